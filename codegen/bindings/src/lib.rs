@@ -1,0 +1,1 @@
+//! Turns a checked Triton model config into Rust types.

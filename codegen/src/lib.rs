@@ -1,0 +1,1 @@
+//! Generates typed Triton clients from config.pbtxt.

@@ -1,0 +1,1 @@
+//! DeepMET, FACILE and ParticleNet producers.

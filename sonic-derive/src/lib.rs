@@ -1,0 +1,1 @@
+//! The SonicModel derive: Rust types from a Triton model config.

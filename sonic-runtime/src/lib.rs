@@ -1,0 +1,1 @@
+//! A typed, fault-tolerant client for Triton and FPGA inference servers.

@@ -1,0 +1,1 @@
+//! Tests that span crates, their mock servers, and the benchmarks.
