@@ -1,1 +1,13 @@
-//! Tests that span crates, their mock servers, and the benchmarks.
+//! What the tests of every crate share: mock servers, real Triton and the reference data.
+
+#![allow(
+    clippy::missing_panics_doc,
+    clippy::must_use_candidate,
+    reason = "test helpers fail by panicking"
+)]
+
+#[cfg(doctest)]
+mod manual;
+mod paths;
+
+pub use paths::{root, shared, skip};
