@@ -1,0 +1,178 @@
+//! Xilinx's `ap_fixed` and `ap_ufixed`.
+
+use std::fmt;
+
+#[cfg(target_arch = "x86_64")]
+use super::avx2::Avx2;
+use super::{Converter, Losses, assert_sizes, portable};
+use crate::Datatype;
+
+/// Which neighbour a value between two steps becomes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Rounding {
+    /// The lower.
+    Trn,
+    /// The one toward zero.
+    TrnZero,
+    /// The nearer, and in a tie the higher.
+    Rnd,
+    /// The nearer, and in a tie the one toward zero.
+    RndZero,
+    /// The nearer, and in a tie the lower.
+    RndMinInf,
+    /// The nearer, and in a tie the one away from zero.
+    RndInf,
+    /// The nearer, and in a tie the even one.
+    RndConv,
+}
+
+impl Rounding {
+    pub(super) const NAMES: [(Self, &str); 7] = [
+        (Self::Trn, "TRN"),
+        (Self::TrnZero, "TRN_ZERO"),
+        (Self::Rnd, "RND"),
+        (Self::RndZero, "RND_ZERO"),
+        (Self::RndMinInf, "RND_MIN_INF"),
+        (Self::RndInf, "RND_INF"),
+        (Self::RndConv, "RND_CONV"),
+    ];
+}
+
+/// What a rounded value outside the range becomes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Overflow {
+    /// Its low bits.
+    Wrap,
+    /// The nearer end of the range.
+    Sat,
+    /// Zero.
+    SatZero,
+    /// The nearer end of a range that leaves out the most negative value.
+    SatSym,
+}
+
+impl Overflow {
+    pub(super) const NAMES: [(Self, &str); 4] = [
+        (Self::Wrap, "WRAP"),
+        (Self::Sat, "SAT"),
+        (Self::SatZero, "SAT_ZERO"),
+        (Self::SatSym, "SAT_SYM"),
+    ];
+}
+
+/// A fixed-point type. Its values are a whole number of steps of 2^(`integer_bits` - `width`).
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Format {
+    pub signed: bool,
+    pub width: u32,
+    /// Includes the sign.
+    pub integer_bits: i32,
+    pub rounding: Rounding,
+    pub overflow: Overflow,
+}
+
+impl Format {
+    pub(super) const fn wire_type(self) -> Datatype {
+        match self.width {
+            ..=8 => Datatype::Uint8,
+            9..=16 => Datatype::Uint16,
+            _ => Datatype::Uint32,
+        }
+    }
+
+    /// The number of steps in 1.0.
+    pub(super) fn scale(self) -> f32 {
+        // Built from its bits because `powi` does not promise an exact result.
+        let exponent = (f32::MAX_EXP - 1) + self.width.cast_signed() - self.integer_bits;
+        f32::from_bits(exponent.cast_unsigned() << (f32::MANTISSA_DIGITS - 1))
+    }
+
+    /// The lowest and highest values, in steps.
+    pub(super) fn range(self) -> (i64, i64) {
+        let half = 1 << (self.width - 1);
+        match (self.signed, self.overflow) {
+            (false, _) => (0, 2 * half - 1),
+            (true, Overflow::SatSym) => (-half | 1, half - 1),
+            (true, _) => (-half, half - 1),
+        }
+    }
+
+    /// How many bits of a 32-bit word the value leaves unused.
+    pub(super) fn spare_bits(self) -> u32 {
+        u32::BITS - self.width
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = if self.signed { "fixed" } else { "ufixed" };
+        write!(f, "ap_{kind}<{},{}", self.width, self.integer_bits)?;
+        if (self.rounding, self.overflow) != (Rounding::Trn, Overflow::Wrap) {
+            let (_, rounding) = Rounding::NAMES[self.rounding as usize];
+            let (_, overflow) = Overflow::NAMES[self.overflow as usize];
+            write!(f, ",AP_{rounding},AP_{overflow}")?;
+        }
+        f.write_str(">")
+    }
+}
+
+/// Converts to and from one [`Format`], with the fastest kernel that this CPU has.
+pub(super) struct FixedPoint {
+    name: String,
+    format: Format,
+}
+
+impl FixedPoint {
+    pub(super) fn new(format: Format) -> Self {
+        Self {
+            name: format.to_string(),
+            format,
+        }
+    }
+
+    fn encode_as<const SIZE: usize>(&self, values: &[f32], wire: &mut [u8]) -> Losses {
+        let (wire, _) = wire.as_chunks_mut::<SIZE>();
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = Avx2::detect() {
+            return avx2.encode(self.format, values, wire);
+        }
+        portable::encode(self.format, values, wire)
+    }
+
+    fn decode_as<const SIZE: usize>(&self, wire: &[u8], values: &mut [f32]) {
+        let (wire, _) = wire.as_chunks::<SIZE>();
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = Avx2::detect() {
+            return avx2.decode(self.format, wire, values);
+        }
+        portable::decode(self.format, wire, values);
+    }
+}
+
+impl Converter for FixedPoint {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn wire_type(&self) -> Datatype {
+        self.format.wire_type()
+    }
+
+    fn encode(&self, values: &[f32], wire: &mut [u8]) -> Losses {
+        assert_sizes(self.wire_type(), values, wire);
+        match self.wire_type() {
+            Datatype::Uint8 => self.encode_as::<1>(values, wire),
+            Datatype::Uint16 => self.encode_as::<2>(values, wire),
+            _ => self.encode_as::<4>(values, wire),
+        }
+    }
+
+    fn decode(&self, wire: &[u8], values: &mut [f32]) {
+        assert_sizes(self.wire_type(), values, wire);
+        match self.wire_type() {
+            Datatype::Uint8 => self.decode_as::<1>(wire, values),
+            Datatype::Uint16 => self.decode_as::<2>(wire, values),
+            _ => self.decode_as::<4>(wire, values),
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! Converters: the values that they give, and how a client chooses one for each server.
+
+mod values;
