@@ -75,6 +75,8 @@ fn encode<const SIZE: usize>(format: Format, values: &[f32], wire: &mut [[u8; SI
     let mut losses = portable::encode(format, tail, wire_tail);
     let mut overflowed = _mm256_setzero_si256();
     for (block, wire) in blocks.iter().zip(wire_blocks) {
+        prefetch_beyond(block);
+        prefetch_beyond(wire);
         let scaled = cast::<_, [__m256; VECTORS]>(*block).map(|x| _mm256_mul_ps(x, scale));
         let steps = round(format.rounding, scaled);
         if any_invalid(steps) {
@@ -96,6 +98,18 @@ fn encode<const SIZE: usize>(format: Format, values: &[f32], wire: &mut [[u8; SI
     }
     losses.overflowed += u64::from(cast::<_, [u32; LANES]>(overflowed).iter().sum::<u32>());
     losses
+}
+
+/// Asks for a later block, so that waiting for memory overlaps with the arithmetic.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn prefetch_beyond<T>(block: &[T; BLOCK]) {
+    const BLOCKS_AHEAD: usize = 16;
+    const CACHE_LINE: usize = 64;
+    let ahead = block.as_ptr().wrapping_add(BLOCKS_AHEAD * BLOCK).cast::<i8>();
+    for line in 0..size_of_val(block).div_ceil(CACHE_LINE) {
+        _mm_prefetch::<_MM_HINT_T0>(ahead.wrapping_add(line * CACHE_LINE));
+    }
 }
 
 /// Rounds to whole numbers. NaN and whatever is too large for a lane become `i32::MIN`.
