@@ -9,5 +9,7 @@
 #[cfg(doctest)]
 mod manual;
 mod paths;
+mod triton;
 
 pub use paths::{root, shared, skip};
+pub use triton::{Triton, TritonBuilder, copy_folder, python};
