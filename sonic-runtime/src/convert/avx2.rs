@@ -106,7 +106,10 @@ fn encode<const SIZE: usize>(format: Format, values: &[f32], wire: &mut [[u8; SI
 fn prefetch_beyond<T>(block: &[T; BLOCK]) {
     const BLOCKS_AHEAD: usize = 16;
     const CACHE_LINE: usize = 64;
-    let ahead = block.as_ptr().wrapping_add(BLOCKS_AHEAD * BLOCK).cast::<i8>();
+    let ahead = block
+        .as_ptr()
+        .wrapping_add(BLOCKS_AHEAD * BLOCK)
+        .cast::<i8>();
     for line in 0..size_of_val(block).div_ceil(CACHE_LINE) {
         _mm_prefetch::<_MM_HINT_T0>(ahead.wrapping_add(line * CACHE_LINE));
     }
