@@ -1,1 +1,50 @@
 //! Parses and checks Triton model configs.
+//!
+//! ```
+//! use sonic_schema::{Config, Dim, Model, Options, ParseOptions, Source};
+//!
+//! let text = r#"
+//!     name: "jet_tagger"
+//!     max_batch_size: 8
+//!     input { name: "pf/Points" data_type: TYPE_FP32 dims: [ 2, -1 ] }
+//!     output { name: "type" data_type: TYPE_INT64 dims: 1 }
+//! "#;
+//! let config = Config::parse(Source::new("config.pbtxt", text), ParseOptions::default())?;
+//! let model = Model::new(&config, &Options::default())?;
+//!
+//! assert_eq!(model.prefix, "JetTagger");
+//! assert_eq!(model.inputs[0].rust_name, "pf_points");
+//! assert_eq!(model.inputs[0].dims, [Dim::Fixed(2), Dim::Variable]);
+//! assert_eq!(model.outputs[0].rust_name, "type_");
+//! # Ok::<(), sonic_schema::Diagnostics>(())
+//! ```
+//!
+//! There are three questions, and each answer is a list of [`Diagnostics`]:
+//!
+//! | Question | Ask |
+//! |---|---|
+//! | Does the text parse? | [`Config::load`], [`Config::parse`] |
+//! | Would Triton load it? | [`Config::check_load_rules`] |
+//! | Can we type it? | [`Model::new`] |
+//!
+//! This crate serves the other `sonic-*` crates, which pin its exact version. Its API is not stable.
+
+mod config;
+mod diagnostic;
+mod model;
+mod render;
+mod source;
+mod text;
+mod value;
+mod wire;
+
+pub use config::{
+    CONFIG_FILE, Checksum, Config, DeclaredTensor, ParseOptions, Side, VersionPolicy,
+};
+pub use diagnostic::{Diagnostic, Diagnostics, Place, Severity};
+pub use model::{
+    ConverterChoice, Dim, Feature, Label, Model, Normalisation, OptionKey, Options, Preprocess,
+    PreprocessedInput, Scores, Tensor, TensorOptions,
+};
+pub use sonic_proto::Datatype;
+pub use source::{MAX_TEXT_BYTES, Source, Span};

@@ -1,0 +1,277 @@
+//! A config that parses. It may still break Triton's rules, or be of no use to a typed client.
+
+pub(crate) mod rules;
+mod scheduling;
+mod tensor;
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+use sonic_proto::schema::MODEL_CONFIG;
+
+pub use tensor::{DeclaredTensor, Side};
+
+use crate::value::{Entry, Message};
+use crate::{Diagnostic, Diagnostics, Source, Span, text, wire};
+
+/// The name of the config in a model's folder.
+pub const CONFIG_FILE: &str = "config.pbtxt";
+
+/// How strictly a config's text is read.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ParseOptions {
+    /// Makes a field that the schema lacks a warning, for configs of newer Triton releases.
+    pub allow_unknown_fields: bool,
+}
+
+/// A `config.pbtxt` whose text agrees with the schema of `ModelConfig`.
+#[derive(Clone, Debug)]
+pub struct Config {
+    source: Source,
+    root: Message,
+    folder_name: String,
+    warnings: Vec<Diagnostic>,
+}
+
+/// Which of a model's version folders a server loads.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum VersionPolicy {
+    /// This many of the highest. Without a policy, one.
+    Latest(u32),
+    /// Every one.
+    All,
+    /// These.
+    Specific(Vec<i64>),
+}
+
+/// A digest that the config lists for its `checksum` agent.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Checksum {
+    /// The part of the key before the colon, such as `MD5`. Empty if it has no colon.
+    pub algorithm: String,
+    /// The part after it, such as `1/model.onnx`. [`Config::file`] makes a safe path of it.
+    pub file: String,
+    /// The digest as written.
+    pub digest: String,
+    /// Where the digest is written.
+    pub span: Span,
+}
+
+impl Config {
+    /// Reads a config file, or the `config.pbtxt` in a model's folder.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, or its text does not parse.
+    pub fn load(path: impl AsRef<Path>, options: ParseOptions) -> Result<Self, Diagnostics> {
+        let mut path = path.as_ref().to_owned();
+        if path.is_dir() {
+            path.push(CONFIG_FILE);
+            if !path.exists() {
+                let error = Diagnostic::error(format!("{} does not exist", path.display()));
+                return Err(error.help(rules::AUTO_COMPLETE).into());
+            }
+        }
+        Self::parse(Source::read(&path)?, options)
+    }
+
+    /// Parses text. Label files are looked for beside the source's path.
+    ///
+    /// # Errors
+    ///
+    /// Every mistake of syntax or against the schema, up to one that hides the rest of the text.
+    pub fn parse(source: Source, options: ParseOptions) -> Result<Self, Diagnostics> {
+        let (root, warnings) = text::parse(&source, options)?;
+        Ok(Self {
+            folder_name: folder_name(source.path()).unwrap_or_default(),
+            source,
+            root,
+            warnings,
+        })
+    }
+
+    /// Reads an encoded `ModelConfig`. Its source is that message as text, said to be at `path`.
+    ///
+    /// # Errors
+    ///
+    /// If the bytes are malformed, or make a text that is too large.
+    pub fn from_wire(path: impl Into<PathBuf>, bytes: &[u8]) -> Result<Self, Diagnostics> {
+        let path = path.into();
+        if bytes.len() > crate::MAX_TEXT_BYTES {
+            return Err(Source::too_large(&path).into());
+        }
+        let root = wire::decode(&MODEL_CONFIG, bytes)
+            .ok_or_else(|| Diagnostic::error("the bytes are not an encoded `ModelConfig`"))?;
+        Self::parse(
+            Source::new(path, &text::print(&root)),
+            ParseOptions::default(),
+        )
+    }
+
+    /// Encodes it as a `ModelConfig`, just as written: a missing `name` stays missing.
+    #[must_use]
+    pub fn to_wire(&self) -> Vec<u8> {
+        wire::encode(&self.root)
+    }
+
+    /// Prints it in a uniform layout, without comments.
+    #[must_use]
+    pub fn to_text(&self) -> String {
+        text::print(&self.root)
+    }
+
+    /// The file that it was parsed from.
+    #[must_use]
+    pub fn source(&self) -> &Source {
+        &self.source
+    }
+
+    /// What parsing let pass.
+    #[must_use]
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
+    }
+
+    /// The model's folder, spelled as in the config's path. Empty for a bare file name.
+    #[must_use]
+    pub fn folder(&self) -> &Path {
+        self.source.path().parent().unwrap_or(Path::new(""))
+    }
+
+    /// The path of a file that the config names, or `None` if that leads out of the model's folder.
+    #[must_use]
+    pub fn file(&self, name: &str) -> Option<PathBuf> {
+        let stays = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+        Path::new(name)
+            .components()
+            .all(stays)
+            .then(|| self.folder().join(name))
+    }
+
+    /// The config's `name`, or else its folder's.
+    #[must_use]
+    pub fn name(&self) -> &str {
+        self.root.set("name").map_or(&self.folder_name, Entry::text)
+    }
+
+    /// `platform`, or an empty string.
+    #[must_use]
+    pub fn platform(&self) -> &str {
+        self.root.text("platform")
+    }
+
+    /// `backend`, or an empty string.
+    #[must_use]
+    pub fn backend(&self) -> &str {
+        self.root.text("backend")
+    }
+
+    /// `default_model_filename`, or an empty string.
+    #[must_use]
+    pub fn default_model_filename(&self) -> &str {
+        self.root.text("default_model_filename")
+    }
+
+    /// `max_batch_size` as written, so possibly negative.
+    #[must_use]
+    pub fn max_batch_size(&self) -> i64 {
+        self.root.integer("max_batch_size")
+    }
+
+    /// The inputs as written, in order.
+    #[must_use]
+    pub fn inputs(&self) -> Vec<DeclaredTensor<'_>> {
+        self.tensors(Side::Input)
+    }
+
+    /// The outputs as written, in order.
+    #[must_use]
+    pub fn outputs(&self) -> Vec<DeclaredTensor<'_>> {
+        self.tensors(Side::Output)
+    }
+
+    pub(crate) fn tensors(&self, side: Side) -> Vec<DeclaredTensor<'_>> {
+        let entries = self.root.all(side.as_str());
+        entries
+            .map(|entry| DeclaredTensor::new(side, entry))
+            .collect()
+    }
+
+    /// The `parameters`. Of two with one key, the later counts.
+    #[must_use]
+    pub fn parameters(&self) -> BTreeMap<&str, &str> {
+        let entries = self.root.all("parameters").map(Entry::message);
+        entries
+            .map(|entry| {
+                (
+                    entry.text("key"),
+                    entry.message("value").text("string_value"),
+                )
+            })
+            .collect()
+    }
+
+    /// The digests of the `checksum` agent, in order.
+    #[must_use]
+    pub fn checksums(&self) -> Vec<Checksum> {
+        let agents = self.root.message("model_repository_agents").all("agents");
+        agents
+            .map(Entry::message)
+            .filter(|agent| agent.text("name") == "checksum")
+            .flat_map(|agent| agent.all("parameters"))
+            .map(|entry| {
+                let key = entry.message().text("key");
+                let (algorithm, file) = key.split_once(':').unwrap_or(("", key));
+                Checksum {
+                    algorithm: algorithm.to_owned(),
+                    file: file.to_owned(),
+                    digest: entry.message().text("value").to_owned(),
+                    span: entry.message().get("value").unwrap_or(entry).span.clone(),
+                }
+            })
+            .collect()
+    }
+
+    /// Which versions a server loads.
+    #[must_use]
+    pub fn version_policy(&self) -> VersionPolicy {
+        let policy = self.root.message("version_policy");
+        if let Some(latest) = policy.get("latest") {
+            let count = latest.message().integer("num_versions");
+            VersionPolicy::Latest(count.try_into().unwrap_or(u32::MAX))
+        } else if let Some(specific) = policy.get("specific") {
+            VersionPolicy::Specific(specific.message().integers("versions"))
+        } else if policy.get("all").is_some() {
+            VersionPolicy::All
+        } else {
+            VersionPolicy::Latest(1)
+        }
+    }
+
+    /// Whether it is a pipeline of other models.
+    #[must_use]
+    pub fn is_ensemble(&self) -> bool {
+        self.root.get("ensemble_scheduling").is_some()
+    }
+
+    pub(crate) fn root(&self) -> &Message {
+        &self.root
+    }
+
+    /// An error at a place in this config.
+    pub(crate) fn error(&self, span: &Span, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(message).at(&self.source, span.clone())
+    }
+}
+
+/// A link to a folder keeps its own name, as it does for Triton; only `..` needs resolving.
+fn folder_name(config: &Path) -> Option<String> {
+    let config = std::path::absolute(config).ok()?;
+    let folder = config.parent()?;
+    let name = match folder.file_name() {
+        Some(name) => name.to_owned(),
+        None => folder.canonicalize().ok()?.file_name()?.to_owned(),
+    };
+    Some(name.to_string_lossy().into_owned())
+}

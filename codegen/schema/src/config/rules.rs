@@ -1,0 +1,171 @@
+//! What Triton checks once a config has parsed.
+
+use std::path::PathBuf;
+
+use super::{Config, DeclaredTensor, Side};
+use crate::diagnostic::{Report, quoted};
+use crate::{Diagnostic, Diagnostics};
+
+pub(crate) const AUTO_COMPLETE: &str = "if the model relies on Triton's auto-complete, fetch the whole config \
+    from a server that has it: `sonic-codegen --from-server ADDR MODEL`";
+
+impl Config {
+    /// Checks that Triton would load this config, whether or not we can type it.
+    ///
+    /// # Errors
+    ///
+    /// Every rule that it breaks.
+    pub fn check_load_rules(&self) -> Result<(), Diagnostics> {
+        let mut report = Report::default();
+        if let Some(name) = self
+            .root
+            .set("name")
+            .filter(|n| n.text() != self.folder_name)
+        {
+            let (written, folder) = (quoted(name.text()), quoted(&self.folder_name));
+            let message = format!("the model is named {written}, but its folder is {folder}");
+            let help = "Triton needs them to be the same; without a `name` it takes the folder's";
+            report.push(self.error(&name.span, message).help(help));
+        }
+        self.check_signature(&mut report);
+        for output in self.outputs() {
+            report.check(self.label_file(&output));
+        }
+        self.check_scheduling(&mut report);
+        report.finish().map(drop)
+    }
+
+    /// The rules on what clients see, without which there is nothing to type.
+    pub(crate) fn check_signature(&self, report: &mut Report) {
+        if let Some(size) = self
+            .root
+            .get("max_batch_size")
+            .filter(|size| size.integer() < 0)
+        {
+            let error = self.error(&size.span, "`max_batch_size` cannot be negative");
+            report.push(error.help("0 means that tensors have no batch axis"));
+        }
+        let batches = self.max_batch_size() != 0;
+        let is_tensorrt = self.platform() == "tensorrt_plan" || self.backend() == "tensorrt";
+        for tensor in [self.inputs(), self.outputs()].iter().flatten() {
+            self.check_complete(tensor, report);
+            if self.check_sizes(tensor, report) {
+                report.check(self.check_reshape(tensor, batches));
+            }
+            report.check(self.check_format(tensor));
+            for flag in ["is_shape_tensor", "is_non_linear_format_io"] {
+                if let Some(entry) = tensor.fields().set(flag).filter(|_| !is_tensorrt) {
+                    let message =
+                        format!("{tensor} sets `{flag}`, which needs the platform `tensorrt_plan`");
+                    report.push(self.error(&entry.span, message));
+                }
+            }
+        }
+    }
+
+    fn check_complete(&self, tensor: &DeclaredTensor<'_>, report: &mut Report) {
+        let missing: Vec<_> = [
+            ("`name`", tensor.name.is_empty()),
+            ("`data_type`", tensor.fields().set("data_type").is_none()),
+            ("`dims`", tensor.dims.is_empty()),
+        ]
+        .into_iter()
+        .filter_map(|(field, is_missing)| is_missing.then_some(field))
+        .collect();
+        if !missing.is_empty() {
+            let message = format!("{tensor} has no {}", missing.join(" and no "));
+            let help = match tensor.reshape {
+                Some(_) if missing == ["`dims`"] => {
+                    "a `reshape` does not replace them; a scalar has `dims: [ 1 ]`"
+                }
+                _ => AUTO_COMPLETE,
+            };
+            report.push(self.error(&tensor.span(), message).help(help));
+        }
+    }
+
+    /// Whether there are `dims`, and every size in them and in `reshape` is legal.
+    fn check_sizes(&self, tensor: &DeclaredTensor<'_>, report: &mut Report) -> bool {
+        let fields = tensor.fields();
+        let sizes = fields
+            .all("dims")
+            .chain(fields.message("reshape").all("shape"));
+        let mut are_legal = !tensor.dims.is_empty();
+        for size in sizes.filter(|size| size.integer() < -1 || size.integer() == 0) {
+            let message = format!("{tensor} has a dimension of {}", size.integer());
+            let help = "a dimension is at least 1, or -1 for any size";
+            report.push(self.error(&size.span, message).help(help));
+            are_legal = false;
+        }
+        are_legal
+    }
+
+    fn check_reshape(&self, tensor: &DeclaredTensor<'_>, batches: bool) -> Result<(), Diagnostic> {
+        let Some(reshape) = &tensor.reshape else {
+            return Ok(());
+        };
+        let span = tensor.span_of("reshape");
+        if reshape.is_empty() && !batches {
+            let message = format!("{tensor} is reshaped to a scalar, which needs a batch axis");
+            return Err(self
+                .error(&span, message)
+                .help("set `max_batch_size`, or remove the `reshape`"));
+        }
+        let (from, to) = (fixed_runs(&tensor.dims), fixed_runs(reshape));
+        if from == to {
+            return Ok(());
+        }
+        let message = match (&from[..], &to[..]) {
+            ([from], [to]) => format!("`reshape` turns the {from} elements of {tensor} into {to}"),
+            _ if from.len() != to.len() => {
+                format!("`reshape` and `dims` of {tensor} need equally many -1s")
+            }
+            _ => format!("`reshape` changes the number of elements between the -1s of {tensor}"),
+        };
+        let error = self.error(&span, message);
+        Err(error.labelled(
+            &self.source,
+            tensor.span_of("dims"),
+            "the shape that clients use",
+        ))
+    }
+
+    fn check_format(&self, tensor: &DeclaredTensor<'_>) -> Result<(), Diagnostic> {
+        let rank = tensor.dims.len();
+        if tensor.side == Side::Input
+            && matches!(tensor.fields().integer("format"), 1 | 2)
+            && rank != 3
+        {
+            let message = format!("an image format needs 3 `dims`, but {tensor} has {rank}");
+            return Err(self.error(&tensor.span_of("format"), message));
+        }
+        Ok(())
+    }
+
+    /// The path of an output's label file, if it names one.
+    pub(crate) fn label_file(
+        &self,
+        output: &DeclaredTensor<'_>,
+    ) -> Result<Option<PathBuf>, Diagnostic> {
+        let Some(name) = output.label_filename else {
+            return Ok(None);
+        };
+        let path = self
+            .file(name)
+            .filter(|path| path.is_file())
+            .ok_or_else(|| {
+                let message = format!(
+                    "the label file {} is not in the model's folder",
+                    quoted(name)
+                );
+                self.error(&output.span_of("label_filename"), message)
+            })?;
+        Ok(Some(path))
+    }
+}
+
+/// The number of elements in each run of fixed dimensions between -1s.
+fn fixed_runs(shape: &[i64]) -> Vec<i64> {
+    let product = |run: &[i64]| run.iter().copied().fold(1, i64::saturating_mul);
+    shape.split(|&size| size == -1).map(product).collect()
+}

@@ -1,0 +1,257 @@
+//! Problems as plain data.
+
+use std::fmt;
+use std::ops::Deref;
+
+use crate::{OptionKey, Source, Span};
+
+/// How many errors, and how many warnings, one phase reports. More would help nobody, and finding
+/// the line of each would make the time grow faster than the text.
+const MAX_REPORTED: usize = 100;
+
+/// Whether a problem stops the work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    /// It does.
+    Error,
+    /// It does not.
+    Warning,
+}
+
+/// One problem. `Display` draws it without colour.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Diagnostic {
+    /// Whether it stops the work.
+    pub severity: Severity,
+    /// What is wrong, in one line.
+    pub message: String,
+    /// The culprit, then related places. Empty if no file is to blame.
+    pub places: Vec<Place>,
+    /// How to mend it.
+    pub help: Option<String>,
+    /// The option that caused it, if one did.
+    pub option: Option<OptionKey>,
+}
+
+/// A part of a file that a [`Diagnostic`] points to.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Place {
+    /// The file.
+    pub source: Source,
+    /// The bytes to underline.
+    pub span: Span,
+    /// What to write beside them, if anything.
+    pub label: String,
+}
+
+impl Diagnostic {
+    /// An error with no place yet.
+    pub fn error(message: impl Into<String>) -> Self {
+        Self {
+            severity: Severity::Error,
+            message: message.into(),
+            places: Vec::new(),
+            help: None,
+            option: None,
+        }
+    }
+
+    /// A warning with no place yet.
+    pub fn warning(message: impl Into<String>) -> Self {
+        Self {
+            severity: Severity::Warning,
+            ..Self::error(message)
+        }
+    }
+
+    /// Adds a place.
+    #[must_use]
+    pub fn at(self, source: &Source, span: Span) -> Self {
+        self.labelled(source, span, "")
+    }
+
+    /// Adds a place, and words to write beside it.
+    #[must_use]
+    pub fn labelled(mut self, source: &Source, span: Span, label: impl Into<String>) -> Self {
+        self.places.push(Place {
+            source: source.clone(),
+            span,
+            label: label.into(),
+        });
+        self
+    }
+
+    /// Says how to mend it.
+    #[must_use]
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
+    }
+
+    pub(crate) fn caused_by(mut self, option: OptionKey) -> Self {
+        self.option = Some(option);
+        self
+    }
+
+    /// The culprit's line and column, both counted from 1.
+    #[must_use]
+    pub fn line_and_column(&self) -> Option<(usize, usize)> {
+        let place = self.places.first()?;
+        Some(place.source.line_and_column(place.span.start))
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.render(false))
+    }
+}
+
+impl std::error::Error for Diagnostic {}
+
+/// The errors of one phase, in the order of the text. There is at least one.
+#[derive(Clone)]
+pub struct Diagnostics(Vec<Diagnostic>);
+
+impl Diagnostics {
+    pub(crate) fn caused_by(self, option: OptionKey) -> Self {
+        Self(
+            self.0
+                .into_iter()
+                .map(|error| error.caused_by(option))
+                .collect(),
+        )
+    }
+
+    /// Draws them all, a blank line apart.
+    #[must_use]
+    pub fn render(&self, colour: bool) -> String {
+        let mut drawn: Vec<_> = self.iter().map(|error| error.render(colour)).collect();
+        if self.len() == MAX_REPORTED {
+            drawn.push(format!("stopped after {MAX_REPORTED} errors"));
+        }
+        drawn.join("\n\n")
+    }
+}
+
+impl Deref for Diagnostics {
+    type Target = [Diagnostic];
+
+    fn deref(&self) -> &[Diagnostic] {
+        &self.0
+    }
+}
+
+impl From<Diagnostic> for Diagnostics {
+    fn from(error: Diagnostic) -> Self {
+        Self(vec![error])
+    }
+}
+
+impl fmt::Display for Diagnostics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.render(false))
+    }
+}
+
+/// Draws them too, because `Debug` is what `unwrap` and a failing `main` print.
+impl fmt::Debug for Diagnostics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\n{self}")
+    }
+}
+
+impl std::error::Error for Diagnostics {}
+
+/// Gathers the problems of a phase.
+#[derive(Default)]
+pub(crate) struct Report {
+    errors: Vec<Diagnostic>,
+    warnings: Vec<Diagnostic>,
+}
+
+impl Report {
+    pub(crate) fn push(&mut self, problem: Diagnostic) {
+        let list = match problem.severity {
+            Severity::Error => &mut self.errors,
+            Severity::Warning => &mut self.warnings,
+        };
+        if list.len() < MAX_REPORTED {
+            list.push(problem);
+        }
+    }
+
+    /// The value, or `None` once its error has been reported.
+    pub(crate) fn check<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
+        result.map_err(|error| self.push(error)).ok()
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.errors.len() >= MAX_REPORTED
+    }
+
+    /// Adds what another pass over the same text found, which may lie earlier in it.
+    pub(crate) fn merge(&mut self, other: Self) {
+        self.errors.extend(other.errors);
+        self.warnings.extend(other.warnings);
+    }
+
+    /// The warnings, if there was no error.
+    pub(crate) fn finish(mut self) -> Result<Vec<Diagnostic>, Diagnostics> {
+        if self.errors.is_empty() {
+            return Ok(self.warnings);
+        }
+        self.errors
+            .sort_by_key(|error| error.places.first().map(|place| place.span.start));
+        self.errors.truncate(MAX_REPORTED);
+        Err(Diagnostics(self.errors))
+    }
+}
+
+/// Text from a file as a message shows it: in backticks, on one line, and not too long.
+pub(crate) fn quoted(text: &str) -> String {
+    const MAX_CHARS: usize = 80;
+    let mut shown = String::from("`");
+    for c in text.chars().take(MAX_CHARS) {
+        match c {
+            '"' | '\'' | '\\' => shown.push(c),
+            _ => shown.extend(c.escape_debug()),
+        }
+    }
+    if text.chars().nth(MAX_CHARS).is_some() {
+        shown.push('…');
+    }
+    shown + "`"
+}
+
+/// Suggests the candidate that `wrong` most resembles, or else lists some of them.
+pub(crate) fn suggest<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    const MAX_LISTED: usize = 30;
+    let key = |name: &str| -> String {
+        let letters = name.chars().filter(|c| *c != '_').take(80);
+        letters.flat_map(char::to_lowercase).collect()
+    };
+    let wrong = key(wrong);
+    let candidates: Vec<_> = candidates.into_iter().collect();
+    let closest = candidates
+        .iter()
+        .rev()
+        .map(|name| (strsim::jaro_winkler(&wrong, &key(name)), name))
+        .max_by(|a, b| a.0.total_cmp(&b.0));
+    match closest {
+        None => "there are none".to_owned(),
+        Some((likeness, name)) if likeness > 0.85 => format!("did you mean {}?", quoted(name)),
+        Some(_) => {
+            let listed = candidates.iter().take(MAX_LISTED);
+            let listed: Vec<_> = listed.map(|name| quoted(name)).collect();
+            let more = if candidates.len() > MAX_LISTED {
+                ", …"
+            } else {
+                ""
+            };
+            format!("the choices are {}{more}", listed.join(", "))
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Named scores from label files.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{Dim, Tensor, ident};
+use crate::{Config, Datatype, DeclaredTensor, Diagnostic, Source};
+
+/// Methods that a struct of scores has anyway, or that a prelude trait would win over.
+const SCORE_METHODS: &[&str] = &["as_slice", "iter", "get", "clone", "into", "try_into"];
+
+/// The scores of an output that has a label file.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Scores {
+    /// The method of the outputs that gives them, such as `softmax_scores`.
+    pub method: String,
+    /// Their type's name less the model's prefix, such as `SoftmaxScores`.
+    pub type_suffix: String,
+    /// How many elements one set of scores has, or `None` if that varies from entry to entry.
+    /// An entry with variable dimensions in front has one set for each of its rows.
+    pub width: Option<usize>,
+    file: Arc<[Label]>,
+}
+
+impl Scores {
+    /// The labels from index 0, less any that lie past the last element.
+    #[must_use]
+    pub fn labels(&self) -> &[Label] {
+        self.width
+            .and_then(|width| self.file.get(..width))
+            .unwrap_or(&self.file)
+    }
+}
+
+/// One line of a label file.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Label {
+    /// The line, less the space around it.
+    pub text: String,
+    /// The name of its method. A blank line has none.
+    pub rust_name: Option<String>,
+}
+
+/// The label files read so far, since any number of outputs may name the same one.
+#[derive(Default)]
+pub(super) struct Files(BTreeMap<PathBuf, Arc<[Label]>>);
+
+impl Files {
+    pub(super) fn scores(
+        &mut self,
+        config: &Config,
+        written: &DeclaredTensor<'_>,
+        tensor: &Tensor,
+    ) -> Result<Option<Scores>, Diagnostic> {
+        let help = "add the file, or do without named scores: `#[sonic(no_labels)]`";
+        let path = config
+            .label_file(written)
+            .map_err(|error| error.help(help))?;
+        let Some(path) = path.filter(|_| tensor.element != Datatype::Bytes) else {
+            return Ok(None);
+        };
+        let file = if let Some(file) = self.0.get(&path) {
+            Arc::clone(file)
+        } else {
+            let span = written.span_of("label_filename");
+            let source =
+                Source::read(&path).map_err(|e| e.labelled(config.source(), span, "named here"))?;
+            Arc::clone(self.0.entry(path).or_insert(labels(source.text())))
+        };
+        let name = tensor.rust_name.trim_end_matches('_');
+        Ok(Some(Scores {
+            method: format!("{name}_scores"),
+            type_suffix: format!("{}Scores", ident::camel_case(name)),
+            width: width(&tensor.dims, file.len()),
+            file,
+        }))
+    }
+
+    pub(super) fn into_paths(self) -> impl Iterator<Item = PathBuf> {
+        self.0.into_keys()
+    }
+}
+
+/// Labels index the fixed dimensions at the end of a shape, if those have room for them.
+fn width(dims: &[Dim], labels: usize) -> Option<usize> {
+    let tail = dims.iter().rev().map_while(|dim| dim.size());
+    let (rank, width) = (tail.clone().count(), tail.fold(1, usize::saturating_mul));
+    (rank == dims.len() || (rank > 0 && width >= labels)).then_some(width)
+}
+
+/// A label whose name an earlier one has taken gets its index behind it, as in `crane_517`.
+fn labels(text: &str) -> Arc<[Label]> {
+    let mut taken = HashSet::new();
+    let lines = text
+        .trim_end()
+        .split('\n')
+        .flat_map(|line| line.strip_suffix('\r').unwrap_or(line).split('\r'));
+    let label = |(index, line): (usize, &str)| {
+        let text = line.trim();
+        let rust_name = (!text.is_empty()).then(|| {
+            let mut name = ident::member(text, "label", SCORE_METHODS);
+            while !taken.insert(name.clone()) {
+                name = format!("{}_{index}", name.trim_end_matches('_'));
+            }
+            name
+        });
+        Label {
+            text: text.to_owned(),
+            rust_name,
+        }
+    };
+    lines.enumerate().map(label).collect()
+}

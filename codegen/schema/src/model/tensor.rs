@@ -1,0 +1,91 @@
+//! A tensor of the checked model.
+
+use std::fmt;
+
+use super::{ConverterChoice, OptionKey, Scores};
+use crate::Datatype;
+
+/// The size of one dimension.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dim {
+    /// The same in every entry, and at least 1.
+    Fixed(usize),
+    /// Given with each entry: -1 in the config.
+    Variable,
+}
+
+impl Dim {
+    /// The size, if it is fixed.
+    #[must_use]
+    pub fn size(self) -> Option<usize> {
+        match self {
+            Self::Fixed(size) => Some(size),
+            Self::Variable => None,
+        }
+    }
+}
+
+/// Prints it as a config does.
+impl fmt::Display for Dim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fixed(size) => size.fmt(f),
+            Self::Variable => f.pad("-1"),
+        }
+    }
+}
+
+/// An input or output, and how Rust presents it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Tensor {
+    /// The name in the config, less any converter suffix.
+    pub name: String,
+    /// The name of its field or method: a legal identifier that needs no `r#`.
+    pub rust_name: String,
+    /// The config's datatype.
+    pub datatype: Datatype,
+    /// The type that the user reads or writes: `Fp32` if the tensor is converted. A
+    /// [`ConverterChoice::FixedPoint`] overrides it.
+    pub element: Datatype,
+    /// One entry's shape, with no batch axis. There is at least one dimension.
+    pub dims: Vec<Dim>,
+    /// Whether an entry may leave this input out.
+    pub optional: bool,
+    /// The converter in the suffix of the config's name.
+    pub config_converter: Option<String>,
+    /// The converter that an option chose, and that option.
+    pub converter: Option<(ConverterChoice, OptionKey)>,
+    /// The named scores of an output that has a label file.
+    pub scores: Option<Scores>,
+}
+
+impl Tensor {
+    /// How many dimensions are variable.
+    #[must_use]
+    pub fn variable_dims(&self) -> usize {
+        self.dims
+            .iter()
+            .filter(|dim| **dim == Dim::Variable)
+            .count()
+    }
+
+    /// The number of elements in an entry, if no dimension is variable.
+    #[must_use]
+    pub fn fixed_elements(&self) -> Option<usize> {
+        self.dims.iter().map(|dim| dim.size()).product()
+    }
+
+    /// Whether every entry is a plain Rust array: required, fixed in shape, and not `BYTES`.
+    #[must_use]
+    pub fn is_array(&self) -> bool {
+        !self.optional && self.element != Datatype::Bytes && self.variable_dims() == 0
+    }
+
+    /// The shape as a config writes it, such as `[2, -1]`.
+    #[must_use]
+    pub fn dims_text(&self) -> String {
+        let dims: Vec<_> = self.dims.iter().map(Dim::to_string).collect();
+        format!("[{}]", dims.join(", "))
+    }
+}

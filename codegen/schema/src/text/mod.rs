@@ -1,0 +1,35 @@
+//! Protobuf's text format: from text to a [`Message`] of the schema, and back.
+
+mod check;
+mod literal;
+mod mistakes;
+mod print;
+mod syntax;
+
+pub(crate) use print::print;
+
+use crate::diagnostic::Report;
+use crate::value::Message;
+use crate::{Diagnostic, Diagnostics, MAX_TEXT_BYTES, ParseOptions, Source};
+
+/// Reads a `ModelConfig`, and gives its warnings too.
+pub(crate) fn parse(
+    source: &Source,
+    options: ParseOptions,
+) -> Result<(Message, Vec<Diagnostic>), Diagnostics> {
+    if source.text().len() > MAX_TEXT_BYTES {
+        return Err(Source::too_large(source.path()).into());
+    }
+    let mut report = Report::default();
+    if source.had_byte_order_mark() {
+        report.push(
+            Diagnostic::warning("Triton refuses a config that starts with a byte-order mark")
+                .at(source, 0..0)
+                .help("save it as UTF-8 without one"),
+        );
+    }
+    let fields = syntax::parse(source, &mut report);
+    let (root, schema_report) = check::against_schema(source, &fields, options);
+    report.merge(schema_report);
+    Ok((root, report.finish()?))
+}
