@@ -1,0 +1,135 @@
+//! Heap buffers that go back to a pool, so that steady state allocates no tensor memory.
+
+use std::sync::Arc;
+use std::{fmt, io, mem};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+
+/// One outsized event should not pin its memory for the rest of the job.
+const LARGEST_KEPT: usize = 256 << 20;
+
+/// Words, not bytes, so that every element type is aligned.
+type Storage = Vec<u64>;
+
+/// Idle buffers of one use, and so of similar size. The last one in is the warmest in cache.
+#[derive(Clone, Default)]
+pub(crate) struct BufferPool(Arc<Mutex<Vec<Storage>>>);
+
+impl BufferPool {
+    /// An empty buffer. It holds no memory until it is first written.
+    pub(crate) fn buffer(&self) -> Buffer {
+        Buffer {
+            storage: Storage::new(),
+            len: 0,
+            pool: self.clone(),
+        }
+    }
+}
+
+/// A growable, 8-aligned byte buffer.
+pub(crate) struct Buffer {
+    /// Stays initialised past `len`, so that reuse needs no zeroing.
+    storage: Storage,
+    len: usize,
+    pool: BufferPool,
+}
+
+impl Buffer {
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(crate) fn as_mut(&mut self) -> &mut [u8] {
+        &mut bytemuck::cast_slice_mut(&mut self.storage)[..self.len]
+    }
+
+    /// Appends `count` bytes of stale content, all of which the caller must overwrite.
+    pub(crate) fn grow(&mut self, count: usize) -> &mut [u8] {
+        let start = self.len;
+        self.len += count;
+        let words = self.len.div_ceil(size_of::<u64>());
+        if self.storage.len() < words {
+            self.make_room(words);
+        }
+        &mut self.as_mut()[start..]
+    }
+
+    #[cold]
+    fn make_room(&mut self, words: usize) {
+        if self.storage.is_empty() {
+            self.storage = self.pool.0.lock().pop().unwrap_or_default();
+        }
+        if self.storage.len() < words {
+            self.storage.resize(words, 0);
+        }
+    }
+
+    pub(crate) fn grow_zeroed(&mut self, count: usize) -> &mut [u8] {
+        let bytes = self.grow(count);
+        bytes.fill(0);
+        bytes
+    }
+
+    pub(crate) fn extend_from_slice(&mut self, bytes: &[u8]) {
+        self.grow(bytes.len()).copy_from_slice(bytes);
+    }
+
+    /// Shares the content without copying it. The memory returns when the last share is dropped.
+    pub(crate) fn freeze(self) -> Bytes {
+        Bytes::from_owner(self)
+    }
+}
+
+impl AsRef<[u8]> for Buffer {
+    fn as_ref(&self) -> &[u8] {
+        &bytemuck::cast_slice(&self.storage)[..self.len]
+    }
+}
+
+impl io::Write for Buffer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.extend_from_slice(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if (1..=LARGEST_KEPT).contains(&size_of_val(self.storage.as_slice())) {
+            self.pool.0.lock().push(mem::take(&mut self.storage));
+        }
+    }
+}
+
+impl fmt::Debug for Buffer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} bytes", self.len)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn memory_is_reused_only_after_its_last_share_is_dropped() {
+        let pool = BufferPool::default();
+        let mut first = pool.buffer();
+        first.extend_from_slice(&[7; 100]);
+        let address = first.as_ref().as_ptr();
+        let share = first.freeze().slice(10..20);
+
+        let mut second = pool.buffer();
+        assert_ne!(second.grow(100).as_ptr(), address);
+
+        drop(share);
+        let mut third = pool.buffer();
+        assert_eq!(third.grow_zeroed(50), [0; 50]);
+        assert_eq!(third.as_ref().as_ptr(), address);
+    }
+}

@@ -1,0 +1,156 @@
+//! What can go wrong, grouped by what a caller would do about it.
+
+use std::fmt;
+use std::time::Duration;
+
+/// Any error that can cross threads.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A result whose error is this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The producer refused an event. See [`Error::event`].
+    #[error(transparent)]
+    Event(#[from] BoxError),
+
+    /// The inputs cannot be sent as they were filled.
+    #[error("input `{tensor}` of model `{model}`: {problem}")]
+    #[non_exhaustive]
+    Input {
+        /// The model's name.
+        model: String,
+        /// The input's name.
+        tensor: String,
+        /// What is wrong with it.
+        problem: String,
+    },
+
+    /// The settings cannot be used. The text names the setting.
+    #[error("{0}")]
+    Settings(String),
+
+    /// No server gave an answer that could be used.
+    #[error(transparent)]
+    Call(#[from] CallError),
+}
+
+impl Error {
+    /// An error with which a producer refuses an event, from a message or another error.
+    pub fn event(reason: impl Into<BoxError>) -> Self {
+        Self::Event(reason.into())
+    }
+
+    /// Whether this event's data is the likely cause, so that other events may well succeed.
+    #[must_use]
+    pub fn is_event_specific(&self) -> bool {
+        match self {
+            Self::Event(_) | Self::Input { .. } => true,
+            Self::Settings(_) => false,
+            Self::Call(call) => call.cause() == Cause::Rejected,
+        }
+    }
+}
+
+/// A call that failed for good, with every attempt that was made.
+#[derive(Clone, Debug, thiserror::Error)]
+pub struct CallError {
+    pub(crate) model: String,
+    /// Never empty.
+    pub(crate) attempts: Vec<Attempt>,
+}
+
+impl CallError {
+    /// The model that was called.
+    #[must_use]
+    pub fn model(&self) -> &str {
+        &self.model
+    }
+
+    /// Every attempt, the earliest first.
+    #[must_use]
+    pub fn attempts(&self) -> &[Attempt] {
+        &self.attempts
+    }
+
+    /// Why the last attempt failed.
+    #[must_use]
+    pub fn cause(&self) -> Cause {
+        self.attempts
+            .last()
+            .map_or(Cause::Unreachable, |last| last.cause)
+    }
+}
+
+impl fmt::Display for CallError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let model = &self.model;
+        if let [only] = self.attempts.as_slice() {
+            return write!(f, "model `{model}` failed on {only}");
+        }
+        write!(
+            f,
+            "model `{model}` failed after {} attempts:",
+            self.attempts.len()
+        )?;
+        for (number, attempt) in (1..).zip(&self.attempts) {
+            write!(f, "\n  {number}. {attempt}")?;
+        }
+        Ok(())
+    }
+}
+
+/// One failed try at one server.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Attempt {
+    /// The server's name and address.
+    pub server: String,
+    /// The kind of failure.
+    pub cause: Cause,
+    /// The details, with the gRPC status if there was one.
+    pub message: String,
+    /// The time spent in the client, waiting for a server to have room.
+    pub queued: Duration,
+    /// The time from then until the failure.
+    pub on_wire: Duration,
+}
+
+impl fmt::Display for Attempt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} ({:.1?} queued, {:.1?} on the wire): {}",
+            self.server, self.queued, self.on_wire, self.message
+        )
+    }
+}
+
+/// The kind of failure, which decides whether and where a call is tried again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cause {
+    /// The connection could not be made, or broke.
+    Unreachable,
+    /// The deadline passed.
+    TimedOut,
+    /// The server's queue is full, or it sheds load.
+    Overloaded,
+    /// The server or its model is starting, stopping or unhealthy.
+    Unavailable,
+    /// The reply does not fit the request.
+    BadReply,
+    /// The server does not have the model, or not that version.
+    ModelNotFound,
+    /// The server's model is not the one that was compiled in, or that the job started with.
+    Mismatch,
+    /// A certificate, token or header was refused.
+    Denied,
+    /// The server refused this request's data, or the model failed on it.
+    Rejected,
+    /// The call cannot work as it is set up: a limit is too low, or a feature is missing.
+    Unsupported,
+}

@@ -1,0 +1,30 @@
+//! The server that runs inside the job.
+
+use std::net::SocketAddr;
+
+use crate::BoxError;
+
+/// A server that the client starts on this machine if it needs one. `sonic-server` has one.
+pub trait Fallback: Send + Sync + 'static {
+    /// Makes `model` available over plain gRPC, and returns the address.
+    ///
+    /// It may block, and may be called again for the same or another model.
+    ///
+    /// # Errors
+    ///
+    /// If the model cannot be served. The error should name the file and the reason.
+    fn serve(&self, model: &str) -> Result<SocketAddr, BoxError>;
+}
+
+/// What the [`Fallback`] does when servers are listed. With none, it serves everything.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FallbackPolicy {
+    /// Nothing.
+    Never,
+    /// It serves the models that every server says it does not have.
+    #[default]
+    MissingModels,
+    /// It also takes over while all servers are down.
+    TakeOver,
+}

@@ -1,0 +1,165 @@
+//! The storage that generated `…Inputs` and `…Outputs` structs wrap.
+
+use std::borrow::Borrow;
+use std::slice;
+
+use super::{Column, Signature};
+use crate::Result;
+use crate::buffer::BufferPool;
+use crate::tensor::{
+    Array, Element, Entries, Shape, ShapedStringSlot, Slot, StringEntries, StringSlot,
+};
+
+/// The bytes of whole entries, for [`InputBatch::extend_from_slices`].
+pub fn bytes_of<A: Array>(entries: &[A]) -> &[u8] {
+    bytemuck::cast_slice(A::flatten(entries))
+}
+
+/// The entries that one call will send.
+#[derive(Debug)]
+pub struct InputBatch {
+    pub(crate) columns: Vec<Column>,
+    len: usize,
+}
+
+impl InputBatch {
+    /// `pools` has one pool for each input.
+    pub(crate) fn new(signature: &'static Signature, pools: &[BufferPool]) -> Self {
+        let specs = signature.inputs.iter().zip(pools);
+        let columns = specs.map(|(spec, pool)| Column::new(signature, spec, pool.buffer()));
+        Self {
+            columns: columns.collect(),
+            len: 0,
+        }
+    }
+
+    /// The number of entries.
+    #[must_use]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no entries.
+    #[must_use]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Appends an entry. The cursor gives its inputs, one a call, in the signature's order.
+    pub fn push(&mut self) -> EntryCursor<'_> {
+        self.len += 1;
+        self.columns.iter_mut().for_each(Column::push_blank);
+        EntryCursor(self.columns.iter_mut())
+    }
+
+    /// Appends entries to a model whose only input is required and fixed.
+    pub fn extend_from_slice<A: Array>(&mut self, entries: &[A]) {
+        self.len += entries.len();
+        self.columns[0].data.extend_from_slice(bytes_of(entries));
+    }
+
+    /// Like [`extend_from_slice`](Self::extend_from_slice), from an iterator.
+    pub fn extend<A: Array>(&mut self, entries: impl IntoIterator<Item = impl Borrow<A>>) {
+        for entry in entries {
+            self.extend_from_slice(slice::from_ref(entry.borrow()));
+        }
+    }
+
+    /// Appends entries to a model whose inputs are all required and fixed, from the
+    /// [`bytes_of`] each.
+    ///
+    /// # Errors
+    ///
+    /// If the slices hold different numbers of entries. Nothing is appended then.
+    pub fn extend_from_slices(&mut self, slices: &[&[u8]]) -> Result<()> {
+        let count = |column: &Column, bytes: &[u8]| bytes.len() / column.stride().unwrap_or(1);
+        let (first, expected) = (
+            self.columns[0].spec.name,
+            count(&self.columns[0], slices[0]),
+        );
+        for (column, bytes) in self.columns.iter().zip(slices) {
+            let found = count(column, bytes);
+            if found != expected {
+                return Err(column.error(format!(
+                    "{found} entries were given, but {expected} for `{first}`"
+                )));
+            }
+        }
+        for (column, bytes) in self.columns.iter_mut().zip(slices) {
+            column.data.extend_from_slice(bytes);
+        }
+        self.len += expected;
+        Ok(())
+    }
+}
+
+/// Hands out the inputs of the entry that was just pushed.
+#[derive(Debug)]
+pub struct EntryCursor<'a>(slice::IterMut<'a, Column>);
+
+impl<'a> EntryCursor<'a> {
+    fn column(&mut self) -> &'a mut Column {
+        self.0.next().expect("bindings take each input once")
+    }
+
+    /// A required input with a fixed shape.
+    pub fn fixed<A: Array>(&mut self) -> &'a mut A {
+        let bytes = self.column().data.as_mut();
+        let start = bytes.len() - size_of::<A>();
+        &mut A::nest_mut(A::Element::cast_mut(&mut bytes[start..]))[0]
+    }
+
+    /// An input that is optional or has variable dimensions.
+    pub fn slot<S: Shape + ?Sized, const VARS: usize>(&mut self) -> Slot<'a, S, VARS> {
+        Slot::new(self.column())
+    }
+
+    /// A `BYTES` input with a fixed shape.
+    pub fn strings<const LEN: usize>(&mut self) -> StringSlot<'a, LEN> {
+        StringSlot(self.column())
+    }
+
+    /// A `BYTES` input with variable dimensions.
+    pub fn shaped_strings<const VARS: usize>(&mut self) -> ShapedStringSlot<'a, VARS> {
+        ShapedStringSlot(self.column())
+    }
+}
+
+/// The answer to one call. An output that the settings did not ask for has no entries.
+#[derive(Debug)]
+pub struct OutputBatch {
+    pub(crate) columns: Vec<Column>,
+    pub(crate) len: usize,
+}
+
+impl OutputBatch {
+    /// The number of entries.
+    #[must_use]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no entries.
+    #[must_use]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The output at `index` of the signature, whose shape is fixed.
+    #[must_use]
+    pub fn fixed<A: Array>(&self, index: usize) -> &[A] {
+        A::nest(A::Element::cast(self.columns[index].data.as_ref()))
+    }
+
+    /// The output at `index` of the signature, which has variable dimensions.
+    #[must_use]
+    pub fn shaped<S: Shape + ?Sized>(&self, index: usize) -> Entries<'_, S> {
+        Entries::new(&self.columns[index])
+    }
+
+    /// The `BYTES` output at `index` of the signature.
+    #[must_use]
+    pub fn strings(&self, index: usize) -> StringEntries<'_> {
+        StringEntries(&self.columns[index])
+    }
+}

@@ -1,0 +1,213 @@
+//! The entries of one tensor, end to end in one buffer.
+
+use std::fmt;
+use std::ops::Range;
+
+use bytes::Bytes;
+
+use super::{MAX_MESSAGE_BYTES, Signature, TensorSpec};
+use crate::buffer::Buffer;
+use crate::{Error, Result};
+
+/// One tensor of a batch. `D` is [`Buffer`] while it is filled, and [`Bytes`] once it is shared.
+pub(crate) struct Column<D = Buffer> {
+    model: &'static str,
+    pub(crate) spec: &'static TensorSpec,
+    pub(crate) data: D,
+    layout: Layout,
+}
+
+enum Layout {
+    /// Every entry has this many bytes, so nothing is recorded about any.
+    Strided(usize),
+    /// `dims` holds those of every entry in turn.
+    Listed {
+        extents: Vec<Extent>,
+        dims: Vec<usize>,
+    },
+}
+
+#[derive(Clone, Copy)]
+struct Extent {
+    end: usize,
+    given: bool,
+}
+
+impl<D: AsRef<[u8]>> Column<D> {
+    pub(crate) fn len(&self) -> usize {
+        match &self.layout {
+            Layout::Strided(stride) => self.data.as_ref().len() / stride,
+            Layout::Listed { extents, .. } => extents.len(),
+        }
+    }
+
+    pub(crate) fn stride(&self) -> Option<usize> {
+        match self.layout {
+            Layout::Strided(stride) => Some(stride),
+            Layout::Listed { .. } => None,
+        }
+    }
+
+    /// Where the given entries lie in `data`.
+    pub(crate) fn span(&self, entries: &Range<usize>) -> Range<usize> {
+        let start_of = |index: usize| match &self.layout {
+            Layout::Strided(stride) => index * stride,
+            Layout::Listed { extents, .. } => index.checked_sub(1).map_or(0, |i| extents[i].end),
+        };
+        start_of(entries.start)..start_of(entries.end)
+    }
+
+    /// The recorded dimensions of an entry: `None` if it was left out, empty if they never vary.
+    pub(crate) fn recorded_dims(&self, index: usize) -> Option<&[usize]> {
+        match &self.layout {
+            Layout::Strided(_) => Some(&[]),
+            Layout::Listed { extents, dims } => {
+                let rank = self.spec.dims.len();
+                extents[index].given.then(|| &dims[index * rank..][..rank])
+            }
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn entry(&self, index: usize) -> (&[usize], &[u8]) {
+        let (name, len) = (self.spec.name, self.len());
+        assert!(index < len, "there is no entry {index}: `{name}` has {len}");
+        let bytes = &self.data.as_ref()[self.span(&(index..index + 1))];
+        (self.recorded_dims(index).unwrap_or_default(), bytes)
+    }
+
+    pub(crate) fn error(&self, problem: String) -> Error {
+        Error::Input {
+            model: self.model.to_owned(),
+            tensor: self.spec.name.to_owned(),
+            problem,
+        }
+    }
+}
+
+impl Column {
+    pub(crate) fn new(signature: &Signature, spec: &'static TensorSpec, data: Buffer) -> Self {
+        let listed = Layout::Listed {
+            extents: Vec::new(),
+            dims: Vec::new(),
+        };
+        Self {
+            model: signature.name,
+            spec,
+            data,
+            layout: spec.stride().map_or(listed, Layout::Strided),
+        }
+    }
+
+    pub(crate) fn freeze(self) -> Column<Bytes> {
+        Column {
+            model: self.model,
+            spec: self.spec,
+            data: self.data.freeze(),
+            layout: self.layout,
+        }
+    }
+
+    /// Appends an entry: zeros if its shape is fixed, and otherwise one that is not yet given.
+    pub(crate) fn push_blank(&mut self) {
+        match &mut self.layout {
+            Layout::Strided(stride) => _ = self.data.grow_zeroed(*stride),
+            Layout::Listed { extents, dims } => {
+                let end = self.data.len();
+                extents.push(Extent { end, given: false });
+                dims.resize(dims.len() + self.spec.dims.len(), 0);
+            }
+        }
+    }
+
+    /// Records that the entry with these dimensions ends at byte `end` of `data`.
+    pub(crate) fn record(&mut self, entry_dims: &[usize], end: usize) {
+        if let Layout::Listed { extents, dims } = &mut self.layout {
+            extents.push(Extent { end, given: true });
+            dims.extend_from_slice(entry_dims);
+        }
+    }
+
+    /// Shapes the blank last entry, and returns its dimensions and its zeroed bytes.
+    pub(crate) fn shape_last(&mut self, sizes: &[usize]) -> Result<(&[usize], &mut [u8])> {
+        let bytes = self.measure(sizes)? * self.spec.datatype.size().unwrap_or(0);
+        let start = self.data.len();
+        self.data.grow_zeroed(bytes);
+        let dims = self.layout.give_last(self.spec, sizes, self.data.len());
+        Ok((dims, &mut self.data.as_mut()[start..]))
+    }
+
+    /// Shapes the blank last entry, whose `count` elements `write` appends.
+    pub(crate) fn set_last(
+        &mut self,
+        sizes: &[usize],
+        count: usize,
+        write: impl FnOnce(&mut Buffer),
+    ) -> Result<()> {
+        let expected = self.measure(sizes)?;
+        if count != expected {
+            let dims: Vec<_> = resolve(self.spec, sizes).collect();
+            return Err(self.error(format!(
+                "the shape {dims:?} has {expected} elements, but {count} were given"
+            )));
+        }
+        write(&mut self.data);
+        self.layout.give_last(self.spec, sizes, self.data.len());
+        Ok(())
+    }
+
+    /// The number of elements in an entry whose variable dimensions have these sizes.
+    fn measure(&self, sizes: &[usize]) -> Result<usize> {
+        // Zeros are skipped, so that they cannot hide a size that the wire cannot carry.
+        let element = self.spec.datatype.size().unwrap_or(1);
+        let mut dims = resolve(self.spec, sizes).filter(|&dim| dim > 0);
+        self.check_size(dims.try_fold(element, usize::checked_mul))?;
+        Ok(resolve(self.spec, sizes).product())
+    }
+
+    /// Refuses an entry of more than 2 GiB. `None` is a size that overflowed.
+    pub(crate) fn check_size(&self, bytes: Option<usize>) -> Result<()> {
+        match bytes {
+            Some(0..=MAX_MESSAGE_BYTES) => Ok(()),
+            Some(bytes) => Err(self.error(format!(
+                "one entry of {bytes} bytes is past gRPC's limit of 2 GiB"
+            ))),
+            None => Err(self.error("the size of one entry overflows".to_owned())),
+        }
+    }
+}
+
+impl Layout {
+    fn give_last(&mut self, spec: &TensorSpec, sizes: &[usize], end: usize) -> &[usize] {
+        let Self::Listed { extents, dims } = self else {
+            unreachable!("only listed columns have slots");
+        };
+        extents.pop();
+        extents.push(Extent { end, given: true });
+        let start = dims.len() - spec.dims.len();
+        dims.truncate(start);
+        dims.extend(resolve(spec, sizes));
+        &dims[start..]
+    }
+}
+
+/// The spec's dimensions, with `sizes` in the place of the variable ones.
+fn resolve(spec: &TensorSpec, sizes: &[usize]) -> impl Iterator<Item = usize> {
+    let mut sizes = sizes.iter().copied();
+    let dims = spec.dims.iter();
+    dims.filter_map(move |&dim| usize::try_from(dim).ok().or_else(|| sizes.next()))
+}
+
+impl<D: AsRef<[u8]>> fmt::Debug for Column<D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let spec = self.spec;
+        write!(
+            f,
+            "{}: {} × {} {:?}",
+            spec.name,
+            self.len(),
+            spec.datatype,
+            spec.dims
+        )
+    }
+}

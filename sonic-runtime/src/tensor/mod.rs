@@ -1,0 +1,31 @@
+//! The types in which generated code presents tensors.
+//!
+//! | `dims` | Shape | An entry is |
+//! |---|---|---|
+//! | `[4500, 8]` | `[[f32; 8]; 4500]` | that array |
+//! | `[-1, 3]` | `[[f32; 3]]` | that slice |
+//! | `[2, -1]` | [`Fixed<2, [f32]>`](Fixed) | a [`View`] or [`ViewMut`] of two slices |
+//! | `[-1, -1, 3]` | [`Var<[[f32; 3]]>`](Var) | a [`View`] or [`ViewMut`] of any number of slices |
+//!
+//! An input that is optional or has variable dimensions starts as a [`Slot`]. An output with
+//! variable dimensions is read through [`Entries`]. All of them borrow pooled heap buffers.
+
+mod element;
+mod entries;
+mod shape;
+mod slot;
+mod strings;
+mod view;
+
+pub use element::{Array, Element, FixedPoint};
+pub use entries::Entries;
+pub use half::{bf16, f16};
+pub use shape::{Fixed, Nested, Shape, Var};
+pub use slot::Slot;
+pub(crate) use strings::split_string;
+pub use strings::{ShapedStringSlot, StringEntries, StringSlot, Strings};
+pub use view::{View, ViewMut};
+
+mod sealed {
+    pub trait Sealed {}
+}
