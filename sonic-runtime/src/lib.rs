@@ -1,20 +1,31 @@
 //! A typed, fault-tolerant client for Triton and FPGA inference servers.
 
-#![allow(dead_code, unused_imports)]
-
 mod buffer;
+mod call;
+mod check;
+mod client;
 pub mod convert;
 mod error;
+mod executor;
+mod failure;
 mod fallback;
 mod model;
+mod pool;
 mod producer;
+mod settings;
+mod shm;
+mod stats;
 pub mod tensor;
+mod transport;
 
+pub use client::{Client, Connected, Model};
 pub use error::{Attempt, BoxError, CallError, Cause, Error, Result};
 pub use fallback::{Fallback, FallbackPolicy};
 pub use model::SonicModel;
 pub use producer::Producer;
+pub use settings::{Compression, Mode, ModelSettings, Secret, Server, Settings};
 pub use sonic_proto::Datatype;
+pub use stats::Stats;
 
 /// What generated code calls. Users check that code in, so this is as stable as the rest.
 #[doc(hidden)]

@@ -105,7 +105,9 @@ impl Settings {
         let mut server = Server::new(host).name("site");
         if let Some(port) = variable("SONIC_LOCAL_BALANCER_PORT") {
             server = server.port(port.trim().parse().map_err(|_| {
-                Error::Settings(format!("SONIC_LOCAL_BALANCER_PORT is {port:?}, which is not a port"))
+                Error::Settings(format!(
+                    "SONIC_LOCAL_BALANCER_PORT is {port:?}, which is not a port"
+                ))
             })?);
         }
         Ok(self.server(server))

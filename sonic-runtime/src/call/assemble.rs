@@ -1,0 +1,89 @@
+//! Puts the replies to a call back in the order of its entries, in the producer's types.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Caller;
+use super::part::Part;
+use super::reply::Reply;
+use crate::model::{Column, OutputBatch};
+use crate::stats::describe_losses;
+use crate::{Datatype, Error, Result};
+
+/// The answer to one run of entries.
+pub(super) struct Piece {
+    pub(super) owner: usize,
+    /// Where the run starts in its call.
+    first_entry: usize,
+    reply: Arc<Reply>,
+    /// Where the run lies in the reply.
+    rows: Range<usize>,
+}
+
+impl Piece {
+    pub(super) fn cut(part: &Part, reply: Reply) -> Vec<Self> {
+        let reply = Arc::new(reply);
+        let mut end = 0;
+        let pieces = part.runs.iter().map(|run| {
+            end += run.entries.len();
+            Self {
+                owner: run.owner,
+                first_entry: run.entries.start,
+                reply: Arc::clone(&reply),
+                rows: end - run.entries.len()..end,
+            }
+        });
+        pieces.collect()
+    }
+}
+
+impl Caller {
+    pub(super) fn assemble(&self, mut pieces: Vec<Piece>, len: usize) -> Result<OutputBatch> {
+        let signature = self.router.target.signature;
+        let specs = signature.outputs.iter().zip(&self.pools.outputs);
+        let mut columns: Vec<_> = specs
+            .map(|(spec, pool)| Column::new(signature, spec, pool.buffer()))
+            .collect();
+
+        pieces.sort_unstable_by_key(|piece| piece.first_entry);
+        for Piece { reply, rows, .. } in pieces {
+            for (tensor, answer) in reply.session.plan.outputs.iter().zip(&reply.tensors) {
+                let column = &mut columns[tensor.index];
+                let start = column.data.len();
+                let wire = &answer.data[answer.span(rows.clone())];
+                let host = column.data.grow(tensor.host_size(wire.len()));
+                let losses = tensor.codec.decode(wire, host);
+                if tensor.datatype == Datatype::Bool {
+                    // Servers pass any byte through, but a `bool` must be 0 or 1.
+                    for byte in host {
+                        *byte = u8::from(*byte != 0);
+                    }
+                }
+                if column.stride().is_none() {
+                    for row in rows.clone() {
+                        let so_far = answer.span(rows.start..row + 1).len();
+                        column.record(&answer.dims, start + tensor.host_size(so_far));
+                    }
+                }
+                if let Some(converter) = tensor.codec.converter().filter(|_| losses.total() > 0) {
+                    let (shared, model, name) = (
+                        &self.router.shared,
+                        &self.router.target.name,
+                        tensor.spec.name,
+                    );
+                    if shared.settings.strict_conversion {
+                        let problem = describe_losses(converter.name(), losses);
+                        return Err(Error::event(format!(
+                            "output `{name}` of model `{model}`: {problem} (`strict_conversion`)"
+                        )));
+                    }
+                    shared
+                        .stats
+                        .lock()
+                        .record_losses(model, name, converter.name(), losses);
+                }
+            }
+        }
+        Ok(OutputBatch { columns, len })
+    }
+}

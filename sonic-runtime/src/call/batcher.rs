@@ -1,0 +1,133 @@
+//! Merges the parts of waiting events into one request.
+//!
+//! A task sends each merged request, so no event depends on another's future being polled.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+use super::Caller;
+use super::assemble::Piece;
+use super::part::Part;
+use crate::{CallError, Cause, Error};
+
+/// `None` tells an event to send its part alone.
+type Outcome = Option<Result<Vec<Piece>, CallError>>;
+
+#[derive(Default)]
+pub(super) struct Batcher(Mutex<Waiting>);
+
+#[derive(Default)]
+struct Waiting {
+    /// One for each shape.
+    open: Vec<Batch>,
+    opened: u64,
+}
+
+struct Batch {
+    id: u64,
+    part: Part,
+    /// By the owner of the part's runs.
+    members: Vec<oneshot::Sender<Outcome>>,
+}
+
+impl Caller {
+    /// Adds `part` to a batch, unless batching is off or the part would fill one alone.
+    pub(super) fn merge(self: &Arc<Self>, part: &Part) -> Option<oneshot::Receiver<Outcome>> {
+        let shared = &self.router.shared;
+        let size = shared
+            .settings
+            .batch_size
+            .min(self.router.target.signature.max_batch_size);
+        if part.entries >= size {
+            return None;
+        }
+        let mut waiting = self.batcher.0.lock();
+        let mut found = waiting
+            .open
+            .iter()
+            .position(|batch| batch.part.has_shape_of(part));
+        if let Some(full) =
+            found.take_if(|&mut index| waiting.open[index].part.entries + part.entries > size)
+        {
+            self.dispatch(waiting.open.swap_remove(full));
+        }
+        let index = found.unwrap_or_else(|| self.open_batch(&mut waiting));
+
+        let batch = &mut waiting.open[index];
+        for mut run in part.runs.iter().cloned() {
+            run.owner = batch.members.len();
+            batch.part.push(run);
+        }
+        let (sender, receiver) = oneshot::channel();
+        batch.members.push(sender);
+        if batch.part.entries == size {
+            self.dispatch(waiting.open.swap_remove(index));
+        }
+        Some(receiver)
+    }
+
+    /// Opens an empty batch, to be sent after the delay at the latest, and returns its index.
+    fn open_batch(self: &Arc<Self>, waiting: &mut Waiting) -> usize {
+        waiting.opened += 1;
+        let id = waiting.opened;
+        waiting.open.push(Batch {
+            id,
+            part: Part::default(),
+            members: Vec::new(),
+        });
+        let shared = &self.router.shared;
+        let delay = shared.executor.sleep(shared.settings.batch_delay);
+        let caller = Arc::downgrade(self);
+        shared.executor.spawn(async move {
+            delay.await;
+            let Some(caller) = caller.upgrade() else {
+                return;
+            };
+            let mut waiting = caller.batcher.0.lock();
+            if let Some(index) = waiting.open.iter().position(|batch| batch.id == id) {
+                caller.dispatch(waiting.open.swap_remove(index));
+            }
+        });
+        waiting.open.len() - 1
+    }
+
+    fn dispatch(self: &Arc<Self>, Batch { part, members, .. }: Batch) {
+        let caller = Arc::clone(self);
+        self.router.shared.executor.spawn(async move {
+            match caller.send(part).await {
+                Ok(pieces) => {
+                    let mut shares: Vec<_> = members.iter().map(|_| Vec::new()).collect();
+                    for piece in pieces {
+                        shares[piece.owner].push(piece);
+                    }
+                    for (member, share) in members.into_iter().zip(shares) {
+                        _ = member.send(Some(Ok(share)));
+                    }
+                }
+                Err(error) => {
+                    // If one event's data may be the cause, each finds out for itself.
+                    let common = match error {
+                        Error::Call(error)
+                            if members.len() == 1 || !depends_on_data(error.cause()) =>
+                        {
+                            Some(error)
+                        }
+                        _ => None,
+                    };
+                    for member in members {
+                        _ = member.send(common.clone().map(Err));
+                    }
+                }
+            }
+        });
+    }
+}
+
+fn depends_on_data(cause: Cause) -> bool {
+    matches!(
+        cause,
+        Cause::Rejected | Cause::BadReply | Cause::Unsupported
+    )
+}

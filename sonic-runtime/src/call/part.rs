@@ -1,0 +1,169 @@
+//! Which entries travel together.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::Result;
+use crate::check::{Plan, WireTensor};
+use crate::model::{Column, InputBatch, MAX_MESSAGE_BYTES};
+
+/// A generous bound on what a request spends on one tensor beside its name, shape and data.
+const FIELD_OVERHEAD: usize = 32;
+
+/// Consecutive entries of one call.
+#[derive(Clone)]
+pub(super) struct Run {
+    /// Tells the calls of a merged part apart.
+    pub(super) owner: usize,
+    columns: Arc<[Column<Bytes>]>,
+    pub(super) entries: Range<usize>,
+}
+
+impl Run {
+    /// These entries of one input, uncopied.
+    pub(super) fn bytes(&self, input: usize) -> Bytes {
+        let column = &self.columns[input];
+        column.data.slice(column.span(&self.entries))
+    }
+
+    fn wire_size(&self, tensor: &WireTensor, entries: &Range<usize>) -> usize {
+        tensor.wire_size(self.columns[tensor.index].span(entries).len())
+    }
+}
+
+/// Entries of one shape, which can share a request. There is at least one.
+#[derive(Clone, Default)]
+pub(super) struct Part {
+    pub(super) runs: Vec<Run>,
+    pub(super) entries: usize,
+}
+
+impl Part {
+    /// Groups a batch, whose required inputs must all have been given.
+    pub(super) fn by_shape(batch: InputBatch) -> Result<Vec<Self>> {
+        let len = batch.len();
+        let columns: Arc<[_]> = batch.columns.into_iter().map(Column::freeze).collect();
+        let run = |entries| Run {
+            owner: 0,
+            columns: Arc::clone(&columns),
+            entries,
+        };
+        let mut parts = Vec::<Self>::new();
+        if len > 0 && columns.iter().all(|column| column.stride().is_some()) {
+            parts.push(Self::default());
+            parts[0].push(run(0..len));
+            return Ok(parts);
+        }
+        let mut part_of_shape = HashMap::new();
+        for entry in 0..len {
+            check_given(&columns, entry)?;
+            let shape: Vec<_> = columns
+                .iter()
+                .map(|column| column.recorded_dims(entry))
+                .collect();
+            let index = *part_of_shape.entry(shape).or_insert(parts.len());
+            parts.resize_with(parts.len().max(index + 1), Self::default);
+            parts[index].push(run(entry..entry + 1));
+        }
+        Ok(parts)
+    }
+
+    pub(super) fn push(&mut self, run: Run) {
+        self.entries += run.entries.len();
+        match self.runs.last_mut() {
+            Some(last) if last.owner == run.owner && last.entries.end == run.entries.start => {
+                last.entries.end = run.entries.end;
+            }
+            _ => self.runs.push(run),
+        }
+    }
+
+    pub(super) fn column(&self, input: usize) -> &Column<Bytes> {
+        &self.runs[0].columns[input]
+    }
+
+    /// What [`Column::recorded_dims`] gives for every entry here.
+    pub(super) fn recorded_dims(&self, input: usize) -> Option<&[usize]> {
+        self.column(input).recorded_dims(self.runs[0].entries.start)
+    }
+
+    pub(super) fn has_shape_of(&self, other: &Self) -> bool {
+        (0..self.runs[0].columns.len())
+            .all(|input| self.recorded_dims(input) == other.recorded_dims(input))
+    }
+
+    /// Splits the part if one request to this server cannot carry it.
+    pub(super) fn split(&self, plan: &Plan, max_bytes: usize) -> Result<Option<Vec<Self>>> {
+        let tensors = plan.inputs.iter().chain(&plan.outputs);
+        let fields =
+            tensors.map(|tensor| tensor.name.len() + 10 * tensor.spec.dims.len() + FIELD_OVERHEAD);
+        let overhead = plan.model.len() + FIELD_OVERHEAD + fields.sum::<usize>();
+        let room = max_bytes.min(MAX_MESSAGE_BYTES).saturating_sub(overhead);
+        let reply_stride: usize = plan.outputs.iter().filter_map(WireTensor::stride).sum();
+        let max_entries = plan
+            .max_entries
+            .min((MAX_MESSAGE_BYTES - overhead) / reply_stride.max(1))
+            .max(1);
+
+        let size = |run: &Run, entries: &Range<usize>| -> usize {
+            plan.inputs
+                .iter()
+                .map(|tensor| run.wire_size(tensor, entries))
+                .sum()
+        };
+        let total: usize = self.runs.iter().map(|run| size(run, &run.entries)).sum();
+        if self.entries <= max_entries && total <= room {
+            return Ok(None);
+        }
+
+        let mut parts = Vec::new();
+        let (mut part, mut filled) = (Self::default(), 0);
+        for run in &self.runs {
+            for entries in run.entries.clone().map(|entry| entry..entry + 1) {
+                let bytes = size(run, &entries);
+                if bytes > room {
+                    let largest = plan
+                        .inputs
+                        .iter()
+                        .max_by_key(|tensor| run.wire_size(tensor, &entries));
+                    return Err(self.column(largest.map_or(0, |tensor| tensor.index)).error(format!(
+                        "entry {} has {bytes} bytes over all inputs, which with {overhead} for the \
+                         header is more than `max_request_bytes`, {max_bytes}",
+                        entries.start
+                    )));
+                }
+                if part.entries == max_entries || filled + bytes > room {
+                    parts.push(std::mem::take(&mut part));
+                    filled = 0;
+                }
+                part.push(Run {
+                    entries,
+                    ..run.clone()
+                });
+                filled += bytes;
+            }
+        }
+        parts.push(part);
+        Ok(Some(parts))
+    }
+}
+
+fn check_given(columns: &[Column<Bytes>], entry: usize) -> Result<()> {
+    let left_out = columns
+        .iter()
+        .filter(|column| column.recorded_dims(entry).is_none());
+    if let Some(column) = left_out.clone().find(|column| !column.spec.optional) {
+        return Err(column.error(format!(
+            "it is required, but entry {entry} never gave it a shape or a value"
+        )));
+    }
+    if left_out.count() == columns.len() {
+        return Err(columns[0].error(format!(
+            "entry {entry} leaves out every input, but a request needs one"
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,319 @@
+//! Turns a part into the bytes of a `ModelInferRequest`.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Weak};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use prost::Message;
+use prost::encoding::{WireType, encode_key, encode_varint, encoded_len_varint, key_len};
+use sonic_proto::inference::infer_parameter::ParameterChoice;
+use sonic_proto::inference::model_infer_request::{InferInputTensor, InferRequestedOutputTensor};
+use sonic_proto::inference::{InferParameter, ModelInferRequest};
+
+use super::part::Part;
+use crate::buffer::BufferPool;
+use crate::check::{Codec, Plan, WireTensor};
+use crate::convert::Losses;
+use crate::pool::Session;
+use crate::shm::Region;
+use crate::stats::describe_losses;
+use crate::transport::{Chunks, frame};
+use crate::{Compression, Result, Stats};
+
+/// The field number of `ModelInferRequest::raw_input_contents`.
+const RAW_INPUT_CONTENTS: u32 = 7;
+
+/// Where each tensor starts in a region.
+const ALIGNMENT: usize = 64;
+
+/// A part on its way, with the work that a retry need not repeat.
+pub(super) struct Request {
+    pub(super) part: Part,
+    /// Cleared if the server has had trouble with this request's region.
+    pub(super) may_share: bool,
+    /// By the input's place in the signature.
+    converted: BTreeMap<usize, Converted>,
+    inline: Option<(Weak<Session>, Chunks)>,
+}
+
+struct Converted {
+    codec: Codec,
+    data: Bytes,
+    losses: Losses,
+}
+
+/// Where the tensors of one request lie in a region, in the order of the plan's.
+pub(super) struct Placement {
+    inputs: Vec<Option<Range<usize>>>,
+    pub(super) outputs: Vec<Option<Range<usize>>>,
+    pub(super) input_bytes: usize,
+    pub(super) size: usize,
+}
+
+impl Request {
+    pub(super) fn new(part: Part) -> Self {
+        Self {
+            part,
+            may_share: true,
+            converted: BTreeMap::new(),
+            inline: None,
+        }
+    }
+
+    /// Converts the inputs that this server wants in another type, unless an earlier try did.
+    pub(super) fn convert(
+        &mut self,
+        plan: &Plan,
+        pools: &[BufferPool],
+        strict: bool,
+    ) -> Result<()> {
+        for tensor in &plan.inputs {
+            let Some(converter) = tensor.codec.converter() else {
+                self.converted.remove(&tensor.index);
+                continue;
+            };
+            if self
+                .converted
+                .get(&tensor.index)
+                .is_some_and(|done| done.codec.same_as(&tensor.codec))
+            {
+                continue;
+            }
+            let mut data = pools[tensor.index].buffer();
+            let mut losses = Losses::default();
+            for run in &self.part.runs {
+                let host = run.bytes(tensor.index);
+                losses += tensor
+                    .codec
+                    .encode(&host, data.grow(tensor.wire_size(host.len())));
+            }
+            if strict && losses.total() > 0 {
+                let problem = describe_losses(converter.name(), losses);
+                return Err(self
+                    .part
+                    .column(tensor.index)
+                    .error(format!("{problem} (`strict_conversion`)")));
+            }
+            let (codec, data) = (tensor.codec.clone(), data.freeze());
+            self.converted.insert(
+                tensor.index,
+                Converted {
+                    codec,
+                    data,
+                    losses,
+                },
+            );
+        }
+        Ok(())
+    }
+
+    /// Only the conversion that was answered counts, so that no retry counts a value twice.
+    pub(super) fn record_losses(&self, plan: &Plan, stats: &Mutex<Stats>) {
+        for (&index, Converted { codec, losses, .. }) in &self.converted {
+            if let Some(converter) = codec.converter().filter(|_| losses.total() > 0) {
+                let tensor = self.part.column(index).spec.name;
+                stats
+                    .lock()
+                    .record_losses(&plan.model, tensor, converter.name(), *losses);
+            }
+        }
+    }
+
+    /// The wire bytes of one input.
+    fn pieces(&self, tensor: &WireTensor) -> impl Iterator<Item = Bytes> {
+        let converted = self
+            .converted
+            .get(&tensor.index)
+            .map(|converted| converted.data.clone());
+        let runs = if converted.is_some() {
+            &[]
+        } else {
+            self.part.runs.as_slice()
+        };
+        converted
+            .into_iter()
+            .chain(runs.iter().map(|run| run.bytes(tensor.index)))
+    }
+
+    fn wire_size(&self, tensor: &WireTensor) -> usize {
+        self.pieces(tensor).map(|piece| piece.len()).sum()
+    }
+
+    /// The size of the inputs, and of the outputs whose size is known beforehand.
+    pub(super) fn known_size(&self, plan: &Plan) -> usize {
+        let inputs = plan.inputs.iter().map(|tensor| self.wire_size(tensor));
+        let outputs = plan.outputs.iter().filter_map(WireTensor::stride);
+        inputs.sum::<usize>() + outputs.sum::<usize>() * self.part.entries
+    }
+
+    /// Triton takes no empty tensor from a region, and outputs of unknown size come back inline.
+    pub(super) fn place(&self, plan: &Plan) -> Placement {
+        let mut size = 0;
+        let mut place = |bytes: usize| {
+            let start = size;
+            size = (start + bytes).next_multiple_of(ALIGNMENT);
+            (bytes > 0).then_some(start..start + bytes)
+        };
+        let inputs: Vec<_> = plan
+            .inputs
+            .iter()
+            .map(|tensor| place(self.wire_size(tensor)))
+            .collect();
+        let outputs = plan
+            .outputs
+            .iter()
+            .map(|tensor| place(tensor.stride()? * self.part.entries));
+        Placement {
+            outputs: outputs.collect(),
+            input_bytes: inputs.iter().flatten().map(Range::len).sum(),
+            inputs,
+            size,
+        }
+    }
+
+    /// The body with every tensor in it. A retry in the same session shares it.
+    pub(super) fn inline_body(
+        &mut self,
+        session: &Arc<Session>,
+        compression: Compression,
+        pool: &BufferPool,
+    ) -> Chunks {
+        match &self.inline {
+            Some((built_for, body)) if built_for.as_ptr() == Arc::as_ptr(session) => body.clone(),
+            _ => {
+                let body = self.body(&session.plan, None, compression, pool);
+                self.inline
+                    .insert((Arc::downgrade(session), body))
+                    .1
+                    .clone()
+            }
+        }
+    }
+
+    /// Copies the inputs into `region`, and returns the body that points to them.
+    pub(super) fn shared_body(
+        &self,
+        plan: &Plan,
+        region: &mut Region,
+        placement: &Placement,
+        compression: Compression,
+        pool: &BufferPool,
+    ) -> Chunks {
+        for (tensor, place) in plan.inputs.iter().zip(&placement.inputs) {
+            let mut start = place.as_ref().map_or(0, |place| place.start);
+            for piece in self.pieces(tensor) {
+                region.bytes()[start..][..piece.len()].copy_from_slice(&piece);
+                start += piece.len();
+            }
+        }
+        self.body(plan, Some((region.name(), placement)), compression, pool)
+    }
+
+    /// prost encodes all but the tensors' bytes. Protobuf allows fields in any order, so those
+    /// follow as they lie in their buffers.
+    fn body(
+        &self,
+        plan: &Plan,
+        shared: Option<(&str, &Placement)>,
+        compression: Compression,
+        pool: &BufferPool,
+    ) -> Chunks {
+        let mut header = ModelInferRequest {
+            model_name: plan.model.clone(),
+            model_version: plan.version.clone(),
+            inputs: Vec::with_capacity(plan.inputs.len()),
+            outputs: Vec::with_capacity(plan.outputs.len()),
+            ..ModelInferRequest::default()
+        };
+        let mut raw = Vec::new();
+        for (position, tensor) in plan.inputs.iter().enumerate() {
+            let Some(shape) = self.shape(plan, tensor) else {
+                continue;
+            };
+            let place = shared.and_then(|(region, placement)| {
+                Some((region, placement.inputs[position].as_ref()?))
+            });
+            header.inputs.push(InferInputTensor {
+                name: tensor.name.clone(),
+                datatype: tensor.datatype.wire_name().to_owned(),
+                shape,
+                parameters: place.map(pointer).unwrap_or_default(),
+                contents: None,
+            });
+            // An input in a region has no raw entry, not even an empty one.
+            if place.is_none() {
+                raw.push((tensor, self.wire_size(tensor)));
+            }
+        }
+        for (position, tensor) in plan.outputs.iter().enumerate() {
+            let place = shared.and_then(|(region, placement)| {
+                Some((region, placement.outputs[position].as_ref()?))
+            });
+            header.outputs.push(InferRequestedOutputTensor {
+                name: tensor.name.clone(),
+                parameters: place.map(pointer).unwrap_or_default(),
+            });
+        }
+
+        let prefix_len =
+            |size: usize| key_len(RAW_INPUT_CONTENTS) + encoded_len_varint(size as u64);
+        let header_len = header.encoded_len();
+        let len = header_len
+            + raw
+                .iter()
+                .map(|&(_, size)| prefix_len(size) + size)
+                .sum::<usize>();
+        frame(len, compression, pool, |message| {
+            header.encode_raw(&mut message.grow(header_len));
+            for (tensor, size) in raw {
+                let mut prefix = message.grow(prefix_len(size));
+                encode_key(RAW_INPUT_CONTENTS, WireType::LengthDelimited, &mut prefix);
+                encode_varint(size as u64, &mut prefix);
+                self.pieces(tensor).for_each(|piece| message.push(&piece));
+            }
+        })
+    }
+
+    /// The shape on the wire, or `None` for an optional input that was left out.
+    fn shape(&self, plan: &Plan, tensor: &WireTensor) -> Option<Vec<i64>> {
+        let recorded = self.part.recorded_dims(tensor.index)?;
+        let mut shape = Vec::with_capacity(tensor.spec.dims.len() + 1);
+        shape.extend(plan.batches.then(|| signed(self.part.entries)));
+        if recorded.is_empty() {
+            shape.extend_from_slice(tensor.spec.dims);
+        } else {
+            shape.extend(recorded.iter().copied().map(signed));
+        }
+        Some(shape)
+    }
+}
+
+/// The parameters that put a tensor in a region.
+fn pointer((region, place): (&str, &Range<usize>)) -> BTreeMap<String, InferParameter> {
+    let parameters = [
+        (
+            "shared_memory_region",
+            ParameterChoice::StringParam(region.to_owned()),
+        ),
+        (
+            "shared_memory_offset",
+            ParameterChoice::Int64Param(signed(place.start)),
+        ),
+        (
+            "shared_memory_byte_size",
+            ParameterChoice::Int64Param(signed(place.len())),
+        ),
+    ];
+    let parameter = |choice| InferParameter {
+        parameter_choice: Some(choice),
+    };
+    parameters
+        .map(|(key, choice)| (key.to_owned(), parameter(choice)))
+        .into()
+}
+
+fn signed(size: usize) -> i64 {
+    i64::try_from(size).expect("sizes are those of buffers in memory")
+}

@@ -1,0 +1,237 @@
+//! Compares what a server offers with what was compiled in, and plans the requests to it.
+
+use sonic_proto::inference::model_metadata_response::TensorMetadata;
+use sonic_proto::split_converter;
+
+use super::{Codec, Offer, Target};
+use crate::convert::Registry;
+use crate::failure::Failure;
+use crate::model::TensorSpec;
+use crate::{Cause, Datatype};
+
+/// How to call one model on one server.
+pub(crate) struct Plan {
+    pub(crate) model: String,
+    /// Empty if the server knows no versions.
+    pub(crate) version: String,
+    /// Whether tensors have a batch dimension.
+    pub(crate) batches: bool,
+    pub(crate) max_entries: usize,
+    /// In the server's order, because FaaST reads them by position.
+    pub(crate) inputs: Vec<WireTensor>,
+    pub(crate) outputs: Vec<WireTensor>,
+    /// Our checksum keys that the server does not list.
+    pub(crate) unverified: Vec<&'static str>,
+}
+
+/// One tensor as one server has it.
+pub(crate) struct WireTensor {
+    /// Its place in the signature.
+    pub(crate) index: usize,
+    pub(crate) spec: &'static TensorSpec,
+    /// With any converter suffix, which Triton wants back.
+    pub(crate) name: String,
+    pub(crate) datatype: Datatype,
+    pub(crate) codec: Codec,
+}
+
+impl WireTensor {
+    /// The size on the wire of what takes `bytes` in the producer.
+    pub(crate) fn wire_size(&self, bytes: usize) -> usize {
+        rescale(bytes, self.spec.datatype, self.datatype)
+    }
+
+    /// The size in the producer of what takes `bytes` on the wire.
+    pub(crate) fn host_size(&self, bytes: usize) -> usize {
+        rescale(bytes, self.datatype, self.spec.datatype)
+    }
+
+    /// The size on the wire that every entry has, if there is one.
+    pub(crate) fn stride(&self) -> Option<usize> {
+        self.spec.stride().map(|bytes| self.wire_size(bytes))
+    }
+}
+
+fn rescale(bytes: usize, from: Datatype, to: Datatype) -> usize {
+    bytes / from.size().unwrap_or(1) * to.size().unwrap_or(1)
+}
+
+/// Fails with every difference, one a line.
+pub(crate) fn compare(
+    target: &Target,
+    offer: &Offer,
+    registry: &Registry,
+) -> Result<Plan, Failure> {
+    let signature = target.signature;
+    let mut comparison = Comparison {
+        target,
+        offer,
+        registry,
+        differences: Vec::new(),
+    };
+    let max_entries = comparison.batch_limit();
+    let all_inputs = 0..signature.inputs.len();
+    let inputs = comparison.tensors(
+        "input",
+        signature.inputs,
+        all_inputs,
+        &offer.metadata.inputs,
+    );
+    comparison.required_inputs();
+    let wanted = target.outputs.iter().copied();
+    let outputs = comparison.tensors("output", signature.outputs, wanted, &offer.metadata.outputs);
+    let unverified = comparison.checksums();
+
+    if !comparison.differences.is_empty() {
+        let list = comparison.differences.join("\n    ");
+        let message = format!("the server's model differs from the config:\n    {list}");
+        return Err(Failure::new(Cause::Mismatch, message));
+    }
+    Ok(Plan {
+        model: target.name.clone(),
+        version: offer.version.clone().unwrap_or_default(),
+        batches: signature.batches(),
+        max_entries,
+        inputs,
+        outputs,
+        unverified,
+    })
+}
+
+struct Comparison<'a> {
+    target: &'a Target,
+    offer: &'a Offer,
+    registry: &'a Registry,
+    differences: Vec<String>,
+}
+
+impl Comparison<'_> {
+    /// A lower limit on the server only means smaller requests.
+    fn batch_limit(&mut self) -> usize {
+        let ours = self.target.signature.max_batch_size;
+        let config = self.offer.config.as_ref();
+        let theirs = config.map_or(ours, |config| {
+            usize::try_from(config.max_batch_size).unwrap_or(0)
+        });
+        if (ours == 0) != (theirs == 0) {
+            self.differences.push(format!(
+                "max_batch_size: expected {ours}, but the server has {theirs}"
+            ));
+        }
+        ours.min(theirs).max(1)
+    }
+
+    fn tensors(
+        &mut self,
+        kind: &str,
+        specs: &'static [TensorSpec],
+        wanted: impl Iterator<Item = usize>,
+        offered: &[TensorMetadata],
+    ) -> Vec<WireTensor> {
+        let mut planned = Vec::new();
+        for index in wanted {
+            let spec = &specs[index];
+            let position = offered
+                .iter()
+                .position(|tensor| split_converter(&tensor.name).0 == spec.name);
+            let Some(position) = position else {
+                let names: Vec<_> = offered.iter().map(|tensor| tensor.name.as_str()).collect();
+                let (name, names) = (spec.name, names.join("`, `"));
+                self.differences
+                    .push(format!("{kind} `{name}`: the server has only `{names}`"));
+                continue;
+            };
+            let theirs = &offered[position];
+            let mut problems = Vec::from_iter(self.shape_problem(spec, theirs));
+            match self.wire_tensor(index, spec, theirs) {
+                Ok(tensor) => planned.push((position, tensor)),
+                Err(problem) => problems.push(problem),
+            }
+            let lines = problems
+                .iter()
+                .map(|problem| format!("{kind} `{}`: {problem}", spec.name));
+            self.differences.extend(lines);
+        }
+        planned.sort_by_key(|&(position, _)| position);
+        planned.into_iter().map(|(_, tensor)| tensor).collect()
+    }
+
+    fn shape_problem(&self, spec: &TensorSpec, theirs: &TensorMetadata) -> Option<String> {
+        let batch = self.target.signature.batches().then_some(-1);
+        let shape: Vec<_> = batch.into_iter().chain(spec.dims.iter().copied()).collect();
+        (shape != theirs.shape).then(|| {
+            format!(
+                "expected the shape {shape:?}, but the server has {:?}",
+                theirs.shape
+            )
+        })
+    }
+
+    fn wire_tensor(
+        &self,
+        index: usize,
+        spec: &'static TensorSpec,
+        theirs: &TensorMetadata,
+    ) -> Result<WireTensor, String> {
+        let datatype = Datatype::from_wire_name(&theirs.datatype).ok_or_else(|| {
+            format!(
+                "expected {}, but the server has {:?}",
+                spec.datatype, theirs.datatype
+            )
+        })?;
+        let announced = split_converter(&theirs.name).1;
+        let setting = self.target.converters.get(spec.name);
+        Ok(WireTensor {
+            index,
+            spec,
+            name: theirs.name.clone(),
+            datatype,
+            codec: Codec::choose(spec, datatype, announced, setting, self.registry)?,
+        })
+    }
+
+    /// Triton only counts inputs, so it would not notice that the wrong one was left out.
+    fn required_inputs(&mut self) {
+        let declared = self.offer.config.iter().flat_map(|config| &config.input);
+        for theirs in &self.offer.metadata.inputs {
+            let name = split_converter(&theirs.name).0;
+            let optional = declared
+                .clone()
+                .find(|input| input.name == theirs.name)
+                .map(|input| input.optional);
+            let problem = match (
+                self.target
+                    .signature
+                    .inputs
+                    .iter()
+                    .find(|spec| spec.name == name),
+                optional,
+            ) {
+                (None, None | Some(false)) => "the server requires it, but the config lacks it",
+                (Some(spec), Some(false)) if spec.optional => {
+                    "the server requires it, but it is optional in the config"
+                }
+                _ => continue,
+            };
+            self.differences.push(format!("input `{name}`: {problem}"));
+        }
+    }
+
+    /// Compares the keys that both sides list, and returns those that only we do.
+    fn checksums(&mut self) -> Vec<&'static str> {
+        let listed = self.offer.checksums();
+        let mut unverified = Vec::new();
+        for &(key, ours) in self.target.signature.checksums {
+            match listed.get(key) {
+                None => unverified.push(key),
+                Some(theirs) if theirs.eq_ignore_ascii_case(ours) => {}
+                Some(theirs) => {
+                    self.differences.push(format!(
+                        "checksum `{key}`: expected {ours}, but the server has {theirs}"
+                    ));
+                }
+            }
+        }
+        unverified
+    }
+}

@@ -1,0 +1,96 @@
+//! Calls through a producer.
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::future::ready;
+use std::sync::Arc;
+
+use futures_util::stream::{Stream, StreamExt};
+
+use super::Model;
+use crate::{Producer, Result};
+
+/// A producer whose model has been found on a server.
+///
+/// It comes from [`Client::connect`](crate::Client::connect). Clones share the producer.
+pub struct Connected<P> {
+    producer: Arc<P>,
+    model: Model<P>,
+}
+
+impl<P: Producer> Connected<P> {
+    pub(super) fn new(producer: P, model: Model<P>) -> Self {
+        Self {
+            producer: Arc::new(producer),
+            model,
+        }
+    }
+
+    /// The producer.
+    #[must_use]
+    pub fn producer(&self) -> &P {
+        &self.producer
+    }
+
+    /// Its model.
+    #[must_use]
+    pub fn model(&self) -> &Model<P> {
+        &self.model
+    }
+
+    /// Runs `acquire`, the model and `produce` on one event. Dropping the future is safe.
+    ///
+    /// # Errors
+    ///
+    /// Those of the producer, and of [`Model::infer`].
+    pub async fn process(&self, event: &P::Event) -> Result<P::Product> {
+        let mut inputs = self.model.inputs();
+        let state = self.producer.acquire(event, &mut inputs)?;
+        let outputs = self.model.infer(inputs).await?;
+        self.producer.produce(event, state, &outputs)
+    }
+
+    /// Like [`process`](Self::process), from a thread that may block, such as one of rayon's.
+    ///
+    /// # Errors
+    ///
+    /// As for [`process`](Self::process).
+    pub fn process_blocking(&self, event: &P::Event) -> Result<P::Product> {
+        self.model.shared().executor.block_on(self.process(event))
+    }
+
+    /// Processes enough events at once to keep the servers busy, and yields in their order the
+    /// errors and the products that the producer [keeps](Producer::keep).
+    pub fn stream(
+        &self,
+        events: impl Stream<Item = impl Borrow<P::Event>>,
+    ) -> impl Stream<Item = Result<P::Product>> {
+        events
+            .map(move |event| async move { self.process(event.borrow()).await })
+            .buffered(self.model.shared().events_in_flight())
+            .filter(|result| {
+                ready(
+                    result
+                        .as_ref()
+                        .map_or(true, |product| self.producer.keep(product)),
+                )
+            })
+    }
+}
+
+impl<P> Clone for Connected<P> {
+    fn clone(&self) -> Self {
+        Self {
+            producer: Arc::clone(&self.producer),
+            model: self.model.clone(),
+        }
+    }
+}
+
+impl<P: Producer> fmt::Debug for Connected<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Connected")
+            .field("model", &self.model)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,149 @@
+//! The client, and the handles that it gives out.
+
+mod connected;
+mod model;
+mod server_times;
+mod shared;
+
+use std::fmt;
+use std::sync::Arc;
+
+use prost::Message;
+
+pub use self::connected::Connected;
+pub use self::model::Model;
+pub(crate) use self::shared::{FALLBACK_LABEL, Shared};
+use crate::call::Caller;
+use crate::check::Target;
+use crate::model::Signature;
+use crate::pool::{Router, first_offer};
+use crate::{Producer, Result, Settings, SonicModel, Stats};
+
+/// A pool of servers, with one connection to each, for any number of models and producers.
+///
+/// Clones share everything. A client that is created inside a tokio runtime does its I/O there,
+/// and works for as long as that runtime runs. One that is created outside starts one thread.
+/// Either way, its futures can be polled by any executor, and dropping one is safe.
+#[derive(Clone)]
+pub struct Client {
+    shared: Arc<Shared>,
+}
+
+impl Client {
+    /// Checks the settings. No server is contacted until a model is asked for.
+    ///
+    /// # Errors
+    ///
+    /// If an address, a certificate, a secret or another setting cannot be used.
+    pub fn new(settings: Settings) -> Result<Self> {
+        Ok(Self {
+            shared: Arc::new(Shared::new(settings)?),
+        })
+    }
+
+    /// Finds a server whose model matches `M`, for calls without a producer.
+    ///
+    /// # Errors
+    ///
+    /// If the model's settings do not fit it, or no server has a matching model in time.
+    pub async fn model<M: SonicModel>(&self) -> Result<Model<M>> {
+        Ok(Model::new(self.caller(M::SIGNATURE).await?))
+    }
+
+    /// Like [`model`](Self::model), from a thread that may block.
+    ///
+    /// # Errors
+    ///
+    /// As for [`model`](Self::model).
+    pub fn model_blocking<M: SonicModel>(&self) -> Result<Model<M>> {
+        self.shared.executor.block_on(self.model())
+    }
+
+    /// Finds a server whose model matches the producer's, and readies it for events.
+    ///
+    /// # Errors
+    ///
+    /// As for [`model`](Self::model).
+    pub async fn connect<P: Producer>(&self, producer: P) -> Result<Connected<P>> {
+        Ok(Connected::new(producer, self.model().await?))
+    }
+
+    /// Like [`connect`](Self::connect), from a thread that may block.
+    ///
+    /// # Errors
+    ///
+    /// As for [`model`](Self::model).
+    pub fn connect_blocking<P: Producer>(&self, producer: P) -> Result<Connected<P>> {
+        self.shared.executor.block_on(self.connect(producer))
+    }
+
+    /// The counters, as they are now.
+    #[must_use]
+    pub fn stats(&self) -> Stats {
+        self.shared.stats.lock().clone()
+    }
+
+    /// Frees the shared memory that servers hold for this client and, with `verbose`, logs their
+    /// queue and compute times.
+    ///
+    /// Dropping the client and its handles frees that memory too, but in the background, which a
+    /// process that is about to exit does not wait for.
+    pub async fn close(self) {
+        let shared = Arc::clone(&self.shared);
+        let closing = async move {
+            shared.close().await;
+            Ok(())
+        };
+        _ = self.shared.executor.run(closing).await;
+    }
+
+    /// Like [`close`](Self::close), from a thread that may block.
+    pub fn close_blocking(self) {
+        let executor = self.shared.executor.clone();
+        _ = executor.block_on(async {
+            self.close().await;
+            Ok(())
+        });
+    }
+
+    async fn caller(&self, signature: &'static Signature) -> Result<Caller> {
+        let target = Target::new(signature, &self.shared.settings)?;
+        let starting = Router::start(Arc::clone(&self.shared), target);
+        Ok(Caller::new(self.shared.executor.run(starting).await?))
+    }
+
+    /// For `sonic-codegen check --server`: the version that matched, if the server has versions.
+    #[doc(hidden)]
+    pub fn check_signature(&self, signature: &'static Signature) -> Result<Option<String>> {
+        Ok(self
+            .shared
+            .executor
+            .block_on(self.caller(signature))?
+            .router
+            .version())
+    }
+
+    /// For `sonic-codegen --from-server`: the encoded `ModelConfig`, empty if there is none.
+    #[doc(hidden)]
+    pub fn fetch_config(&self, model: &str) -> Result<Vec<u8>> {
+        let (shared, model) = (Arc::clone(&self.shared), model.to_owned());
+        let executor = &self.shared.executor;
+        let offer =
+            executor.block_on(executor.run(async move { first_offer(&shared, &model).await }))?;
+        Ok(offer.config.unwrap_or_default().encode_to_vec())
+    }
+
+    /// How many events it takes to keep the servers busy.
+    #[cfg(feature = "job")]
+    pub(crate) fn events_in_flight(&self) -> usize {
+        self.shared.events_in_flight()
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client")
+            .field("settings", &self.shared.settings)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,96 @@
+//! Calls without a producer.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use super::Shared;
+use crate::call::Caller;
+use crate::{Result, SonicModel};
+
+/// A model that has been found on a server: fill its inputs, and get its outputs.
+///
+/// It comes from [`Client::model`](crate::Client::model). Clones share their buffers and servers.
+pub struct Model<M> {
+    caller: Arc<Caller>,
+    model: PhantomData<fn() -> M>,
+}
+
+impl<M: SonicModel> Model<M> {
+    pub(super) fn new(caller: Caller) -> Self {
+        Self {
+            caller: Arc::new(caller),
+            model: PhantomData,
+        }
+    }
+
+    /// An empty batch, whose memory comes from this model's pool.
+    #[must_use]
+    pub fn inputs(&self) -> M::Inputs {
+        M::wrap_inputs(self.caller.new_batch())
+    }
+
+    /// Runs the model on every entry, and gives the outputs in the same order.
+    ///
+    /// No entries make no request. Entries of different shapes, or more than a server takes, make
+    /// several. Dropping the future abandons them, and affects no other call.
+    ///
+    /// # Errors
+    ///
+    /// If an input was not filled or cannot be sent, or if retries have not led to an answer.
+    pub async fn infer(&self, inputs: M::Inputs) -> Result<M::Outputs> {
+        Ok(M::wrap_outputs(
+            self.caller.call(M::unwrap_inputs(inputs)).await?,
+        ))
+    }
+
+    /// Like [`infer`](Self::infer), from a thread that may block.
+    ///
+    /// # Errors
+    ///
+    /// As for [`infer`](Self::infer).
+    pub fn infer_blocking(&self, inputs: M::Inputs) -> Result<M::Outputs> {
+        self.shared().executor.block_on(self.infer(inputs))
+    }
+
+    /// The model's name on the servers.
+    #[must_use]
+    pub fn name(&self) -> &str {
+        &self.caller.router.target.name
+    }
+
+    /// The version that every call uses, unless the servers so far know no versions.
+    #[must_use]
+    pub fn version(&self) -> Option<String> {
+        self.caller.router.version()
+    }
+
+    /// Whether the network is a stand-in, which has the real one's interface and nothing else.
+    #[must_use]
+    pub fn is_stand_in(&self) -> bool {
+        self.caller.router.is_stand_in()
+    }
+
+    pub(super) fn shared(&self) -> &Shared {
+        &self.caller.router.shared
+    }
+}
+
+impl<M> Clone for Model<M> {
+    fn clone(&self) -> Self {
+        Self {
+            caller: Arc::clone(&self.caller),
+            model: PhantomData,
+        }
+    }
+}
+
+impl<M: SonicModel> fmt::Debug for Model<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut model = f.debug_struct("Model");
+        model
+            .field("name", &self.name())
+            .field("version", &self.version())
+            .finish_non_exhaustive()
+    }
+}

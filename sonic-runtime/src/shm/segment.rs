@@ -1,0 +1,82 @@
+//! POSIX shared memory objects, named so that their owner's death can be seen.
+
+use std::os::unix::fs::MetadataExt;
+use std::sync::LazyLock;
+use std::{fs, io};
+
+use memmap2::MmapMut;
+use rustix::fs::{FallocateFlags, Mode, fallocate};
+use rustix::io::Errno;
+use rustix::process::{Pid, getuid, test_kill_process};
+use rustix::shm;
+
+/// A process id means something only within its namespace, and containers can share `/dev/shm`.
+static PREFIX: LazyLock<String> = LazyLock::new(|| {
+    let namespace =
+        fs::metadata("/proc/self/ns/pid").map_or_else(|_| fastrand::u64(..), |ns| ns.ino());
+    format!("sonic-{}-{namespace}-", getuid().as_raw())
+});
+
+pub(super) struct Segment {
+    pub(super) name: String,
+    map: MmapMut,
+}
+
+/// The segment's entry in `/dev/shm`, which is removed when this is dropped.
+pub(super) struct File(String);
+
+impl Segment {
+    pub(super) fn create(size: usize) -> io::Result<(Self, File)> {
+        let name = format!(
+            "{}{}-{:016x}",
+            *PREFIX,
+            std::process::id(),
+            fastrand::u64(..)
+        );
+        let flags = shm::OFlags::CREATE | shm::OFlags::EXCL | shm::OFlags::RDWR;
+        let descriptor = shm::open(&name, flags, Mode::RUSR | Mode::WUSR)?;
+        let file = File(name.clone());
+        // With pages reserved, a full `/dev/shm` is an error here and not a SIGBUS later.
+        fallocate(&descriptor, FallocateFlags::empty(), 0, size as u64)?;
+        #[expect(unsafe_code)]
+        // SAFETY: the object is new and private to this user. The only other process to map it is
+        // the server, which never resizes it and touches it only while a request is out. We do not
+        // touch it then, nor ever again unless that request was answered.
+        let map = unsafe { MmapMut::map_mut(&descriptor)? };
+        Ok((Self { name, map }, file))
+    }
+
+    pub(super) fn bytes(&mut self) -> &mut [u8] {
+        &mut self.map
+    }
+}
+
+impl Drop for File {
+    fn drop(&mut self) {
+        _ = shm::unlink(&self.0);
+    }
+}
+
+/// Whether a client of this user made the segment, and has since died.
+pub(super) fn is_orphan(name: &str) -> bool {
+    let owner = || {
+        Pid::from_raw(
+            name.strip_prefix(&*PREFIX)?
+                .split_once('-')?
+                .0
+                .parse()
+                .ok()?,
+        )
+    };
+    owner().is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH))
+}
+
+/// A file exists only until its server has mapped it. This clears up after a kill in that moment.
+pub(super) fn remove_orphan_files() {
+    let entries = fs::read_dir("/dev/shm").into_iter().flatten().flatten();
+    for name in entries.filter_map(|entry| entry.file_name().into_string().ok()) {
+        if is_orphan(&name) {
+            drop(File(name));
+        }
+    }
+}

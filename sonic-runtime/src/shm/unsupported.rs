@@ -1,0 +1,25 @@
+//! Triton runs on Linux, so elsewhere a server on the same host is in a virtual machine.
+
+use std::convert::Infallible;
+use std::io;
+
+pub(super) struct Segment {
+    pub(super) name: String,
+    never: Infallible,
+}
+
+impl Segment {
+    pub(super) fn create(_: usize) -> io::Result<(Self, ())> {
+        Err(io::Error::new(io::ErrorKind::Unsupported, "it needs Linux"))
+    }
+
+    pub(super) fn bytes(&mut self) -> &mut [u8] {
+        match self.never {}
+    }
+}
+
+pub(super) fn is_orphan(_: &str) -> bool {
+    false
+}
+
+pub(super) fn remove_orphan_files() {}

@@ -1,0 +1,93 @@
+//! What a client has done so far.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use hdrhistogram::Histogram;
+
+use crate::convert::Losses;
+
+/// A snapshot of a client's counters, over all its models.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Calls that were answered, those with no entries included. A producer makes one an event.
+    pub events: u64,
+    /// Inference requests sent, retries included.
+    pub requests: u64,
+    /// Tries that failed and were followed by another.
+    pub retries: u64,
+    /// Bytes of inference requests, inline or through shared memory.
+    pub bytes_sent: u64,
+    /// Bytes of replies to them, inline or through shared memory.
+    pub bytes_received: u64,
+    /// How many requests each server answered, by its name and address.
+    pub served_by: BTreeMap<String, u64>,
+    /// The values that converters could not represent, by model and tensor.
+    pub losses: BTreeMap<(String, String), Losses>,
+    /// In microseconds.
+    latencies: Histogram<u64>,
+}
+
+impl Stats {
+    pub(crate) fn new() -> Self {
+        Self {
+            events: 0,
+            requests: 0,
+            retries: 0,
+            bytes_sent: 0,
+            bytes_received: 0,
+            served_by: BTreeMap::new(),
+            losses: BTreeMap::new(),
+            latencies: Histogram::new(2).expect("two digits is a valid precision"),
+        }
+    }
+
+    /// The time within which that `percentile` (0 to 100) of calls were answered, to 1%.
+    ///
+    /// It includes waiting and retries, and leaves out calls with no entries.
+    #[must_use]
+    pub fn latency(&self, percentile: f64) -> Duration {
+        Duration::from_micros(self.latencies.value_at_percentile(percentile))
+    }
+
+    pub(crate) fn record_latency(&mut self, latency: Duration) {
+        // Recording fails only for a value of thousands of years.
+        _ = self
+            .latencies
+            .record(u64::try_from(latency.as_micros()).unwrap_or(u64::MAX));
+    }
+
+    pub(crate) fn record_reply(&mut self, server: &str, bytes: usize) {
+        self.bytes_received += bytes as u64;
+        match self.served_by.get_mut(server) {
+            Some(count) => *count += 1,
+            None => _ = self.served_by.insert(server.to_owned(), 1),
+        }
+    }
+
+    /// Adds to a tensor's losses, and warns of its first.
+    pub(crate) fn record_losses(
+        &mut self,
+        model: &str,
+        tensor: &str,
+        converter: &str,
+        losses: Losses,
+    ) {
+        let key = (model.to_owned(), tensor.to_owned());
+        *self.losses.entry(key).or_insert_with(|| {
+            tracing::warn!(
+                "tensor `{tensor}` of model `{model}`: {}; later ones are only counted",
+                describe_losses(converter, losses)
+            );
+            Losses::default()
+        }) += losses;
+    }
+}
+
+pub(crate) fn describe_losses(converter: &str, losses: Losses) -> String {
+    format!(
+        "{} values overflowed `{converter}` and {} were not finite",
+        losses.overflowed, losses.not_finite
+    )
+}
