@@ -17,7 +17,7 @@ MARK = "sonic.stand_in"
 def network(graph: str, **weights: NDArray[np.float64]) -> onnx.ModelProto:
     model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 15]> {graph}')
     for name, values in weights.items():
-        model.graph.initializer.append(onnx.numpy_helper.from_array(np.single(values), name))
+        model.graph.initializer.append(onnx.numpy_helper.from_array(values.astype("f4"), name))
     onnx.helper.set_model_props(model, {MARK: "true"})
     onnx.checker.check_model(model, full_check=True)
     return model

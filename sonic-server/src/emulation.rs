@@ -1,0 +1,115 @@
+//! Which tensors an emulated FPGA server converts, and on whose side.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use sonic_proto::Datatype;
+use sonic_proto::inference::ModelConfig;
+use sonic_runtime::convert::{Converter, Registry};
+
+use crate::Error;
+
+/// Begins the key of a config parameter whose value is the converter of the tensor that it names.
+const PARAMETER_PREFIX: &str = "sonic.converter.";
+
+/// How a [`LocalServer`](crate::LocalServer) acts as an FPGA server.
+///
+/// It quantises a model's inputs and outputs. The layers between still compute in `f32`.
+///
+/// A tensor's converter is the first of: its [`tensor_converter`](Self::tensor_converter), the
+/// [`converter`](Self::converter) for all, and the config's parameter `sonic.converter.<tensor>`.
+#[derive(Clone, Debug)]
+pub struct Emulation {
+    pub(crate) client_converts: bool,
+    pub(crate) registry: Registry,
+    for_all: Option<String>,
+    by_tensor: BTreeMap<String, String>,
+}
+
+impl Emulation {
+    /// Announces each converter as a `_DataConverter:` suffix, and takes its wire type.
+    #[must_use]
+    pub fn client_converts() -> Self {
+        Self {
+            client_converts: true,
+            registry: Registry::default(),
+            for_all: None,
+            by_tensor: BTreeMap::new(),
+        }
+    }
+
+    /// Announces `FP32`, and quantises on the server's side.
+    #[must_use]
+    pub fn server_converts() -> Self {
+        Self {
+            client_converts: false,
+            ..Self::client_converts()
+        }
+    }
+
+    /// Names the converter of every `FP32` tensor.
+    #[must_use]
+    pub fn converter(mut self, name: impl Into<String>) -> Self {
+        self.for_all = Some(name.into());
+        self
+    }
+
+    /// Names the converter of one tensor, in every model that has it.
+    #[must_use]
+    pub fn tensor_converter(mut self, tensor: impl Into<String>, name: impl Into<String>) -> Self {
+        self.by_tensor.insert(tensor.into(), name.into());
+        self
+    }
+
+    /// Makes a converter of your own known by its name.
+    #[must_use]
+    pub fn register(mut self, converter: impl Converter) -> Self {
+        self.registry.add(converter);
+        self
+    }
+
+    /// The name of the converter for a tensor of `config`.
+    pub(crate) fn choose<'a>(
+        &'a self,
+        config: &'a ModelConfig,
+        tensor: &str,
+        datatype: Datatype,
+    ) -> Option<&'a str> {
+        let parameter = config
+            .parameters
+            .get(&format!("{PARAMETER_PREFIX}{tensor}"));
+        self.by_tensor
+            .get(tensor)
+            .or(self.for_all.as_ref().filter(|_| datatype == Datatype::Fp32))
+            .or(parameter.map(|parameter| &parameter.string_value))
+            .map(String::as_str)
+    }
+
+    /// Refuses a misspelt tensor in a parameter, which would leave the real one unconverted.
+    pub(crate) fn check_parameters(config: &ModelConfig) -> Result<(), String> {
+        for key in config.parameters.keys() {
+            if let Some(tensor) = key.strip_prefix(PARAMETER_PREFIX)
+                && !config.input.iter().any(|input| input.name == tensor)
+                && !config.output.iter().any(|output| output.name == tensor)
+            {
+                return Err(format!("the parameter `{key}` names no input or output"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses to pass for an FPGA server while doing less than was asked.
+    pub(crate) fn check_use(&self, converted: &BTreeSet<String>) -> Result<(), Error> {
+        if let Some(tensor) = self.by_tensor.keys().find(|t| !converted.contains(*t)) {
+            Err(Error::new(format!(
+                "a converter is given for `{tensor}`, but no loaded model has such a tensor"
+            )))
+        } else if converted.is_empty() {
+            Err(Error::new(format!(
+                "no tensor has a converter: name one, or add `{PARAMETER_PREFIX}<tensor>` to a \
+                 config's parameters"
+            )))
+        } else {
+            Ok(())
+        }
+    }
+}

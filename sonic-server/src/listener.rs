@@ -1,0 +1,87 @@
+//! The thread that speaks gRPC.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::thread::{self, JoinHandle};
+
+use sonic_proto::inference::grpc_inference_service_server::GrpcInferenceServiceServer;
+use tokio::runtime;
+use tokio::sync::oneshot;
+use tonic::codec::CompressionEncoding;
+use tonic::transport::Server;
+use tonic::transport::server::TcpIncoming;
+
+use crate::service::Service;
+
+/// Triton's limit on a message, and its HTTP/2 window and frame size.
+const MAX_MESSAGE: usize = i32::MAX as usize;
+const WINDOW: u32 = 4 << 20;
+
+/// Serves until dropped. It has its own runtime, so a caller may block or be in any other.
+#[derive(Debug)]
+pub(crate) struct Listener {
+    address: SocketAddr,
+    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+impl Listener {
+    pub(crate) fn start(port: u16, service: Service) -> io::Result<Self> {
+        let runtime = runtime::Builder::new_current_thread()
+            .thread_name("sonic-server")
+            .enable_all()
+            .build()?;
+        let (address, incoming) = match bind(&runtime, port) {
+            Ok(bound) => bound,
+            Err(error) => {
+                // A plain drop panics if the caller is inside another runtime.
+                runtime.shutdown_background();
+                return Err(error);
+            }
+        };
+        let service = GrpcInferenceServiceServer::new(service)
+            .accept_compressed(CompressionEncoding::Gzip)
+            .accept_compressed(CompressionEncoding::Deflate)
+            .max_decoding_message_size(MAX_MESSAGE);
+        let server = Server::builder()
+            .initial_stream_window_size(WINDOW)
+            .initial_connection_window_size(WINDOW)
+            .max_frame_size(WINDOW);
+        runtime.spawn(async move {
+            if let Err(error) = server.serve_with_incoming(service, incoming).await {
+                tracing::error!("the server on {address} stopped: {error}");
+            }
+        });
+
+        let (stop, stopped) = oneshot::channel();
+        let thread = thread::Builder::new()
+            .name("sonic-server".into())
+            .spawn(move || {
+                let _ = runtime.block_on(stopped);
+                // This closes the sockets without waiting for a network that is still computing.
+                runtime.shutdown_background();
+            })?;
+        Ok(Self {
+            address,
+            running: Some((stop, thread)),
+        })
+    }
+
+    pub(crate) fn address(&self) -> SocketAddr {
+        self.address
+    }
+}
+
+fn bind(runtime: &runtime::Runtime, port: u16) -> io::Result<(SocketAddr, TcpIncoming)> {
+    let _context = runtime.enter();
+    let incoming = TcpIncoming::bind((Ipv4Addr::LOCALHOST, port).into())?;
+    Ok((incoming.local_addr()?, incoming.with_nodelay(Some(true))))
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.running.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}

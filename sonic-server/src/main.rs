@@ -1,0 +1,147 @@
+//! The `sonic-server` program.
+
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::thread;
+
+use clap::{Parser, ValueEnum};
+use sonic_runtime::BoxError;
+use sonic_runtime::convert::{Registry, UnknownConverter};
+use sonic_server::{Emulation, LocalServer};
+
+const EXAMPLES: &str = "\
+Examples:
+  sonic-server --models models --port 8001
+  sonic-server --models models --fpga
+  sonic-server --models models --fpga=server --converter 'ap_fixed<16,6>'";
+
+/// Serves a Triton model repository's ONNX networks on loopback, and prints the address.
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES)]
+struct Arguments {
+    /// The model repository: a folder with MODEL/config.pbtxt and MODEL/VERSION/model.onnx
+    #[arg(long, value_name = "DIR")]
+    models: PathBuf,
+
+    /// Serve this model only, and fail if it does not load. Repeatable
+    #[arg(long, value_name = "NAME")]
+    model: Vec<String>,
+
+    /// The port to listen on [default: a free one]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+
+    /// How many threads compute [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+
+    /// Emulate an FPGA server, with conversion on this side [default: client]
+    ///
+    /// Inputs and outputs are quantised, not the layers between them. Each tensor's converter
+    /// comes from --converter, or else from the config's parameter `sonic.converter.TENSOR`.
+    #[arg(long, value_name = "SIDE", num_args = 0..=1, default_missing_value = "client")]
+    fpga: Option<Side>,
+
+    /// The converter of one tensor, or of every FP32 tensor. Repeatable; implies --fpga
+    #[arg(long, value_name = "[TENSOR=]NAME", value_parser = Choice::parse)]
+    converter: Vec<Choice>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Side {
+    /// Announce each converter in the tensor's name, and take fixed point
+    Client,
+    /// Announce FP32, and convert here
+    Server,
+}
+
+#[derive(Clone)]
+struct Choice {
+    tensor: Option<String>,
+    converter: String,
+}
+
+impl Choice {
+    fn parse(text: &str) -> Result<Self, UnknownConverter> {
+        // A tensor's name may hold `=`; a built-in converter's may not.
+        let (tensor, converter) = match text.rsplit_once('=') {
+            Some((tensor, converter)) => (Some(tensor.to_owned()), converter),
+            None => (None, text),
+        };
+        Registry::default().find(converter)?;
+        Ok(Self {
+            tensor,
+            converter: converter.to_owned(),
+        })
+    }
+}
+
+impl Arguments {
+    fn emulation(&self) -> Option<Emulation> {
+        let emulation = match self.fpga {
+            None if self.converter.is_empty() => return None,
+            None | Some(Side::Client) => Emulation::client_converts(),
+            Some(Side::Server) => Emulation::server_converts(),
+        };
+        let choices = self.converter.iter();
+        Some(
+            choices.fold(emulation, |emulation, choice| match &choice.tensor {
+                Some(tensor) => emulation.tensor_converter(tensor, &choice.converter),
+                None => emulation.converter(&choice.converter),
+            }),
+        )
+    }
+}
+
+fn start(arguments: &Arguments) -> Result<LocalServer, BoxError> {
+    let mut server = LocalServer::new(&arguments.models).port(arguments.port.unwrap_or(0));
+    if let Some(threads) = arguments.threads {
+        server = server.threads(threads);
+    }
+    if let Some(emulation) = arguments.emulation() {
+        server = server.emulate(emulation);
+    }
+
+    let mut serving = Vec::new();
+    if arguments.model.is_empty() {
+        for model in server.models()? {
+            match server.load(&model) {
+                Ok(()) => serving.push(model),
+                Err(error) => tracing::warn!("cannot serve `{model}`: {error}"),
+            }
+        }
+    }
+    for model in &arguments.model {
+        server.load(model)?;
+        serving.push(model.clone());
+    }
+    if serving.is_empty() {
+        return Err(format!("{}: no model could be loaded", arguments.models.display()).into());
+    }
+
+    let address = server.start()?;
+    tracing::info!("serving {}", serving.join(", "));
+    writeln!(io::stdout(), "{address}")?;
+    Ok(server)
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .with_target(false)
+        .without_time()
+        .init();
+    match start(&arguments) {
+        // It holds no state worth saving, so a signal is all that it takes to stop it.
+        Ok(_server) => loop {
+            thread::park();
+        },
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! An ONNX file, loaded into the inference engine.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rten::{DataType, NodeId, RunError, RunOptions, ThreadPool, Value, ValueType};
+use sonic_proto::inference::ModelConfig;
+use sonic_proto::{STAND_IN_PARAMETER, split_converter};
+
+use crate::Error;
+
+const ONNX_FILE: &str = "model.onnx";
+
+pub(crate) struct Network {
+    pub path: PathBuf,
+    engine: rten::Model,
+}
+
+impl Network {
+    /// Loads the ONNX file in a version's folder, whatever platform the config names.
+    pub(crate) fn load(folder: &Path, config: &ModelConfig) -> Result<Self, Error> {
+        let named = Path::new(&config.default_model_filename);
+        let path = if named
+            .extension()
+            .is_some_and(|extension| extension == "onnx")
+        {
+            folder.join(named)
+        } else {
+            folder.join(ONNX_FILE)
+        };
+        if !path.exists() {
+            let reason = match tf2onnx_command(folder, config) {
+                Some(command) => format!(
+                    "this file is missing. Make it from the TensorFlow graph beside it with\n\n    {command}\n"
+                ),
+                None => "this file is missing, and only ONNX networks can run here".to_owned(),
+            };
+            return Err(Error::at(&path, reason));
+        }
+        match rten::Model::load_file(&path) {
+            Ok(engine) => Ok(Self { path, engine }),
+            Err(error) => Err(Error::at(
+                &path,
+                format_args!("rten cannot load it: {error}"),
+            )),
+        }
+    }
+
+    pub(crate) fn is_stand_in(&self) -> bool {
+        self.engine.metadata().get(STAND_IN_PARAMETER) == Some("true")
+    }
+
+    pub(crate) fn inputs(&self) -> &[NodeId] {
+        self.engine.input_ids()
+    }
+
+    pub(crate) fn outputs(&self) -> &[NodeId] {
+        self.engine.output_ids()
+    }
+
+    pub(crate) fn name(&self, node: NodeId) -> &str {
+        let info = self.engine.node_info(node);
+        info.and_then(|info| info.name()).unwrap_or_default()
+    }
+
+    /// The type in which the engine holds a tensor's elements, if the file says.
+    pub(crate) fn element_type(&self, node: NodeId) -> Option<DataType> {
+        match self.engine.node_info(node)?.dtype()? {
+            ValueType::Tensor(element) => Some(element),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn run(
+        &self,
+        inputs: Vec<(NodeId, Value)>,
+        outputs: &[NodeId],
+        pool: Arc<ThreadPool>,
+    ) -> Result<Vec<Value>, RunError> {
+        let inputs = inputs.into_iter().map(|(node, value)| (node, value.into()));
+        let options = RunOptions::default().with_thread_pool(Some(pool));
+        self.engine.run(inputs.collect(), outputs, Some(options))
+    }
+}
+
+impl fmt::Debug for Network {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Network").field(&self.path).finish()
+    }
+}
+
+/// The shell command that converts the TensorFlow model in `folder`, if there is one.
+fn tf2onnx_command(folder: &Path, config: &ModelConfig) -> Option<String> {
+    let path = |file: &str| folder.join(file).display().to_string();
+    let graph = match config.default_model_filename.as_str() {
+        named if folder.join(named).is_file() && config.platform == "tensorflow_graphdef" => named,
+        _ => "model.graphdef",
+    };
+    let mut flags = Vec::new();
+    if folder.join(graph).exists() {
+        let inputs: Vec<_> = config
+            .input
+            .iter()
+            .map(|t| split_converter(&t.name).0)
+            .collect();
+        let outputs: Vec<_> = config
+            .output
+            .iter()
+            .map(|t| split_converter(&t.name).0)
+            .collect();
+        flags.extend([
+            ("--graphdef", path(graph)),
+            ("--inputs", graph_tensors(&inputs)),
+            ("--rename-inputs", inputs.join(",")),
+            ("--outputs", graph_tensors(&outputs)),
+            ("--rename-outputs", outputs.join(",")),
+        ]);
+    } else if folder.join("model.savedmodel").exists() {
+        flags.push(("--saved-model", path("model.savedmodel")));
+    } else {
+        return None;
+    }
+    flags.push(("--output", path(ONNX_FILE)));
+
+    let mut words = vec!["python -m tf2onnx.convert --opset 15".to_owned()];
+    words.extend(
+        flags
+            .iter()
+            .map(|(flag, value)| format!("{flag} {}", shell_word(value))),
+    );
+    Some(words.join(" "))
+}
+
+/// TensorFlow names a tensor by its operation and the index of the output.
+fn graph_tensors(names: &[&str]) -> String {
+    let indexed = names.iter().map(|name| {
+        let index = if name.contains(':') { "" } else { ":0" };
+        format!("{name}{index}")
+    });
+    indexed.collect::<Vec<_>>().join(",")
+}
+
+fn shell_word(text: &str) -> String {
+    if text
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "_-.,:/".contains(c))
+    {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}

@@ -1,0 +1,155 @@
+//! The gRPC calls. Those that are not here answer UNIMPLEMENTED.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::Instant;
+
+use rten::ThreadPool;
+use sonic_proto::inference::grpc_inference_service_server::GrpcInferenceService;
+use sonic_proto::inference::model_metadata_response::TensorMetadata;
+use sonic_proto::inference::{
+    ModelConfigRequest, ModelConfigResponse, ModelInferRequest, ModelInferResponse,
+    ModelMetadataRequest, ModelMetadataResponse, ModelReadyRequest, ModelReadyResponse,
+    ModelStatisticsRequest, ModelStatisticsResponse, RepositoryIndexRequest,
+    RepositoryIndexResponse, ServerLiveRequest, ServerLiveResponse, ServerMetadataRequest,
+    ServerMetadataResponse, ServerReadyRequest, ServerReadyResponse,
+};
+use tokio::sync::Semaphore;
+use tonic::{Request, Response, Status};
+
+use crate::infer::infer;
+use crate::repository::Repository;
+use crate::request;
+use crate::tensor::Tensor;
+
+type Reply<T> = Result<Response<T>, Status>;
+
+pub(crate) struct Service {
+    repository: Arc<Repository>,
+    pool: Arc<ThreadPool>,
+    /// One for each thread. A request that is abandoned while it waits here never runs.
+    turns: Arc<Semaphore>,
+}
+
+impl Service {
+    pub(crate) fn new(repository: Arc<Repository>, threads: NonZeroUsize) -> Self {
+        Self {
+            repository,
+            pool: Arc::new(ThreadPool::with_num_threads(threads.get())),
+            turns: Arc::new(Semaphore::new(threads.get())),
+        }
+    }
+}
+
+#[tonic::async_trait]
+impl GrpcInferenceService for Service {
+    async fn server_live(&self, _: Request<ServerLiveRequest>) -> Reply<ServerLiveResponse> {
+        Ok(Response::new(ServerLiveResponse { live: true }))
+    }
+
+    async fn server_ready(&self, _: Request<ServerReadyRequest>) -> Reply<ServerReadyResponse> {
+        Ok(Response::new(ServerReadyResponse { ready: true }))
+    }
+
+    async fn server_metadata(
+        &self,
+        _: Request<ServerMetadataRequest>,
+    ) -> Reply<ServerMetadataResponse> {
+        Ok(Response::new(ServerMetadataResponse {
+            name: env!("CARGO_PKG_NAME").into(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            extensions: vec!["model_configuration".into(), "statistics".into()],
+        }))
+    }
+
+    async fn model_ready(&self, request: Request<ModelReadyRequest>) -> Reply<ModelReadyResponse> {
+        let ModelReadyRequest { name, version } = request.into_inner();
+        let ready = self.repository.version(&name, &version).is_ok();
+        Ok(Response::new(ModelReadyResponse { ready }))
+    }
+
+    async fn model_metadata(
+        &self,
+        request: Request<ModelMetadataRequest>,
+    ) -> Reply<ModelMetadataResponse> {
+        let ModelMetadataRequest { name, version } = request.into_inner();
+        let versions = self.repository.versions(&name, &version)?;
+        let version = self.repository.version(&name, &version)?;
+        let describe = |tensor: &Tensor| TensorMetadata {
+            name: tensor.name.clone(),
+            datatype: tensor.datatype.to_string(),
+            shape: tensor.shape.clone(),
+        };
+        let platform = match version.config.platform.as_str() {
+            "" => &version.config.backend,
+            platform => platform,
+        };
+        Ok(Response::new(ModelMetadataResponse {
+            name,
+            versions: versions.iter().map(|v| v.number.to_string()).collect(),
+            platform: platform.to_owned(),
+            inputs: version.inputs.iter().map(describe).collect(),
+            outputs: version.outputs.iter().map(describe).collect(),
+        }))
+    }
+
+    async fn model_config(
+        &self,
+        request: Request<ModelConfigRequest>,
+    ) -> Reply<ModelConfigResponse> {
+        let ModelConfigRequest { name, version } = request.into_inner();
+        let config = Some(self.repository.version(&name, &version)?.config.clone());
+        Ok(Response::new(ModelConfigResponse { config }))
+    }
+
+    async fn model_statistics(
+        &self,
+        request: Request<ModelStatisticsRequest>,
+    ) -> Reply<ModelStatisticsResponse> {
+        let ModelStatisticsRequest { name, version } = request.into_inner();
+        let versions = if name.is_empty() {
+            self.repository.all_versions()
+        } else {
+            self.repository.versions(&name, &version).map_err(|_| {
+                Status::invalid_argument(format!("requested model '{name}' is not available"))
+            })?
+        };
+        let reports = versions
+            .iter()
+            .map(|v| v.statistics.report(&v.config.name, v.number));
+        Ok(Response::new(ModelStatisticsResponse {
+            model_stats: reports.collect(),
+        }))
+    }
+
+    async fn repository_index(
+        &self,
+        request: Request<RepositoryIndexRequest>,
+    ) -> Reply<RepositoryIndexResponse> {
+        let models = self.repository.index(request.into_inner().ready);
+        Ok(Response::new(RepositoryIndexResponse { models }))
+    }
+
+    async fn model_infer(&self, request: Request<ModelInferRequest>) -> Reply<ModelInferResponse> {
+        let arrived = Instant::now();
+        let request = request.into_inner();
+        let version = self
+            .repository
+            .version(&request.model_name, &request.model_version)?;
+        let request = request::check(&version, request)?;
+
+        let turn = Arc::clone(&self.turns).acquire_owned().await;
+        let turn = turn.expect("the semaphore is never closed");
+        let pool = Arc::clone(&self.pool);
+        let running = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            infer(&version, request, arrived, pool)
+        });
+        match running.await {
+            Ok(outcome) => outcome.map(Response::new),
+            Err(panic) => Err(Status::internal(format!(
+                "the inference engine failed: {panic}"
+            ))),
+        }
+    }
+}
