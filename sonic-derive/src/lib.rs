@@ -1,1 +1,54 @@
-//! The SonicModel derive: Rust types from a Triton model config.
+//! `#[derive(SonicModel)]`: Rust types from a Triton model config.
+//!
+//! Use it through `sonic-runtime`, which re-exports it.
+//!
+//! ```
+//! use sonic_runtime::SonicModel;
+//!
+//! #[derive(SonicModel)]
+//! #[sonic(config = "../models/deepmet/config.pbtxt")]
+//! struct DeepMetProducer;
+//!
+//! fn fill(inputs: &mut DeepMetInputs) {
+//!     let DeepMetEntry { input, .. } = inputs.push();
+//!     input[0] = [0.5; 8];
+//! }
+//!
+//! fn read(outputs: &DeepMetOutputs) -> [f32; 2] {
+//!     outputs.output_bias_add()[0]
+//! }
+//! ```
+
+mod attr;
+mod expand;
+mod fallback;
+
+use proc_macro::TokenStream;
+use syn::{DeriveInput, parse_macro_input};
+
+/// Generates a model's `…Inputs`, `…Entry` and `…Outputs` from its `config.pbtxt`.
+///
+/// Their prefix is the struct's name less `SonicProducer` or `Producer`, and they have its
+/// visibility. Paths start at the folder of the crate's `Cargo.toml`.
+///
+/// | In `#[sonic(…)]` | Meaning |
+/// |---|---|
+/// | `config = "models/deepmet/config.pbtxt"` | The config, or its folder. Required |
+/// | `prefix = "DeepMet"` | The start of each generated type's name |
+/// | `version = "1"` | The model version to use unless the settings name one |
+/// | `outputs = ["softmax"]` | Ask for these outputs only |
+/// | `preprocess = "models/tagger/preprocess.json"` | Generate `…Features` and its normalisation |
+/// | `no_labels` | Leave label files unread |
+/// | `allow_unknown_fields` | Ignore fields that only a newer Triton knows |
+/// | `input("name", …)`, `output("name", …)` | Options for one tensor; `tensor("name", …)` means either |
+///
+/// | For one tensor | Meaning |
+/// |---|---|
+/// | `rename = "points"` | Its Rust name |
+/// | `converter = "ap_fixed<16,6>"` | A built-in converter; the tensor holds `f32` |
+/// | `converter = my::Converter` | Your own, which must be `Default`; the tensor holds `f32` |
+/// | `fixed = fixed::types::I6F10` | The tensor holds this type, and passes through |
+#[proc_macro_derive(SonicModel, attributes(sonic))]
+pub fn derive_sonic_model(input: TokenStream) -> TokenStream {
+    expand::derive(&parse_macro_input!(input as DeriveInput)).into()
+}

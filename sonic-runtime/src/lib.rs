@@ -11,6 +11,7 @@ mod failure;
 mod fallback;
 mod model;
 mod pool;
+mod preprocess;
 mod producer;
 mod settings;
 mod shm;
@@ -24,11 +25,15 @@ pub use fallback::{Fallback, FallbackPolicy};
 pub use model::SonicModel;
 pub use producer::Producer;
 pub use settings::{Compression, Mode, ModelSettings, Secret, Server, Settings};
+pub use sonic_derive::SonicModel;
 pub use sonic_proto::Datatype;
 pub use stats::Stats;
 
 /// What generated code calls. Users check that code in, so this is as stable as the rest.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::convert::builtin_wire_type;
     pub use crate::model::{EntryCursor, InputBatch, OutputBatch, Signature, TensorSpec, bytes_of};
+    pub use crate::preprocess::{FeatureInput, FeatureRow, Preprocess};
+    pub use serde;
 }

@@ -86,8 +86,14 @@ impl Source {
         &self.0.text
     }
 
-    pub(crate) fn had_byte_order_mark(&self) -> bool {
-        self.0.had_byte_order_mark
+    /// What to tell the author of a config that started with a byte-order mark.
+    #[must_use]
+    pub fn byte_order_mark_warning(&self) -> Option<Diagnostic> {
+        self.0.had_byte_order_mark.then(|| {
+            Diagnostic::warning("Triton refuses a config that starts with a byte-order mark")
+                .at(self, 0..0)
+                .help("save it as UTF-8 without one")
+        })
     }
 
     /// The line and the column in characters of a byte offset, both counted from 1.

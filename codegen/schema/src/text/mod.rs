@@ -21,12 +21,8 @@ pub(crate) fn parse(
         return Err(Source::too_large(source.path()).into());
     }
     let mut report = Report::default();
-    if source.had_byte_order_mark() {
-        report.push(
-            Diagnostic::warning("Triton refuses a config that starts with a byte-order mark")
-                .at(source, 0..0)
-                .help("save it as UTF-8 without one"),
-        );
+    if let Some(warning) = source.byte_order_mark_warning() {
+        report.push(warning);
     }
     let fields = syntax::parse(source, &mut report);
     let (root, schema_report) = check::against_schema(source, &fields, options);

@@ -1,0 +1,167 @@
+//! `impl SonicModel`, and the checks of options that only the runtime can make.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote, quote_spanned};
+use sonic_schema::{ConverterChoice, Datatype, Dim, Side, Tensor};
+
+use crate::emitter::{Emitter, Implementor};
+use crate::tokens::{code, number, user_path, variant};
+
+const BUILT_IN_CONVERTERS: &str = "the built-in ones are `ap_fixed<W,I[,Q,O]>` and `ap_ufixed<…>` of 1 to 32 bits, \
+    `fp16`, `bf16`, and CMSSW's, such as `FloatApFixed16F6Converter` and `FloatStandardConverter`; \
+    name your own by its Rust path, without quotes";
+
+impl Emitter<'_> {
+    pub(crate) fn model_impl(&self) -> TokenStream {
+        let Implementor {
+            generics,
+            ty,
+            where_clause,
+        } = self
+            .target
+            .implementor
+            .clone()
+            .unwrap_or_else(|| Implementor {
+                ty: self.type_name("Model").into_token_stream(),
+                ..Implementor::default()
+            });
+        let (inputs, outputs) = (self.type_name("Inputs"), self.type_name("Outputs"));
+        let signature = self.signature();
+        quote! {
+            #[automatically_derived]
+            impl #generics ::sonic_runtime::SonicModel for #ty #where_clause {
+                type Inputs = #inputs;
+                type Outputs = #outputs;
+
+                const SIGNATURE: &'static ::sonic_runtime::__private::Signature = {
+                    use ::sonic_runtime::{__private::{Signature, TensorSpec}, Datatype};
+                    &#signature
+                };
+
+                fn wrap_inputs(batch: ::sonic_runtime::__private::InputBatch) -> #inputs {
+                    #inputs(batch)
+                }
+
+                fn unwrap_inputs(inputs: #inputs) -> ::sonic_runtime::__private::InputBatch {
+                    inputs.0
+                }
+
+                fn wrap_outputs(batch: ::sonic_runtime::__private::OutputBatch) -> #outputs {
+                    #outputs(batch)
+                }
+            }
+        }
+    }
+
+    fn signature(&self) -> TokenStream {
+        let model = self.model;
+        let (name, max_batch_size) = (&model.name, number(model.max_batch_size));
+        let inputs = model.inputs.iter().map(|tensor| self.spec(tensor));
+        let outputs = model.outputs.iter().map(|tensor| self.spec(tensor));
+        let mut signature =
+            quote!(Signature::new(#name, #max_batch_size, &[#(#inputs),*], &[#(#outputs),*]));
+        if !model.checksums.is_empty() {
+            let digests = model.checksums.iter().map(|checksum| &checksum.digest);
+            let keys = model
+                .checksums
+                .iter()
+                .map(|checksum| match checksum.algorithm.as_str() {
+                    "" => checksum.file.clone(),
+                    algorithm => format!("{algorithm}:{}", checksum.file),
+                });
+            signature.extend(quote!(.checksums(&[#((#keys, #digests)),*])));
+        }
+        signature.extend(
+            model
+                .version
+                .iter()
+                .map(|version| quote!(.version(#version))),
+        );
+        signature
+    }
+
+    fn spec(&self, tensor: &Tensor) -> TokenStream {
+        let (name, datatype) = (&tensor.name, variant(tensor.element));
+        let dims = tensor.dims.iter().map(|dim| match dim {
+            Dim::Fixed(size) => number(*size).into_token_stream(),
+            Dim::Variable => quote!(-1),
+        });
+        let mut spec = quote!(TensorSpec::new(#name, Datatype::#datatype, &[#(#dims),*]));
+        spec.extend(tensor.optional.then(|| quote!(.optional())));
+        spec.extend(
+            tensor
+                .config_converter
+                .iter()
+                .map(|name| quote!(.config_converter(#name))),
+        );
+        if let Some((choice, option)) = &tensor.converter {
+            let path = |path| user_path(path, self.span(*option));
+            spec.extend(match choice {
+                ConverterChoice::BuiltIn(name) => quote!(.converter(#name)),
+                ConverterChoice::Custom(converter) => {
+                    let converter = path(converter);
+                    quote!(.custom_converter::<#converter>())
+                }
+                ConverterChoice::FixedPoint(element) => {
+                    let element = path(element);
+                    quote!(.fixed_point::<#element>())
+                }
+            });
+        }
+        spec
+    }
+
+    pub(crate) fn assertions(&self) -> TokenStream {
+        let inputs = self.model.inputs.iter().map(|tensor| (Side::Input, tensor));
+        let outputs = self
+            .model
+            .outputs
+            .iter()
+            .map(|tensor| (Side::Output, tensor));
+        inputs
+            .chain(outputs)
+            .filter_map(|(side, tensor)| self.assertion(side, tensor))
+            .collect()
+    }
+
+    /// Asserts that a built-in converter exists, and that the chosen wire type suits the tensor.
+    fn assertion(&self, side: Side, tensor: &Tensor) -> Option<TokenStream> {
+        let (choice, option) = tensor.converter.as_ref()?;
+        let span = self.span(*option);
+        let declared = format!("{side} {} is {}", code(&tensor.name), tensor.datatype);
+        let datatype = variant(tensor.datatype);
+        let datatype = quote!(::sonic_runtime::Datatype::#datatype);
+        let is_float = tensor.datatype == Datatype::Fp32;
+
+        let checks = match choice {
+            ConverterChoice::BuiltIn(name) => {
+                let unknown = format!(
+                    "there is no converter {}; {BUILT_IN_CONVERTERS}",
+                    code(name)
+                );
+                let wire_type = quote!(::sonic_runtime::__private::builtin_wire_type(#name));
+                // Values that are `f32` to begin with can go through any converter that takes them.
+                let takes_any = !name.ends_with("StandardConverter")
+                    && (is_float || tensor.config_converter.is_some());
+                let mismatch = format!(
+                    "{declared}, but the converter {} has another wire type",
+                    code(name)
+                );
+                let fits = (!takes_any).then(|| {
+                    quote_spanned!(span=> ::core::assert!(::core::matches!(#wire_type, Some(#datatype)), "{}", #mismatch);)
+                });
+                quote_spanned!(span=> ::core::assert!(#wire_type.is_some(), "{}", #unknown); #fits)
+            }
+            ConverterChoice::FixedPoint(path) if !is_float => {
+                let mismatch = format!(
+                    "{declared}, but this fixed-point type travels as the unsigned integer of its own width"
+                );
+                let element = user_path(path, span);
+                let wire_type = quote!(<#element as ::sonic_runtime::tensor::Element>::DATATYPE);
+                quote_spanned!(span=> ::core::assert!(::core::matches!(#wire_type, #datatype), "{}", #mismatch);)
+            }
+            _ => return None,
+        };
+        Some(quote!(const _: () = { #checks };))
+    }
+}

@@ -1,0 +1,49 @@
+//! The bindings as a file.
+
+use sonic_schema::Model;
+
+use crate::emitter::{Implementor, Target, expand};
+use crate::tokens::code;
+
+/// Formats the bindings under an `@generated` header. They can be a module's file, or be included.
+///
+/// `implementor` is the path of the type that gets `impl SonicModel`, as in `super::Tagger`.
+/// Without one, `{prefix}Model` is declared for it.
+///
+/// # Panics
+///
+/// If `implementor`, or a Rust path in the model's options, is not a type.
+#[must_use]
+pub fn source(model: &Model, implementor: Option<&str>) -> String {
+    const CHECKED: &str = "callers check the paths, and the rest is ours";
+    let target = Target {
+        implementor: implementor.map(|path| Implementor {
+            ty: path.parse().expect(CHECKED),
+            ..Implementor::default()
+        }),
+        ..Target::default()
+    };
+    let file = syn::parse2(expand(model, &target)).expect(CHECKED);
+    let header = format!(
+        "// @generated from the config of the model {}. Do not edit.\n",
+        code(&model.name)
+    );
+    header + &space_out(&prettyplease::unparse(&file))
+}
+
+/// prettyplease leaves no blank lines, so one goes between items and between methods.
+fn space_out(text: &str) -> String {
+    let mut spaced = String::new();
+    let mut item_ended = true;
+    for line in text.lines() {
+        if item_ended && line != "}" && line != "};" {
+            spaced.push('\n');
+        }
+        spaced.extend([line, "\n"]);
+        let depth = line.len() - line.trim_start().len();
+        item_ended = matches!((depth, line.trim_start()), (0 | 4, "}" | "};" | "];"))
+            || (depth == 0 && line.ends_with(';'))
+            || (line.starts_with("    pub const ") && line.ends_with(';'));
+    }
+    spaced
+}

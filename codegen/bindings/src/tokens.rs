@@ -1,0 +1,111 @@
+//! Literals, comments and types. Text from a config enters the bindings only through here.
+
+use proc_macro2::{Ident, Literal, Span, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use sonic_schema::{ConverterChoice, Datatype, Dim, Tensor};
+
+use crate::emitter::Emitter;
+
+/// A doc comment. `text` is ours, with any of the config's in it passed through [`code`].
+pub(crate) fn doc(text: &str) -> TokenStream {
+    let lines = text
+        .lines()
+        .map(|line| format!(" {line}").trim_end().to_owned());
+    quote!(#(#[doc = #lines])*)
+}
+
+/// Free text as a Markdown code span on one line, which nothing in it can close.
+pub(crate) fn code(text: &str) -> String {
+    let escaped = text.escape_debug().to_string();
+    match escaped.replace('`', "\\u{60}").replace("*/", "*\\u{2f}") {
+        blank if blank.trim().is_empty() => format!("`\"{blank}\"`"),
+        escaped => format!("`{escaped}`"),
+    }
+}
+
+/// A tensor's doc: its name, datatype and shape.
+pub(crate) fn describe(tensor: &Tensor) -> String {
+    let optional = if tensor.optional { ", optional" } else { "" };
+    let (name, dims) = (code(&tensor.name), tensor.dims_text());
+    format!("{name}: {} `{dims}`{optional}.", tensor.datatype)
+}
+
+pub(crate) fn ident(rust_name: &str) -> Ident {
+    Ident::new(rust_name, Span::call_site())
+}
+
+/// An integer as one would write it: no suffix, and a long one in groups of three digits.
+pub(crate) fn number(value: usize) -> Literal {
+    let mut digits = value.to_string();
+    if digits.len() > 5 {
+        for index in (1..=digits.len() - 3).rev().step_by(3) {
+            digits.insert(index, '_');
+        }
+    }
+    digits.parse().expect("digits are a literal")
+}
+
+pub(crate) fn float(value: f32) -> TokenStream {
+    let sign = value.is_sign_negative().then(|| quote!(-));
+    if value.is_infinite() {
+        return quote!(#sign f32::INFINITY);
+    }
+    let digits: Literal = format!("{:?}", value.abs())
+        .parse()
+        .expect("JSON has no NaN");
+    quote!(#sign #digits)
+}
+
+/// The name of the datatype's variant, in the runtime as here.
+pub(crate) fn variant(datatype: Datatype) -> Ident {
+    format_ident!("{datatype:?}")
+}
+
+/// A path that the user wrote, placed so that rustc's complaints about it point there.
+pub(crate) fn user_path(path: &str, span: Span) -> TokenStream {
+    let Ok(tokens) = path.parse::<TokenStream>() else {
+        return quote_spanned!(span=> ::core::compile_error!("expected a Rust path"));
+    };
+    let place = |mut token: TokenTree| {
+        token.set_span(span);
+        token
+    };
+    tokens.into_iter().map(place).collect()
+}
+
+impl Emitter<'_> {
+    pub(crate) fn element_type(&self, tensor: &Tensor) -> TokenStream {
+        if let Some((ConverterChoice::FixedPoint(path), option)) = &tensor.converter {
+            return user_path(path, self.span(*option));
+        }
+        match tensor.element {
+            Datatype::Fp16 => quote!(::sonic_runtime::tensor::f16),
+            Datatype::Bf16 => quote!(::sonic_runtime::tensor::bf16),
+            plain => {
+                let name = plain
+                    .wire_name()
+                    .replace("UINT", "u")
+                    .replace("INT", "i")
+                    .replace("FP", "f");
+                ident(&name.to_lowercase()).into_token_stream()
+            }
+        }
+    }
+
+    /// Arrays for the fixed dimensions at the end, a slice for the last variable one, and the
+    /// runtime's `Fixed` and `Var` for any in front of that.
+    pub(crate) fn shape_type(&self, tensor: &Tensor) -> TokenStream {
+        let mut shape = self.element_type(tensor);
+        let mut is_sized = true;
+        for dim in tensor.dims.iter().rev() {
+            shape = match (dim.size().map(number), is_sized) {
+                (Some(size), true) => quote!([#shape; #size]),
+                (None, true) => quote!([#shape]),
+                (Some(size), false) => quote!(::sonic_runtime::tensor::Fixed<#size, #shape>),
+                (None, false) => quote!(::sonic_runtime::tensor::Var<#shape>),
+            };
+            is_sized &= *dim != Dim::Variable;
+        }
+        shape
+    }
+}

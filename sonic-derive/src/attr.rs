@@ -1,0 +1,165 @@
+//! Reads `#[sonic(…)]`, keeping the place of each option so that errors can underline it.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use proc_macro2::Span;
+use quote::ToTokens;
+use sonic_schema::{ConverterChoice, OptionKey, Options, ParseOptions, Side, TensorOptions};
+use syn::meta::ParseNestedMeta;
+use syn::parse::{Parse, ParseStream};
+use syn::{
+    Attribute, Error, Ident, LitInt, LitStr, Result, Token, TypePath, bracketed, parenthesized,
+};
+
+#[derive(Default)]
+pub(crate) struct Attrs {
+    pub(crate) config: Option<LitStr>,
+    pub(crate) parse: ParseOptions,
+    pub(crate) options: Options,
+    pub(crate) spans: HashMap<OptionKey, Span>,
+}
+
+impl Attrs {
+    /// On an error, `self` keeps what the attributes before it, and those after it, have said.
+    pub(crate) fn read(&mut self, attributes: &[Attribute]) -> Result<()> {
+        let ours = attributes
+            .iter()
+            .filter(|attribute| attribute.path().is_ident("sonic"));
+        let errors = ours
+            .filter_map(|attribute| attribute.parse_nested_meta(|meta| self.option(&meta)).err());
+        crate::expand::combine(errors).map_or(Ok(()), Err)
+    }
+
+    fn option(&mut self, meta: &ParseNestedMeta<'_>) -> Result<()> {
+        let key = meta.path.require_ident()?;
+        match key.to_string().as_str() {
+            "config" => set_once(&mut self.config, key, meta.value()?.parse()?),
+            "prefix" => set_once(
+                &mut self.options.prefix,
+                key,
+                meta.value()?.parse::<LitStr>()?.value(),
+            ),
+            "version" => {
+                let input = meta.value()?;
+                self.spans.insert(OptionKey::Version, input.span());
+                let version = if input.peek(LitInt) {
+                    input.parse::<LitInt>()?.base10_digits().to_owned()
+                } else {
+                    input.parse::<LitStr>()?.value()
+                };
+                set_once(&mut self.options.version, key, version)
+            }
+            "preprocess" => {
+                let path = self.string(meta.value()?, OptionKey::Preprocess)?;
+                set_once(&mut self.options.preprocess, key, PathBuf::from(path))
+            }
+            "outputs" => self.outputs(key, meta.value()?),
+            "no_labels" => {
+                self.options.no_labels = true;
+                Ok(())
+            }
+            "allow_unknown_fields" => {
+                self.parse.allow_unknown_fields = true;
+                Ok(())
+            }
+            "input" => self.tensor(Some(Side::Input), meta.input),
+            "output" => self.tensor(Some(Side::Output), meta.input),
+            "tensor" => self.tensor(None, meta.input),
+            "rename" | "converter" | "fixed" => Err(meta.error(format!(
+                "`{key}` belongs to a tensor: write `input(\"name\", {key} = …)` or `output(…)`"
+            ))),
+            _ => Err(meta.error(format!(
+                "unknown option `{key}`; the choices are `config`, `prefix`, `version`, `outputs`, \
+                 `preprocess`, `no_labels`, `allow_unknown_fields`, `input`, `output` and `tensor`"
+            ))),
+        }
+    }
+
+    fn string(&mut self, input: ParseStream<'_>, option: OptionKey) -> Result<String> {
+        let literal: LitStr = input.parse()?;
+        self.spans.insert(option, literal.span());
+        Ok(literal.value())
+    }
+
+    fn outputs(&mut self, key: &Ident, input: ParseStream<'_>) -> Result<()> {
+        let list;
+        bracketed!(list in input);
+        let names = list.parse_terminated(<LitStr as Parse>::parse, Token![,])?;
+        self.spans.insert(OptionKey::Outputs, key.span());
+        let places = names.iter().enumerate();
+        self.spans
+            .extend(places.map(|(index, name)| (OptionKey::Output(index), name.span())));
+        set_once(
+            &mut self.options.outputs,
+            key,
+            names.iter().map(LitStr::value).collect(),
+        )
+    }
+
+    fn tensor(&mut self, side: Option<Side>, input: ParseStream<'_>) -> Result<()> {
+        let index = self.options.tensors.len();
+        let list;
+        parenthesized!(list in input);
+        let mut tensor = TensorOptions {
+            name: self.string(&list, OptionKey::Tensor(index))?,
+            side,
+            ..TensorOptions::default()
+        };
+        while !list.is_empty() {
+            list.parse::<Token![,]>()?;
+            if list.is_empty() {
+                break;
+            }
+            let key: Ident = list.parse()?;
+            list.parse::<Token![=]>()?;
+            if key == "rename" {
+                let name = self.string(&list, OptionKey::Rename(index))?;
+                set_once(&mut tensor.rename, &key, name)?;
+            } else if tensor
+                .converter
+                .replace(self.converter(&key, &list, index)?)
+                .is_some()
+            {
+                return Err(Error::new(
+                    key.span(),
+                    "a tensor has one `converter` or one `fixed`, not more",
+                ));
+            }
+        }
+        self.options.tensors.push(tensor);
+        Ok(())
+    }
+
+    fn converter(
+        &mut self,
+        key: &Ident,
+        input: ParseStream<'_>,
+        index: usize,
+    ) -> Result<ConverterChoice> {
+        self.spans.insert(OptionKey::Converter(index), input.span());
+        let path = || Ok::<_, Error>(input.parse::<TypePath>()?.into_token_stream().to_string());
+        match (key.to_string().as_str(), input.peek(LitStr)) {
+            ("converter", true) => Ok(ConverterChoice::BuiltIn(input.parse::<LitStr>()?.value())),
+            ("converter", false) => Ok(ConverterChoice::Custom(path()?)),
+            ("fixed", true) => {
+                Err(input
+                    .error("`fixed` takes a type, without quotes, such as `fixed::types::I6F10`"))
+            }
+            ("fixed", false) => Ok(ConverterChoice::FixedPoint(path()?)),
+            _ => {
+                let message = format!(
+                    "unknown option `{key}`; a tensor takes `rename`, `converter` and `fixed`"
+                );
+                Err(Error::new(key.span(), message))
+            }
+        }
+    }
+}
+
+fn set_once<T>(slot: &mut Option<T>, key: &Ident, value: T) -> Result<()> {
+    match slot.replace(value) {
+        None => Ok(()),
+        Some(_) => Err(Error::new(key.span(), format!("`{key}` is given twice"))),
+    }
+}

@@ -1,0 +1,56 @@
+//! What goes out with an error, so that one mistake does not cause a page of others.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use sonic_bindings::Implementor;
+use syn::{Error, Ident, Visibility};
+
+/// Declares the usual types as aliases of the first error. rustc says nothing about the uses of a
+/// type that it has already refused.
+pub(crate) fn expand(
+    prefix: &str,
+    visibility: &Visibility,
+    implementor: Implementor,
+    error: &Error,
+) -> TokenStream {
+    let names = ["Inputs", "Entry", "Slices", "Features", "Outputs"];
+    let names = names.map(|suffix| syn::parse_str::<Ident>(&format!("{prefix}{suffix}")));
+    let [Ok(inputs), Ok(entry), Ok(slices), Ok(features), Ok(outputs)] = names else {
+        return error.to_compile_error();
+    };
+    let mut errors = error.into_iter().map(Error::into_compile_error);
+    let first = errors.next();
+    let Implementor {
+        generics,
+        ty,
+        where_clause,
+    } = implementor;
+    quote! {
+        #visibility type #inputs = #first;
+        #(#errors)*
+        #visibility type #entry<'a> = #inputs;
+        #visibility type #slices<'a> = #inputs;
+        #visibility type #features<S = ()> = #inputs;
+        #visibility type #outputs = #inputs;
+
+        impl #generics ::sonic_runtime::SonicModel for #ty #where_clause {
+            type Inputs = #inputs;
+            type Outputs = #outputs;
+
+            const SIGNATURE: &'static ::sonic_runtime::__private::Signature =
+                &::sonic_runtime::__private::Signature::new("", 0, &[], &[]);
+
+            fn wrap_inputs(_: ::sonic_runtime::__private::InputBatch) -> #inputs {
+                ::core::unreachable!()
+            }
+
+            fn unwrap_inputs(_: #inputs) -> ::sonic_runtime::__private::InputBatch {
+                ::core::unreachable!()
+            }
+
+            fn wrap_outputs(_: ::sonic_runtime::__private::OutputBatch) -> #outputs {
+                ::core::unreachable!()
+            }
+        }
+    }
+}
