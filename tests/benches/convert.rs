@@ -13,12 +13,14 @@ const VALUES: usize = 16_000 * 47;
 const ROUNDS: usize = 301;
 
 /// Each converter, and how many times as long as `memcpy` its encoding may take.
-const CASES: [(&str, Option<f64>); 7] = [
+const CASES: [(&str, Option<f64>); 8] = [
     ("ap_fixed<16,6>", Some(1.5)),
     ("ap_fixed<16,6,AP_RND,AP_SAT>", Some(3.0)),
     ("ap_fixed<16,6,AP_RND_CONV,AP_SAT>", Some(3.0)),
     ("ap_fixed<8,3>", None),
     ("ap_fixed<18,8>", None),
+    // Steps above 1 use the portable encoder.
+    ("ap_fixed<8,10>", None),
     ("fp16", None),
     ("bf16", None),
 ];

@@ -6,10 +6,12 @@
     reason = "test helpers fail by panicking"
 )]
 
+mod faast;
 #[cfg(doctest)]
 mod manual;
 mod paths;
 mod triton;
 
+pub use faast::Faast;
 pub use paths::{root, shared, skip};
 pub use triton::{Triton, TritonBuilder, copy_folder, python};

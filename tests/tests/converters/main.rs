@@ -1,3 +1,8 @@
 //! Converters: the values that they give, and how a client chooses one for each server.
 
+mod losses;
+mod own_types;
+mod precedence;
+mod servers;
+mod support;
 mod values;
