@@ -33,3 +33,5 @@ pub use emitter::{Implementor, Target, expand};
 #[cfg(feature = "source")]
 #[doc(hidden)]
 pub use source::source;
+#[doc(hidden)]
+pub use tokens::{code, describe, element_type, shape_type};

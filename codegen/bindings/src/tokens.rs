@@ -15,7 +15,8 @@ pub(crate) fn doc(text: &str) -> TokenStream {
 }
 
 /// Free text as a Markdown code span on one line, which nothing in it can close.
-pub(crate) fn code(text: &str) -> String {
+#[must_use]
+pub fn code(text: &str) -> String {
     let escaped = text.escape_debug().to_string();
     match escaped.replace('`', "\\u{60}").replace("*/", "*\\u{2f}") {
         blank if blank.trim().is_empty() => format!("`\"{blank}\"`"),
@@ -24,7 +25,8 @@ pub(crate) fn code(text: &str) -> String {
 }
 
 /// A tensor's doc: its name, datatype and shape.
-pub(crate) fn describe(tensor: &Tensor) -> String {
+#[must_use]
+pub fn describe(tensor: &Tensor) -> String {
     let optional = if tensor.optional { ", optional" } else { "" };
     let (name, dims) = (code(&tensor.name), tensor.dims_text());
     format!("{name}: {} `{dims}`{optional}.", tensor.datatype)
@@ -73,39 +75,56 @@ pub(crate) fn user_path(path: &str, span: Span) -> TokenStream {
     tokens.into_iter().map(place).collect()
 }
 
+/// The Rust type of a datatype other than `BYTES`. `module` goes in front of the runtime's types.
+#[must_use]
+pub fn element_type(datatype: Datatype, module: &TokenStream) -> TokenStream {
+    match datatype {
+        Datatype::Fp16 => quote!(#module f16),
+        Datatype::Bf16 => quote!(#module bf16),
+        plain => {
+            let name = plain
+                .wire_name()
+                .replace("UINT", "u")
+                .replace("INT", "i")
+                .replace("FP", "f");
+            ident(&name.to_lowercase()).into_token_stream()
+        }
+    }
+}
+
+/// Arrays for the fixed dimensions at the end, a slice for the last variable one, and the
+/// runtime's `Fixed` and `Var` for any in front of that.
+#[must_use]
+pub fn shape_type(dims: &[Dim], element: TokenStream, module: &TokenStream) -> TokenStream {
+    let mut shape = element;
+    let mut is_sized = true;
+    for dim in dims.iter().rev() {
+        shape = match (dim.size().map(number), is_sized) {
+            (Some(size), true) => quote!([#shape; #size]),
+            (None, true) => quote!([#shape]),
+            (Some(size), false) => quote!(#module Fixed<#size, #shape>),
+            (None, false) => quote!(#module Var<#shape>),
+        };
+        is_sized &= *dim != Dim::Variable;
+    }
+    shape
+}
+
+fn tensor_module() -> TokenStream {
+    quote!(::sonic_runtime::tensor::)
+}
+
 impl Emitter<'_> {
     pub(crate) fn element_type(&self, tensor: &Tensor) -> TokenStream {
-        if let Some((ConverterChoice::FixedPoint(path), option)) = &tensor.converter {
-            return user_path(path, self.span(*option));
-        }
-        match tensor.element {
-            Datatype::Fp16 => quote!(::sonic_runtime::tensor::f16),
-            Datatype::Bf16 => quote!(::sonic_runtime::tensor::bf16),
-            plain => {
-                let name = plain
-                    .wire_name()
-                    .replace("UINT", "u")
-                    .replace("INT", "i")
-                    .replace("FP", "f");
-                ident(&name.to_lowercase()).into_token_stream()
+        match &tensor.converter {
+            Some((ConverterChoice::FixedPoint(path), option)) => {
+                user_path(path, self.span(*option))
             }
+            _ => element_type(tensor.element, &tensor_module()),
         }
     }
 
-    /// Arrays for the fixed dimensions at the end, a slice for the last variable one, and the
-    /// runtime's `Fixed` and `Var` for any in front of that.
     pub(crate) fn shape_type(&self, tensor: &Tensor) -> TokenStream {
-        let mut shape = self.element_type(tensor);
-        let mut is_sized = true;
-        for dim in tensor.dims.iter().rev() {
-            shape = match (dim.size().map(number), is_sized) {
-                (Some(size), true) => quote!([#shape; #size]),
-                (None, true) => quote!([#shape]),
-                (Some(size), false) => quote!(::sonic_runtime::tensor::Fixed<#size, #shape>),
-                (None, false) => quote!(::sonic_runtime::tensor::Var<#shape>),
-            };
-            is_sized &= *dim != Dim::Variable;
-        }
-        shape
+        shape_type(&tensor.dims, self.element_type(tensor), &tensor_module())
     }
 }
