@@ -11,6 +11,8 @@ use crate::{Attempt, Cause};
 /// Room for a Python traceback, but not for a server's whole log.
 const LONGEST_MESSAGE: usize = 4000;
 
+pub(crate) const BROKEN: &str = "the connection broke";
+
 #[derive(Clone, Debug)]
 pub(crate) struct Failure {
     pub(crate) cause: Cause,
@@ -53,7 +55,7 @@ impl Failure {
     pub(crate) fn from_status(status: &Status) -> Self {
         // A status that a server sent has no source.
         if let Some(source) = status.source() {
-            return Self::transport("the connection broke", source);
+            return Self::transport(BROKEN, source);
         }
         let cause = classify(status.code(), status.message());
         Self::new(

@@ -7,11 +7,17 @@
 )]
 
 mod faast;
+mod log;
 #[cfg(doctest)]
 mod manual;
+mod mock;
 mod paths;
+mod proxy;
 mod triton;
 
 pub use faast::Faast;
+pub use log::Log;
+pub use mock::{Act, Mock, MockState};
 pub use paths::{root, shared, skip};
+pub use proxy::Proxy;
 pub use triton::{Triton, TritonBuilder, copy_folder, python};

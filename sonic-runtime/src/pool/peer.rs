@@ -1,6 +1,7 @@
 //! One server, as all models share it.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -17,6 +18,8 @@ pub(crate) struct Peer {
     pub(super) slots: Arc<Semaphore>,
     pub(crate) regions: Regions,
     pub(crate) is_fallback: bool,
+    /// Whether it has ever described a model, which shows that the settings suit it.
+    pub(super) has_answered: AtomicBool,
     current: Mutex<Option<Arc<Connection>>>,
     /// Load balancers ration new connections, so models take turns to make the one.
     connecting: tokio::sync::Mutex<()>,
@@ -29,6 +32,7 @@ impl Peer {
             slots: Arc::new(Semaphore::new(max_in_flight.min(Semaphore::MAX_PERMITS))),
             regions: Regions::default(),
             is_fallback,
+            has_answered: AtomicBool::new(false),
             current: Mutex::default(),
             connecting: tokio::sync::Mutex::default(),
         }

@@ -2,7 +2,7 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use futures_util::future::select_all;
@@ -18,6 +18,8 @@ use crate::client::Shared;
 use crate::failure::Failure;
 use crate::{Attempt, Cause};
 
+const STANDBY_RANK: u8 = 3;
+
 pub(crate) struct Router {
     pub(crate) shared: Arc<Shared>,
     pub(crate) target: Target,
@@ -27,6 +29,7 @@ pub(crate) struct Router {
     changed: Notify,
     /// Rotates, so that equally busy servers take turns.
     turn: AtomicUsize,
+    on_standby: AtomicBool,
 }
 
 /// The right to have one request in flight on a server.
@@ -54,6 +57,7 @@ impl Router {
             routes: Mutex::default(),
             changed: Notify::new(),
             turn: AtomicUsize::new(0),
+            on_standby: AtomicBool::new(false),
         }
     }
 
@@ -126,7 +130,7 @@ impl Router {
         // Lower is better. The standby is only for when the listed servers have all failed.
         let all_failed = all_listed_failed(&routes);
         let rank = |route: &Route| match &route.state {
-            State::Ready(_) if route.is_standby() => all_failed.then_some(3),
+            State::Ready(_) if route.is_standby() => all_failed.then_some(STANDBY_RANK),
             State::Ready(_) if avoid == Some(route.origin.label()) => Some(2),
             State::Ready(_) => Some(u8::from(!route.preferred)),
             _ => None,
@@ -136,6 +140,14 @@ impl Router {
                 .get_or_insert_with(|| routes.iter().map(|route| route.checks).collect());
             return self.await_checks(&mut routes, before);
         };
+
+        let on_standby = best == STANDBY_RANK;
+        if self.on_standby.swap(on_standby, Ordering::Relaxed) != on_standby && on_standby {
+            let model = &self.target.name;
+            tracing::warn!(
+                "no server can be used, so the local fallback takes over model `{model}` until one can"
+            );
+        }
 
         let first = self.turn.fetch_add(1, Ordering::Relaxed);
         let order = (0..routes.len()).map(|offset| first.wrapping_add(offset) % routes.len());
@@ -262,11 +274,7 @@ impl Router {
 
     fn announce(&self, origin: &Origin, session: &Session) {
         let (model, server) = (&self.target.name, origin.label());
-        if matches!(origin, Origin::Standby) {
-            tracing::warn!(
-                "no server can be used, so {server} takes over model `{model}` until one can"
-            );
-        }
+
         if self.pin.is_stand_in() {
             tracing::warn!(
                 "model `{model}` on {server} is a stand-in network: its results are not the real model's"

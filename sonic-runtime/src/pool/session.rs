@@ -1,6 +1,7 @@
 //! A connection on which a model has been checked.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
 
@@ -8,7 +9,7 @@ use super::Peer;
 use crate::Cause;
 use crate::check::{Offer, Plan, Target, compare, discover};
 use crate::client::Shared;
-use crate::failure::{Failure, printable};
+use crate::failure::{BROKEN, Failure, printable};
 use crate::transport::Connection;
 
 pub(crate) struct Session {
@@ -91,7 +92,12 @@ pub(super) async fn ask(
     let mut result = result.unwrap_or_else(|| Err(Failure::timed_out(setting, limit)));
     if let (Err(failure), Some(connection)) = (&mut result, used) {
         blame(peer, &connection, failure);
+        if !peer.has_answered.load(Ordering::Relaxed) && failure.message.starts_with(BROKEN) {
+            failure.message.push_str(peer.endpoint.first_contact_hint());
+        }
     }
+    peer.has_answered
+        .fetch_or(result.is_ok(), Ordering::Relaxed);
     result
 }
 

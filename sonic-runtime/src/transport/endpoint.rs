@@ -69,6 +69,17 @@ impl Endpoint {
         )
     }
 
+    /// A server that dislikes how it is spoken to just hangs up, which looks like an outage.
+    pub(crate) fn first_contact_hint(&self) -> &'static str {
+        if self.scheme == Scheme::HTTP {
+            " (is this its gRPC port, and does it need `use_ssl`?)"
+        } else if self.server.certificate_chain.is_none() {
+            " (does it need a `certificate_chain` and a `private_key`?)"
+        } else {
+            " (does it trust the `certificate_chain`?)"
+        }
+    }
+
     /// Reads the secret headers afresh.
     pub(crate) fn credentials(&self) -> Result<HeaderMap, String> {
         let mut headers = HeaderMap::new();

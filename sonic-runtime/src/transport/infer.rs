@@ -9,7 +9,7 @@ use tonic::{Code, Status};
 
 use super::{Chunks, ChunksBuilder, Connection};
 use crate::buffer::{Buffer, BufferPool};
-use crate::failure::Failure;
+use crate::failure::{BROKEN, Failure};
 use crate::{Cause, Compression, Settings};
 
 /// A flag for compression, and the message's length.
@@ -58,7 +58,7 @@ impl Connection {
         settings: &Settings,
         replies: &BufferPool,
     ) -> Result<(Bytes, usize), Failure> {
-        let broken = |error: h2::Error| Failure::transport("the connection broke", &error);
+        let broken = |error: h2::Error| Failure::transport(BROKEN, &error);
         let response = self
             .send(self.request(settings), body)
             .await

@@ -12,6 +12,7 @@ use sonic_proto::inference::grpc_inference_service_client::GrpcInferenceServiceC
 use tonic::Status;
 
 use super::Connection;
+use crate::failure::BROKEN;
 
 /// Room for the index of a very large repository.
 const LARGEST_REPLY: usize = 64 << 20;
@@ -30,7 +31,7 @@ pub(crate) struct Channel(Arc<Connection>);
 
 /// Keeps the error as the source, which is what marks a status as the transport's.
 fn broken(error: h2::Error) -> Status {
-    let mut status = Status::unavailable("the connection broke");
+    let mut status = Status::unavailable(BROKEN);
     status.set_source(Arc::new(error));
     status
 }

@@ -1,0 +1,195 @@
+//! A real gRPC server on loopback that echoes tensors, with scripted faults.
+
+mod echo;
+mod service;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
+use prost::Message;
+use sonic_proto::inference::{ModelConfig, ModelInferRequest, ModelInferResponse};
+use sonic_schema::{Config, ParseOptions};
+use tokio::net::TcpSocket;
+use tokio::sync::oneshot;
+use tokio_stream::StreamExt;
+use tonic::Status;
+use tonic::transport::server::TcpIncoming;
+
+/// What the mock does with one inference request.
+#[derive(Clone)]
+pub enum Act {
+    /// Answers with each input as the output at the same position.
+    Echo,
+    /// Answers with zeros in the shapes of the config, which must be fixed.
+    Zeros,
+    /// Echoes after a pause.
+    Delay(Duration),
+    /// Never answers.
+    Stall,
+    /// Answers with an error.
+    Fail(Status),
+    /// Echoes, and changes the reply.
+    Tamper(Arc<dyn Fn(&mut ModelInferResponse) + Send + Sync>),
+    /// Answers with this HTTP status and body, and an OK gRPC status if the former is 200.
+    Raw(u16, Vec<u8>),
+}
+
+impl Act {
+    /// Makes an [`Act::Tamper`].
+    pub fn tamper(change: impl Fn(&mut ModelInferResponse) + Send + Sync + 'static) -> Self {
+        Self::Tamper(Arc::new(change))
+    }
+}
+
+type Script = Box<dyn FnMut(&ModelInferRequest) -> Act + Send>;
+
+/// What the mock serves, which a test may change, and what it has seen.
+#[derive(Default)]
+pub struct MockState {
+    /// The one model's config.
+    pub config: ModelConfig,
+    /// Its versions.
+    pub versions: Vec<String>,
+    /// Errors with which to answer methods, by their names.
+    pub refusals: BTreeMap<&'static str, Status>,
+    /// The `authorization` header without which every call is refused.
+    pub authorization: Option<String>,
+    /// From the next start, sends GOAWAY on connections of this age.
+    pub connection_age: Option<Duration>,
+    /// Whether to leave `requests` empty, for long runs.
+    pub forgetful: bool,
+
+    /// The inference requests so far.
+    pub requests: Vec<ModelInferRequest>,
+    /// How often each method was called.
+    pub calls: BTreeMap<String, usize>,
+    /// The headers of the last call.
+    pub headers: http::HeaderMap,
+    /// How many connections were accepted.
+    pub connections: usize,
+    /// The most inference requests that were in flight at once.
+    pub most_in_flight: usize,
+    /// The shared memory that is registered, by name.
+    pub regions: BTreeMap<String, Arc<File>>,
+
+    in_flight: usize,
+    script: Option<Script>,
+}
+
+/// The server. It has a thread of its own, so killing it closes its sockets as a crash would.
+pub struct Mock {
+    state: Arc<Mutex<MockState>>,
+    /// Bound but not listening, so that no other test takes the port while the server is down.
+    reservation: TcpSocket,
+    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+fn bind(address: SocketAddr) -> TcpSocket {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.set_reuseaddr(true).unwrap();
+    socket.bind(address).unwrap();
+    socket
+}
+
+impl Mock {
+    /// Serves version 1 of a model folder, whose path starts at the `tests` folder.
+    pub fn serve(model: impl AsRef<Path>) -> Self {
+        let folder = crate::root().join("tests").join(model);
+        let config = Config::load(folder, ParseOptions::default()).unwrap();
+        let state = MockState {
+            config: ModelConfig::decode(config.to_wire().as_slice()).unwrap(),
+            versions: vec!["1".to_owned()],
+            ..MockState::default()
+        };
+        let mut mock = Self {
+            state: Arc::new(Mutex::new(state)),
+            reservation: bind((Ipv4Addr::LOCALHOST, 0).into()),
+            running: None,
+        };
+        mock.restart();
+        mock
+    }
+
+    /// Its address, the same after a restart.
+    pub fn address(&self) -> SocketAddr {
+        self.reservation.local_addr().unwrap()
+    }
+
+    /// Locks its state.
+    pub fn state(&self) -> MutexGuard<'_, MockState> {
+        self.state.lock()
+    }
+
+    /// How often a method, such as `ModelInfer`, was called.
+    pub fn calls(&self, method: &str) -> usize {
+        self.state().calls.get(method).copied().unwrap_or(0)
+    }
+
+    /// Decides what to do with each inference request from now on.
+    pub fn script(&self, script: impl FnMut(&ModelInferRequest) -> Act + Send + 'static) {
+        self.state().script = Some(Box::new(script));
+    }
+
+    /// Does the same with every inference request from now on.
+    pub fn always(&self, act: Act) {
+        self.script(move |_| act.clone());
+    }
+
+    /// Does these in turn, and then echoes.
+    pub fn next(&self, acts: impl IntoIterator<Item = Act, IntoIter: Send + 'static>) {
+        let mut acts = acts.into_iter();
+        self.script(move |_| acts.next().unwrap_or(Act::Echo));
+    }
+
+    /// Closes every socket, and forgets all shared memory.
+    pub fn kill(&mut self) {
+        if let Some((stop, thread)) = self.running.take() {
+            drop(stop);
+            thread.join().unwrap();
+            self.state().regions.clear();
+        }
+    }
+
+    /// Kills the server if it runs, and starts it on the same port.
+    pub fn restart(&mut self) {
+        self.kill();
+        let mut server = tonic::transport::Server::builder();
+        if let Some(age) = self.state().connection_age {
+            server = server.max_connection_age(age);
+        }
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap();
+        let listener = {
+            let _runtime = runtime.enter();
+            bind(self.address()).listen(1024).unwrap()
+        };
+        let state = Arc::clone(&self.state);
+        let incoming = TcpIncoming::from(listener)
+            .with_nodelay(Some(true))
+            .map(move |socket| {
+                state.lock().connections += 1;
+                socket
+            });
+        let service = service::Front::new(Arc::clone(&self.state));
+        let (stop, stopped) = oneshot::channel();
+        let thread = thread::spawn(move || {
+            runtime.spawn(server.serve_with_incoming(service, incoming));
+            _ = runtime.block_on(stopped);
+        });
+        self.running = Some((stop, thread));
+    }
+}
+
+impl Drop for Mock {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}

@@ -1,0 +1,265 @@
+//! The mock's gRPC methods.
+
+use std::convert::Infallible;
+use std::fs::File;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use parking_lot::Mutex;
+use sonic_proto::Datatype;
+use sonic_proto::inference::grpc_inference_service_server::{
+    GrpcInferenceService, GrpcInferenceServiceServer,
+};
+use sonic_proto::inference::model_metadata_response::TensorMetadata;
+use sonic_proto::inference::{self as proto, ModelInferResponse};
+use tonic::body::Body;
+use tonic::codec::CompressionEncoding::{Deflate, Gzip};
+use tonic::codegen::{BoxFuture, Service};
+use tonic::{Request, Response, Status};
+
+use super::echo::echo;
+use super::{Act, MockState};
+
+type Reply<T> = Result<Response<T>, Status>;
+
+/// Records calls, refuses them, and swaps in raw replies, all below the level of messages.
+#[derive(Clone)]
+pub(super) struct Front {
+    state: Arc<Mutex<MockState>>,
+    methods: GrpcInferenceServiceServer<Methods>,
+}
+
+#[derive(Clone)]
+struct RawReply(u16, Bytes);
+
+impl Front {
+    pub(super) fn new(state: Arc<Mutex<MockState>>) -> Self {
+        let mut methods = GrpcInferenceServiceServer::new(Methods(Arc::clone(&state)))
+            .max_decoding_message_size(usize::MAX);
+        for encoding in [Gzip, Deflate] {
+            methods = methods
+                .accept_compressed(encoding)
+                .send_compressed(encoding);
+        }
+        Self { state, methods }
+    }
+
+    fn refusal(&self, request: &http::Request<Body>) -> Option<Status> {
+        let mut state = self.state.lock();
+        let method = request.uri().path().rsplit('/').next().unwrap();
+        *state.calls.entry(method.to_owned()).or_default() += 1;
+        state.headers.clone_from(request.headers());
+        let sent = request
+            .headers()
+            .get("authorization")
+            .map(|value| value.to_str().unwrap());
+        if state.authorization.is_some() && state.authorization.as_deref() != sent {
+            return Some(Status::unauthenticated(format!(
+                "bad token: {}",
+                sent.unwrap_or("none")
+            )));
+        }
+        state.refusals.get(method).cloned()
+    }
+}
+
+impl Service<http::Request<Body>> for Front {
+    type Response = http::Response<Body>;
+    type Error = Infallible;
+    type Future = BoxFuture<Self::Response, Infallible>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: http::Request<Body>) -> Self::Future {
+        if let Some(status) = self.refusal(&request) {
+            return Box::pin(async { Ok(status.into_http()) });
+        }
+        let response = self.methods.call(request);
+        Box::pin(async {
+            let mut response = response.await?;
+            if let Some(RawReply(status, body)) = response.extensions_mut().remove() {
+                let mut trailers = http::HeaderMap::new();
+                Status::ok("").add_header(&mut trailers).unwrap();
+                let trailers = std::future::ready((status == 200).then_some(Ok(trailers)));
+                *response.status_mut() = status.try_into().unwrap();
+                *response.body_mut() = Body::new(Full::new(body).with_trailers(trailers));
+            }
+            Ok(response)
+        })
+    }
+}
+
+struct Methods(Arc<Mutex<MockState>>);
+
+/// Counts a request as in flight until it is answered or cancelled.
+struct InFlight<'a>(&'a Mutex<MockState>);
+
+impl Drop for InFlight<'_> {
+    fn drop(&mut self) {
+        self.0.lock().in_flight -= 1;
+    }
+}
+
+impl MockState {
+    fn find(&self, name: &str, version: &str) -> Result<(), Status> {
+        if name != self.config.name {
+            return Err(Status::not_found(format!(
+                "Request for unknown model: '{name}' is not found"
+            )));
+        }
+        if !version.is_empty() && !self.versions.iter().any(|known| known == version) {
+            return Err(Status::not_found(format!(
+                "'{name}' version {version} is not found"
+            )));
+        }
+        Ok(())
+    }
+
+    fn tensor(&self, name: &str, data_type: i32, dims: &[i64]) -> TensorMetadata {
+        let batch = (self.config.max_batch_size > 0).then_some(-1);
+        TensorMetadata {
+            name: name.to_owned(),
+            datatype: Datatype::ALL[usize::try_from(data_type - 1).unwrap()].to_string(),
+            shape: batch.into_iter().chain(dims.iter().copied()).collect(),
+        }
+    }
+}
+
+#[tonic::async_trait]
+impl GrpcInferenceService for Methods {
+    async fn repository_index(
+        &self,
+        _: Request<proto::RepositoryIndexRequest>,
+    ) -> Reply<proto::RepositoryIndexResponse> {
+        let model = proto::repository_index_response::ModelIndex {
+            name: self.0.lock().config.name.clone(),
+            ..Default::default()
+        };
+        Ok(Response::new(proto::RepositoryIndexResponse {
+            models: vec![model],
+        }))
+    }
+
+    async fn model_metadata(
+        &self,
+        request: Request<proto::ModelMetadataRequest>,
+    ) -> Reply<proto::ModelMetadataResponse> {
+        let (state, request) = (self.0.lock(), request.into_inner());
+        state.find(&request.name, &request.version)?;
+        let asked = |version: &&String| request.version.is_empty() || **version == request.version;
+        let (inputs, outputs) = (state.config.input.iter(), state.config.output.iter());
+        Ok(Response::new(proto::ModelMetadataResponse {
+            name: state.config.name.clone(),
+            versions: state.versions.iter().filter(asked).cloned().collect(),
+            platform: "mock".to_owned(),
+            inputs: inputs
+                .map(|input| state.tensor(&input.name, input.data_type, &input.dims))
+                .collect(),
+            outputs: outputs
+                .map(|output| state.tensor(&output.name, output.data_type, &output.dims))
+                .collect(),
+        }))
+    }
+
+    async fn model_config(
+        &self,
+        request: Request<proto::ModelConfigRequest>,
+    ) -> Reply<proto::ModelConfigResponse> {
+        let (state, request) = (self.0.lock(), request.into_inner());
+        state.find(&request.name, &request.version)?;
+        let config = Some(state.config.clone());
+        Ok(Response::new(proto::ModelConfigResponse { config }))
+    }
+
+    async fn model_infer(
+        &self,
+        request: Request<proto::ModelInferRequest>,
+    ) -> Reply<ModelInferResponse> {
+        let request = request.into_inner();
+        let (act, _in_flight) = {
+            let mut state = self.0.lock();
+            state.find(&request.model_name, &request.model_version)?;
+            if !state.forgetful {
+                state.requests.push(request.clone());
+            }
+            state.in_flight += 1;
+            state.most_in_flight = state.most_in_flight.max(state.in_flight);
+            (
+                state
+                    .script
+                    .as_mut()
+                    .map_or(Act::Echo, |script| script(&request)),
+                InFlight(&self.0),
+            )
+        };
+        match &act {
+            Act::Delay(pause) => tokio::time::sleep(*pause).await,
+            Act::Stall => std::future::pending().await,
+            Act::Fail(status) => return Err(status.clone()),
+            _ => {}
+        }
+        let echoed = echo(&self.0.lock(), &request, matches!(act, Act::Zeros));
+        let mut response = Response::new(echoed?);
+        match act {
+            Act::Tamper(change) => change(response.get_mut()),
+            Act::Raw(status, body) => {
+                _ = response
+                    .extensions_mut()
+                    .insert(RawReply(status, body.into()));
+            }
+            _ => {}
+        }
+        Ok(response)
+    }
+
+    async fn system_shared_memory_register(
+        &self,
+        request: Request<proto::SystemSharedMemoryRegisterRequest>,
+    ) -> Reply<proto::SystemSharedMemoryRegisterResponse> {
+        let request = request.into_inner();
+        let file = File::options()
+            .read(true)
+            .write(true)
+            .open(format!("/dev/shm{}", request.key))?;
+        assert_eq!(
+            (request.offset, request.byte_size),
+            (0, file.metadata()?.len())
+        );
+        match self.0.lock().regions.insert(request.name, Arc::new(file)) {
+            None => Ok(Response::new(proto::SystemSharedMemoryRegisterResponse {})),
+            Some(_) => Err(Status::already_exists("already in manager")),
+        }
+    }
+
+    async fn system_shared_memory_unregister(
+        &self,
+        request: Request<proto::SystemSharedMemoryUnregisterRequest>,
+    ) -> Reply<proto::SystemSharedMemoryUnregisterResponse> {
+        let name = request.into_inner().name;
+        assert_ne!(name, "", "this would remove every client's regions");
+        self.0.lock().regions.remove(&name);
+        Ok(Response::new(
+            proto::SystemSharedMemoryUnregisterResponse {},
+        ))
+    }
+
+    async fn system_shared_memory_status(
+        &self,
+        _: Request<proto::SystemSharedMemoryStatusRequest>,
+    ) -> Reply<proto::SystemSharedMemoryStatusResponse> {
+        let state = self.0.lock();
+        let status = proto::system_shared_memory_status_response::RegionStatus::default;
+        let regions = state
+            .regions
+            .keys()
+            .map(|name| (name.clone(), status()))
+            .collect();
+        Ok(Response::new(proto::SystemSharedMemoryStatusResponse {
+            regions,
+        }))
+    }
+}

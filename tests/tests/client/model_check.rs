@@ -1,0 +1,155 @@
+//! A server's model is compared with the compiled-in one on every connection.
+
+use sonic_proto::inference::{DataType, ModelConfig, ModelInput};
+use sonic_runtime::{Cause, Client, ModelSettings, SonicModel};
+use sonic_tests::{Log, Mock};
+
+use crate::support::{Echo, assert_echoes, assert_says, call_error, connect, on, refusal};
+
+#[derive(SonicModel)]
+#[sonic(config = "models/signed/config.pbtxt")]
+struct Signed;
+
+fn set_checksum(mock: &Mock, key: &str, value: &str) {
+    let mut state = mock.state();
+    let agents = state.config.model_repository_agents.as_mut().unwrap();
+    agents.agents[0].parameters = [(key.to_owned(), value.to_owned())].into();
+}
+
+fn versions(mock: &Mock, versions: &[&str]) {
+    mock.state().versions = versions.iter().map(ToString::to_string).collect();
+}
+
+#[tokio::test]
+async fn every_difference_is_listed_and_nothing_is_retried() {
+    let mock = Mock::serve("models/echo");
+    {
+        let config: &mut ModelConfig = &mut mock.state().config;
+        config.input[0].dims = vec![3];
+        config.input[1].set_data_type(DataType::TypeInt32);
+        config.input.push(ModelInput {
+            name: "extra".to_owned(),
+            ..config.input[0].clone()
+        });
+        config.output[1].name = "renamed".to_owned();
+    }
+    let error = call_error(refusal::<Echo>(on([&mock])).await);
+    assert_eq!(
+        (error.cause(), error.attempts().len()),
+        (Cause::Mismatch, 1)
+    );
+    assert_says(
+        &error,
+        &[
+            "input `x`: expected the shape [-1, 2], but the server has [-1, 3]",
+            "input `n`: expected INT64, but the server has INT32",
+            "input `extra`: the server requires it",
+            "output `m`: the server has only `y`, `renamed`",
+        ],
+    );
+}
+
+#[tokio::test]
+async fn a_variable_first_dimension_is_not_taken_for_a_batch() {
+    let mock = Mock::serve("models/signed");
+    {
+        let config = &mut mock.state().config;
+        config.max_batch_size = 0;
+        config.input[0].dims = vec![-1, 2];
+        config.output[0].dims = vec![-1, 2];
+    }
+    assert_says(
+        &refusal::<Signed>(on([&mock])).await,
+        &["max_batch_size: expected 8, but the server has 0"],
+    );
+}
+
+#[tokio::test]
+async fn a_model_that_changed_in_a_restart_is_refused() {
+    let mut mock = Mock::serve("models/echo");
+    let (_, echo) = connect(Echo, on([&mock])).await;
+    mock.state().config.input[0].dims = vec![3];
+    mock.restart();
+    assert_eq!(
+        call_error(echo.process(&1).await.unwrap_err()).cause(),
+        Cause::Mismatch
+    );
+    assert_eq!(mock.calls("ModelInfer"), 0);
+}
+
+#[tokio::test]
+async fn other_weights_are_refused_whether_or_not_a_version_is_set() {
+    let mock = Mock::serve("models/signed");
+    set_checksum(&mock, "MD5:1/model.onnx", "ffff");
+    for version in ["", "1"] {
+        let settings = on([&mock]).every_model(ModelSettings::new().version(version));
+        assert_says(
+            &refusal::<Signed>(settings).await,
+            &["MD5:1/model.onnx", "0123456789abcdef", "ffff"],
+        );
+    }
+}
+
+#[tokio::test]
+async fn failover_does_not_go_to_a_server_with_other_weights() {
+    let [mut good, bad] = [Mock::serve("models/signed"), Mock::serve("models/signed")];
+    set_checksum(&bad, "MD5:1/model.onnx", "ffff");
+    let client = Client::new(on([&good, &bad]).allowed_tries(3)).unwrap();
+    let model = client.model::<Signed>().await.unwrap();
+    good.kill();
+    let mut inputs = model.inputs();
+    inputs.push();
+    assert_says(
+        &model.infer(inputs).await.unwrap_err(),
+        &["checksum", "Connection refused"],
+    );
+    assert_eq!(bad.calls("ModelInfer"), 0);
+}
+
+#[tokio::test]
+async fn a_server_that_lacks_our_checksum_gets_a_warning() {
+    let log = Log::capture();
+    let mock = Mock::serve("models/signed");
+    let client = Client::new(on([&mock])).unwrap();
+    client.model::<Signed>().await.unwrap();
+    assert_eq!(log.warnings("unverified"), 0);
+    set_checksum(&mock, "MD5:2/model.onnx", "ffff");
+    client.model::<Signed>().await.unwrap();
+    assert_eq!(log.warnings("no checksum `MD5:1/model.onnx`"), 1);
+}
+
+#[tokio::test]
+async fn the_first_servers_version_is_kept_through_a_failover() {
+    let [mut first, second] = [Mock::serve("models/echo"), Mock::serve("models/echo")];
+    versions(&first, &["10", "2"]);
+    versions(&second, &["10", "11"]);
+    let (_, echo) = connect(Echo, on([&first, &second])).await;
+    assert_eq!(echo.model().version().as_deref(), Some("10"));
+    first.kill();
+    assert_echoes(&echo, 0..5).await;
+    assert_eq!(second.calls("ModelInfer"), 5);
+    assert!(
+        second
+            .state()
+            .requests
+            .iter()
+            .all(|request| request.model_version == "10")
+    );
+}
+
+#[tokio::test]
+async fn an_unknown_model_or_version_fails_at_once_with_what_the_server_has() {
+    let mock = Mock::serve("models/signed");
+    let error = call_error(refusal::<Echo>(on([&mock])).await);
+    assert_eq!(
+        (error.cause(), error.attempts().len()),
+        (Cause::ModelNotFound, 1)
+    );
+    assert_says(&error, &["'echo' is not found", "the server has [signed]"]);
+
+    let settings = on([&mock]).every_model(ModelSettings::new().version("4"));
+    assert_says(
+        &refusal::<Signed>(settings).await,
+        &["version 4 is not found"],
+    );
+}

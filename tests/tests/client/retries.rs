@@ -1,0 +1,289 @@
+//! What is tried again, how often, and what the last error says.
+
+use std::net::TcpListener;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use sonic_runtime::{Cause, Settings};
+use sonic_tests::{Act, Mock, Proxy};
+use tonic::Status;
+
+use crate::support::{
+    Echo, assert_echoes, assert_says, call_error, connect, ms, on, refusal, until,
+};
+
+#[tokio::test]
+async fn passing_errors_are_retried() {
+    let errors = [
+        Status::unavailable("Exceeds maximum queue size"),
+        Status::unavailable("Request timeout expired"),
+        Status::unavailable("GRPC server is shutting down"),
+        Status::not_found("'echo' has no available versions"),
+        Status::not_found("Request for unknown model: 'echo' is not found"),
+        Status::internal("Stub process 'echo_0_0' is not healthy."),
+        Status::cancelled(""),
+        Status::unknown(""),
+        Status::deadline_exceeded(""),
+        Status::resource_exhausted(""),
+    ];
+    let mock = Mock::serve("models/echo");
+    mock.next(errors.map(Act::Fail));
+    let (client, echo) = connect(Echo, on([&mock])).await;
+    assert_eq!(echo.process(&7).await.unwrap(), 7);
+    assert_eq!(mock.calls("ModelInfer"), 11);
+    let stats = client.stats();
+    assert_eq!((stats.events, stats.requests, stats.retries), (1, 11, 10));
+}
+
+#[tokio::test]
+async fn lasting_errors_are_sent_once() {
+    for (status, cause) in [
+        (
+            Status::invalid_argument("unexpected shape for input 'x'"),
+            Cause::Rejected,
+        ),
+        (
+            Status::internal("Failed to process the request(s)"),
+            Cause::Rejected,
+        ),
+        (
+            Status::unimplemented("decoupled transaction policy"),
+            Cause::Unsupported,
+        ),
+        (
+            Status::unavailable("This protocol is restricted, expecting header"),
+            Cause::Denied,
+        ),
+    ] {
+        let mock = Mock::serve("models/echo");
+        mock.always(Act::Fail(status.clone()));
+        let (_, echo) = connect(Echo, on([&mock])).await;
+        let error = echo.process(&7).await.unwrap_err();
+        assert_eq!(error.is_event_specific(), cause == Cause::Rejected);
+        assert_says(&error, &[status.message()]);
+        assert_eq!(
+            (call_error(error).cause(), mock.calls("ModelInfer")),
+            (cause, 1)
+        );
+    }
+}
+
+#[tokio::test]
+async fn allowed_tries_is_the_total_and_zero_means_one() {
+    for (allowed, expected) in [(0, 1), (1, 1), (3, 3)] {
+        let mock = Mock::serve("models/echo");
+        mock.always(Act::Fail(Status::unavailable("busy")));
+        let (_, echo) = connect(Echo, on([&mock]).allowed_tries(allowed)).await;
+        assert_eq!(
+            call_error(echo.process(&7).await.unwrap_err())
+                .attempts()
+                .len(),
+            expected
+        );
+        assert_eq!(mock.calls("ModelInfer"), expected);
+    }
+}
+
+#[tokio::test]
+async fn the_retry_window_ends_a_call_and_max_backoff_paces_it() {
+    let attempts = async |max_backoff| {
+        let mock = Mock::serve("models/echo");
+        mock.always(Act::Fail(Status::unavailable("Exceeds maximum queue size")));
+        let (_, echo) = connect(
+            Echo,
+            on([&mock]).retry_window(ms(1500)).max_backoff(max_backoff),
+        )
+        .await;
+        assert_eq!(
+            call_error(echo.process(&7).await.unwrap_err()).cause(),
+            Cause::Overloaded
+        );
+        mock.calls("ModelInfer")
+    };
+    // Pauses of at least 25, 50, 100, 200, 400 and 800 ms fill the window.
+    let (paced, hurried) =
+        tokio::join!(attempts(Duration::from_secs(10)), attempts(Duration::ZERO));
+    assert!((2..=7).contains(&paced) && hurried > 7, "{paced} {hurried}");
+}
+
+#[tokio::test]
+async fn the_final_error_lists_each_server_with_its_status_and_duration() {
+    let mocks = [Mock::serve("models/echo"), Mock::serve("models/echo")];
+    let (client, echo) = connect(Echo, on(&mocks).allowed_tries(2).timeout(ms(1000))).await;
+    until(async || echo.process(&0).await.is_ok() && client.stats().served_by.len() == 2).await;
+    mocks[0].always(Act::Stall);
+    mocks[1].always(Act::Fail(Status::unavailable("draining")));
+
+    let error = call_error(echo.process(&7).await.unwrap_err());
+    let [stalled, draining] = mocks.map(|mock| mock.address().to_string());
+    assert_says(
+        &error,
+        &[
+            "model `echo`",
+            &stalled,
+            "timed out after 1s (`timeout`)",
+            &draining,
+            "UNAVAILABLE: draining",
+            "on the wire",
+        ],
+    );
+    let timed_out = error
+        .attempts()
+        .iter()
+        .find(|attempt| attempt.server == stalled)
+        .unwrap();
+    assert_eq!(timed_out.cause, Cause::TimedOut);
+    assert!(timed_out.on_wire >= ms(1000));
+}
+
+#[tokio::test]
+async fn a_timeout_tells_time_queued_from_time_on_the_wire() {
+    let mock = Mock::serve("models/echo");
+    mock.next([Act::Delay(ms(300)), Act::Stall]);
+    let (_, echo) = connect(
+        Echo,
+        on([&mock])
+            .max_in_flight(1)
+            .allowed_tries(1)
+            .timeout(ms(2000)),
+    )
+    .await;
+    let results = join_all([echo.process(&1), echo.process(&2)]).await;
+    let error = call_error(results.into_iter().find_map(Result::err).unwrap());
+    let attempt = &error.attempts()[0];
+    assert_eq!(attempt.cause, Cause::TimedOut);
+    assert!(
+        attempt.queued >= ms(300) && attempt.on_wire >= ms(2000),
+        "{attempt}"
+    );
+    assert_says(&error, &["queued", "on the wire"]);
+}
+
+#[tokio::test]
+async fn the_server_is_told_the_deadline_unless_it_is_disabled() {
+    let mock = Mock::serve("models/echo");
+    for (timeout, header) in [
+        (Duration::from_mins(5), Some("300000m")),
+        (Duration::ZERO, None),
+    ] {
+        assert_echoes(&connect(Echo, on([&mock]).timeout(timeout)).await.1, 0..1).await;
+        assert_eq!(
+            mock.state()
+                .headers
+                .get("grpc-timeout")
+                .map(|value| value.to_str().unwrap()),
+            header
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_accepts_and_says_nothing_misses_the_connect_timeout() {
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let settings = Settings::new()
+        .server(silent.local_addr().unwrap())
+        .allowed_tries(2);
+    let error = call_error(refusal::<Echo>(settings.clone().connect_timeout(ms(50))).await);
+    assert_eq!(
+        (error.cause(), error.attempts().len()),
+        (Cause::TimedOut, 2)
+    );
+    assert_says(&error, &["`connect_timeout`"]);
+    assert_says(
+        &refusal::<Echo>(settings.timeout(ms(50))).await,
+        &["(`timeout`)"],
+    );
+}
+
+#[tokio::test]
+async fn a_missing_server_is_named_with_the_cause() {
+    let mut mock = Mock::serve("models/echo");
+    mock.kill();
+    let error = refusal::<Echo>(on([&mock]).allowed_tries(1)).await;
+    assert_says(&error, &[&mock.address().to_string(), "Connection refused"]);
+}
+
+#[tokio::test]
+async fn a_dead_link_is_replaced_by_a_new_connection() {
+    let mock = Mock::serve("models/echo");
+    let proxy = Proxy::start(mock.address(), Duration::ZERO);
+    let (_, echo) = connect(Echo, on([]).server(proxy.address()).timeout(ms(500))).await;
+    let before = mock.state().connections;
+    proxy.mute();
+    assert_echoes(&echo, 0..20).await;
+    assert!(mock.state().connections > before);
+}
+
+#[tokio::test]
+async fn no_pings_are_sent_and_a_too_many_pings_goaway_is_survived() {
+    let mock = Mock::serve("models/echo");
+    let proxy = Proxy::start(mock.address(), Duration::ZERO);
+    let (_, echo) = connect(Echo, on([]).server(proxy.address())).await;
+    mock.next([Act::Stall]);
+    let (product, ()) = tokio::join!(echo.process(&7), async {
+        until(async || mock.calls("ModelInfer") == 1).await;
+        proxy.too_many_pings();
+    });
+    assert_eq!(product.unwrap(), 7);
+    assert_eq!(mock.state().connections, 2);
+
+    tokio::time::pause();
+    tokio::time::sleep(Duration::from_hours(1)).await;
+    tokio::time::resume();
+    assert_echoes(&echo, 0..1).await;
+    assert_eq!(proxy.pings(), 0);
+}
+
+#[tokio::test]
+async fn goaway_in_mid_run_costs_no_event_and_no_try() {
+    let mut mock = Mock::serve("models/echo");
+    mock.state().connection_age = Some(ms(1000));
+    mock.restart();
+    let (_, echo) = connect(Echo, on([&mock]).allowed_tries(1)).await;
+    let mut events = 0;
+    while mock.state().connections < 3 {
+        assert_echoes(&echo, events..events + 100).await;
+        events += 100;
+    }
+    assert_eq!(mock.calls("ModelInfer"), usize::try_from(events).unwrap());
+}
+
+#[tokio::test]
+async fn a_burst_survives_a_kill_and_a_restart() {
+    let mut mock = Mock::serve("models/echo");
+    mock.next((0..60).map(|request| if request < 50 { Act::Echo } else { Act::Stall }));
+    let (client, echo) = connect(Echo, on([&mock])).await;
+    tokio::join!(assert_echoes(&echo, 0..500), async {
+        until(async || mock.calls("ModelInfer") >= 60).await;
+        mock.kill();
+        until(async || client.stats().retries > 100).await;
+        mock.restart();
+    });
+    assert_eq!(client.stats().events, 500);
+}
+
+#[tokio::test]
+async fn a_job_may_start_before_its_server() {
+    let mut mock = Mock::serve("models/echo");
+    mock.kill();
+    let client = sonic_runtime::Client::new(on([&mock])).unwrap();
+    let (echo, ()) = tokio::join!(client.connect(Echo), async {
+        until(async || client.stats().retries > 2).await;
+        mock.restart();
+    });
+    assert_echoes(&echo.unwrap(), 0..1).await;
+}
+
+#[tokio::test]
+async fn dropped_calls_free_their_slots_and_harm_no_other() {
+    let mock = Mock::serve("models/echo");
+    mock.always(Act::Stall);
+    let (_, echo) = connect(Echo, on([&mock]).max_in_flight(2)).await;
+    tokio::select! {
+        _ = join_all([1, 2, 3, 4].iter().map(|event| echo.process(event))) => unreachable!(),
+        () = until(async || mock.state().requests.len() == 2) => {}
+    }
+    mock.always(Act::Echo);
+    assert_echoes(&echo, 0..20).await;
+    assert_eq!(mock.state().connections, 1);
+}

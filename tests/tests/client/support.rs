@@ -1,0 +1,145 @@
+//! The models that these tests call.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use futures_util::{StreamExt, stream};
+use sonic_runtime::{CallError, Client, Connected, Error, Producer, Result, Settings, SonicModel};
+use sonic_tests::Mock;
+
+/// Sends an event's number, and gives back what the server made of it.
+#[derive(SonicModel)]
+#[sonic(config = "models/echo/config.pbtxt")]
+pub(crate) struct Echo;
+
+impl Producer for Echo {
+    type Event = i64;
+    type State = ();
+    type Product = i64;
+
+    fn acquire(&self, &event: &i64, inputs: &mut EchoInputs) -> Result<()> {
+        let EchoEntry { x, n } = inputs.push();
+        (*x, *n) = ([0.5, -2.0], [event]);
+        Ok(())
+    }
+
+    fn produce(&self, _: &i64, (): (), outputs: &EchoOutputs) -> Result<i64> {
+        assert_eq!(outputs.y(), [[0.5, -2.0]]);
+        Ok(outputs.m()[0][0])
+    }
+}
+
+/// An event is a number of 32 KB entries, each filled with a value.
+#[derive(SonicModel)]
+#[sonic(config = "models/wide/config.pbtxt")]
+pub(crate) struct Wide;
+
+impl Producer for Wide {
+    type Event = (usize, u32);
+    type State = ();
+    /// Whether every value came back.
+    type Product = bool;
+
+    fn acquire(&self, &(entries, value): &Self::Event, inputs: &mut WideInputs) -> Result<()> {
+        inputs.extend_from_slice(vec![value; 8192 * entries].as_chunks().0);
+        Ok(())
+    }
+
+    fn produce(
+        &self,
+        &(entries, value): &Self::Event,
+        (): (),
+        outputs: &WideOutputs,
+    ) -> Result<bool> {
+        let expected = vec![value; 8192];
+        Ok(outputs.y().len() == entries && outputs.y().iter().all(|entry| entry[..] == expected))
+    }
+}
+
+#[derive(SonicModel)]
+#[sonic(config = "models/ragged/config.pbtxt")]
+pub(crate) struct Ragged;
+
+impl RaggedInputs {
+    /// An entry of `len` columns of `value`, and no text.
+    pub(crate) fn push_columns(&mut self, len: usize, value: i32) {
+        let entry = self.push();
+        entry.x.shape([len]).unwrap().as_flat_mut().fill(value);
+        entry.text.set([0], &[""; 0]).unwrap();
+    }
+}
+
+pub(crate) const fn ms(milliseconds: u64) -> Duration {
+    Duration::from_millis(milliseconds)
+}
+
+/// Settings for these servers, with short pauses.
+pub(crate) fn on<'a>(mocks: impl IntoIterator<Item = &'a Mock>) -> Settings {
+    let settings = Settings::new().max_backoff(ms(20));
+    mocks
+        .into_iter()
+        .fold(settings, |settings, mock| settings.server(mock.address()))
+}
+
+pub(crate) async fn connect<P: Producer>(
+    producer: P,
+    settings: Settings,
+) -> (Client, Connected<P>) {
+    let client = Client::new(settings).unwrap();
+    let connected = client.connect(producer).await.unwrap();
+    (client, connected)
+}
+
+/// The error with which connecting fails.
+pub(crate) async fn refusal<M: SonicModel>(settings: Settings) -> Error {
+    Client::new(settings)
+        .unwrap()
+        .model::<M>()
+        .await
+        .unwrap_err()
+}
+
+/// Asserts that a stream of events comes back whole and in order.
+pub(crate) async fn assert_echoes(echo: &Connected<Echo>, events: Range<i64>) {
+    let products = echo
+        .stream(stream::iter(events.clone()))
+        .map(Result::unwrap);
+    assert!(products.collect::<Vec<_>>().await.into_iter().eq(events));
+}
+
+/// Waits for something that happens in the background.
+pub(crate) async fn until(mut happened: impl AsyncFnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_mins(2);
+    while !happened().await {
+        assert!(Instant::now() < deadline, "it never happened");
+        tokio::time::sleep(ms(2)).await;
+    }
+}
+
+#[track_caller]
+pub(crate) fn call_error(error: Error) -> CallError {
+    match error {
+        Error::Call(error) => error,
+        other => panic!("not a failed call: {other}"),
+    }
+}
+
+#[track_caller]
+pub(crate) fn assert_says(text: &impl ToString, phrases: &[&str]) {
+    let text = text.to_string();
+    for phrase in phrases {
+        assert!(text.contains(phrase), "{phrase:?} is not in:\n{text}");
+    }
+}
+
+/// The shape of the first input of every request so far.
+pub(crate) fn shapes(mock: &Mock) -> Vec<Vec<i64>> {
+    let state = mock.state();
+    let mut shapes: Vec<_> = state
+        .requests
+        .iter()
+        .map(|request| request.inputs[0].shape.clone())
+        .collect();
+    shapes.sort();
+    shapes
+}
