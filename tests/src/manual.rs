@@ -1,1 +1,7 @@
 //! Compiles every Rust example in the manual.
+
+#[doc = include_str!("../../docs/converters.md")]
+mod converters {}
+
+#[doc = include_str!("../../docs/server.md")]
+mod server {}
