@@ -39,6 +39,10 @@ impl Network {
             return Err(Error::at(&path, reason));
         }
         match rten::Model::load_file(&path) {
+            // An empty file is a valid message, as after a download that failed.
+            Ok(engine) if engine.output_ids().is_empty() => {
+                Err(Error::at(&path, "this file holds no network"))
+            }
             Ok(engine) => Ok(Self { path, engine }),
             Err(error) => Err(Error::at(
                 &path,

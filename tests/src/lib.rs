@@ -20,4 +20,4 @@ pub use log::Log;
 pub use mock::{Act, Mock, MockState};
 pub use paths::{root, shared, skip};
 pub use proxy::Proxy;
-pub use triton::{Triton, TritonBuilder, copy_folder, python};
+pub use triton::{Triton, TritonBuilder, copy_folder, python, run_python};

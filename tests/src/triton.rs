@@ -36,6 +36,21 @@ pub fn python() -> Option<PathBuf> {
     installed("venv/bin/python")
 }
 
+/// Runs one of the project's scripts, and fails with its stderr if it does.
+pub fn run_python(python: &Path, script: &str, arguments: &[impl AsRef<OsStr>]) {
+    let mut command = Command::new(python);
+    let output = command
+        .arg(root().join(script))
+        .args(arguments)
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+}
+
 fn installed(path: &str) -> Option<PathBuf> {
     let cache = root().join(".cache");
     if cache.join("installed").exists() {
@@ -147,17 +162,7 @@ fn use_python_backend(python: &Path, repository: &Path) {
         })
         .collect();
     if !foreign.is_empty() {
-        let script = root().join("tests/python/use_python_backend.py");
-        let output = Command::new(python)
-            .arg(script)
-            .args(foreign)
-            .output()
-            .unwrap();
-        assert!(
-            output.status.success(),
-            "{}",
-            String::from_utf8_lossy(&output.stderr)
-        );
+        run_python(python, "tests/python/use_python_backend.py", &foreign);
     }
 }
 

@@ -159,6 +159,23 @@ async fn one_broken_model_does_not_stop_the_others() {
 }
 
 #[test]
+fn an_empty_or_missing_network_is_named() {
+    let repository = TempDir::new().unwrap();
+    copy_folder(&models(), repository.path());
+    let network = repository.path().join(FACILE).join("1/model.onnx");
+    fs::write(&network, "").unwrap();
+    assert_mentions(
+        &load_error(&repository),
+        &["1/model.onnx: this file holds no network"],
+    );
+    fs::remove_file(network).unwrap();
+    assert_mentions(
+        &load_error(&repository),
+        &["1/model.onnx: this file is missing"],
+    );
+}
+
+#[test]
 fn a_tensorflow_graph_gets_the_command_that_converts_it() {
     let repository = edited_models(r#"name: "input""#, r#"name: "it's $x""#);
     let version = repository.path().join(FACILE).join("1");

@@ -1,28 +1,12 @@
 //! Python's `tritonclient` gets the answers that numpy, ONNX Runtime and TensorFlow give.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
-use sonic_tests::{python, root, shared};
+use sonic_tests::{python, run_python, shared};
 use tempfile::TempDir;
 
 use crate::support::{Program, models};
-
-fn run(python: &Path, script: &str, arguments: &[&dyn AsRef<OsStr>]) {
-    let mut command = Command::new(python);
-    let output = command
-        .arg(root().join(script))
-        .args(arguments)
-        .output()
-        .unwrap();
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-}
 
 #[test]
 fn real_deepmet_matches_tensorflow_in_every_version() {
@@ -31,10 +15,10 @@ fn real_deepmet_matches_tensorflow_in_every_version() {
     };
     let program = Program::start(&cms.join("models"), &["--model", "deepmet"]).unwrap();
     let script = "sonic-server/tests/python/real_deepmet.py";
-    run(
+    run_python(
         &python,
         script,
-        &[&program.address.to_string(), &cms.join("events")],
+        &[program.address.to_string().into(), cms.join("events")],
     );
 }
 
@@ -42,10 +26,10 @@ fn real_deepmet_matches_tensorflow_in_every_version() {
 fn the_stand_ins_compute_the_documented_formulas() {
     let Some(python) = python() else { return };
     let program = Program::start(&models(), &[]).unwrap();
-    run(
+    run_python(
         &python,
         "sonic-server/tests/python/formulas.py",
-        &[&program.address.to_string()],
+        &[program.address.to_string()],
     );
 }
 
@@ -53,7 +37,7 @@ fn the_stand_ins_compute_the_documented_formulas() {
 fn the_stand_ins_are_what_their_script_writes() {
     let Some(python) = python() else { return };
     let fresh = TempDir::new().unwrap();
-    run(&python, "models/stand_ins.py", &[&fresh.path()]);
+    run_python(&python, "models/stand_ins.py", &[fresh.path()]);
     for model in ["deepmet", "facile_all_v2", "particlenet_AK4"] {
         let read =
             |repository: &Path| fs::read(repository.join(model).join("1/model.onnx")).unwrap();
@@ -69,11 +53,11 @@ fn ordinary_networks_match_onnx_runtime() {
     let Some(python) = python() else { return };
     let script = "sonic-server/tests/python/ordinary.py";
     let repository = TempDir::new().unwrap();
-    run(&python, script, &[&repository.path()]);
+    run_python(&python, script, &[repository.path()]);
     let program = Program::start(repository.path(), &[]).unwrap();
-    run(
+    run_python(
         &python,
         script,
-        &[&repository.path(), &program.address.to_string()],
+        &[repository.path(), program.address.to_string().as_ref()],
     );
 }
