@@ -19,7 +19,7 @@ const CASES: [(&str, Option<f64>); 8] = [
     ("ap_fixed<16,6,AP_RND_CONV,AP_SAT>", Some(3.0)),
     ("ap_fixed<8,3>", None),
     ("ap_fixed<18,8>", None),
-    // Steps above 1 use the portable encoder.
+    // Truncating to steps above 1 uses the portable encoder.
     ("ap_fixed<8,10>", None),
     ("fp16", None),
     ("bf16", None),

@@ -35,14 +35,19 @@ impl Avx2 {
         values: &[f32],
         wire: &mut [[u8; SIZE]],
     ) -> Losses {
-        // Scaling down can turn a tiny negative `f32` into zero, which then rounds the wrong way.
-        if format.scale() < 1.0 {
+        // Scaling down can turn a tiny negative `f32` into zero, which then does not round down.
+        if format.scale() < 1.0 && format.rounding == Rounding::Trn {
             return portable::encode(format, values, wire);
         }
+        let kernel = if format.has_default_modes() {
+            encode::<SIZE, true>
+        } else {
+            encode::<SIZE, false>
+        };
         let mut losses = Losses::default();
         for (values, wire) in values.chunks(COUNTABLE).zip(wire.chunks_mut(COUNTABLE)) {
             // SAFETY: `self` exists only if the CPU has AVX2.
-            losses += unsafe { encode(format, values, wire) };
+            losses += unsafe { kernel(format, values, wire) };
         }
         losses
     }
@@ -62,12 +67,25 @@ impl Avx2 {
     }
 }
 
+/// `DEFAULT_MODES` gives the commonest formats a copy of the loop that does not branch on modes.
 #[target_feature(enable = "avx2")]
-fn encode<const SIZE: usize>(format: Format, values: &[f32], wire: &mut [[u8; SIZE]]) -> Losses {
+fn encode<const SIZE: usize, const DEFAULT_MODES: bool>(
+    format: Format,
+    values: &[f32],
+    wire: &mut [[u8; SIZE]],
+) -> Losses {
+    let (rounding, overflow) = if DEFAULT_MODES {
+        (Rounding::Trn, Overflow::Wrap)
+    } else {
+        (format.rounding, format.overflow)
+    };
     let scale = _mm256_set1_ps(format.scale());
     let (lowest, highest) = format.range();
     let lowest = _mm256_set1_epi32(i32::try_from(lowest).unwrap_or(i32::MIN));
     let highest = _mm256_set1_epi32(i32::try_from(highest).unwrap_or(i32::MAX));
+    // Sliding the range down to start at `i32::MIN` lets one comparison test both of its ends.
+    let slide = _mm256_sub_epi32(_mm256_set1_epi32(i32::MIN), lowest);
+    let limit = _mm256_add_epi32(highest, slide);
     let mask = _mm256_set1_epi32((u32::MAX >> format.spare_bits()).cast_signed());
 
     let (blocks, tail) = values.as_chunks::<BLOCK>();
@@ -78,21 +96,21 @@ fn encode<const SIZE: usize>(format: Format, values: &[f32], wire: &mut [[u8; SI
         prefetch_beyond(block);
         prefetch_beyond(wire);
         let scaled = cast::<_, [__m256; VECTORS]>(*block).map(|x| _mm256_mul_ps(x, scale));
-        let steps = round(format.rounding, scaled);
+        let steps = round(rounding, scaled);
         if any_invalid(steps) {
             losses += portable::encode(format, block, wire);
             continue;
         }
-        let nearest = steps.map(|n| _mm256_min_epi32(_mm256_max_epi32(n, lowest), highest));
-        // A lane that fits is -1, so adding 1 for each leaves the count of those that do not.
-        let fits: [_; VECTORS] = std::array::from_fn(|i| _mm256_cmpeq_epi32(nearest[i], steps[i]));
-        for fits in fits {
-            overflowed = _mm256_add_epi32(overflowed, _mm256_add_epi32(fits, _mm256_set1_epi32(1)));
+        let outside = steps.map(|n| _mm256_cmpgt_epi32(_mm256_add_epi32(n, slide), limit));
+        for minus_ones in outside {
+            overflowed = _mm256_sub_epi32(overflowed, minus_ones);
         }
-        let kept = match format.overflow {
+        let kept = match overflow {
             Overflow::Wrap => steps,
-            Overflow::Sat | Overflow::SatSym => nearest,
-            Overflow::SatZero => std::array::from_fn(|i| _mm256_and_si256(steps[i], fits[i])),
+            Overflow::Sat | Overflow::SatSym => {
+                steps.map(|n| _mm256_min_epi32(_mm256_max_epi32(n, lowest), highest))
+            }
+            Overflow::SatZero => std::array::from_fn(|i| _mm256_andnot_si256(outside[i], steps[i])),
         };
         store(kept.map(|n| _mm256_and_si256(n, mask)), wire);
     }

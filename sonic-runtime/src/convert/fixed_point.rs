@@ -80,6 +80,10 @@ impl Format {
         }
     }
 
+    pub(super) fn has_default_modes(self) -> bool {
+        (self.rounding, self.overflow) == (Rounding::Trn, Overflow::Wrap)
+    }
+
     /// The number of steps in 1.0.
     pub(super) fn scale(self) -> f32 {
         // Built from its bits because `powi` does not promise an exact result.
@@ -107,7 +111,7 @@ impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kind = if self.signed { "fixed" } else { "ufixed" };
         write!(f, "ap_{kind}<{},{}", self.width, self.integer_bits)?;
-        if (self.rounding, self.overflow) != (Rounding::Trn, Overflow::Wrap) {
+        if !self.has_default_modes() {
             let (_, rounding) = Rounding::NAMES[self.rounding as usize];
             let (_, overflow) = Overflow::NAMES[self.overflow as usize];
             write!(f, ",AP_{rounding},AP_{overflow}")?;

@@ -14,37 +14,41 @@ use super::fixed_point::{Format, Overflow, Rounding};
 /// larger ones, infinity too, can stand for it.
 const FAR: f64 = (1_u64 << 62) as f64;
 
+/// The smallest fractions of a step that take a positive and a negative value away from zero.
+///
+/// Comparing with these avoids `floor`, which is a library call on baseline x86-64.
+fn thresholds(rounding: Rounding, is_odd: bool) -> (f64, f64) {
+    const ANY: f64 = f64::MIN_POSITIVE;
+    const HALF: f64 = 0.5;
+    const OVER_HALF: f64 = HALF.next_up();
+    const NEVER: f64 = 1.0;
+    match (rounding, is_odd) {
+        (Rounding::Trn, _) => (NEVER, ANY),
+        (Rounding::TrnZero, _) => (NEVER, NEVER),
+        (Rounding::Rnd, _) => (HALF, OVER_HALF),
+        (Rounding::RndMinInf, _) => (OVER_HALF, HALF),
+        (Rounding::RndInf, _) | (Rounding::RndConv, true) => (HALF, HALF),
+        (Rounding::RndZero, _) | (Rounding::RndConv, false) => (OVER_HALF, OVER_HALF),
+    }
+}
+
 pub(super) fn encode<const SIZE: usize>(
     format: Format,
     values: &[f32],
     wire: &mut [[u8; SIZE]],
 ) -> Losses {
-    // One loop per mode lets the compiler vectorise each. Scaling an `f32` in `f64` is exact, and
-    // adding a half is inexact only where that cannot carry it past a whole number.
-    match format.rounding {
-        Rounding::Trn => quantise(format, values, wire, f64::floor),
-        Rounding::TrnZero => quantise(format, values, wire, f64::trunc),
-        Rounding::Rnd => quantise(format, values, wire, |x| (x + 0.5).floor()),
-        Rounding::RndZero => quantise(format, values, wire, |x| (x.abs() - 0.5).ceil().copysign(x)),
-        Rounding::RndMinInf => quantise(format, values, wire, |x| (x - 0.5).ceil()),
-        Rounding::RndInf => quantise(format, values, wire, f64::round),
-        Rounding::RndConv => quantise(format, values, wire, f64::round_ties_even),
-    }
-}
-
-fn quantise<const SIZE: usize>(
-    format: Format,
-    values: &[f32],
-    wire: &mut [[u8; SIZE]],
-    round: impl Fn(f64) -> f64,
-) -> Losses {
+    let by_parity = [false, true].map(|is_odd| thresholds(format.rounding, is_odd));
     let scale = f64::from(format.scale());
     let (lowest, highest) = format.range();
     let mask = u32::MAX >> format.spare_bits();
     let mut losses = Losses::default();
     for (&value, element) in values.iter().zip(wire) {
-        // The cast turns NaN into zero.
-        let steps = round(f64::from(value) * scale).clamp(-FAR, FAR) as i64;
+        // Scaling an `f32` in `f64` is exact. The cast truncates, and turns NaN into zero.
+        let scaled = (f64::from(value) * scale).clamp(-FAR, FAR);
+        let whole = scaled as i64;
+        let fraction = scaled - whole as f64;
+        let (up, down) = by_parity[(whole & 1) as usize];
+        let steps = whole + i64::from(fraction >= up) - i64::from(-fraction >= down);
         let nearest = steps.max(lowest).min(highest);
         let fits = nearest == steps;
         losses.overflowed += u64::from(value.is_finite() && !fits);

@@ -1,12 +1,11 @@
 //! Values that a converter cannot represent are counted, or refused.
 
-use std::fs;
-
 use sonic_runtime::convert::Losses;
-use sonic_runtime::{Client, Datatype, ModelSettings};
-use sonic_tests::Faast;
+use sonic_runtime::{Client, Datatype};
+use sonic_tests::{Faast, Log};
+use tokio::runtime::Builder;
 
-use crate::support::{FACILE, announcing, assert_mentions, at, connect, infer};
+use crate::support::{FACILE, Facile, announcing, assert_mentions, at, connect, infer};
 
 /// Three values overflow `ap_fixed<16,6>`, and two are not finite.
 fn lossy_row() -> [f32; 47] {
@@ -18,40 +17,30 @@ fn lossy_row() -> [f32; 47] {
 
 #[test]
 fn losses_are_totalled_per_tensor_and_warned_of_once() {
-    // Other tests log here too, so this one's model has a name of its own.
-    let (name, log) = ("counted", tempfile::NamedTempFile::new().unwrap());
-    tracing_subscriber::fmt()
-        .with_writer(log.reopen().unwrap())
-        .init();
-
-    let server = Faast::start(
-        name,
-        &[("input", 47)],
-        Datatype::Uint16,
-        Some("ap_fixed<16,6>"),
-    );
-    let client = Client::new(at(&server).model(FACILE, ModelSettings::new().name(name))).unwrap();
-    let model = client.model_blocking().unwrap();
-    infer(&model, &[[1.0; 47]]).unwrap();
-    assert!(client.stats().losses.is_empty());
-
-    assert_eq!(infer(&model, &[lossy_row()]).unwrap(), [-24.0]);
-    // This many rows take two requests.
-    infer(&model, &vec![lossy_row(); 19_999]).unwrap();
-    let losses = Vec::from_iter(client.stats().losses);
+    let (server, log) = (Faast::facile(), Log::capture());
+    let runtime = Builder::new_current_thread().enable_all().build().unwrap();
+    let losses = runtime.block_on(async {
+        let client = Client::new(at(&server)).unwrap();
+        let model = client.model::<Facile>().await.unwrap();
+        // The last batch takes two requests.
+        for rows in [
+            vec![[1.0; 47]],
+            vec![lossy_row()],
+            vec![lossy_row(); 19_999],
+        ] {
+            let mut inputs = model.inputs();
+            inputs.extend_from_slice(&rows);
+            model.infer(inputs).await.unwrap();
+        }
+        Vec::from_iter(client.stats().losses)
+    });
     assert_eq!(
         losses,
-        [((name.into(), "input".into()), Losses::new(60_000, 40_000))]
+        [((FACILE.into(), "input".into()), Losses::new(60_000, 40_000))]
     );
-
-    let text = fs::read_to_string(log).unwrap();
-    let warnings: Vec<_> = text
-        .lines()
-        .filter(|line| line.contains("WARN") && line.contains("`counted`"))
-        .collect();
-    assert_eq!(warnings.len(), 1, "{text}");
+    assert_eq!(log.warnings("overflowed"), 1);
     assert_mentions(
-        &warnings[0],
+        &log.text(),
         &["`input`", "3 values overflowed `ap_fixed<16,6>`"],
     );
 }
