@@ -9,6 +9,8 @@ mod error;
 mod executor;
 mod failure;
 mod fallback;
+#[cfg(feature = "job")]
+pub mod job;
 mod model;
 mod pool;
 mod preprocess;
@@ -24,7 +26,7 @@ pub use error::{Attempt, BoxError, CallError, Cause, Error, Result};
 pub use fallback::{Fallback, FallbackPolicy};
 pub use model::SonicModel;
 pub use producer::Producer;
-pub use settings::{Compression, Mode, ModelSettings, Secret, Server, Settings};
+pub use settings::{Compression, Mode, ModelSettings, Secret, Server, Settings, SettingsFile};
 pub use sonic_derive::SonicModel;
 pub use sonic_proto::Datatype;
 pub use stats::Stats;

@@ -12,6 +12,8 @@ use prost::Message;
 
 pub use self::connected::Connected;
 pub use self::model::Model;
+#[cfg(feature = "job")]
+pub(crate) use self::shared::with_sources;
 pub(crate) use self::shared::{FALLBACK_LABEL, Shared};
 use crate::call::Caller;
 use crate::check::Target;

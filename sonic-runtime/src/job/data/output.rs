@@ -1,0 +1,114 @@
+//! A product's field that holds a tensor.
+
+use serde::{Serialize, Serializer};
+
+use super::{Layout, Text, Value};
+use crate::tensor::{Array, Entries, Shape, StringEntries};
+
+/// A copy of an output, which is written as nested lists. It comes from [`Batch::output`].
+///
+/// JSON has no NaN or infinity, so those are written as `null`.
+///
+/// [`Batch::output`]: super::Batch::output
+#[derive(Clone, Debug, PartialEq)]
+pub struct Output<E> {
+    values: Vec<E>,
+    /// The dimensions of one entry after another.
+    dims: Vec<usize>,
+    len: usize,
+    is_list: bool,
+}
+
+impl<E> Output<E> {
+    pub(super) fn new(source: impl Source<Element = E>, is_list: bool) -> Self {
+        let (mut values, mut dims) = (Vec::new(), Vec::new());
+        let len = source.copy_to(&mut dims, &mut values);
+        Self {
+            values,
+            dims,
+            len,
+            is_list: is_list || len != 1,
+        }
+    }
+
+    /// The elements of all entries, in row-major order.
+    #[must_use]
+    pub fn as_flat(&self) -> &[E] {
+        &self.values
+    }
+}
+
+impl<E: Value> Serialize for Output<E> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if !self.is_list {
+            return Lists(&self.dims, &self.values).serialize(serializer);
+        }
+        let rank = self.dims.len().checked_div(self.len).unwrap_or(0);
+        let mut rest = self.values.as_slice();
+        serializer.collect_seq((0..self.len).map(|index| {
+            let dims = &self.dims[index * rank..][..rank];
+            let values;
+            (values, rest) = rest.split_at(dims.iter().product());
+            Lists(dims, values)
+        }))
+    }
+}
+
+struct Lists<'a, E>(&'a [usize], &'a [E]);
+
+impl<E: Value> Serialize for Lists<'_, E> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self(dims, values) = *self;
+        let Some((&len, inner)) = dims.split_first() else {
+            return values[0].write(serializer);
+        };
+        let stride = values.len().checked_div(len).unwrap_or(0);
+        serializer.collect_seq((0..len).map(|row| Lists(inner, &values[row * stride..][..stride])))
+    }
+}
+
+/// What an accessor of generated outputs returns.
+pub trait Source {
+    /// The innermost type.
+    type Element: Value;
+
+    /// Returns the number of entries.
+    #[doc(hidden)]
+    fn copy_to(self, dims: &mut Vec<usize>, values: &mut Vec<Self::Element>) -> usize;
+}
+
+impl<E: Value, A: Array<Element = E> + Layout> Source for &[A] {
+    type Element = E;
+
+    fn copy_to(self, dims: &mut Vec<usize>, values: &mut Vec<E>) -> usize {
+        for _ in self {
+            dims.extend((0..A::RANK).filter_map(A::dim));
+        }
+        values.extend_from_slice(A::flatten(self));
+        self.len()
+    }
+}
+
+impl<S: Shape<Element: Value> + ?Sized> Source for Entries<'_, S> {
+    type Element = S::Element;
+
+    fn copy_to(self, dims: &mut Vec<usize>, values: &mut Vec<S::Element>) -> usize {
+        for index in 0..self.len() {
+            dims.extend_from_slice(self.dims(index));
+            values.extend_from_slice(self.flat(index));
+        }
+        self.len()
+    }
+}
+
+impl Source for StringEntries<'_> {
+    type Element = Text;
+
+    fn copy_to(self, dims: &mut Vec<usize>, values: &mut Vec<Text>) -> usize {
+        for entry in self.iter() {
+            dims.extend_from_slice(entry.dims());
+            values.extend(entry.iter().map(|bytes| Text(bytes.to_vec())));
+        }
+        self.len()
+    }
+}

@@ -1,0 +1,211 @@
+//! The command-line runner that every producer gets: events in, one JSON line for each out.
+//!
+//! ```no_run
+//! use std::process::ExitCode;
+//!
+//! use serde::{Deserialize, Serialize};
+//! use sonic_runtime::job::Job;
+//! use sonic_runtime::{Producer, Result, SonicModel};
+//!
+//! /// Its fields are the keys of `[producer]` in the settings.
+//! #[derive(SonicModel, Deserialize)]
+//! #[sonic(config = "../models/facile_all_v2/config.pbtxt")]
+//! struct FacileProducer;
+//!
+//! #[derive(Deserialize)]
+//! struct Event {
+//!     charge: f32,
+//! }
+//!
+//! impl Producer for FacileProducer {
+//!     type Event = Event;
+//!     type State = ();
+//!     type Product = f32;
+//!
+//!     fn acquire(&self, event: &Event, inputs: &mut FacileInputs) -> Result<()> {
+//!         inputs.push().input.fill(event.charge);
+//!         Ok(())
+//!     }
+//!
+//!     fn produce(&self, _: &Event, (): (), outputs: &FacileOutputs) -> Result<f32> {
+//!         Ok(outputs.output_bias_add()[0][0])
+//!     }
+//! }
+//!
+//! fn main() -> ExitCode {
+//!     Job::new("facile").sample(r#"{"charge": 1.5}"#).run::<FacileProducer>()
+//! }
+//! ```
+
+pub mod data;
+mod flags;
+mod json;
+mod pipeline;
+mod read;
+mod report;
+mod run;
+mod setup;
+mod write;
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use self::setup::Setup;
+use crate::{Error, Fallback, Producer, Result, Settings};
+
+type MakeFallback = Box<dyn FnOnce(PathBuf) -> Arc<dyn Fallback>>;
+
+/// A program that runs producers over files of events. Its `--help` lists the flags.
+///
+/// Flags override the settings file, which overrides the [`defaults`](Self::defaults).
+#[must_use]
+pub struct Job {
+    name: String,
+    about: Option<String>,
+    args: Option<Vec<OsString>>,
+    /// Each flag with its help.
+    switches: Vec<(&'static str, &'static str)>,
+    sample: Option<&'static str>,
+    config: Option<PathBuf>,
+    models: Option<PathBuf>,
+    fallback: Option<MakeFallback>,
+    defaults: Settings,
+}
+
+impl Job {
+    /// A job that `--help` calls `name`.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            about: None,
+            args: None,
+            switches: Vec::new(),
+            sample: None,
+            config: None,
+            models: None,
+            fallback: None,
+            defaults: Settings::new(),
+        }
+    }
+
+    /// The first line of `--help`.
+    pub fn about(mut self, about: impl Into<String>) -> Self {
+        self.about = Some(about.into());
+        self
+    }
+
+    /// The events to run when none are named, as JSON Lines.
+    pub fn sample(mut self, events: &'static str) -> Self {
+        self.sample = Some(events);
+        self
+    }
+
+    /// The settings file to read, if it exists, when there is no `--config`.
+    ///
+    /// Its `models` also holds when `--config` names a file that has none.
+    pub fn config(mut self, path: impl Into<PathBuf>) -> Self {
+        self.config = Some(path.into());
+        self
+    }
+
+    /// The fallback's model repository, unless a flag or a settings file names one.
+    pub fn models(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.models = Some(folder.into());
+        self
+    }
+
+    /// How to make the local fallback for a model repository, such as
+    /// `sonic_server::LocalServer::new`.
+    pub fn fallback<F: Fallback>(mut self, make: impl FnOnce(PathBuf) -> F + 'static) -> Self {
+        self.fallback = Some(Box::new(|folder| Arc::new(make(folder))));
+        self
+    }
+
+    /// The settings that the file and the flags start from. Add your own converters here.
+    pub fn defaults(mut self, settings: Settings) -> Self {
+        self.defaults = settings;
+        self
+    }
+
+    /// Adds a flag that turns on a `bool` parameter: `"ignore-leptons"` for `ignore_leptons`.
+    pub fn switch(mut self, flag: &'static str, help: &'static str) -> Self {
+        self.switches.push((flag, help));
+        self
+    }
+
+    /// The arguments to use in place of the program's, such as those that follow a subcommand.
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.args = Some(args.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Runs one producer, which is deserialised from the `[producer]` table of the settings.
+    ///
+    /// It is meant to be all that `main` does. It takes over Ctrl-C and SIGTERM, prints `tracing`
+    /// events unless a subscriber is set, and reports its own errors.
+    ///
+    /// # Panics
+    ///
+    /// If it is called from async code.
+    #[must_use = "return it from `main`"]
+    pub fn run<P>(self) -> ExitCode
+    where
+        P: Producer + DeserializeOwned,
+        P::Event: DeserializeOwned + Send + 'static,
+        P::Product: Serialize,
+    {
+        self.run_with(async |setup: &Setup, producer: P| {
+            let connected = setup.connect(producer).await?;
+            Ok(async move |event: &P::Event| {
+                let product = connected.process(event).await?;
+                Ok(Some(product).filter(|product| connected.producer().keep(product)))
+            })
+        })
+    }
+
+    /// Like [`run`](Self::run), for any number of producers and any type of parameters.
+    ///
+    /// `prepare` connects the producers, and returns the function that turns an event into its
+    /// line, or drops it with `None`. That function runs on many events at once, on the thread
+    /// that does the I/O, so it must not block.
+    ///
+    /// # Panics
+    ///
+    /// If it is called from async code.
+    #[must_use = "return it from `main`"]
+    pub fn run_with<Parameters, Event, Line, Process>(
+        self,
+        prepare: impl AsyncFnOnce(&Setup, Parameters) -> Result<Process>,
+    ) -> ExitCode
+    where
+        Parameters: DeserializeOwned,
+        Event: DeserializeOwned + Send + 'static,
+        Line: Serialize,
+        Process: AsyncFn(&Event) -> Result<Option<Line>>,
+    {
+        run::main(self, prepare)
+    }
+}
+
+impl fmt::Debug for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Job")
+            .field("name", &self.name)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Parses one event's JSON as a job does, with `NaN`, `null` for a float and `211.0` for an integer.
+///
+/// # Errors
+///
+/// If the text does not fit `T`. The error names the field.
+pub fn parse_event<T: DeserializeOwned>(text: &str) -> Result<T> {
+    json::parse(text.as_bytes()).map_err(Error::event)
+}

@@ -1,0 +1,221 @@
+//! All that a job says on stderr: warnings, the progress bar and the summary.
+
+use std::fmt::{self, Write as _};
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use tracing::{Level, Subscriber};
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, format};
+use tracing_subscriber::registry::LookupSpan;
+
+use super::write::{Outcome, Stop};
+use crate::Stats;
+
+#[derive(Clone)]
+pub(super) struct Console {
+    bar: ProgressBar,
+    quiet: bool,
+}
+
+impl Console {
+    /// Also becomes the `tracing` subscriber, unless the program has its own.
+    pub(super) fn new(quiet: bool) -> Self {
+        let bar = ProgressBar::hidden();
+        let console = Self { bar, quiet };
+        let writer = console.clone();
+        let subscriber = tracing_subscriber::fmt()
+            .with_max_level(if quiet { Level::WARN } else { Level::INFO })
+            .with_writer(move || writer.clone())
+            .event_format(Plain)
+            .finish();
+        _ = tracing::subscriber::set_global_default(subscriber);
+        console
+    }
+
+    /// Shows the bar, if stderr is a terminal. Progress counts in bytes of the input files.
+    pub(super) fn start(&self, total: Option<u64>, position: u64) {
+        if self.quiet || !io::stderr().is_terminal() {
+            return;
+        }
+        let template = match total {
+            Some(_) => "{wide_bar} {percent:>3}%  {msg}, {eta} left",
+            None => "{spinner} {msg}",
+        };
+        let style = ProgressStyle::with_template(template).expect("the templates are valid");
+        self.bar.set_style(style);
+        self.bar.set_length(total.unwrap_or(0));
+        self.bar.set_position(position);
+        self.bar.set_message("0 events");
+        self.bar.reset_eta();
+        self.bar.reset_elapsed();
+        self.bar.set_draw_target(ProgressDrawTarget::stderr());
+        self.bar.enable_steady_tick(Duration::from_millis(200));
+    }
+
+    pub(super) fn advance(&self, events: u64, position: u64) {
+        if !self.bar.is_hidden() {
+            let rate = rate(events, self.bar.elapsed());
+            self.bar.set_position(position);
+            self.bar
+                .set_message(format!("{} events, {rate}", HumanCount(events)));
+        }
+    }
+
+    /// Takes the bar off the terminal while something else is written to it.
+    pub(super) fn suspend<T>(&self, write: impl FnOnce() -> T) -> T {
+        self.bar.suspend(write)
+    }
+
+    pub(super) fn summarise(&self, outcome: &Outcome, stats: &Stats, elapsed: Duration) {
+        self.bar.finish_and_clear();
+        if matches!(outcome.stop, Stop::PipeClosed) {
+            return;
+        }
+        if !self.quiet {
+            self.say(summary(outcome, stats, elapsed).trim_end());
+        }
+        if let Some(path) = &outcome.rejects {
+            let (count, path) = (outcome.total.rejected, path.display());
+            tracing::warn!("{count} rejected events are in {path}, with the reasons");
+        }
+        if let Some(path) = outcome
+            .resumable
+            .as_ref()
+            .filter(|_| !matches!(outcome.stop, Stop::Finished))
+        {
+            tracing::info!(
+                "{} has the results so far; --resume continues it",
+                path.display()
+            );
+        }
+    }
+
+    pub(super) fn end(&self, stop: Stop) -> ExitCode {
+        self.bar.finish_and_clear();
+        match stop {
+            Stop::Finished | Stop::PipeClosed => ExitCode::SUCCESS,
+            Stop::Signal(number) => {
+                self.say("interrupted");
+                ExitCode::from(128 + number)
+            }
+            Stop::Failed(reason) => {
+                self.say(&format!("error: {reason}"));
+                ExitCode::FAILURE
+            }
+        }
+    }
+
+    /// Unlike `eprintln!`, this does not panic if stderr is closed.
+    fn say(&self, line: &str) {
+        _ = self.clone().write_all(format!("{line}\n").as_bytes());
+    }
+}
+
+impl Write for Console {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        // A job goes on when nobody reads its messages.
+        _ = self.suspend(|| io::stderr().write_all(bytes));
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// `warning: text`, with no time or module.
+struct Plain;
+
+impl<S, N> FormatEvent<S, N> for Plain
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+    N: for<'a> FormatFields<'a> + 'static,
+{
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, N>,
+        mut line: format::Writer<'_>,
+        event: &tracing::Event<'_>,
+    ) -> fmt::Result {
+        line.write_str(match *event.metadata().level() {
+            Level::ERROR => "error: ",
+            Level::WARN => "warning: ",
+            _ => "note: ",
+        })?;
+        context.format_fields(line.by_ref(), event)?;
+        writeln!(line)
+    }
+}
+
+fn summary(outcome: &Outcome, stats: &Stats, elapsed: Duration) -> String {
+    let mut text = String::new();
+    let mut row = |label: &str, value: fmt::Arguments<'_>| _ = writeln!(text, "{label:<11}{value}");
+    let list = |items: Vec<String>| match items.as_slice() {
+        [] => "none".to_owned(),
+        _ => items.join("; "),
+    };
+
+    let (total, events) = (outcome.total, outcome.total.events() - outcome.resumed);
+    row(
+        "events",
+        format_args!(
+            "{} ({} written, {} dropped, {} rejected)",
+            total.events(),
+            total.written,
+            total.dropped,
+            total.rejected
+        ),
+    );
+    if outcome.resumed > 0 {
+        row(
+            "resumed",
+            format_args!(
+                "after event {}; the rest is about this run",
+                outcome.resumed
+            ),
+        );
+    }
+    row(
+        "rate",
+        format_args!("{} over {elapsed:.2?}", rate(events, elapsed)),
+    );
+    let [median, slow, slowest] = [50.0, 99.0, 100.0].map(|share| stats.latency(share));
+    row(
+        "latency",
+        format_args!("{median:.1?} median, {slow:.1?} p99, {slowest:.1?} max"),
+    );
+    row(
+        "requests",
+        format_args!(
+            "{} ({} retries, {} sent, {} received)",
+            stats.requests,
+            stats.retries,
+            HumanBytes(stats.bytes_sent),
+            HumanBytes(stats.bytes_received)
+        ),
+    );
+    let servers = stats
+        .served_by
+        .iter()
+        .map(|(server, count)| format!("{server}: {count}"));
+    row("served by", format_args!("{}", list(servers.collect())));
+    let losses = stats.losses.iter().map(|((model, tensor), losses)| {
+        let (over, odd) = (losses.overflowed, losses.not_finite);
+        format!("`{tensor}` of `{model}`: {over} overflowed, {odd} not finite")
+    });
+    row("overflows", format_args!("{}", list(losses.collect())));
+    text
+}
+
+#[expect(
+    clippy::cast_precision_loss,
+    reason = "a rate is shown to a few digits"
+)]
+fn rate(events: u64, elapsed: Duration) -> String {
+    format!(
+        "{:.1} events/s",
+        events as f64 / elapsed.as_secs_f64().max(1e-9)
+    )
+}

@@ -1,0 +1,141 @@
+//! The job's client, which notes every model that is connected through it.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::Job;
+use super::write::ModelIdentity;
+use crate::model::Signature;
+use crate::settings::hint;
+use crate::{
+    BoxError, Client, Connected, Error, Fallback, Model, Producer, Result, SettingsFile, SonicModel,
+};
+
+/// Connects the producers of a [job](Job::run_with) over one pool of servers.
+///
+/// It is a [`Client`] that also notes the models, so that `--resume` can tell if one changed.
+#[derive(Debug)]
+pub struct Setup {
+    pub(super) client: Client,
+    repository: Option<PathBuf>,
+    served_locally: Arc<Mutex<BTreeSet<String>>>,
+    /// The names in `[model.NAME]`.
+    configured: Vec<String>,
+    connected: RefCell<Vec<(&'static Signature, ModelIdentity)>>,
+}
+
+impl Setup {
+    /// As [`Client::connect`].
+    ///
+    /// # Errors
+    ///
+    /// As for [`Client::connect`].
+    pub async fn connect<P: Producer>(&self, producer: P) -> Result<Connected<P>> {
+        let connected = self.client.connect(producer).await?;
+        self.note(connected.model());
+        Ok(connected)
+    }
+
+    /// As [`Client::model`].
+    ///
+    /// # Errors
+    ///
+    /// As for [`Client::model`].
+    pub async fn model<M: SonicModel>(&self) -> Result<Model<M>> {
+        let model = self.client.model().await?;
+        self.note(&model);
+        Ok(model)
+    }
+
+    pub(super) fn new(job: Job, file: &SettingsFile) -> Result<Self> {
+        let mut settings = file.settings().site_server()?;
+        let served_locally = Arc::default();
+        if let Some((make, folder)) = job.fallback.zip(file.models.clone()) {
+            settings = settings.fallback(Noting {
+                fallback: make(folder),
+                served: Arc::clone(&served_locally),
+            });
+        }
+        if settings.servers.is_empty() && settings.fallback.is_none() {
+            return Err(Error::Settings(
+                "there is no server and no local fallback: give --server ADDR or --models DIR"
+                    .to_owned(),
+            ));
+        }
+        Ok(Self {
+            configured: settings.models.keys().cloned().collect(),
+            client: Client::new(settings)?,
+            repository: file.models.clone(),
+            served_locally,
+            connected: RefCell::default(),
+        })
+    }
+
+    fn note<M: SonicModel>(&self, model: &Model<M>) {
+        let identity = ModelIdentity::new(model);
+        self.connected.borrow_mut().push((M::SIGNATURE, identity));
+    }
+
+    /// One file may serve several jobs, so a table for another model is no error.
+    pub(super) fn warn_of_unused_tables(&self) {
+        let connected = self.connected.borrow();
+        let names = connected.iter().map(|(signature, _)| signature.name);
+        for table in &self.configured {
+            if names.clone().all(|name| name != table) {
+                let hint = hint(table, names.clone());
+                tracing::warn!("[model.{table}] is for no model of this job; {hint}");
+            }
+        }
+    }
+
+    /// Each model, with its folder if the local fallback serves it.
+    pub(super) fn models(&self) -> Vec<(ModelIdentity, Option<PathBuf>)> {
+        let (connected, served) = (self.connected.borrow(), self.served_locally.lock());
+        let mut models = Vec::new();
+        for (_, model) in connected.iter() {
+            let repository = self
+                .repository
+                .as_ref()
+                .filter(|_| served.contains(&model.name));
+            models.push((model.clone(), repository.map(|path| path.join(&model.name))));
+        }
+        // They may connect in any order.
+        models.sort();
+        models
+    }
+
+    /// About how many bytes of tensors an event holds if it pushes one entry to each model.
+    pub(super) fn entry_bytes(&self) -> usize {
+        let connected = self.connected.borrow();
+        let tensors = connected
+            .iter()
+            .flat_map(|(signature, _)| signature.inputs.iter().chain(signature.outputs));
+        let elements = |dims: &[i64]| -> usize {
+            dims.iter()
+                .filter_map(|&dim| usize::try_from(dim).ok())
+                .product()
+        };
+        tensors
+            .map(|tensor| elements(tensor.dims) * tensor.datatype.size().unwrap_or(1))
+            .sum()
+    }
+}
+
+/// Notes which models a fallback has served.
+struct Noting {
+    fallback: Arc<dyn Fallback>,
+    served: Arc<Mutex<BTreeSet<String>>>,
+}
+
+impl Fallback for Noting {
+    fn serve(&self, model: &str) -> Result<SocketAddr, BoxError> {
+        let address = self.fallback.serve(model)?;
+        self.served.lock().insert(model.to_owned());
+        Ok(address)
+    }
+}

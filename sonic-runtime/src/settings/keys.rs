@@ -1,0 +1,221 @@
+//! Every key of the settings file and of `--set`.
+
+use super::document::Item;
+use super::file::OnError;
+use super::suggest::{closest, hint};
+use super::{Compression, Mode, ModelSettings, Server, SettingsFile};
+use crate::transport::Endpoint;
+use crate::{FallbackPolicy, Result};
+
+pub(super) struct Key {
+    pub(super) name: &'static str,
+    /// CMSSW's spelling, if it has the setting.
+    pub(super) cmssw: Option<&'static str>,
+    pub(super) set: Setter,
+}
+
+type Set<T> = fn(&mut T, &Item) -> Result<()>;
+
+#[derive(Clone, Copy)]
+pub(super) enum Setter {
+    /// Only at the top level.
+    Top(Set<SettingsFile>),
+    /// Like `Top`, but set after its neighbours, whose values it starts from.
+    Group(Set<SettingsFile>),
+    /// In `[model.NAME]`, or at the top level for every model.
+    Model(Set<ModelSettings>),
+    /// In `[[servers]]`, or at the top level for every server.
+    Server(Set<Server>),
+    /// Only in `[[servers]]`.
+    OneServer(Set<Server>),
+}
+
+/// The table in which a key stands.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Scope {
+    Top,
+    Model,
+    Server,
+}
+
+macro_rules! keys {
+    ($($name:literal $(| $cmssw:literal)? => $setter:ident(|$target:ident, $item:ident| $set:expr),)*) => {
+        &[$(Key {
+            name: $name,
+            cmssw: keys!(@cmssw $($cmssw)?),
+            set: Setter::$setter(|$target, $item| {
+                $set;
+                Ok(())
+            }),
+        }),*]
+    };
+    (@cmssw $name:literal) => { Some($name) };
+    (@cmssw) => { None };
+}
+
+const MANY: i128 = 1_000_000;
+
+pub(super) const KEYS: &[Key] = keys! {
+    "servers" | "servers" => Group(|s, item| s.set_servers(item)?),
+    "preferred_server" | "preferredServer" => Top(|s, item| s.client.preferred_server = item.optional_text()?),
+    "mode" | "mode" => Top(|s, item| s.client.mode = item.choice(MODES)?),
+    "timeout" | "timeout" => Top(|s, item| s.set_timeout(Some(item))?),
+    "timeout_unit" | "timeoutUnit" => Top(|s, item| s.set_timeout_unit(item.choice(UNITS)?)?),
+    "connect_timeout" => Top(|s, item| s.client.connect_timeout = item.duration()?),
+    "allowed_tries" | "allowedTries" => Top(|s, item| s.client.allowed_tries = Some(item.integer(0, u32::MAX.into())?)),
+    "retry_window" => Top(|s, item| s.client.retry_window = item.duration()?),
+    "max_backoff" => Top(|s, item| s.client.max_backoff = item.duration()?),
+    "max_in_flight" => Top(|s, item| s.client.max_in_flight = item.integer(1, MANY)?),
+    "max_request_bytes" => Top(|s, item| s.client.max_request_bytes = item.size()?),
+    "max_reply_bytes" => Top(|s, item| s.client.max_reply_bytes = item.size()?),
+    "batch_size" => Top(|s, item| s.client.batch_size = item.integer(0, MANY)?),
+    "batch_delay" => Top(|s, item| s.client.batch_delay = item.duration()?),
+    "use_shared_memory" | "useSharedMemory" => Top(|s, item| s.client.use_shared_memory = item.bool()?),
+    "compression" | "compression" => Top(|s, item| s.client.compression = item.choice(COMPRESSIONS)?),
+    "strict_conversion" => Top(|s, item| s.client.strict_conversion = item.bool()?),
+    "verbose" | "verbose" => Top(|s, item| s.client.verbose = item.bool()?),
+    "fallback_policy" => Top(|s, item| s.client.fallback_policy = item.choice(POLICIES)?),
+
+    "model" => Group(|s, item| s.set_models(item)?),
+    "model_name" | "modelName" => Model(|model, item| model.name = item.optional_text()?),
+    "model_version" | "modelVersion" => Model(|model, item| model.version = Some(item.version()?)),
+    "outputs" | "outputs" => Model(|model, item| model.outputs = Some(item.list().iter().map(Item::text).collect::<Result<_>>()?)),
+    "converters" => Model(|model, item| set_converters(model, item)?),
+
+    "address" | "address" => OneServer(|server, item| server.address = address(item)?),
+    "name" | "name" => OneServer(|server, item| server.name = item.optional_text()?),
+    "port" | "port" => Server(|server, item| server.port = Some(item.integer(1, u16::MAX.into())?)),
+    "use_ssl" | "useSsl" => Server(|server, item| server.use_ssl = item.bool()?),
+    "root_certificates" | "rootCertificates" => Server(|server, item| server.root_certificates = item.path()?),
+    "private_key" | "privateKey" => Server(|server, item| server.private_key = item.path()?),
+    "certificate_chain" | "certificateChain" => Server(|server, item| server.certificate_chain = item.path()?),
+    "bearer_token" => Server(|server, item| server.bearer_token = Some(item.secret()?)),
+    "headers" => Server(|server, item| set_headers(server, item)?),
+
+    "models" => Top(|s, item| s.set_repository(item)?),
+    "on_error" => Top(|s, item| s.on_error = item.choice(ON_ERROR)?),
+    "rejects" => Top(|s, item| s.rejects = item.path()?),
+    "producer" => Top(|s, item| s.set_parameters(item)?),
+};
+
+const MODES: &[(&str, Mode)] = &[
+    ("async", Mode::Async),
+    ("sync", Mode::Sync),
+    ("PseudoAsync", Mode::Async),
+];
+const UNITS: &[(&str, f64)] = &[
+    ("seconds", 1.0),
+    ("milliseconds", 1e-3),
+    ("microseconds", 1e-6),
+];
+const COMPRESSIONS: &[(&str, Compression)] = &[
+    ("", Compression::None),
+    ("none", Compression::None),
+    ("gzip", Compression::Gzip),
+    ("deflate", Compression::Deflate),
+];
+const POLICIES: &[(&str, FallbackPolicy)] = &[
+    ("never", FallbackPolicy::Never),
+    ("missing_models", FallbackPolicy::MissingModels),
+    ("take_over", FallbackPolicy::TakeOver),
+];
+const ON_ERROR: &[(&str, OnError)] = &[("stop", OnError::Stop), ("skip", OnError::Skip)];
+
+pub(super) fn address(item: &Item) -> Result<String> {
+    let address = item.text()?;
+    // Without its scheme, so that checking the form loads no certificates.
+    let plain = ["https://", "grpcs://"]
+        .iter()
+        .find_map(|scheme| address.strip_prefix(scheme));
+    Endpoint::new(&Server::new(plain.unwrap_or(&address)))
+        .map_err(|error| item.place.error(error))?;
+    Ok(address)
+}
+
+fn set_converters(model: &mut ModelSettings, item: &Item) -> Result<()> {
+    for tensor in item.table()? {
+        model.converters.insert(tensor.key.clone(), tensor.text()?);
+    }
+    Ok(())
+}
+
+fn set_headers(server: &mut Server, item: &Item) -> Result<()> {
+    for header in item.table()? {
+        let headers = &mut server.headers;
+        headers.retain(|(name, _)| !name.eq_ignore_ascii_case(&header.key));
+        headers.push((header.key.clone(), header.secret()?));
+    }
+    Ok(())
+}
+
+impl Key {
+    fn spellings(&self) -> impl Iterator<Item = &'static str> {
+        std::iter::once(self.name).chain(self.cmssw.filter(|&name| name != self.name))
+    }
+
+    fn fits(&self, scope: Scope) -> bool {
+        match self.set {
+            Setter::Top(_) | Setter::Group(_) => scope == Scope::Top,
+            Setter::Model(_) => scope != Scope::Server,
+            Setter::Server(_) => scope != Scope::Model,
+            Setter::OneServer(_) => scope == Scope::Server,
+        }
+    }
+}
+
+/// The key with this name, in our spelling or CMSSW's.
+pub(super) fn named(name: &str) -> Option<&'static Key> {
+    KEYS.iter()
+        .find(|key| key.spellings().any(|spelling| spelling == name))
+}
+
+/// TOML puts every key that follows a table's header into that table.
+pub(super) const MOVE_UP: &str = "it belongs at the top of the file, above the first [table]";
+
+/// Pairs the items of a table with their keys.
+pub(super) fn look_up(items: &[Item], scope: Scope) -> Result<Vec<(&'static Key, &Item)>> {
+    let mut found = Vec::<(&Key, &Item)>::new();
+    for item in items {
+        let key = find(&item.key, scope).map_err(|problem| item.key_place.error(problem))?;
+        if let Some((_, first)) = found.iter().find(|(other, _)| other.name == key.name) {
+            return Err(item.key_place.error(format_args!(
+                "`{}` is the same setting as `{}` at {}; keep one",
+                item.key, first.key, first.key_place
+            )));
+        }
+        found.push((key, item));
+    }
+    Ok(found)
+}
+
+fn find(name: &str, scope: Scope) -> Result<&'static Key, String> {
+    let meant = match (name, scope) {
+        ("address" | "server", Scope::Top) => "servers",
+        _ => name,
+    };
+    if matches!(name, "modelConfigPath" | "model_config_path") {
+        return Err(format!(
+            "`{name}` is not a setting here, as the config is read at compile time: \
+             give it to the derive's attribute, #[sonic(config = \"PATH\")]"
+        ));
+    }
+    match named(meant) {
+        Some(key) if key.fits(scope) => Ok(key),
+        Some(key) if key.fits(Scope::Top) => Err(format!("`{name}` cannot be set here: {MOVE_UP}")),
+        Some(_) if scope == Scope::Top => Err(format!(
+            "`{name}` cannot be set here: it belongs under [[servers]]"
+        )),
+        _ => {
+            let known = KEYS.iter().filter(|key| key.fits(scope));
+            let hint = match closest(name, known.clone().flat_map(Key::spellings)) {
+                Some(meant) => hint(name, [meant]),
+                None if scope == Scope::Top => format!(
+                    "a producer's own parameters go under [producer]; otherwise {}",
+                    hint(name, known.map(|key| key.name))
+                ),
+                None => hint(name, known.map(|key| key.name)),
+            };
+            Err(format!("unknown setting `{name}`; {hint}"))
+        }
+    }
+}
