@@ -71,7 +71,7 @@ pub struct Job {
     args: Option<Vec<OsString>>,
     /// Each flag with its help.
     switches: Vec<(&'static str, &'static str)>,
-    sample: Option<&'static str>,
+    sample: Option<&'static [u8]>,
     config: Option<PathBuf>,
     models: Option<PathBuf>,
     fallback: Option<MakeFallback>,
@@ -100,9 +100,9 @@ impl Job {
         self
     }
 
-    /// The events to run when none are named, as JSON Lines.
-    pub fn sample(mut self, events: &'static str) -> Self {
-        self.sample = Some(events);
+    /// The events to run when none are named, as JSON Lines or gzip of them.
+    pub fn sample(mut self, events: &'static (impl AsRef<[u8]> + ?Sized)) -> Self {
+        self.sample = Some(events.as_ref());
         self
     }
 

@@ -243,6 +243,19 @@ impl Settings {
         self
     }
 
+    /// For `sonic-codegen check`: each server's address, and these settings with that server alone.
+    #[doc(hidden)]
+    pub fn each_server(&self) -> impl Iterator<Item = (String, Self)> {
+        self.servers.iter().map(|server| {
+            let alone = Self {
+                servers: vec![server.clone()],
+                preferred_server: None,
+                ..self.clone()
+            };
+            (server.address.clone(), alone)
+        })
+    }
+
     /// The settings of one model, with those of every model filling the gaps.
     pub(crate) fn for_model(&self, name: &str) -> ModelSettings {
         let mut merged = self.every_model.clone();

@@ -110,6 +110,18 @@ impl SettingsFile {
         parameters::read(&self.producer.clone().unwrap_or_else(empty))
     }
 
+    /// Sets `key` from a flag of its own, if that was given.
+    #[doc(hidden)]
+    pub fn set_flag(&mut self, flag: &str, key: &str, values: &[String]) -> Result<()> {
+        let item = |value| Item::new(key, value, Place::Flag(flag.into()));
+        let text = |text: &String| item(Value::Text(text.clone()));
+        match values {
+            [] => Ok(()),
+            [only] => self.apply(&[text(only)]),
+            _ => self.apply(&[item(Value::List(values.iter().map(text).collect()))]),
+        }
+    }
+
     pub(crate) fn over(client: Settings) -> Self {
         Self {
             client,
@@ -258,17 +270,6 @@ impl SettingsFile {
 
 #[cfg(feature = "job")]
 impl SettingsFile {
-    /// Sets `key` from a flag of its own, if that was given.
-    pub(crate) fn set_flag(&mut self, flag: &str, key: &str, values: &[String]) -> Result<()> {
-        let item = |value| Item::new(key, value, Place::Flag(flag.into()));
-        let text = |text: &String| item(Value::Text(text.clone()));
-        match values {
-            [] => Ok(()),
-            [only] => self.apply(&[text(only)]),
-            _ => self.apply(&[item(Value::List(values.iter().map(text).collect()))]),
-        }
-    }
-
     /// Adds the place to an error about a setting that only a model or a server could check.
     pub(crate) fn locate(&self, error: Error) -> Error {
         let Error::Settings(text) = &error else {

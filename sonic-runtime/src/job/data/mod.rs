@@ -61,6 +61,14 @@ impl Batch {
         Self::default()
     }
 
+    /// Like [`new`](Self::new), but its outputs are a list of entries even if there is just one.
+    pub fn list() -> Self {
+        Self {
+            is_list: true,
+            ..Self::default()
+        }
+    }
+
     /// Adds the event's field `name`.
     ///
     /// # Errors

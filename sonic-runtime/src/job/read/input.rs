@@ -51,14 +51,14 @@ pub(in crate::job) enum Input {
     /// A named pipe or a device, which can be read only once.
     Pipe(PathBuf),
     Stdin,
-    Sample(&'static str),
+    Sample(&'static [u8]),
 }
 
 impl Input {
     /// Checks them all now, so that a mistake in the last name does not wait for hours.
     pub(in crate::job) fn all(
         paths: &[PathBuf],
-        sample: Option<&'static str>,
+        sample: Option<&'static [u8]>,
     ) -> Result<Arc<[Self]>, String> {
         if paths.is_empty() {
             let sample = sample.ok_or("name a file of events, or `-` for stdin")?;
@@ -114,7 +114,7 @@ impl Input {
         let inner: Box<dyn Read + Send> = match self {
             Self::File { path, .. } | Self::Pipe(path) => Box::new(File::open(path)?),
             Self::Stdin => Box::new(io::stdin()),
-            Self::Sample(text) => Box::new(text.as_bytes()),
+            Self::Sample(bytes) => Box::new(*bytes),
         };
         let count = Arc::<AtomicU64>::default();
         let (mut magic, mut reader) = sniff(Counted(inner, Arc::clone(&count)))?;
