@@ -1,0 +1,231 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+const EXAMPLES: &str = "\
+Examples:
+  sonic-codegen models/deepmet --out deepmet-producer
+  sonic-codegen --from-server localhost:8001 resnet50
+  sonic-codegen check models";
+
+const BINDINGS_EXAMPLES: &str = "\
+Examples:
+  sonic-codegen bindings models/deepmet > src/deepmet.rs
+  sonic-codegen bindings --from-server localhost:8001 resnet50";
+
+const INSPECT_EXAMPLES: &str = "\
+Examples:
+  sonic-codegen inspect models/deepmet
+  sonic-codegen inspect --json models/deepmet/config.pbtxt
+  sonic-codegen inspect --pbtxt --from-server localhost:8001 resnet50 > config.pbtxt";
+
+const CHECK_EXAMPLES: &str = "\
+Examples:
+  sonic-codegen check models
+  sonic-codegen check models/deepmet --server localhost:8001
+  sonic-codegen check models/deepmet --config sonic.toml";
+
+const CONVERT_EXAMPLES: &str = "\
+Examples:
+  echo 1.5 | sonic-codegen convert 'ap_fixed<16,6>'
+  sonic-codegen convert 'ap_fixed<8,3,AP_RND,AP_SAT>' < values.txt";
+
+/// Generates typed Triton clients from config.pbtxt.
+///
+/// Without a command, it scaffolds a producer crate for MODEL that builds and runs as it is.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = EXAMPLES,
+    arg_required_else_help = true,
+    args_conflicts_with_subcommands = true,
+    subcommand_negates_reqs = true
+)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub(crate) command: Option<Command>,
+
+    #[command(flatten)]
+    pub(crate) model: ModelArgs,
+
+    #[command(flatten)]
+    pub(crate) scaffold: ScaffoldArgs,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Print what the derive expands to, formatted
+    #[command(after_help = BINDINGS_EXAMPLES)]
+    Bindings(BindingsArgs),
+
+    /// Print a model's signature
+    #[command(after_help = INSPECT_EXAMPLES)]
+    Inspect(InspectArgs),
+
+    /// Check that Triton would load the models, that they can be typed, and that a server matches
+    #[command(after_help = CHECK_EXAMPLES)]
+    Check(CheckArgs),
+
+    /// Read one number a line, and print it, its bits on the wire in hex, and what they decode to
+    #[command(after_help = CONVERT_EXAMPLES)]
+    Convert {
+        /// A built-in converter, such as `ap_fixed<16,6>` or `fp16`
+        converter: String,
+    },
+}
+
+/// Where a config comes from.
+#[derive(Args)]
+pub(crate) struct ModelArgs {
+    /// A model's folder or its config file; with --from-server, its name there
+    // An `Option`, because the scaffold's arguments are built even when there is a command.
+    #[arg(required = true)]
+    pub(crate) model: Option<PathBuf>,
+
+    /// Fetch the config from this server, as completed by it
+    #[arg(long, value_name = "ADDR")]
+    pub(crate) from_server: Option<String>,
+
+    /// A job's settings file, with the certificates and tokens that the server needs
+    #[arg(long, value_name = "FILE.toml", requires = "from_server")]
+    pub(crate) config: Option<PathBuf>,
+
+    /// Let fields pass that only a newer Triton knows
+    #[arg(long)]
+    pub(crate) allow_unknown_fields: bool,
+}
+
+/// The derive's options.
+#[derive(Args, Default)]
+#[command(next_help_heading = "Generated types")]
+pub(crate) struct TypeArgs {
+    /// The start of each type's name [default: the parameter `sonic.name`, or the model's name]
+    #[arg(long, visible_alias = "prefix", value_name = "N")]
+    pub(crate) name: Option<String>,
+
+    /// Give a tensor another Rust name. Repeatable
+    #[arg(long, value_name = "TENSOR=NAME", value_parser = parse_rename)]
+    pub(crate) rename: Vec<(String, String)>,
+
+    /// Ask for these outputs only. Repeatable
+    #[arg(long, value_name = "A,B")]
+    pub(crate) outputs: Vec<String>,
+
+    /// The model version to use unless a job's settings name one
+    #[arg(long, value_name = "V")]
+    pub(crate) model_version: Option<String>,
+
+    /// Generate named features from this file. A scaffold finds preprocess.json by itself
+    #[arg(long, value_name = "FILE.json")]
+    pub(crate) preprocess: Option<PathBuf>,
+
+    /// Leave label files unread, and generate no named scores
+    #[arg(long)]
+    pub(crate) no_labels: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct ScaffoldArgs {
+    /// The new crate's folder, which must be absent or empty [default: MODEL-producer]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) out: Option<PathBuf>,
+
+    /// Carry the bindings as a plain source file
+    #[arg(long)]
+    pub(crate) no_derive: bool,
+
+    /// Ignore the model's preprocess.json
+    #[arg(long, conflicts_with = "preprocess")]
+    pub(crate) no_preprocess: bool,
+
+    #[command(flatten)]
+    pub(crate) types: TypeArgs,
+
+    #[command(flatten)]
+    pub(crate) runtime: RuntimeArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Where the runtime comes from [default: where this program did]")]
+pub(crate) struct RuntimeArgs {
+    /// A checkout of this project
+    #[arg(long = "runtime-path", value_name = "DIR", conflicts_with_all = ["git", "rev", "release", "registry"])]
+    pub(crate) path: Option<PathBuf>,
+
+    /// A git repository
+    #[arg(long = "runtime-git", value_name = "URL", conflicts_with_all = ["release", "registry"])]
+    pub(crate) git: Option<String>,
+
+    /// A commit or tag of that repository
+    #[arg(long = "runtime-rev", value_name = "REV", requires = "git")]
+    pub(crate) rev: Option<String>,
+
+    /// A version in a registry
+    #[arg(long = "runtime-version", value_name = "VERSION")]
+    pub(crate) release: Option<String>,
+
+    /// A registry that cargo's configuration names
+    #[arg(long = "runtime-registry", value_name = "NAME")]
+    pub(crate) registry: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct BindingsArgs {
+    #[command(flatten)]
+    pub(crate) model: ModelArgs,
+
+    /// Implement `SonicModel` for the type at this path, and declare no model struct
+    #[arg(long, value_name = "TYPE", value_parser = parse_type)]
+    pub(crate) implement_for: Option<String>,
+
+    #[command(flatten)]
+    pub(crate) types: TypeArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct InspectArgs {
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+
+    /// Print the whole config, in a uniform layout
+    #[arg(long, conflicts_with = "json")]
+    pub(crate) pbtxt: bool,
+
+    #[command(flatten)]
+    pub(crate) model: ModelArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct CheckArgs {
+    /// A model's folder, its config file, or a whole model repository
+    #[arg(required = true, value_name = "MODEL")]
+    pub(crate) models: Vec<PathBuf>,
+
+    /// Compare each model with this server's, tensor by tensor. Repeatable
+    #[arg(long, value_name = "ADDR")]
+    pub(crate) server: Vec<String>,
+
+    /// A job's settings file, with servers and the certificates and tokens that they need
+    #[arg(long, value_name = "FILE.toml")]
+    pub(crate) config: Option<PathBuf>,
+
+    /// Let fields pass that only a newer Triton knows
+    #[arg(long)]
+    pub(crate) allow_unknown_fields: bool,
+
+    #[command(flatten)]
+    pub(crate) types: TypeArgs,
+}
+
+/// A tensor's name may hold `=`; a Rust name may not.
+fn parse_rename(text: &str) -> Result<(String, String), &'static str> {
+    let (tensor, name) = text.rsplit_once('=').ok_or("expected TENSOR=NAME")?;
+    Ok((tensor.to_owned(), name.to_owned()))
+}
+
+fn parse_type(text: &str) -> syn::Result<String> {
+    syn::parse_str::<syn::TypePath>(text).map(|_| text.to_owned())
+}

@@ -1,0 +1,96 @@
+//! `sonic-codegen check`.
+
+mod checksums;
+mod repository;
+
+use std::io::Write;
+use std::path::Path;
+
+use sonic_schema::{Diagnostic, Diagnostics, Model};
+
+pub(crate) use self::repository::version_folders;
+use crate::args::CheckArgs;
+use crate::console::{self, count, printable};
+use crate::error::{Error, Result};
+use crate::load;
+use crate::server::Servers;
+
+pub(crate) fn run(arguments: &CheckArgs, out: &mut impl Write) -> Result {
+    let servers = Servers::new(&arguments.server, arguments.config.as_deref())?;
+    let mut models = Vec::new();
+    for path in &arguments.models {
+        models.extend(repository::models(path)?);
+    }
+
+    let mut failed = 0;
+    let mut printing = Ok(());
+    for path in &models {
+        let findings = Findings::of(path, arguments, &servers);
+        findings.problems.iter().for_each(console::show);
+        let verdict = if findings.problems.is_empty() {
+            "ok"
+        } else {
+            "FAILED"
+        };
+        failed += usize::from(!findings.problems.is_empty());
+        let notes = match findings.notes.as_slice() {
+            [] => String::new(),
+            notes => format!(" ({})", notes.join("; ")),
+        };
+        // The exit status is the verdict on every model, even if nobody reads the lines.
+        let path = printable(&path.to_string_lossy());
+        printing = printing.and_then(|()| writeln!(out, "{verdict:6}  {path}{notes}"));
+    }
+    if failed > 0 {
+        let models = count(models.len(), "model");
+        return Err(Error::new(format!("{failed} of {models} failed the check")));
+    }
+    Ok(printing?)
+}
+
+/// What is wrong with one model, and what else is worth a word in its line.
+#[derive(Default)]
+struct Findings {
+    problems: Vec<Diagnostic>,
+    notes: Vec<String>,
+}
+
+impl Findings {
+    fn of(path: &Path, arguments: &CheckArgs, servers: &Servers) -> Self {
+        let mut findings = Self::default();
+        let Some(config) = findings.take(load::config(path, arguments.allow_unknown_fields)) else {
+            return findings;
+        };
+        findings.take(config.check_load_rules());
+        let model = findings.take(Model::new(&config, &arguments.types.options(&config)));
+        checksums::verify(&config, &mut findings);
+        for comparison in model.iter().flat_map(|model| servers.compare(model)) {
+            let note = findings.take(comparison);
+            findings.notes.extend(note);
+        }
+        findings
+    }
+
+    /// The value, or `None` once its problems have been recorded.
+    fn take<T>(&mut self, result: Result<T, impl Into<Error>>) -> Option<T> {
+        match result.map_err(Into::into) {
+            Ok(value) => return Some(value),
+            Err(Error::Problems(problems)) => self.add(&problems),
+            Err(Error::Output(error)) => self.problems.push(Diagnostic::error(error.to_string())),
+        }
+        None
+    }
+
+    /// Triton's rules and the rules for typing overlap, but a mistake is shown once.
+    fn add(&mut self, problems: &Diagnostics) {
+        let key = |problem: &Diagnostic| {
+            let place = problem.places.first().map(|place| place.span.clone());
+            (problem.message.clone(), place)
+        };
+        let known: Vec<_> = self.problems.iter().map(key).collect();
+        let new = problems
+            .iter()
+            .filter(|problem| !known.contains(&key(problem)));
+        self.problems.extend(new.cloned());
+    }
+}

@@ -1,0 +1,52 @@
+//! Finds the models in a repository, and the versions of a model.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use sonic_schema::{CONFIG_FILE, Diagnostic};
+
+use crate::error::{Error, Result};
+
+/// `path` itself, unless it is a repository.
+pub(super) fn models(path: &Path) -> Result<Vec<PathBuf>> {
+    // A model with no config is one all the same: Triton would complete it.
+    let is_model =
+        |path: &Path| path.join(CONFIG_FILE).exists() || !version_folders(path).is_empty();
+    if !path.is_dir() || path.join(CONFIG_FILE).exists() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut models = subfolders(path).map_err(Error::cannot("read", path))?;
+    models.retain(|folder| is_model(folder));
+    if !models.is_empty() {
+        Ok(models)
+    } else if is_model(path) {
+        Ok(vec![path.to_owned()])
+    } else {
+        let problem = Diagnostic::error(format!("there is no model in {}", path.display()));
+        Err(problem
+            .help("a model repository holds MODEL/config.pbtxt for each model")
+            .into())
+    }
+}
+
+/// A model's folders that are named by a number.
+pub(crate) fn version_folders(model: &Path) -> Vec<PathBuf> {
+    let is_number = |name: &std::ffi::OsStr| name.as_encoded_bytes().iter().all(u8::is_ascii_digit);
+    // The folder of a bare `config.pbtxt` is the empty path, which cannot be read.
+    let mut folders = subfolders(&Path::new(".").join(model)).unwrap_or_default();
+    folders.retain(|folder| folder.file_name().is_some_and(is_number));
+    folders
+}
+
+/// In order, and without the hidden ones.
+fn subfolders(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let mut folders = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.path().is_dir() && !entry.file_name().as_encoded_bytes().starts_with(b".") {
+            folders.push(entry.path());
+        }
+    }
+    folders.sort();
+    Ok(folders)
+}

@@ -1,0 +1,135 @@
+//! `sonic-codegen inspect`, which shows whatever parses, be it fit for typing or not.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+use sonic_schema::{Config, Datatype, DeclaredTensor, Diagnostic, Side};
+
+use crate::args::InspectArgs;
+use crate::console::printable;
+use crate::error::{Error, Result};
+
+/// Longer names are not lined up, so that one cannot widen every row.
+const MAX_NAME_WIDTH: usize = 60;
+
+#[derive(Serialize)]
+struct Signature<'a> {
+    parses: bool,
+    name: &'a str,
+    platform: &'a str,
+    backend: &'a str,
+    max_batch_size: i64,
+    inputs: Vec<Tensor<'a>>,
+    outputs: Vec<Tensor<'a>>,
+}
+
+#[derive(Serialize)]
+struct Tensor<'a> {
+    name: &'a str,
+    datatype: &'static str,
+    dims: Vec<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    optional: Option<bool>,
+}
+
+#[derive(Serialize)]
+struct Refusal<'a> {
+    parses: bool,
+    line: usize,
+    column: usize,
+    message: &'a str,
+}
+
+pub(crate) fn run(arguments: &InspectArgs, out: &mut impl Write) -> Result {
+    let config = arguments.model.load().inspect_err(|error| {
+        if arguments.json
+            && let Error::Problems(problems) = error
+            && let Some(refusal) = Refusal::of(&problems[0])
+        {
+            // The config's error is the one to report.
+            _ = print_json(&refusal, out);
+        }
+    })?;
+    if arguments.json {
+        print_json(&Signature::of(&config), out)?;
+    } else if arguments.pbtxt {
+        out.write_all(config.to_text().as_bytes())?;
+    } else {
+        print_table(&config, out)?;
+    }
+    Ok(())
+}
+
+impl<'a> Signature<'a> {
+    fn of(config: &'a Config) -> Self {
+        let tensor = |tensor: DeclaredTensor<'a>| Tensor {
+            name: tensor.name,
+            datatype: datatype(&tensor),
+            optional: (tensor.side == Side::Input).then_some(tensor.optional),
+            dims: tensor.dims,
+        };
+        Self {
+            parses: true,
+            name: config.name(),
+            platform: config.platform(),
+            backend: config.backend(),
+            max_batch_size: config.max_batch_size(),
+            inputs: config.inputs().into_iter().map(tensor).collect(),
+            outputs: config.outputs().into_iter().map(tensor).collect(),
+        }
+    }
+}
+
+impl<'a> Refusal<'a> {
+    /// `None` if there was no text to refuse.
+    fn of(problem: &'a Diagnostic) -> Option<Self> {
+        let (line, column) = problem.line_and_column()?;
+        Some(Self {
+            parses: false,
+            line,
+            column,
+            message: &problem.message,
+        })
+    }
+}
+
+fn datatype(tensor: &DeclaredTensor<'_>) -> &'static str {
+    tensor.datatype.map_or("INVALID", Datatype::wire_name)
+}
+
+fn print_json(value: &impl Serialize, out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, "{}", serde_json::to_string(value)?)
+}
+
+fn print_table(config: &Config, out: &mut impl Write) -> io::Result<()> {
+    write!(out, "{}: ", printable(config.name()))?;
+    for runner in [config.platform(), config.backend()] {
+        if !runner.is_empty() {
+            write!(out, "{}, ", printable(runner))?;
+        }
+    }
+    writeln!(out, "max_batch_size {}", config.max_batch_size())?;
+
+    let tensors = [config.inputs(), config.outputs()].concat();
+    let widths = tensors.iter().map(|t| printable(t.name).chars().count());
+    let width = widths.max().unwrap_or(0).min(MAX_NAME_WIDTH);
+    for tensor in &tensors {
+        let (side, name, dims) = (tensor.side, printable(tensor.name), &tensor.dims);
+        write!(
+            out,
+            "  {side:6}  {name:width$}  {:7}  {dims:?}",
+            datatype(tensor)
+        )?;
+        let notes = [
+            tensor.optional.then(|| "optional".to_owned()),
+            tensor.allow_ragged_batch.then(|| "ragged".to_owned()),
+            (tensor.reshape.as_ref()).map(|shape| format!("reshaped to {shape:?}")),
+            (tensor.label_filename).map(|file| format!("labels in {}", printable(file))),
+        ];
+        for note in notes.into_iter().flatten() {
+            write!(out, ", {note}")?;
+        }
+        writeln!(out)?;
+    }
+    Ok(())
+}

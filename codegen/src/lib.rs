@@ -1,1 +1,0 @@
-//! Generates typed Triton clients from config.pbtxt.

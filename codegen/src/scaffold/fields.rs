@@ -1,0 +1,116 @@
+//! The fields of a scaffold's event and product.
+
+use std::collections::{BTreeSet, HashSet};
+
+use proc_macro2::TokenStream;
+use sonic_schema::{Datatype, Model, Tensor};
+
+use super::quote;
+
+/// Names that `acquire` needs while the entry's fields are in scope.
+const LOCALS: &[&str] = &["event", "index", "given", "f16", "bf16"];
+
+/// A tensor as a field.
+pub(super) struct Field<'a> {
+    pub(super) tensor: &'a Tensor,
+    pub(super) name: &'a str,
+    /// Its key in JSON, as a literal.
+    pub(super) key: String,
+    pub(super) doc: String,
+    pub(super) attribute: Option<String>,
+    pub(super) ty: String,
+    /// The variable for its place in an entry.
+    pub(super) local: String,
+}
+
+impl Field<'_> {
+    /// What binds [`local`](Self::local) when an entry is taken apart.
+    pub(super) fn pattern(&self) -> String {
+        if self.local == self.name {
+            self.local.clone()
+        } else {
+            format!("{}: {}", self.name, self.local)
+        }
+    }
+
+    /// The method for the output's named scores, and their type, if serde can write that.
+    pub(super) fn scores(&self) -> Option<(&str, String)> {
+        let is_half = matches!(self.tensor.element, Datatype::Fp16 | Datatype::Bf16);
+        let scores = self.tensor.scores.as_ref().filter(|_| !is_half)?;
+        Some((&scores.method, element(self.tensor).to_string()))
+    }
+}
+
+pub(super) fn inputs(model: &Model) -> Vec<Field<'_>> {
+    let keys: HashSet<_> = model.inputs.iter().map(|tensor| &tensor.name).collect();
+    let mut locals: HashSet<_> = model.inputs.iter().map(|t| t.rust_name.clone()).collect();
+    let input = |tensor| {
+        let mut field = field(tensor, format!("Input<{}>", shape(tensor)));
+        if tensor.optional {
+            field.ty = format!("Option<{}>", field.ty);
+        }
+        if !keys.contains(&tensor.rust_name) {
+            let alias = quote::rust(field.name);
+            field.attribute = Some(format!("serde(rename = {}, alias = {alias})", field.key));
+        }
+        while LOCALS.contains(&field.name) && !locals.insert(field.local.clone()) {
+            field.local.push_str("_input");
+        }
+        field
+    };
+    model.inputs.iter().map(input).collect()
+}
+
+pub(super) fn outputs(model: &Model) -> Vec<Field<'_>> {
+    let output = |tensor| field(tensor, format!("Output<{}>", element(tensor)));
+    model.outputs.iter().map(output).collect()
+}
+
+fn field(tensor: &Tensor, ty: String) -> Field<'_> {
+    let key = quote::rust(&tensor.name);
+    Field {
+        tensor,
+        name: &tensor.rust_name,
+        doc: sonic_bindings::describe(tensor),
+        attribute: (tensor.name != tensor.rust_name).then(|| format!("serde(rename = {key})")),
+        local: tensor.rust_name.clone(),
+        key,
+        ty,
+    }
+}
+
+/// The `use` paths of the items from the runtime that these fields' types name.
+pub(super) fn imports(inputs: &[Field<'_>], outputs: &[Field<'_>]) -> [String; 2] {
+    let types = inputs.iter().chain(outputs).map(|field| &field.ty);
+    let words: BTreeSet<_> = types
+        .flat_map(|ty| ty.split(|c: char| !c.is_alphanumeric()))
+        .collect();
+    let used = |names: &[&'static str]| {
+        let names = names.iter().copied();
+        match names
+            .filter(|name| *name == "Batch" || words.contains(name))
+            .collect::<Vec<_>>()[..]
+        {
+            [] => String::new(),
+            [only] => only.to_owned(),
+            ref several => format!("{{{}}}", several.join(", ")),
+        }
+    };
+    [
+        used(&["Batch", "Input", "Output", "Text"]),
+        used(&["Fixed", "Var", "bf16", "f16"]),
+    ]
+}
+
+fn element(tensor: &Tensor) -> TokenStream {
+    match tensor.element {
+        Datatype::Bytes => ::quote::quote!(Text),
+        plain => sonic_bindings::element_type(plain, &TokenStream::new()),
+    }
+}
+
+fn shape(tensor: &Tensor) -> String {
+    let shape = sonic_bindings::shape_type(&tensor.dims, element(tensor), &TokenStream::new());
+    let packed = shape.to_string().replace(' ', "");
+    packed.replace(';', "; ").replace(',', ", ")
+}

@@ -1,0 +1,65 @@
+//! Writes a new crate: all of it or none, and over nothing.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use sonic_schema::Diagnostic;
+
+use crate::error::{Error, Result};
+
+/// Creates `files`, whose paths start at `folder`.
+pub(super) fn write(folder: &Path, files: &[(PathBuf, Vec<u8>)]) -> Result {
+    refuse_if_occupied(folder)?;
+    let mut created = Created::default();
+    for (path, contents) in files {
+        let path = folder.join(path);
+        created
+            .file(&path, contents)
+            .map_err(Error::cannot("create", &path))?;
+    }
+    created.0.clear();
+    Ok(())
+}
+
+/// Hidden entries do not count, so that a crate can go into a fresh git repository.
+fn refuse_if_occupied(folder: &Path) -> Result {
+    let mut names = match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        entries => entries.map_err(Error::cannot("put a crate in", folder))?,
+    };
+    if !names.any(|entry| entry.is_ok_and(|e| !e.file_name().as_encoded_bytes().starts_with(b".")))
+    {
+        return Ok(());
+    }
+    let problem = format!("{} already exists and is not empty", folder.display());
+    let help = "a scaffold never overwrites; choose another folder with `--out DIR`";
+    Err(Diagnostic::error(problem).help(help).into())
+}
+
+/// Removes what it has made when it is dropped.
+#[derive(Default)]
+struct Created(Vec<PathBuf>);
+
+impl Created {
+    fn file(&mut self, path: &Path, contents: &[u8]) -> io::Result<()> {
+        let folders: Vec<_> = path.ancestors().skip(1).collect();
+        for folder in folders.into_iter().rev() {
+            if !folder.as_os_str().is_empty() && !folder.is_dir() {
+                fs::create_dir(folder)?;
+                self.0.push(folder.to_owned());
+            }
+        }
+        let mut file = File::create_new(path)?;
+        self.0.push(path.to_owned());
+        file.write_all(contents)
+    }
+}
+
+impl Drop for Created {
+    fn drop(&mut self) {
+        for path in self.0.iter().rev() {
+            _ = fs::remove_file(path).or_else(|_| fs::remove_dir(path));
+        }
+    }
+}

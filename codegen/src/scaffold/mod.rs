@@ -1,0 +1,80 @@
+//! `sonic-codegen MODEL`, which makes a producer crate.
+
+mod fields;
+mod folder;
+mod origin;
+mod pages;
+mod plan;
+mod quote;
+mod sample;
+mod workspace;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use sonic_schema::{Config, Diagnostic, Model, OptionKey, Options};
+
+use self::plan::Plan;
+use crate::args::{ModelArgs, ScaffoldArgs};
+use crate::console;
+use crate::error::Result;
+
+/// The name under which CMS taggers keep their features, beside the config.
+const PREPROCESS_FILE: &str = "preprocess.json";
+
+pub(crate) fn run(source: &ModelArgs, arguments: &ScaffoldArgs, out: &mut impl Write) -> Result {
+    let config = source.load()?;
+    let mut options = source.options(&arguments.types, &config);
+    if options.preprocess.is_none() && source.from_server.is_none() && !arguments.no_preprocess {
+        options.preprocess = config.file(PREPROCESS_FILE).filter(|path| path.is_file());
+    }
+    let model = type_model(&config, &options)?;
+
+    let plan = Plan::new(source, arguments, &config, &options, &model)?;
+    folder::write(&plan.folder, &pages::files(&plan)?)?;
+    format_sources(&plan.folder);
+
+    let (package, folder) = (&plan.package, plan.folder.display());
+    console::say(&format!("Created {package} in {folder}"));
+    plan.warnings().for_each(|warning| console::show(&warning));
+    Ok(writeln!(out, "{}", next_command(&plan))?)
+}
+
+/// A file that nobody asked for may be to blame, so an error in it says how to do without.
+fn type_model(config: &Config, options: &Options) -> Result<Model> {
+    Ok(Model::new(config, options).inspect_err(|problems| {
+        if problems[0].option == Some(OptionKey::Preprocess) {
+            let warning = Diagnostic::warning("the model's named features cannot be generated");
+            console::show(&warning.help("`--no-preprocess` scaffolds plain tensors instead"));
+        }
+    })?)
+}
+
+/// The templates are laid out for short names. As for `cargo new`, rustfmt is not required.
+fn format_sources(folder: &Path) {
+    _ = Command::new("rustfmt")
+        .args([
+            "--edition",
+            "2024",
+            "src/lib.rs",
+            "src/main.rs",
+            "tests/sample.rs",
+        ])
+        .current_dir(folder)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .status();
+}
+
+fn next_command(plan: &Plan<'_>) -> String {
+    let mut folder = plan.folder.clone();
+    if folder.as_os_str().as_encoded_bytes().starts_with(b"-") {
+        folder = PathBuf::from(".").join(folder);
+    }
+    format!(
+        "cd {} && {}",
+        quote::shell(&folder.to_string_lossy()),
+        plan.run_command()
+    )
+}

@@ -1,0 +1,170 @@
+//! The files of a scaffold.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use askama::Template;
+
+use super::fields::{self, Field};
+use super::plan::Plan;
+use super::quote;
+use crate::error::{Error, Result};
+
+/// The packages of the local fallback's inference engine that do the arithmetic.
+const ENGINE: &[&str] = &[
+    "rten",
+    "rten-base",
+    "rten-gemm",
+    "rten-simd",
+    "rten-tensor",
+    "rten-vecmath",
+];
+
+/// From this rank on, clippy can find an event's field too complex.
+const DEEP_RANK: usize = 4;
+
+#[derive(Template)]
+#[template(path = "Cargo.toml.j2", escape = "none")]
+struct Manifest<'a> {
+    plan: &'a Plan<'a>,
+    runtime: String,
+    server: String,
+    /// Comments the profile out where cargo would warn of it.
+    profile_lead: &'static str,
+}
+
+#[derive(Template)]
+#[template(path = "lib.rs.j2", escape = "none")]
+struct Library<'a> {
+    plan: &'a Plan<'a>,
+    prefix: &'a str,
+    inputs: Vec<Field<'a>>,
+    outputs: Vec<Field<'a>>,
+    data_imports: String,
+    tensor_imports: String,
+    has_features: bool,
+    has_scores: bool,
+    has_deep_shapes: bool,
+}
+
+#[derive(Template)]
+#[template(path = "main.rs.j2", escape = "none")]
+struct Main<'a> {
+    plan: &'a Plan<'a>,
+}
+
+#[derive(Template)]
+#[template(path = "test.rs.j2", escape = "none")]
+struct Test<'a> {
+    plan: &'a Plan<'a>,
+}
+
+#[derive(Template)]
+#[template(path = "sonic.toml.j2", escape = "none")]
+struct Settings<'a> {
+    plan: &'a Plan<'a>,
+}
+
+#[derive(Template)]
+#[template(path = "README.md.j2", escape = "none")]
+struct Readme<'a> {
+    plan: &'a Plan<'a>,
+}
+
+/// Each file with its path in the crate. The manifest is last, so that no part looks like a crate.
+pub(super) fn files(plan: &Plan<'_>) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+    let mut files = model_files(plan)?;
+    let mut add = |path: &str, contents: Vec<u8>| files.push((path.into(), contents));
+    if !plan.derives {
+        let bindings = sonic_bindings::source(plan.model, Some(&plan.implementor()));
+        add("src/bindings.rs", bindings.into());
+    }
+    add("src/lib.rs", render(&Library::new(plan)));
+    add("src/main.rs", render(&Main { plan }));
+    add("tests/sample.rs", render(&Test { plan }));
+    add(plan.sample.file, plan.sample.contents.clone());
+    add("sonic.toml", render(&Settings { plan }));
+    add("README.md", render(&Readme { plan }));
+    add(".gitignore", b"/target\n".into());
+    add("Cargo.toml", render(&Manifest::new(plan)?));
+    Ok(files)
+}
+
+fn render(template: &impl Template) -> Vec<u8> {
+    template
+        .render()
+        .expect("the templates only print strings")
+        .into()
+}
+
+/// Copies of what the types are made from, so that the crate builds wherever it is moved.
+fn model_files(plan: &Plan<'_>) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+    let read = |path: &Path| fs::read(path).map_err(Error::cannot("read", path));
+    let mut files = vec![(
+        plan.config_path().into(),
+        plan.config.source().text().into(),
+    )];
+    if let Some((to, from)) = plan.preprocess_path().zip(plan.options.preprocess.as_ref()) {
+        files.push((to.into(), read(from)?));
+    }
+    let outputs = plan.config.outputs();
+    let labels: BTreeSet<_> = outputs
+        .iter()
+        .filter_map(|output| output.label_filename)
+        .collect();
+    for name in labels {
+        let (from, to) = (
+            plan.config.file(name),
+            Path::new(&plan.model_folder).join(name),
+        );
+        let from = from.filter(|path| plan.source.from_server.is_none() && path.is_file());
+        if let Some(from) = from.filter(|_| files.iter().all(|(taken, _)| *taken != to)) {
+            files.push((to, read(&from)?));
+        }
+    }
+    Ok(files)
+}
+
+impl<'a> Manifest<'a> {
+    fn new(plan: &'a Plan<'a>) -> Result<Self> {
+        Ok(Self {
+            plan,
+            runtime: plan.origin.keys("sonic-runtime")?,
+            server: plan.origin.keys("sonic-server")?,
+            profile_lead: if plan.outer_workspace.is_some() {
+                "# "
+            } else {
+                ""
+            },
+        })
+    }
+}
+
+impl<'a> Library<'a> {
+    fn new(plan: &'a Plan<'a>) -> Self {
+        let model = plan.model;
+        let has_features = model.preprocess.is_some();
+        let inputs = if has_features {
+            Vec::new()
+        } else {
+            fields::inputs(model)
+        };
+        let outputs = fields::outputs(model);
+        let [data_imports, tensor_imports] = fields::imports(&inputs, &outputs);
+        Self {
+            plan,
+            prefix: &model.prefix,
+            data_imports,
+            tensor_imports,
+            has_features,
+            has_scores: outputs.iter().any(|field| field.scores().is_some()),
+            has_deep_shapes: model
+                .inputs
+                .iter()
+                .any(|tensor| tensor.dims.len() >= DEEP_RANK),
+            inputs,
+            outputs,
+        }
+    }
+}

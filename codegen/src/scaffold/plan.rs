@@ -1,0 +1,275 @@
+//! Every decision about a scaffold, so that the templates only loop and print.
+
+use std::path::{self, Path, PathBuf};
+
+use heck::ToKebabCase;
+use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Model, Options};
+
+use super::origin::Origin;
+use super::sample::Sample;
+use super::{PREPROCESS_FILE, quote, workspace};
+use crate::args::{ModelArgs, ScaffoldArgs};
+use crate::check::version_folders;
+use crate::error::{Error, Result};
+
+/// A package's name ends up in file names, behind which cargo puts a hash.
+const MAX_STEM_CHARS: usize = 50;
+
+/// The scaffold's own model repository, which holds its copy of the config.
+const REPOSITORY: &str = "models";
+
+pub(super) struct Plan<'a> {
+    pub(super) config: &'a Config,
+    pub(super) options: &'a Options,
+    pub(super) model: &'a Model,
+    pub(super) source: &'a ModelArgs,
+    pub(super) derives: bool,
+    pub(super) package: String,
+    pub(super) folder: PathBuf,
+    pub(super) origin: Origin,
+    /// The manifest of a workspace that has the crate as a member.
+    pub(super) outer_workspace: Option<PathBuf>,
+    /// Where the copy of the config goes, from the crate's folder.
+    pub(super) model_folder: String,
+    /// The local fallback's repository.
+    pub(super) repository: String,
+    /// Whether that has a network for the model.
+    pub(super) runs_locally: bool,
+    pub(super) sample: Sample,
+}
+
+impl<'a> Plan<'a> {
+    pub(super) fn new(
+        source: &'a ModelArgs,
+        arguments: &ScaffoldArgs,
+        config: &'a Config,
+        options: &'a Options,
+        model: &'a Model,
+    ) -> Result<Self> {
+        let package = package_name(arguments.types.name.as_ref().unwrap_or(&model.name));
+        let folder = arguments.out.clone().unwrap_or_else(|| (&package).into());
+        let repository = match source.from_server {
+            Some(_) => None,
+            None => Some(repository_of(config)?),
+        };
+        let origin_folder = repository.as_ref().map(|path| path.join(&model.name));
+        let is_in_repository = origin_folder.is_some_and(|folder| {
+            let ours = config.source().path().canonicalize().ok();
+            folder.join(CONFIG_FILE).canonicalize().ok() == ours
+        });
+        Ok(Self {
+            config,
+            options,
+            model,
+            source,
+            derives: !arguments.no_derive,
+            origin: Origin::choose(&arguments.runtime)?,
+            outer_workspace: workspace::claiming(&folder),
+            model_folder: format!("{REPOSITORY}/{}", folder_name(&model.name)),
+            runs_locally: is_in_repository && has_network(config),
+            repository: repository
+                .as_deref()
+                .map_or(Ok(REPOSITORY), quote::utf8)?
+                .to_owned(),
+            sample: Sample::new(model),
+            package,
+            folder,
+        })
+    }
+
+    /// The name of the producer's struct.
+    pub(super) fn producer(&self) -> String {
+        format!("{}Producer", self.model.prefix)
+    }
+
+    pub(super) fn library(&self) -> String {
+        self.package.replace('-', "_")
+    }
+
+    /// Whether `cargo run` needs no flags.
+    fn runs_as_it_is(&self) -> bool {
+        self.runs_locally || (self.source.from_server.is_some() && self.source.config.is_none())
+    }
+
+    pub(super) fn run_command(&self) -> String {
+        match (&self.source.from_server, &self.source.config) {
+            _ if self.runs_as_it_is() => "cargo run".to_owned(),
+            (Some(address), Some(settings)) => {
+                let settings = path::absolute(settings).unwrap_or_else(|_| settings.clone());
+                let settings = quote::shell(&settings.to_string_lossy());
+                format!(
+                    "cargo run -- --config {settings} --server {}",
+                    quote::shell(address)
+                )
+            }
+            _ => "cargo run -- --server HOST:8001".to_owned(),
+        }
+    }
+
+    pub(super) fn warnings(&self) -> impl Iterator<Item = Diagnostic> {
+        let no_network = (!self.runs_locally && self.source.from_server.is_none()).then(|| {
+            let (name, repository) = (folder_name(&self.model.name), &self.repository);
+            Diagnostic::warning(
+                "the local fallback has no network for this model, so a job needs a server",
+            )
+            .help(format!("it runs {repository}/{name}/VERSION/model.onnx"))
+        });
+        let no_profile = self.outer_workspace.as_ref().map(|manifest| {
+            Diagnostic::warning(format!("the crate is a member of {}, whose profiles apply", manifest.display()))
+                .help("for a fast local fallback in debug builds, move the commented profile in Cargo.toml there")
+        });
+        let no_sample = self.sample.contents.is_empty().then(|| {
+            Diagnostic::warning("one entry is too large for an event file, so the sample is empty")
+                .help("put something smaller in `Event`, such as a path, and fill the inputs from that")
+        });
+        [no_network, no_profile, no_sample].into_iter().flatten()
+    }
+
+    /// The derive's options, less `config`.
+    pub(super) fn attributes(&self) -> Vec<String> {
+        let (options, prefix) = (self.options, &self.model.prefix);
+        let mut attributes = Vec::new();
+        // The derive takes `SonicProducer` off a struct's name, too.
+        if prefix.ends_with("Sonic") {
+            attributes.push(format!("prefix = {}", quote::rust(prefix)));
+        }
+        let path = self.preprocess_path();
+        attributes.extend(path.map(|path| format!("preprocess = {}", quote::rust(&path))));
+        attributes.extend(
+            options
+                .version
+                .iter()
+                .map(|v| format!("version = {}", quote::rust(v))),
+        );
+        attributes.extend(
+            options
+                .outputs
+                .iter()
+                .map(|names| format!("outputs = {names:?}")),
+        );
+        attributes.extend(self.renames().map(|(tensor, name)| {
+            format!(
+                "tensor({}, rename = {})",
+                quote::rust(tensor),
+                quote::rust(name)
+            )
+        }));
+        attributes.extend(self.switches().map(str::to_owned));
+        attributes
+    }
+
+    /// The command that writes the bindings of a scaffold without the derive.
+    pub(super) fn bindings_command(&self) -> String {
+        let mut flags = vec![
+            self.model_folder.clone(),
+            format!("--name={}", self.model.prefix),
+            format!("--implement-for={}", self.implementor()),
+        ];
+        flags.extend(
+            self.preprocess_path()
+                .map(|path| format!("--preprocess={path}")),
+        );
+        flags.extend(
+            self.options
+                .version
+                .iter()
+                .map(|version| format!("--model-version={version}")),
+        );
+        flags.extend(
+            self.options
+                .outputs
+                .iter()
+                .flatten()
+                .map(|name| format!("--outputs={name}")),
+        );
+        flags.extend(
+            self.renames()
+                .map(|(tensor, name)| format!("--rename={tensor}={name}")),
+        );
+        flags.extend(
+            self.switches()
+                .map(|switch| format!("--{}", switch.to_kebab_case())),
+        );
+        let words: Vec<_> = flags.iter().map(|flag| quote::shell(flag)).collect();
+        format!(
+            "sonic-codegen bindings {} > src/bindings.rs",
+            words.join(" ")
+        )
+    }
+
+    pub(super) fn implementor(&self) -> String {
+        format!("crate::{}", self.producer())
+    }
+
+    pub(super) fn config_path(&self) -> String {
+        format!("{}/{CONFIG_FILE}", self.model_folder)
+    }
+
+    pub(super) fn preprocess_path(&self) -> Option<String> {
+        let path = || format!("{}/{PREPROCESS_FILE}", self.model_folder);
+        self.options.preprocess.is_some().then(path)
+    }
+
+    fn renames(&self) -> impl Iterator<Item = (&str, &str)> {
+        let tensors = self.options.tensors.iter();
+        tensors.filter_map(|tensor| Some((tensor.name.as_str(), tensor.rename.as_deref()?)))
+    }
+
+    fn switches(&self) -> impl Iterator<Item = &'static str> {
+        let switches = [
+            self.options.no_labels.then_some("no_labels"),
+            self.source
+                .allow_unknown_fields
+                .then_some("allow_unknown_fields"),
+        ];
+        switches.into_iter().flatten()
+    }
+}
+
+fn package_name(name: &str) -> String {
+    let ascii = name.replace(|c: char| !c.is_ascii_alphanumeric(), " ");
+    let stem: String = ascii.to_kebab_case().chars().take(MAX_STEM_CHARS).collect();
+    let lead = if stem.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        ""
+    } else {
+        "model"
+    };
+    format!("{lead} {stem} producer").to_kebab_case()
+}
+
+/// A config without a `name` takes its folder's, so the copy's folder keeps any name that it can.
+fn folder_name(model: &str) -> &str {
+    const MAX_FILE_NAME_BYTES: usize = 255;
+    let is_file_name = Path::new(model)
+        .file_name()
+        .is_some_and(|name| name == model);
+    if is_file_name && model.len() <= MAX_FILE_NAME_BYTES && !model.contains('\0') {
+        model
+    } else {
+        "model"
+    }
+}
+
+/// A link to a model's folder counts as that model where the link is, as it does for Triton.
+fn repository_of(config: &Config) -> Result<PathBuf> {
+    let find = || {
+        let folder = path::absolute(Path::new(".").join(config.folder()))?;
+        match (folder.parent(), folder.file_name()) {
+            (Some(parent), Some(_)) => parent.canonicalize(),
+            _ => folder.join("..").canonicalize(),
+        }
+    };
+    find().map_err(Error::cannot(
+        "find the repository of",
+        config.source().path(),
+    ))
+}
+
+fn has_network(config: &Config) -> bool {
+    let names = ["model.onnx", config.default_model_filename()].map(Path::new);
+    let mut names = names
+        .into_iter()
+        .filter(|name| name.extension().is_some_and(|e| e == "onnx"));
+    let versions = version_folders(config.folder());
+    names.any(|name| versions.iter().any(|version| version.join(name).is_file()))
+}

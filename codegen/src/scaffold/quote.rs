@@ -1,0 +1,45 @@
+//! Free text, made inert for each language that a scaffold is written in.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use crate::error::{Error, Result};
+
+pub(super) use sonic_bindings::code;
+
+/// A Rust string literal.
+pub(super) fn rust(text: &str) -> String {
+    format!("{text:?}")
+}
+
+/// A TOML string, which is also a key. It stays on one line, so a comment can hold it.
+pub(super) fn toml(text: &str) -> String {
+    let mut quoted = String::from('"');
+    for c in text.chars() {
+        match c {
+            '"' | '\\' => quoted.extend(['\\', c]),
+            _ if c.is_control() => _ = write!(quoted, "\\u{:04X}", u32::from(c)),
+            _ => quoted.push(c),
+        }
+    }
+    quoted + "\""
+}
+
+/// One word of a POSIX shell, on one line.
+pub(super) fn shell(text: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-.,:/=".contains(c);
+    if !text.is_empty() && text.chars().all(is_plain) {
+        text.to_owned()
+    } else if text.contains(char::is_control) {
+        let escape = |byte: u8| format!("\\x{byte:02x}");
+        format!("$'{}'", text.bytes().map(escape).collect::<String>())
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}
+
+/// TOML and Rust can name only such paths.
+pub(super) fn utf8(path: &Path) -> Result<&str> {
+    path.to_str()
+        .ok_or_else(|| Error::new(format!("the path {} is not UTF-8", path.display())))
+}

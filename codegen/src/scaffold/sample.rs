@@ -1,0 +1,105 @@
+//! The sample event. Its values are all 1, which is a valid index, mask, weight and scale.
+
+use std::io::Write;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use sonic_schema::{Datatype, Model, Tensor};
+
+/// A larger sample is compressed, to keep the source tree small.
+const MAX_PLAIN_BYTES: usize = 200_000;
+
+/// Variable dimensions shrink until the sample has no more values than this.
+const PREFERRED_VALUES: usize = 1_000_000;
+
+/// With more values, an event could pass the 256 MiB that a job allows one line.
+const MAX_VALUES: usize = 1 << 25;
+
+/// The size of a variable dimension, which is enough for a convolution or for nearest neighbours.
+const VARIABLE_SIZE: usize = 16;
+
+pub(super) struct Sample {
+    pub(super) file: &'static str,
+    pub(super) is_compressed: bool,
+    /// Empty if the model's smallest entry is too large for an event file.
+    pub(super) contents: Vec<u8>,
+}
+
+impl Sample {
+    pub(super) fn new(model: &Model) -> Self {
+        // Variable dimensions share one size, as a model often needs them to agree.
+        let mut sizes = (1..=VARIABLE_SIZE).rev();
+        let size = sizes
+            .find(|&size| values(model, size) <= PREFERRED_VALUES)
+            .unwrap_or(1);
+        let mut contents = Vec::new();
+        if values(model, size) <= MAX_VALUES {
+            contents = event(model, size).into_bytes();
+        }
+        let is_compressed = contents.len() > MAX_PLAIN_BYTES;
+        if is_compressed {
+            let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+            let compressed = encoder.write_all(&contents).and_then(|()| encoder.finish());
+            contents = compressed.expect("writing to memory cannot fail");
+        }
+        Self {
+            file: if is_compressed {
+                "sample.jsonl.gz"
+            } else {
+                "sample.jsonl"
+            },
+            is_compressed,
+            contents,
+        }
+    }
+}
+
+fn dims(tensor: &Tensor, size: usize) -> Vec<usize> {
+    tensor
+        .dims
+        .iter()
+        .map(|dim| dim.size().unwrap_or(size))
+        .collect()
+}
+
+fn values(model: &Model, size: usize) -> usize {
+    let values = |tensor| {
+        dims(tensor, size)
+            .into_iter()
+            .fold(1, usize::saturating_mul)
+    };
+    model
+        .inputs
+        .iter()
+        .map(values)
+        .fold(0, usize::saturating_add)
+}
+
+fn event(model: &Model, size: usize) -> String {
+    if let Some(preprocess) = &model.preprocess {
+        let features = preprocess.features.iter();
+        let jet = object(features.map(|feature| (&feature.name, lists(&[size], "1"))));
+        return format!("{{\"jets\":[{jet}]}}\n");
+    }
+    let fields = model.inputs.iter().map(|tensor| {
+        let value = match tensor.element {
+            Datatype::Bool => "true",
+            Datatype::Bytes => "\"1\"",
+            _ => "1",
+        };
+        (&tensor.name, lists(&dims(tensor, size), value))
+    });
+    object(fields) + "\n"
+}
+
+fn object<'a>(fields: impl Iterator<Item = (&'a String, String)>) -> String {
+    let member =
+        |(key, value): (&String, _)| format!("{}:{value}", serde_json::Value::from(key.as_str()));
+    format!("{{{}}}", fields.map(member).collect::<Vec<_>>().join(","))
+}
+
+fn lists(dims: &[usize], value: &str) -> String {
+    let nest =
+        |inner: String, size: &usize| format!("[{}{inner}]", format!("{inner},").repeat(size - 1));
+    dims.iter().rev().fold(value.to_owned(), nest)
+}

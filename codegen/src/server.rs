@@ -1,0 +1,106 @@
+//! Asks live servers about their models, through the client that jobs use.
+
+use std::path::Path;
+
+use sonic_runtime::__private::{Signature, TensorSpec};
+use sonic_runtime::{Client, Settings, SettingsFile};
+use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Dim, Model, Tensor};
+
+use crate::console::printable;
+use crate::error::{Error, Result};
+
+/// Each server with a client of its own, because a pool is content when one of them matches.
+pub(crate) struct Servers(Vec<(String, Client)>);
+
+impl Servers {
+    /// As in a job, addresses replace the file's servers, and keep what it says about them.
+    pub(crate) fn new(addresses: &[String], file: Option<&Path>) -> Result<Self> {
+        let settings = file.map(SettingsFile::read).transpose()?;
+        let mut settings = settings.unwrap_or_default();
+        settings.set_flag("--server", "servers", addresses)?;
+        let connect = |(address, settings): (String, Settings)| {
+            Ok((address, Client::new(settings.allowed_tries(1))?))
+        };
+        let servers: Result<Vec<_>> = settings.settings().each_server().map(connect).collect();
+        match (servers?, file) {
+            (servers, Some(file)) if servers.is_empty() => Err(Error::new(format!(
+                "{} lists no server; add one there, or give `--server ADDR`",
+                file.display()
+            ))),
+            (servers, _) => Ok(Self(servers)),
+        }
+    }
+
+    /// For each server, a few words on what matched, or the differences.
+    pub(crate) fn compare(&self, model: &Model) -> impl Iterator<Item = Result<String>> {
+        self.0.iter().map(move |(address, client)| {
+            Ok(match client.check_signature(signature(model))? {
+                Some(version) => format!("matches version {} on {address}", printable(&version)),
+                None => format!("matches on {address}"),
+            })
+        })
+    }
+}
+
+pub(crate) fn fetch_config(address: &str, settings: Option<&Path>, model: &str) -> Result<Config> {
+    let servers = Servers::new(&[address.to_owned()], settings)?;
+    let (_, client) = servers.0.first().expect("one address makes one server");
+    let encoded = client.fetch_config(model)?;
+    if encoded.is_empty() {
+        return Err(Error::new(format!(
+            "{address} does not hand out its models' configs"
+        )));
+    }
+    Ok(Config::from_wire(
+        Path::new(address).join(model).join(CONFIG_FILE),
+        &encoded,
+    )?)
+}
+
+/// What the bindings would declare as a constant. It is leaked, as the client wants it for good.
+fn signature(model: &Model) -> &'static Signature {
+    let model: &'static Model = Box::leak(Box::new(model.clone()));
+    let specs = |tensors: &'static [Tensor]| tensors.iter().map(spec).collect::<Vec<_>>().leak();
+    let checksums = model.checksums.iter().map(|checksum| {
+        let key = format!("{}:{}", checksum.algorithm, checksum.file);
+        (&*key.leak(), checksum.digest.as_str())
+    });
+    let (inputs, outputs) = (specs(&model.inputs), specs(&model.outputs));
+    let mut signature = Signature::new(&model.name, model.max_batch_size, inputs, outputs)
+        .checksums(checksums.collect::<Vec<_>>().leak());
+    if let Some(version) = &model.version {
+        signature = signature.version(version);
+    }
+    Box::leak(Box::new(signature))
+}
+
+fn spec(tensor: &'static Tensor) -> TensorSpec {
+    let dim = |dim: &Dim| {
+        dim.size()
+            .and_then(|size| size.try_into().ok())
+            .unwrap_or(-1)
+    };
+    let dims = tensor.dims.iter().map(dim).collect::<Vec<i64>>().leak();
+    let mut spec = TensorSpec::new(&tensor.name, tensor.element, dims);
+    if tensor.optional {
+        spec = spec.optional();
+    }
+    if let Some(converter) = &tensor.config_converter {
+        spec = spec.config_converter(converter);
+    }
+    spec
+}
+
+impl From<sonic_runtime::Error> for Error {
+    fn from(error: sonic_runtime::Error) -> Self {
+        let message = match &error {
+            // The times that an attempt took say nothing here.
+            sonic_runtime::Error::Call(call) if call.attempts().len() == 1 => {
+                let (model, attempt) = (call.model(), &call.attempts()[0]);
+                format!("model `{model}` on {}: {}", attempt.server, attempt.message)
+            }
+            _ => error.to_string(),
+        };
+        Diagnostic::error(message).into()
+    }
+}
