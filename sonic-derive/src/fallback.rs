@@ -5,8 +5,8 @@ use quote::quote;
 use sonic_bindings::Implementor;
 use syn::{Error, Ident, Visibility};
 
-/// Declares the usual types as aliases of the first error. rustc says nothing about the uses of a
-/// type that it has already refused.
+/// Declares the usual types as the item of an array whose length is the first error. That makes
+/// each rustc's own error type, about whose uses it says nothing.
 pub(crate) fn expand(
     prefix: &str,
     visibility: &Visibility,
@@ -26,11 +26,11 @@ pub(crate) fn expand(
         where_clause,
     } = implementor;
     quote! {
-        #visibility type #inputs = #first;
+        #visibility type #inputs = <[(); #first] as ::core::iter::IntoIterator>::Item;
         #(#errors)*
         #visibility type #entry<'a> = #inputs;
         #visibility type #slices<'a> = #inputs;
-        #visibility type #features<S = ()> = #inputs;
+        #visibility type #features<S = ()> = <::core::result::Result<#inputs, S> as ::core::iter::IntoIterator>::Item;
         #visibility type #outputs = #inputs;
 
         impl #generics ::sonic_runtime::SonicModel for #ty #where_clause {

@@ -5,3 +5,6 @@ mod converters {}
 
 #[doc = include_str!("../../docs/server.md")]
 mod server {}
+
+#[doc = include_str!("../../docs/derive.md")]
+mod derive {}

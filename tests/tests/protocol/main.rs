@@ -1,6 +1,7 @@
 //! The `.proto` files against the code generated from them and against NVIDIA's client.
 
 mod freshness;
+mod reference;
 mod tables;
 
 use prost_types::FileDescriptorSet;

@@ -1,5 +1,6 @@
 //! A config that parses. It may still break Triton's rules, or be of no use to a typed client.
 
+mod ensemble;
 pub(crate) mod rules;
 mod scheduling;
 mod tensor;

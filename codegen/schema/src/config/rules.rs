@@ -32,6 +32,7 @@ impl Config {
             report.check(self.label_file(&output));
         }
         self.check_scheduling(&mut report);
+        self.check_ensemble(&mut report);
         report.finish().map(drop)
     }
 
@@ -46,7 +47,7 @@ impl Config {
             report.push(error.help("0 means that tensors have no batch axis"));
         }
         let batches = self.max_batch_size() != 0;
-        let is_tensorrt = self.platform() == "tensorrt_plan" || self.backend() == "tensorrt";
+        let is_tensorrt = self.is_tensorrt();
         for tensor in [self.inputs(), self.outputs()].iter().flatten() {
             self.check_complete(tensor, report);
             if self.check_sizes(tensor, report) {
@@ -61,6 +62,10 @@ impl Config {
                 }
             }
         }
+    }
+
+    pub(super) fn is_tensorrt(&self) -> bool {
+        self.platform() == "tensorrt_plan" || self.backend() == "tensorrt"
     }
 
     fn check_complete(&self, tensor: &DeclaredTensor<'_>, report: &mut Report) {

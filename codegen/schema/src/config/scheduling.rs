@@ -1,16 +1,44 @@
-//! Triton's rules on batching and ensembles. Breaking one leaves the signature as it is.
+//! Triton's rules on batching and instances. Breaking one leaves the signature as it is.
 
-use super::Config;
-use crate::diagnostic::Report;
+use std::collections::HashSet;
+
+use sonic_proto::schema::DATA_TYPE;
+
+use super::{Config, Side};
+use crate::diagnostic::{Report, quoted};
+use crate::value::{Entry, Message};
+
+const KIND_CPU: i64 = 2;
+const KIND_MODEL: i64 = 3;
 
 impl Config {
     pub(super) fn check_scheduling(&self, report: &mut Report) {
-        self.check_dynamic_batching(report);
-        self.check_ensemble(report);
+        let batching = self.root.message("dynamic_batching");
+        self.check_preferred_sizes(batching, report);
+        self.check_priorities(batching, report);
+        self.check_ordering(batching, report);
+        self.check_batch_tensors(report);
+        self.check_instances(report);
+
+        let is_decoupled = self
+            .root
+            .message("model_transaction_policy")
+            .set("decoupled")
+            .is_some();
+        if let Some(cache) = self
+            .root
+            .message("response_cache")
+            .set("enable")
+            .filter(|_| is_decoupled)
+        {
+            report.push(self.error(
+                &cache.span,
+                "a decoupled model cannot use the response cache",
+            ));
+        }
     }
 
-    fn check_dynamic_batching(&self, report: &mut Report) {
-        let batching = self.root.message("dynamic_batching");
+    fn check_preferred_sizes(&self, batching: &Message, report: &mut Report) {
         let max = self.max_batch_size();
         for size in batching.all("preferred_batch_size") {
             if !(1..=max).contains(&size.integer()) {
@@ -20,7 +48,9 @@ impl Config {
                 report.push(self.error(&size.span, message));
             }
         }
+    }
 
+    fn check_priorities(&self, batching: &Message, report: &mut Report) {
         let Some(levels) = batching.set("priority_levels") else {
             return;
         };
@@ -38,31 +68,96 @@ impl Config {
         }
     }
 
-    fn check_ensemble(&self, report: &mut Report) {
-        let platform = self.root.get("platform").filter(|p| p.text() == "ensemble");
-        match (platform, self.root.get("ensemble_scheduling")) {
-            (Some(platform), None) => {
-                report.push(self.error(&platform.span, "an ensemble needs `ensemble_scheduling`"));
+    fn check_ordering(&self, batching: &Message, report: &mut Report) {
+        let Some(ordering) = batching.set("preserve_ordering") else {
+            return;
+        };
+        let queues = batching
+            .all("priority_queue_policy")
+            .map(|queue| queue.message().message("value"));
+        let delays = queues
+            .chain([batching.message("default_queue_policy")])
+            .filter(|queue| queue.set("default_timeout_microseconds").is_some())
+            .filter_map(|queue| queue.set("timeout_action"));
+        for reorders in delays.chain(
+            batching
+                .get("priority_levels")
+                .filter(|levels| levels.integer() > 1),
+        ) {
+            let error = self.error(
+                &reorders.span,
+                format!("this `{}` would reorder requests", reorders.field.name),
+            );
+            report.push(error.labelled(
+                &self.source,
+                ordering.span.clone(),
+                "but their order is to be kept",
+            ));
+        }
+    }
+
+    fn check_batch_tensors(&self, report: &mut Report) {
+        let names = |side| {
+            self.tensors(side)
+                .iter()
+                .map(|tensor| tensor.name)
+                .collect::<HashSet<_>>()
+        };
+        let (inputs, outputs) = (names(Side::Input), names(Side::Output));
+        for derived in self
+            .root
+            .all("batch_input")
+            .chain(self.root.all("batch_output"))
+        {
+            let (kind, fields) = (derived.field.name, derived.message());
+            if fields.all("source_input").count() != 1 {
+                report.push(self.error(
+                    &derived.span,
+                    format!("a `{kind}` needs exactly one `source_input`"),
+                ));
             }
-            (None, Some(scheduling)) => {
-                let message = "`ensemble_scheduling` needs `platform: \"ensemble\"`";
-                report.push(self.error(&scheduling.span, message));
-            }
-            (Some(_), Some(scheduling)) => {
-                if scheduling.message().get("step").is_none() {
-                    report.push(
-                        self.error(&scheduling.span, "an ensemble needs at least one `step`"),
-                    );
+            let sources = fields
+                .all("source_input")
+                .map(|name| (name, Side::Input, &inputs));
+            let targets = fields.all("target_name").filter(|_| kind == "batch_output");
+            for (name, side, known) in
+                sources.chain(targets.map(|name| (name, Side::Output, &outputs)))
+            {
+                if !known.contains(name.text()) {
+                    report.push(self.error(
+                        &name.span,
+                        format!("the model has no {side} {}", quoted(name.text())),
+                    ));
                 }
-                for field in ["instance_group", "optimization", "model_warmup"] {
-                    if let Some(entry) = self.root.get(field) {
-                        let error =
-                            self.error(&entry.span, format!("an ensemble cannot have `{field}`"));
-                        report.push(error.help("set it in the configs of its steps"));
-                    }
-                }
             }
-            (None, None) => {}
+            let datatype = fields
+                .integer("data_type")
+                .try_into()
+                .ok()
+                .and_then(|number| DATA_TYPE.name_of(number));
+            if kind == "batch_input" && !matches!(datatype, Some("TYPE_INT32" | "TYPE_FP32")) {
+                let place = fields.get("data_type").unwrap_or(derived);
+                report.push(self.error(
+                    &place.span,
+                    "a `batch_input` is `TYPE_INT32` or `TYPE_FP32`",
+                ));
+            }
+        }
+    }
+
+    fn check_instances(&self, report: &mut Report) {
+        let may_be_tensorrt =
+            self.is_tensorrt() || (self.platform().is_empty() && self.backend().is_empty());
+        for group in self.root.all("instance_group").map(Entry::message) {
+            if let (Some(gpu), KIND_CPU | KIND_MODEL) = (group.get("gpus"), group.integer("kind")) {
+                report.push(self.error(&gpu.span, "`KIND_CPU` and `KIND_MODEL` take no `gpus`"));
+            }
+            if let Some(profile) = group.get("profile").filter(|_| !may_be_tensorrt) {
+                report.push(self.error(
+                    &profile.span,
+                    "`profile` needs the platform `tensorrt_plan`",
+                ));
+            }
         }
     }
 }

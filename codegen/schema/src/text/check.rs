@@ -57,7 +57,13 @@ impl Checker<'_> {
         let problem = if self.options.allow_unknown_fields {
             Diagnostic::warning(message + ", so it is ignored")
         } else {
-            let suggestion = suggest(name, schema.fields.iter().map(|field| field.name));
+            // What other formats call them. By its spelling, `shape` would suggest `reshape`.
+            let meant = match name {
+                "shape" => "dims",
+                "dtype" | "type" => "data_type",
+                _ => name,
+            };
+            let suggestion = suggest(meant, schema.fields.iter().map(|field| field.name));
             Diagnostic::error(message).help(format!(
                 "{suggestion}\nif a newer Triton has it, use `--allow-unknown-fields` or `#[sonic(allow_unknown_fields)]`"
             ))

@@ -1,0 +1,109 @@
+//! Configs and label files as editors and operating systems save them.
+
+use std::fs;
+
+use sonic_schema::{Config, Diagnostics, Model, Options, ParseOptions};
+use tempfile::TempDir;
+
+use crate::messages;
+
+const TEXT: &str = "# größe\ninput { name: 'x' data_type: TYPE_FP32 dims: 1 }\n\
+    output { name: 'y' data_type: TYPE_FP32 dims: 3 label_filename: 'labels.txt' }\n";
+
+fn load(config: &[u8], labels: &[u8]) -> (TempDir, Result<Config, Diagnostics>) {
+    let repository = tempfile::tempdir().unwrap();
+    let folder = repository.path().join("tagger");
+    fs::create_dir_all(folder.join("1")).unwrap();
+    fs::write(folder.join("config.pbtxt"), config).unwrap();
+    fs::write(folder.join("labels.txt"), labels).unwrap();
+    (
+        repository,
+        Config::load(folder.join("1/.."), ParseOptions::default()),
+    )
+}
+
+#[test]
+fn a_config_with_no_name_takes_its_folders() {
+    let (_folder, config) = load(TEXT.as_bytes(), b"");
+    assert_eq!(config.unwrap().name(), "tagger");
+}
+
+#[test]
+fn utf_16_is_named_with_a_byte_order_mark_or_without() {
+    for text in [TEXT.to_owned(), format!("\u{feff}{TEXT}")] {
+        for encode in [u16::to_le_bytes, u16::to_be_bytes] {
+            let bytes: Vec<_> = text.encode_utf16().flat_map(encode).collect();
+            assert_eq!(
+                messages(&load(&bytes, b"").1.unwrap_err()),
+                ["the file is UTF-16, not UTF-8"]
+            );
+        }
+    }
+}
+
+#[test]
+fn a_comment_in_latin_1_is_harmless() {
+    let bytes: Vec<_> = TEXT.chars().map(|c| u8::try_from(c).unwrap()).collect();
+    let config = load(&bytes, b"").1.unwrap();
+    assert_eq!((config.inputs().len(), config.warnings().len()), (1, 0));
+}
+
+#[test]
+fn a_comment_that_swallows_lines_gets_a_warning() {
+    let config = load(TEXT.replace('\n', "\r").as_bytes(), b"").1.unwrap();
+    assert!(
+        config.warnings()[0]
+            .message
+            .contains("lone carriage return")
+    );
+}
+
+#[test]
+fn labels_are_the_same_however_the_file_was_saved() {
+    for labels in [
+        "a\nb c\n",
+        "a\nb c",
+        "a\r\nb c\r\n\r\n",
+        "a\rb c\r",
+        "\u{feff}a \n\tb c\n",
+    ] {
+        let (_folder, config) = load(TEXT.as_bytes(), labels.as_bytes());
+        let model = Model::new(&config.unwrap(), &Options::default()).unwrap();
+        let found = model.outputs[0].scores.as_ref().unwrap().labels();
+        assert!(
+            found.iter().map(|label| &label.text).eq(["a", "b c"]),
+            "{labels:?}"
+        );
+    }
+}
+
+#[test]
+fn a_missing_label_file_is_an_error_unless_labels_are_off() {
+    let config = crate::parse(TEXT).unwrap();
+    let errors = Model::new(&config, &Options::default()).unwrap_err();
+    assert_eq!(
+        messages(&errors),
+        ["the label file `labels.txt` is not in the model's folder"]
+    );
+    let options = Options {
+        no_labels: true,
+        ..Options::default()
+    };
+    assert!(
+        Model::new(&config, &options).unwrap().outputs[0]
+            .scores
+            .is_none()
+    );
+}
+
+#[test]
+fn a_config_cannot_name_a_file_outside_its_folder() {
+    let config = crate::parse("").unwrap();
+    assert_eq!(
+        config.file("1/model.onnx").unwrap().to_str(),
+        Some("model/1/model.onnx")
+    );
+    for name in ["../other/labels.txt", "1/../../x", "/labels.txt"] {
+        assert_eq!(config.file(name), None, "{name}");
+    }
+}

@@ -1,0 +1,5 @@
+#[derive(sonic_runtime::SonicModel)]
+#[sonic(config = "models/typos.pbtxt")]
+struct MetProducer;
+
+fn main() {}

@@ -1,0 +1,4 @@
+#[derive(sonic_runtime::SonicModel)]
+struct MetProducer;
+
+fn main() {}

@@ -1,0 +1,5 @@
+#[derive(sonic_runtime::SonicModel)]
+#[sonic(config = "models/met.pbtxt", ouputs = ["weights"])]
+struct MetProducer;
+
+fn main() {}
