@@ -1,1 +1,22 @@
-//! DeepMET, FACILE and ParticleNet producers.
+//! Three CMS producers, written as a user of `sonic-runtime` would write them.
+//!
+//! ```
+//! use sonic_producers::deepmet::{self, DeepMetProducer};
+//! use sonic_runtime::{Client, Settings, job};
+//! use sonic_server::LocalServer;
+//!
+//! let client = Client::new(Settings::new().fallback(LocalServer::new(sonic_producers::MODELS)))?;
+//! let producer = client.connect_blocking(DeepMetProducer::default())?;
+//! for line in deepmet::SAMPLE.lines() {
+//!     let met = producer.process_blocking(&job::parse_event(line)?)?;
+//!     println!("{} GeV", met.pt);
+//! }
+//! # Ok::<(), sonic_runtime::Error>(())
+//! ```
+
+pub mod deepmet;
+pub mod facile;
+pub mod particlenet;
+
+/// The project's model repository, which has a stand-in network for each producer.
+pub const MODELS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../models");

@@ -1,0 +1,72 @@
+//! ParticleNet: the flavour of each jet, from its particles and secondary vertices.
+
+use serde::{Deserialize, Serialize, Serializer};
+use sonic_runtime::{Producer, Result, SonicModel};
+
+/// A few made-up events.
+pub const SAMPLE: &str = include_str!("../samples/particlenet.jsonl");
+
+/// Sends one entry a jet. The features, and what is done to them, come from `preprocess.json`.
+#[derive(Clone, Debug, Default, Deserialize, SonicModel)]
+#[sonic(
+    config = "../models/particlenet_AK4/config.pbtxt",
+    preprocess = "../models/particlenet_AK4/preprocess.json"
+)]
+pub struct ParticleNetProducer;
+
+/// One collision.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Event {
+    /// Its number.
+    pub event: u64,
+    /// The raw features of each jet.
+    pub jets: Vec<ParticleNetFeatures>,
+}
+
+/// The flavours of one event's jets.
+#[derive(Clone, Debug, Serialize)]
+pub struct Tags {
+    /// The event's number.
+    pub event: u64,
+    /// In the order of the event's jets.
+    pub jets: Vec<Scores>,
+}
+
+/// The probability of each of [`ParticleNetSoftmaxScores::LABELS`]. All are 0 for a jet with no particles.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scores(pub [f32; 8]);
+
+impl Serialize for Scores {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(ParticleNetSoftmaxScores::LABELS.iter().zip(self.0))
+    }
+}
+
+impl Producer for ParticleNetProducer {
+    type Event = Event;
+    type State = ();
+    type Product = Tags;
+
+    fn acquire(&self, event: &Event, inputs: &mut ParticleNetInputs) -> Result<()> {
+        // Jets with no particles go too: they are checked, and their vertices count for the length.
+        inputs.extend_from_features(&event.jets)
+    }
+
+    fn produce(&self, event: &Event, (): (), outputs: &ParticleNetOutputs) -> Result<Tags> {
+        let jets = event
+            .jets
+            .iter()
+            .zip(outputs.softmax())
+            .map(|(jet, &scores)| {
+                if jet.pfcand_mask.is_empty() {
+                    Scores::default()
+                } else {
+                    Scores(scores)
+                }
+            });
+        Ok(Tags {
+            event: event.event,
+            jets: jets.collect(),
+        })
+    }
+}
