@@ -8,3 +8,9 @@ mod server {}
 
 #[doc = include_str!("../../docs/derive.md")]
 mod derive {}
+
+#[doc = include_str!("../../docs/jobs.md")]
+mod jobs {}
+
+#[doc = include_str!("../../docs/settings.md")]
+mod settings {}

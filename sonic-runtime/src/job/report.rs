@@ -78,7 +78,7 @@ impl Console {
         }
         if let Some(path) = &outcome.rejects {
             let (count, path) = (outcome.total.rejected, path.display());
-            tracing::warn!("{count} rejected events are in {path}, with the reasons");
+            tracing::warn!("{path} has the rejected events ({count}), with the reasons");
         }
         if let Some(path) = outcome
             .resumable

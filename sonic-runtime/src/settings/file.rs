@@ -136,14 +136,18 @@ impl SettingsFile {
         }
     }
 
-    pub(crate) fn with_file(mut self, path: &Path) -> Result<Self> {
+    pub(crate) fn with_file(self, path: &Path) -> Result<Self> {
         let text = std::fs::read_to_string(path).map_err(|error| {
             let path = path.display();
             Error::Settings(format!("cannot read the settings file {path}: {error}"))
         })?;
+        self.with_text(path, &text)
+    }
+
+    pub(super) fn with_text(mut self, path: &Path, text: &str) -> Result<Self> {
         // CMSSW keeps these keys in a group named `Client`.
         let mut items = Vec::new();
-        for item in document::parse(path, &text)? {
+        for item in document::parse(path, text)? {
             match item.key.as_str() {
                 "Client" | "client" => items.extend_from_slice(item.table()?),
                 _ => items.push(item),

@@ -7,6 +7,8 @@ mod keys;
 mod parameters;
 mod server;
 mod suggest;
+#[cfg(test)]
+mod tests;
 mod values;
 
 pub use builder::{Compression, Mode, ModelSettings, Settings};

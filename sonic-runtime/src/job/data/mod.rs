@@ -36,6 +36,8 @@
 mod input;
 mod nesting;
 mod output;
+#[cfg(test)]
+mod tests;
 mod value;
 
 use std::ops::Range;

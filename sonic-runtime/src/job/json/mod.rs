@@ -8,6 +8,8 @@ mod access;
 mod deserializer;
 mod number;
 mod scanner;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 

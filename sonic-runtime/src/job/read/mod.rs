@@ -146,6 +146,7 @@ impl Records {
         let start = text.len();
         while let Some(input) = self.inputs.get(self.current) {
             let named = |problem| format!("{}: {problem}", input.name());
+            let is_first = self.format.is_none();
             let format = match &mut self.format {
                 Some(format) => format,
                 unopened => unopened.insert(input.open().map_err(named)?),
@@ -155,6 +156,10 @@ impl Records {
                     self.piped.update(&text[start..]);
                 }
                 return Ok(Some(record));
+            }
+            if is_first {
+                // That is how a failed export looks.
+                tracing::warn!("{} has no events", input.name());
             }
             self.bytes_before += input.size().unwrap_or(0);
             self.format = None;

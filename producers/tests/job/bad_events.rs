@@ -1,0 +1,115 @@
+use serde_json::{Value, json};
+use sonic_tests::{Act, Mock};
+
+use crate::support::{Folder, candidate, channel_event, lines, model, parse, pion_event};
+
+fn numbers(lines: &[Value]) -> Vec<u64> {
+    lines
+        .iter()
+        .map(|line| line["event"].as_u64().unwrap())
+        .collect()
+}
+
+#[test]
+fn a_bad_event_stops_the_job_with_its_place_and_keeps_the_results_so_far() {
+    let good = json!({"event": 3, "pf": [candidate(1.0, 211), candidate(2.5, 22)]}).to_string();
+    for (bad, cause) in [
+        (
+            good.replace(":22,", ":321,"),
+            "field `pf[1].pdg_id`: 321 is unknown",
+        ),
+        (
+            good.replace(":22,", ":22.5,"),
+            "field `pf[1].pdg_id`: expected an integer, found 22.5",
+        ),
+        (
+            good.replace(":22,", ":null,"),
+            "field `pf[1].pdg_id`: expected an integer, found null",
+        ),
+        (
+            good.replace("\"charge\":1", "\"charge\":2"),
+            "field `pf[0].charge`: 2 is unknown",
+        ),
+        (
+            good.replace("2.5", "\"2,5\""),
+            "field `pf[1].pt`: expected a number, found the string \"2,5\"",
+        ),
+        (
+            good.replace("\"pt\":2.5,", ""),
+            "field `pf[1]`: missing field `pt`",
+        ),
+        (
+            good[..good.len() - 1].to_owned(),
+            "malformed JSON: expected `,` or `}`, but the event is cut short",
+        ),
+        ("[3, []]".to_owned(), "expected a JSON object, found a list"),
+    ] {
+        let text = format!(
+            "{}\n{bad}\n{}",
+            lines([1, 2].map(pion_event)),
+            lines([pion_event(4)])
+        );
+        let run = Folder::new()
+            .write("in.jsonl", text)
+            .run("deepmet in.jsonl");
+        run.fails(&[&format!("error: in.jsonl:4: {cause}")]);
+        assert_eq!(numbers(&parse(&run.stdout)), [1, 2]);
+    }
+}
+
+#[test]
+fn a_mistake_in_an_indented_array_has_its_own_line() {
+    let text = format!("{:#}", json!([pion_event(1), pion_event(2)])).replace("2.0", "true");
+    let line = text.lines().position(|line| line.contains("true")).unwrap() + 1;
+    let run = Folder::new().write("in", text).run("deepmet in");
+    run.fails(&[&format!("in:{line}: event 2: field `pf[0].pt`")]);
+}
+
+#[test]
+fn skipped_events_go_to_the_rejects_file_with_their_reasons() {
+    let unknown = json!({"event": 2, "pf": [candidate(1.0, 5)]});
+    let folder = Folder::new();
+    folder.write(
+        "in",
+        format!("{}\n{unknown}\n{{oops\n{}", pion_event(1), pion_event(4)),
+    );
+
+    let run = folder.run("deepmet in --on-error skip --out out");
+    run.says(&["2 written, 0 dropped, 2 rejected", "out.rejects.jsonl"])
+        .ok();
+    assert_eq!(numbers(&parse(&folder.read("out"))), [1, 4]);
+    let rejects = parse(&folder.read("out.rejects.jsonl"));
+    assert_eq!(rejects.len(), 2);
+    for (reject, (line, text, reason)) in rejects.iter().zip([
+        (2, unknown.to_string(), "pdg_id"),
+        (3, "{oops".to_owned(), "malformed JSON"),
+    ]) {
+        assert_eq!(
+            [&reject["file"], &reject["line"], &reject["event"]],
+            [&json!("in"), &json!(line), &json!(text)]
+        );
+        assert!(reject["reason"].as_str().unwrap().contains(reason));
+    }
+
+    // Without `--out`, no run's rejects replace another's.
+    for total in [2, 4] {
+        assert_eq!(
+            numbers(&folder.run("deepmet in --on-error skip").ok()),
+            [1, 4]
+        );
+        assert_eq!(parse(&folder.read("rejects.jsonl")).len(), total);
+    }
+}
+
+#[test]
+fn a_failure_that_is_not_the_events_is_never_skipped() {
+    let mock = Mock::serve(model("facile_all_v2"));
+    mock.always(Act::Stall);
+    let folder = Folder::new();
+    let flags = "--on-error skip --set timeout=1s --set allowed_tries=1";
+    let run = folder
+        .write("in", lines((0..3).map(channel_event)))
+        .run(&format!("facile in {flags} --server {}", mock.address()));
+    run.fails(&["model `facile_all_v2` failed"]);
+    assert!(!folder.path("rejects.jsonl").exists());
+}

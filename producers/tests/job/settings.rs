@@ -1,0 +1,141 @@
+//! How the file and the flags reach a job. The runtime's own tests cover each key.
+
+use serde_json::json;
+use sonic_tests::{Act, Mock};
+
+use crate::support::{Folder, PRODUCERS, Run, assert_near, candidate, lines, model};
+
+fn zeros() -> Mock {
+    let mock = Mock::serve(model("deepmet"));
+    mock.state().versions = ["1", "2", "3"].map(str::to_owned).into();
+    mock.always(Act::Zeros);
+    mock
+}
+
+fn last_version(mock: &Mock) -> String {
+    mock.state().requests.last().unwrap().model_version.clone()
+}
+
+#[test]
+fn flags_override_the_file_which_overrides_the_defaults() {
+    let (in_file, in_flag, folder) = (zeros(), zeros(), Folder::new());
+    let file = format!(
+        "servers = ['{}']\n[model.deepmet]\nmodelVersion = 2",
+        in_file.address()
+    );
+    folder
+        .write("job.toml", file)
+        .run("deepmet --config job.toml")
+        .ok();
+    assert_eq!(last_version(&in_file), "2");
+
+    let server = format!("--server {}", in_flag.address());
+    folder
+        .run(&format!(
+            "deepmet --config job.toml {server} --model-version 3"
+        ))
+        .ok();
+    assert_eq!(last_version(&in_flag), "3");
+    assert_eq!(in_file.calls("ModelInfer"), 3);
+
+    folder.run(&format!("deepmet {server}")).ok();
+    assert_eq!(last_version(&in_flag), "1");
+}
+
+#[test]
+fn the_sites_server_comes_from_the_environment() {
+    let mock = zeros();
+    let folder = Folder::new();
+    let mut job = folder.command(PRODUCERS, "deepmet");
+    job.env("SONIC_LOCAL_BALANCER_HOST", mock.address().ip().to_string());
+    job.env(
+        "SONIC_LOCAL_BALANCER_PORT",
+        mock.address().port().to_string(),
+    );
+    Run::of(&mut job).says(&["served by  site ("]).ok();
+    assert_eq!(mock.calls("ModelInfer"), 3);
+}
+
+#[test]
+fn a_parameter_comes_from_the_file_from_set_or_from_its_flag() {
+    let mut muon = candidate(10.0, 13);
+    muon["puppi_weight"] = json!(0.5);
+    let folder = Folder::new();
+    folder.write("in", lines([json!({"event": 1, "pf": [muon]})]));
+    folder.write("job.toml", "[producer]\nignore_leptons = true");
+    for (flags, px) in [
+        ("", -5),
+        ("--ignore-leptons", -10),
+        ("--set producer.ignore_leptons=true", -10),
+        ("--config job.toml", -10),
+        ("--config job.toml --set producer.ignore_leptons=false", -5),
+    ] {
+        assert_near(
+            &folder.run(&format!("deepmet in {flags}")).ok()[0]["px"],
+            px,
+            1e-4,
+        );
+    }
+}
+
+#[test]
+fn the_jobs_own_keys_have_paths_that_start_at_the_file() {
+    let folder = Folder::new();
+    sonic_tests::copy_folder(&model("deepmet"), &folder.path("site/repository/deepmet"));
+    folder.write(
+        "site/job.toml",
+        "models = 'repository'\non_error = 'skip'\nrejects = 'bad'",
+    );
+    folder
+        .write("in", "oops")
+        .run("deepmet in --config site/job.toml")
+        .ok();
+    assert!(folder.read("site/bad").contains("oops"));
+    folder
+        .run("facile --config site/job.toml")
+        .fails(&["site/repository"]);
+}
+
+#[test]
+fn a_mistake_has_its_line_even_if_only_the_model_can_show_it() {
+    for (text, parts) in [
+        (
+            "\ntimeuot = 3",
+            ["job.toml:2:1: ", "did you mean `timeout`?"],
+        ),
+        (
+            "[producer]\nignore_lepton = true",
+            ["job.toml:2:1: ", "did you mean `ignore_leptons`?"],
+        ),
+        ("\noutputs = ['met']", ["job.toml:2:11: ", "output/BiasAdd"]),
+        (
+            "\npreferredServer = 'gpu'",
+            ["job.toml:2:19: ", "the servers are"],
+        ),
+        ("[converters]\ninput = 'fp17'", ["job.toml:1:1: ", "fp16"]),
+    ] {
+        Folder::new()
+            .write("job.toml", text)
+            .run("deepmet --config job.toml")
+            .fails(&parts);
+    }
+    Folder::new()
+        .run("deepmet --config absent.toml")
+        .fails(&["absent.toml"]);
+    let run = Folder::new().run("deepmet --set model.deepmt.model_version=2");
+    run.says(&["warning: [model.deepmt]", "did you mean `deepmet`?"])
+        .ok();
+}
+
+#[test]
+fn a_token_reaches_the_server_and_no_message() {
+    let (mock, folder) = (zeros(), Folder::new());
+    mock.state().authorization = Some("Bearer sesame".to_owned());
+    folder.write("token", "sesame\n");
+    let job = format!("deepmet --verbose --server {}", mock.address());
+    let good = folder.run(&format!("{job} --set bearer_token.file=token"));
+    let inline = folder.run(&format!("{job} --set bearer_token=sesame"));
+    assert_eq!(good.ok().len(), 3);
+    inline.fails(&["is a secret"]);
+    assert!(!good.stderr.contains("sesame") && !inline.stderr.contains("sesame"));
+}
