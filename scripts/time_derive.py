@@ -15,25 +15,27 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 WORKSPACE = ROOT / "target/time-derive"
 
+# The first `impl Debug` or `Clone` in a crate makes rustc load those of all its dependencies.
+CRATES = {"usual": "#[derive(Clone, Copy, Debug)] pub struct Event(pub f32);", "empty": ""}
+
 
 def write_workspace(model: Path) -> None:
-    """Two libraries that differ only in the derive."""
+    """Each of CRATES twice, as libraries that differ only in the derive."""
     derive = f'#[derive(SonicModel)] #[sonic(config = r"{model}")]'
     runtime = f"{{ path = '{ROOT / 'sonic-runtime'}', default-features = false }}"
-    for name, attributes in [("with", derive), ("without", "")]:
-        (WORKSPACE / name / "src").mkdir(parents=True, exist_ok=True)
-        (WORKSPACE / name / "Cargo.toml").write_text(
-            f"[package]\nname = '{name}'\nedition = '2024'\n"
-            f"[dependencies]\nsonic-runtime = {runtime}\n"
-        )
-        (WORKSPACE / name / "src/lib.rs").write_text(
-            "pub use sonic_runtime::SonicModel;\n"
-            f"{attributes} pub struct Timed;\n"
-            "pub fn work(values: &[f32]) -> f32 { values.iter().sum() }\n"
-        )
-    (WORKSPACE / "Cargo.toml").write_text(
-        "[workspace]\nresolver = '3'\nmembers = ['with', 'without']\n"
-    )
+    shutil.rmtree(WORKSPACE, ignore_errors=True)
+    for kind, code in CRATES.items():
+        for name, attributes in [(kind, ""), (f"{kind}-derived", derive)]:
+            folder = WORKSPACE / name
+            (folder / "src").mkdir(parents=True)
+            (folder / "Cargo.toml").write_text(
+                f"[package]\nname = '{name}'\nedition = '2024'\n"
+                f"[dependencies]\nsonic-runtime = {runtime}\n"
+            )
+            (folder / "src/lib.rs").write_text(
+                f"pub use sonic_runtime::SonicModel;\n{code}\n{attributes} pub struct Timed;\n"
+            )
+    (WORKSPACE / "Cargo.toml").write_text("[workspace]\nresolver = '3'\nmembers = ['*']\n")
     shutil.copy(ROOT / "Cargo.lock", WORKSPACE)
 
 
@@ -54,13 +56,14 @@ def main() -> None:
     arguments = parser.parse_args()
 
     write_workspace(arguments.model.resolve())
-    pairs = [
-        (rebuild_milliseconds("without"), rebuild_milliseconds("with"))
-        for _ in range(arguments.rounds + 1)
-    ][1:]
-    base = statistics.median(without for without, _ in pairs)
-    low, added, high = statistics.quantiles(derived - without for without, derived in pairs)
-    print(f"the derive adds {added:.1f} ms (quartiles {low:.1f}, {high:.1f}) to {base:.0f} ms")
+    for kind in CRATES:
+        pairs = [
+            (rebuild_milliseconds(kind), rebuild_milliseconds(f"{kind}-derived"))
+            for _ in range(arguments.rounds + 1)
+        ][1:]
+        base = statistics.median(plain for plain, _ in pairs)
+        low, added, high = statistics.quantiles(derived - plain for plain, derived in pairs)
+        print(f"{kind} crate: {base:.0f} ms + {added:.1f} ms (quartiles {low:.1f}, {high:.1f})")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 });
 
 fn exercise(config: &Config) -> Result<(), Diagnostics> {
-    let again = Config::from_wire("config.pbtxt", &config.to_wire()).expect("our own output parses");
+    let again =
+        Config::from_wire("config.pbtxt", &config.to_wire()).expect("our own output parses");
     assert_eq!(again.to_text(), config.to_text());
 
     for warning in config.warnings() {

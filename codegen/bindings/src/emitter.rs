@@ -41,6 +41,8 @@ pub struct Implementor {
 }
 
 /// The bindings of a model.
+///
+/// Their functions are `#[inline]`, so that rustc generates machine code only for those in use.
 #[must_use]
 pub fn expand(model: &Model, target: &Target) -> TokenStream {
     let emitter = Emitter { model, target };

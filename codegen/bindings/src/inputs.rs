@@ -37,6 +37,7 @@ impl Emitter<'_> {
             #[allow(dead_code, clippy::type_complexity)]
             impl #inputs {
                 #[doc = " Appends an entry, whose arrays start as zeros."]
+                #[inline]
                 pub fn push(&mut self) -> #entry<'_> {
                     let mut entry = self.0.push();
                     #entry { #(#takes),* }
@@ -99,6 +100,7 @@ impl Emitter<'_> {
         }
         let method = quote! {
             #[doc = " Appends a copy of each entry, without zeroing it first."]
+            #[inline]
             pub fn extend_from_slice(&mut self, entries: &[#row]) {
                 self.0.extend_from_slice(entries);
             }
@@ -128,6 +130,7 @@ impl Emitter<'_> {
         );
         let method = quote! {
             #doc
+            #[inline]
             pub fn extend_from_slices(&mut self, entries: &#slices<'_>) -> ::sonic_runtime::Result<()> {
                 self.0.extend_from_slices(&[#(::sonic_runtime::__private::bytes_of(entries.#names)),*])
             }
@@ -144,12 +147,14 @@ pub(crate) fn counts() -> TokenStream {
     quote! {
         #[doc = " The number of entries."]
         #[must_use]
+        #[inline]
         pub fn len(&self) -> usize {
             self.0.len()
         }
 
         #[doc = " Whether there are no entries."]
         #[must_use]
+        #[inline]
         pub fn is_empty(&self) -> bool {
             self.0.is_empty()
         }

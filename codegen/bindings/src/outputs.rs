@@ -71,6 +71,7 @@ impl Emitter<'_> {
         quote! {
             #doc
             #[must_use]
+            #[inline]
             pub fn #name(&self) -> #ty {
                 self.0.#read(#index)
             }
@@ -108,6 +109,7 @@ impl Emitter<'_> {
         quote! {
             #doc
             #must_use
+            #[inline]
             pub fn #method(&self) -> impl ::core::iter::#iterator<Item = #ty<'_>> {
                 #body
             }
@@ -140,7 +142,7 @@ impl Emitter<'_> {
                         quote!(self.0.get(#index).copied()),
                     ),
                 };
-                Some(quote!(#doc #[must_use] pub fn #name(self) -> #ty { #body }))
+                Some(quote!(#doc #[must_use] #[inline] pub fn #name(self) -> #ty { #body }))
             });
         let allow = allow_any_method_name();
         quote! {
@@ -153,17 +155,20 @@ impl Emitter<'_> {
 
                 #[doc = " Every value, with a label or without."]
                 #[must_use]
+                #[inline]
                 pub fn as_slice(self) -> &'a [#element] {
                     self.0
                 }
 
                 #[doc = " Each label with its value, in order."]
+                #[inline]
                 pub fn iter(self) -> impl ::core::iter::Iterator<Item = (&'static str, #element)> + 'a {
                     Self::LABELS.iter().copied().zip(self.0.iter().copied())
                 }
 
                 #[doc = " The value of the first label that is spelled so."]
                 #[must_use]
+                #[inline]
                 pub fn get(self, label: &str) -> ::core::option::Option<#element> {
                     self.iter().find(|found| found.0 == label).map(|found| found.1)
                 }

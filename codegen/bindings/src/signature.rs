@@ -38,14 +38,17 @@ impl Emitter<'_> {
                     &#signature
                 };
 
+                #[inline]
                 fn wrap_inputs(batch: ::sonic_runtime::__private::InputBatch) -> #inputs {
                     #inputs(batch)
                 }
 
+                #[inline]
                 fn unwrap_inputs(inputs: #inputs) -> ::sonic_runtime::__private::InputBatch {
                     inputs.0
                 }
 
+                #[inline]
                 fn wrap_outputs(batch: ::sonic_runtime::__private::OutputBatch) -> #outputs {
                     #outputs(batch)
                 }

@@ -96,7 +96,7 @@ fn labels(text: &str) -> Arc<[Label]> {
     let mut taken = HashSet::new();
     let lines = text
         .trim_end()
-        .split('\n')
+        .split_terminator('\n')
         .flat_map(|line| line.strip_suffix('\r').unwrap_or(line).split('\r'));
     let label = |(index, line): (usize, &str)| {
         let text = line.trim();

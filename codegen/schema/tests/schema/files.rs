@@ -78,6 +78,20 @@ fn labels_are_the_same_however_the_file_was_saved() {
 }
 
 #[test]
+fn an_empty_label_file_has_no_labels() {
+    let (_folder, config) = load(TEXT.as_bytes(), b"\n");
+    let model = Model::new(&config.unwrap(), &Options::default()).unwrap();
+    assert!(
+        model.outputs[0]
+            .scores
+            .as_ref()
+            .unwrap()
+            .labels()
+            .is_empty()
+    );
+}
+
+#[test]
 fn a_missing_label_file_is_an_error_unless_labels_are_off() {
     let config = crate::parse(TEXT).unwrap();
     let errors = Model::new(&config, &Options::default()).unwrap_err();
