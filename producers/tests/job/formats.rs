@@ -120,7 +120,9 @@ fn nan_infinity_and_null_are_floats() {
         .run("deepmet in")
         .ok();
     assert_eq!(found.len(), 4);
-    found.iter().for_each(|met| assert_near(&met["px"], 0, 0.0));
+    for met in &found {
+        assert_near(&met["px"], 0, 0.0);
+    }
 }
 
 #[test]

@@ -161,7 +161,7 @@ fn a_change_to_anything_that_decides_the_results_is_refused() {
                 _ = folder.write(
                     "in",
                     folder.read("in").replace("\"event\":3", "\"event\":4"),
-                )
+                );
             },
             "",
             "the input in has changed",

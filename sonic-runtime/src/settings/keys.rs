@@ -208,7 +208,13 @@ fn find(name: &str, scope: Scope) -> Result<&'static Key, String> {
         _ => {
             let known = KEYS.iter().filter(|key| key.fits(scope));
             let hint = match closest(name, known.clone().flat_map(Key::spellings)) {
-                Some(meant) => hint(name, [meant]),
+                // In the spelling that the user seems to write.
+                Some(meant) => match named(meant) {
+                    Some(key) if !name.contains(char::is_uppercase) => {
+                        format!("did you mean `{}`?", key.name)
+                    }
+                    _ => format!("did you mean `{meant}`?"),
+                },
                 None if scope == Scope::Top => format!(
                     "a producer's own parameters go under [producer]; otherwise {}",
                     hint(name, known.map(|key| key.name))

@@ -48,8 +48,12 @@ impl Scanner<'_> {
             (mantissa, end) = self.digits(mantissa, point + 1);
         }
         let decimals = end - point - usize::from(has_point);
+        // A leading zero is how a thousands separator shows: `[1,024]` is not two numbers.
+        let is_padded = point - start > 1 && self.byte_at(start) == Some(b'0');
+        if is_padded || (has_point && (point == start || decimals == 0)) {
+            return Err(self.unexpected("a number as JSON writes it"));
+        }
         let is_plain = point > start
-            && (decimals > 0) == has_point
             && point - start + decimals <= MAX_DIGITS
             && !matches!(self.byte_at(end), Some(b'e' | b'E'));
         // A quotient of two exact floats is rounded once, and so correctly.

@@ -37,7 +37,7 @@ proptest! {
     }
 
     #[test]
-    fn floats_round_as_in_the_standard_library(text in r"-?[0-9]{1,12}(\.[0-9]{1,12})?([eE][+-]?[0-9]{1,3})?") {
+    fn floats_round_as_in_the_standard_library(text in r"-?(0|[1-9][0-9]{0,11})(\.[0-9]{1,12})?([eE][+-]?[0-9]{1,3})?") {
         prop_assert_eq!(parse::<f64>(&text).unwrap().to_bits(), text.parse::<f64>().unwrap().to_bits());
     }
 
