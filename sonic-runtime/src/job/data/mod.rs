@@ -21,14 +21,14 @@
 //!     .with("title", &event.title)?;
 //!
 //! // In `acquire`, the places to fill are the fields of `inputs.push()`.
-//! let mut image = [[0.0; 2]; 2];
+//! let mut image = [[0.0_f32; 2]; 2];
 //! for index in batch.indices() {
 //!     event.image.fill(index, &mut image)?;
 //! }
 //! assert_eq!(image, [[1.0, 2.0], [3.0, 4.0]]);
 //!
 //! // In `produce`, the source is an accessor of the outputs.
-//! let scores: Output<f32> = batch.output(&[[0.25, 0.75]][..]);
+//! let scores: Output<f32> = batch.output(&[[0.25_f32, 0.75]][..]);
 //! assert_eq!(serde_json::to_string(&scores)?, "[0.25,0.75]");
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
