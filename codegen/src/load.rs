@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use sonic_schema::{Config, Options, ParseOptions, TensorOptions};
+use sonic_schema::{Config, DeclaredTensor, Diagnostic, Options, ParseOptions, TensorOptions};
 
 use crate::args::{ModelArgs, TypeArgs};
 use crate::error::Result;
-use crate::{console, server};
+use crate::{console, repository, server};
 
 /// Reads a config from disk, and shows its warnings.
 pub(crate) fn config(path: &Path, allow_unknown_fields: bool) -> Result<Config> {
@@ -25,15 +25,21 @@ impl ModelArgs {
             Some(address) => {
                 server::fetch_config(address, self.config.as_deref(), &model.to_string_lossy())
             }
-            None => config(model, self.allow_unknown_fields),
+            None => match repository::models(model).unwrap_or_default().first() {
+                Some(first) if first != model => {
+                    let problem = format!("{} is a model repository", model.display());
+                    let help = format!("name one model in it, such as {}", first.display());
+                    Err(Diagnostic::error(problem).help(help).into())
+                }
+                _ => config(model, self.allow_unknown_fields),
+            },
         }
     }
 
     pub(crate) fn options(&self, types: &TypeArgs, config: &Config) -> Options {
         let mut options = types.options(config);
         // A server names its label files, but does not hand them out.
-        let has_labels =
-            |output: &sonic_schema::DeclaredTensor<'_>| output.label_filename.is_some();
+        let has_labels = |output: &DeclaredTensor<'_>| output.label_filename.is_some();
         options.no_labels |= self.from_server.is_some() && config.outputs().iter().any(has_labels);
         options
     }

@@ -13,6 +13,7 @@ mod convert;
 mod error;
 mod inspect;
 mod load;
+mod repository;
 mod scaffold;
 mod server;
 

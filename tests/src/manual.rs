@@ -14,3 +14,9 @@ mod jobs {}
 
 #[doc = include_str!("../../docs/settings.md")]
 mod settings {}
+
+#[doc = include_str!("../../docs/cmssw.md")]
+mod cmssw {}
+
+#[doc = include_str!("../../docs/install.md")]
+mod install {}

@@ -8,8 +8,9 @@ use std::path::Path;
 use md5::{Digest, Md5};
 use sonic_schema::{Checksum, Config, Diagnostic};
 
-use super::{Findings, version_folders};
+use super::Findings;
 use crate::console::{count, printable};
+use crate::repository::version_folders;
 
 pub(super) fn verify(config: &Config, findings: &mut Findings) {
     let checksums = config.checksums();

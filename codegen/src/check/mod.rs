@@ -1,19 +1,17 @@
 //! `sonic-codegen check`.
 
 mod checksums;
-mod repository;
 
 use std::io::Write;
 use std::path::Path;
 
 use sonic_schema::{Diagnostic, Diagnostics, Model};
 
-pub(crate) use self::repository::version_folders;
 use crate::args::CheckArgs;
 use crate::console::{self, count, printable};
 use crate::error::{Error, Result};
-use crate::load;
 use crate::server::Servers;
+use crate::{load, repository};
 
 pub(crate) fn run(arguments: &CheckArgs, out: &mut impl Write) -> Result {
     let servers = Servers::new(&arguments.server, arguments.config.as_deref())?;

@@ -9,8 +9,9 @@ use super::origin::Origin;
 use super::sample::Sample;
 use super::{PREPROCESS_FILE, quote, workspace};
 use crate::args::{ModelArgs, ScaffoldArgs};
-use crate::check::version_folders;
+use crate::console::printable;
 use crate::error::{Error, Result};
+use crate::repository::version_folders;
 
 /// A package's name ends up in file names, behind which cargo puts a hash.
 const MAX_STEM_CHARS: usize = 50;
@@ -65,7 +66,10 @@ impl<'a> Plan<'a> {
             derives: !arguments.no_derive,
             origin: Origin::choose(&arguments.runtime)?,
             outer_workspace: workspace::claiming(&folder),
-            model_folder: format!("{REPOSITORY}/{}", folder_name(&model.name)),
+            model_folder: format!(
+                "{REPOSITORY}/{}",
+                folder_name(&model.name, repository.as_deref())
+            ),
             runs_locally: is_in_repository && has_network(config),
             repository: repository
                 .as_deref()
@@ -108,7 +112,7 @@ impl<'a> Plan<'a> {
 
     pub(super) fn warnings(&self) -> impl Iterator<Item = Diagnostic> {
         let no_network = (!self.runs_locally && self.source.from_server.is_none()).then(|| {
-            let (name, repository) = (folder_name(&self.model.name), &self.repository);
+            let (name, repository) = (printable(&self.model.name), &self.repository);
             Diagnostic::warning(
                 "the local fallback has no network for this model, so a job needs a server",
             )
@@ -237,13 +241,16 @@ fn package_name(name: &str) -> String {
     format!("{lead} {stem} producer").to_kebab_case()
 }
 
-/// A config without a `name` takes its folder's, so the copy's folder keeps any name that it can.
-fn folder_name(model: &str) -> &str {
-    const MAX_FILE_NAME_BYTES: usize = 255;
-    let is_file_name = Path::new(model)
+/// A config without a `name` takes its folder's, so the copy keeps a folder name that exists.
+/// Other names are free text, and become a file's only if they are plain.
+fn folder_name<'a>(model: &'a str, repository: Option<&Path>) -> &'a str {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+    let is_plain = model.len() <= MAX_STEM_CHARS && model.chars().all(is_plain);
+    let exists = repository.is_some_and(|repository| repository.join(model).is_dir());
+    let is_one_part = Path::new(model)
         .file_name()
         .is_some_and(|name| name == model);
-    if is_file_name && model.len() <= MAX_FILE_NAME_BYTES && !model.contains('\0') {
+    if is_one_part && (is_plain || exists) {
         model
     } else {
         "model"

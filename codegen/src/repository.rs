@@ -8,7 +8,7 @@ use sonic_schema::{CONFIG_FILE, Diagnostic};
 use crate::error::{Error, Result};
 
 /// `path` itself, unless it is a repository.
-pub(super) fn models(path: &Path) -> Result<Vec<PathBuf>> {
+pub(crate) fn models(path: &Path) -> Result<Vec<PathBuf>> {
     // A model with no config is one all the same: Triton would complete it.
     let is_model =
         |path: &Path| path.join(CONFIG_FILE).exists() || !version_folders(path).is_empty();

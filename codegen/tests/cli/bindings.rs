@@ -1,0 +1,80 @@
+//! `bindings`, and the flags for the derive's options.
+
+use sonic_bindings::Build;
+use sonic_tests::root;
+
+use crate::support::{SMALL, Sandbox, assert_has, codegen, run};
+
+const CLASHING: &str = r#"
+    input { name: "a/b" data_type: TYPE_FP32 dims: 1 }
+    input { name: "a=b" data_type: TYPE_FP32 dims: 1 }
+    output { name: "p" data_type: TYPE_FP32 dims: 1 }
+    output { name: "q,r" data_type: TYPE_FP32 dims: 1 }
+    output { name: "s" data_type: TYPE_FP32 dims: 1 }
+"#;
+
+#[test]
+fn it_prints_what_a_build_script_generates() {
+    let printed = run(&mut codegen(["bindings", "models/deepmet"]))
+        .success()
+        .stdout;
+    assert_has(&printed, &["pub struct DeepMetInputs", "[[f32; 8]; 4500]"]);
+    assert_eq!(
+        printed,
+        Build::new(root().join("models/deepmet"))
+            .generate()
+            .unwrap()
+    );
+}
+
+#[test]
+fn the_prefix_is_the_flag_or_else_the_parameter_or_else_the_name() {
+    let sandbox = Sandbox::new();
+    let parameter = "parameters { key: 'sonic.name' value { string_value: 'Given' } }";
+    sandbox.write("jet_tagger/config.pbtxt", SMALL);
+    sandbox.write("named/config.pbtxt", [SMALL, parameter].concat());
+    for (arguments, inputs) in [
+        (&["bindings", "jet_tagger"][..], "struct JetTaggerInputs"),
+        (&["bindings", "named"], "struct GivenInputs"),
+        (
+            &["bindings", "named", "--name", "Flag"],
+            "struct FlagInputs",
+        ),
+    ] {
+        assert_has(&sandbox.codegen(arguments).success().stdout, &[inputs]);
+    }
+}
+
+#[test]
+fn a_collision_names_both_tensors_and_a_rename_resolves_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("m/config.pbtxt", CLASHING);
+    sandbox
+        .codegen(&["bindings", "m"])
+        .failure(&["`a/b`", "`a=b`", "--rename"]);
+    let ran = sandbox.codegen(&["bindings", "m", "--rename", "a=b=other"]);
+    assert_has(&ran.success().stdout, &["pub a_b:", "pub other:"]);
+    sandbox
+        .codegen(&["check", "m", "--rename", "a=b=other"])
+        .success();
+}
+
+#[test]
+fn outputs_are_selected_by_a_list_or_by_a_name_with_a_comma() {
+    let sandbox = Sandbox::new();
+    sandbox.write("m/config.pbtxt", CLASHING);
+    let select = |list| sandbox.codegen(&["bindings", "m", "--rename", "a/b=c", "--outputs", list]);
+    let methods = |list| {
+        let source = select(list).success().stdout;
+        ["fn p(", "fn q_r(", "fn s("].map(|method| source.contains(method))
+    };
+    assert_eq!(methods("p,s"), [true, false, true]);
+    assert_eq!(methods("q,r"), [false, true, false]);
+    select("t").failure(&["no output `t`"]);
+}
+
+#[test]
+fn a_type_that_is_not_a_path_is_refused() {
+    let arguments = ["bindings", "models/deepmet", "--implement-for", "a b {"];
+    run(&mut codegen(arguments)).failure(&["--implement-for"]);
+}

@@ -1,0 +1,170 @@
+//! `check`.
+
+use sonic_server::{Emulation, LocalServer};
+use sonic_tests::{root, shared};
+
+use crate::support::{SMALL, Sandbox, assert_has, codegen, run};
+
+/// The digest of "abc", from RFC 1321.
+const ABC: &str = "900150983cd24fb0d6963f7d28e17f72";
+
+fn with_checksum(key: &str) -> String {
+    format!(
+        "{SMALL}model_repository_agents {{ agents {{ name: 'checksum'\n\
+         parameters {{ key: '{key}' value: '{ABC}' }} }} }}"
+    )
+}
+
+fn serve(server: LocalServer, model: &str) -> (LocalServer, String) {
+    server.load(model).unwrap();
+    let address = server.start().unwrap().to_string();
+    (server, address)
+}
+
+#[test]
+fn a_repository_gets_a_line_for_each_model() {
+    let ran = run(&mut codegen(["check", "models"])).success();
+    let expected =
+        "ok      models/deepmet\nok      models/facile_all_v2\nok      models/particlenet_AK4\n";
+    assert_eq!((ran.stdout.as_str(), ran.stderr.as_str()), (expected, ""));
+}
+
+#[test]
+fn bad_models_do_not_hide_the_others_and_each_mistake_is_shown_once() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write(
+            "repo/a_zero/config.pbtxt",
+            SMALL.replacen("dims: 3", "dims: 0", 1),
+        )
+        .write("repo/b_good/config.pbtxt", SMALL)
+        .write(
+            "repo/c_misnamed/config.pbtxt",
+            format!("name: 'other' {SMALL}"),
+        )
+        .write(
+            "repo/d_sequence/config.pbtxt",
+            format!("{SMALL}sequence_batching {{}}"),
+        )
+        .write("repo/e_no_config/1/model.onnx", "")
+        .write("repo/.git/config.pbtxt", "not a config");
+    let ran = sandbox
+        .codegen(&["check", "repo"])
+        .failure(&["4 of 5 models"]);
+    assert_eq!(ran.stderr.matches("has a dimension of 0").count(), 1);
+    insta::assert_snapshot!(ran.stdout + &ran.stderr);
+    sandbox.codegen(&["bindings", "repo/c_misnamed"]).success();
+}
+
+#[test]
+fn a_folder_without_models_is_an_error() {
+    Sandbox::new()
+        .codegen(&["check", "."])
+        .failure(&["there is no model in ."]);
+}
+
+#[test]
+fn checksums_are_verified() {
+    let sandbox = Sandbox::new();
+    sandbox.write("m/config.pbtxt", with_checksum("MD5:1/model.onnx"));
+    let check = || sandbox.codegen(&["check", "m"]);
+    assert_has(&check().success().stdout, &["1 checksum not verified"]);
+
+    sandbox.write("m/1/other", "abc");
+    check().failure(&["cannot read `1/model.onnx`"]);
+    sandbox.write("m/1/model.onnx", "abc");
+    assert_has(&check().success().stdout, &["1 checksum verified"]);
+    sandbox.write("m/1/model.onnx", "a");
+    check().failure(&["m/config.pbtxt:6:", "0cc175b9c0f1b6a831c399e269772661"]);
+}
+
+#[test]
+fn a_checksum_cannot_name_a_file_outside_the_model() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("m/config.pbtxt", with_checksum("MD5:../beside"))
+        .write("beside", "abc");
+    sandbox
+        .codegen(&["check", "m"])
+        .failure(&["outside the model's folder"]);
+}
+
+#[test]
+fn the_real_cms_models_match_their_checksums() {
+    if let Some(models) = shared("cms/models") {
+        let ran = run(codegen(["check"]).arg(models)).success();
+        assert_has(&ran.stdout, &["deepmet (3 checksums verified)"]);
+    }
+}
+
+#[test]
+fn a_server_is_compared_tensor_by_tensor() {
+    let (_server, address) = serve(LocalServer::new(root().join("models")), "deepmet");
+    let ran = run(&mut codegen([
+        "check",
+        "models/deepmet",
+        "--server",
+        &address,
+    ]))
+    .success();
+    assert_has(&ran.stdout, &[&format!("matches version 1 on {address}")]);
+
+    let sandbox = Sandbox::new();
+    let config = std::fs::read_to_string(root().join("models/deepmet/config.pbtxt")).unwrap();
+    let config = config
+        .replace("[4500, 8]", "[4500, 7]")
+        .replace("FP32, dims: [2]", "FP64, dims: [2]");
+    sandbox.write("deepmet/config.pbtxt", config);
+    let ran = sandbox.codegen(&["check", "deepmet", "--server", &address]);
+    ran.failure(&[
+        "input `input`",
+        "4500, 7]",
+        "4500, 8]",
+        "output `output/BiasAdd`",
+        "FP64",
+    ]);
+}
+
+#[test]
+fn every_server_has_to_match() {
+    let models = || LocalServer::new(root().join("models"));
+    let (_fpga, fpga) = serve(
+        models().emulate(Emulation::client_converts()),
+        "facile_all_v2",
+    );
+    let (_other, other) = serve(models(), "deepmet");
+    let sandbox = Sandbox::new();
+    let settings = format!("[[servers]]\naddress = '{fpga}'\n[[servers]]\naddress = '{other}'");
+    sandbox.write("sonic.toml", settings);
+
+    let check = || codegen(["check", "models/facile_all_v2"]);
+    let by_flags = run(check().args(["--server", &fpga, "--server", &other]));
+    let by_file = run(check().arg("--config").arg(sandbox.path("sonic.toml")));
+    for ran in [by_flags, by_file] {
+        let ran = ran.failure(&[&other, "the server has [deepmet 1]"]);
+        assert_has(
+            &ran.stdout,
+            &["FAILED", &format!("matches version 1 on {fpga}")],
+        );
+    }
+}
+
+#[test]
+fn a_server_keeps_the_secrets_that_the_settings_give_it() {
+    let (_server, address) = serve(LocalServer::new(root().join("models")), "deepmet");
+    let sandbox = Sandbox::new();
+    let settings =
+        format!("[[servers]]\naddress = '{address}'\nbearer_token = {{ file = 'token' }}");
+    sandbox.write("sonic.toml", settings);
+    let fetch = [
+        "inspect",
+        "--from-server",
+        &address,
+        "deepmet",
+        "--config",
+        "sonic.toml",
+    ];
+    sandbox.codegen(&fetch).failure(&["token"]);
+    sandbox.write("token", "secret");
+    assert_has(&sandbox.codegen(&fetch).success().stdout, &["input_cat2"]);
+}

@@ -1,0 +1,166 @@
+//! Whatever a config says stays text in every file of a scaffold.
+
+use std::fmt::Write;
+
+use proc_macro2::{TokenStream, TokenTree};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::Value;
+
+use crate::support::{Sandbox, codegen, run, shell};
+
+/// It turns up as an identifier, a key or a line of its own only if the text around it got out.
+const MARK: &str = "ESCAPED";
+
+fn hostile() -> impl Strategy<Value = String> {
+    const PIECES: &[&str] = &[
+        "\"",
+        "'",
+        "\\",
+        "\n",
+        "\r",
+        "*/",
+        "/*",
+        "//",
+        "../",
+        "`",
+        "```",
+        "\"#",
+        "{{",
+        "}",
+        "]",
+        "#",
+        "$(",
+        ")",
+        ";",
+        "=",
+        ",",
+        " ",
+        "\u{202e}",
+        "\u{2028}",
+        "\x1b[2J",
+        "\0",
+        "é",
+        "\nESCAPED = 1\n",
+        "\n[ESCAPED]\n",
+        "\nfn ESCAPED() {}\n",
+        "\", ESCAPED = \"",
+        "'; touch ESCAPED; '",
+        "$(touch ESCAPED)",
+    ];
+    let pieces = prop::collection::vec(prop::sample::select(PIECES), 1..7);
+    pieces.prop_map(|pieces| pieces.concat())
+}
+
+fn literal(text: &str) -> String {
+    let mut escaped = String::new();
+    text.bytes()
+        .for_each(|byte| write!(escaped, "\\{byte:03o}").unwrap());
+    format!("'{escaped}'")
+}
+
+fn has_identifier(tokens: TokenStream) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Ident(name) => name == MARK,
+        TokenTree::Group(group) => has_identifier(group.stream()),
+        _ => false,
+    })
+}
+
+fn keys(table: &str) -> Vec<String> {
+    table
+        .parse::<toml::Table>()
+        .unwrap()
+        .into_iter()
+        .map(|(key, _)| key)
+        .collect()
+}
+
+fn assert_inert(sandbox: &Sandbox, input: &str) {
+    let files = sandbox.files("");
+    assert!(
+        files
+            .iter()
+            .all(|file| file.starts_with("a/b/out/") || file.starts_with("repo")),
+        "{files:?}"
+    );
+    let copies = sandbox.files("a/b/out/models");
+    assert_eq!(copies, ["model/config.pbtxt", "model/labels"]);
+    let read = |file: &str| sandbox.read(&format!("a/b/out/{file}"));
+    let is_harmless = |c| !matches!(c, '\0' | '\r' | '\x1b');
+
+    for file in sandbox
+        .files("a/b/out")
+        .iter()
+        .filter(|file| !file.starts_with("models/"))
+    {
+        let text = read(file);
+        assert!(text.chars().all(is_harmless), "{file}: {text:?}");
+        assert!(
+            !text
+                .lines()
+                .any(|line| line.trim_start_matches(['[', ' ']).starts_with(MARK)),
+            "{file}: {text}"
+        );
+        if std::path::Path::new(file)
+            .extension()
+            .is_some_and(|extension| extension == "rs")
+        {
+            syn::parse_file(&text).unwrap();
+            // rustc refuses this one even in a comment.
+            assert!(
+                !text.contains('\u{202e}') && !has_identifier(text.parse().unwrap()),
+                "{file}: {text}"
+            );
+        }
+    }
+    assert_eq!(
+        keys(&read("Cargo.toml")),
+        ["dependencies", "package", "profile", "workspace"]
+    );
+    assert_eq!(keys(&read("sonic.toml")), ["models"]);
+    let sample: Value = serde_json::from_str(&read("sample.jsonl")).unwrap();
+    assert_eq!(sample, serde_json::json!({ input: [1] }));
+
+    let readme = read("README.md");
+    if let Some(command) = readme
+        .lines()
+        .find(|line| line.contains("sonic-codegen bindings"))
+    {
+        let (before, files) = (read("src/bindings.rs"), sandbox.files(""));
+        run(shell(command).current_dir(sandbox.path("a/b/out"))).success();
+        assert_eq!(
+            (read("src/bindings.rs"), sandbox.files("")),
+            (before, files)
+        );
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn names_labels_and_paths_stay_text(
+        [model, prefix, input, output, label, folder] in prop::array::uniform6(hostile()),
+        derives: bool,
+    ) {
+        let config = format!(
+            "name: {} parameters {{ key: 'sonic.name' value {{ string_value: {} }} }}
+             input {{ name: {} data_type: TYPE_FP32 dims: 1 }}
+             output {{ name: {} data_type: TYPE_FP32 dims: 9 label_filename: 'labels' }}",
+            literal(&model), literal(&prefix), literal(&input), literal(&output),
+        );
+        let folder = format!("repo{}/m", folder.replace(['/', '\0'], ""));
+        let sandbox = Sandbox::new();
+        sandbox.write(format!("{folder}/config.pbtxt"), config).write(format!("{folder}/labels"), label);
+
+        let mut command = codegen([&folder, "--out", "a/b/out"]);
+        command.args((!derives).then_some("--no-derive"));
+        if !input.contains('\0') {
+            command.arg(format!("--rename={input}=renamed"));
+        }
+        // Without rustfmt, which is slow, and which would only move the text about.
+        run(command.current_dir(sandbox.path("")).env("PATH", "")).success();
+        assert_inert(&sandbox, &input);
+    }
+}

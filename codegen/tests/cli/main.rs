@@ -1,0 +1,13 @@
+//! The `sonic-codegen` program, run as a user would.
+
+mod bindings;
+mod check;
+mod convert;
+mod help;
+mod inert;
+mod inspect;
+mod minimal;
+mod round_trip;
+mod scaffold;
+mod support;
+mod tutorial;

@@ -1,0 +1,24 @@
+"""Compares the tutorial's embeddings with ONNX Runtime's."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+
+def read(name):
+    return [json.loads(line) for line in Path("embedder", name).read_text().splitlines()]
+
+
+session = onnxruntime.InferenceSession("models/minilm/1/model.onnx")
+events, products = read("events.jsonl"), read("embeddings.jsonl")
+assert len(events) == 3
+for event, product in zip(events, products, strict=True):
+    ids = np.array([event["tokens"]], np.int64)
+    inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
+    mean = session.run(None, inputs)[0][0].mean(axis=0)
+    difference = np.abs(mean / np.linalg.norm(mean) - product["embedding"]).max()
+    print(f"{difference:.1e} at most for {ids.size} tokens: {product['text']}")
+    assert product["text"] == event["text"]
+    assert difference < 1e-5
