@@ -6,7 +6,7 @@ use std::pin::pin;
 use futures_util::stream::{self, Stream, StreamExt};
 use serde::Serialize;
 
-use super::read::{Chunk, Input, Origin, Parsed};
+use super::read::{Chunk, Input, Origin, Parsed, primed};
 use super::write::{Lines, Stop, Writer};
 use crate::client::with_sources;
 use crate::{Error, Result};
@@ -39,7 +39,8 @@ impl Pipeline<'_> {
         writer: &Writer,
     ) -> Stop {
         let process = &process;
-        let results = chunks
+        let results = primed(chunks, self.window)
+            .await
             .flat_map(stream::iter)
             // A slow reader of the results holds up new events, but never those that are out.
             .then(|next| async {

@@ -6,9 +6,10 @@
 use std::num::NonZero;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 use std::{io, thread};
 
-use futures_util::stream::{self, Stream};
+use futures_util::stream::{self, Stream, StreamExt};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, mpsc, oneshot};
@@ -89,6 +90,31 @@ pub(in crate::job) fn parse_ahead<E: DeserializeOwned + Send + 'static>(
     }))
 }
 
+/// Holds the first chunks back until there are `events` events, or the input pauses.
+///
+/// The client keeps as many buffers as were ever in use at once. Starting with a full window takes
+/// them in the job's first second, and not at some hiccup of a server hours later.
+pub(in crate::job) async fn primed<E>(
+    chunks: impl Stream<Item = Chunk<E>>,
+    events: usize,
+) -> impl Stream<Item = Chunk<E>> {
+    const PAUSE: Duration = Duration::from_millis(250);
+    let mut chunks = Box::pin(chunks.fuse());
+    let (mut first, mut bytes) = (Vec::new(), 0);
+    while first.len() < events
+        && bytes < BUDGET as usize / 2
+        && let Ok(Some(chunk)) = tokio::time::timeout(PAUSE, chunks.next()).await
+    {
+        let memory = chunk
+            .iter()
+            .flatten()
+            .find_map(|parsed| parsed.origin.memory.as_ref());
+        bytes += memory.map_or(0, |memory| memory.num_permits());
+        first.extend(chunk);
+    }
+    stream::iter([first]).chain(chunks)
+}
+
 impl<E: DeserializeOwned> Shared<E> {
     fn parse_chunk(&self, text: &mut Vec<u8>) -> Option<()> {
         let mut guard = self.turn.lock();
@@ -120,7 +146,7 @@ impl<E: DeserializeOwned> Shared<E> {
                     } else {
                         Box::default()
                     },
-                    _memory: memory.clone(),
+                    memory: memory.clone(),
                 },
             })
         });

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use flate2::Crc;
 
-pub(super) use self::ahead::{Chunk, Parsed, parse_ahead};
+pub(super) use self::ahead::{Chunk, Parsed, parse_ahead, primed};
 pub(super) use self::input::Input;
 
 /// One open input.
@@ -66,7 +66,7 @@ pub(super) struct Origin {
     /// Empty unless bad events are kept.
     pub(super) text: Box<[u8]>,
     /// Its share of the memory that events may take.
-    _memory: Option<Arc<tokio::sync::OwnedSemaphorePermit>>,
+    memory: Option<Arc<tokio::sync::OwnedSemaphorePermit>>,
 }
 
 impl Origin {
