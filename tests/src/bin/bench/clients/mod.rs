@@ -1,0 +1,108 @@
+//! The clients. Each is a process that sends requests until it is killed.
+
+mod sonic;
+mod tcp;
+mod tonic;
+
+use std::net::SocketAddr;
+use std::process::Command;
+
+use clap::{Parser, ValueEnum};
+
+pub(crate) use self::sonic::Facile;
+pub(crate) use self::tcp::Sink;
+use crate::workload::Workload;
+
+/// The first argument with which this program is one of the Rust clients.
+pub(crate) const SUBCOMMAND: &str = "client";
+
+const IN_FLIGHT: usize = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Kind {
+    /// Ours, with shared memory off
+    Sonic,
+    /// Plain generated stubs
+    Tonic,
+    /// NVIDIA's C++ client, as `perf_analyzer` drives it
+    Cpp,
+    /// NVIDIA's Python client
+    Python,
+    /// The bytes alone, on a bare socket
+    Tcp,
+    /// Ours, with shared memory
+    SonicShm,
+    /// The C++ client, with a region that it fills only once
+    CppShm,
+}
+
+impl Kind {
+    pub(crate) const ALL: [Self; 7] =
+        [Self::Sonic, Self::Tonic, Self::Cpp, Self::Python, Self::Tcp, Self::SonicShm, Self::CppShm];
+
+    pub(crate) fn name(self) -> String {
+        self.to_possible_value().expect("none is hidden").get_name().to_owned()
+    }
+
+    pub(crate) fn command(self, workload: Workload, server: SocketAddr) -> Command {
+        let tools = sonic_tests::root().join(".cache");
+        let (server, entries) = (server.to_string(), workload.entries().to_string());
+        let mut command;
+        match self {
+            Self::Python => {
+                command = Command::new(tools.join("venv/bin/python"));
+                command.arg(sonic_tests::root().join("tests/python/bench_client.py"));
+                command.args([&server, workload.model(), &entries, &IN_FLIGHT.to_string()]);
+            }
+            Self::Cpp | Self::CppShm => {
+                command = Command::new(tools.join("perf_analyzer/run"));
+                command.args(["-i", "grpc", "-u", &server, "-m", workload.model(), "-b", &entries]);
+                command.args(["--concurrency-range", &IN_FLIGHT.to_string()]);
+                command.args(["--measurement-interval", "600000"]);
+                command.args(std::env::var("PA").unwrap_or_default().split_whitespace());
+                if self == Self::CppShm {
+                    command.args(["--shared-memory", "system"]);
+                }
+            }
+            Self::Sonic | Self::SonicShm | Self::Tonic | Self::Tcp => {
+                command = Command::new(std::env::current_exe().expect("this program has a path"));
+                command.args([SUBCOMMAND, &self.name(), workload.name(), &server]);
+            }
+        }
+        command
+    }
+}
+
+#[derive(Parser)]
+pub(crate) struct Run {
+    kind: Kind,
+    workload: Workload,
+    server: SocketAddr,
+    /// Process a stream of events with this `batch_size`
+    #[arg(long)]
+    stream: Option<usize>,
+}
+
+impl Run {
+    pub(crate) fn run(self) {
+        // Both Rust clients get the runtime that costs them least.
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.expect("a runtime can be made");
+        let result = match self.kind {
+            Kind::Sonic | Kind::SonicShm => runtime.block_on(sonic::run(&self)),
+            Kind::Tonic => runtime.block_on(tonic::run(self.workload, self.server)),
+            Kind::Tcp => runtime.block_on(tcp::run(self.workload, self.server)),
+            Kind::Cpp | Kind::CppShm | Kind::Python => Err("that client is another program".into()),
+        };
+        result.expect("the client runs until it is killed");
+    }
+}
+
+/// Keeps [`IN_FLIGHT`] requests out, each from a task of its own, until one fails.
+async fn keep_in_flight<F>(mut worker: impl FnMut() -> F) -> Result<(), sonic_runtime::BoxError>
+where
+    F: Future<Output = Result<(), sonic_runtime::BoxError>> + Send + 'static,
+{
+    let mut workers: tokio::task::JoinSet<_> = (0..IN_FLIGHT).map(|_| worker()).collect();
+    workers.join_next().await.expect("there are workers")?
+}

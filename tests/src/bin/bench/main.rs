@@ -1,0 +1,84 @@
+//! The side-by-side benchmark. `scripts/bench` builds and runs it, and `docs/performance.md` has
+//! the method.
+
+mod chart;
+mod clients;
+mod experiments;
+mod measure;
+mod report;
+mod workload;
+
+use std::path::PathBuf;
+
+use clap::Parser;
+
+use crate::clients::Kind;
+use crate::experiments::Bench;
+use crate::report::Report;
+use crate::workload::Workload;
+
+/// Measures the CPU that Triton clients spend on a request.
+#[derive(Parser)]
+#[command(name = "scripts/bench", after_help = "Example:\n  scripts/bench --only small --peers sonic,tonic")]
+struct Arguments {
+    /// Print the medians as JSON
+    #[arg(long)]
+    json: bool,
+
+    /// Also measure conversion and whole jobs, which takes a much longer build
+    #[arg(long)]
+    all: bool,
+
+    /// How often each figure is measured
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
+    rounds: u8,
+
+    /// Compare clients on these requests, and measure nothing else
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<Workload>,
+
+    /// Compare only these clients
+    #[arg(long, value_delimiter = ',')]
+    peers: Vec<Kind>,
+
+    /// Also draw the comparison as SVG
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+}
+
+fn main() {
+    if std::env::args().nth(1).as_deref() == Some(clients::SUBCOMMAND) {
+        return clients::Run::parse_from(std::env::args().skip(1)).run();
+    }
+    let arguments = Arguments::parse();
+    let workloads = or_all(&arguments.only, &Workload::ALL);
+    let kinds = or_all(&arguments.peers, &Kind::ALL);
+
+    let bench = Bench::start();
+    let mut report = Report::default();
+    for round in 1..=arguments.rounds {
+        eprintln!("round {round} of {}", arguments.rounds);
+        bench.compare(workloads, kinds, &mut report);
+        if arguments.only.is_empty() {
+            bench.batching(&mut report);
+            experiments::latency(&mut report);
+        }
+        if arguments.all {
+            experiments::conversion(&mut report);
+            bench.whole_job(&mut report);
+        }
+    }
+
+    if let Some(path) = arguments.chart {
+        std::fs::write(path, chart::draw(&report)).expect("the chart's file can be written");
+    }
+    if arguments.json {
+        println!("{:#}", report.to_json());
+    } else {
+        print!("{report}");
+    }
+}
+
+fn or_all<'a, T>(chosen: &'a [T], all: &'a [T]) -> &'a [T] {
+    if chosen.is_empty() { all } else { chosen }
+}

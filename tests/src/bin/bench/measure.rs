@@ -1,0 +1,116 @@
+//! Measures any client from outside: the kernel counts its CPU, and the server its requests.
+
+use std::net::SocketAddr;
+use std::process::{Child, Command, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use sonic_proto::inference::grpc_inference_service_client::GrpcInferenceServiceClient;
+use sonic_proto::inference::{ModelStatisticsRequest, SystemSharedMemoryUnregisterRequest};
+use tokio::runtime::Runtime;
+use tonic::transport::{Channel, Endpoint};
+
+const WARM_UP: Duration = Duration::from_millis(700);
+const WINDOW: Duration = Duration::from_secs(2);
+
+/// A process that is killed when this is dropped.
+pub(crate) struct Running(pub(crate) Child);
+
+impl Running {
+    pub(crate) fn start(command: &mut Command) -> Self {
+        let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
+        Self(child.unwrap_or_else(|error| panic!("cannot start {command:?}: {error}")))
+    }
+
+    /// User and system time of its threads. `/proc/PID/stat` would give it in ticks of 10 ms.
+    pub(crate) fn cpu(&self) -> Duration {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.0.id())).expect("it is running");
+        let nanoseconds = threads.flatten().filter_map(|thread| {
+            let line = std::fs::read_to_string(thread.path().join("schedstat")).ok()?;
+            line.split(' ').next()?.parse::<u64>().ok()
+        });
+        Duration::from_nanos(nanoseconds.sum())
+    }
+
+    fn assert_alive(&mut self) {
+        assert_eq!(self.0.try_wait().expect("it is our child"), None, "a process ended early");
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
+}
+
+pub(crate) struct Rates {
+    pub(crate) per_second: f64,
+    /// Microseconds of CPU for each thing counted, by process.
+    pub(crate) cpu: Vec<f64>,
+}
+
+/// Waits for `count` to move, lets the processes warm up, and then watches them.
+#[expect(clippy::cast_precision_loss, reason = "counts are far below 2^52")]
+pub(crate) fn measure(processes: &mut [Running], count: impl Fn() -> u64) -> Rates {
+    let idle = count();
+    while count() < idle + 20 {
+        processes.iter_mut().for_each(Running::assert_alive);
+        sleep(Duration::from_millis(50));
+    }
+    sleep(WARM_UP);
+
+    let sample = || (count(), Instant::now(), processes.iter().map(Running::cpu).collect::<Vec<_>>());
+    let (first, started, cpu_before) = sample();
+    sleep(WINDOW);
+    let (last, ended, cpu_after) = sample();
+    processes.iter_mut().for_each(Running::assert_alive);
+    assert!(last > first, "nothing was answered");
+
+    let counted = (last - first) as f64;
+    let spent = cpu_after.into_iter().zip(cpu_before).map(|(after, before)| after.saturating_sub(before));
+    Rates {
+        per_second: counted / (ended - started).as_secs_f64(),
+        cpu: spent.map(|spent| spent.as_secs_f64() * 1e6 / counted).collect(),
+    }
+}
+
+/// The calls to a server that are not being measured.
+pub(crate) struct Observer {
+    runtime: Runtime,
+    stubs: GrpcInferenceServiceClient<Channel>,
+}
+
+impl Observer {
+    pub(crate) fn new(server: SocketAddr) -> Self {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime can be made");
+        let endpoint = Endpoint::from_shared(format!("http://{server}")).expect("an address makes a URI");
+        let stubs = GrpcInferenceServiceClient::new(runtime.block_on(endpoint.connect()).expect("the server is up"));
+        Self { runtime, stubs }
+    }
+
+    /// How many requests, and how many entries, the server has answered for a model.
+    pub(crate) fn answered(&self, model: &str) -> (u64, u64) {
+        let request = ModelStatisticsRequest {
+            name: model.to_owned(),
+            version: String::new(),
+        };
+        let reply = self.runtime.block_on(self.stubs.clone().model_statistics(request));
+        let stats = reply.expect("the server has statistics").into_inner().model_stats.remove(0);
+        let successes = stats.inference_stats.and_then(|stats| stats.success).unwrap_or_default();
+        (successes.count, stats.inference_count)
+    }
+
+    /// Waits until the requests of a killed client have drained, and frees its regions.
+    pub(crate) fn settle(&self, model: &str) {
+        loop {
+            let before = self.answered(model);
+            sleep(Duration::from_millis(100));
+            if self.answered(model) == before {
+                break;
+            }
+        }
+        let all = SystemSharedMemoryUnregisterRequest::default();
+        _ = self.runtime.block_on(self.stubs.clone().system_shared_memory_unregister(all));
+    }
+}
