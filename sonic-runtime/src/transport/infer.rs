@@ -116,14 +116,18 @@ impl Connection {
             None => Ok(false),
             Some(code) if code == "0" => Ok(true),
             Some(code) => {
-                // tonic panics on details that are not base64, and we have no use for them.
-                let mut headers = headers.clone();
-                headers.remove("grpc-status-details-bin");
+                let headers = without_details(headers.clone());
                 let bare = || Status::new(Code::from_bytes(code.as_bytes()), "");
                 Err(self.failure(&Status::from_header_map(&headers).unwrap_or_else(bare)))
             }
         }
     }
+}
+
+/// tonic panics on a status whose details are not base64, and we have no use for them.
+pub(super) fn without_details(mut headers: HeaderMap) -> HeaderMap {
+    headers.remove("grpc-status-details-bin");
+    headers
 }
 
 /// Tells the server when to stop working on the request. The value may have 8 digits at most.

@@ -12,6 +12,7 @@ use sonic_proto::inference::grpc_inference_service_client::GrpcInferenceServiceC
 use tonic::Status;
 
 use super::Connection;
+use super::infer::{check_http_status, without_details};
 use crate::failure::BROKEN;
 
 /// Room for the index of a very large repository.
@@ -53,8 +54,10 @@ impl tower_service::Service<http::Request<tonic::body::Body>> for Channel {
             let head = http::Request::from_parts(head, ());
             let response = connection.send(head, body.into()).await.map_err(broken)?;
             let response = response.await.map_err(broken)?;
-            super::infer::check_http_status(&response)?;
-            Ok(response.map(ReplyBody))
+            check_http_status(&response)?;
+            let (mut head, body) = response.into_parts();
+            head.headers = without_details(head.headers);
+            Ok(http::Response::from_parts(head, ReplyBody(body)))
         })
     }
 }
@@ -77,7 +80,7 @@ impl http_body::Body for ReplyBody {
             })),
             None => ready!(stream.poll_trailers(context))
                 .transpose()
-                .map(|t| t.map(Frame::trailers)),
+                .map(|t| t.map(without_details).map(Frame::trailers)),
         };
         Poll::Ready(frame.map(|frame| frame.map_err(broken)))
     }

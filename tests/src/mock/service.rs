@@ -76,7 +76,13 @@ impl Service<http::Request<Body>> for Front {
 
     fn call(&mut self, request: http::Request<Body>) -> Self::Future {
         if let Some(status) = self.refusal(&request) {
-            return Box::pin(async { Ok(status.into_http()) });
+            let mut response = status.into_http();
+            // Clients must survive this, although tonic's own does not.
+            response.headers_mut().insert(
+                "grpc-status-details-bin",
+                http::HeaderValue::from_static("not base64!"),
+            );
+            return Box::pin(async { Ok(response) });
         }
         let response = self.methods.call(request);
         Box::pin(async {

@@ -56,7 +56,7 @@ async fn lasting_errors_are_sent_once() {
         ),
     ] {
         let mock = Mock::serve("models/echo");
-        mock.always(Act::Fail(status.clone()));
+        mock.state().refusals.insert("ModelInfer", status.clone());
         let (_, echo) = connect(Echo, on([&mock])).await;
         let error = echo.process(&7).await.unwrap_err();
         assert_eq!(error.is_event_specific(), cause == Cause::Rejected);

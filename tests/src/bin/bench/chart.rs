@@ -18,13 +18,27 @@ pub(crate) fn draw(report: &Report) -> String {
 "#,
         3 * PANEL
     );
-    for (left, workload) in (10..).step_by(PANEL as usize).zip(Workload::ALL.map(Workload::name)) {
+    for (left, workload) in (10..)
+        .step_by(PANEL as usize)
+        .zip(Workload::ALL.map(Workload::name))
+    {
         let kinds = [Kind::Python, Kind::Cpp, Kind::Tonic, Kind::Sonic, Kind::Tcp];
         let bars = kinds.map(|kind| Some((kind, report.median(workload, &kind.name())?)));
-        let largest = bars.iter().flatten().map(|&(_, cpu)| cpu).fold(0.0, f64::max);
-        _ = writeln!(svg, r#"<text x="{left}" y="50" font-weight="bold">{workload}</text>"#);
+        let largest = bars
+            .iter()
+            .flatten()
+            .map(|&(_, cpu)| cpu)
+            .fold(0.0, f64::max);
+        _ = writeln!(
+            svg,
+            r#"<text x="{left}" y="50" font-weight="bold">{workload}</text>"#
+        );
         for (top, (kind, cpu)) in (62..).step_by(24).zip(bars.into_iter().flatten()) {
-            let colour = if kind == Kind::Sonic { "#0b6bcb" } else { "#aab2bb" };
+            let colour = if kind == Kind::Sonic {
+                "#0b6bcb"
+            } else {
+                "#aab2bb"
+            };
             let (name, width) = (kind.name(), LONGEST_BAR * cpu / largest);
             _ = writeln!(
                 svg,

@@ -29,8 +29,15 @@ impl Bench {
             let config = fs::read_to_string(root().join("models").join(model).join("config.pbtxt"));
             let config = config.expect("the project has the model");
             // The server's batcher would only add waiting.
-            let lines: Vec<_> = config.lines().filter(|line| !line.starts_with("dynamic_batching")).collect();
-            builder = builder.model(model, &lines.join("\n"), include_str!("../../../python/idle_model.py"));
+            let lines: Vec<_> = config
+                .lines()
+                .filter(|line| !line.starts_with("dynamic_batching"))
+                .collect();
+            builder = builder.model(
+                model,
+                &lines.join("\n"),
+                include_str!("../../../python/idle_model.py"),
+            );
         }
         let triton = builder.start().expect("`scripts/bench` installs Triton");
         let observer = Observer::new(triton.address());
@@ -48,7 +55,8 @@ impl Bench {
                         measure(&mut [client], || sink.answered())
                     }
                     _ => {
-                        let client = Running::start(&mut kind.command(workload, self.triton.address()));
+                        let client =
+                            Running::start(&mut kind.command(workload, self.triton.address()));
                         measure(&mut [client], || self.observer.answered(workload.model()).0)
                     }
                 };
@@ -62,10 +70,18 @@ impl Bench {
     pub(crate) fn batching(&self, report: &mut Report) {
         let small = Workload::Small;
         for (name, batch_size) in [("unbatched", "0"), ("batched", "256")] {
-            let client = Running::start(Kind::Sonic.command(small, self.triton.address()).args(["--stream", batch_size]));
+            let client = Running::start(
+                Kind::Sonic
+                    .command(small, self.triton.address())
+                    .args(["--stream", batch_size]),
+            );
             let rates = measure(&mut [client], || self.observer.answered(small.model()).1);
             self.observer.settle(small.model());
-            report.add("batching", &format!("{name}_events_per_second"), rates.per_second);
+            report.add(
+                "batching",
+                &format!("{name}_events_per_second"),
+                rates.per_second,
+            );
             report.add("batching", &format!("{name}_cpu_per_event"), rates.cpu[0]);
         }
     }
@@ -73,13 +89,27 @@ impl Bench {
     /// `sonic-producers deepmet` on a file, from its start to its exit.
     pub(crate) fn whole_job(&self, report: &mut Report) {
         const EVENTS: u32 = 2_000;
-        let file = tempfile::Builder::new().suffix(".jsonl").tempfile().expect("a file can be made");
+        let file = tempfile::Builder::new()
+            .suffix(".jsonl")
+            .tempfile()
+            .expect("a file can be made");
         write_events(file.path(), EVENTS).expect("the events can be written");
         let mut job = Command::new(beside_this_program("sonic-producers"));
-        job.arg("deepmet").arg(file.path()).args(["--server", &self.triton.address().to_string()]);
+        job.arg("deepmet")
+            .arg(file.path())
+            .args(["--server", &self.triton.address().to_string()]);
         let started = Instant::now();
-        assert!(job.stdout(Stdio::null()).status().expect("the job starts").success());
-        report.add("whole_job", "events_per_second", f64::from(EVENTS) / started.elapsed().as_secs_f64());
+        assert!(
+            job.stdout(Stdio::null())
+                .status()
+                .expect("the job starts")
+                .success()
+        );
+        report.add(
+            "whole_job",
+            "events_per_second",
+            f64::from(EVENTS) / started.elapsed().as_secs_f64(),
+        );
     }
 }
 
@@ -93,7 +123,10 @@ fn write_events(path: &Path, count: u32) -> std::io::Result<()> {
             "puppi_weight": 1.0, "charge": -1, "pdg_id": -211, "from_pv": 3,
         })
     };
-    let candidates = (0..2_000).map(candidate).collect::<serde_json::Value>().to_string();
+    let candidates = (0..2_000)
+        .map(candidate)
+        .collect::<serde_json::Value>()
+        .to_string();
     let mut file = BufWriter::new(File::create(path)?);
     (0..count).try_for_each(|event| writeln!(file, r#"{{"event":{event},"pf":{candidates}}}"#))?;
     file.flush()
@@ -106,10 +139,16 @@ pub(crate) fn latency(report: &mut Report) {
     let mock = Mock::serve("../models/facile_all_v2");
     mock.always(Act::Zeros);
     let proxy = Proxy::start(mock.address(), ROUND_TRIP);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
     let elapsed = runtime.expect("a runtime can be made").block_on(async {
         let client = Client::new(Settings::new().server(proxy.address()).max_in_flight(64));
-        let facile = client.expect("the settings are valid").connect(Facile).await.expect("the mock has the model");
+        let facile = client
+            .expect("the settings are valid")
+            .connect(Facile)
+            .await
+            .expect("the mock has the model");
         let event = Workload::Small.inputs();
         let started = Instant::now();
         let products = facile.stream(stream::repeat(&event).take(64 * usize::from(ROUND_TRIPS)));
@@ -117,7 +156,11 @@ pub(crate) fn latency(report: &mut Report) {
         started.elapsed()
     });
     let ideal = ROUND_TRIP * ROUND_TRIPS.into();
-    report.add("slow_link", "percent_of_ideal", 100.0 * ideal.div_duration_f64(elapsed));
+    report.add(
+        "slow_link",
+        "percent_of_ideal",
+        100.0 * ideal.div_duration_f64(elapsed),
+    );
 }
 
 /// Four clients of one FPGA emulator, with either side converting.
@@ -125,13 +168,24 @@ pub(crate) fn conversion(report: &mut Report) {
     let facile = Workload::Facile;
     for side in ["client", "server"] {
         let mut command = Command::new(beside_this_program("sonic-server"));
-        command.arg("--models").arg(root().join("models")).args(["--model", facile.model()]);
-        let mut server = Running::start(command.arg(format!("--fpga={side}")).stderr(Stdio::null()));
-        let mut printed = BufReader::new(server.0.stdout.take().expect("its output is piped")).lines().map_while(Result::ok);
-        let address = printed.next().and_then(|line| line.parse().ok()).expect("the server prints its address");
+        command
+            .arg("--models")
+            .arg(root().join("models"))
+            .args(["--model", facile.model()]);
+        let mut server =
+            Running::start(command.arg(format!("--fpga={side}")).stderr(Stdio::null()));
+        let mut printed = BufReader::new(server.0.stdout.take().expect("its output is piped"))
+            .lines()
+            .map_while(Result::ok);
+        let address = printed
+            .next()
+            .and_then(|line| line.parse().ok())
+            .expect("the server prints its address");
 
         let observer = Observer::new(address);
-        let mut processes: Vec<_> = (0..4).map(|_| Running::start(&mut Kind::Sonic.command(facile, address))).collect();
+        let mut processes: Vec<_> = (0..4)
+            .map(|_| Running::start(&mut Kind::Sonic.command(facile, address)))
+            .collect();
         processes.push(server);
         let rates = measure(&mut processes, || observer.answered(facile.model()).0);
         let group = format!("conversion_on_{side}");
@@ -142,5 +196,7 @@ pub(crate) fn conversion(report: &mut Report) {
 }
 
 fn beside_this_program(name: &str) -> PathBuf {
-    std::env::current_exe().expect("this program has a path").with_file_name(name)
+    std::env::current_exe()
+        .expect("this program has a path")
+        .with_file_name(name)
 }

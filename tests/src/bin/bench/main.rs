@@ -19,7 +19,10 @@ use crate::workload::Workload;
 
 /// Measures the CPU that Triton clients spend on a request.
 #[derive(Parser)]
-#[command(name = "scripts/bench", after_help = "Example:\n  scripts/bench --only small --peers sonic,tonic")]
+#[command(
+    name = "scripts/bench",
+    after_help = "Example:\n  scripts/bench --only small --peers sonic,tonic"
+)]
 struct Arguments {
     /// Print the medians as JSON
     #[arg(long)]

@@ -22,18 +22,24 @@ impl Running {
         Self(child.unwrap_or_else(|error| panic!("cannot start {command:?}: {error}")))
     }
 
-    /// User and system time of its threads. `/proc/PID/stat` would give it in ticks of 10 ms.
-    pub(crate) fn cpu(&self) -> Duration {
-        let threads = std::fs::read_dir(format!("/proc/{}/task", self.0.id())).expect("it is running");
-        let nanoseconds = threads.flatten().filter_map(|thread| {
-            let line = std::fs::read_to_string(thread.path().join("schedstat")).ok()?;
-            line.split(' ').next()?.parse::<u64>().ok()
-        });
-        Duration::from_nanos(nanoseconds.sum())
+    /// User and system time of all its threads, past and present.
+    fn cpu(&self) -> Duration {
+        const TICK: Duration = Duration::from_millis(10);
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.0.id()))
+            .expect("it is our child");
+        let (_, after_name) = stat.rsplit_once(") ").expect("the name is in brackets");
+        let ticks = after_name.split(' ').skip(11).take(2);
+        TICK * ticks
+            .map(|ticks| ticks.parse::<u32>().expect("times are numbers"))
+            .sum()
     }
 
     fn assert_alive(&mut self) {
-        assert_eq!(self.0.try_wait().expect("it is our child"), None, "a process ended early");
+        assert_eq!(
+            self.0.try_wait().expect("it is our child"),
+            None,
+            "a process ended early"
+        );
     }
 }
 
@@ -60,7 +66,13 @@ pub(crate) fn measure(processes: &mut [Running], count: impl Fn() -> u64) -> Rat
     }
     sleep(WARM_UP);
 
-    let sample = || (count(), Instant::now(), processes.iter().map(Running::cpu).collect::<Vec<_>>());
+    let sample = || {
+        (
+            count(),
+            Instant::now(),
+            processes.iter().map(Running::cpu).collect::<Vec<_>>(),
+        )
+    };
     let (first, started, cpu_before) = sample();
     sleep(WINDOW);
     let (last, ended, cpu_after) = sample();
@@ -68,10 +80,15 @@ pub(crate) fn measure(processes: &mut [Running], count: impl Fn() -> u64) -> Rat
     assert!(last > first, "nothing was answered");
 
     let counted = (last - first) as f64;
-    let spent = cpu_after.into_iter().zip(cpu_before).map(|(after, before)| after.saturating_sub(before));
+    let spent = cpu_after
+        .into_iter()
+        .zip(cpu_before)
+        .map(|(after, before)| after.saturating_sub(before));
     Rates {
         per_second: counted / (ended - started).as_secs_f64(),
-        cpu: spent.map(|spent| spent.as_secs_f64() * 1e6 / counted).collect(),
+        cpu: spent
+            .map(|spent| spent.as_secs_f64() * 1e6 / counted)
+            .collect(),
     }
 }
 
@@ -83,9 +100,17 @@ pub(crate) struct Observer {
 
 impl Observer {
     pub(crate) fn new(server: SocketAddr) -> Self {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime can be made");
-        let endpoint = Endpoint::from_shared(format!("http://{server}")).expect("an address makes a URI");
-        let stubs = GrpcInferenceServiceClient::new(runtime.block_on(endpoint.connect()).expect("the server is up"));
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .expect("a runtime can be made");
+        let endpoint =
+            Endpoint::from_shared(format!("http://{server}")).expect("an address makes a URI");
+        let stubs = GrpcInferenceServiceClient::new(
+            runtime
+                .block_on(endpoint.connect())
+                .expect("the server is up"),
+        );
         Self { runtime, stubs }
     }
 
@@ -95,9 +120,18 @@ impl Observer {
             name: model.to_owned(),
             version: String::new(),
         };
-        let reply = self.runtime.block_on(self.stubs.clone().model_statistics(request));
-        let stats = reply.expect("the server has statistics").into_inner().model_stats.remove(0);
-        let successes = stats.inference_stats.and_then(|stats| stats.success).unwrap_or_default();
+        let reply = self
+            .runtime
+            .block_on(self.stubs.clone().model_statistics(request));
+        let stats = reply
+            .expect("the server has statistics")
+            .into_inner()
+            .model_stats
+            .remove(0);
+        let successes = stats
+            .inference_stats
+            .and_then(|stats| stats.success)
+            .unwrap_or_default();
         (successes.count, stats.inference_count)
     }
 
@@ -111,6 +145,8 @@ impl Observer {
             }
         }
         let all = SystemSharedMemoryUnregisterRequest::default();
-        _ = self.runtime.block_on(self.stubs.clone().system_shared_memory_unregister(all));
+        _ = self
+            .runtime
+            .block_on(self.stubs.clone().system_shared_memory_unregister(all));
     }
 }

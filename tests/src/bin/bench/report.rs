@@ -11,7 +11,12 @@ pub(crate) struct Report(BTreeMap<String, BTreeMap<String, Vec<f64>>>);
 
 impl Report {
     pub(crate) fn add(&mut self, group: &str, name: &str, sample: f64) {
-        let samples = self.0.entry(group.to_owned()).or_default().entry(name.to_owned()).or_default();
+        let samples = self
+            .0
+            .entry(group.to_owned())
+            .or_default()
+            .entry(name.to_owned())
+            .or_default();
         samples.push(sample);
         samples.sort_by(f64::total_cmp);
     }
@@ -37,7 +42,10 @@ fn median(sorted: &[f64]) -> f64 {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "Medians and ranges. A client's figure, and all CPU, is in µs a request.")?;
+        writeln!(
+            f,
+            "Medians and ranges. A client's figure, and all CPU, is in µs a request."
+        )?;
         for (group, figures) in &self.0 {
             writeln!(f, "\n{group}")?;
             for (name, samples) in figures {

@@ -56,7 +56,11 @@ impl Workload {
         let mut tensor = |name, dims: &[i64]| {
             let shape = [&[self.entries().into()], dims].concat();
             let values = (0..shape.iter().product()).map(|_| random.f32()).collect();
-            Tensor { name, shape, values }
+            Tensor {
+                name,
+                shape,
+                values,
+            }
         };
         match self {
             Self::Deepmet => vec![

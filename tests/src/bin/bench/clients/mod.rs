@@ -37,11 +37,21 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    pub(crate) const ALL: [Self; 7] =
-        [Self::Sonic, Self::Tonic, Self::Cpp, Self::Python, Self::Tcp, Self::SonicShm, Self::CppShm];
+    pub(crate) const ALL: [Self; 7] = [
+        Self::Sonic,
+        Self::Tonic,
+        Self::Cpp,
+        Self::Python,
+        Self::Tcp,
+        Self::SonicShm,
+        Self::CppShm,
+    ];
 
     pub(crate) fn name(self) -> String {
-        self.to_possible_value().expect("none is hidden").get_name().to_owned()
+        self.to_possible_value()
+            .expect("none is hidden")
+            .get_name()
+            .to_owned()
     }
 
     pub(crate) fn command(self, workload: Workload, server: SocketAddr) -> Command {
@@ -56,7 +66,16 @@ impl Kind {
             }
             Self::Cpp | Self::CppShm => {
                 command = Command::new(tools.join("perf_analyzer/run"));
-                command.args(["-i", "grpc", "-u", &server, "-m", workload.model(), "-b", &entries]);
+                command.args([
+                    "-i",
+                    "grpc",
+                    "-u",
+                    &server,
+                    "-m",
+                    workload.model(),
+                    "-b",
+                    &entries,
+                ]);
                 command.args(["--concurrency-range", &IN_FLIGHT.to_string()]);
                 command.args(["--measurement-interval", "600000"]);
                 command.args(std::env::var("PA").unwrap_or_default().split_whitespace());
@@ -86,7 +105,9 @@ pub(crate) struct Run {
 impl Run {
     pub(crate) fn run(self) {
         // Both Rust clients get the runtime that costs them least.
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build();
         let runtime = runtime.expect("a runtime can be made");
         let result = match self.kind {
             Kind::Sonic | Kind::SonicShm => runtime.block_on(sonic::run(&self)),

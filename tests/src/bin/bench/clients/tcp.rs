@@ -43,20 +43,29 @@ pub(crate) struct Sink {
 
 impl Sink {
     pub(crate) fn start(workload: Workload) -> Self {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("loopback has a free port");
+        let listener =
+            TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("loopback has a free port");
         let sink = Self {
             address: listener.local_addr().expect("it is bound"),
             answered: Arc::default(),
         };
         let answered = Arc::clone(&sink.answered);
-        let size = workload.inputs().iter().map(|input| size_of_val(&*input.values)).sum();
+        let size = workload
+            .inputs()
+            .iter()
+            .map(|input| size_of_val(&*input.values))
+            .sum();
         thread::spawn(move || {
             for mut socket in listener.incoming().flatten().take(IN_FLIGHT) {
                 let answered = Arc::clone(&answered);
                 let (mut request, reply) = (vec![0; size], vec![0; workload.reply_bytes()]);
                 thread::spawn(move || {
                     _ = socket.set_nodelay(true);
-                    while socket.read_exact(&mut request).and_then(|()| socket.write_all(&reply)).is_ok() {
+                    while socket
+                        .read_exact(&mut request)
+                        .and_then(|()| socket.write_all(&reply))
+                        .is_ok()
+                    {
                         answered.fetch_add(1, Ordering::Relaxed);
                     }
                 });

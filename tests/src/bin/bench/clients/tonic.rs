@@ -15,13 +15,21 @@ use super::keep_in_flight;
 use crate::workload::{Tensor, Workload};
 
 pub(super) async fn run(workload: Workload, server: SocketAddr) -> Result<(), BoxError> {
-    let channel = Endpoint::from_shared(format!("http://{server}"))?.connect().await?;
+    let channel = Endpoint::from_shared(format!("http://{server}"))?
+        .connect()
+        .await?;
     let inputs = Arc::new(workload.inputs());
     keep_in_flight(|| {
-        let (mut client, inputs) = (GrpcInferenceServiceClient::new(channel.clone()), Arc::clone(&inputs));
+        let (mut client, inputs) = (
+            GrpcInferenceServiceClient::new(channel.clone()),
+            Arc::clone(&inputs),
+        );
         async move {
             loop {
-                let reply = client.model_infer(request(workload, &inputs)).await?.into_inner();
+                let reply = client
+                    .model_infer(request(workload, &inputs))
+                    .await?
+                    .into_inner();
                 let values = reply.raw_output_contents[0].as_chunks().0.iter();
                 black_box(values.map(|&bytes| f32::from_le_bytes(bytes)).sum::<f32>());
             }
