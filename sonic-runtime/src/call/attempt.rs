@@ -77,6 +77,7 @@ impl Caller {
             peer,
             connection,
             plan,
+            ..
         } = &**session;
         let placement = request.place(plan);
         let Some(mut region) = peer
@@ -142,7 +143,12 @@ impl Caller {
         }
         session
             .connection
-            .infer(body, &shared.settings, &self.pools.replies)
+            .infer(
+                &shared.headers,
+                body,
+                shared.settings.max_reply_bytes,
+                &self.pools.replies,
+            )
             .await
     }
 }

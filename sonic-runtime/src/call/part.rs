@@ -29,7 +29,7 @@ impl Run {
         column.data.slice(column.span(&self.entries))
     }
 
-    fn wire_size(&self, tensor: &WireTensor, entries: &Range<usize>) -> usize {
+    pub(super) fn wire_size(&self, tensor: &WireTensor, entries: &Range<usize>) -> usize {
         tensor.wire_size(self.columns[tensor.index].span(entries).len())
     }
 }

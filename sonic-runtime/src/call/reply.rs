@@ -93,8 +93,9 @@ fn read(
 ) -> Result<ReplyTensor, String> {
     // Outputs come in any order, and FaaST leaves the converter out of their names.
     let outputs = response.outputs.iter().enumerate();
-    let mut named =
-        outputs.filter(|(_, output)| split_converter(&output.name).0 == tensor.spec.name);
+    let mut named = outputs.filter(|(_, output)| {
+        output.name == tensor.name || split_converter(&output.name).0 == tensor.spec.name
+    });
     let (position, output) = named.next().ok_or("is missing")?;
     if named.next().is_some() {
         return Err("is repeated".to_owned());

@@ -138,7 +138,11 @@ impl Request {
     }
 
     fn wire_size(&self, tensor: &WireTensor) -> usize {
-        self.pieces(tensor).map(|piece| piece.len()).sum()
+        self.part
+            .runs
+            .iter()
+            .map(|run| run.wire_size(tensor, &run.entries))
+            .sum()
     }
 
     /// The size of the inputs, and of the outputs whose size is known beforehand.
@@ -183,7 +187,8 @@ impl Request {
         match &self.inline {
             Some((built_for, body)) if built_for.as_ptr() == Arc::as_ptr(session) => body.clone(),
             _ => {
-                let body = self.body(&session.plan, None, compression, pool);
+                let header = self.inline_header(session);
+                let body = self.body(&session.plan, &header, None, compression, pool);
                 self.inline
                     .insert((Arc::downgrade(session), body))
                     .1
@@ -208,72 +213,102 @@ impl Request {
                 start += piece.len();
             }
         }
-        self.body(plan, Some((region.name(), placement)), compression, pool)
+        let header = self.header(plan, Some((region.name(), placement)));
+        self.body(plan, &header, Some(placement), compression, pool)
     }
 
-    /// prost encodes all but the tensors' bytes. Protobuf allows fields in any order, so those
-    /// follow as they lie in their buffers.
+    /// Protobuf allows fields in any order, so the tensors' bytes follow the header as they lie in
+    /// their buffers. An input in a region has no raw entry, not even an empty one.
     fn body(
         &self,
         plan: &Plan,
-        shared: Option<(&str, &Placement)>,
+        header: &Bytes,
+        placement: Option<&Placement>,
         compression: Compression,
         pool: &BufferPool,
     ) -> Chunks {
-        let mut header = ModelInferRequest {
-            model_name: plan.model.clone(),
-            model_version: plan.version.clone(),
-            inputs: Vec::with_capacity(plan.inputs.len()),
-            outputs: Vec::with_capacity(plan.outputs.len()),
-            ..ModelInferRequest::default()
-        };
-        let mut raw = Vec::new();
-        for (position, tensor) in plan.inputs.iter().enumerate() {
-            let Some(shape) = self.shape(plan, tensor) else {
-                continue;
-            };
-            let place = shared.and_then(|(region, placement)| {
-                Some((region, placement.inputs[position].as_ref()?))
+        let inline = plan
+            .inputs
+            .iter()
+            .enumerate()
+            .filter(|&(position, tensor)| {
+                self.part.recorded_dims(tensor.index).is_some()
+                    && placement.is_none_or(|placement| placement.inputs[position].is_none())
             });
-            header.inputs.push(InferInputTensor {
-                name: tensor.name.clone(),
-                datatype: tensor.datatype.wire_name().to_owned(),
-                shape,
-                parameters: place.map(pointer).unwrap_or_default(),
-                contents: None,
-            });
-            // An input in a region has no raw entry, not even an empty one.
-            if place.is_none() {
-                raw.push((tensor, self.wire_size(tensor)));
-            }
-        }
-        for (position, tensor) in plan.outputs.iter().enumerate() {
-            let place = shared.and_then(|(region, placement)| {
-                Some((region, placement.outputs[position].as_ref()?))
-            });
-            header.outputs.push(InferRequestedOutputTensor {
-                name: tensor.name.clone(),
-                parameters: place.map(pointer).unwrap_or_default(),
-            });
-        }
-
+        let inline = inline.map(|(_, tensor)| (tensor, self.wire_size(tensor)));
         let prefix_len =
             |size: usize| key_len(RAW_INPUT_CONTENTS) + encoded_len_varint(size as u64);
-        let header_len = header.encoded_len();
-        let len = header_len
-            + raw
-                .iter()
-                .map(|&(_, size)| prefix_len(size) + size)
-                .sum::<usize>();
-        frame(len, compression, pool, |message| {
-            header.encode_raw(&mut message.grow(header_len));
-            for (tensor, size) in raw {
+        let raw_len: usize = inline
+            .clone()
+            .map(|(_, size)| prefix_len(size) + size)
+            .sum();
+        frame(header.len() + raw_len, compression, pool, |message| {
+            message.push(header);
+            for (tensor, size) in inline {
                 let mut prefix = message.grow(prefix_len(size));
                 encode_key(RAW_INPUT_CONTENTS, WireType::LengthDelimited, &mut prefix);
                 encode_varint(size as u64, &mut prefix);
                 self.pieces(tensor).for_each(|piece| message.push(&piece));
             }
         })
+    }
+
+    /// With fixed shapes, the header depends only on the number of entries, which seldom changes.
+    fn inline_header(&self, session: &Session) -> Bytes {
+        let plan = &session.plan;
+        if plan
+            .inputs
+            .iter()
+            .any(|tensor| self.part.column(tensor.index).stride().is_none())
+        {
+            return self.header(plan, None);
+        }
+        let mut last = session.last_header.lock();
+        if last.0 != self.part.entries {
+            *last = (self.part.entries, self.header(plan, None));
+        }
+        last.1.clone()
+    }
+
+    /// All of the request but the tensors' bytes.
+    fn header(&self, plan: &Plan, shared: Option<(&str, &Placement)>) -> Bytes {
+        let parameters = |place: Option<&Range<usize>>| {
+            let region = shared.map(|(region, _)| region);
+            region.zip(place).map(pointer).unwrap_or_default()
+        };
+        let inputs = plan
+            .inputs
+            .iter()
+            .enumerate()
+            .filter_map(|(position, tensor)| {
+                Some(InferInputTensor {
+                    name: tensor.name.clone(),
+                    datatype: tensor.datatype.wire_name().to_owned(),
+                    shape: self.shape(plan, tensor)?,
+                    parameters: parameters(
+                        shared.and_then(|(_, places)| places.inputs[position].as_ref()),
+                    ),
+                    contents: None,
+                })
+            });
+        let outputs =
+            plan.outputs
+                .iter()
+                .enumerate()
+                .map(|(position, tensor)| InferRequestedOutputTensor {
+                    name: tensor.name.clone(),
+                    parameters: parameters(
+                        shared.and_then(|(_, places)| places.outputs[position].as_ref()),
+                    ),
+                });
+        let header = ModelInferRequest {
+            model_name: plan.model.clone(),
+            model_version: plan.version.clone(),
+            inputs: inputs.collect(),
+            outputs: outputs.collect(),
+            ..ModelInferRequest::default()
+        };
+        header.encode_to_vec().into()
     }
 
     /// The shape on the wire, or `None` for an optional input that was left out.

@@ -12,13 +12,15 @@ use super::server_times::ServerTimes;
 use crate::executor::Executor;
 use crate::failure::Failure;
 use crate::pool::{Peer, Session};
-use crate::transport::Endpoint;
+use crate::transport::{Endpoint, infer_headers};
 use crate::{Cause, Error, Mode, Result, Server, Settings, Stats};
 
 pub(crate) const FALLBACK_LABEL: &str = "the local fallback";
 
 pub(crate) struct Shared {
     pub(crate) settings: Settings,
+    /// Those of every inference request.
+    pub(crate) headers: http::HeaderMap,
     pub(crate) executor: Executor,
     /// The listed servers.
     pub(crate) peers: Vec<Arc<Peer>>,
@@ -52,6 +54,7 @@ impl Shared {
             )));
         }
         Ok(Self {
+            headers: infer_headers(&settings),
             settings,
             executor: Executor::new()?,
             peers,

@@ -93,6 +93,14 @@ impl Router {
         if let Next::Use(lease) = self.next(avoid, &mut checks_before) {
             return Ok(lease);
         }
+        Box::pin(self.wait_for_lease(avoid, checks_before)).await
+    }
+
+    async fn wait_for_lease(
+        self: &Arc<Self>,
+        avoid: Option<&str>,
+        mut checks_before: Option<Vec<u64>>,
+    ) -> Result<Lease, Vec<Attempt>> {
         loop {
             let mut changed = pin!(self.changed.notified());
             changed.as_mut().enable();

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 
 use super::Peer;
@@ -16,6 +17,8 @@ pub(crate) struct Session {
     pub(crate) peer: Arc<Peer>,
     pub(crate) connection: Arc<Connection>,
     pub(crate) plan: Plan,
+    /// The last request's number of entries, and its encoded header.
+    pub(crate) last_header: Mutex<(usize, Bytes)>,
 }
 
 /// What the first server settled for the whole job.
@@ -132,6 +135,7 @@ impl Session {
             peer,
             connection,
             plan,
+            last_header: Mutex::default(),
         })
     }
 

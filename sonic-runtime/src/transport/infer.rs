@@ -50,33 +50,56 @@ pub(crate) fn frame(
     body.freeze().into()
 }
 
+/// The headers of every inference request.
+pub(crate) fn infer_headers(settings: &Settings) -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
+    headers.insert(TE, HeaderValue::from_static("trailers"));
+    if let Some(timeout) = timeout_header(settings.timeout) {
+        headers.insert(TIMEOUT, timeout);
+    }
+    if let Some(encoding) = settings.compression.encoding() {
+        headers.insert(ENCODING, HeaderValue::from_static(encoding));
+        headers.insert(ACCEPT_ENCODING, HeaderValue::from_static(encoding));
+    }
+    headers
+}
+
 impl Connection {
     /// Sends a [`frame`], and returns the reply's message with its size on the wire.
     pub(crate) async fn infer(
         &self,
+        headers: &HeaderMap,
         body: Chunks,
-        settings: &Settings,
+        max_reply_bytes: usize,
         replies: &BufferPool,
     ) -> Result<(Bytes, usize), Failure> {
+        let mut request = http::Request::new(());
+        *request.method_mut() = http::Method::POST;
+        *request.uri_mut() = self.infer_uri.clone();
+        *request.headers_mut() = headers.clone();
+
         let broken = |error: h2::Error| Failure::transport(BROKEN, &error);
-        let response = self
-            .send(self.request(settings), body)
-            .await
-            .map_err(|error| Failure {
-                misdelivered: true,
-                ..broken(error)
-            })?;
+        let response = self.send(request, body).await.map_err(|error| Failure {
+            misdelivered: true,
+            ..broken(error)
+        })?;
         let response = response.await.map_err(broken)?;
         check_http_status(&response).map_err(|status| self.failure(&status))?;
         let (head, mut stream) = response.into_parts();
         let complete = self.check_grpc_status(&head.headers)?;
+        let encoding = head
+            .headers
+            .get(ENCODING)
+            .and_then(|name| Compression::from_encoding(name.as_bytes()));
+        drop(head);
 
         let mut received = Received::Whole(Bytes::new());
         while let Some(data) = stream.data().await {
             let data = data.map_err(broken)?;
             _ = stream.flow_control().release_capacity(data.len());
             received.append(data, replies);
-            received.check_length(settings.max_reply_bytes)?;
+            received.check_length(max_reply_bytes)?;
         }
         let trailers = stream.trailers().await.map_err(broken)?;
         if !self.check_grpc_status(&trailers.unwrap_or_default())? && !complete {
@@ -87,27 +110,7 @@ impl Connection {
         }
         let framed = received.into_bytes();
         let size = framed.len();
-        Ok((
-            unframe(framed, &head.headers, settings.max_reply_bytes, replies)?,
-            size,
-        ))
-    }
-
-    fn request(&self, settings: &Settings) -> http::Request<()> {
-        let mut request = http::Request::new(());
-        *request.method_mut() = http::Method::POST;
-        *request.uri_mut() = self.infer_uri.clone();
-        let headers = request.headers_mut();
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
-        headers.insert(TE, HeaderValue::from_static("trailers"));
-        if let Some(timeout) = timeout_header(settings.timeout) {
-            headers.insert(TIMEOUT, timeout);
-        }
-        if let Some(encoding) = settings.compression.encoding() {
-            headers.insert(ENCODING, HeaderValue::from_static(encoding));
-            headers.insert(ACCEPT_ENCODING, HeaderValue::from_static(encoding));
-        }
-        request
+        Ok((unframe(framed, encoding, max_reply_bytes, replies)?, size))
     }
 
     /// Fails on any status but OK, and otherwise tells whether `headers` had one.
@@ -212,7 +215,7 @@ fn too_large(size: &str, limit: usize) -> Failure {
 
 fn unframe(
     mut framed: Bytes,
-    headers: &HeaderMap,
+    encoding: Option<Compression>,
     limit: usize,
     pool: &BufferPool,
 ) -> Result<Bytes, Failure> {
@@ -224,9 +227,7 @@ fn unframe(
     if flag == Ok(0) {
         return Ok(framed);
     }
-    let compression = headers
-        .get(ENCODING)
-        .and_then(|name| Compression::from_encoding(name.as_bytes()))
+    let compression = encoding
         .ok_or_else(|| bad("the reply is compressed, but not with gzip or deflate".to_owned()))?;
     let mut message = pool.buffer();
     compression

@@ -15,7 +15,7 @@ mod tls;
 pub(crate) use chunks::{Chunks, ChunksBuilder};
 pub(crate) use connection::Connection;
 pub(crate) use endpoint::Endpoint;
-pub(crate) use infer::frame;
+pub(crate) use infer::{frame, infer_headers};
 #[cfg(feature = "tls")]
 pub(crate) use tls::is_refusal as is_tls_refusal;
 

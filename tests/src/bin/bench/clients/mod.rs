@@ -78,7 +78,7 @@ impl Kind {
                 ]);
                 command.args(["--concurrency-range", &IN_FLIGHT.to_string()]);
                 command.args(["--measurement-interval", "600000"]);
-                command.args(std::env::var("PA").unwrap_or_default().split_whitespace());
+
                 if self == Self::CppShm {
                     command.args(["--shared-memory", "system"]);
                 }
