@@ -1,4 +1,31 @@
 //! A typed, fault-tolerant client for Triton and FPGA inference servers.
+//!
+//! ```no_run
+//! use sonic_runtime::{Client, Settings, SonicModel};
+//!
+//! #[derive(SonicModel)]
+//! #[sonic(config = "../models/deepmet/config.pbtxt")]
+//! struct DeepMet;
+//!
+//! # async fn call() -> sonic_runtime::Result<()> {
+//! let client = Client::new(Settings::new().server("gpu1:8001").server("gpu2:8001"))?;
+//! let model = client.model::<DeepMet>().await?;
+//!
+//! let mut inputs = model.inputs();
+//! inputs.push().input[0] = [0.5; 8];
+//! let [px, py] = model.infer(inputs).await?.output_bias_add()[0];
+//! # Ok(()) }
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Get types from a model's config | [`SonicModel`](derive@SonicModel), and [`tensor`] for what they borrow |
+//! | Call a model | [`Client`], [`Settings`] and [`Model`] |
+//! | Turn events into products | [`Producer`] and [`Connected`] |
+//! | Use FPGA servers too | [`convert`] |
+//! | Run over files of events | The `job` module, behind the feature of that name |
+//!
+//! The other features are `tls`, which is on by default, `parquet`, `ndarray` and `fixed`.
 
 mod buffer;
 mod call;

@@ -20,3 +20,9 @@ mod cmssw {}
 
 #[doc = include_str!("../../docs/install.md")]
 mod install {}
+
+#[doc = include_str!("../../README.md")]
+struct Readme;
+
+#[doc = include_str!("../../docs/failures.md")]
+struct Failures;
