@@ -22,7 +22,7 @@ mod cmssw {}
 mod install {}
 
 #[doc = include_str!("../../README.md")]
-struct Readme;
+mod readme {}
 
 #[doc = include_str!("../../docs/failures.md")]
-struct Failures;
+mod failures {}
