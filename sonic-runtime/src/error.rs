@@ -29,8 +29,9 @@ pub enum Error {
         problem: String,
     },
 
-    /// The settings cannot be used. The text names the setting.
+    /// The client cannot work as it is set up. The text names the setting or the cause.
     #[error("{0}")]
+    #[non_exhaustive]
     Settings(String),
 
     /// No server gave an answer that could be used.

@@ -19,6 +19,8 @@ pub(crate) struct Failure {
     pub(crate) message: String,
     /// The request was turned away over a detail of its delivery, so this is not a try.
     pub(crate) misdelivered: bool,
+    /// The request itself is wrong or too large, so any other server would fail too.
+    pub(crate) blames_the_data: bool,
 }
 
 impl Failure {
@@ -27,6 +29,7 @@ impl Failure {
             cause,
             message: printable(message.as_ref()),
             misdelivered: false,
+            blames_the_data: false,
         }
     }
 
@@ -58,10 +61,13 @@ impl Failure {
             return Self::transport(BROKEN, source);
         }
         let cause = classify(status.code(), status.message());
-        Self::new(
-            cause,
-            format!("{}: {}", code_name(status.code()), status.message()),
-        )
+        Self {
+            blames_the_data: status.code() == Code::InvalidArgument,
+            ..Self::new(
+                cause,
+                format!("{}: {}", code_name(status.code()), status.message()),
+            )
+        }
     }
 
     pub(crate) fn at(&self, server: &str, queued: Duration, on_wire: Duration) -> Attempt {

@@ -164,6 +164,15 @@ impl Caller {
             if failure.misdelivered && history.may_redeliver() {
                 continue;
             }
+            if failure.cause.spares_the_server() && failure.cause.is_lasting() {
+                // A broken server answers fastest, and would otherwise condemn most events.
+                let ask_another = !failure.blames_the_data
+                    && router.has_other_than(&attempt.server)
+                    && history.may_ask_another();
+                if !ask_another {
+                    return Err(history.give_up(Some(attempt), model).into());
+                }
+            }
             // A server that went down sets the pace itself, through its checks.
             let must_pause = failure.cause.spares_the_server()
                 && (history.tries() > 0 || !router.has_other_than(&attempt.server));

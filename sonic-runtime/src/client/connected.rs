@@ -66,7 +66,13 @@ impl<P: Producer> Connected<P> {
         events: impl Stream<Item = impl Borrow<P::Event>>,
     ) -> impl Stream<Item = Result<P::Product>> {
         events
-            .map(move |event| async move { self.process(event.borrow()).await })
+            .map(move |event| async move {
+                let mut inputs = self.model.inputs();
+                let state = self.producer.acquire(event.borrow(), &mut inputs)?;
+                // The consumer may call the same server between two items, and need our places.
+                let outputs = self.model.infer_on_task(inputs).await?;
+                self.producer.produce(event.borrow(), state, &outputs)
+            })
             .buffered(self.model.shared().events_in_flight())
             .filter(|result| {
                 ready(

@@ -4,6 +4,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use tracing::Instrument;
+
 use super::Shared;
 use crate::call::Caller;
 use crate::{Result, SonicModel};
@@ -33,7 +35,8 @@ impl<M: SonicModel> Model<M> {
     /// Runs the model on every entry, and gives the outputs in the same order.
     ///
     /// No entries make no request. Entries of different shapes, or more than a server takes, make
-    /// several. Dropping the future abandons them, and affects no other call.
+    /// several. Dropping the future abandons them, and affects no other call. One that is
+    /// kept but no longer polled keeps its place among the server's `max_in_flight`.
     ///
     /// # Errors
     ///
@@ -42,6 +45,14 @@ impl<M: SonicModel> Model<M> {
         Ok(M::wrap_outputs(
             self.caller.call(M::unwrap_inputs(inputs)).await?,
         ))
+    }
+
+    /// Like [`infer`](Self::infer), on a task of its own. Its request then ends, and frees its
+    /// place on the server, even while nobody polls this future.
+    pub(super) async fn infer_on_task(&self, inputs: M::Inputs) -> Result<M::Outputs> {
+        let (caller, batch) = (Arc::clone(&self.caller), M::unwrap_inputs(inputs));
+        let call = async move { caller.call(batch).await }.in_current_span();
+        Ok(M::wrap_outputs(self.shared().executor.run(call).await?))
     }
 
     /// Like [`infer`](Self::infer), from a thread that may block.

@@ -60,13 +60,6 @@ impl Peer {
         Ok(connection)
     }
 
-    /// Stops handing out a suspect connection. Requests that are on it may still finish.
-    pub(super) fn forget(&self, suspect: &Connection) {
-        self.current
-            .lock()
-            .take_if(|current| current.id == suspect.id);
-    }
-
     /// Unregisters our shared memory, if the server can be asked to.
     pub(crate) async fn release_regions(&self, executor: &Executor) {
         let release = async {

@@ -32,6 +32,7 @@ pub(crate) struct History {
     attempts: Vec<Attempt>,
     tries: u32,
     redeliveries: u32,
+    asked_another: bool,
     first_failure: Option<Instant>,
 }
 
@@ -60,8 +61,16 @@ impl History {
         servers: usize,
         settings: &Settings,
     ) -> Result<(), CallError> {
-        let known = self.attempts.len();
-        self.attempts.extend(attempts);
+        for attempt in attempts {
+            // One stall can outlast the window, which would leave the other servers untried.
+            if let Some(start) = &mut self.first_failure
+                && attempt.cause == Cause::TimedOut
+                && Self::count(&self.attempts, &attempt.server, Cause::TimedOut) == 0
+            {
+                *start += attempt.on_wire;
+            }
+            self.attempts.push(attempt);
+        }
         self.tries = self.tries.saturating_add(1);
         let failing_for = self
             .first_failure
@@ -71,16 +80,30 @@ impl History {
             Some(allowed) => self.tries >= allowed,
             None => failing_for >= settings.retry_window,
         };
-        let rejected = self.attempts[known..]
-            .iter()
-            .any(|attempt| attempt.cause == Cause::Rejected);
-        if exhausted || rejected || self.hopeless_servers() >= servers {
-            return Err(CallError {
-                model: model.to_owned(),
-                attempts: std::mem::take(&mut self.attempts),
-            });
+        if exhausted || self.hopeless_servers() >= servers {
+            return Err(self.give_up(None, model));
         }
         Ok(())
+    }
+
+    /// Whether a lasting failure that could be the server's own may still be put to another.
+    pub(crate) fn may_ask_another(&mut self) -> bool {
+        !std::mem::replace(&mut self.asked_another, true)
+    }
+
+    pub(crate) fn give_up(&mut self, last: Option<Attempt>, model: &str) -> CallError {
+        self.attempts.extend(last);
+        CallError {
+            model: model.to_owned(),
+            attempts: std::mem::take(&mut self.attempts),
+        }
+    }
+
+    fn count(attempts: &[Attempt], server: &str, cause: Cause) -> usize {
+        attempts
+            .iter()
+            .filter(|attempt| attempt.server == server && attempt.cause == cause)
+            .count()
     }
 
     /// The servers whose latest word is one that waiting will not change.
@@ -91,15 +114,11 @@ impl History {
             seen.extend(new.then_some(&attempt.server));
             new
         });
-        let bad_replies = |server: &str| {
-            let attempts = self.attempts.iter();
-            attempts
-                .filter(|attempt| attempt.server == server && attempt.cause == Cause::BadReply)
-                .count()
-        };
         latest
             .filter(|last| match last.cause {
-                Cause::BadReply => bad_replies(&last.server) >= BAD_REPLIES,
+                Cause::BadReply => {
+                    Self::count(&self.attempts, &last.server, Cause::BadReply) >= BAD_REPLIES
+                }
                 cause => cause.is_lasting(),
             })
             .count()
@@ -108,7 +127,7 @@ impl History {
 
 impl Cause {
     /// Whether the same server would say the same again.
-    pub(super) fn is_lasting(self) -> bool {
+    pub(crate) fn is_lasting(self) -> bool {
         match self {
             Self::Unreachable
             | Self::TimedOut
@@ -152,6 +171,20 @@ mod tests {
         }
         tokio::time::advance(Duration::from_secs(24)).await;
         assert!(fail(&mut history, "a", Cause::Unreachable, &settings));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn each_server_may_stall_once_without_using_up_the_window() {
+        let (settings, mut history) = (Settings::new(), History::default());
+        assert!(!fail(&mut history, "a", Cause::Unreachable, &settings));
+        for gives_up in [false, true] {
+            tokio::time::advance(settings.timeout).await;
+            let stall = Failure::new(Cause::TimedOut, "").at("b", Duration::ZERO, settings.timeout);
+            assert_eq!(
+                history.record([stall], "m", 3, &settings).is_err(),
+                gives_up
+            );
+        }
     }
 
     #[test]

@@ -93,6 +93,13 @@ pub(super) async fn ask(
     };
     let result = shared.executor.within(limit, asking).await;
     let mut result = result.unwrap_or_else(|| Err(Failure::timed_out(setting, limit)));
+    // A token file that is being rewritten, or the TLS alert of a proxy that restarts.
+    if let (Err(failure), None) = (&mut result, &used)
+        && failure.cause == Cause::Denied
+        && peer.has_answered.load(Ordering::Relaxed)
+    {
+        failure.cause = Cause::Unavailable;
+    }
     if let (Err(failure), Some(connection)) = (&mut result, used) {
         blame(peer, &connection, failure);
         if !peer.has_answered.load(Ordering::Relaxed) && failure.message.starts_with(BROKEN) {
@@ -110,7 +117,7 @@ pub(super) fn blame(peer: &Peer, connection: &Connection, failure: &mut Failure)
         failure.cause,
         Cause::Unreachable | Cause::TimedOut | Cause::Denied
     ) {
-        peer.forget(connection);
+        connection.retire();
     }
     if failure.cause == Cause::Denied && connection.has_stale_credentials(&peer.endpoint) {
         failure.cause = Cause::Unavailable;

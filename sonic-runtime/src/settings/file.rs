@@ -128,7 +128,7 @@ impl SettingsFile {
             models: None,
             on_error: OnError::Stop,
             rejects: None,
-            every_server: Server::default(),
+            every_server: Server::new(""),
             timeout: None,
             timeout_unit: 1.0,
             producer: None,

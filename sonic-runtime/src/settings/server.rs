@@ -12,7 +12,7 @@ use std::path::PathBuf;
 ///     .use_ssl(true)
 ///     .bearer_token(Secret::Env("SONIC_TOKEN".into()));
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Server {
     pub(crate) address: String,
@@ -32,7 +32,14 @@ impl Server {
     pub fn new(address: impl Into<String>) -> Self {
         Self {
             address: address.into(),
-            ..Self::default()
+            name: None,
+            port: None,
+            use_ssl: false,
+            root_certificates: None,
+            private_key: None,
+            certificate_chain: None,
+            bearer_token: None,
+            headers: Vec::new(),
         }
     }
 

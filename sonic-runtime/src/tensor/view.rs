@@ -110,7 +110,7 @@ impl<'a, S: Nested> ViewMut<'a, S> {
     ///
     /// If `index` is out of bounds.
     #[track_caller]
-    pub fn at(&mut self, index: usize) -> <S::Inner as Shape>::Mut<'_> {
+    pub fn at_mut(&mut self, index: usize) -> <S::Inner as Shape>::Mut<'_> {
         let range = row(self.dims, self.flat.len(), index);
         S::Inner::view_mut(&self.dims[1..], &mut self.flat[range])
     }

@@ -1,6 +1,6 @@
 //! One HTTP/2 connection to one server.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use h2::client::{ResponseFuture, SendRequest};
 use http::uri::PathAndQuery;
@@ -27,6 +27,7 @@ pub(crate) struct Connection {
     credentials: HeaderMap,
     sender: SendRequest<Chunks>,
     driver: JoinHandle<()>,
+    retired: AtomicBool,
 }
 
 impl Connection {
@@ -74,11 +75,17 @@ impl Connection {
             credentials,
             sender,
             driver,
+            retired: AtomicBool::new(false),
         })
     }
 
     pub(crate) fn is_closed(&self) -> bool {
-        self.driver.is_finished()
+        self.retired.load(Ordering::Relaxed) || self.driver.is_finished()
+    }
+
+    /// Closes a suspect connection to new requests of any model. Those on it may still finish.
+    pub(crate) fn retire(&self) {
+        self.retired.store(true, Ordering::Relaxed);
     }
 
     /// Whether the secrets have been replaced since this connection read them.

@@ -210,7 +210,10 @@ impl Received {
 
 fn too_large(size: &str, limit: usize) -> Failure {
     let message = format!("the reply has {size} bytes, but `max_reply_bytes` is {limit}");
-    Failure::new(Cause::Unsupported, message)
+    Failure {
+        blames_the_data: true,
+        ..Failure::new(Cause::Unsupported, message)
+    }
 }
 
 fn unframe(

@@ -30,7 +30,10 @@ fn the_public_api_is_that_of_the_snapshots() {
     let output = Command::new(env!("CARGO"))
         .args("doc --locked --workspace --all-features --no-deps --lib".split(' '))
         .env("RUSTDOC", &rustdoc)
-        .env("RUSTDOCFLAGS", "-Zunstable-options --output-format=json")
+        .env(
+            "RUSTDOCFLAGS",
+            "-Zunstable-options --output-format=json --document-hidden-items",
+        )
         .current_dir(root())
         .output()
         .unwrap();

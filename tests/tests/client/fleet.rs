@@ -1,11 +1,12 @@
 //! Several servers: limits, balancing, failover and return.
 
 use futures_util::future::try_join_all;
+use futures_util::{StreamExt, stream};
 use sonic_runtime::{Client, Connected, Server};
 use sonic_tests::{Act, Log, Mock};
 use tonic::Status;
 
-use crate::support::{Echo, assert_echoes, assert_says, connect, ms, on, until};
+use crate::support::{Echo, assert_echoes, assert_says, call_error, connect, ms, on, until};
 
 fn pair() -> [Mock; 2] {
     [Mock::serve("models/echo"), Mock::serve("models/echo")]
@@ -135,4 +136,38 @@ async fn each_model_goes_to_the_servers_that_have_it() {
         (without.calls("ModelInfer"), with.calls("ModelInfer")),
         (0, 20)
     );
+}
+
+#[tokio::test]
+async fn a_broken_server_does_not_condemn_good_events_but_bad_data_is_sent_once() {
+    let [broken, sound] = pair();
+    let (_, echo) = connect(Echo, on([&broken, &sound])).await;
+    until_served_by(&sound, &echo).await;
+    broken.always(Act::Fail(Status::internal("out of memory")));
+    assert_echoes(&echo, 0..100).await;
+
+    for (status, attempts) in [
+        (Status::internal("raised"), 2),
+        (Status::invalid_argument("shape"), 1),
+    ] {
+        broken.always(Act::Fail(status.clone()));
+        sound.always(Act::Fail(status));
+        assert_eq!(
+            call_error(echo.process(&1).await.unwrap_err())
+                .attempts()
+                .len(),
+            attempts
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_streams_consumer_can_call_the_same_server() {
+    let mock = Mock::serve("models/echo");
+    let (_, echo) = connect(Echo, on([&mock]).max_in_flight(1).batch_size(1)).await;
+    let again = echo
+        .stream(stream::iter(0..20))
+        .then(async |product| echo.process(&product.unwrap()).await.unwrap());
+    let products = tokio::time::timeout(ms(60_000), again.collect::<Vec<_>>()).await;
+    assert!(products.expect("it deadlocked").into_iter().eq(0..20));
 }

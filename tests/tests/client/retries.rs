@@ -1,10 +1,12 @@
 //! What is tried again, how often, and what the last error says.
 
 use std::net::TcpListener;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use sonic_runtime::{Cause, Settings};
+use sonic_runtime::convert::{Converter, Losses};
+use sonic_runtime::{Cause, Datatype, ModelSettings, Settings};
 use sonic_tests::{Act, Mock, Proxy};
 use tonic::Status;
 
@@ -286,4 +288,55 @@ async fn dropped_calls_free_their_slots_and_harm_no_other() {
     mock.always(Act::Echo);
     assert_echoes(&echo, 0..20).await;
     assert_eq!(mock.state().connections, 1);
+}
+
+#[tokio::test]
+#[ignore = "takes 30 seconds"]
+async fn default_settings_ride_out_a_restart_of_30_seconds() {
+    let mut mock = Mock::serve("models/echo");
+    let (_, echo) = connect(Echo, Settings::new().server(mock.address())).await;
+    mock.kill();
+    tokio::join!(assert_echoes(&echo, 0..200), async {
+        tokio::time::sleep(Duration::from_secs(30)).await;
+        mock.restart();
+    });
+}
+
+#[tokio::test]
+async fn a_retry_does_not_convert_again() {
+    static ENCODED: AtomicUsize = AtomicUsize::new(0);
+    struct Counting;
+
+    impl Converter for Counting {
+        fn name(&self) -> &'static str {
+            "counting"
+        }
+
+        fn wire_type(&self) -> Datatype {
+            Datatype::Fp32
+        }
+
+        fn encode(&self, values: &[f32], wire: &mut [u8]) -> Losses {
+            ENCODED.fetch_add(1, Ordering::Relaxed);
+            wire.copy_from_slice(bytemuck::cast_slice(values));
+            Losses::default()
+        }
+
+        fn decode(&self, wire: &[u8], values: &mut [f32]) {
+            bytemuck::cast_slice_mut(values).copy_from_slice(wire);
+        }
+    }
+
+    let mock = Mock::serve("models/echo");
+    mock.next(
+        ["Exceeds maximum queue size", "draining"].map(|text| Act::Fail(Status::unavailable(text))),
+    );
+    let settings = on([&mock])
+        .add_converter(Counting)
+        .every_model(ModelSettings::new().converter("x", "counting"));
+    assert_echoes(&connect(Echo, settings).await.1, 0..1).await;
+    assert_eq!(
+        (mock.calls("ModelInfer"), ENCODED.load(Ordering::Relaxed)),
+        (3, 1)
+    );
 }

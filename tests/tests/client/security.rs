@@ -6,7 +6,7 @@ use sonic_runtime::{Cause, Client, Secret, Server};
 use sonic_tests::{Log, Mock};
 use tempfile::NamedTempFile;
 
-use crate::support::{Echo, assert_echoes, assert_says, call_error, connect, on, refusal};
+use crate::support::{Echo, assert_echoes, assert_says, call_error, connect, on, refusal, until};
 
 fn guarded(token: &str) -> (Mock, Server, NamedTempFile) {
     let mock = Mock::serve("models/echo");
@@ -78,4 +78,16 @@ fn a_secret_or_certificate_that_cannot_be_read_fails_at_the_start() {
             "{error}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_token_file_that_is_being_rewritten_is_waited_for() {
+    let (mut mock, server, file) = guarded("open-sesame");
+    let (client, echo) = connect(Echo, on([]).server(server)).await;
+    fs::write(&file, "").unwrap();
+    mock.restart();
+    tokio::join!(assert_echoes(&echo, 0..1), async {
+        until(async || client.stats().retries > 3).await;
+        fs::write(&file, "open-sesame").unwrap();
+    });
 }

@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use serde::de::{self, Deserialize, Deserializer};
 
 use super::nesting::Nesting;
+use super::sealed::Sealed;
 use super::{Layout, Text};
 use crate::Result;
 use crate::tensor::{Array, Shape, ShapedStringSlot, Slot, StringSlot};
@@ -133,10 +134,15 @@ impl<S: Layout + ?Sized> fmt::Debug for Input<S> {
     message = "an event's `Input<{S}>` does not fit the model's `{Self}`",
     note = "give the event's field the shape and element type that the model's config has"
 )]
-pub trait Destination<S: Layout + ?Sized> {
+pub trait Destination<S: Layout + ?Sized>: Sealed {
     #[doc(hidden)]
     fn fill(self, dims: &[usize], flat: &[S::Value]) -> Result<()>;
 }
+
+impl<A: Array> Sealed for &mut A {}
+impl<S: ?Sized, const VARS: usize> Sealed for Slot<'_, S, VARS> {}
+impl<const LEN: usize> Sealed for StringSlot<'_, LEN> {}
+impl<const VARS: usize> Sealed for ShapedStringSlot<'_, VARS> {}
 
 impl<A: Array + Layout<Value = <A as Array>::Element>> Destination<A> for &mut A {
     fn fill(self, _: &[usize], flat: &[A::Value]) -> Result<()> {

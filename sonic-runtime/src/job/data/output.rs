@@ -2,6 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
+use super::sealed::Sealed;
 use super::{Layout, Text, Value};
 use crate::tensor::{Array, Entries, Shape, StringEntries};
 
@@ -68,7 +69,7 @@ impl<E: Value> Serialize for Lists<'_, E> {
 }
 
 /// What an accessor of generated outputs returns.
-pub trait Source {
+pub trait Source: Sealed {
     /// The innermost type.
     type Element: Value;
 
@@ -76,6 +77,10 @@ pub trait Source {
     #[doc(hidden)]
     fn copy_to(self, dims: &mut Vec<usize>, values: &mut Vec<Self::Element>) -> usize;
 }
+
+impl<A: Array> Sealed for &[A] {}
+impl<S: ?Sized> Sealed for Entries<'_, S> {}
+impl Sealed for StringEntries<'_> {}
 
 impl<E: Value, A: Array<Element = E> + Layout> Source for &[A] {
     type Element = E;
