@@ -46,8 +46,8 @@ struct Line {
 /// A filter: it gives an event's best b score, and drops the event if that is too low.
 #[derive(SonicModel)]
 #[sonic(
-    config = "../models/particlenet_AK4/config.pbtxt",
-    preprocess = "../models/particlenet_AK4/preprocess.json"
+    config = "models/particlenet_AK4/config.pbtxt",
+    preprocess = "models/particlenet_AK4/preprocess.json"
 )]
 struct BTagProducer {
     min_score: f32,

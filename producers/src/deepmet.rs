@@ -15,7 +15,7 @@ const CHARGES: [i32; 3] = [-1, 0, 1];
 /// Sends one entry an event. Version 1 is tuned for resolution, and version 2 for response.
 #[derive(Clone, Debug, Default, Deserialize, SonicModel)]
 #[serde(default)]
-#[sonic(config = "../models/deepmet/config.pbtxt", version = "1")]
+#[sonic(config = "models/deepmet/config.pbtxt", version = "1")]
 pub struct DeepMetProducer {
     /// Keeps electrons and muons from the network, and subtracts their momenta from its result.
     pub ignore_leptons: bool,

@@ -11,7 +11,7 @@ pub const SAMPLE: &str = include_str!("../samples/facile.jsonl");
 
 /// Sends one entry a channel.
 #[derive(Clone, Debug, Default, Deserialize, SonicModel)]
-#[sonic(config = "../models/facile_all_v2/config.pbtxt")]
+#[sonic(config = "models/facile_all_v2/config.pbtxt")]
 pub struct FacileProducer;
 
 /// The channels of one collision.

@@ -9,8 +9,8 @@ pub const SAMPLE: &str = include_str!("../samples/particlenet.jsonl");
 /// Sends one entry a jet. The features, and what is done to them, come from `preprocess.json`.
 #[derive(Clone, Debug, Default, Deserialize, SonicModel)]
 #[sonic(
-    config = "../models/particlenet_AK4/config.pbtxt",
-    preprocess = "../models/particlenet_AK4/preprocess.json"
+    config = "models/particlenet_AK4/config.pbtxt",
+    preprocess = "models/particlenet_AK4/preprocess.json"
 )]
 pub struct ParticleNetProducer;
 

@@ -6,6 +6,7 @@
     reason = "test helpers fail by panicking"
 )]
 
+mod cargo;
 mod faast;
 mod log;
 #[cfg(doctest)]
@@ -15,6 +16,7 @@ mod paths;
 mod proxy;
 mod triton;
 
+pub use cargo::{cargo, share_builds};
 pub use faast::Faast;
 pub use log::Log;
 pub use mock::{Act, Mock, MockState};

@@ -137,24 +137,11 @@ impl Sandbox {
     }
 }
 
-/// Lets generated crates reuse what the workspace has compiled, the inference engine above all,
-/// while their programs go to a folder of their own.
 pub(crate) fn share_builds(command: &mut Command) -> &mut Command {
-    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
-    // Cargo sets these for this test. Passed on, they make it build `ring` and all above it again.
-    for (name, _) in std::env::vars_os() {
-        let is_about_this_package = |start: &&str| name.to_string_lossy().starts_with(start);
-        if ["CARGO_PKG_", "CARGO_MANIFEST_", "OUT_DIR"]
-            .iter()
-            .any(is_about_this_package)
-        {
-            command.env_remove(&name);
-        }
-    }
-    command
-        .env("CARGO_BUILD_BUILD_DIR", target)
-        .env("CARGO_TARGET_DIR", target.join("generated"))
-        .env("CARGO_TERM_COLOR", "never")
+    sonic_tests::share_builds(
+        command,
+        Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap(),
+    )
 }
 
 /// Cargo in a generated crate, with the workspace's versions of the dependencies.

@@ -6,6 +6,7 @@ mod bad_events;
 mod deepmet;
 mod facile;
 mod formats;
+mod help;
 mod output;
 mod particlenet;
 mod resume;

@@ -17,14 +17,7 @@ pub(crate) const PRODUCERS: &str = env!("CARGO_BIN_EXE_sonic-producers");
 
 /// The example's program. `cargo test` builds it too, unless it is told which tests to build.
 pub(crate) static SKIM: LazyLock<PathBuf> = LazyLock::new(|| {
-    let mut cargo = Command::new(env!("CARGO"));
-    // Some build scripts would see these as a change, and run again.
-    for (name, _) in std::env::vars() {
-        if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
-            cargo.env_remove(name);
-        }
-    }
-    let built = Run::of(cargo.args([
+    let built = Run::of(sonic_tests::cargo().args([
         "build",
         "--workspace",
         "--example=skim",

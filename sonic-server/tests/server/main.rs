@@ -1,6 +1,7 @@
 //! The `sonic-server` program and library, as their clients see them.
 
 mod emulation;
+mod help;
 mod loading;
 mod python;
 mod refusals;

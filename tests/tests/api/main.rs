@@ -1,13 +1,12 @@
 //! Everything public is a promise, so every change to it shows up as a change to a snapshot.
 //!
-//! The other promises have snapshots of their own: generated names in the bindings' golden files,
+//! The other promises have snapshots of their own: generated names in those of the bindings,
 //! flags in those of `--help`, and settings in the manual's table.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
 
-use sonic_tests::{root, skip};
+use sonic_tests::{cargo, root, skip};
 
 /// The crates that users depend on. The others serve these, which pin their exact versions.
 const CRATES: [&str; 3] = ["sonic_bindings", "sonic_runtime", "sonic_server"];
@@ -27,7 +26,7 @@ fn the_public_api_is_that_of_the_snapshots() {
     let script = "#!/bin/sh\nRUSTC_BOOTSTRAP=1 exec rustdoc \"$@\"\n";
     fs::write(&rustdoc, script).unwrap();
     fs::set_permissions(&rustdoc, fs::Permissions::from_mode(0o755)).unwrap();
-    let output = Command::new(env!("CARGO"))
+    let output = cargo()
         .args("doc --locked --workspace --all-features --no-deps --lib".split(' '))
         .env("RUSTDOC", &rustdoc)
         .env(

@@ -3,10 +3,9 @@
 use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use sonic_bindings::{Build, Tensor};
-use sonic_tests::{copy_folder, root};
+use sonic_tests::{cargo, copy_folder, root, share_builds};
 
 /// A library that depends on the runtime alone.
 struct UserCrate(PathBuf);
@@ -34,7 +33,8 @@ impl UserCrate {
 
     /// What clippy printed, as an error unless it had nothing to object to.
     fn clippy(&self) -> Result<(), String> {
-        let output = Command::new(env!("CARGO"))
+        let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
+        let output = share_builds(&mut cargo(), target)
             .args([
                 "clippy",
                 "--offline",
@@ -44,7 +44,6 @@ impl UserCrate {
                 "-Dmissing_docs",
                 "-Dclippy::pedantic",
             ])
-            .env("CARGO_TARGET_DIR", root().join("target/generated"))
             .current_dir(&self.0)
             .output()
             .unwrap();

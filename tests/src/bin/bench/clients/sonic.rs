@@ -11,7 +11,7 @@ use super::{Kind, Run, keep_in_flight};
 use crate::workload::{Tensor, Workload};
 
 #[derive(SonicModel)]
-#[sonic(config = "../models/deepmet/config.pbtxt")]
+#[sonic(config = "models/deepmet/config.pbtxt")]
 struct DeepMet;
 
 impl Producer for DeepMet {
@@ -35,7 +35,7 @@ impl Producer for DeepMet {
 }
 
 #[derive(SonicModel)]
-#[sonic(config = "../models/facile_all_v2/config.pbtxt")]
+#[sonic(config = "models/facile_all_v2/config.pbtxt")]
 pub(crate) struct Facile;
 
 impl Producer for Facile {
