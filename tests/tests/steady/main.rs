@@ -4,6 +4,7 @@
 use std::fs;
 
 use allocation_counter::measure;
+use futures_util::future::try_join_all;
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use sonic_runtime::{Client, Connected, Producer, Result, Settings, SonicModel};
@@ -109,6 +110,13 @@ fn nothing_grows_between(first: usize, last: usize) {
             events
         );
     };
+    // The pools grow to the most buffers in use at once, which otherwise depends on timing.
+    let calls = (0..8).map(|_| {
+        let mut inputs = wide.model().inputs();
+        inputs.push();
+        wide.model().infer(inputs)
+    });
+    runtime.block_on(try_join_all(calls)).unwrap();
     run(first);
     let before = held(&mock);
     let grown = measure(|| run(last - first)).bytes_current;
