@@ -62,7 +62,7 @@ impl Emulation {
 
     /// Makes a converter of your own known by its name.
     #[must_use]
-    pub fn register(mut self, converter: impl Converter) -> Self {
+    pub fn add_converter(mut self, converter: impl Converter) -> Self {
         self.registry.add(converter);
         self
     }

@@ -44,11 +44,11 @@ impl Origin {
         {
             Ok(registry())
         } else if let Some((url, rev)) =
-            option_env!("SONIC_BUILT_FROM_GIT").and_then(|source| source.rsplit_once('#'))
+            installed_source().or_else(|| split_source(option_env!("SONIC_BUILT_FROM_GIT")?))
         {
             Ok(Self::Git {
-                url: without_credentials(&installed_url(rev).unwrap_or_else(|| url.to_owned())),
-                rev: Some(rev.to_owned()),
+                url: without_credentials(&url),
+                rev: Some(rev),
             })
         } else {
             let package = Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -92,14 +92,15 @@ impl Origin {
     }
 }
 
-/// The URL as it was given to `cargo install`. The build saw only what git recorded, and the git
-/// program drops a `.git` at the end and the user of an `ssh://git@…`.
-fn installed_url(rev: &str) -> Option<String> {
+/// The URL and revision that `cargo install` recorded. They are better than what the build saw:
+/// git drops a `.git` at the end and the user of an `ssh://git@…`, and in a shared target folder
+/// cargo may not run the build script again.
+fn installed_source() -> Option<(String, String)> {
     let root = env::current_exe().ok()?.parent()?.parent()?.to_owned();
-    url_in_record(&fs::read_to_string(root.join(".crates.toml")).ok()?, rev)
+    source_in_record(&fs::read_to_string(root.join(".crates.toml")).ok()?)
 }
 
-fn url_in_record(record: &str, rev: &str) -> Option<String> {
+fn source_in_record(record: &str) -> Option<(String, String)> {
     let ours = concat!(
         '"',
         env!("CARGO_PKG_NAME"),
@@ -108,8 +109,13 @@ fn url_in_record(record: &str, rev: &str) -> Option<String> {
         " (git+"
     );
     let source = record.lines().find_map(|line| line.strip_prefix(ours))?;
-    let (url, _) = source.split_once(&format!("#{rev})"))?;
-    url.split('?').next().map(str::to_owned)
+    split_source(source.split_once(")\" =")?.0)
+}
+
+/// Splits `URL?QUERY#REVISION`, whose query is optional.
+fn split_source(source: &str) -> Option<(String, String)> {
+    let (url, rev) = source.rsplit_once('#')?;
+    Some((url.split('?').next()?.to_owned(), rev.to_owned()))
 }
 
 /// A manifest gets committed, so a token must stay out of it. An SSH user is no secret.
@@ -134,9 +140,9 @@ mod tests {
              \"sonic-codegen {} (git+ssh://git@example.org/sonic.git?tag=v1#abc)\" = [\"sonic-codegen\"]\n",
             env!("CARGO_PKG_VERSION")
         );
-        let url = url_in_record(&record, "abc");
-        assert_eq!(url.as_deref(), Some("ssh://git@example.org/sonic.git"));
-        assert_eq!(url_in_record(&record, "def"), None);
+        let (url, rev) = source_in_record(&record).unwrap();
+        assert_eq!((&*url, &*rev), ("ssh://git@example.org/sonic.git", "abc"));
+        assert_eq!(source_in_record(&record.replace("git+", "path+")), None);
     }
 
     #[test]

@@ -53,7 +53,7 @@ struct Aware;
 #[test]
 fn an_added_converter_is_found_by_the_name_that_an_emulator_announces() {
     let emulation = Emulation::client_converts()
-        .register(Tenths)
+        .add_converter(Tenths)
         .converter("tenths");
     let server = serve(&root().join("models"), Some(emulation));
     let settings = Settings::new().server(server.start().unwrap());
