@@ -6,7 +6,9 @@ Example: scripts/time_derive.py models/deepmet
 
 import argparse
 import os
+import re
 import resource
+import shlex
 import shutil
 import statistics
 import subprocess
@@ -39,12 +41,21 @@ def write_workspace(model: Path) -> None:
     shutil.copy(ROOT / "Cargo.lock", WORKSPACE)
 
 
-def rebuild_milliseconds(name: str) -> float:
-    """CPU time, which other work on the machine disturbs less than it does the clock."""
-    (WORKSPACE / name / "src/lib.rs").touch()
+def compiler_command(name: str) -> str:
+    """What cargo runs for the crate. Cargo's own time is the same for all, and only adds noise."""
     environment = os.environ | {"CARGO_TARGET_DIR": str(ROOT / "target/generated")}
+    cargo = ["cargo", "build", "--verbose", "--color=never", "-p", name]
+    built = subprocess.run(cargo, cwd=WORKSPACE, env=environment, check=True, capture_output=True)
+    return str(re.findall(r"Running `(.*)`", built.stderr.decode())[-1])
+
+
+def milliseconds(command: str) -> float:
+    """CPU time, which other work on the machine disturbs less than it does the clock."""
+    environment = os.environ | {"CARGO_MANIFEST_DIR": str(WORKSPACE)}
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(["cargo", "build", "-q", "-p", name], cwd=WORKSPACE, env=environment, check=True)
+    subprocess.run(
+        shlex.split(command), cwd=WORKSPACE, env=environment, check=True, capture_output=True
+    )
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return 1000 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
 
@@ -57,12 +68,10 @@ def main() -> None:
 
     write_workspace(arguments.model.resolve())
     for kind in CRATES:
-        pairs = [
-            (rebuild_milliseconds(kind), rebuild_milliseconds(f"{kind}-derived"))
-            for _ in range(arguments.rounds + 1)
-        ][1:]
+        without, derived = compiler_command(kind), compiler_command(f"{kind}-derived")
+        pairs = [(milliseconds(without), milliseconds(derived)) for _ in range(arguments.rounds)]
         base = statistics.median(plain for plain, _ in pairs)
-        low, added, high = statistics.quantiles(derived - plain for plain, derived in pairs)
+        low, added, high = statistics.quantiles(more - plain for plain, more in pairs)
         print(f"{kind} crate: {base:.0f} ms + {added:.1f} ms (quartiles {low:.1f}, {high:.1f})")
 
 
