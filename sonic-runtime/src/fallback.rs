@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use crate::BoxError;
+use crate::{BoxError, Cores};
 
 /// A server that the client starts on this machine if it needs one. `sonic-server` has one.
 pub trait Fallback: Send + Sync + 'static {
@@ -14,6 +14,12 @@ pub trait Fallback: Send + Sync + 'static {
     ///
     /// If the model cannot be served. The error should name the file and the reason.
     fn serve(&self, model: &str) -> Result<SocketAddr, BoxError>;
+
+    /// Has it compute on a job's cores. It is called before `serve`, if at all.
+    #[doc(hidden)]
+    fn share_cores(&mut self, cores: &Cores) {
+        _ = cores;
+    }
 }
 
 /// What the [`Fallback`] does when servers are listed. With none, it serves everything.

@@ -38,7 +38,7 @@ use std::sync::Arc;
 use std::thread;
 
 use parking_lot::Mutex;
-use sonic_runtime::{BoxError, Fallback};
+use sonic_runtime::{BoxError, Cores, Fallback};
 
 pub use crate::emulation::Emulation;
 pub use crate::error::Error;
@@ -56,6 +56,8 @@ pub struct LocalServer {
     folder: PathBuf,
     port: u16,
     threads: NonZeroUsize,
+    /// Those of the job that this is the fallback of.
+    cores: Cores,
     emulation: Option<Emulation>,
     repository: Arc<Repository>,
     /// Held while loading, so that two callers do not both load a model.
@@ -71,6 +73,7 @@ impl LocalServer {
             folder: repository.into(),
             port: 0,
             threads: thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+            cores: Cores::all(),
             emulation: None,
             repository: Arc::default(),
             loading: Mutex::default(),
@@ -145,8 +148,12 @@ impl LocalServer {
         if let Some(emulation) = &self.emulation {
             emulation.check_use(&self.repository.converted_tensors())?;
         }
-        let service = Service::new(Arc::clone(&self.repository), self.threads);
-        let started = Listener::start(self.port, service)
+        let service = Service::new(
+            Arc::clone(&self.repository),
+            self.threads,
+            self.cores.clone(),
+        );
+        let started = Listener::start(self.port, service, &self.cores)
             .map_err(|error| Error::new(format!("cannot listen on port {}: {error}", self.port)))?;
         Ok(listener.insert(started).address())
     }
@@ -156,5 +163,10 @@ impl Fallback for LocalServer {
     fn serve(&self, model: &str) -> Result<SocketAddr, BoxError> {
         self.load(model)?;
         Ok(self.start()?)
+    }
+
+    fn share_cores(&mut self, cores: &Cores) {
+        self.threads = self.threads.min(cores.count());
+        self.cores = cores.clone();
     }
 }

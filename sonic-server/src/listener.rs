@@ -5,6 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::thread::{self, JoinHandle};
 
 use sonic_proto::inference::grpc_inference_service_server::GrpcInferenceServiceServer;
+use sonic_runtime::Cores;
 use tokio::runtime;
 use tokio::sync::oneshot;
 use tonic::codec::CompressionEncoding;
@@ -25,9 +26,11 @@ pub(crate) struct Listener {
 }
 
 impl Listener {
-    pub(crate) fn start(port: u16, service: Service) -> io::Result<Self> {
+    pub(crate) fn start(port: u16, service: Service, cores: &Cores) -> io::Result<Self> {
         let runtime = runtime::Builder::new_current_thread()
             .thread_name("sonic-server")
+            .on_thread_unpark(cores.on_waking())
+            .on_thread_park(Cores::rest)
             .enable_all()
             .build()?;
         let (address, incoming) = match bind(&runtime, port) {
@@ -57,6 +60,7 @@ impl Listener {
             .name("sonic-server".into())
             .spawn(move || {
                 let _ = runtime.block_on(stopped);
+                Cores::rest();
                 // This closes the sockets without waiting for a network that is still computing.
                 runtime.shutdown_background();
             })?;

@@ -14,6 +14,7 @@ use sonic_proto::inference::{
     RepositoryIndexResponse, ServerLiveRequest, ServerLiveResponse, ServerMetadataRequest,
     ServerMetadataResponse, ServerReadyRequest, ServerReadyResponse,
 };
+use sonic_runtime::Cores;
 use tokio::sync::Semaphore;
 use tonic::{Request, Response, Status};
 
@@ -24,18 +25,26 @@ use crate::tensor::Tensor;
 
 type Reply<T> = Result<Response<T>, Status>;
 
+thread_local! {
+    static ONE_THREAD: Arc<ThreadPool> = Arc::new(ThreadPool::with_num_threads(1));
+}
+
 pub(crate) struct Service {
     repository: Arc<Repository>,
-    pool: Arc<ThreadPool>,
+    /// `None` if the cores are shared, and each request computes on the one that it holds.
+    pool: Option<Arc<ThreadPool>>,
+    cores: Cores,
     /// One for each thread. A request that is abandoned while it waits here never runs.
     turns: Arc<Semaphore>,
 }
 
 impl Service {
-    pub(crate) fn new(repository: Arc<Repository>, threads: NonZeroUsize) -> Self {
+    pub(crate) fn new(repository: Arc<Repository>, threads: NonZeroUsize, cores: Cores) -> Self {
+        let pool = || Arc::new(ThreadPool::with_num_threads(threads.get()));
         Self {
             repository,
-            pool: Arc::new(ThreadPool::with_num_threads(threads.get())),
+            pool: (!cores.is_limited()).then(pool),
+            cores,
             turns: Arc::new(Semaphore::new(threads.get())),
         }
     }
@@ -140,9 +149,10 @@ impl GrpcInferenceService for Service {
 
         let turn = Arc::clone(&self.turns).acquire_owned().await;
         let turn = turn.expect("the semaphore is never closed");
-        let pool = Arc::clone(&self.pool);
+        let (pool, cores) = (self.pool.clone(), self.cores.clone());
         let running = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
+            let (_turn, _core) = (turn, cores.take());
+            let pool = pool.unwrap_or_else(|| ONE_THREAD.with(Arc::clone));
             infer(&version, request, arrived, pool)
         });
         match running.await {

@@ -1,5 +1,7 @@
 //! Calls without a producer.
 
+#[cfg(feature = "job")]
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -80,6 +82,20 @@ impl<M: SonicModel> Model<M> {
     #[must_use]
     pub fn is_stand_in(&self) -> bool {
         self.caller.router.is_stand_in()
+    }
+
+    /// For each tensor, the converters of the servers in use. `none` stands for no conversion.
+    #[cfg(feature = "job")]
+    pub(crate) fn converters(&self) -> BTreeMap<String, BTreeSet<String>> {
+        let mut converters = BTreeMap::<_, BTreeSet<_>>::new();
+        for session in self.caller.router.sessions() {
+            for tensor in session.plan.inputs.iter().chain(&session.plan.outputs) {
+                let name = tensor.codec.converter().map_or("none", |used| used.name());
+                let names = converters.entry(tensor.spec.name.to_owned()).or_default();
+                names.insert(name.to_owned());
+            }
+        }
+        converters
     }
 
     pub(super) fn shared(&self) -> &Shared {

@@ -120,12 +120,12 @@ impl Flags {
             self.model_version.as_slice(),
         )?;
         settings.set_flag("--on-error", "on_error", self.on_error.as_slice())?;
-        settings.rejects = self.rejects.clone().or(settings.rejects);
-        settings.models = self.models.clone().or(settings.models);
-        if let (None, Some(_), Some(path)) = (&settings.models, &self.config, own_file) {
-            settings.models = SettingsFile::read(path)?.models;
+        settings.job.rejects = self.rejects.clone().or(settings.job.rejects);
+        settings.job.models = self.models.clone().or(settings.job.models);
+        if let (None, Some(_), Some(path)) = (&settings.job.models, &self.config, own_file) {
+            settings.job.models = SettingsFile::read(path)?.job.models;
         }
-        settings.models = settings.models.or_else(|| job.models.clone());
+        settings.job.models = settings.job.models.or_else(|| job.models.clone());
         Ok(settings)
     }
 }

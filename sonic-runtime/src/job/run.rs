@@ -14,7 +14,7 @@ use super::report::Console;
 use super::write::{Destination, Identity, Sink, Stop, Writer};
 use super::{Job, Setup};
 use crate::client::with_sources;
-use crate::settings::OnError;
+use crate::settings_file::OnError;
 use crate::{BoxError, Result, SettingsFile};
 
 /// The most bytes of fixed-size tensors that the events in flight may hold.
@@ -80,7 +80,7 @@ impl Plan {
         Line: Serialize,
         Process: AsyncFn(&Event) -> Result<Option<Line>>,
     {
-        let locate = |error| self.settings.locate(error);
+        let locate = |error| self.settings.draft.locate(error);
         let parameters = self.settings.parameters()?;
         let setup = Setup::new(job, &self.settings).map_err(locate)?;
         let mut signals = Signals::new()?;
@@ -97,7 +97,7 @@ impl Plan {
         let started = Instant::now();
         let pipeline = Pipeline {
             inputs: &self.inputs,
-            skip_bad_events: self.settings.on_error == OnError::Skip,
+            skip_bad_events: self.settings.job.on_error == OnError::Skip,
             window: (setup.client.events_in_flight())
                 .min((TENSOR_BUDGET / setup.entry_bytes().max(1)).max(2)),
         };

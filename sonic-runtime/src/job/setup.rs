@@ -55,7 +55,7 @@ impl Setup {
     pub(super) fn new(job: Job, file: &SettingsFile) -> Result<Self> {
         let mut settings = file.settings().site_server()?;
         let served_locally = Arc::default();
-        if let Some((make, folder)) = job.fallback.zip(file.models.clone()) {
+        if let Some((make, folder)) = job.fallback.zip(file.job.models.clone()) {
             settings = settings.fallback(Noting {
                 fallback: make(folder),
                 served: Arc::clone(&served_locally),
@@ -70,7 +70,7 @@ impl Setup {
         Ok(Self {
             configured: settings.models.keys().cloned().collect(),
             client: Client::new(settings)?,
-            repository: file.models.clone(),
+            repository: file.job.models.clone(),
             served_locally,
             connected: RefCell::default(),
         })

@@ -69,6 +69,16 @@ impl Router {
         self.pin.is_stand_in()
     }
 
+    /// Those of the servers that are ready.
+    #[cfg(feature = "job")]
+    pub(crate) fn sessions(&self) -> Vec<Arc<Session>> {
+        let ready = |route: &Route| match &route.state {
+            State::Ready(session) => Some(Arc::clone(session)),
+            _ => None,
+        };
+        self.routes.lock().iter().filter_map(ready).collect()
+    }
+
     pub(crate) fn servers(&self) -> usize {
         self.routes.lock().len()
     }

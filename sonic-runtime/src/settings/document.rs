@@ -27,7 +27,7 @@ impl Place {
     }
 
     /// A relative path starts at the file that holds it.
-    pub(super) fn resolve(&self, relative: &str) -> PathBuf {
+    pub(crate) fn resolve(&self, relative: &str) -> PathBuf {
         match self {
             Self::File { path, .. } => path.parent().unwrap_or(path).join(relative),
             Self::Flag(_) => relative.into(),
@@ -46,15 +46,15 @@ impl fmt::Display for Place {
 
 /// A value with its key. The elements of a list have the list's key.
 #[derive(Clone)]
-pub(super) struct Item {
-    pub(super) key: String,
-    pub(super) key_place: Place,
-    pub(super) value: Value,
-    pub(super) place: Place,
+pub(crate) struct Item {
+    pub(crate) key: String,
+    pub(crate) key_place: Place,
+    pub(crate) value: Value,
+    pub(crate) place: Place,
 }
 
 #[derive(Clone)]
-pub(super) enum Value {
+pub(crate) enum Value {
     Text(String),
     Integer(i128),
     Float(f64),
@@ -65,7 +65,7 @@ pub(super) enum Value {
 }
 
 impl Item {
-    pub(super) fn new(key: &str, value: Value, place: Place) -> Self {
+    pub(crate) fn new(key: &str, value: Value, place: Place) -> Self {
         Self {
             key: key.to_owned(),
             key_place: place.clone(),
@@ -75,7 +75,7 @@ impl Item {
     }
 
     /// Reads `KEY=VALUE`. The key may have dots, and a value that is not TOML is text.
-    pub(super) fn from_assignment(assignment: &str) -> Result<Self> {
+    pub(crate) fn from_assignment(assignment: &str) -> Result<Self> {
         let Some((path, text)) = assignment.split_once('=') else {
             return Err(Place::Flag("--set".into()).error("expected KEY=VALUE"));
         };
@@ -100,7 +100,7 @@ impl Item {
     }
 
     /// Lays `over` on top of this: tables are merged, and all else is replaced.
-    pub(super) fn merge(&mut self, over: &Self) {
+    pub(crate) fn merge(&mut self, over: &Self) {
         let (Value::Table(own), Value::Table(others)) = (&mut self.value, &over.value) else {
             return self.clone_from(over);
         };
@@ -114,7 +114,7 @@ impl Item {
 }
 
 /// The top-level items of a TOML file.
-pub(super) fn parse(path: &Path, text: &str) -> Result<Vec<Item>> {
+pub(crate) fn parse(path: &Path, text: &str) -> Result<Vec<Item>> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let path = Arc::<Path>::from(path);
     let locate = |offset: usize| {

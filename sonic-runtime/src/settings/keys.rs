@@ -1,16 +1,15 @@
-//! Every key of the settings file and of `--set`.
+//! Every key of a client, in a settings file or in `--set`.
 
 use super::document::Item;
-use super::file::OnError;
 use super::suggest::{closest, hint};
-use super::{Compression, Mode, ModelSettings, Server, SettingsFile};
+use super::{Compression, Draft, Mode, ModelSettings, Server};
 use crate::transport::Endpoint;
 use crate::{FallbackPolicy, Result};
 
-pub(super) struct Key {
-    pub(super) name: &'static str,
+pub(crate) struct Key {
+    pub(crate) name: &'static str,
     /// CMSSW's spelling, if it has the setting.
-    pub(super) cmssw: Option<&'static str>,
+    pub(crate) cmssw: Option<&'static str>,
     pub(super) set: Setter,
 }
 
@@ -19,9 +18,9 @@ type Set<T> = fn(&mut T, &Item) -> Result<()>;
 #[derive(Clone, Copy)]
 pub(super) enum Setter {
     /// Only at the top level.
-    Top(Set<SettingsFile>),
+    Top(Set<Draft>),
     /// Like `Top`, but set after its neighbours, whose values it starts from.
-    Group(Set<SettingsFile>),
+    Group(Set<Draft>),
     /// In `[model.NAME]`, or at the top level for every model.
     Model(Set<ModelSettings>),
     /// In `[[servers]]`, or at the top level for every server.
@@ -55,7 +54,7 @@ macro_rules! keys {
 
 const MANY: i128 = 1_000_000;
 
-pub(super) const KEYS: &[Key] = keys! {
+pub(crate) const KEYS: &[Key] = keys! {
     "servers" | "servers" => Group(|s, item| s.set_servers(item)?),
     "preferred_server" | "preferredServer" => Top(|s, item| s.client.preferred_server = item.optional_text()?),
     "mode" | "mode" => Top(|s, item| s.client.mode = item.choice(MODES)?),
@@ -91,11 +90,6 @@ pub(super) const KEYS: &[Key] = keys! {
     "certificate_chain" | "certificateChain" => Server(|server, item| server.certificate_chain = item.path()?),
     "bearer_token" => Server(|server, item| server.bearer_token = Some(item.secret()?)),
     "headers" => Server(|server, item| set_headers(server, item)?),
-
-    "models" => Top(|s, item| s.set_repository(item)?),
-    "on_error" => Top(|s, item| s.on_error = item.choice(ON_ERROR)?),
-    "rejects" => Top(|s, item| s.rejects = item.path()?),
-    "producer" => Top(|s, item| s.set_parameters(item)?),
 };
 
 const MODES: &[(&str, Mode)] = &[
@@ -119,7 +113,6 @@ const POLICIES: &[(&str, FallbackPolicy)] = &[
     ("missing_models", FallbackPolicy::MissingModels),
     ("take_over", FallbackPolicy::TakeOver),
 ];
-const ON_ERROR: &[(&str, OnError)] = &[("stop", OnError::Stop), ("skip", OnError::Skip)];
 
 pub(super) fn address(item: &Item) -> Result<String> {
     let address = item.text()?;
@@ -164,19 +157,24 @@ impl Key {
 }
 
 /// The key with this name, in our spelling or CMSSW's.
-pub(super) fn named(name: &str) -> Option<&'static Key> {
+pub(crate) fn named(name: &str) -> Option<&'static Key> {
     KEYS.iter()
         .find(|key| key.spellings().any(|spelling| spelling == name))
 }
 
 /// TOML puts every key that follows a table's header into that table.
-pub(super) const MOVE_UP: &str = "it belongs at the top of the file, above the first [table]";
+pub(crate) const MOVE_UP: &str = "it belongs at the top of the file, above the first [table]";
 
-/// Pairs the items of a table with their keys.
-pub(super) fn look_up(items: &[Item], scope: Scope) -> Result<Vec<(&'static Key, &Item)>> {
+/// Pairs the items of a table with their keys. `others` are top-level keys that are not ours.
+pub(super) fn look_up<'a>(
+    items: &'a [Item],
+    scope: Scope,
+    others: &[&'static str],
+) -> Result<Vec<(&'static Key, &'a Item)>> {
     let mut found = Vec::<(&Key, &Item)>::new();
     for item in items {
-        let key = find(&item.key, scope).map_err(|problem| item.key_place.error(problem))?;
+        let key =
+            find(&item.key, scope, others).map_err(|problem| item.key_place.error(problem))?;
         if let Some((_, first)) = found.iter().find(|(other, _)| other.name == key.name) {
             return Err(item.key_place.error(format_args!(
                 "`{}` is the same setting as `{}` at {}; keep one",
@@ -188,7 +186,7 @@ pub(super) fn look_up(items: &[Item], scope: Scope) -> Result<Vec<(&'static Key,
     Ok(found)
 }
 
-fn find(name: &str, scope: Scope) -> Result<&'static Key, String> {
+fn find(name: &str, scope: Scope, others: &[&'static str]) -> Result<&'static Key, String> {
     let meant = match (name, scope) {
         ("address" | "server", Scope::Top) => "servers",
         _ => name,
@@ -201,13 +199,17 @@ fn find(name: &str, scope: Scope) -> Result<&'static Key, String> {
     }
     match named(meant) {
         Some(key) if key.fits(scope) => Ok(key),
-        Some(key) if key.fits(Scope::Top) => Err(format!("`{name}` cannot be set here: {MOVE_UP}")),
+        key if key.map_or(others.contains(&name), |key| key.fits(Scope::Top)) => {
+            Err(format!("`{name}` cannot be set here: {MOVE_UP}"))
+        }
         Some(_) if scope == Scope::Top => Err(format!(
             "`{name}` cannot be set here: it belongs under [[servers]]"
         )),
         _ => {
             let known = KEYS.iter().filter(|key| key.fits(scope));
-            let hint = match closest(name, known.clone().flat_map(Key::spellings)) {
+            let others = others.iter().copied().filter(|_| scope == Scope::Top);
+            let spellings = known.clone().flat_map(Key::spellings).chain(others.clone());
+            let hint = match closest(name, spellings) {
                 // In the spelling that the user seems to write.
                 Some(meant) => match named(meant) {
                     Some(key) if !name.contains(char::is_uppercase) => {
@@ -217,7 +219,7 @@ fn find(name: &str, scope: Scope) -> Result<&'static Key, String> {
                 },
                 None if scope == Scope::Top => format!(
                     "a producer's own parameters go under [producer]; otherwise {}",
-                    hint(name, known.map(|key| key.name))
+                    hint(name, known.map(|key| key.name).chain(others))
                 ),
                 None => hint(name, known.map(|key| key.name)),
             };

@@ -1,18 +1,14 @@
 //! Everything about a client that can be chosen at run time.
 
 mod builder;
-mod document;
-mod file;
-mod keys;
-mod parameters;
+pub(crate) mod document;
+mod draft;
+pub(crate) mod keys;
 mod server;
 mod suggest;
-#[cfg(test)]
-mod tests;
 mod values;
 
 pub use builder::{Compression, Mode, ModelSettings, Settings};
-pub use file::SettingsFile;
+pub(crate) use draft::Draft;
 pub use server::{Secret, Server};
-#[cfg(feature = "job")]
-pub(crate) use {file::OnError, suggest::hint};
+pub(crate) use suggest::hint;

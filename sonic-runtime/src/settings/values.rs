@@ -31,13 +31,13 @@ const SIZE_UNITS: &[(&str, usize)] = &[
 ];
 
 impl Item {
-    pub(super) fn expected(&self, what: impl fmt::Display) -> Error {
+    pub(crate) fn expected(&self, what: impl fmt::Display) -> Error {
         let Self { key, value, .. } = self;
         self.place
             .error(format_args!("`{key}` must be {what}, not {value}"))
     }
 
-    pub(super) fn bool(&self) -> Result<bool> {
+    pub(crate) fn bool(&self) -> Result<bool> {
         match self.value {
             Value::Bool(on) => Ok(on),
             _ => Err(self.expected("true or false")),
@@ -45,7 +45,7 @@ impl Item {
     }
 
     /// A name such as `2` need not be quoted.
-    pub(super) fn text(&self) -> Result<String> {
+    pub(crate) fn text(&self) -> Result<String> {
         match &self.value {
             Value::Text(text) => Ok(text.clone()),
             Value::Integer(number) => Ok(number.to_string()),
@@ -54,11 +54,11 @@ impl Item {
     }
 
     /// CMSSW writes empty text for a setting that is not set.
-    pub(super) fn optional_text(&self) -> Result<Option<String>> {
+    pub(crate) fn optional_text(&self) -> Result<Option<String>> {
         Ok(Some(self.text()?).filter(|text| !text.is_empty()))
     }
 
-    pub(super) fn path(&self) -> Result<Option<PathBuf>> {
+    pub(crate) fn path(&self) -> Result<Option<PathBuf>> {
         let text = self.optional_text()?;
         if text
             .as_ref()
@@ -70,7 +70,7 @@ impl Item {
         Ok(text.map(|text| self.place.resolve(&text)))
     }
 
-    pub(super) fn integer<T: TryFrom<i128>>(&self, least: i128, most: i128) -> Result<T> {
+    pub(crate) fn integer<T: TryFrom<i128>>(&self, least: i128, most: i128) -> Result<T> {
         match self.value {
             Value::Integer(number) if (least..=most).contains(&number) => number.try_into().ok(),
             _ => None,
@@ -78,7 +78,7 @@ impl Item {
         .ok_or_else(|| self.expected(format_args!("a whole number from {least} to {most}")))
     }
 
-    pub(super) fn version(&self) -> Result<String> {
+    pub(crate) fn version(&self) -> Result<String> {
         let is_version = |text: &String| text.is_empty() || text.parse::<u64>().is_ok();
         (self.text().ok().filter(is_version)).ok_or_else(|| {
             self.expected("a version number such as 1, or \"\" for the server's choice")
@@ -86,7 +86,7 @@ impl Item {
     }
 
     /// A bare number counts in units of `unit` seconds.
-    pub(super) fn duration_in(&self, unit: f64) -> Result<Duration> {
+    pub(crate) fn duration_in(&self, unit: f64) -> Result<Duration> {
         let seconds = match &self.value {
             Value::Integer(number) => number.to_string().parse().ok().map(|n: f64| n * unit),
             Value::Float(number) => Some(number * unit),
@@ -103,11 +103,11 @@ impl Item {
             .ok_or_else(|| self.expected("a time such as 30, \"250ms\", \"10s\" or \"5min\""))
     }
 
-    pub(super) fn duration(&self) -> Result<Duration> {
+    pub(crate) fn duration(&self) -> Result<Duration> {
         self.duration_in(1.0)
     }
 
-    pub(super) fn size(&self) -> Result<usize> {
+    pub(crate) fn size(&self) -> Result<usize> {
         let text = self.text().unwrap_or_default();
         with_unit::<usize, _>(&text, SIZE_UNITS)
             .and_then(|(number, unit)| number.checked_mul(unit))
@@ -116,7 +116,7 @@ impl Item {
     }
 
     /// Case, `_` and `-` make no difference, so that `PseudoAsync` is `pseudo_async`.
-    pub(super) fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T> {
+    pub(crate) fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T> {
         let plain = |text: &str| text.replace(['_', '-'], "").to_lowercase();
         let text = self.text().ok();
         let wanted = text.as_deref().map(plain);
@@ -133,14 +133,14 @@ impl Item {
     }
 
     /// A single value is a list of one.
-    pub(super) fn list(&self) -> &[Self] {
+    pub(crate) fn list(&self) -> &[Self] {
         match &self.value {
             Value::List(elements) => elements,
             _ => std::slice::from_ref(self),
         }
     }
 
-    pub(super) fn table(&self) -> Result<&[Self]> {
+    pub(crate) fn table(&self) -> Result<&[Self]> {
         match &self.value {
             Value::Table(items) => Ok(items),
             // Not `expected`: under `headers`, the value may be a secret.
@@ -149,7 +149,7 @@ impl Item {
     }
 
     /// No message repeats what was written, which may be the secret itself.
-    pub(super) fn secret(&self) -> Result<Secret> {
+    pub(crate) fn secret(&self) -> Result<Secret> {
         let mut help = String::new();
         if let Ok([source]) = self.table()
             && let Value::Text(name) = &source.value

@@ -9,7 +9,7 @@ use super::state::{Progress, State, with_suffix};
 use crate::SettingsFile;
 use crate::job::flags::Flags;
 use crate::job::read::{Input, Records};
-use crate::settings::OnError;
+use crate::settings_file::OnError;
 
 #[derive(Clone)]
 pub(in crate::job) struct Destination {
@@ -41,13 +41,13 @@ impl Destination {
             }
             _ => Out::Stdout,
         };
-        let rejects = settings.rejects.clone().unwrap_or_else(|| match &out {
+        let rejects = settings.job.rejects.clone().unwrap_or_else(|| match &out {
             Out::File(path) => with_suffix(path, ".rejects.jsonl"),
             _ => "rejects.jsonl".into(),
         });
         let destination = Self {
             out,
-            rejects: (settings.on_error == OnError::Skip).then_some(rejects),
+            rejects: (settings.job.on_error == OnError::Skip).then_some(rejects),
             resume: flags.resume,
             overwrite: flags.overwrite,
         };

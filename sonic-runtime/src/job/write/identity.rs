@@ -170,7 +170,7 @@ impl Identity {
             .into_iter()
             .map(|(model, folder)| model.with_weights(folder));
 
-        let (mut settings, client) = (file.parameter_values(), file.settings());
+        let (mut settings, client) = (file.job.parameter_values(), file.settings());
         let named = (client.models.iter()).map(|(name, model)| (format!("model.{name}."), model));
         for (table, model) in named.chain([(String::new(), &client.every_model)]) {
             for (tensor, converter) in &model.converters {

@@ -3,10 +3,10 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::file::OnError;
-use super::keys::KEYS;
-use super::{Compression, Mode, ModelSettings, Secret, Server, Settings, SettingsFile};
-use crate::{FallbackPolicy, Result};
+use super::SettingsFile;
+use super::job::{self, OnError};
+use crate::settings::keys::KEYS;
+use crate::{Compression, FallbackPolicy, Mode, ModelSettings, Result, Secret, Server, Settings};
 
 fn file(text: &str) -> Result<SettingsFile> {
     SettingsFile::default().with_text(Path::new("site/job.toml"), text)
@@ -102,8 +102,26 @@ fn each_key_of_a_server_reaches_it_with_paths_that_start_at_the_file() {
         .bearer_token(Secret::File("site/token".into()))
         .header("x-team", Secret::Env("TEAM".into()));
     assert_eq!(file(text).unwrap().settings().servers, [expected]);
+}
 
-    let job = file("models = 'repo'\non_error = 'skip'\nrejects = 'bad'").unwrap();
+#[test]
+fn each_key_of_a_job_reaches_it_and_is_in_the_manual() {
+    let text = "
+        models = 'repo'
+        on_error = 'skip'
+        rejects = 'bad'
+        keep = ['run, lumi', 'event']
+        aligned = true
+        threads = 3
+        columns = { pf = 'PFCands', 'pf.dxy' = 'PFCands_d0' }";
+    let flagged = file(text).unwrap().set("columns.pf.dz=PFCands_z0");
+    let job = flagged.unwrap().job;
+    assert_eq!(job.keep, ["run", "lumi", "event"]);
+    assert_eq!((job.aligned, job.threads.unwrap().get()), (true, 3));
+    assert_eq!(
+        format!("{:?}", job.columns),
+        r#"{"pf": "PFCands", "pf.dxy": "PFCands_d0", "pf.dz": "PFCands_z0"}"#
+    );
     assert_eq!(
         (job.models, job.on_error, job.rejects),
         (
@@ -112,6 +130,12 @@ fn each_key_of_a_server_reaches_it_with_paths_that_start_at_the_file() {
             Some("site/bad".into())
         )
     );
+
+    let manual = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/jobs.md");
+    let manual = std::fs::read_to_string(manual).unwrap();
+    for key in job::KEYS {
+        assert!(manual.contains(&format!("\n| `{key}` |")), "{key}");
+    }
 }
 
 #[test]
@@ -231,6 +255,8 @@ fn a_mistake_is_told_with_its_place_and_a_way_out() {
             "2:1",
             "did you mean `address`?",
         ),
+        ("on_eror = 'skip'", "1:1", "did you mean `on_error`?"),
+        ("[model.a]\nthreads = 1", "2:1", "at the top of the file"),
         ("[[servers]]\nport = 1", "1:1", "no `address`"),
         ("servers = ['a', 'b:port']", "1:17", "`host:port`"),
         (

@@ -6,9 +6,9 @@ use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
 use serde::de::{self, DeserializeOwned, Deserializer, IntoDeserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
-use super::document::{Item, Value};
-use super::keys;
-use super::suggest::hint;
+use super::job;
+use crate::settings::document::{Item, Value};
+use crate::settings::{hint, keys};
 use crate::{Error, Result};
 
 pub(super) fn read<T: DeserializeOwned>(table: &Item) -> Result<T> {
@@ -62,9 +62,10 @@ impl Reader<'_> {
         else {
             return Ok(());
         };
-        let hint = match keys::named(key) {
-            Some(_) => format!("as a setting, {}", keys::MOVE_UP),
-            None => hint(key, fields.iter().copied()),
+        let hint = if keys::named(key).is_some() || job::KEYS.contains(&key.as_str()) {
+            format!("as a setting, {}", keys::MOVE_UP)
+        } else {
+            hint(key, fields.iter().copied())
         };
         let problem = format_args!("unknown parameter `{key}`; {hint}");
         Err(Problem::Placed(key_place.error(problem)))

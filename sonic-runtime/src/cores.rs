@@ -1,0 +1,145 @@
+//! Keeps a job within the cores of its batch slot.
+
+use std::cell::RefCell;
+use std::num::NonZero;
+use std::sync::Arc;
+use std::thread;
+
+use parking_lot::{Condvar, Mutex};
+
+thread_local! {
+    /// The core that this thread's runtime holds while it is awake.
+    static AWAKE: RefCell<Option<Core>> = const { RefCell::new(None) };
+}
+
+/// The cores that a job's threads take turns on.
+///
+/// Reading, the producer, the network, writing and the local fallback each have threads, and any
+/// of them may be the slow step. So none gets a fixed share: a thread holds a core while it
+/// computes, and never while it waits for another thread.
+#[derive(Clone, Debug)]
+pub struct Cores(Option<Arc<Turns>>);
+
+/// First come, first served, so that a busy thread cannot keep the network's thread waiting.
+#[derive(Debug)]
+struct Turns {
+    count: NonZero<usize>,
+    tickets: Mutex<Tickets>,
+    returned: Condvar,
+}
+
+#[derive(Debug, Default)]
+struct Tickets {
+    issued: u64,
+    returned: u64,
+}
+
+/// The right to compute, until it is dropped.
+#[derive(Debug)]
+#[must_use]
+pub struct Core(Option<Arc<Turns>>);
+
+impl Cores {
+    /// Every core that the process may use. The system shares them out, so taking one is free.
+    #[must_use]
+    pub fn all() -> Self {
+        Self(None)
+    }
+
+    /// At most `count` of them.
+    #[must_use]
+    pub fn at_most(count: NonZero<usize>) -> Self {
+        let turns = Turns {
+            count,
+            tickets: Mutex::default(),
+            returned: Condvar::new(),
+        };
+        Self((count < Self::all().count()).then(|| Arc::new(turns)))
+    }
+
+    /// How many there are.
+    #[must_use]
+    pub fn count(&self) -> NonZero<usize> {
+        match &self.0 {
+            Some(turns) => turns.count,
+            None => thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN),
+        }
+    }
+
+    /// Whether they are fewer than the process may use.
+    #[must_use]
+    pub fn is_limited(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Waits for a core.
+    pub fn take(&self) -> Core {
+        if let Some(turns) = &self.0 {
+            let mut tickets = turns.tickets.lock();
+            let own = tickets.issued;
+            tickets.issued += 1;
+            let count = turns.count.get() as u64;
+            (turns.returned).wait_while(&mut tickets, |tickets| own >= tickets.returned + count);
+        }
+        Core(self.0.clone())
+    }
+
+    /// What a single-threaded runtime calls when it wakes: its thread then holds a core until
+    /// [`Self::rest`], which it calls when it parks and when it ends.
+    pub fn on_waking(&self) -> impl Fn() + Send + Sync + use<> {
+        let cores = self.clone();
+        move || AWAKE.set(Some(cores.take()))
+    }
+
+    /// Gives back the core that this thread took on waking.
+    pub fn rest() {
+        AWAKE.set(None);
+    }
+}
+
+impl Drop for Core {
+    fn drop(&mut self) {
+        if let Some(turns) = &self.0 {
+            turns.tickets.lock().returned += 1;
+            turns.returned.notify_all();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+
+    #[test]
+    fn threads_and_runtimes_take_turns_on_one_core() {
+        let cores = Cores(Some(Arc::new(Turns {
+            count: NonZero::<usize>::MIN,
+            tickets: Mutex::default(),
+            returned: Condvar::new(),
+        })));
+        let busy = AtomicUsize::new(0);
+        let compute = || {
+            assert_eq!(busy.fetch_add(1, Ordering::SeqCst), 0);
+            thread::yield_now();
+            busy.fetch_sub(1, Ordering::SeqCst);
+        };
+        thread::scope(|scope| {
+            for _ in 0..3 {
+                scope.spawn(|| {
+                    for _ in 0..200 {
+                        let _core = cores.take();
+                        compute();
+                    }
+                });
+            }
+            let on_waking = cores.on_waking();
+            for _ in 0..200 {
+                on_waking();
+                compute();
+                Cores::rest();
+            }
+        });
+    }
+}

@@ -1,0 +1,146 @@
+//! A client's settings while a file and flags are laid over them, key by key.
+
+use std::collections::BTreeMap;
+
+use super::document::{Item, Place, Value};
+use super::keys::{self, Scope, Setter};
+use super::{Server, Settings};
+use crate::Result;
+
+#[derive(Clone)]
+pub(crate) struct Draft {
+    pub(crate) client: Settings,
+    /// The top-level keys that are someone else's, which messages may still suggest.
+    other_keys: &'static [&'static str],
+    /// What a server has unless its own table says otherwise.
+    every_server: Server,
+    /// Kept as written, since its unit may come later.
+    timeout: Option<Item>,
+    timeout_unit: f64,
+    /// Where each key was last set.
+    places: BTreeMap<&'static str, Place>,
+}
+
+impl Draft {
+    pub(crate) fn over(client: Settings, other_keys: &'static [&'static str]) -> Self {
+        Self {
+            client,
+            other_keys,
+            every_server: Server::new(""),
+            timeout: None,
+            timeout_unit: 1.0,
+            places: BTreeMap::new(),
+        }
+    }
+
+    /// A top-level key overrides the models and servers that came before these items, but not
+    /// those among them.
+    pub(crate) fn apply(&mut self, items: &[Item]) -> Result<()> {
+        let mut found = keys::look_up(items, Scope::Top, self.other_keys)?;
+        found.sort_by_key(|(key, _)| matches!(key.set, Setter::Group(_)));
+        for (key, item) in found {
+            self.places.insert(key.name, item.place.clone());
+            let client = &mut self.client;
+            match key.set {
+                Setter::Top(set) | Setter::Group(set) => set(self, item)?,
+                Setter::Model(set) => (client.models.values_mut())
+                    .chain([&mut client.every_model])
+                    .try_for_each(|model| set(model, item))?,
+                Setter::Server(set) | Setter::OneServer(set) => (client.servers.iter_mut())
+                    .chain([&mut self.every_server])
+                    .try_for_each(|server| set(server, item))?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Replaces the servers. An address or a name that was listed before keeps its settings.
+    pub(super) fn set_servers(&mut self, list: &Item) -> Result<()> {
+        let earlier = std::mem::take(&mut self.client.servers);
+        let is_called = |server: &Server, name: &str| {
+            let with_port = server.port.map(|port| format!("{}:{port}", server.address));
+            [
+                Some(&server.address),
+                server.name.as_ref(),
+                with_port.as_ref(),
+            ]
+            .into_iter()
+            .any(|own| own.is_some_and(|own| own == name))
+        };
+        for item in list.list() {
+            let mut server = self.every_server.clone();
+            if let Value::Table(items) = &item.value {
+                for (key, item) in keys::look_up(items, Scope::Server, self.other_keys)? {
+                    if let Setter::Server(set) | Setter::OneServer(set) = key.set {
+                        set(&mut server, item)?;
+                    }
+                }
+                if server.address.is_empty() {
+                    return Err(item.place.error("this server has no `address`"));
+                }
+            } else {
+                let name = item.text()?;
+                match earlier.iter().find(|server| is_called(server, &name)) {
+                    Some(known) => server.clone_from(known),
+                    None => server.address = keys::address(item)?,
+                }
+            }
+            self.client.servers.push(server);
+        }
+        // A preference goes with the server that it named.
+        let now = &self.client.servers;
+        self.client.preferred_server.take_if(|name| {
+            let listed = |servers: &[Server]| servers.iter().any(|server| is_called(server, name));
+            listed(&earlier) && !listed(now)
+        });
+        Ok(())
+    }
+
+    pub(super) fn set_models(&mut self, tables: &Item) -> Result<()> {
+        let misplaced = |item: &Item| {
+            item.key_place.error(
+                "one model's settings go under [model.NAME]; \
+                 did you mean `model_name`, or `models` for the fallback's folder?",
+            )
+        };
+        for table in tables.table().map_err(|_| misplaced(tables))? {
+            let items = table.table().map_err(|_| misplaced(table))?;
+            let model = self.client.models.entry(table.key.clone()).or_default();
+            for (key, item) in keys::look_up(items, Scope::Model, self.other_keys)? {
+                if let Setter::Model(set) = key.set {
+                    self.places.insert(key.name, item.place.clone());
+                    set(model, item)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn set_timeout(&mut self, item: Option<&Item>) -> Result<()> {
+        self.timeout = item.or(self.timeout.as_ref()).cloned();
+        if let Some(timeout) = &self.timeout {
+            self.client.timeout = timeout.duration_in(self.timeout_unit)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn set_timeout_unit(&mut self, seconds: f64) -> Result<()> {
+        self.timeout_unit = seconds;
+        self.set_timeout(None)
+    }
+
+    /// Adds the place to an error about a setting that only a model or a server could check.
+    #[cfg(feature = "job")]
+    pub(crate) fn locate(&self, error: crate::Error) -> crate::Error {
+        let crate::Error::Settings(text) = &error else {
+            return error;
+        };
+        let key = text
+            .strip_prefix('`')
+            .and_then(|rest| rest.split('`').next());
+        match key.and_then(|key| self.places.get(key)) {
+            Some(place) => place.error(text),
+            None => error,
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! The keys of a settings file that are a job's, and not its client's.
+
+use std::collections::BTreeMap;
+use std::num::NonZero;
+use std::path::PathBuf;
+
+use crate::Result;
+use crate::settings::document::{Item, Value};
+
+pub(super) const KEYS: &[&str] = &[
+    "models", "on_error", "rejects", "columns", "keep", "aligned", "threads", "producer",
+];
+
+#[derive(Clone, Default)]
+pub(crate) struct JobSettings {
+    /// The local fallback's repository.
+    pub(crate) models: Option<PathBuf>,
+    pub(crate) on_error: OnError,
+    pub(crate) rejects: Option<PathBuf>,
+    /// A column's name for each field that is bound to one, such as `pf.dxy`.
+    pub(crate) columns: BTreeMap<String, String>,
+    /// The columns to copy into each result, as `COLUMN` or `NAME=COLUMN`.
+    pub(crate) keep: Vec<String>,
+    /// Whether dropped and rejected events get a null result.
+    pub(crate) aligned: bool,
+    pub(crate) threads: Option<NonZero<usize>>,
+    pub(super) producer: Option<Item>,
+}
+
+/// What a job does with an event that cannot be read or processed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum OnError {
+    #[default]
+    Stop,
+    Skip,
+}
+
+const ON_ERROR: &[(&str, OnError)] = &[("stop", OnError::Stop), ("skip", OnError::Skip)];
+const MAX_THREADS: i128 = 4096;
+
+impl JobSettings {
+    /// Applies a top-level item if it is one of [`KEYS`], and tells whether it was.
+    pub(super) fn take(&mut self, item: &Item) -> Result<bool> {
+        match item.key.as_str() {
+            "models" if item.table().is_ok() => {
+                let problem = "`models` is the local fallback's folder; did you mean [model.NAME]?";
+                return Err(item.key_place.error(problem));
+            }
+            "models" => self.models = item.path()?,
+            "on_error" => self.on_error = item.choice(ON_ERROR)?,
+            "rejects" => self.rejects = item.path()?,
+            "columns" => self.bind_columns("", item)?,
+            "keep" => self.keep = comma_separated(item)?,
+            "aligned" => self.aligned = item.bool()?,
+            "threads" => self.threads = NonZero::new(item.integer(1, MAX_THREADS)?),
+            "producer" => {
+                item.table()?;
+                match &mut self.producer {
+                    Some(earlier) => earlier.merge(item),
+                    None => self.producer = Some(item.clone()),
+                }
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// TOML reads an unquoted `pf.dxy` as a table within a table, which means the same here.
+    fn bind_columns(&mut self, prefix: &str, table: &Item) -> Result<()> {
+        for item in table.table()? {
+            let field = format!("{prefix}{}", item.key);
+            match item.value {
+                Value::Table(_) => self.bind_columns(&format!("{field}."), item)?,
+                _ => _ = self.columns.insert(field, item.text()?),
+            }
+        }
+        Ok(())
+    }
+
+    /// The producer's parameters, in a form that depends on neither their order nor their source.
+    #[cfg(feature = "job")]
+    pub(crate) fn parameter_values(&self) -> BTreeMap<String, String> {
+        fn collect(path: String, item: &Item, into: &mut BTreeMap<String, String>) {
+            match &item.value {
+                Value::Table(items) => {
+                    for item in items {
+                        collect(format!("{path}.{}", item.key), item, into);
+                    }
+                }
+                Value::List(items) => {
+                    for (index, item) in items.iter().enumerate() {
+                        collect(format!("{path}[{index}]"), item, into);
+                    }
+                }
+                value => _ = into.insert(path, value.to_string()),
+            }
+        }
+        let mut values = BTreeMap::new();
+        if let Some(producer) = &self.producer {
+            collect("producer".to_owned(), producer, &mut values);
+        }
+        values
+    }
+}
+
+fn comma_separated(item: &Item) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for element in item.list() {
+        let text = element.text()?;
+        let words = text.split(',').map(str::trim);
+        names.extend(words.filter(|word| !word.is_empty()).map(str::to_owned));
+    }
+    Ok(names)
+}
