@@ -77,7 +77,7 @@ fn main() -> ExitCode {
         .sample(include_str!("../samples/skim.jsonl"))
         .models(sonic_producers::MODELS)
         .fallback(LocalServer::new)
-        .run_with(async |setup: &Setup, cuts: Cuts| {
+        .run_in_parallel(async |setup: &Setup, cuts: Cuts| {
             let deepmet = setup.connect(DeepMetProducer::default()).await?;
             let min_score = cuts.min_b_score;
             let b_tag = setup.connect(BTagProducer { min_score }).await?;

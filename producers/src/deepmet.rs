@@ -11,6 +11,9 @@ const NORM: f32 = 50.0;
 /// The network knows a particle by its position here.
 const PDG_IDS: [i32; 11] = [-211, -13, -11, 0, 1, 2, 11, 13, 22, 130, 211];
 const CHARGES: [i32; 3] = [-1, 0, 1];
+const FROM_PV: [i32; 4] = [0, 1, 2, 3];
+/// The most candidates that the network takes.
+const ROWS: usize = 4500;
 
 /// Sends one entry an event. Version 1 is tuned for resolution, and version 2 for response.
 #[derive(Clone, Debug, Default, Deserialize, SonicModel)]
@@ -77,62 +80,119 @@ impl Producer for DeepMetProducer {
     type Product = Met;
 
     fn acquire(&self, event: &Event, inputs: &mut DeepMetInputs) -> Result<[f32; 2]> {
-        let DeepMetEntry {
-            input,
-            input_cat0,
-            input_cat1,
-            input_cat2,
-        } = inputs.push();
-        let (mut row, mut leptons) = (0, [0.0; 2]);
-        for (index, pf) in event.pf.iter().enumerate() {
-            if row == input.len() {
-                let (number, dropped) = (event.event, event.pf.len() - index);
+        let entry = inputs.push();
+        let rows = Rows {
+            values: entry.input,
+            categories: [entry.input_cat0, entry.input_cat1, entry.input_cat2],
+        };
+        let candidates = event.pf.iter().copied();
+        let field = |index, name: &str| format!("pf[{index}].{name}");
+        rows.fill(Some(event.event), candidates, self.ignore_leptons, field)
+    }
+
+    fn produce(&self, event: &Event, leptons: [f32; 2], outputs: &DeepMetOutputs) -> Result<Met> {
+        let Momentum { px, py, pt, phi } = Momentum::new(outputs.output_bias_add()[0], leptons);
+        let event = event.event;
+        Ok(Met {
+            event,
+            px,
+            py,
+            pt,
+            phi,
+        })
+    }
+}
+
+/// The missing transverse momentum alone, in GeV.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Momentum {
+    /// Along x.
+    pub px: f32,
+    /// Along y.
+    pub py: f32,
+    /// The magnitude.
+    pub pt: f32,
+    /// The azimuth.
+    pub phi: f32,
+}
+
+impl Momentum {
+    pub(crate) fn new(output: [f32; 2], leptons: [f32; 2]) -> Self {
+        let (px, py) = (output[0] * NORM - leptons[0], output[1] * NORM - leptons[1]);
+        Self {
+            px,
+            py,
+            pt: px.hypot(py),
+            phi: py.atan2(px),
+        }
+    }
+}
+
+/// One entry of the model's inputs.
+pub(crate) struct Rows<'a> {
+    pub(crate) values: &'a mut [[f32; 8]; ROWS],
+    pub(crate) categories: [&'a mut [[f32; 1]; ROWS]; 3],
+}
+
+impl Rows<'_> {
+    /// Gives the summed px and py of the leptons that were left out. `field` names a candidate's
+    /// field as the event has it.
+    pub(crate) fn fill(
+        self,
+        event: Option<u64>,
+        candidates: impl ExactSizeIterator<Item = Candidate>,
+        ignore_leptons: bool,
+        field: impl Fn(usize, &str) -> String,
+    ) -> Result<[f32; 2]> {
+        let [charges, pdg_ids, from_pvs] = self.categories;
+        let (count, mut row, mut leptons) = (candidates.len(), 0, [0.0; 2]);
+        for (index, pf) in candidates.enumerate() {
+            if row == ROWS {
+                let event = event
+                    .map(|number| format!("event {number}: "))
+                    .unwrap_or_default();
+                let dropped = count - index;
                 tracing::warn!(
-                    "event {number}: DeepMET takes {row} candidates, so the last {dropped} are dropped"
+                    "{event}DeepMET takes {ROWS} candidates, so the last {dropped} are dropped"
                 );
                 break;
             }
             let (sin, cos) = pf.phi.sin_cos();
             let (px, py) = (pf.pt * cos, pf.pt * sin);
-            if self.ignore_leptons && matches!(pf.pdg_id.unsigned_abs(), 11 | 13) {
+            if ignore_leptons && matches!(pf.pdg_id.unsigned_abs(), 11 | 13) {
                 leptons = [leptons[0] + px, leptons[1] + py];
                 continue;
             }
-            let [pt, px, py] = [pf.pt, px, py].map(scaled);
-            input[row] = [pf.dxy, pf.dz, pf.eta, pf.mass, pt, pf.puppi_weight, px, py];
-            input_cat0[row] = [category(&CHARGES, pf.charge, index, "charge")?];
-            input_cat1[row] = [category(&PDG_IDS, pf.pdg_id, index, "pdg_id")?];
-            input_cat2[row] = [pf.from_pv.into()];
+            let [pt, px, py] = [pf.pt, px, py].map(|momentum| momentum / NORM);
+            self.values[row] =
+                [pf.dxy, pf.dz, pf.eta, pf.mass, pt, pf.puppi_weight, px, py].map(plausible);
+            let unknown = |name, value, known: &[i32]| {
+                let field = field(index, name);
+                Error::event(format!(
+                    "field `{field}`: {value} is unknown to DeepMET, which has {known:?}"
+                ))
+            };
+            let from_pv = pf.from_pv.into();
+            charges[row] = position(CHARGES, pf.charge)
+                .ok_or_else(|| unknown("charge", pf.charge, &CHARGES))?;
+            pdg_ids[row] = position(PDG_IDS, pf.pdg_id)
+                .ok_or_else(|| unknown("pdg_id", pf.pdg_id, &PDG_IDS))?;
+            from_pvs[row] =
+                position(FROM_PV, from_pv).ok_or_else(|| unknown("from_pv", from_pv, &FROM_PV))?;
             row += 1;
         }
         Ok(leptons)
     }
-
-    fn produce(&self, event: &Event, leptons: [f32; 2], outputs: &DeepMetOutputs) -> Result<Met> {
-        let [px, py] = outputs.output_bias_add()[0];
-        let (px, py) = (px * NORM - leptons[0], py * NORM - leptons[1]);
-        Ok(Met {
-            event: event.event,
-            px,
-            py,
-            pt: px.hypot(py),
-            phi: py.atan2(px),
-        })
-    }
 }
 
-/// A momentum in the network's unit, or 0 if it is NaN or absurd.
-fn scaled(momentum: f32) -> f32 {
-    let scaled = momentum / NORM;
-    if scaled.abs() <= 1e6 { scaled } else { 0.0 }
+/// 0 for a value that is NaN or absurd, as the dz of up to 1% of CMS's events is.
+fn plausible(value: f32) -> f32 {
+    if value.abs() <= 1e6 { value } else { 0.0 }
 }
 
-/// The position of `value` among the `known` ones.
-fn category(known: &[i32], value: i32, index: usize, field: &str) -> Result<f32> {
-    let found = (0_u8..).zip(known).find(|(_, known)| **known == value);
-    found.map(|(position, _)| position.into()).ok_or_else(|| {
-        Error::event(format!(
-            "field `pf[{index}].{field}`: {value} is unknown to DeepMET, which has {known:?}"
-        ))
-    })
+/// Where `value` is among the `known` ones, which ascend. It counts, since the kinds of particle
+/// come in no order and a search would mispredict its branches.
+fn position<const N: usize>(known: [i32; N], value: i32) -> Option<[f32; 1]> {
+    let smaller: u8 = known.iter().map(|&known| u8::from(known < value)).sum();
+    (known.get(usize::from(smaller)) == Some(&value)).then_some([smaller.into()])
 }

@@ -1,4 +1,4 @@
-//! Three CMS producers, written as a user of `sonic-runtime` would write them.
+//! CMS producers, written as a user of `sonic-runtime` would write them.
 //!
 //! ```
 //! use sonic_producers::deepmet::{self, DeepMetProducer};
@@ -17,6 +17,7 @@
 pub mod deepmet;
 pub mod facile;
 pub mod particlenet;
+pub mod pfnano;
 
 /// The project's model repository, which has a stand-in network for each producer.
 pub const MODELS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../models");

@@ -1,20 +1,56 @@
 //! Heap buffers that go back to a pool, so that steady state allocates no tensor memory.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fmt, io, mem};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 
-/// One outsized event should not pin its memory for the rest of the job.
-const LARGEST_KEPT: usize = 256 << 20;
+/// The most bytes that all pools of the process keep between them.
+const MAX_IDLE_BYTES: usize = 256 << 20;
+
+/// A buffer past this size is kept only if it was a quarter full. Otherwise every buffer would in
+/// time be as large as the largest event.
+const ALWAYS_KEPT_BYTES: usize = 128 << 10;
+
+static IDLE_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 /// Words, not bytes, so that every element type is aligned.
 type Storage = Vec<u64>;
 
 /// Idle buffers of one use, and so of similar size. The last one in is the warmest in cache.
 #[derive(Clone, Default)]
-pub(crate) struct BufferPool(Arc<Mutex<Vec<Storage>>>);
+pub(crate) struct BufferPool(Arc<Idle>);
+
+#[derive(Default)]
+struct Idle(Mutex<Vec<Storage>>);
+
+impl Idle {
+    fn take(&self) -> Storage {
+        let storage = self.0.lock().pop().unwrap_or_default();
+        IDLE_BYTES.fetch_sub(size_of_val(storage.as_slice()), Ordering::Relaxed);
+        storage
+    }
+
+    fn keep(&self, storage: Storage) {
+        let add = |idle| {
+            Some(idle + size_of_val(storage.as_slice())).filter(|&all| all <= MAX_IDLE_BYTES)
+        };
+        if IDLE_BYTES
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, add)
+            .is_ok()
+        {
+            self.0.lock().push(storage);
+        }
+    }
+}
+
+impl Drop for Idle {
+    fn drop(&mut self) {
+        while !self.take().is_empty() {}
+    }
+}
 
 impl BufferPool {
     /// An empty buffer. It holds no memory until it is first written.
@@ -58,7 +94,7 @@ impl Buffer {
     #[cold]
     fn make_room(&mut self, words: usize) {
         if self.storage.is_empty() {
-            self.storage = self.pool.0.lock().pop().unwrap_or_default();
+            self.storage = self.pool.0.take();
         }
         if self.storage.len() < words {
             self.storage.resize(words, 0);
@@ -100,8 +136,9 @@ impl io::Write for Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if (1..=LARGEST_KEPT).contains(&size_of_val(self.storage.as_slice())) {
-            self.pool.0.lock().push(mem::take(&mut self.storage));
+        let size = size_of_val(self.storage.as_slice());
+        if size > 0 && (size <= ALWAYS_KEPT_BYTES || size / 4 <= self.len) {
+            self.pool.0.keep(mem::take(&mut self.storage));
         }
     }
 }
@@ -131,5 +168,43 @@ mod tests {
         let mut third = pool.buffer();
         assert_eq!(third.grow_zeroed(50), [0; 50]);
         assert_eq!(third.as_ref().as_ptr(), address);
+    }
+
+    fn idle(pool: &BufferPool) -> usize {
+        pool.0
+            .0
+            .lock()
+            .iter()
+            .map(|storage| size_of_val(storage.as_slice()))
+            .sum()
+    }
+
+    #[test]
+    fn a_large_buffer_is_freed_once_events_are_small() {
+        let pool = BufferPool::default();
+        for (bytes, kept) in [
+            (1 << 20, 1 << 20),
+            (300 << 10, 1 << 20),
+            (1 << 10, 0),
+            (1 << 10, 1 << 10),
+        ] {
+            pool.buffer().grow(bytes);
+            assert_eq!(idle(&pool), kept);
+        }
+    }
+
+    #[test]
+    fn the_pools_have_one_bound_between_them() {
+        let pools: [BufferPool; 3] = Default::default();
+        let fill = |pool: &BufferPool| {
+            // Zeroed by the system, and so never touched.
+            let storage = vec![0; (100 << 20) / size_of::<u64>()];
+            pool.0.keep(storage);
+            idle(pool) >> 20
+        };
+        assert_eq!(pools.each_ref().map(fill), [100, 100, 0]);
+        let [first, _second, third] = pools;
+        drop(first);
+        assert_eq!(fill(&third), 100);
     }
 }

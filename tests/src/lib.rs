@@ -22,4 +22,4 @@ pub use log::Log;
 pub use mock::{Act, Mock, MockState};
 pub use paths::{root, shared, skip};
 pub use proxy::Proxy;
-pub use triton::{Triton, TritonBuilder, copy_folder, python, run_python};
+pub use triton::{Triton, TritonBuilder, analysis_python, copy_folder, python, run_python};

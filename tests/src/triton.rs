@@ -36,6 +36,11 @@ pub fn python() -> Option<PathBuf> {
     installed("venv/bin/python")
 }
 
+/// The Python that has what physicists analyse with: pyarrow, awkward and their like.
+pub fn analysis_python() -> Option<PathBuf> {
+    installed("analysis/bin/python")
+}
+
 /// Runs one of the project's scripts, and fails with its stderr if it does.
 pub fn run_python(python: &Path, script: &str, arguments: &[impl AsRef<OsStr>]) {
     let mut command = Command::new(python);

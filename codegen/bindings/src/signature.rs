@@ -5,6 +5,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use sonic_schema::{ConverterChoice, Datatype, Dim, Side, Tensor};
 
 use crate::emitter::{Emitter, Implementor};
+use crate::features;
 use crate::tokens::{code, number, user_path, variant};
 
 const BUILT_IN_CONVERTERS: &str = "the built-in ones are `ap_fixed<W,I[,Q,O]>` and `ap_ufixed<…>` of 1 to 32 bits, \
@@ -79,6 +80,13 @@ impl Emitter<'_> {
                 .version
                 .iter()
                 .map(|version| quote!(.version(#version))),
+        );
+        signature.extend(
+            model
+                .preprocess
+                .as_ref()
+                .map(features::hash)
+                .map(|hash| quote!(.preprocess(#hash))),
         );
         signature
     }

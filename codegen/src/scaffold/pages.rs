@@ -44,6 +44,7 @@ struct Library<'a> {
     data_imports: String,
     tensor_imports: String,
     has_features: bool,
+    is_empty_jet: String,
     has_scores: bool,
     has_deep_shapes: bool,
 }
@@ -158,6 +159,7 @@ impl<'a> Library<'a> {
             data_imports,
             tensor_imports,
             has_features,
+            is_empty_jet: fields::is_empty_jet(model),
             has_scores: outputs.iter().any(|field| field.scores().is_some()),
             has_deep_shapes: model
                 .inputs

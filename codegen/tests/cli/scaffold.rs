@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use sonic_tests::{copy_folder, root, shared};
 
 use crate::support::{SMALL, Sandbox, assert_has, build, cargo, codegen, run};
@@ -74,6 +74,24 @@ fn a_preprocess_file_is_found_and_gives_the_real_particlenet_scores() {
     let product: Value =
         serde_json::from_str(&run(&mut Command::new(&program)).success().stdout).unwrap();
     assert_eq!(product["softmax_scores"][0]["bb"], product["softmax"][0][1]);
+
+    let sample: Value = serde_json::from_str(&sandbox.read("tagger/sample.jsonl")).unwrap();
+    let (full, mut empty) = (sample["jets"][0].clone(), sample["jets"][0].clone());
+    let features = empty.as_object_mut().unwrap().iter_mut();
+    for (_, values) in features.filter(|(name, _)| name.starts_with("pfcand")) {
+        *values = json!([]);
+    }
+    sandbox.write("jets", json!({"jets": [empty, full]}).to_string());
+    let ran = run(Command::new(&program).arg(sandbox.path("jets"))).success();
+    let both: Value = serde_json::from_str(&ran.stdout).unwrap();
+    assert_eq!(both["softmax"][0], json!(vec![0.0; 8]));
+    assert_eq!(both["softmax_scores"][0]["bb"], 0.0);
+    assert_eq!(both["softmax"][1], product["softmax"][0]);
+
+    // As on a machine to which only the program was copied.
+    fs::remove_file(sandbox.path("tagger/sonic.toml")).unwrap();
+    let ran = run(&mut Command::new(&program)).success();
+    assert!(ran.stderr.contains("built into the program"), "{}", ran.stderr);
 
     let Some(cms) = shared("cms") else {
         return;

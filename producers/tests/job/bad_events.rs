@@ -31,6 +31,10 @@ fn a_bad_event_stops_the_job_with_its_place_and_keeps_the_results_so_far() {
             "field `pf[0].charge`: 2 is unknown",
         ),
         (
+            good.replace("\"from_pv\":3", "\"from_pv\":4"),
+            "field `pf[0].from_pv`: 4 is unknown",
+        ),
+        (
             good.replace("2.5", "\"2,5\""),
             "field `pf[1].pt`: expected a number, found the string \"2,5\"",
         ),

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use sonic_tests::{Mock, Triton};
+use sonic_tests::{Act, Mock, Triton};
 
 use crate::support::{
     Folder, PRODUCERS, Run, assert_near, candidate, lines, model, parse, wait_until,
@@ -92,6 +92,123 @@ fn parquet_gives_the_same_lines_as_json() {
     });
     assert_expected(&folder, &parquet, "v1");
     assert_eq!(parquet, json);
+}
+
+fn assert_pfnano(folder: &Folder, source: &str) {
+    let expected = parse(&folder.read("cms/events/pfnano.expected.jsonl"));
+    for version in ["1", "2"] {
+        let flags = "--keep run,luminosityBlock,event --out met.parquet --overwrite";
+        folder.run(&format!("deepmet-pfnano cms/events/pfnano.parquet {source} --model-version {version} {flags}")).ok();
+        let found = folder.parquet("met.parquet");
+        assert_eq!(
+            found["types"],
+            json!({
+                "run": "uint32", "luminosityBlock": "uint32", "event": "uint64",
+                "px": "float", "py": "float", "pt": "float", "phi": "float",
+            })
+        );
+        assert_eq!(found["metadata"]["models"][0]["stand_in"], false);
+        let rows = found["rows"].as_array().unwrap();
+        assert_eq!(rows.len(), expected.len());
+        for (row, expected) in rows.iter().zip(&expected) {
+            for key in ["run", "luminosityBlock", "event"] {
+                assert_eq!(row[key], expected[key]);
+            }
+            for key in ["px", "py"] {
+                assert_near(
+                    &row[key],
+                    expected[format!("v{version}")][key].clone(),
+                    0.01,
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn pfnanos_columns_give_onnx_runtimes_values_on_the_fallback_and_on_triton() {
+    let Some(folder) = Folder::with_cms() else {
+        return;
+    };
+    let Some(triton) = Triton::builder()
+        .onnx(folder.path("cms/models/deepmet"))
+        .start()
+    else {
+        return;
+    };
+    assert_pfnano(&folder, "--models cms/models");
+    assert_pfnano(&folder, &format!("--server {}", triton.address()));
+}
+
+#[test]
+fn the_benchmarks_peer_computes_the_same_values() {
+    let Some(folder) = Folder::with_cms() else {
+        return;
+    };
+    let Some(triton) = Triton::builder()
+        .onnx(folder.path("cms/models/deepmet"))
+        .start()
+    else {
+        return;
+    };
+    folder.script(&format!(
+        "bench_job.py cms/events/pfnano.parquet {} peer",
+        triton.address()
+    ));
+    folder.python(
+        "import json
+expected = [json.loads(line)['v1'] for line in open('cms/events/pfnano.expected.jsonl')]
+for found, met in zip(pq.read_table('peer').to_pylist(), expected, strict=True):
+    assert abs(found['px'] - met['px']) < 0.01 > abs(found['py'] - met['py']), (found, met)",
+    );
+}
+
+#[test]
+fn a_bad_pfnano_event_is_told_by_its_column() {
+    let folder = Folder::new();
+    for (column, value, cause) in [
+        ("PFCands_dz", json!([1]), "but `PFCands_dz` has 1"),
+        (
+            "PFCands_pdgId",
+            json!([211, 5, 211, 211]),
+            "`PFCands_pdgId[1]`: 5 is unknown",
+        ),
+    ] {
+        let mut event = parse(sonic_producers::pfnano::SAMPLE).remove(1);
+        event[column] = value;
+        folder
+            .write("in", lines([event]))
+            .run("deepmet-pfnano in")
+            .fails(&[cause]);
+    }
+}
+
+#[test]
+fn any_value_that_is_nan_or_absurd_reaches_the_network_as_zero() {
+    let mock = Mock::serve(model("deepmet"));
+    mock.always(Act::Zeros);
+    let fields = ["dxy", "dz", "eta", "mass", "pt", "puppi_weight"];
+    let odd = |value: f64| {
+        let mut pf = candidate(1.0, 211);
+        for field in fields {
+            pf[field] = json!(value);
+        }
+        pf
+    };
+    let event = json!({"event": 1, "pf": [odd(f64::NAN), odd(-6e7), odd(50.0)]});
+    let flags = format!("--server {} --set use_shared_memory=false", mock.address());
+    Folder::new()
+        .write("in", lines([event]))
+        .run(&format!("deepmet in {flags}"))
+        .ok();
+    let sent = mock.state().requests[0].raw_input_contents[0].clone();
+    let values: Vec<_> = sent.as_chunks().0[..24]
+        .iter()
+        .copied()
+        .map(f32::from_le_bytes)
+        .collect();
+    assert_eq!(values[..16], [0.0; 16]);
+    assert_eq!(values[16..], [50.0, 50.0, 50.0, 50.0, 1.0, 50.0, 1.0, 0.0]);
 }
 
 #[test]

@@ -168,7 +168,7 @@ fn a_file_that_cannot_be_read_is_refused_with_the_cause() {
             plain.replace('\n', "\r").into(),
             "expected the end of the line",
         ),
-        (b"event,pt\n1,2.5\n".into(), "in:1: malformed JSON"),
+        (b"event,pt\n1,2.5\n".into(), "such as CSV"),
         (b"PAR1 and no more".into(), "Parquet file is damaged"),
         (b"\x28\xb5\x2f\xfd....".into(), "zstd"),
     ];
@@ -186,7 +186,7 @@ fn a_file_that_cannot_be_read_is_refused_with_the_cause() {
     write_parquet(&folder, "rows", &[1]);
     folder
         .run("deepmet rows")
-        .fails(&["rows: row 1: missing field `pf`"]);
+        .fails(&["rows: there is no column `pf`"]);
     folder
         .pipe(&std::fs::read(folder.path("rows")).unwrap(), "facile -")
         .fails(&["Parquet", "not piped"]);

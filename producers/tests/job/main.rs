@@ -3,13 +3,17 @@
 #![cfg(unix)]
 
 mod bad_events;
+mod columns;
 mod deepmet;
 mod facile;
 mod formats;
 mod help;
+mod machines;
 mod output;
 mod particlenet;
+mod results;
 mod resume;
+mod safety;
 mod settings;
 mod skim;
 mod streaming;

@@ -117,7 +117,7 @@ fn a_terminal_shows_the_rate_and_the_time_left() {
 
 #[test]
 fn every_help_has_an_example() {
-    for command in ["", "deepmet", "facile", "particlenet"] {
+    for command in ["", "deepmet", "deepmet-pfnano", "facile", "particlenet"] {
         let run = Folder::new().run(&format!("{command} --help"));
         assert_eq!(run.code, Some(0));
         assert!(
@@ -127,7 +127,7 @@ fn every_help_has_an_example() {
         );
         assert_eq!(
             run.stdout.contains("--ignore-leptons"),
-            command == "deepmet"
+            command.starts_with("deepmet")
         );
     }
 }

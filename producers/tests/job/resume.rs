@@ -1,8 +1,10 @@
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
 
 use crate::formats::write_parquet;
 use crate::skim;
@@ -66,6 +68,61 @@ fn a_job_that_is_killed_twenty_times_writes_the_same_bytes() {
             folder.read("whole.rejects.jsonl")
         );
     }
+}
+
+#[test]
+fn a_parquet_job_that_is_killed_twenty_times_writes_the_same_rows() {
+    const EVENTS: u64 = 9000;
+    let Some(folder) = Folder::with_python() else {
+        return;
+    };
+    folder.python(&format!(
+        "rows = [{{'event': n, 'input': [float(n)] * (47 if n % 9 else 3)}} for n in range({EVENTS})]
+pq.write_table(pa.Table.from_pylist(rows), 'in', row_group_size=700)"
+    ));
+    let job = "facile in --keep event --aligned --on-error skip --resume --out";
+    folder
+        .run(&format!("{job} whole.parquet"))
+        .says(&["1000 rejected"])
+        .ok();
+
+    let done = || {
+        let state = std::fs::read(folder.path("out.parquet.resume")).unwrap_or_default();
+        let state: Value = serde_json::from_slice(&state).unwrap_or_default();
+        state["done"]["events"]["written"].as_u64().unwrap_or(0)
+    };
+    let (mut random, mut moments) = (fastrand::Rng::with_seed(7), BTreeSet::new());
+    for step in 0..20 {
+        // One event at a time, so that the job has work left at every kill.
+        let (mut running, before) = (
+            folder
+                .job(&format!("{job} out.parquet --set mode=sync"))
+                .spawn()
+                .unwrap(),
+            done(),
+        );
+        // Every fourth dies about when it starts or resumes; the others, after a checkpoint.
+        wait_until(|| step % 4 == 0 || done() > before || running.try_wait().unwrap().is_some());
+        std::thread::sleep(Duration::from_micros(random.u64(0..40_000)));
+        running.kill().unwrap();
+        let run = Run::from(running.wait_with_output().unwrap());
+        assert_eq!(run.code, None, "{run:?}");
+        assert!(!folder.path("out.parquet").exists());
+        moments.insert(done());
+    }
+    assert!(moments.len() >= 15, "{moments:?}");
+
+    folder
+        .run(&format!("{job} out.parquet"))
+        .says(&["resumed", "1000 rejected"])
+        .ok();
+    let found = folder.parquet("out.parquet");
+    assert_eq!(found["rows"].as_array().unwrap().len() as u64, EVENTS);
+    assert_eq!(found, folder.parquet("whole.parquet"));
+    assert_eq!(
+        folder.read("out.parquet.rejects.jsonl"),
+        folder.read("whole.parquet.rejects.jsonl")
+    );
 }
 
 /// A job that has written the results of `events`, and waits for more on its stdin.

@@ -3,7 +3,7 @@
 use serde_json::json;
 use sonic_tests::{Act, Mock};
 
-use crate::support::{Folder, PRODUCERS, Run, assert_near, candidate, lines, model};
+use crate::support::{Folder, PRODUCERS, Run, assert_near, candidate, lines, model, pion_event};
 
 fn zeros() -> Mock {
     let mock = Mock::serve(model("deepmet"));
@@ -87,7 +87,7 @@ fn the_jobs_own_keys_have_paths_that_start_at_the_file() {
         "models = 'repository'\non_error = 'skip'\nrejects = 'bad'",
     );
     folder
-        .write("in", "oops")
+        .write("in", format!("oops\n{}", pion_event(1)))
         .run("deepmet in --config site/job.toml")
         .ok();
     assert!(folder.read("site/bad").contains("oops"));

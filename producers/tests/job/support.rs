@@ -15,21 +15,22 @@ use tempfile::TempDir;
 
 pub(crate) const PRODUCERS: &str = env!("CARGO_BIN_EXE_sonic-producers");
 
-/// The example's program. `cargo test` builds it too, unless it is told which tests to build.
-pub(crate) static SKIM: LazyLock<PathBuf> = LazyLock::new(|| {
-    let built = Run::of(sonic_tests::cargo().args([
+/// The examples' folder. `cargo test` builds them too, unless it is told which tests to build.
+static EXAMPLES: LazyLock<PathBuf> = LazyLock::new(|| {
+    let build = [
         "build",
         "--workspace",
-        "--example=skim",
+        "--examples",
         "--message-format=json",
-    ]));
-    let programs = built.ok().into_iter().rev();
-    let mut programs = programs.filter(|message| message["target"]["name"] == "skim");
-    programs.next().unwrap()["executable"]
-        .as_str()
-        .unwrap()
-        .into()
+    ];
+    let messages = Run::of(sonic_tests::cargo().args(build)).ok();
+    let skim = messages
+        .iter()
+        .find(|message| message["target"]["name"] == "skim");
+    Path::new(skim.unwrap()["executable"].as_str().unwrap()).with_file_name("")
 });
+
+pub(crate) static SKIM: LazyLock<PathBuf> = LazyLock::new(|| EXAMPLES.join("skim"));
 
 /// A job's working folder.
 pub(crate) struct Folder(TempDir);
@@ -70,18 +71,65 @@ impl Folder {
         command
     }
 
-    /// Runs `sonic-producers`.
+    /// `sonic-producers`, unless the first word is the name of an example.
+    pub(crate) fn job(&self, args: &str) -> Command {
+        match args.split_once(' ') {
+            Some((example @ ("odd" | "skim"), args)) => self.command(EXAMPLES.join(example), args),
+            _ => self.command(PRODUCERS, args),
+        }
+    }
+
     pub(crate) fn run(&self, args: &str) -> Run {
-        Run::of(&mut self.command(PRODUCERS, args))
+        Run::of(&mut self.job(args))
+    }
+
+    /// The paths in one of its folders, in order.
+    pub(crate) fn list(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(folder)).unwrap();
+        let path = |entry: fs::DirEntry| {
+            Path::new(folder)
+                .join(entry.file_name())
+                .display()
+                .to_string()
+        };
+        let mut paths: Vec<_> = entries.flatten().map(path).collect();
+        paths.sort();
+        paths
+    }
+
+    /// One in which Python can run, unless the test has to skip.
+    pub(crate) fn with_python() -> Option<Self> {
+        sonic_tests::analysis_python().map(|_| Self::new())
+    }
+
+    /// Runs code that has `pa` and `pq`.
+    #[track_caller]
+    pub(crate) fn python(&self, code: &str) {
+        let mut python = self.command(sonic_tests::analysis_python().unwrap(), "-c");
+        Run::of(python.arg(format!(
+            "import pyarrow as pa, pyarrow.parquet as pq\n{code}"
+        )))
+        .ok();
+    }
+
+    /// Runs a script of `tests/python`, and gives the JSON that it prints.
+    #[track_caller]
+    pub(crate) fn script(&self, line: &str) -> Vec<Value> {
+        let (script, args) = line.split_once(' ').unwrap();
+        let mut python = self.command(sonic_tests::analysis_python().unwrap(), "");
+        python.arg(sonic_tests::root().join("tests/python").join(script));
+        Run::of(python.args(args.split(' '))).ok()
+    }
+
+    /// Its `types`, `metadata` and `rows`, as pyarrow reads them.
+    #[track_caller]
+    pub(crate) fn parquet(&self, name: &str) -> Value {
+        self.script(&format!("parquet_to_json.py {name}")).remove(0)
     }
 
     /// Runs it with `input` coming through a pipe.
     pub(crate) fn pipe(&self, input: &[u8], args: &str) -> Run {
-        let mut job = self
-            .command(PRODUCERS, args)
-            .stdin(Stdio::piped())
-            .spawn()
-            .unwrap();
+        let mut job = self.job(args).stdin(Stdio::piped()).spawn().unwrap();
         let mut stdin = job.stdin.take().unwrap();
         std::thread::scope(|scope| {
             // A job that fails stops reading.

@@ -5,15 +5,36 @@ use std::path::PathBuf;
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser};
 
 use super::Job;
-use crate::{Result, SettingsFile};
+use super::read::Shard;
+use crate::{Error, Result, SettingsFile};
 
 #[derive(Parser)]
 #[command(about = "Runs a producer on events, and prints one JSON line for each, in order")]
 #[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub(super) struct Flags {
-    /// Files of events: JSON Lines, a JSON array, gzip of either, or Parquet; `-` is stdin
+    /// Files of events: JSON Lines, a JSON array, gzip of either, Parquet or Arrow IPC; `-` is stdin
     /// [default: a small sample]
     pub(super) events: Vec<PathBuf>,
+
+    /// Also read the files that this one lists, one a line
+    #[arg(long, value_name = "LIST")]
+    pub(super) files_from: Option<PathBuf>,
+
+    /// Do only part I of N, from 0; the parts in order are the whole
+    #[arg(long, value_name = "I/N")]
+    pub(super) shard: Option<Shard>,
+
+    /// Fill a field from this column, or a list of records from the lists COLUMN_*; repeatable
+    #[arg(long, value_name = "FIELD=COLUMN", value_parser = binding)]
+    column: Vec<(String, String)>,
+
+    /// Copy these columns into each result; NAME=COLUMN renames one
+    #[arg(long, value_name = "A,B")]
+    keep: Vec<String>,
+
+    /// Write a null result for each dropped or rejected event, to stay in line with the input
+    #[arg(long)]
+    aligned: bool,
 
     /// A server, as HOST:PORT; repeat it for a pool [default: the local fallback]
     #[arg(long, value_name = "ADDR")]
@@ -35,7 +56,7 @@ pub(super) struct Flags {
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
 
-    /// Write the results here, not to stdout, and the progress to FILE.resume
+    /// Write the results here, as Parquet if it ends in .parquet, and the progress to FILE.resume
     #[arg(long, value_name = "FILE")]
     pub(super) out: Option<PathBuf>,
 
@@ -55,6 +76,10 @@ pub(super) struct Flags {
     #[arg(long, value_name = "FILE")]
     rejects: Option<PathBuf>,
 
+    /// The most cores to keep busy, the local fallback's included [default: all]
+    #[arg(long, value_name = "N")]
+    threads: Option<u16>,
+
     /// Also print each model's signature, and the servers' queue and compute times
     #[arg(long)]
     verbose: bool,
@@ -62,6 +87,16 @@ pub(super) struct Flags {
     /// Print only warnings and errors to stderr
     #[arg(long, conflicts_with = "verbose")]
     pub(super) quiet: bool,
+}
+
+fn binding(text: &str) -> Result<(String, String), &'static str> {
+    let (field, column) = text.split_once('=').ok_or("expected FIELD=COLUMN")?;
+    Ok((field.trim().to_owned(), column.trim().to_owned()))
+}
+
+/// Keeps a switch apart from a flag of ours that has its name.
+fn switch_id(flag: &str) -> String {
+    format!("producer.{}", flag.replace('-', "_"))
 }
 
 impl Flags {
@@ -79,37 +114,39 @@ impl Flags {
             command = command.about(about);
         }
         for &(flag, help) in &job.switches {
-            command = command.arg(
-                Arg::new(flag)
-                    .long(flag)
-                    .help(help)
-                    .action(ArgAction::SetTrue),
-            );
+            // A program may have had its switch before we had a flag of that name.
+            command = command.mut_args(|ours| match ours.get_long() {
+                Some(long) if long == flag => ours.long(format!("job-{flag}")),
+                _ => ours,
+            });
+            let switch = Arg::new(switch_id(flag)).long(flag).help(help);
+            command = command.arg(switch.action(ArgAction::SetTrue));
         }
 
         let own = || std::env::args_os().skip(1).collect();
         let matches = command.try_get_matches_from(job.args.clone().unwrap_or_else(own))?;
         let mut flags = Self::from_arg_matches(&matches)?;
-        let on = job
-            .switches
-            .iter()
-            .filter(|(flag, _)| matches.get_flag(flag));
+        let switches = job.switches.iter().map(|(flag, _)| switch_id(flag));
+        let own = [("verbose", flags.verbose), ("aligned", flags.aligned)];
+        let own = own
+            .into_iter()
+            .filter(|(_, on)| *on)
+            .map(|(key, _)| key.to_owned());
+        let on = switches.filter(|id| matches.get_flag(id)).chain(own);
+        flags.set.extend(on.map(|key| format!("{key}=true")));
         flags
             .set
-            .extend(on.map(|(flag, _)| format!("producer.{}=true", flag.replace('-', "_"))));
-        if flags.verbose {
-            flags.set.push("verbose=true".to_owned());
-        }
+            .extend(flags.threads.map(|threads| format!("threads={threads}")));
         Ok(flags)
     }
 
     /// The job's defaults, under the settings file, under the flags.
     pub(super) fn settings(&self, job: &Job) -> Result<SettingsFile> {
-        let own_file = job.config.as_ref().filter(|path| path.exists());
         let mut settings = SettingsFile::over(job.defaults.clone());
-        if let Some(path) = self.config.as_ref().or(own_file) {
-            settings = settings.with_file(path)?;
-        }
+        settings = match &self.config {
+            Some(path) => settings.with_file(path)?,
+            None => own_settings(job, settings, true)?,
+        };
         for assignment in &self.set {
             settings = settings.set(assignment)?;
         }
@@ -120,12 +157,55 @@ impl Flags {
             self.model_version.as_slice(),
         )?;
         settings.set_flag("--on-error", "on_error", self.on_error.as_slice())?;
+        settings.set_flag("--keep", "keep", &self.keep)?;
+        settings.job.columns.extend(self.column.iter().cloned());
         settings.job.rejects = self.rejects.clone().or(settings.job.rejects);
         settings.job.models = self.models.clone().or(settings.job.models);
-        if let (None, Some(_), Some(path)) = (&settings.job.models, &self.config, own_file) {
-            settings.job.models = SettingsFile::read(path)?.job.models;
+        if settings.job.models.is_none() && self.config.is_some() {
+            settings.job.models = own_settings(job, SettingsFile::default(), false)?
+                .job
+                .models;
         }
         settings.job.models = settings.job.models.or_else(|| job.models.clone());
         Ok(settings)
     }
+
+    /// The files that are read beside the events.
+    pub(super) fn other_inputs<'a>(&'a self, job: &'a Job) -> impl Iterator<Item = &'a PathBuf> {
+        [&self.files_from, &self.config, &job.config]
+            .into_iter()
+            .flatten()
+    }
+}
+
+/// Lays the program's own settings file over `settings`, or else its built-in copy of that.
+fn own_settings(job: &Job, settings: SettingsFile, tell: bool) -> Result<SettingsFile> {
+    let Some(path) = &job.config else {
+        return Ok(settings);
+    };
+    if path.exists() {
+        return settings.with_file(path);
+    }
+    let Some(text) = job.built_in_config else {
+        // A relative path is a convention, but an absolute one is where the program was built.
+        if tell && path.is_absolute() {
+            let path = path.display();
+            tracing::warn!(
+                "{path} is missing, so the job runs on default settings; --config names another file"
+            );
+        }
+        return Ok(settings);
+    };
+    let program = std::env::current_exe()
+        .map_err(|error| Error::Settings(format!("cannot find the program's folder: {error}")))?;
+    if tell {
+        tracing::info!(
+            "{} is missing, so the settings are those built into the program",
+            path.display()
+        );
+    }
+    settings.with_text(
+        &program.with_file_name(path.file_name().unwrap_or_default()),
+        text,
+    )
 }

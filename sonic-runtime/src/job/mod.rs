@@ -1,4 +1,4 @@
-//! The command-line runner that every producer gets: events in, one JSON line for each out.
+//! The command-line runner that every producer gets: events in, one result for each out.
 //!
 //! ```no_run
 //! use std::process::ExitCode;
@@ -37,14 +37,21 @@
 //! }
 //! ```
 
+#[cfg(feature = "parquet")]
+mod columnar;
 pub mod data;
+mod datum;
+mod event;
 mod flags;
 mod json;
+mod keep;
 mod pipeline;
 mod read;
 mod report;
 mod run;
 mod setup;
+mod signals;
+mod workers;
 mod write;
 
 use std::ffi::OsString;
@@ -57,9 +64,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::setup::Setup;
-use crate::{Error, Fallback, Producer, Result, Settings};
+use crate::{Cores, Error, Fallback, Producer, Result, Settings};
 
-type MakeFallback = Box<dyn FnOnce(PathBuf) -> Arc<dyn Fallback>>;
+type MakeFallback = Box<dyn FnOnce(PathBuf, &Cores) -> Arc<dyn Fallback>>;
 
 /// A program that runs producers over files of events. Its `--help` lists the flags.
 ///
@@ -73,6 +80,7 @@ pub struct Job {
     switches: Vec<(&'static str, &'static str)>,
     sample: Option<&'static [u8]>,
     config: Option<PathBuf>,
+    built_in_config: Option<&'static str>,
     models: Option<PathBuf>,
     fallback: Option<MakeFallback>,
     defaults: Settings,
@@ -88,6 +96,7 @@ impl Job {
             switches: Vec::new(),
             sample: None,
             config: None,
+            built_in_config: None,
             models: None,
             fallback: None,
             defaults: Settings::new(),
@@ -114,6 +123,14 @@ impl Job {
         self
     }
 
+    /// A copy of that file, from `include_str!`, for a program that runs where the file is not.
+    ///
+    /// Relative paths in it then start at the program's folder.
+    pub fn built_in_config(mut self, text: &'static str) -> Self {
+        self.built_in_config = Some(text);
+        self
+    }
+
     /// The fallback's model repository, unless a flag or a settings file names one.
     pub fn models(mut self, folder: impl Into<PathBuf>) -> Self {
         self.models = Some(folder.into());
@@ -123,7 +140,11 @@ impl Job {
     /// How to make the local fallback for a model repository, such as
     /// `sonic_server::LocalServer::new`.
     pub fn fallback<F: Fallback>(mut self, make: impl FnOnce(PathBuf) -> F + 'static) -> Self {
-        self.fallback = Some(Box::new(|folder| Arc::new(make(folder))));
+        self.fallback = Some(Box::new(|folder, cores| {
+            let mut fallback = make(folder);
+            fallback.share_cores(cores);
+            Arc::new(fallback)
+        }));
         self
     }
 
@@ -160,7 +181,7 @@ impl Job {
         P::Event: DeserializeOwned + Send + 'static,
         P::Product: Serialize,
     {
-        self.run_with(async |setup: &Setup, producer: P| {
+        self.run_in_parallel(async |setup: &Setup, producer: P| {
             let connected = setup.connect(producer).await?;
             Ok(async move |event: &P::Event| {
                 let product = connected.process(event).await?;
@@ -173,7 +194,8 @@ impl Job {
     ///
     /// `prepare` connects the producers, and returns the function that turns an event into its
     /// line, or drops it with `None`. That function runs on many events at once, on the thread
-    /// that does the I/O, so it must not block.
+    /// that does the I/O, so it must not block. [`run_in_parallel`](Self::run_in_parallel) can use
+    /// more threads.
     ///
     /// # Panics
     ///
@@ -189,7 +211,27 @@ impl Job {
         Line: Serialize,
         Process: AsyncFn(&Event) -> Result<Option<Line>>,
     {
-        run::main(self, prepare)
+        run::main(self, prepare, None)
+    }
+
+    /// Like [`run_with`](Self::run_with), for a function that threads can share. If it keeps one
+    /// core busy, it is spread over all that the `threads` setting allows.
+    ///
+    /// # Panics
+    ///
+    /// If it is called from async code.
+    #[must_use = "return it from `main`"]
+    pub fn run_in_parallel<Parameters, Event, Line, Process>(
+        self,
+        prepare: impl AsyncFnOnce(&Setup, Parameters) -> Result<Process>,
+    ) -> ExitCode
+    where
+        Parameters: DeserializeOwned,
+        Event: DeserializeOwned + Send + 'static,
+        Line: Serialize,
+        Process: AsyncFn(&Event) -> Result<Option<Line>> + Sync,
+    {
+        run::main(self, prepare, Some(workers::start))
     }
 }
 

@@ -80,13 +80,14 @@ impl Console {
             let (count, path) = (outcome.total.rejected, path.display());
             tracing::warn!("{path} has the rejected events ({count}), with the reasons");
         }
-        if let Some(path) = outcome
-            .resumable
-            .as_ref()
-            .filter(|_| !matches!(outcome.stop, Stop::Finished))
+        if outcome.total.not_finite > 0 {
+            let count = outcome.total.not_finite;
+            tracing::warn!("some results ({count}) have a number that is NaN or infinite");
+        }
+        if let (Some(path), Stop::Signal(_) | Stop::Failed(_)) = (&outcome.resumable, &outcome.stop)
         {
             tracing::info!(
-                "{} has the results so far; --resume continues it",
+                "the results so far are saved; --resume continues {}",
                 path.display()
             );
         }
@@ -99,6 +100,10 @@ impl Console {
             Stop::Signal(number) => {
                 self.say("interrupted");
                 ExitCode::from(128 + number)
+            }
+            Stop::AllRejected => {
+                self.say("error: every event was rejected");
+                ExitCode::FAILURE
             }
             Stop::Failed(reason) => {
                 self.say(&format!("error: {reason}"));
@@ -206,6 +211,7 @@ fn summary(outcome: &Outcome, stats: &Stats, elapsed: Duration) -> String {
         format!("`{tensor}` of `{model}`: {over} overflowed, {odd} not finite")
     });
     row("overflows", format_args!("{}", list(losses.collect())));
+    row("not finite", format_args!("{} results", total.not_finite));
     text
 }
 

@@ -2,20 +2,26 @@
 
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::thread;
 use std::time::Instant;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::runtime::Runtime;
 
+use super::event::Field;
 use super::flags::Flags;
+use super::keep::Keep;
 use super::pipeline::Pipeline;
-use super::read::{self, Input, Records};
+use super::read::{self, Input, Location, Sequence, Wanted};
 use super::report::Console;
-use super::write::{Destination, Identity, Sink, Stop, Writer};
+use super::signals::Signals;
+use super::workers::{self, Answer, Start, Workers, block_on};
+use super::write::{Destination, Identity, Output, Stop, Surroundings, Writer};
 use super::{Job, Setup};
 use crate::client::with_sources;
 use crate::settings_file::OnError;
-use crate::{BoxError, Result, SettingsFile};
+use crate::{BoxError, Cores, Result, SettingsFile};
 
 /// The most bytes of fixed-size tensors that the events in flight may hold.
 const TENSOR_BUDGET: usize = 128 << 20;
@@ -23,6 +29,7 @@ const TENSOR_BUDGET: usize = 128 << 20;
 pub(super) fn main<Parameters, Event, Line, Process>(
     job: Job,
     prepare: impl AsyncFnOnce(&Setup, Parameters) -> Result<Process>,
+    start_worker: Option<Start<Process, Event>>,
 ) -> ExitCode
 where
     Parameters: DeserializeOwned,
@@ -38,11 +45,9 @@ where
         }
     };
     let console = Console::new(flags.quiet);
-    let ended = Plan::new(&job, &flags).and_then(|plan| {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()?;
-        let ended = runtime.block_on(plan.run(job, &console, prepare));
+    let ended = Plan::new(&job, &flags, Field::of::<Event>(), &console).and_then(|plan| {
+        let runtime = workers::runtime(&plan.cores)?;
+        let ended = plan.run(job, &runtime, prepare, start_worker);
         // A thread may be waiting on a pipe that never closes.
         runtime.shutdown_background();
         ended
@@ -53,26 +58,62 @@ where
 /// What can be settled before any server is contacted.
 struct Plan {
     settings: SettingsFile,
+    wanted: Arc<Wanted>,
     inputs: Arc<[Input]>,
     destination: Destination,
+    console: Console,
+    cores: Cores,
 }
 
 impl Plan {
-    fn new(job: &Job, flags: &Flags) -> Result<Self, BoxError> {
+    fn new(
+        job: &Job,
+        flags: &Flags,
+        mut event: Field,
+        console: &Console,
+    ) -> Result<Self, BoxError> {
         let settings = flags.settings(job)?;
-        let inputs = Input::all(&flags.events, job.sample)?;
+        for (field, column) in &settings.job.columns {
+            (event.bind(field, column))
+                .map_err(|why| format!("cannot bind the column `{column}`: {why}"))?;
+        }
+        let keep = Keep::all(&settings.job.keep)?;
+        let wanted = Arc::new(Wanted { event, keep });
+
+        let locations = Location::all(&flags.events, flags.files_from.as_deref(), job.sample)?;
+        let others = flags
+            .other_inputs(job)
+            .filter_map(|path| Location::at(path).ok());
+        let read: Vec<_> = locations.iter().cloned().chain(others).collect();
+        let destination = Destination::new(flags, &settings.job, &read)?;
+        match (locations.as_slice(), &flags.out) {
+            ([Location::Sample(_)], Some(out)) => {
+                let out = out.display();
+                tracing::warn!(
+                    "no events are named, so {out} gets the results of the made-up sample"
+                );
+            }
+            ([Location::Sample(_)], None) => {
+                tracing::info!("no events are named, so this is the sample (`-` names stdin)");
+            }
+            _ => {}
+        }
         Ok(Self {
-            destination: Destination::new(flags, &settings, &inputs)?,
+            inputs: Input::all(&locations, flags.shard, &wanted)?,
+            cores: settings.job.threads.map_or_else(Cores::all, Cores::at_most),
+            console: console.clone(),
             settings,
-            inputs,
+            wanted,
+            destination,
         })
     }
 
-    async fn run<Parameters, Event, Line, Process>(
-        self,
+    fn run<Parameters, Event, Line, Process>(
+        &self,
         job: Job,
-        console: &Console,
+        runtime: &Runtime,
         prepare: impl AsyncFnOnce(&Setup, Parameters) -> Result<Process>,
+        start_worker: Option<Start<Process, Event>>,
     ) -> Result<Stop, BoxError>
     where
         Parameters: DeserializeOwned,
@@ -80,30 +121,51 @@ impl Plan {
         Line: Serialize,
         Process: AsyncFn(&Event) -> Result<Option<Line>>,
     {
+        let _context = runtime.enter();
         let locate = |error| self.settings.draft.locate(error);
         let parameters = self.settings.parameters()?;
-        let setup = Setup::new(job, &self.settings).map_err(locate)?;
+        let setup = Setup::new(job, &self.settings, &self.cores).map_err(locate)?;
         let mut signals = Signals::new()?;
         let starting = async {
             let process = prepare(&setup, parameters).await.map_err(locate)?;
             setup.warn_of_unused_tables();
             Ok::<_, BoxError>((process, self.open(&setup).await?))
         };
-        let (process, (records, sink)) = tokio::select! {
-            started = starting => started?,
-            stop = signals.next() => return Ok(stop),
+        let (process, (events, output)) = match block_on(runtime, signals.unless(starting)) {
+            Ok(started) => started?,
+            Err(stop) => return Ok(stop),
         };
+        thread::scope(|scope| {
+            let workers = Workers::new(scope, &process, start_worker, &self.cores);
+            let process = async |event| workers.process(event).await;
+            block_on(
+                runtime,
+                self.process_all(&setup, events, output, process, signals),
+            )
+        })
+    }
 
+    async fn process_all<Event: DeserializeOwned + Send + 'static>(
+        &self,
+        setup: &Setup,
+        events: Sequence,
+        output: Output,
+        process: impl AsyncFn(Event) -> Answer,
+        mut signals: Signals,
+    ) -> Result<Stop, BoxError> {
         let started = Instant::now();
         let pipeline = Pipeline {
             inputs: &self.inputs,
+            keep: &self.wanted.keep,
             skip_bad_events: self.settings.job.on_error == OnError::Skip,
+            aligned: self.settings.job.aligned,
             window: (setup.client.events_in_flight())
                 .min((TENSOR_BUDGET / setup.entry_bytes().max(1)).max(2)),
         };
-        console.start(Input::total_bytes(&self.inputs), records.position());
-        let chunks = read::parse_ahead(records, pipeline.skip_bad_events)?;
-        let writer = Writer::start(sink, console.clone(), pipeline.window)?;
+        self.console
+            .start(Input::total_bytes(&self.inputs), events.mark().position);
+        let chunks = read::decode_ahead(events, pipeline.skip_bad_events, &self.cores)?;
+        let writer = Writer::start(output, self.console.clone(), pipeline.window)?;
         let stop = tokio::select! {
             stop = pipeline.run(chunks, process, &writer) => stop,
             stop = signals.next() => stop,
@@ -112,68 +174,31 @@ impl Plan {
 
         let (client, elapsed) = (setup.client.clone(), started.elapsed());
         let ending = async {
-            let outcome = writer.finish(stop).await;
+            let models = setup.models().into_iter().map(|(model, _)| model);
+            let outcome = writer.finish(stop, models.collect()).await;
             let stats = client.stats();
             client.close().await;
-            console.summarise(&outcome, &stats, elapsed);
+            self.console.summarise(&outcome, &stats, elapsed);
             outcome.stop
         };
-        Ok(tokio::select! {
-            stop = ending => stop,
-            stop = signals.next() => stop,
-        })
+        Ok(signals.unless(ending).await.unwrap_or_else(|stop| stop))
     }
 
     /// Opens the output, and passes over the events that an earlier run has done.
-    async fn open(&self, setup: &Setup) -> Result<(Records, Sink), BoxError> {
+    async fn open(&self, setup: &Setup) -> Result<(Sequence, Output), BoxError> {
         let (inputs, destination) = (Arc::clone(&self.inputs), self.destination.clone());
         let (models, settings) = (setup.models(), self.settings.clone());
+        let mut events = Sequence::new(Arc::clone(&inputs), Arc::clone(&self.wanted));
+        let around = Surroundings {
+            keep: self.wanted.keep.clone(),
+            console: self.console.clone(),
+            cores: self.cores.clone(),
+        };
         tokio::task::spawn_blocking(move || {
             let identity = || Identity::new(&inputs, models, &settings);
-            let mut records = Records::new(Arc::clone(&inputs));
-            let sink = destination.open(identity, &mut records)?;
-            Ok((records, sink))
+            let output = destination.open(identity, &mut events, &around)?;
+            Ok((events, output))
         })
         .await?
-    }
-}
-
-/// Ctrl-C, and the SIGTERM with which batch systems end a job.
-struct Signals {
-    #[cfg(unix)]
-    listeners: [tokio::signal::unix::Signal; 2],
-}
-
-impl Signals {
-    #[cfg(unix)]
-    fn new() -> std::io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        let listeners = [
-            signal(SignalKind::interrupt())?,
-            signal(SignalKind::terminate())?,
-        ];
-        Ok(Self { listeners })
-    }
-
-    #[cfg(unix)]
-    async fn next(&mut self) -> Stop {
-        let [interrupt, terminate] = &mut self.listeners;
-        tokio::select! {
-            _ = interrupt.recv() => Stop::Signal(2),
-            _ = terminate.recv() => Stop::Signal(15),
-        }
-    }
-
-    #[cfg(not(unix))]
-    fn new() -> std::io::Result<Self> {
-        Ok(Self {})
-    }
-
-    #[cfg(not(unix))]
-    async fn next(&mut self) -> Stop {
-        if tokio::signal::ctrl_c().await.is_err() {
-            std::future::pending::<()>().await;
-        }
-        Stop::Signal(2)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::fmt;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,20 +14,31 @@ use super::write::ModelIdentity;
 use crate::model::Signature;
 use crate::settings::hint;
 use crate::{
-    BoxError, Client, Connected, Error, Fallback, Model, Producer, Result, SettingsFile, SonicModel,
+    BoxError, Client, Connected, Cores, Error, Fallback, Model, Producer, Result, SettingsFile,
+    SonicModel,
 };
 
 /// Connects the producers of a [job](Job::run_with) over one pool of servers.
 ///
 /// It is a [`Client`] that also notes the models, so that `--resume` can tell if one changed.
-#[derive(Debug)]
 pub struct Setup {
     pub(super) client: Client,
     repository: Option<PathBuf>,
     served_locally: Arc<Mutex<BTreeSet<String>>>,
     /// The names in `[model.NAME]`.
     configured: Vec<String>,
-    connected: RefCell<Vec<(&'static Signature, ModelIdentity)>>,
+    connected: RefCell<Vec<(&'static Signature, Describe)>>,
+}
+
+/// Gives a model as it is at the time, since its servers may change.
+type Describe = Box<dyn Fn() -> ModelIdentity + Send>;
+
+impl fmt::Debug for Setup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Setup")
+            .field("client", &self.client)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Setup {
@@ -52,12 +64,12 @@ impl Setup {
         Ok(model)
     }
 
-    pub(super) fn new(job: Job, file: &SettingsFile) -> Result<Self> {
+    pub(super) fn new(job: Job, file: &SettingsFile, cores: &Cores) -> Result<Self> {
         let mut settings = file.settings().site_server()?;
         let served_locally = Arc::default();
         if let Some((make, folder)) = job.fallback.zip(file.job.models.clone()) {
             settings = settings.fallback(Noting {
-                fallback: make(folder),
+                fallback: make(folder, cores),
                 served: Arc::clone(&served_locally),
             });
         }
@@ -77,8 +89,9 @@ impl Setup {
     }
 
     fn note<M: SonicModel>(&self, model: &Model<M>) {
-        let identity = ModelIdentity::new(model);
-        self.connected.borrow_mut().push((M::SIGNATURE, identity));
+        let model = model.clone();
+        let describe = Box::new(move || ModelIdentity::new(&model));
+        self.connected.borrow_mut().push((M::SIGNATURE, describe));
     }
 
     /// One file may serve several jobs, so a table for another model is no error.
@@ -97,12 +110,14 @@ impl Setup {
     pub(super) fn models(&self) -> Vec<(ModelIdentity, Option<PathBuf>)> {
         let (connected, served) = (self.connected.borrow(), self.served_locally.lock());
         let mut models = Vec::new();
-        for (_, model) in connected.iter() {
+        for (_, describe) in connected.iter() {
+            let model = describe();
             let repository = self
                 .repository
                 .as_ref()
                 .filter(|_| served.contains(&model.name));
-            models.push((model.clone(), repository.map(|path| path.join(&model.name))));
+            let folder = repository.map(|path| path.join(&model.name));
+            models.push((model, folder));
         }
         // They may connect in any order.
         models.sort();

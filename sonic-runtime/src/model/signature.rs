@@ -18,6 +18,7 @@ pub struct Signature {
     pub(crate) outputs: &'static [TensorSpec],
     pub(crate) checksums: &'static [(&'static str, &'static str)],
     pub(crate) version: Option<&'static str>,
+    pub(crate) preprocess: Option<&'static str>,
 }
 
 impl Signature {
@@ -36,6 +37,7 @@ impl Signature {
             outputs,
             checksums: &[],
             version: None,
+            preprocess: None,
         }
     }
 
@@ -50,6 +52,13 @@ impl Signature {
     #[must_use]
     pub const fn version(mut self, version: &'static str) -> Self {
         self.version = Some(version);
+        self
+    }
+
+    /// A hash of the constants of `preprocess.json`, by which a resumed job notices a change.
+    #[must_use]
+    pub const fn preprocess(mut self, hash: &'static str) -> Self {
+        self.preprocess = Some(hash);
         self
     }
 

@@ -12,3 +12,5 @@ pub use builder::{Compression, Mode, ModelSettings, Settings};
 pub(crate) use draft::Draft;
 pub use server::{Secret, Server};
 pub(crate) use suggest::hint;
+#[cfg(feature = "job")]
+pub(crate) use suggest::near;

@@ -24,6 +24,28 @@ pub(super) fn closest<'a>(
         .map(|(_, word)| word)
 }
 
+/// For a long list of known words: the closest few, or else the first few.
+#[cfg(feature = "job")]
+pub(crate) fn near<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const FEW: usize = 6;
+    let (mut known, mut found): (Vec<_>, _) = (known.into_iter().collect(), Vec::new());
+    while found.len() < FEW
+        && let Some(word) = closest(wrong, known.iter().copied())
+    {
+        known.retain(|other| *other != word);
+        found.push(word);
+    }
+    if !found.is_empty() {
+        return format!("the nearest names are `{}`", found.join("`, `"));
+    }
+    let (first, rest) = known.split_at(known.len().min(2 * FEW));
+    match rest.len() {
+        _ if first.is_empty() => "there are none".to_owned(),
+        0 => format!("the names are `{}`", first.join("`, `")),
+        more => format!("the names are `{}` and {more} more", first.join("`, `")),
+    }
+}
+
 /// The closest word as a question, or else all of them.
 pub(crate) fn hint<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<_> = known.into_iter().collect();

@@ -77,9 +77,9 @@ impl JobSettings {
         Ok(())
     }
 
-    /// The producer's parameters, in a form that depends on neither their order nor their source.
+    /// The settings that decide the results, in a form that depends on neither their order nor their source.
     #[cfg(feature = "job")]
-    pub(crate) fn parameter_values(&self) -> BTreeMap<String, String> {
+    pub(crate) fn deciding_values(&self) -> BTreeMap<String, String> {
         fn collect(path: String, item: &Item, into: &mut BTreeMap<String, String>) {
             match &item.value {
                 Value::Table(items) => {
@@ -99,6 +99,14 @@ impl JobSettings {
         if let Some(producer) = &self.producer {
             collect("producer".to_owned(), producer, &mut values);
         }
+        for (field, column) in &self.columns {
+            values.insert(format!("columns.{field}"), column.clone());
+        }
+        values.extend((!self.keep.is_empty()).then(|| ("keep".to_owned(), self.keep.join(","))));
+        values.extend(
+            self.aligned
+                .then(|| ("aligned".to_owned(), "true".to_owned())),
+        );
         values
     }
 }

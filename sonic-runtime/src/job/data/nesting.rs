@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Unexpected, Visitor};
 
-use super::value::{Layout, Scalar, Value};
+use super::value::{Layout, Scalar, Text, Value};
+use crate::job::event::EXACT_INTEGERS;
 
 /// Nested lists as they were written, before they are compared with a shape.
 pub(super) struct Nesting<S: Layout + ?Sized> {
@@ -121,7 +122,11 @@ impl<'de, S: Layout + ?Sized> DeserializeSeed<'de> for Level<'_, S> {
 
     #[inline]
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_any(self)
+        if S::Value::IS_INTEGER {
+            deserializer.deserialize_newtype_struct(EXACT_INTEGERS, self)
+        } else {
+            deserializer.deserialize_any(self)
+        }
     }
 }
 
@@ -130,6 +135,10 @@ impl<'de, S: Layout + ?Sized> Visitor<'de> for Level<'_, S> {
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&expected::<S>())
+    }
+
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<(), D::Error> {
+        inner.deserialize_any(self)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
@@ -176,19 +185,16 @@ impl<'de, S: Layout + ?Sized> Visitor<'de> for Level<'_, S> {
         self.push(Scalar::Bytes(text.as_bytes()), Unexpected::Str(text))
     }
 
+    fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<(), E> {
+        self.push(Scalar::Bytes(bytes), Unexpected::Bytes(bytes))
+    }
+
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         let bytes = match map.next_key::<String>()? {
-            Some(key) if key == "hex" => from_hex(&map.next_value::<String>()?),
+            Some(key) if key == "hex" => Text::from_hex(&map.next_value::<String>()?),
             _ => return Err(de::Error::invalid_type(Unexpected::Map, &self)),
         };
         let bytes = bytes.ok_or_else(|| de::Error::custom("`hex` must be pairs of hex digits"))?;
-        self.push(Scalar::Bytes(&bytes), Unexpected::Map)
+        self.push(Scalar::Bytes(&bytes.0), Unexpected::Map)
     }
-}
-
-fn from_hex(text: &str) -> Option<Vec<u8>> {
-    let (pairs, rest) = text.as_bytes().as_chunks();
-    let digit = |letter| char::from(letter).to_digit(16);
-    let byte = |&[high, low]: &[u8; 2]| u8::try_from(digit(high)? * 16 + digit(low)?).ok();
-    rest.is_empty().then(|| pairs.iter().map(byte).collect())?
 }

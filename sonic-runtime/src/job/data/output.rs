@@ -32,6 +32,27 @@ impl<E> Output<E> {
         }
     }
 
+    /// Sets every element to zero, or to nothing, in the entries for which `entries` gives `true`.
+    #[must_use]
+    pub fn zero_where(mut self, entries: impl IntoIterator<Item = bool>) -> Self
+    where
+        E: Clone + Default,
+    {
+        let (rank, mut start) = (self.rank(), 0);
+        for (index, is_zeroed) in (0..self.len).zip(entries) {
+            let len: usize = self.dims[index * rank..][..rank].iter().product();
+            if is_zeroed {
+                self.values[start..][..len].fill(E::default());
+            }
+            start += len;
+        }
+        self
+    }
+
+    fn rank(&self) -> usize {
+        self.dims.len().checked_div(self.len).unwrap_or(0)
+    }
+
     /// The elements of all entries, in row-major order.
     #[must_use]
     pub fn as_flat(&self) -> &[E] {
@@ -44,7 +65,7 @@ impl<E: Value> Serialize for Output<E> {
         if !self.is_list {
             return Lists(&self.dims, &self.values).serialize(serializer);
         }
-        let rank = self.dims.len().checked_div(self.len).unwrap_or(0);
+        let rank = self.rank();
         let mut rest = self.values.as_slice();
         serializer.collect_seq((0..self.len).map(|index| {
             let dims = &self.dims[index * rank..][..rank];

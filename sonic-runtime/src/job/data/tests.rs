@@ -85,7 +85,9 @@ fn each_kind_of_element_is_read_exactly_or_refused() {
         values::<i8>("[1, 128]"),
         "field `[1]`: expected an integer that fits i8, found integer `128`"
     );
-    assert!(values::<i64>("[9007199254740993.0]").contains("expected an integer"));
+    assert_eq!(values::<i64>("[9007199254740993.0]"), "[9007199254740993]");
+    assert!(values::<i64>("[1.0000000000000000001]").contains("expected an integer"));
+    assert!(values::<f64>("[9007199254740993]").contains("holds exactly"));
     assert!(values::<bool>("[2]").contains("expected true, false, 0 or 1"));
 }
 

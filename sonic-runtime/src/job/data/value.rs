@@ -1,11 +1,14 @@
 //! The elements and shapes that an event's fields can have.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
 use half::{bf16, f16};
-use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde::ser::{Serialize, Serializer};
 
 use super::sealed::Sealed;
+use crate::job::datum::HEX_BYTES;
+use crate::job::event::{EXACT_DOUBLE, Number};
 use crate::tensor::{Fixed, Var};
 
 /// The shape and element type of one entry of an [`Input`](super::Input).
@@ -27,6 +30,9 @@ pub trait Value: Sealed + Clone + fmt::Debug + Send + Sync + 'static {
     const EXPECTED: &'static str;
 
     #[doc(hidden)]
+    const IS_INTEGER: bool;
+
+    #[doc(hidden)]
     fn read(scalar: Scalar<'_>) -> Option<Self>;
 
     #[doc(hidden)]
@@ -43,42 +49,27 @@ pub enum Scalar<'a> {
     Bytes(&'a [u8]),
 }
 
-#[expect(
-    clippy::cast_possible_truncation,
-    clippy::cast_precision_loss,
-    reason = "a float is rounded as it is read, and an integer is checked first"
-)]
 impl Scalar<'_> {
     #[inline]
     fn integer(self) -> Option<i128> {
-        // From 2^53 on, a float may not be the integer that was written.
+        // A job's readers hand over integers. A float has passed through serde's buffers or
+        // another parser, so from 2^53 on it may not be the integer that was written.
         const EXACT: f64 = 9_007_199_254_740_992.0;
         match self {
             Self::Integer(number) => Some(number),
-            Self::Float(number) if number.fract() == 0.0 && number.abs() < EXACT => {
-                Some(number as i128)
-            }
+            Self::Float(number) if number.abs() < EXACT => Number::Float(number).integer(),
             _ => None,
         }
     }
 
     #[inline]
-    fn float(self) -> Option<f64> {
+    fn number(self) -> Option<Number> {
         match self {
-            Self::Float(number) => Some(number),
-            Self::Integer(number) => Some(match i32::try_from(number) {
-                // Much the quicker conversion.
-                Ok(small) => small.into(),
-                Err(_) => number as f64,
-            }),
-            Self::Null => Some(f64::NAN),
+            Self::Float(number) => Some(Number::Float(number)),
+            Self::Integer(number) => Number::from_integer(number),
+            Self::Null => Some(Number::Float(f64::NAN)),
             _ => None,
         }
-    }
-
-    #[inline]
-    fn single(self) -> Option<f32> {
-        self.float().map(|number| number as f32)
     }
 }
 
@@ -101,14 +92,22 @@ impl Serialize for Text {
         for byte in &self.0 {
             _ = write!(hex, "{byte:02x}");
         }
-        let mut map = serializer.serialize_map(Some(1))?;
-        map.serialize_entry("hex", &hex)?;
-        map.end()
+        serializer.serialize_newtype_struct(HEX_BYTES, &BTreeMap::from([("hex", hex)]))
+    }
+}
+
+impl Text {
+    pub(in crate::job) fn from_hex(text: &str) -> Option<Self> {
+        let (pairs, rest) = text.as_bytes().as_chunks();
+        let digit = |letter| char::from(letter).to_digit(16);
+        let byte = |&[high, low]: &[u8; 2]| u8::try_from(digit(high)? * 16 + digit(low)?).ok();
+        let bytes = pairs.iter().map(byte).collect::<Option<_>>()?;
+        rest.is_empty().then_some(Self(bytes))
     }
 }
 
 macro_rules! value {
-    ($($type:ty),*: $expected:expr, |$scalar:ident| $read:expr, |$value:ident| $written:expr) => {$(
+    ($($type:ty),*: $expected:expr, $is_integer:literal, |$scalar:ident| $read:expr, |$value:ident| $written:expr) => {$(
         impl Sealed for $type {}
 
         impl Layout for $type {
@@ -122,6 +121,7 @@ macro_rules! value {
 
         impl Value for $type {
             const EXPECTED: &'static str = $expected;
+            const IS_INTEGER: bool = $is_integer;
 
             #[inline]
             fn read($scalar: Scalar<'_>) -> Option<Self> {
@@ -138,20 +138,20 @@ macro_rules! value {
 
 macro_rules! integers {
     ($($type:ty),*) => {$(
-        value!($type: concat!("an integer that fits ", stringify!($type)),
+        value!($type: concat!("an integer that fits ", stringify!($type)), true,
             |scalar| scalar.integer()?.try_into().ok(), |value| value);
     )*};
 }
 
 integers!(u8, u16, u32, u64, i8, i16, i32, i64);
-value!(f64: "a number", |scalar| scalar.float(), |value| value);
-value!(f32: "a number", |scalar| scalar.single(), |value| value);
-value!(f16, bf16: "a number", |scalar| scalar.float().map(Self::from_f64), |value| value.to_f32());
-value!(bool: "true, false, 0 or 1", |scalar| match scalar {
+value!(f64: EXACT_DOUBLE, false, |scalar| scalar.number()?.double(), |value| value);
+value!(f32: "a number", false, |scalar| scalar.number().map(Number::single), |value| value);
+value!(f16, bf16: "a number", false, |scalar| Some(Self::from_f64(scalar.number()?.rounded())), |value| value.to_f32());
+value!(bool: "true, false, 0 or 1", false, |scalar| match scalar {
     Scalar::Bool(on) => Some(on),
     _ => scalar.integer().filter(|bit| matches!(bit, 0 | 1)).map(|bit| bit == 1),
 }, |value| value);
-value!(Text: "a string or {\"hex\": \"…\"}", |scalar| match scalar {
+value!(Text: "a string or {\"hex\": \"…\"}", false, |scalar| match scalar {
     Scalar::Bytes(bytes) => Some(Self(bytes.to_vec())),
     _ => None,
 }, |value| value);

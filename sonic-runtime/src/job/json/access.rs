@@ -1,13 +1,9 @@
 //! Lists and objects.
 
-use std::borrow::Cow;
-
-use serde::de::value::CowStrDeserializer;
-use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde::forward_to_deserialize_any;
+use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use super::scanner::Scanner;
-use super::{Problem, shortened};
+use crate::job::event::{Key, Problem};
 
 impl<'de> Scanner<'de> {
     #[inline]
@@ -21,10 +17,7 @@ impl<'de> Scanner<'de> {
             // The visitor wanted a fixed number of elements.
             let wanted = list.len;
             while list.next_element::<de::IgnoredAny>()?.is_some() {}
-            let found = list.len;
-            Err(Problem::new(format!(
-                "expected a list of {wanted}, found one of {found}"
-            )))
+            Err(Problem::wrong_length(wanted, list.len))
         })
     }
 
@@ -64,7 +57,7 @@ impl<'de> SeqAccess<'de> for List<'_, 'de> {
         self.len += 1;
         match seed.deserialize(&mut *self.scanner) {
             Ok(value) => Ok(Some(value)),
-            Err(problem) => Err(problem.inside(format_args!("[{index}]"))),
+            Err(problem) => Err(problem.in_element(index)),
         }
     }
 }
@@ -106,57 +99,6 @@ impl Object<'_, '_> {
     fn name_field(&self, problem: Problem) -> Problem {
         let mut again = Scanner::new(&self.scanner.text[self.key.unwrap_or(0)..]);
         let key = again.string().unwrap_or_default();
-        problem.inside(format_args!(".{}", shortened(&key).escape_debug()))
-    }
-}
-
-/// An object's key, which a map may want as an integer.
-struct Key<'de>(Cow<'de, str>);
-
-macro_rules! integer_keys {
-    ($($method:ident)*) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-            match (self.0.parse(), self.0.parse()) {
-                (Ok(number), _) => visitor.visit_i64(number),
-                (_, Ok(number)) => visitor.visit_u64(number),
-                _ => self.deserialize_any(visitor),
-            }
-        }
-    )*};
-}
-
-impl<'de> Deserializer<'de> for Key<'de> {
-    type Error = Problem;
-
-    #[inline]
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-        visitor.visit_str(&self.0)
-    }
-
-    fn deserialize_newtype_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        visitor: V,
-    ) -> Result<V::Value, Problem> {
-        visitor.visit_newtype_struct(self)
-    }
-
-    fn deserialize_enum<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        _: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, Problem> {
-        visitor.visit_enum(CowStrDeserializer::new(self.0))
-    }
-
-    integer_keys! {
-        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64
-        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64
-    }
-
-    forward_to_deserialize_any! {
-        bool i128 u128 f32 f64 char str string bytes byte_buf option unit unit_struct
-        seq tuple tuple_struct map struct identifier ignored_any
+        problem.in_field(&key)
     }
 }

@@ -4,9 +4,9 @@ use serde::de::value::{CowStrDeserializer, MapAccessDeserializer};
 use serde::de::{Deserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
-use super::number::{Number, exact_integer};
+use super::number::exact_integer;
 use super::scanner::Scanner;
-use super::{Problem, shortened};
+use crate::job::event::{EXACT_INTEGERS, Number, Problem, mismatch, shortened, visit_integer};
 
 impl<'de> Scanner<'de> {
     #[inline]
@@ -17,52 +17,32 @@ impl<'de> Scanner<'de> {
     #[inline]
     fn integer<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value, Problem> {
         if !self.at_number() {
-            return self.mismatch("an integer");
+            return mismatch(self, "an integer");
         }
         let start = self.offset;
         match self.number()? {
-            Number::Signed(number) => visitor.visit_i64(number),
-            Number::Unsigned(number) => visitor.visit_u64(number),
+            // The text may have more digits than the float.
             Number::Float(_) => {
                 let text = &self.text[start..self.offset];
                 let short = text.strip_suffix(".0").and_then(|whole| whole.parse().ok());
-                let number: i128 = short.or_else(|| exact_integer(text)).ok_or_else(|| {
+                let number = short.or_else(|| exact_integer(text)).ok_or_else(|| {
                     Problem::new(format!("expected an integer, found {}", shortened(text)))
                 })?;
-                match (number.try_into(), number.try_into()) {
-                    (Ok(number), _) => visitor.visit_i64(number),
-                    (_, Ok(number)) => visitor.visit_u64(number),
-                    _ => visitor.visit_i128(number),
-                }
+                visit_integer(number, visitor)
             }
+            number => number.deserialize_i64(visitor),
         }
     }
 
     #[inline]
-    fn float(&mut self) -> Result<f64, Problem> {
+    fn float(&mut self) -> Result<Number, Problem> {
         if self.at_number() {
-            Ok(self.number()?.to_f64())
+            self.number()
         } else if self.take_word("null") {
-            Ok(f64::NAN)
+            Ok(Number::Float(f64::NAN))
         } else {
-            self.mismatch("a number")
+            mismatch(self, "a number")
         }
-    }
-
-    /// Fails with a description of the value that is next.
-    #[cold]
-    fn mismatch<T>(&mut self, expected: &'static str) -> Result<T, Problem> {
-        struct Refuse(&'static str);
-
-        impl Visitor<'_> for Refuse {
-            type Value = std::convert::Infallible;
-
-            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str(self.0)
-            }
-        }
-        self.deserialize_any(Refuse(expected))
-            .map(|never| match never {})
     }
 }
 
@@ -81,11 +61,7 @@ impl<'de> Deserializer<'de> for &mut Scanner<'de> {
     #[inline]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
         if self.at_number() {
-            return match self.number()? {
-                Number::Signed(number) => visitor.visit_i64(number),
-                Number::Unsigned(number) => visitor.visit_u64(number),
-                Number::Float(number) => visitor.visit_f64(number),
-            };
+            return self.number()?.deserialize_any(visitor);
         }
         match self.peek() {
             Some(b'[') => self.list(visitor),
@@ -105,12 +81,12 @@ impl<'de> Deserializer<'de> for &mut Scanner<'de> {
 
     #[inline]
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-        self.deserialize_f64(visitor)
+        self.float()?.deserialize_f32(visitor)
     }
 
     #[inline]
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-        visitor.visit_f64(self.float()?)
+        self.float()?.deserialize_f64(visitor)
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
@@ -123,9 +99,12 @@ impl<'de> Deserializer<'de> for &mut Scanner<'de> {
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
         self,
-        _: &'static str,
+        name: &'static str,
         visitor: V,
     ) -> Result<V::Value, Problem> {
+        if name == EXACT_INTEGERS && self.at_number() {
+            return self.integer(visitor);
+        }
         visitor.visit_newtype_struct(self)
     }
 
@@ -139,7 +118,7 @@ impl<'de> Deserializer<'de> for &mut Scanner<'de> {
     ) -> Result<V::Value, Problem> {
         match self.peek() {
             Some(b'{') => self.object(|object| visitor.visit_map(object)),
-            _ => self.mismatch("a JSON object"),
+            _ => mismatch(self, "a JSON object"),
         }
     }
 
@@ -154,7 +133,7 @@ impl<'de> Deserializer<'de> for &mut Scanner<'de> {
             Some(b'{') => {
                 self.object(|object| visitor.visit_enum(MapAccessDeserializer::new(object)))
             }
-            _ => self.mismatch("a string or an object"),
+            _ => mismatch(self, "a string or an object"),
         }
     }
 

@@ -2,13 +2,7 @@
 
 use super::Problem;
 use super::scanner::Scanner;
-
-#[derive(Clone, Copy)]
-pub(super) enum Number {
-    Unsigned(u64),
-    Signed(i64),
-    Float(f64),
-}
+use crate::job::event::Number;
 
 /// The powers of ten that a float holds exactly, as far as [`MAX_DIGITS`] needs them.
 const POWERS: [f64; 20] = [
@@ -18,21 +12,6 @@ const POWERS: [f64; 20] = [
 
 /// So many digits cannot overflow an `i64`.
 const MAX_DIGITS: usize = 18;
-
-#[expect(
-    clippy::cast_precision_loss,
-    reason = "an integer is rounded only where a float was asked for"
-)]
-impl Number {
-    #[inline]
-    pub(super) fn to_f64(self) -> f64 {
-        match self {
-            Self::Unsigned(number) => number as f64,
-            Self::Signed(number) => number as f64,
-            Self::Float(number) => number,
-        }
-    }
-}
 
 impl Scanner<'_> {
     /// Reads the number that starts at the offset.
@@ -62,7 +41,7 @@ impl Scanner<'_> {
         }
         self.offset = end;
         Ok(if has_point || (negative && mantissa == 0) {
-            let size = Number::Signed(mantissa).to_f64() / POWERS[decimals];
+            let size = Number::Signed(mantissa).rounded() / POWERS[decimals];
             Number::Float(f64::from_bits(size.to_bits() | u64::from(negative) << 63))
         } else {
             Number::Signed(if negative { -mantissa } else { mantissa })

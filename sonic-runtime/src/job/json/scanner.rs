@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde::de::{Deserialize, IgnoredAny};
+
 use super::{Problem, shortened};
 
 /// Deeper lists and objects would overflow the stack.
@@ -61,6 +63,21 @@ impl<'a> Scanner<'a> {
             self.offset += word.len();
         }
         found
+    }
+
+    /// Passes over the next value, and gives its text.
+    pub(super) fn value(&mut self) -> Result<&'a str, Problem> {
+        self.peek();
+        let start = self.offset;
+        IgnoredAny::deserialize(&mut *self)?;
+        Ok(&self.text[start..self.offset])
+    }
+
+    pub(super) fn end(&mut self) -> Result<(), Problem> {
+        match self.peek() {
+            None => Ok(()),
+            Some(_) => Err(self.unexpected("the end of the line after the event")),
+        }
     }
 
     #[cold]

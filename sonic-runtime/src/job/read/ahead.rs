@@ -1,10 +1,8 @@
-//! Reads and parses on threads of their own, a bounded way ahead of the events in flight.
+//! Reads and decodes on threads of their own, a bounded way ahead of the events in flight.
 //!
-//! Each thread in turn books its place in a queue and takes some text, then parses the text while
-//! it is still in that core's cache.
+//! Each thread in turn books its place in a queue and takes a piece, then decodes the piece while
+//! the next thread takes another.
 
-use std::num::NonZero;
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{io, thread};
@@ -12,26 +10,27 @@ use std::{io, thread};
 use futures_util::stream::{self, Stream, StreamExt};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
-use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
-use super::text::MAX_EVENT_BYTES;
-use super::{Mark, Origin, Record, Records, Spot};
+use super::layout::MAX_EVENT_BYTES;
+use super::origin::{Original, Spot};
+use super::text::Span;
+use super::{Mark, Origin, Piece, Sequence, Wanted};
+use crate::job::event::Problem;
 use crate::job::json;
-use crate::{Error, Result};
+use crate::job::keep::Kept;
+use crate::{Cores, Error, Result};
 
-/// The most bytes of text that the events between reading and writing may have had.
+/// The most bytes that the events between reading and writing may have had in their files.
 const BUDGET: u32 = 64 << 20;
-/// Small events change threads in groups, as that costs more than parsing one.
-const CHUNK_BYTES: usize = 64 << 10;
-const CHUNK_EVENTS: usize = 256;
 const MAX_THREADS: usize = 8;
 /// An event's type may hold large arrays, which serde builds on the stack.
-const STACK_BYTES: usize = 32 << 20;
+pub(in crate::job) const STACK_BYTES: usize = 32 << 20;
 
 /// Consecutive events. An error is one after which the inputs cannot be read.
-pub(in crate::job) type Chunk<E> = Vec<Result<Parsed<E>, String>>;
+pub(in crate::job) type Chunk<E> = Vec<Result<Decoded<E>, String>>;
 
-pub(in crate::job) struct Parsed<E> {
+pub(in crate::job) struct Decoded<E> {
     pub(in crate::job) event: Result<E>,
     pub(in crate::job) origin: Origin,
 }
@@ -40,35 +39,41 @@ struct Shared<E> {
     /// `None` once the inputs have ended.
     turn: Mutex<Option<Turn<E>>>,
     memory: Arc<Semaphore>,
-    keep_text: bool,
+    #[cfg(feature = "parquet")]
+    inputs: Arc<[super::Input]>,
+    wanted: Arc<Wanted>,
+    keep_originals: bool,
+    cores: Cores,
 }
 
 struct Turn<E> {
-    records: Records,
+    sequence: Sequence,
     queue: mpsc::Sender<oneshot::Receiver<Chunk<E>>>,
 }
 
-/// One event within a thread's text.
-struct Span {
-    range: Range<usize>,
-    record: Record,
+/// What the events of one piece have in common.
+struct Taken {
     input: usize,
     mark: Mark,
+    memory: Arc<OwnedSemaphorePermit>,
 }
 
 /// The threads end when the inputs do, or when the stream is dropped.
-pub(in crate::job) fn parse_ahead<E: DeserializeOwned + Send + 'static>(
-    records: Records,
-    keep_text: bool,
-) -> io::Result<impl Stream<Item = Chunk<E>>> {
-    let threads = thread::available_parallelism()
-        .map_or(1, NonZero::get)
-        .min(MAX_THREADS);
+pub(in crate::job) fn decode_ahead<E: DeserializeOwned + Send + 'static>(
+    sequence: Sequence,
+    keep_originals: bool,
+    cores: &Cores,
+) -> io::Result<impl Stream<Item = Chunk<E>> + use<E>> {
+    let threads = cores.count().get().min(MAX_THREADS);
     let (queue, booked) = mpsc::channel(2 * threads);
     let shared = Arc::new(Shared {
-        turn: Mutex::new(Some(Turn { records, queue })),
         memory: Arc::new(Semaphore::new(BUDGET as usize)),
-        keep_text,
+        #[cfg(feature = "parquet")]
+        inputs: Arc::clone(&sequence.inputs),
+        wanted: Arc::clone(&sequence.wanted),
+        turn: Mutex::new(Some(Turn { sequence, queue })),
+        keep_originals,
+        cores: cores.clone(),
     });
     for _ in 0..threads {
         let shared = Arc::clone(&shared);
@@ -77,7 +82,7 @@ pub(in crate::job) fn parse_ahead<E: DeserializeOwned + Send + 'static>(
             .stack_size(STACK_BYTES)
             .spawn(move || {
                 let mut text = Vec::new();
-                while shared.parse_chunk(&mut text).is_some() {
+                while shared.decode_piece(&mut text).is_some() {
                     text.clear();
                     text.shrink_to(BUDGET as usize / MAX_THREADS);
                 }
@@ -105,89 +110,122 @@ pub(in crate::job) async fn primed<E>(
         && bytes < BUDGET as usize / 2
         && let Ok(Some(chunk)) = tokio::time::timeout(PAUSE, chunks.next()).await
     {
-        let memory = chunk
-            .iter()
-            .flatten()
-            .find_map(|parsed| parsed.origin.memory.as_ref());
-        bytes += memory.map_or(0, |memory| memory.num_permits());
+        let one = chunk.iter().flatten().next();
+        bytes += one.map_or(0, |decoded| decoded.origin.memory.num_permits());
         first.extend(chunk);
     }
     stream::iter([first]).chain(chunks)
 }
 
 impl<E: DeserializeOwned> Shared<E> {
-    fn parse_chunk(&self, text: &mut Vec<u8>) -> Option<()> {
-        let mut guard = self.turn.lock();
-        let Turn { records, queue } = guard.as_mut()?;
+    fn decode_piece(&self, text: &mut Vec<u8>) -> Option<()> {
+        let mut turn = self.turn.lock();
+        let Turn { sequence, queue } = turn.as_mut()?;
         // Booked first, so that a panic cannot pass for the end of the events.
         let (place, booking) = oneshot::channel();
         queue.blocking_send(booking).ok()?;
-        let mut spans = Vec::new();
-        let more = take(records, text, &mut spans);
-        let bytes = u32::try_from(text.len()).map_or(BUDGET, |bytes| bytes.min(BUDGET));
-        let memory = pollster::block_on(Arc::clone(&self.memory).acquire_many_owned(bytes));
-        let memory = memory.ok().map(Arc::new);
-        if more != Ok(true) {
-            *guard = None;
-        }
-        drop(guard);
-
-        let parsed = spans.into_iter().map(|span| {
-            let text = &text[span.range];
-            let mut spot = span.record.spot;
-            Ok(Parsed {
-                event: parse(text, &span.record, &mut spot),
-                origin: Origin {
-                    input: span.input,
-                    spot,
-                    mark: span.mark,
-                    text: if self.keep_text {
-                        text.into()
-                    } else {
-                        Box::default()
-                    },
-                    memory: memory.clone(),
-                },
-            })
-        });
-        place.send(parsed.chain(more.err().map(Err)).collect()).ok()
-    }
-}
-
-/// Takes the next chunk's text, and tells whether more may follow.
-fn take(records: &mut Records, text: &mut Vec<u8>, spans: &mut Vec<Span>) -> Result<bool, String> {
-    loop {
-        let start = text.len();
-        let Some(record) = records.next(text)? else {
-            return Ok(false);
+        let core = (!sequence.may_wait()).then(|| self.cores.take());
+        let piece = match sequence.next(text) {
+            Ok(Some(piece)) => piece,
+            ended => {
+                *turn = None;
+                _ = place.send(ended.err().map(Err).into_iter().collect());
+                return None;
+            }
         };
-        spans.push(Span {
-            range: start..text.len(),
-            record,
-            input: records.current,
-            mark: records.mark(),
-        });
-        if text.len() >= CHUNK_BYTES || spans.len() == CHUNK_EVENTS || !records.has_arrived() {
-            return Ok(true);
+        drop(core);
+        let bytes = match &piece {
+            Piece::Text(_) => text.len(),
+            #[cfg(feature = "parquet")]
+            Piece::Rows(rows) => rows.bytes,
+        };
+        let bytes = u32::try_from(bytes).map_or(BUDGET, |bytes| bytes.min(BUDGET));
+        let memory = pollster::block_on(Arc::clone(&self.memory).acquire_many_owned(bytes));
+        let taken = Taken {
+            input: sequence.current,
+            mark: sequence.mark(),
+            memory: Arc::new(memory.expect("the semaphore is never closed")),
+        };
+        drop(turn);
+
+        let chunk = match piece {
+            Piece::Text(spans) => {
+                let _core = self.cores.take();
+                spans
+                    .iter()
+                    .map(|span| Ok(self.parse(text, span, &taken)))
+                    .collect()
+            }
+            #[cfg(feature = "parquet")]
+            Piece::Rows(rows) => self.decode_rows(rows, &taken),
+        };
+        place.send(chunk).ok()
+    }
+
+    fn parse(&self, text: &[u8], span: &Span, taken: &Taken) -> Decoded<E> {
+        let (text, Wanted { event, keep }) = (&text[span.range.clone()], &*self.wanted);
+        let event = if span.too_long {
+            let limit = MAX_EVENT_BYTES >> 20;
+            Err(Problem::new(format!(
+                "the line is too long: an event may have {limit} MiB"
+            )))
+        } else if event.is_bound() {
+            json::text(text).and_then(|text| json::parse_bound(text, event))
+        } else {
+            json::parse(text)
+        };
+        let (event, kept) = match Kept::from_json(keep, text) {
+            Ok(kept) => (event, kept),
+            Err(problem) => (event.and(Err(problem)), Kept::Values(Vec::new())),
+        };
+        let mut spot = span.spot;
+        // In an event that spans lines, a mistake has a line of its own.
+        if let (Err(problem), Spot::Line(line) | Spot::Element { line, .. }) = (&event, &mut spot) {
+            *line += memchr::memchr_iter(b'\n', &text[..problem.offset()]).count() as u64;
         }
+        let mut decoded = taken.event(event, spot, kept);
+        decoded.origin.mark.piped_crc32 = span.piped_crc32;
+        decoded.origin.original = self.keep_originals.then(|| Original::Text(text.into()));
+        decoded
+    }
+
+    #[cfg(feature = "parquet")]
+    fn decode_rows(&self, piece: super::Rows, taken: &Taken) -> Chunk<E> {
+        let table = match (piece.table)(&self.cores) {
+            Ok(table) => table,
+            Err(problem) => {
+                let name = self.inputs[taken.input].location.name();
+                return vec![Err(format!(
+                    "{name}: from row {}: {problem}",
+                    piece.before + 1
+                ))];
+            }
+        };
+        let _core = self.cores.take();
+        let decode = |(row, number)| {
+            let kept = Kept::Row(Arc::clone(&table.kept), row);
+            let mut decoded = taken.event(table.event(row), Spot::Row(number), kept);
+            decoded.origin.original = self
+                .keep_originals
+                .then(|| Original::Row(Arc::clone(&table), row));
+            Ok(decoded)
+        };
+        piece.range.zip(piece.before + 1..).map(decode).collect()
     }
 }
 
-/// Moves `spot` to the line of a mistake, in an event that spans several.
-fn parse<E: DeserializeOwned>(text: &[u8], record: &Record, spot: &mut Spot) -> Result<E> {
-    if record.too_long {
-        let limit = MAX_EVENT_BYTES >> 20;
-        return Err(Error::event(format!(
-            "the line is too long: an event may have {limit} MiB"
-        )));
-    }
-    json::parse(text).map_err(|problem| {
-        let lines = memchr::memchr_iter(b'\n', &text[..problem.offset()]).count() as u64;
-        match spot {
-            Spot::Line(line) | Spot::Element { line, .. } => *line += lines,
-            #[cfg(feature = "parquet")]
-            Spot::Row(_) => {}
+impl Taken {
+    fn event<E>(&self, event: Result<E, Problem>, spot: Spot, kept: Kept) -> Decoded<E> {
+        Decoded {
+            event: event.map_err(Error::event),
+            origin: Origin {
+                input: self.input,
+                spot,
+                mark: self.mark,
+                kept,
+                original: None,
+                memory: Arc::clone(&self.memory),
+            },
         }
-        Error::event(problem)
-    })
+    }
 }

@@ -1,49 +1,20 @@
-//! Opens an input in the format that its first bytes show.
+//! The files that a job is given, and its share of each.
 
 use std::borrow::Cow;
 use std::fs::{self, File};
-use std::io::{self, Cursor, Read};
+use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use flate2::read::MultiGzDecoder;
+use flate2::Crc;
 
-use super::Format;
-use super::text::JsonText;
+use super::{Shard, Wanted};
 
-const GZIP: &[u8] = b"\x1f\x8b";
-const PARQUET: &[u8] = b"PAR1";
-const UTF16: &str = "UTF-16 text; save it as UTF-8";
+const ALL_EVENTS: Range<u64> = 0..u64::MAX;
 
-/// What a file that starts with these bytes is, and what to do about it.
-const UNREADABLE: &[(&[u8], &str)] = &[
-    (
-        PARQUET,
-        "Parquet, which must be a plain file: not piped, and not gzipped",
-    ),
-    (GZIP, "gzipped twice; unpack it once"),
-    (b"\xff\xfe", UTF16),
-    (b"\xfe\xff", UTF16),
-    (b"{\0", UTF16),
-    (b"\0{", UTF16),
-    (
-        b"\x28\xb5\x2f\xfd",
-        "compressed with zstd; pipe it through `zstd -dc` to `-`",
-    ),
-    (
-        b"\xfd7zX",
-        "compressed with xz; pipe it through `xz -dc` to `-`",
-    ),
-    (
-        b"BZh",
-        "compressed with bzip2; pipe it through `bzip2 -dc` to `-`",
-    ),
-    (b"PK\x03\x04", "a zip archive; unpack it"),
-    (b"root", "a ROOT file; convert it to Parquet or JSON Lines"),
-];
-
-pub(in crate::job) enum Input {
+#[derive(Clone)]
+pub(in crate::job) enum Location {
     File {
         path: PathBuf,
         size: u64,
@@ -54,24 +25,35 @@ pub(in crate::job) enum Input {
     Sample(&'static [u8]),
 }
 
-impl Input {
-    /// Checks them all now, so that a mistake in the last name does not wait for hours.
+pub(in crate::job) struct Input {
+    pub(in crate::job) location: Location,
+    /// The events that are this job's, from 0.
+    pub(super) events: Range<u64>,
+    /// About where they are in the file, for the progress bar.
+    pub(super) bytes: Range<u64>,
+    /// Exactly what is read for them, if a shard can leave the rest of the file alone.
+    pub(in crate::job) parts: Option<Vec<Range<u64>>>,
+}
+
+impl Location {
+    /// The files of `paths` and then those of `list`, or with neither the sample.
     pub(in crate::job) fn all(
         paths: &[PathBuf],
+        list: Option<&Path>,
         sample: Option<&'static [u8]>,
-    ) -> Result<Arc<[Self]>, String> {
-        if paths.is_empty() {
+    ) -> Result<Vec<Self>, String> {
+        let listed = list.map(read_list).transpose()?.unwrap_or_default();
+        if paths.is_empty() && listed.is_empty() {
             let sample = sample.ok_or("name a file of events, or `-` for stdin")?;
-            tracing::info!("no events are named, so this is the sample (`-` names stdin)");
-            return Ok([Self::Sample(sample)].into());
+            return Ok(vec![Self::Sample(sample)]);
         }
         let unreadable = |path: &Path, error| format!("cannot read {}: {error}", path.display());
-        (paths.iter())
+        (paths.iter().chain(&listed))
             .map(|path| Self::at(path).map_err(|error| unreadable(path, error)))
             .collect()
     }
 
-    fn at(path: &Path) -> io::Result<Self> {
+    pub(in crate::job) fn at(path: &Path) -> io::Result<Self> {
         if path == Path::new("-") {
             return Ok(Self::Stdin);
         }
@@ -79,16 +61,11 @@ impl Input {
         if metadata.is_dir() {
             Err(io::Error::other("it is a folder; name the files in it"))
         } else if metadata.is_file() {
-            File::open(&path)?;
             let size = metadata.len();
             Ok(Self::File { path, size })
         } else {
             Ok(Self::Pipe(path))
         }
-    }
-
-    pub(in crate::job) fn total_bytes(inputs: &[Self]) -> Option<u64> {
-        inputs.iter().map(Self::size).sum()
     }
 
     pub(in crate::job) fn name(&self) -> Cow<'_, str> {
@@ -105,78 +82,80 @@ impl Input {
             _ => None,
         }
     }
+}
 
-    pub(super) fn open(&self) -> Result<Box<dyn Format>, String> {
-        self.open_format().map_err(|error| error.to_string())
+/// One path a line, without blank lines and `#` comments.
+fn read_list(list: &Path) -> Result<Vec<PathBuf>, String> {
+    let name = list.display();
+    let text = if list == Path::new("-") {
+        io::read_to_string(io::stdin())
+    } else {
+        File::open(list).and_then(io::read_to_string)
+    };
+    let text = text.map_err(|error| format!("cannot read the list {name}: {error}"))?;
+    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    let paths = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let paths: Vec<_> = paths.map(PathBuf::from).collect();
+    if paths.is_empty() {
+        return Err(format!("the list {name} names no file"));
     }
+    Ok(paths)
+}
 
-    fn open_format(&self) -> io::Result<Box<dyn Format>> {
-        let inner: Box<dyn Read + Send> = match self {
-            Self::File { path, .. } | Self::Pipe(path) => Box::new(File::open(path)?),
-            Self::Stdin => Box::new(io::stdin()),
-            Self::Sample(bytes) => Box::new(*bytes),
-        };
-        let count = Arc::<AtomicU64>::default();
-        let (mut magic, mut reader) = sniff(Counted(inner, Arc::clone(&count)))?;
-        if let (Self::File { path, size }, PARQUET) = (self, magic.as_slice()) {
-            return open_parquet(path, *size);
-        }
-        if magic.starts_with(GZIP) {
-            (magic, reader) = sniff(Gunzip(MultiGzDecoder::new(reader)))?;
-        }
-        if let Some((_, what)) = UNREADABLE
+impl Input {
+    /// Opens each of the job's files, so that a mistake in the last does not wait for hours.
+    pub(in crate::job) fn all(
+        locations: &[Location],
+        shard: Option<Shard>,
+        wanted: &Wanted,
+    ) -> Result<Arc<[Self]>, String> {
+        let sizes = locations
             .iter()
-            .find(|(start, _)| magic.starts_with(start))
-        {
-            return Err(io::Error::other(format!("this is {what}")));
+            .map(|location| match (location.size(), shard) {
+                (None, Some(_)) => Err(format!(
+                    "--shard needs plain files, and {} is not one",
+                    location.name()
+                )),
+                (size, _) => Ok(size.unwrap_or(0)),
+            });
+        let sizes: Vec<_> = sizes.collect::<Result<_, _>>()?;
+        let portions = shard.unwrap_or(Shard::WHOLE).shares(&sizes);
+
+        let mut inputs = Vec::new();
+        for ((location, size), part) in locations.iter().zip(sizes).zip(portions) {
+            let Some(part) = part else { continue };
+            let named = |problem| format!("{}: {problem}", location.name());
+            let mut input = Self {
+                location: location.clone(),
+                events: ALL_EVENTS,
+                bytes: part.of(size),
+                parts: None,
+            };
+            if location.size().is_some() {
+                let mut source = location.open(wanted).map_err(named)?;
+                if !part.is_whole() {
+                    input.events =
+                        part.of(source.skip(u64::MAX, &mut Crc::new()).map_err(named)?);
+                    input.parts = source.bytes_of(&input.events);
+                }
+            }
+            inputs.push(input);
         }
-        Ok(Box::new(JsonText::new(
-            reader,
-            count,
-            self.size().is_none(),
-        )))
+        Ok(inputs.into())
     }
-}
 
-#[cfg(feature = "parquet")]
-fn open_parquet(path: &Path, size: u64) -> io::Result<Box<dyn Format>> {
-    let rows = super::parquet::Rows::new(File::open(path)?, size);
-    Ok(Box::new(rows.map_err(io::Error::other)?))
-}
-
-#[cfg(not(feature = "parquet"))]
-fn open_parquet(_: &Path, _: u64) -> io::Result<Box<dyn Format>> {
-    Err(io::Error::other(
-        "this is Parquet, which needs the `parquet` feature of sonic-runtime",
-    ))
-}
-
-/// The first bytes, and a reader that still has them.
-fn sniff(mut reader: impl Read + Send + 'static) -> io::Result<(Vec<u8>, Box<dyn Read + Send>)> {
-    let mut magic = Vec::new();
-    reader.by_ref().take(4).read_to_end(&mut magic)?;
-    Ok((magic.clone(), Box::new(Cursor::new(magic).chain(reader))))
-}
-
-/// Counts the bytes of a file as it is on disk, for the progress bar.
-struct Counted<R>(R, Arc<AtomicU64>);
-
-impl<R: Read> Read for Counted<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let len = self.0.read(buffer)?;
-        self.1.fetch_add(len as u64, Ordering::Relaxed);
-        Ok(len)
+    /// The events that a shard takes, if it does not take them all.
+    pub(in crate::job) fn own_events(&self) -> Option<Range<u64>> {
+        (self.events != ALL_EVENTS).then(|| self.events.clone())
     }
-}
 
-/// The decoder's errors do not say that they are about gzip.
-struct Gunzip<R>(MultiGzDecoder<R>);
-
-impl<R: Read> Read for Gunzip<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).map_err(|error| {
-            let text = format!("the gzip data is cut short or damaged: {error}");
-            io::Error::new(error.kind(), text)
-        })
+    pub(in crate::job) fn total_bytes(inputs: &[Self]) -> Option<u64> {
+        let share = |input: &Self| {
+            input
+                .location
+                .size()
+                .map(|_| input.bytes.end - input.bytes.start)
+        };
+        inputs.iter().map(share).sum()
     }
 }

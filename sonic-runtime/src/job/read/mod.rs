@@ -1,168 +1,195 @@
 //! Turns the job's inputs into one sequence of events.
+//!
+//! A [`Source`] is one open input. It hands out pieces in order, which costs little, and any
+//! thread then decodes a piece while others take the next.
 
 mod ahead;
+#[cfg(feature = "parquet")]
+mod guard;
 mod input;
 #[cfg(feature = "parquet")]
+mod ipc;
+mod layout;
+mod open;
+mod origin;
+#[cfg(feature = "parquet")]
 mod parquet;
+mod shard;
 mod text;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use flate2::Crc;
 
-pub(super) use self::ahead::{Chunk, Parsed, parse_ahead, primed};
-pub(super) use self::input::Input;
+pub(super) use self::ahead::{Chunk, Decoded, STACK_BYTES, decode_ahead, primed};
+pub(super) use self::input::{Input, Location};
+pub(super) use self::origin::{Mark, Origin};
+pub(super) use self::shard::Shard;
+#[cfg(feature = "parquet")]
+use super::columnar::Table;
+use super::event::Field;
+use super::keep::Keep;
+#[cfg(feature = "parquet")]
+use crate::Cores;
 
-/// One open input.
-trait Format: Send {
-    /// Appends the next event's JSON to `text`.
-    fn next(&mut self, text: &mut Vec<u8>) -> Result<Option<Record>, String>;
+/// What the job takes from its inputs.
+pub(super) struct Wanted {
+    pub(super) event: Field,
+    pub(super) keep: Vec<Keep>,
+}
 
-    /// Passes over up to `events` events without reading them, if it can. Returns how many.
-    fn jump(&mut self, _events: u64) -> u64 {
-        0
-    }
+/// One open input. `piped` is the checksum of what has come through pipes.
+trait Source: Send {
+    /// The next events, `most` or fewer. JSON goes into `text`, which is empty.
+    fn next(
+        &mut self,
+        most: u64,
+        text: &mut Vec<u8>,
+        piped: &mut Crc,
+    ) -> Result<Option<Piece>, String>;
 
-    /// Whether the next event has arrived, so that reading it would not wait.
-    fn has_arrived(&self) -> bool;
+    /// Passes over `events` events, or all that are left. Returns how many.
+    fn skip(&mut self, events: u64, piped: &mut Crc) -> Result<u64, String>;
 
     /// How many of the file's bytes have been used.
     fn position(&self) -> u64;
+
+    /// The parts of the file that are read for these events, if that is not all of it.
+    fn bytes_of(&self, _events: &Range<u64>) -> Option<Vec<Range<u64>>> {
+        None
+    }
 }
 
-struct Record {
-    spot: Spot,
-    /// Such an event has no text.
-    too_long: bool,
-}
-
-/// Where in its input an event starts. All count from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Spot {
-    Line(u64),
-    /// An array may have all its events on one line.
-    Element {
-        line: u64,
-        number: u64,
-    },
+/// Consecutive events of one input, not yet decoded. There is at least one.
+enum Piece {
+    Text(Vec<text::Span>),
     #[cfg(feature = "parquet")]
-    Row(u64),
+    Rows(Rows),
 }
 
-/// How far the inputs had been read after some event.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Mark {
-    /// In bytes of all the files.
-    pub(super) position: u64,
-    /// Of the events that came through pipes, which cannot be checked in any other way.
-    pub(super) piped_crc32: u32,
+#[cfg(feature = "parquet")]
+struct Rows {
+    /// How many of the input's rows come before them.
+    before: u64,
+    /// Where they are in the table.
+    range: Range<usize>,
+    /// About how much memory they take.
+    bytes: usize,
+    #[expect(clippy::type_complexity, reason = "an alias would only hide it")]
+    table: Box<dyn FnOnce(&Cores) -> Result<Arc<Table>, String> + Send>,
 }
 
-/// Where an event came from.
-pub(super) struct Origin {
-    pub(super) input: usize,
-    spot: Spot,
-    pub(super) mark: Mark,
-    /// Empty unless bad events are kept.
-    pub(super) text: Box<[u8]>,
-    /// Its share of the memory that events may take.
-    memory: Option<Arc<tokio::sync::OwnedSemaphorePermit>>,
+/// A piece has about this much memory, so that it stays in a core's cache, and at most these rows.
+#[cfg(feature = "parquet")]
+fn rows_per_piece(row_bytes: usize) -> usize {
+    ((1 << 20) / row_bytes.max(1)).clamp(1, 256)
 }
 
-impl Origin {
-    /// The line, or the row.
-    pub(super) fn line(&self) -> u64 {
-        match self.spot {
-            Spot::Line(line) | Spot::Element { line, .. } => line,
+impl Piece {
+    fn events(&self) -> u64 {
+        match self {
+            Self::Text(spans) => spans.len() as u64,
             #[cfg(feature = "parquet")]
-            Spot::Row(row) => row,
-        }
-    }
-
-    pub(super) fn place(&self, input: &Input) -> String {
-        let name = input.name();
-        match self.spot {
-            Spot::Line(line) => format!("{name}:{line}"),
-            Spot::Element { line, number } => format!("{name}:{line}: event {number}"),
-            #[cfg(feature = "parquet")]
-            Spot::Row(row) => format!("{name}: row {row}"),
+            Self::Rows(rows) => rows.range.len() as u64,
         }
     }
 }
 
-/// The events of all inputs, as text.
-pub(super) struct Records {
+/// The inputs, one after another.
+pub(super) struct Sequence {
     inputs: Arc<[Input]>,
+    wanted: Arc<Wanted>,
     current: usize,
-    format: Option<Box<dyn Format>>,
-    /// The size of the inputs before the current one.
+    /// The current input, and how many of its events have been taken or passed over.
+    open: Option<(Box<dyn Source>, u64)>,
+    /// The job's share of the inputs before the current one.
     bytes_before: u64,
     piped: Crc,
 }
 
-impl Records {
-    pub(super) fn new(inputs: Arc<[Input]>) -> Self {
+impl Sequence {
+    pub(super) fn new(inputs: Arc<[Input]>, wanted: Arc<Wanted>) -> Self {
         Self {
             inputs,
+            wanted,
             current: 0,
-            format: None,
+            open: None,
             bytes_before: 0,
             piped: Crc::new(),
         }
     }
 
-    pub(super) fn position(&self) -> u64 {
-        self.bytes_before + self.format.as_ref().map_or(0, |format| format.position())
-    }
-
-    /// Passes over `events` events. Gives `None` if there are fewer.
-    pub(super) fn skip(&mut self, mut events: u64) -> Result<Option<Mark>, String> {
-        let mut text = Vec::new();
-        while events > 0 {
-            text.clear();
-            if self.next(&mut text)?.is_none() {
-                return Ok(None);
-            }
-            events -= 1;
-            events -= self.format.as_mut().map_or(0, |format| format.jump(events));
-        }
-        Ok(Some(self.mark()))
-    }
-
-    fn mark(&self) -> Mark {
+    pub(super) fn mark(&self) -> Mark {
+        let used = self.open.as_ref().map_or(0, |(source, _)| {
+            let share = &self.inputs[self.current].bytes;
+            source.position().clamp(share.start, share.end) - share.start
+        });
         Mark {
-            position: self.position(),
+            position: self.bytes_before + used,
             piped_crc32: self.piped.sum(),
         }
     }
 
-    fn has_arrived(&self) -> bool {
-        self.format
-            .as_ref()
-            .is_some_and(|format| format.has_arrived())
+    /// Passes over `events` events. Gives `None` if there are fewer.
+    pub(super) fn skip(&mut self, mut events: u64) -> Result<Option<Mark>, String> {
+        while events > 0 {
+            let skipped = self.advance(|source, left, piped| {
+                let skipped = source.skip(events.min(left), piped)?;
+                Ok((skipped > 0).then_some((skipped, skipped)))
+            })?;
+            match skipped {
+                Some(skipped) => events -= skipped,
+                None => return Ok(None),
+            }
+        }
+        Ok(Some(self.mark()))
     }
 
-    fn next(&mut self, text: &mut Vec<u8>) -> Result<Option<Record>, String> {
-        let start = text.len();
+    fn next(&mut self, text: &mut Vec<u8>) -> Result<Option<Piece>, String> {
+        self.advance(|source, left, piped| {
+            let piece = source.next(left, text, piped)?;
+            Ok(piece.map(|piece| (piece.events(), piece)))
+        })
+    }
+
+    /// Whether the next piece may have to be waited for.
+    fn may_wait(&self) -> bool {
+        let mut next = self.inputs.iter().skip(self.current).take(2);
+        next.any(|input| input.location.size().is_none())
+    }
+
+    /// Takes a `step` in the first input that has events left, and counts those that it used.
+    fn advance<T>(
+        &mut self,
+        mut step: impl FnMut(&mut dyn Source, u64, &mut Crc) -> Result<Option<(u64, T)>, String>,
+    ) -> Result<Option<T>, String> {
         while let Some(input) = self.inputs.get(self.current) {
-            let named = |problem| format!("{}: {problem}", input.name());
-            let is_first = self.format.is_none();
-            let format = match &mut self.format {
-                Some(format) => format,
-                unopened => unopened.insert(input.open().map_err(named)?),
-            };
-            if let Some(record) = format.next(text).map_err(named)? {
-                if input.size().is_none() {
-                    self.piped.update(&text[start..]);
+            let named = |problem| format!("{}: {problem}", input.location.name());
+            let (source, used) = match &mut self.open {
+                Some(open) => open,
+                unopened => {
+                    let mut source = input.location.open(&self.wanted).map_err(named)?;
+                    let used = source
+                        .skip(input.events.start, &mut self.piped)
+                        .map_err(named)?;
+                    unopened.insert((source, used))
                 }
-                return Ok(Some(record));
+            };
+            let left = input.events.end - *used;
+            if left > 0
+                && let Some((events, value)) =
+                    step(&mut **source, left, &mut self.piped).map_err(named)?
+            {
+                *used += events;
+                return Ok(Some(value));
             }
-            if is_first {
+            if *used == 0 && left > 0 {
                 // That is how a failed export looks.
-                tracing::warn!("{} has no events", input.name());
+                tracing::warn!("{} has no events", input.location.name());
             }
-            self.bytes_before += input.size().unwrap_or(0);
-            self.format = None;
+            self.bytes_before += input.bytes.end - input.bytes.start;
+            self.open = None;
             self.current += 1;
         }
         Ok(None)

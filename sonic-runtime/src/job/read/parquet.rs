@@ -1,192 +1,259 @@
-//! Parquet, one row an event. A row becomes JSON, so that both formats follow the same rules.
+//! Parquet, one row an event.
+//!
+//! A column can only be decoded in order, and a whole file is often one row group. So each column
+//! has a reader of its own, which is handed from piece to piece: while one thread decodes a piece's
+//! second column, another can start on the next piece's first.
 
 use std::fs::File;
-use std::io::{self, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
 
+use arrow_array::RecordBatch;
+use flate2::Crc;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
+    ParquetRecordBatchReaderBuilder,
+};
 use parquet::errors::ParquetError;
-use parquet::file::reader::{FileReader, SerializedFileReader};
-use parquet::record::reader::{ReaderIter, TreeBuilder};
-use parquet::record::{Field, Row};
-use serde::Serialize;
+use parquet::file::metadata::{
+    ColumnChunkMetaData, ParquetMetaDataReader, ParquetStatisticsPolicy,
+};
 
-use super::{Format, Record, Spot};
-use crate::job::data::Text;
+use super::guard::{damaged, guarded};
+use super::{Piece, Rows, Source, Wanted, rows_per_piece};
+use crate::Cores;
+use crate::job::columnar::{Selection, Table, leaves_of};
 
-pub(super) struct Rows {
-    file: SerializedFileReader<File>,
+const FORMAT: &str = "Parquet file";
+
+pub(super) struct ParquetFile {
+    plan: Arc<Plan>,
     size: u64,
-    next_group: usize,
-    /// The rest of the current row group.
-    unread: Option<ReaderIter>,
-    /// The number of rows that have been read, and that number at the end of the current group.
+    /// The number of rows before each row group, and after the last.
+    bounds: Vec<u64>,
     row: u64,
-    group_end: u64,
+    /// From the last piece, if the next continues its row group.
+    handed_on: Option<Vec<mpsc::Receiver<ParquetRecordBatchReader>>>,
 }
 
-impl Rows {
-    pub(super) fn new(file: File, size: u64) -> Result<Self, String> {
+/// What to read from the file.
+struct Plan {
+    path: PathBuf,
+    metadata: ArrowReaderMetadata,
+    selection: Selection,
+    /// The leaves of each reader: first for the event, and then for each column to keep.
+    readers: Vec<Range<usize>>,
+}
+
+/// Where a piece is in the file.
+#[derive(Clone, Copy)]
+struct Place {
+    group: usize,
+    /// How many of the group's rows come before it.
+    offset: usize,
+    rows: usize,
+}
+
+impl ParquetFile {
+    pub(super) fn open(path: &Path, size: u64, wanted: &Wanted) -> Result<Self, String> {
+        let metadata = guarded(FORMAT, || footer(path))?;
+        let (mut bounds, mut rows) = (vec![0], 0_u64);
+        for group in metadata.metadata().row_groups() {
+            rows = rows.saturating_add(group.num_rows().cast_unsigned());
+            bounds.push(rows);
+        }
+        let stated = metadata.metadata().file_metadata().num_rows();
+        if u64::try_from(stated) != Ok(rows) {
+            return Err(damaged(
+                FORMAT,
+                format_args!("its footer counts {stated} rows, and its row groups {rows}"),
+            ));
+        }
+
+        let columns = metadata.schema().fields();
+        let selection = Selection::new(columns, &wanted.event, &wanted.keep)?;
+        let needed = selection.needed.iter().map(|(_, leaves)| leaves.clone());
+        let kept = selection
+            .kept
+            .iter()
+            .map(|&position| leaves_of(columns, position));
+        let readers = needed.chain(kept).collect();
         Ok(Self {
-            file: guarded(|| SerializedFileReader::new(file))?,
+            plan: Arc::new(Plan {
+                path: path.to_owned(),
+                metadata,
+                selection,
+                readers,
+            }),
             size,
-            next_group: 0,
-            unread: None,
+            bounds,
             row: 0,
-            group_end: 0,
+            handed_on: None,
         })
     }
 
-    /// Makes the next row group the current one, if there is one, and leaves it unopened.
-    fn enter_group(&mut self) -> bool {
-        let Some(group) = self.file.metadata().row_groups().get(self.next_group) else {
-            return false;
-        };
-        let rows = u64::try_from(group.num_rows()).unwrap_or(0);
-        self.group_end = self.group_end.saturating_add(rows);
-        self.next_group += 1;
-        self.unread = None;
-        true
-    }
-
-    fn next_row(&mut self) -> Result<Option<Row>, ParquetError> {
-        while self.row == self.group_end {
-            if !self.enter_group() {
-                return Ok(None);
-            }
-        }
-        let rows = match &mut self.unread {
-            Some(rows) => rows,
-            unopened => {
-                let schema = self.file.metadata().file_metadata().schema_descr_ptr();
-                let group = self.file.get_row_group(self.next_group - 1)?;
-                unopened.insert(TreeBuilder::new().as_iter(schema, &*group)?)
-            }
-        };
-        self.row += 1;
-        rows.next().transpose()
+    fn rows(&self) -> u64 {
+        self.bounds.last().copied().unwrap_or(0)
     }
 }
 
-impl Format for Rows {
-    fn next(&mut self, text: &mut Vec<u8>) -> Result<Option<Record>, String> {
-        let number = self.row + 1;
-        let row = guarded(|| self.next_row()).map_err(|error| format!("row {number}: {error}"))?;
-        let Some(row) = row else {
+fn footer(path: &Path) -> Result<ArrowReaderMetadata, ParquetError> {
+    // Statistics are most of the footer of a wide file.
+    let options = ArrowReaderOptions::new()
+        .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
+        .with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll)
+        .with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
+    let reader = ParquetMetaDataReader::new().with_arrow_reader_options(Some(&options));
+    let footer = Arc::new(reader.parse_and_finish(&File::open(path)?)?);
+    // The writer's own Arrow schema only refines types, and may have one that is unknown here.
+    ArrowReaderMetadata::try_new(Arc::clone(&footer), options.clone())
+        .or_else(|_| ArrowReaderMetadata::try_new(footer, options.with_skip_arrow_metadata(true)))
+}
+
+impl Source for ParquetFile {
+    fn next(&mut self, most: u64, _: &mut Vec<u8>, _: &mut Crc) -> Result<Option<Piece>, String> {
+        let before = self.row;
+        let group = self.bounds.partition_point(|&bound| bound <= before) - 1;
+        let (start, Some(&end)) = (self.bounds[group], self.bounds.get(group + 1)) else {
             return Ok(None);
         };
-        write_row(text, &row).map_err(|error| error.to_string())?;
-        Ok(Some(Record {
-            spot: Spot::Row(number),
-            too_long: false,
-        }))
+        let size = |count: u64| usize::try_from(count).unwrap_or(usize::MAX);
+        let row_bytes = size(self.plan.decoded_bytes(group) / (end - start));
+        let rows = rows_per_piece(row_bytes).min(size(end - before));
+        let place = Place {
+            group,
+            offset: size(before - start),
+            rows,
+        };
+        self.row += rows as u64;
+
+        let (hand_on, handed_on): (Vec<_>, _) = self
+            .plan
+            .readers
+            .iter()
+            .map(|_| mpsc::sync_channel(1))
+            .unzip();
+        let earlier = std::mem::replace(&mut self.handed_on, (self.row < end).then_some(handed_on));
+        let plan = Arc::clone(&self.plan);
+        Ok(Some(Piece::Rows(Rows {
+            before,
+            range: 0..rows.min(size(most)),
+            bytes: rows.saturating_mul(row_bytes),
+            table: Box::new(move |cores| plan.decode(place, earlier.as_deref(), &hand_on, cores)),
+        })))
     }
 
-    /// Only to the end of a row group, since rows can be found only by decoding them.
-    fn jump(&mut self, events: u64) -> u64 {
-        let start = self.row;
-        while self.group_end - start <= events {
-            self.row = self.group_end;
-            if !self.enter_group() {
-                break;
-            }
-        }
-        self.row - start
-    }
-
-    fn has_arrived(&self) -> bool {
-        true
+    fn skip(&mut self, events: u64, _: &mut Crc) -> Result<u64, String> {
+        let skipped = events.min(self.rows() - self.row);
+        self.row += skipped;
+        self.handed_on = None;
+        Ok(skipped)
     }
 
     fn position(&self) -> u64 {
-        let rows = self.file.metadata().file_metadata().num_rows();
         let done = u128::from(self.size) * u128::from(self.row);
-        u64::try_from(done / u128::from(rows.unsigned_abs().max(1))).unwrap_or(self.size)
+        u64::try_from(done / u128::from(self.rows().max(1))).unwrap_or(self.size)
+    }
+
+    fn bytes_of(&self, events: &Range<u64>) -> Option<Vec<Range<u64>>> {
+        let groups = self.bounds.windows(2).enumerate();
+        let own = groups.filter(|(_, group)| group[0].max(events.start) < group[1].min(events.end));
+        let bytes = |chunk: &ColumnChunkMetaData| {
+            let start = chunk
+                .dictionary_page_offset()
+                .unwrap_or(chunk.data_page_offset())
+                .cast_unsigned();
+            start..start.saturating_add(chunk.compressed_size().cast_unsigned())
+        };
+        Some(
+            own.flat_map(|(group, _)| self.plan.chunks(group))
+                .map(bytes)
+                .collect(),
+        )
     }
 }
 
-/// The library asserts on some damaged files and unusual schemas.
-fn guarded<T>(read: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, String> {
-    let unreadable = "the Parquet file is damaged, or in a form that cannot be read";
-    catch_unwind(AssertUnwindSafe(read))
-        .map_err(|_| unreadable.to_owned())?
-        .map_err(|error| format!("{unreadable}: {error}"))
-}
+impl Plan {
+    /// The parts of a row group that are read.
+    fn chunks(&self, group: usize) -> impl Iterator<Item = &ColumnChunkMetaData> {
+        let chunks = self.metadata.metadata().row_group(group).columns();
+        (self.readers.iter().cloned().flatten()).filter_map(|leaf| chunks.get(leaf))
+    }
 
-fn write_row(text: &mut Vec<u8>, row: &Row) -> io::Result<()> {
-    write_all(
-        text,
-        *b"{}",
-        row.get_column_iter(),
-        |text, (name, field)| write_member(text, name, field),
-    )
-}
+    /// A dictionary makes numbers small in the file, so they count as four bytes at least.
+    fn decoded_bytes(&self, group: usize) -> u64 {
+        let bytes = |chunk: &ColumnChunkMetaData| {
+            chunk
+                .uncompressed_size()
+                .max(chunk.num_values().saturating_mul(4))
+        };
+        self.chunks(group)
+            .map(|chunk| bytes(chunk).unsigned_abs())
+            .fold(0, u64::saturating_add)
+    }
 
-fn write_member(text: &mut Vec<u8>, name: &str, field: &Field) -> io::Result<()> {
-    write_value(text, name)?;
-    text.push(b':');
-    write_field(text, field)
-}
-
-fn write_field(text: &mut Vec<u8>, field: &Field) -> io::Result<()> {
-    match field {
-        Field::Null => text.write_all(b"null"),
-        Field::Bool(on) => write_value(text, on),
-        Field::Byte(number) => write_value(text, number),
-        Field::Short(number) => write_value(text, number),
-        Field::Int(number) | Field::Date(number) | Field::TimeMillis(number) => {
-            write_value(text, number)
+    fn decode(
+        &self,
+        place: Place,
+        earlier: Option<&[mpsc::Receiver<ParquetRecordBatchReader>]>,
+        hand_on: &[mpsc::SyncSender<ParquetRecordBatchReader>],
+        cores: &Cores,
+    ) -> Result<Arc<Table>, String> {
+        let mut columns = Vec::new();
+        for (index, leaves) in self.readers.iter().enumerate() {
+            let handed = earlier.map(|readers| readers[index].recv()).transpose();
+            let handed = handed.map_err(|_| "the rows before them could not be read")?;
+            let _core = cores.take();
+            let read = || {
+                let mut reader = handed.map_or_else(|| self.reader(leaves, place), Ok)?;
+                let batch = reader.next().transpose()?;
+                // The last piece of a row group has nobody to hand it to.
+                _ = hand_on[index].send(reader);
+                batch
+                    .filter(|batch| batch.num_rows() == place.rows && batch.num_columns() == 1)
+                    .ok_or_else(|| {
+                        ParquetError::General("it has fewer rows than the footer counts".to_owned())
+                    })
+            };
+            let leaf = || self.metadata.parquet_schema().columns().get(leaves.start);
+            columns.push(guarded(FORMAT, read).map_err(|problem| match leaf() {
+                Some(leaf) => format!("column `{}`: {problem}", leaf.path().string()),
+                None => problem,
+            })?);
         }
-        Field::Long(number)
-        | Field::TimeMicros(number)
-        | Field::TimestampMillis(number)
-        | Field::TimestampMicros(number) => write_value(text, number),
-        Field::UByte(number) => write_value(text, number),
-        Field::UShort(number) => write_value(text, number),
-        Field::UInt(number) => write_value(text, number),
-        Field::ULong(number) => write_value(text, number),
-        Field::Float16(number) => write_float(text, number.to_f64()),
-        Field::Float(number) => write_float(text, (*number).into()),
-        Field::Double(number) => write_float(text, *number),
-        Field::Decimal(_) => write!(text, "{}", field.to_string().trim_end_matches('.')),
-        Field::Str(string) => write_value(text, string),
-        Field::Bytes(bytes) => write_value(text, &Text(bytes.data().to_vec())),
-        Field::Group(row) => write_row(text, row),
-        Field::ListInternal(list) => write_all(text, *b"[]", list.elements(), write_field),
-        Field::MapInternal(map) => {
-            write_all(text, *b"{}", map.entries(), |text, entry| match entry {
-                (Field::Str(key), field) => write_member(text, key, field),
-                (key, field) => write_member(text, &key.to_string(), field),
-            })
+        let (needed, kept) = columns.split_at(self.selection.needed.len());
+        let needed = needed
+            .iter()
+            .map(|batch| (batch.schema_ref().field(0).name(), batch.column(0)));
+        let kept = kept
+            .iter()
+            .map(|batch: &RecordBatch| Arc::clone(batch.column(0)));
+        guarded(FORMAT, || {
+            Table::new(&self.selection, needed, kept.collect())
+        })
+        .map(Arc::new)
+    }
+
+    fn reader(
+        &self,
+        leaves: &Range<usize>,
+        place: Place,
+    ) -> Result<ParquetRecordBatchReader, ParquetError> {
+        // Clones of one open file would share their position.
+        let file = File::open(&self.path)?;
+        let builder =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.metadata.clone())
+                .with_projection(ProjectionMask::leaves(
+                    self.metadata.parquet_schema(),
+                    leaves.clone(),
+                ))
+                .with_row_groups(vec![place.group])
+                .with_batch_size(place.rows);
+        match place.offset {
+            0 => builder.build(),
+            offset => builder.with_offset(offset).build(),
         }
     }
-}
-
-fn write_all<T>(
-    text: &mut Vec<u8>,
-    [open, close]: [u8; 2],
-    items: impl IntoIterator<Item = T>,
-    write: impl Fn(&mut Vec<u8>, T) -> io::Result<()>,
-) -> io::Result<()> {
-    text.push(open);
-    for (index, item) in items.into_iter().enumerate() {
-        if index > 0 {
-            text.push(b',');
-        }
-        write(text, item)?;
-    }
-    text.push(close);
-    Ok(())
-}
-
-fn write_float(text: &mut Vec<u8>, number: f64) -> io::Result<()> {
-    match number {
-        f64::INFINITY => text.write_all(b"Infinity"),
-        f64::NEG_INFINITY => text.write_all(b"-Infinity"),
-        _ if number.is_nan() => text.write_all(b"NaN"),
-        _ => write_value(text, &number),
-    }
-}
-
-fn write_value(text: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) -> io::Result<()> {
-    Ok(serde_json::to_writer(text, value)?)
 }

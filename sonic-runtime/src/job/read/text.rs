@@ -1,31 +1,52 @@
 //! Cuts JSON text into events, without parsing them.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Format, Record, Spot};
+use flate2::Crc;
 
-pub(super) const MAX_EVENT_BYTES: usize = 256 << 20;
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+use super::layout::{self, BYTE_ORDER_MARK, MAX_EVENT_BYTES};
+use super::open::{Reader, Stream};
+use super::origin::Spot;
+use super::{Piece, Source};
+use crate::job::event::Field;
+
+/// Small events change threads in groups, as that costs more than parsing one.
+const PIECE_BYTES: usize = 64 << 10;
+const PIECE_EVENTS: u64 = 256;
+
+/// One event within a piece's text.
+pub(super) struct Span {
+    pub(super) range: Range<usize>,
+    pub(super) spot: Spot,
+    /// Such an event has no text.
+    pub(super) too_long: bool,
+    pub(super) piped_crc32: u32,
+}
 
 pub(super) struct JsonText {
-    reader: BufReader<Box<dyn Read + Send>>,
+    reader: BufReader<Reader>,
     bytes_read: Arc<AtomicU64>,
     is_piped: bool,
     layout: Layout,
+    /// Whether `[` starts an event, and not an array of events.
+    events_are_lists: bool,
     /// The line of the next byte.
     line: u64,
     events: u64,
     /// The rest of an event that was too long is passed over only if the job goes on.
     unfinished: Option<Extent>,
+    /// What ended the last piece early.
+    failure: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Layout {
     Unknown,
     Lines,
-    /// Objects that span lines, as `jq` prints them.
+    /// Events that span lines, as `jq` prints them.
     Objects,
     /// Between the brackets of a top-level array.
     Array,
@@ -76,20 +97,20 @@ impl Brackets {
 }
 
 impl JsonText {
-    pub(super) fn new(
-        reader: Box<dyn Read + Send>,
-        bytes_read: Arc<AtomicU64>,
-        is_piped: bool,
-    ) -> Self {
-        Self {
-            reader: BufReader::with_capacity(128 << 10, reader),
-            bytes_read,
-            is_piped,
+    pub(super) fn new(stream: Stream, event: &Field) -> io::Result<Self> {
+        let (mut reader, mut head) = (BufReader::new(stream.reader), Vec::new());
+        let events_are_lists = layout::events_are_lists(&mut reader, &mut head, event)?;
+        Ok(Self {
+            reader: BufReader::with_capacity(128 << 10, Box::new(Cursor::new(head).chain(reader))),
+            bytes_read: stream.bytes_read,
+            is_piped: stream.is_piped,
             layout: Layout::Unknown,
+            events_are_lists,
             line: 1,
             events: 0,
             unfinished: None,
-        }
+            failure: None,
+        })
     }
 
     fn peek(&mut self) -> io::Result<Option<u8>> {
@@ -107,7 +128,9 @@ impl JsonText {
             match (byte, self.layout) {
                 (b'\n', _) => self.line += 1,
                 (b' ' | b'\t' | b'\r', _) | (b',', Layout::Array | Layout::Objects) => {}
-                (b'[', Layout::Unknown | Layout::Objects) => self.layout = Layout::Array,
+                (b'[', Layout::Unknown | Layout::Objects) if !self.events_are_lists => {
+                    self.layout = Layout::Array;
+                }
                 (b']', Layout::Array) => self.layout = Layout::Objects,
                 (b']', Layout::Objects) => return Err(io::Error::other("`]` closes no array")),
                 // Files that were joined have a mark at the start of each.
@@ -158,9 +181,9 @@ impl JsonText {
         Ok(fits)
     }
 
-    /// Whether the first line, `{` alone, opens an indented object and is not just a bad line.
+    /// Whether the first line, a bracket alone, opens an indented event and is not just a bad line.
     fn opens_object(&mut self, line: &[u8]) -> io::Result<bool> {
-        if line.trim_ascii() != b"{" || self.peek()?.is_none() {
+        if !matches!(line.trim_ascii(), b"{" | b"[") || self.peek()?.is_none() {
             return Ok(false);
         }
         self.reader.consume(1);
@@ -168,7 +191,7 @@ impl JsonText {
         Ok(matches!(self.peek()?, Some(b' ' | b'\t' | b'"')))
     }
 
-    fn read(&mut self, text: &mut Vec<u8>) -> io::Result<Option<Record>> {
+    fn cut(&mut self, text: &mut Vec<u8>, piped: &mut Crc) -> io::Result<Option<Span>> {
         if let Some(mut extent) = self.unfinished.take() {
             self.read_to(&mut extent, |_| true)?;
         }
@@ -204,23 +227,65 @@ impl JsonText {
             0
         };
         text.truncate(start + len);
-        Ok(Some(Record {
+        if self.is_piped {
+            piped.update(&text[start..]);
+        }
+        Ok(Some(Span {
+            range: start..text.len(),
             spot,
             too_long: !fits,
+            piped_crc32: piped.sum(),
         }))
     }
-}
 
-impl Format for JsonText {
-    fn next(&mut self, text: &mut Vec<u8>) -> Result<Option<Record>, String> {
-        self.read(text)
-            .map_err(|error| format!("line {}: {error}", self.line))
+    fn read(&mut self, text: &mut Vec<u8>, piped: &mut Crc) -> Result<Option<Span>, String> {
+        if let Some(failure) = self.failure.take() {
+            return Err(failure);
+        }
+        (self.cut(text, piped)).map_err(|error| format!("line {}: {error}", self.line))
     }
 
+    /// Whether the next event has arrived, so that reading it would not wait.
     fn has_arrived(&self) -> bool {
         let rest = self.reader.buffer().trim_ascii_start();
         let has_line = || self.layout == Layout::Lines && memchr::memchr(b'\n', rest).is_some();
         self.unfinished.is_none() && (!self.is_piped || has_line())
+    }
+}
+
+impl Source for JsonText {
+    fn next(
+        &mut self,
+        most: u64,
+        text: &mut Vec<u8>,
+        piped: &mut Crc,
+    ) -> Result<Option<Piece>, String> {
+        let Some(first) = self.read(text, piped)? else {
+            return Ok(None);
+        };
+        let mut spans = vec![first];
+        while (spans.len() as u64) < most.min(PIECE_EVENTS)
+            && text.len() < PIECE_BYTES
+            && self.has_arrived()
+        {
+            match self.read(text, piped) {
+                Ok(Some(span)) => spans.push(span),
+                ended => {
+                    self.failure = ended.err();
+                    break;
+                }
+            }
+        }
+        Ok(Some(Piece::Text(spans)))
+    }
+
+    fn skip(&mut self, events: u64, piped: &mut Crc) -> Result<u64, String> {
+        let (mut text, mut skipped) = (Vec::new(), 0);
+        while skipped < events && self.read(&mut text, piped)?.is_some() {
+            text.clear();
+            skipped += 1;
+        }
+        Ok(skipped)
     }
 
     fn position(&self) -> u64 {

@@ -1,15 +1,22 @@
 //! Decides whether a job may write its files, and from where on.
 
 use std::fs::{self, File, TryLockError};
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use super::Identity;
-use super::sink::{Journal, Sink, Target};
-use super::state::{Progress, State, with_suffix};
-use crate::SettingsFile;
+use super::files::{self, Files};
+use super::jsonl::JsonLines;
+use super::output::{Journal, Output};
+use super::rejects::Rejects;
+use super::sink::Sink;
+use super::state::{Prefix, Progress, State, with_suffix};
+use super::target::{Target, size};
+use crate::Cores;
 use crate::job::flags::Flags;
-use crate::job::read::{Input, Records};
-use crate::settings_file::OnError;
+use crate::job::keep::Keep;
+use crate::job::read::{Location, Sequence};
+use crate::job::report::Console;
+use crate::settings_file::{JobSettings, OnError};
 
 #[derive(Clone)]
 pub(in crate::job) struct Destination {
@@ -25,89 +32,84 @@ enum Out {
     Stdout,
     /// A pipe or a device, which has nothing to lose and cannot be resumed.
     Stream(PathBuf),
-    File(PathBuf),
+    File(Files),
+}
+
+/// What every sink needs.
+pub(in crate::job) struct Surroundings {
+    pub(in crate::job) keep: Vec<Keep>,
+    pub(in crate::job) console: Console,
+    pub(in crate::job) cores: Cores,
 }
 
 impl Destination {
-    /// Makes the checks that need no server, and changes no file.
+    /// Makes the checks that need no server, and changes no file. `read` is all that the job reads.
     pub(in crate::job) fn new(
         flags: &Flags,
-        settings: &SettingsFile,
-        inputs: &[Input],
+        settings: &JobSettings,
+        read: &[Location],
     ) -> Result<Self, String> {
         let out = match &flags.out {
             Some(path) if path != Path::new("-") && path != Path::new("/dev/stdout") => {
-                Out::at(path)?
+                Out::at(path, flags.resume)?
             }
             _ => Out::Stdout,
         };
-        let rejects = settings.job.rejects.clone().unwrap_or_else(|| match &out {
-            Out::File(path) => with_suffix(path, ".rejects.jsonl"),
-            _ => "rejects.jsonl".into(),
-        });
+        let rejects = settings
+            .rejects
+            .clone()
+            .unwrap_or_else(|| match (&out, flags.shard) {
+                (Out::File(files), _) => with_suffix(&files.out, ".rejects.jsonl"),
+                (_, Some(shard)) => {
+                    format!("rejects.{}-of-{}.jsonl", shard.index, shard.count).into()
+                }
+                (_, None) => "rejects.jsonl".into(),
+            });
         let destination = Self {
             out,
-            rejects: (settings.job.on_error == OnError::Skip).then_some(rejects),
+            rejects: (settings.on_error == OnError::Skip).then_some(rejects),
             resume: flags.resume,
             overwrite: flags.overwrite,
         };
-        destination.check_paths(inputs)?;
-        match &destination.out {
-            Out::File(out) => _ = destination.earlier_state(out)?,
+        let mut written = match &destination.out {
+            Out::File(files) => files.all(),
             _ if flags.resume => return Err("--resume needs --out to be a plain file".to_owned()),
-            _ => {}
+            _ => Vec::new(),
+        };
+        written.extend(destination.rejects.clone());
+        files::check_apart(&written, matches!(destination.out, Out::Stdout), read)?;
+        if let Out::File(files) = &destination.out {
+            destination.earlier_state(files)?;
         }
         Ok(destination)
     }
 
-    fn check_paths(&self, inputs: &[Input]) -> Result<(), String> {
-        let mut used: Vec<_> = (inputs.iter())
-            .filter_map(|input| match input {
-                Input::File { path, .. } => Some(real(path)),
-                _ => None,
-            })
-            .collect();
-        let out = match &self.out {
-            Out::File(path) => Some(path),
-            _ => None,
-        };
-        for path in out.into_iter().chain(&self.rejects) {
-            let (name, real) = (path.display(), real(path));
-            if used.contains(&real) {
-                return Err(format!(
-                    "cannot write {name}: it is also an input or the output"
-                ));
-            }
-            if real.is_dir() || !real.parent().is_some_and(Path::is_dir) {
-                return Err(format!(
-                    "cannot write {name}: it is a folder, or its folder does not exist"
-                ));
-            }
-            used.push(real);
-        }
-        Ok(())
-    }
-
     /// The state to continue from. Fails if going on would destroy something unasked.
-    fn earlier_state(&self, out: &Path) -> Result<Option<State>, String> {
+    fn earlier_state(&self, files: &Files) -> Result<Option<State>, String> {
         if self.overwrite {
             return Ok(None);
         }
-        let earlier = if self.resume && out.exists() {
+        let (out, growing) = (&files.out, files.growing());
+        let is_started = out.exists() || growing.exists();
+        let earlier = if self.resume && is_started {
             State::load(out)?
         } else {
             None
         };
-        let name = out.display();
-        if earlier.is_none() && has_contents(out) {
+        // A finished output that was deleted is made again.
+        let earlier =
+            earlier.filter(|state| state.published.is_none() || out.exists() || size(&growing) > 0);
+        if earlier.is_none() && size(out) + size(&growing) > 0 {
+            let (name, state) = (out.display(), State::path(out));
             return Err(if self.resume {
-                let state = State::path(out);
-                format!(
-                    "cannot resume {name}: {} is missing; --overwrite starts again",
-                    state.display()
-                )
+                State::refusal(out, &format!("{} is missing", state.display()))
             } else {
-                format!("{name} already exists: --resume continues it, and --overwrite replaces it")
+                let is = if size(out) > 0 {
+                    "already exists"
+                } else {
+                    "has been begun"
+                };
+                format!("{name} {is}: --resume continues it, and --overwrite replaces it")
             });
         }
         // Rejects that the state counts are checked by their contents, wherever they now are.
@@ -117,7 +119,7 @@ impl Destination {
             })
         };
         match &self.rejects {
-            Some(rejects) if has_contents(rejects) && !is_ours(rejects) => Err(format!(
+            Some(rejects) if size(rejects) > 0 && !is_ours(rejects) => Err(format!(
                 "{} already exists: move it away, or name another file with --rejects",
                 rejects.display()
             )),
@@ -125,95 +127,158 @@ impl Destination {
         }
     }
 
-    /// Opens the files, and moves `records` past the events that they already hold.
+    /// Opens the files, and moves `events` past those that they already hold.
     pub(in crate::job) fn open(
         self,
         identity: impl FnOnce() -> Result<Identity, String>,
-        records: &mut Records,
-    ) -> Result<Sink, String> {
-        let rejects = self.rejects.as_deref().map(Target::appending);
-        match &self.out {
-            Out::Stdout => Ok(Sink::new(None, rejects, None)),
-            Out::Stream(path) => Ok(Sink::new(Some(Target::appending(path)), rejects, None)),
-            Out::File(path) => self.open_file(path, identity()?, records),
-        }
+        events: &mut Sequence,
+        around: &Surroundings,
+    ) -> Result<Output, String> {
+        let stream = match &self.out {
+            Out::Stdout => None,
+            Out::Stream(path) => Some(Target::new(path, None)),
+            Out::File(files) => return self.open_files(files, &identity()?, events, around),
+        };
+        let rejects = self.rejects.as_deref().map(Rejects::appending);
+        Ok(Output::new(around.json_lines(stream), rejects, None))
     }
 
-    fn open_file(&self, path: &Path, job: Identity, records: &mut Records) -> Result<Sink, String> {
-        let name = path.display();
-        if !path.exists() {
-            // The state of a deleted file must never meet the new one.
-            _ = fs::remove_file(State::path(path));
+    fn open_files(
+        &self,
+        files: &Files,
+        job: &Identity,
+        events: &mut Sequence,
+        around: &Surroundings,
+    ) -> Result<Output, String> {
+        let (out, growing) = (&files.out, lock(files)?);
+        let refuse = |why: String| State::refusal(out, &why);
+        let earlier = self.earlier_state(files)?;
+        let is_other_program = earlier
+            .as_ref()
+            .is_some_and(|earlier| job.is_other_program(&earlier.job));
+        if let Some(earlier) = &earlier {
+            job.difference(&earlier.job)
+                .map_or(Ok(()), Err)
+                .map_err(refuse)?;
+            skip_done(events, &earlier.done).map_err(refuse)?;
         }
-        let file = File::options().append(true).create(true).open(path);
-        let file = file.map_err(|error| format!("cannot write {name}: {error}"))?;
-        // Some network file systems have no locks, which is no reason to refuse.
-        if let Err(TryLockError::WouldBlock) = file.try_lock() {
-            return Err(format!("another job is writing {name}"));
-        }
+        let mut state = earlier.clone().map_or_else(
+            || State::new(job.clone()),
+            |earlier| earlier.taken_over_by(job),
+        );
 
-        let refuse = |why| format!("cannot resume {name}: {why}; --overwrite starts again");
-        let mut state = State::new(job);
-        if let Some(earlier) = self.earlier_state(path)? {
-            if let Some(difference) = state.job.difference(&earlier.job) {
-                return Err(refuse(difference));
-            }
-            skip_done(records, &earlier.done).map_err(refuse)?;
-            state = earlier;
+        let is_published = files.is_parquet() && earlier.is_some() && size(out) > 0;
+        if is_published && Prefix::of_file(out).ok() != state.published {
+            return Err(refuse(format!(
+                "{} is not the file that the job wrote",
+                out.display()
+            )));
         }
-        let out = Target::continuing(path, Some(file), state.done.out).map_err(refuse)?;
+        state.published = state.published.filter(|_| is_published);
+        let counted = if is_published {
+            Prefix::default()
+        } else {
+            state.done.out
+        };
+        let growing = growing.continuing(counted).map_err(refuse)?;
         // A run that skips nothing still has to take back the rejects that were not counted.
-        let earlier_rejects = state.rejects_path.as_ref().map(PathBuf::from);
-        let rejects = self.rejects.clone().or(earlier_rejects);
-        let rejects = rejects.map(|path| Target::continuing(&path, None, state.done.rejects));
+        let rejects = (self.rejects.clone()).or(state.rejects_path.as_ref().map(PathBuf::from));
+        let rejects = rejects.map(|path| Rejects::continuing(&path, &state));
         let rejects = rejects.transpose().map_err(refuse)?;
+        if is_other_program {
+            tracing::warn!(
+                "{} was begun by another build of this program, whose results stay in it",
+                out.display()
+            );
+        }
 
-        state.rejects_path = rejects.as_ref().map(|rejects| real_name(&rejects.path));
-        state.save(path)?;
-        rejects.iter().chain([&out]).try_for_each(Target::cut)?;
-        Ok(Sink::new(Some(out), rejects, Some(Journal::new(state))))
+        // Each step leaves files that can be resumed, whenever the job dies.
+        if files.is_parquet() && !is_published {
+            _ = fs::remove_file(files.real_out());
+        }
+        if let Some(rejects) = &rejects {
+            rejects.take_back(earlier.as_ref())?;
+        }
+        state.rejects_path = rejects.as_ref().map(|rejects| real_name(rejects.path()));
+        state.save(out)?;
+        growing.cut()?;
+
+        let sink = match () {
+            #[cfg(feature = "parquet")]
+            () if files.is_parquet() => {
+                let Surroundings { keep, cores, .. } = around;
+                Box::new(super::parquet::Parquet::new(
+                    files,
+                    growing,
+                    keep,
+                    is_published,
+                    cores,
+                )?)
+            }
+            () => around.json_lines(Some(growing)),
+        };
+        Ok(Output::new(
+            sink,
+            rejects,
+            Some(Journal::new(out.clone(), state, is_other_program)),
+        ))
+    }
+}
+
+impl Surroundings {
+    fn json_lines(&self, file: Option<Target>) -> Box<dyn Sink> {
+        Box::new(JsonLines::new(file, &self.keep, &self.console, &self.cores))
     }
 }
 
 impl Out {
-    fn at(path: &Path) -> Result<Self, String> {
-        if path
-            .extension()
-            .is_some_and(|ending| ending == "gz" || ending == "parquet")
-        {
-            let name = path.display();
-            return Err(format!(
-                "results are plain JSON Lines, so {name} would be misnamed"
-            ));
+    fn at(path: &Path, resume: bool) -> Result<Self, String> {
+        let files = Files { out: path.into() };
+        // The first release wrote JSON Lines under most names, and such a job may be unfinished.
+        if files.is_parquet() || !(resume && State::path(path).exists()) {
+            files.check_format()?;
         }
-        Ok(match fs::metadata(path) {
-            Ok(metadata) if !metadata.is_file() && !metadata.is_dir() => Self::Stream(path.into()),
-            _ => Self::File(path.into()),
-        })
+        match fs::metadata(path) {
+            Ok(metadata) if !metadata.is_file() && !metadata.is_dir() => {
+                if files.is_parquet() {
+                    return Err(format!(
+                        "{} must be a plain file to hold Parquet",
+                        path.display()
+                    ));
+                }
+                Ok(Self::Stream(path.into()))
+            }
+            _ => Ok(Self::File(files)),
+        }
     }
 }
 
-fn skip_done(records: &mut Records, done: &Progress) -> Result<(), String> {
-    let events = done.events.events();
-    match records.skip(events)? {
+/// Opens the file that grows, and keeps other jobs from it.
+fn lock(files: &Files) -> Result<Target, String> {
+    let (name, path) = (files.out.display(), files.growing());
+    if !files.out.exists() && !path.exists() {
+        // The state of a deleted file must never meet the new one.
+        _ = fs::remove_file(State::path(&files.out));
+    }
+    let file = File::options().append(true).create(true).open(&path);
+    let file = file.map_err(|error| format!("cannot write {name}: {error}"))?;
+    // Some network file systems have no locks, which is no reason to refuse.
+    if let Err(TryLockError::WouldBlock) = file.try_lock() {
+        return Err(format!("another job is writing {name}"));
+    }
+    Ok(Target::new(&path, Some(file)))
+}
+
+fn skip_done(events: &mut Sequence, done: &Progress) -> Result<(), String> {
+    let count = done.events.events();
+    match events.skip(count)? {
         Some(mark) if mark.piped_crc32 == done.piped_crc32 => Ok(()),
         _ => Err(format!(
-            "the input has changed within its first {events} events"
+            "the input has changed within its first {count} events"
         )),
     }
 }
 
-fn has_contents(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|metadata| metadata.len() > 0)
-}
-
-/// One name for a file however it is spelt, and whether or not it exists yet.
-fn real(path: &Path) -> PathBuf {
-    let path = path::absolute(path).unwrap_or_else(|_| path.into());
-    let in_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    path.canonicalize().ok().or_else(in_folder).unwrap_or(path)
-}
-
 fn real_name(path: &Path) -> String {
-    real(path).to_string_lossy().into_owned()
+    files::real(path).to_string_lossy().into_owned()
 }

@@ -1,35 +1,37 @@
 //! All that decides a job's results, and so has to be the same when it is resumed.
 
-use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io;
-use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::ops::Range;
+use std::path::PathBuf;
 
-use flate2::CrcWriter;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use crate::job::read::Input;
+use super::stamp::{CHECKSUM_BUDGET, Stamp};
+use crate::job::read::{Input, Location};
 use crate::{Model, SettingsFile, SonicModel};
 
-/// Files are known by their contents until they add up to this. Reading more of them twice would
-/// delay the job, so the rest are known by their size and time, as `make` and `rsync` know them.
-const CHECKSUM_BUDGET: u64 = 256 << 20;
-
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(in crate::job) struct Identity {
     inputs: Vec<InputIdentity>,
     models: Vec<ModelIdentity>,
     /// The producer's parameters, and the settings that change values.
     settings: BTreeMap<String, String>,
+    /// The program that began the output. The first release did not record it.
+    #[serde(default)]
+    program: Option<Stamp>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct InputIdentity {
     /// Only for messages: files may move between runs.
     name: String,
     /// `None` for a pipe.
     stamp: Option<Stamp>,
+    /// A shard's events, if they are not all of the file's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    events: Option<Range<u64>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -41,48 +43,12 @@ pub(in crate::job) struct ModelIdentity {
     interface: BTreeMap<String, String>,
     /// The files of the version, if they are on this machine.
     weights: Option<BTreeMap<String, Stamp>>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Stamp {
-    Contents {
-        bytes: u64,
-        crc32: u32,
-    },
-    Modified {
-        bytes: u64,
-        seconds: u64,
-        nanoseconds: u32,
-    },
-}
-
-impl Stamp {
-    fn of(path: &Path, budget: &mut u64) -> Result<Self, String> {
-        let mut read = || {
-            let file = File::open(path)?;
-            let metadata = file.metadata()?;
-            let bytes = metadata.len();
-            let Some(left) = budget.checked_sub(bytes) else {
-                let age = metadata
-                    .modified()?
-                    .duration_since(UNIX_EPOCH)
-                    .unwrap_or_default();
-                let (seconds, nanoseconds) = (age.as_secs(), age.subsec_nanos());
-                return Ok(Self::Modified {
-                    bytes,
-                    seconds,
-                    nanoseconds,
-                });
-            };
-            *budget = left;
-            let mut sum = CrcWriter::new(io::sink());
-            io::copy(&mut io::BufReader::with_capacity(128 << 10, file), &mut sum)?;
-            let crc32 = sum.crc().sum();
-            Ok(Self::Contents { bytes, crc32 })
-        };
-        read().map_err(|error: io::Error| format!("cannot read {}: {error}", path.display()))
-    }
+    /// For each tensor, the converters of the servers that were in use.
+    #[serde(default)]
+    converters: BTreeMap<String, BTreeSet<String>>,
+    /// A hash of the constants of `preprocess.json`, if the bindings have one.
+    #[serde(default)]
+    preprocess: Option<String>,
 }
 
 impl ModelIdentity {
@@ -108,6 +74,8 @@ impl ModelIdentity {
                 .map(|(key, value)| (key.to_owned(), value))
                 .collect(),
             weights: None,
+            converters: model.converters(),
+            preprocess: signature.preprocess.map(str::to_owned),
         }
     }
 
@@ -124,7 +92,7 @@ impl ModelIdentity {
         let (mut weights, mut budget) = (BTreeMap::new(), CHECKSUM_BUDGET);
         for path in files.iter().filter(|path| path.is_file()) {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            weights.insert(name.into_owned(), Stamp::of(path, &mut budget)?);
+            weights.insert(name.into_owned(), Stamp::of(path, None, &mut budget)?);
         }
         self.weights = Some(weights);
         Ok(self)
@@ -144,10 +112,42 @@ impl ModelIdentity {
             "its config has other tensors or checksums".to_owned()
         } else if both.is_some_and(|(now, was)| now != was) {
             "its weights differ".to_owned()
+        } else if self
+            .preprocess
+            .as_ref()
+            .zip(before.preprocess.as_ref())
+            .is_some_and(|(now, was)| now != was)
+        {
+            "the constants of its preprocess.json differ".to_owned()
         } else {
-            return None;
+            self.converter_difference(before)?
         };
         Some(format!("model `{}` has changed: {how}", self.name))
+    }
+
+    /// In a pool of several kinds of server, either run may have met only some of them.
+    fn converter_difference(&self, before: &Self) -> Option<String> {
+        self.converters.iter().find_map(|(tensor, now)| {
+            let was = before
+                .converters
+                .get(tensor)
+                .filter(|was| was.is_disjoint(now))?;
+            let [was, now] = [was, now].map(|names| Vec::from_iter(names.clone()).join(" or "));
+            Some(format!(
+                "the converter of `{tensor}` was {was} and is {now}"
+            ))
+        })
+    }
+
+    /// Adds what was in use at another time.
+    fn include(&mut self, other: &Self) {
+        self.stand_in |= other.stand_in;
+        for (tensor, names) in &other.converters {
+            self.converters
+                .entry(tensor.clone())
+                .or_default()
+                .extend(names.iter().cloned());
+        }
     }
 }
 
@@ -159,18 +159,24 @@ impl Identity {
     ) -> Result<Self, String> {
         let mut budget = CHECKSUM_BUDGET;
         let inputs = inputs.iter().map(|input| {
-            let stamp = match input {
-                Input::File { path, .. } => Some(Stamp::of(path, &mut budget)?),
+            let stamp = match &input.location {
+                Location::File { path, .. } => {
+                    Some(Stamp::of(path, input.parts.as_deref(), &mut budget)?)
+                }
                 _ => None,
             };
-            let name = input.name().into_owned();
-            Ok(InputIdentity { name, stamp })
+            let name = input.location.name().into_owned();
+            Ok(InputIdentity {
+                name,
+                stamp,
+                events: input.own_events(),
+            })
         });
         let models = models
             .into_iter()
             .map(|(model, folder)| model.with_weights(folder));
 
-        let (mut settings, client) = (file.job.parameter_values(), file.settings());
+        let (mut settings, client) = (file.job.deciding_values(), file.settings());
         let named = (client.models.iter()).map(|(name, model)| (format!("model.{name}."), model));
         for (table, model) in named.chain([(String::new(), &client.every_model)]) {
             for (tensor, converter) in &model.converters {
@@ -184,7 +190,64 @@ impl Identity {
             inputs: inputs.collect::<Result<_, String>>()?,
             models: models.collect::<Result<_, _>>()?,
             settings,
+            program: Some(Stamp::of_program()),
         })
+    }
+
+    /// This job, as the continuation of `before`.
+    pub(super) fn continuing(&self, before: &Self) -> Self {
+        let mut job = self.clone();
+        // One that no program matches, so that every later run is warned of the mixture too.
+        job.program = before
+            .program
+            .clone()
+            .or(Some(Stamp::Contents { bytes: 0, crc32: 1 }));
+        for (now, was) in job.models.iter_mut().zip(&before.models) {
+            now.include(was);
+            now.weights = now.weights.take().or(was.weights.clone());
+            now.preprocess = now.preprocess.take().or(was.preprocess.clone());
+        }
+        job
+    }
+
+    /// Adds what the models have used since the job started.
+    pub(super) fn include(&mut self, models: &[ModelIdentity]) {
+        for model in &mut self.models {
+            let is_same = |other: &&ModelIdentity| {
+                (&other.name, &other.version) == (&model.name, &model.version)
+            };
+            if let Some(other) = models.iter().find(is_same) {
+                model.include(other);
+            }
+        }
+    }
+
+    /// What an output's metadata says about its making, as JSON.
+    pub(super) fn provenance(&self) -> String {
+        let model = |model: &ModelIdentity| {
+            let ModelIdentity {
+                name,
+                version,
+                converters,
+                stand_in,
+                ..
+            } = model;
+            json!({"name": name, "version": version, "converters": converters, "stand_in": stand_in})
+        };
+        let models: Vec<_> = self.models.iter().map(model).collect();
+        json!({"models": models, "settings": self.settings}).to_string()
+    }
+
+    pub(super) fn is_other_program(&self, before: &Self) -> bool {
+        self.program != before.program
+    }
+
+    pub(super) fn is_of_first_release(&self) -> bool {
+        self.program.is_none()
+    }
+
+    pub(super) fn has_input(&self, name: &str) -> bool {
+        self.inputs.iter().any(|input| input.name == name)
     }
 
     /// The first thing that is not as it was.
@@ -195,7 +258,13 @@ impl Identity {
                 "the inputs have changed: there were {was}, and there are {now}"
             ));
         }
+        if let Some(difference) = self.setting_difference(before) {
+            return Some(difference);
+        }
         let mut inputs = self.inputs.iter().zip(&before.inputs);
+        if inputs.clone().any(|(now, was)| now.events != was.events) {
+            return Some("--shard gives this job other events than before".to_owned());
+        }
         if let Some((now, was)) = inputs.find(|(now, was)| now.stamp != was.stamp) {
             return Some(if now.name == was.name {
                 format!("the input {} has changed", now.name)
@@ -210,13 +279,13 @@ impl Identity {
             return Some("the number of models has changed".to_owned());
         }
         let mut models = self.models.iter().zip(&before.models);
-        models
-            .find_map(|(now, was)| now.difference(was))
-            .or_else(|| {
-                let mut keys = self.settings.keys().chain(before.settings.keys());
-                let key = keys.find(|&key| self.settings.get(key) != before.settings.get(key))?;
-                let was = before.settings.get(key).map_or("not set", String::as_str);
-                Some(format!("the setting `{key}` has changed: it was {was}"))
-            })
+        models.find_map(|(now, was)| now.difference(was))
+    }
+
+    fn setting_difference(&self, before: &Self) -> Option<String> {
+        let mut keys = self.settings.keys().chain(before.settings.keys());
+        let key = keys.find(|&key| self.settings.get(key) != before.settings.get(key))?;
+        let was = before.settings.get(key).map_or("not set", String::as_str);
+        Some(format!("the setting `{key}` has changed: it was {was}"))
     }
 }

@@ -1,9 +1,18 @@
 //! Writes results and rejects on a thread of their own, and keeps the state that `--resume` needs.
 
 mod destination;
+mod fields;
+mod files;
 mod identity;
+mod jsonl;
+mod output;
+#[cfg(feature = "parquet")]
+mod parquet;
+mod rejects;
 mod sink;
+mod stamp;
 mod state;
+mod target;
 
 use std::io;
 use std::path::PathBuf;
@@ -13,9 +22,12 @@ use std::thread;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, Semaphore, oneshot};
 
-pub(super) use self::destination::Destination;
+pub(super) use self::destination::{Destination, Surroundings};
 pub(super) use self::identity::{Identity, ModelIdentity};
-pub(super) use self::sink::Sink;
+pub(super) use self::jsonl::append_line;
+pub(super) use self::output::Output;
+pub(super) use self::rejects::Reject;
+pub(super) use self::sink::Row;
 use super::read::Mark;
 use super::report::Console;
 
@@ -26,6 +38,7 @@ pub(super) enum Stop {
     /// Nobody reads the results any more.
     PipeClosed,
     Signal(u8),
+    AllRejected,
     Failed(String),
 }
 
@@ -35,6 +48,9 @@ pub(super) struct Tally {
     pub(super) written: u64,
     pub(super) dropped: u64,
     pub(super) rejected: u64,
+    /// Those of the written ones whose product has a NaN or an infinity.
+    #[serde(default)]
+    pub(super) not_finite: u64,
 }
 
 impl Tally {
@@ -46,13 +62,15 @@ impl Tally {
         self.written += more.written;
         self.dropped += more.dropped;
         self.rejected += more.rejected;
+        self.not_finite += more.not_finite;
     }
 }
 
-/// The whole lines of consecutive events.
+/// What consecutive events gave.
 #[derive(Default)]
-pub(super) struct Lines {
-    pub(super) results: Vec<u8>,
+pub(super) struct Results {
+    pub(super) rows: Vec<Row>,
+    /// Whole lines of the rejects file.
     pub(super) rejects: Vec<u8>,
     pub(super) tally: Tally,
     /// After the last of them.
@@ -73,9 +91,10 @@ pub(super) struct Outcome {
 }
 
 pub(super) struct Writer {
-    queue: mpsc::Sender<Lines>,
+    queue: mpsc::Sender<Results>,
     signs: Arc<Signs>,
-    ended: oneshot::Receiver<Outcome>,
+    /// The output, and why nothing more could be written to it.
+    ended: oneshot::Receiver<(Output, Option<Stop>)>,
 }
 
 /// How the thread holds up or stops the job.
@@ -86,9 +105,9 @@ struct Signs {
 }
 
 impl Writer {
-    pub(super) fn start(mut sink: Sink, console: Console, window: usize) -> io::Result<Self> {
-        let (queue, lines) = mpsc::channel();
-        let (outcome, ended) = oneshot::channel();
+    pub(super) fn start(mut output: Output, console: Console, window: usize) -> io::Result<Self> {
+        let (queue, results) = mpsc::channel();
+        let (end, ended) = oneshot::channel();
         let signs = Arc::new(Signs {
             room: Semaphore::new(window.saturating_mul(2).min(Semaphore::MAX_PERMITS)),
             failed: Notify::new(),
@@ -97,9 +116,9 @@ impl Writer {
         thread::Builder::new()
             .name("sonic-write".to_owned())
             .spawn(move || {
-                let stop = drain(&lines, &mut sink, &console, &own.room).err();
+                let stop = drain(&results, &mut output, &console, &own.room).err();
                 own.failed.notify_one();
-                _ = outcome.send(sink.close(stop));
+                _ = end.send((output, stop));
             })?;
         Ok(Self {
             queue,
@@ -108,17 +127,17 @@ impl Writer {
         })
     }
 
-    /// Waits until there is room for one more event's lines.
+    /// Waits until there is room for one more event's result.
     pub(super) async fn reserve(&self) {
         if let Ok(permit) = self.signs.room.acquire().await {
             permit.forget();
         }
     }
 
-    pub(super) fn send(&self, lines: Lines) {
-        if lines.tally.events() > 0 {
+    pub(super) fn send(&self, results: Results) {
+        if results.tally.events() > 0 {
             // If the thread has ended, `finish` tells why.
-            _ = self.queue.send(lines);
+            _ = self.queue.send(results);
         }
     }
 
@@ -128,36 +147,36 @@ impl Writer {
     }
 
     /// Writes what is left. A failure to write takes the place of `stop`.
-    pub(super) async fn finish(self, stop: Stop) -> Outcome {
+    pub(super) async fn finish(self, stop: Stop, models: Vec<ModelIdentity>) -> Outcome {
         drop(self.queue);
-        let mut outcome = self.ended.await.expect("the writer does not panic");
-        if matches!(outcome.stop, Stop::Finished) {
-            outcome.stop = stop;
-        }
-        outcome
+        let (output, failure) = self.ended.await.expect("the writer does not panic");
+        let closing =
+            tokio::task::spawn_blocking(move || output.close(failure.unwrap_or(stop), &models));
+        closing.await.expect("the writer does not panic")
     }
 }
 
 fn drain(
-    queue: &mpsc::Receiver<Lines>,
-    sink: &mut Sink,
+    queue: &mpsc::Receiver<Results>,
+    output: &mut Output,
     console: &Console,
     room: &Semaphore,
 ) -> Result<(), Stop> {
     let mut events = 0;
     loop {
-        match queue.recv_timeout(sink.checkpoint_if_due()?) {
-            Ok(mut lines) => {
+        match queue.recv_timeout(output.checkpoint_if_due()?) {
+            Ok(mut results) => {
                 for more in queue.try_iter() {
-                    lines.results.extend(more.results);
-                    lines.rejects.extend(more.rejects);
-                    lines.tally.add(more.tally);
-                    lines.reached = more.reached;
+                    results.rows.extend(more.rows);
+                    results.rejects.extend(more.rejects);
+                    results.tally.add(more.tally);
+                    results.reached = more.reached;
                 }
-                sink.write(&lines, console)?;
-                room.add_permits(usize::try_from(lines.tally.events()).unwrap_or(0));
-                events += lines.tally.events();
-                console.advance(events, lines.reached.position);
+                let (count, position) = (results.tally.events(), results.reached.position);
+                output.write(results)?;
+                room.add_permits(usize::try_from(count).unwrap_or(0));
+                events += count;
+                console.advance(events, position);
             }
             Err(mpsc::RecvTimeoutError::Timeout) => {}
             Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(()),

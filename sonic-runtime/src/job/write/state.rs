@@ -7,25 +7,37 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use flate2::{Crc, CrcWriter};
 use serde::{Deserialize, Serialize};
 
+use super::fields::Fields;
 use super::{Identity, Tally};
 
+/// A field that the first release lacked has a default, and so needs no new version.
 const VERSION: u32 = 1;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct State {
     version: u32,
     pub(super) job: Identity,
-    /// The file that rejects go to, which is therefore ours to cut.
+    /// The file that rejects go to.
     pub(super) rejects_path: Option<String>,
     pub(super) done: Progress,
+    /// The lines that are being appended to the rejects, beyond those that `done` counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) announced_rejects: Option<Prefix>,
+    #[serde(default)]
+    pub(super) fields: Fields,
+    /// The whole output, if that is made from a spool and has been.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) published: Option<Prefix>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Progress {
     pub(super) events: Tally,
     pub(super) piped_crc32: u32,
+    /// Of the file that grows: the output or its spool.
     pub(super) out: Prefix,
     pub(super) rejects: Prefix,
 }
@@ -35,6 +47,26 @@ pub(super) struct Progress {
 pub(super) struct Prefix {
     pub(super) bytes: u64,
     pub(super) crc32: u32,
+}
+
+impl Prefix {
+    pub(super) fn of(bytes: &[u8]) -> Self {
+        let mut crc = Crc::new();
+        crc.update(bytes);
+        Self {
+            bytes: bytes.len() as u64,
+            crc32: crc.sum(),
+        }
+    }
+
+    pub(super) fn of_file(path: &Path) -> io::Result<Self> {
+        let mut sum = CrcWriter::new(io::sink());
+        let bytes = io::copy(&mut File::open(path)?, &mut sum)?;
+        Ok(Self {
+            bytes,
+            crc32: sum.crc().sum(),
+        })
+    }
 }
 
 /// `path` with more at the end of its name.
@@ -51,7 +83,30 @@ impl State {
             job,
             rejects_path: None,
             done: Progress::default(),
+            announced_rejects: None,
+            fields: Fields::default(),
+            published: None,
         }
+    }
+
+    /// The state from which `job` goes on.
+    pub(super) fn taken_over_by(self, job: &Identity) -> Self {
+        Self {
+            job: job.continuing(&self.job),
+            announced_rejects: None,
+            ..self
+        }
+    }
+
+    pub(super) fn refusal(out: &Path, why: &str) -> String {
+        format!(
+            "cannot resume {}: {why}; --overwrite starts again",
+            out.display()
+        )
+    }
+
+    pub(super) fn draft(out: &Path) -> PathBuf {
+        with_suffix(&Self::path(out), ".tmp")
     }
 
     pub(super) fn path(out: &Path) -> PathBuf {
@@ -80,8 +135,7 @@ impl State {
     }
 
     pub(super) fn save(&self, out: &Path) -> Result<(), String> {
-        let path = Self::path(out);
-        let draft = with_suffix(&path, ".tmp");
+        let (path, draft) = (Self::path(out), Self::draft(out));
         let replace = || {
             let mut file = File::create(&draft)?;
             file.write_all(&serde_json::to_vec_pretty(self)?)?;

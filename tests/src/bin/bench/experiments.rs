@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -42,6 +43,10 @@ impl Bench {
         let triton = builder.start().expect("`scripts/bench` installs Triton");
         let observer = Observer::new(triton.address());
         Self { triton, observer }
+    }
+
+    pub(crate) fn address(&self) -> SocketAddr {
+        self.triton.address()
     }
 
     pub(crate) fn compare(&self, workloads: &[Workload], kinds: &[Kind], report: &mut Report) {
@@ -195,7 +200,7 @@ pub(crate) fn conversion(report: &mut Report) {
     }
 }
 
-fn beside_this_program(name: &str) -> PathBuf {
+pub(crate) fn beside_this_program(name: &str) -> PathBuf {
     std::env::current_exe()
         .expect("this program has a path")
         .with_file_name(name)

@@ -4,6 +4,7 @@
 mod chart;
 mod clients;
 mod experiments;
+mod jobs;
 mod measure;
 mod report;
 mod workload;
@@ -14,6 +15,7 @@ use clap::Parser;
 
 use crate::clients::Kind;
 use crate::experiments::Bench;
+use crate::jobs::Jobs;
 use crate::report::Report;
 use crate::workload::Workload;
 
@@ -31,6 +33,10 @@ struct Arguments {
     /// Also measure conversion and whole jobs, which takes a much longer build
     #[arg(long)]
     all: bool,
+
+    /// Compare whole jobs with Python's, and measure nothing else
+    #[arg(long, conflicts_with_all = ["all", "only"])]
+    jobs: bool,
 
     /// How often each figure is measured
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
@@ -58,9 +64,18 @@ fn main() {
     let kinds = or_all(&arguments.peers, &Kind::ALL);
 
     let bench = Bench::start();
+    let jobs = (arguments.jobs || arguments.all)
+        .then(Jobs::prepare)
+        .flatten();
     let mut report = Report::default();
     for round in 1..=arguments.rounds {
         eprintln!("round {round} of {}", arguments.rounds);
+        if let Some(jobs) = &jobs {
+            jobs.compare(bench.address(), &mut report);
+        }
+        if arguments.jobs {
+            continue;
+        }
         bench.compare(workloads, kinds, &mut report);
         if arguments.only.is_empty() {
             bench.batching(&mut report);

@@ -1,0 +1,181 @@
+//! No false success, and no lost file.
+
+use std::fs::{self, File};
+use std::os::unix::fs::symlink;
+
+use serde_json::{Value, json};
+
+use crate::support::{Folder, PRODUCERS, Run, channel_event, lines, parse};
+
+#[test]
+fn no_file_of_the_job_is_an_input_under_any_name() {
+    let (folder, events) = (Folder::new(), lines([channel_event(1)]));
+    let names = [
+        "in",
+        "a.resume",
+        "b.resume.tmp",
+        "c.parquet.resume.rows",
+        "d.parquet.resume.draft",
+    ];
+    for name in names {
+        folder.write(name, &events);
+    }
+    folder.write("list", "in").write("config", "");
+    fs::hard_link(folder.path("in"), folder.path("hard")).unwrap();
+    symlink("in", folder.path("soft")).unwrap();
+    for flags in [
+        "in --out hard",
+        "soft --out in",
+        "in --out out --on-error skip --rejects hard",
+        "a.resume --out a",
+        "b.resume.tmp --out b",
+        "c.parquet.resume.rows --out c.parquet",
+        "d.parquet.resume.draft --out d.parquet",
+        "--files-from list --out in",
+        "--files-from list --out list",
+        "in --config config --out config",
+        "- --out in",
+    ] {
+        let mut job = folder.command(PRODUCERS, &format!("facile {flags} --overwrite"));
+        Run::of(job.stdin(File::open(folder.path("in")).unwrap())).fails(&["it is also an input"]);
+    }
+    let appended = File::options()
+        .append(true)
+        .open(folder.path("in"))
+        .unwrap();
+    Run::of(folder.command(PRODUCERS, "facile in").stdout(appended))
+        .fails(&["cannot write stdout"]);
+    for name in names {
+        assert_eq!(folder.read(name), events);
+    }
+}
+
+#[test]
+fn no_two_files_of_the_job_are_one() {
+    let folder = Folder::new();
+    symlink("out", folder.path("link")).unwrap();
+    for rejects in ["./out", "link", "out.resume", "out.resume.tmp"] {
+        let run = folder.run(&format!(
+            "facile --out out --on-error skip --rejects {rejects}"
+        ));
+        run.fails(&["the job also writes it as out"]);
+    }
+    assert_eq!(folder.list(""), ["link"]);
+}
+
+fn edit_state(folder: &Folder, change: impl FnOnce(&mut Value)) {
+    let mut state = serde_json::from_str(&folder.read("out.resume")).unwrap();
+    change(&mut state);
+    folder.write("out.resume", state.to_string());
+}
+
+#[test]
+fn resuming_never_erases_another_jobs_rejects() {
+    for own in ["", "{own\n"] {
+        let folder = Folder::new();
+        let (good, skip) = (channel_event(1), "--on-error skip --rejects bad");
+        let resume = |more: &str, flags: &str| {
+            let events = format!("{good}\n{own}{more}");
+            folder
+                .pipe(
+                    events.as_bytes(),
+                    &format!("facile - --out out --resume {flags}"),
+                )
+                .ok();
+        };
+        resume("", skip);
+        folder
+            .pipe(
+                format!("{good}\n{{theirs\n").as_bytes(),
+                &format!("facile - {skip}"),
+            )
+            .ok();
+        resume("", "");
+        resume("{later\n", skip);
+        resume("{later\n", skip);
+        let rejects = parse(&folder.read("bad"));
+        let found = rejects
+            .iter()
+            .map(|reject| reject["event"].as_str().unwrap());
+        assert!(
+            found.eq(own.lines().chain(["{theirs", "{later"])),
+            "{rejects:?}"
+        );
+    }
+}
+
+#[test]
+fn a_job_of_the_first_release_takes_back_only_its_own_rejects() {
+    for (file, stays) in [("in", false), ("other", true)] {
+        let folder = Folder::new();
+        let job = "facile in --out out --resume --on-error skip";
+        folder.write("in", lines([channel_event(1)])).run(job).ok();
+        edit_state(&folder, |state| {
+            _ = state["job"].as_object_mut().unwrap().remove("program")
+        });
+        let uncounted = lines([json!({"file": file, "line": 2, "reason": "", "event": ""})]);
+        folder.write("out.rejects.jsonl", uncounted).run(job).ok();
+        assert_eq!(folder.size("out.rejects.jsonl") > 0, stays);
+    }
+}
+
+#[test]
+fn another_build_is_warned_of_and_other_fields_or_constants_are_refused() {
+    let folder = Folder::new();
+    let resume = |job: &str, events| {
+        folder.pipe(
+            "{\"event\":1}\n".repeat(events).as_bytes(),
+            &format!("odd {job} - --out out --resume"),
+        )
+    };
+    resume("point", 1).ok();
+    assert!(!resume("point", 2).stderr.contains("warning"));
+    edit_state(&folder, |state| {
+        state["job"]["program"]["contents"]["bytes"] = json!(1)
+    });
+    resume("point", 3)
+        .says(&["warning: out was begun by another build"])
+        .ok();
+    for _ in 0..2 {
+        resume("other-point", 4)
+            .fails(&["the product's fields have changed from [x, y] to [x, z]"]);
+    }
+    assert_eq!(parse(&folder.read("out")).len(), 3);
+
+    folder.run("particlenet --out out --overwrite").ok();
+    edit_state(&folder, |state| {
+        let hash = &mut state["job"]["models"][0]["preprocess"];
+        *hash = json!(hash.as_str().unwrap().to_owned() + "0");
+    });
+    folder
+        .run("particlenet --out out --resume")
+        .fails(&["preprocess.json"]);
+}
+
+#[test]
+fn a_job_that_rejects_every_event_fails_however_often_it_is_resumed() {
+    let folder = Folder::new();
+    folder.write("in", "{\"other\": 1}\n".repeat(3));
+    for flags in [
+        "",
+        "--out out.parquet --resume",
+        "--out out.parquet --resume",
+    ] {
+        let run = folder.run(&format!("facile in --on-error skip --quiet {flags}"));
+        run.fails(&["every event was rejected", "rejects.jsonl"]);
+    }
+    assert!(!folder.path("out.parquet").exists());
+}
+
+#[test]
+fn the_sample_never_passes_for_a_users_events() {
+    let folder = Folder::new();
+    folder
+        .run("facile --out out --quiet")
+        .says(&["warning: no events are named", "sample"])
+        .ok();
+    folder
+        .write("list", "\n")
+        .run("facile --files-from list")
+        .fails(&["names no file"]);
+}

@@ -1,0 +1,221 @@
+//! Builds Arrow arrays from results, a column at a time.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow_array::types::{
+    Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, UInt8Type, UInt16Type,
+    UInt32Type, UInt64Type,
+};
+use arrow_array::{
+    Array, ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, ListArray, PrimitiveArray,
+    StringArray, StructArray, new_null_array,
+};
+use arrow_buffer::{NullBuffer, OffsetBuffer};
+use arrow_schema::{DataType, Field};
+use serde::Deserialize;
+
+use super::cell::Cell;
+use super::node::Node;
+use super::unify::{integer_type, limit_members, unify};
+use crate::job::datum::{Datum, Member};
+use crate::job::event::Problem;
+
+type Built = Result<ArrayRef, Problem>;
+
+/// The values in the type that they show.
+pub(super) fn column(values: &[&Datum]) -> Built {
+    build(values, &type_of(values)?)
+}
+
+/// A column for each member of these records.
+pub(super) fn columns(records: &[&Datum]) -> Result<Vec<(String, ArrayRef)>, Problem> {
+    let built = |(name, values): (&str, Vec<&Datum>)| {
+        let array = column(&values).map_err(|problem| problem.in_field(name))?;
+        Ok((name.to_owned(), array))
+    };
+    by_member(records)?.into_iter().map(built).collect()
+}
+
+/// The same values in a type that [`unify`] gave.
+pub(super) fn conform(array: &ArrayRef, kind: &DataType) -> Built {
+    if array.data_type() == kind {
+        return Ok(Arc::clone(array));
+    }
+    let node = Node::new(array);
+    let values = (0..array.len()).map(|row| Datum::deserialize(Cell::new(&node, row)));
+    let values: Vec<_> = values.collect::<Result<_, _>>()?;
+    build(&values.iter().collect::<Vec<_>>(), kind)
+}
+
+fn members(value: &Datum) -> &[Member] {
+    match value {
+        Datum::Record(members) | Datum::Tuple(members) => members,
+        _ => &[],
+    }
+}
+
+fn items(value: &Datum) -> &[Datum] {
+    match value {
+        Datum::List(items) => items,
+        _ => &[],
+    }
+}
+
+/// Each member's value in every record, which is null where a record lacks it.
+fn by_member<'a>(records: &[&'a Datum]) -> Result<Vec<(&'a str, Vec<&'a Datum>)>, Problem> {
+    let (mut columns, mut positions) = (Vec::<(&str, Vec<_>)>::new(), HashMap::new());
+    for (row, record) in records.iter().enumerate() {
+        let given = members(record)
+            .iter()
+            .filter(|(_, value)| *value != Datum::Skipped);
+        for (usual, (name, value)) in given.enumerate() {
+            let position = match columns.get(usual) {
+                Some((own, _)) if own == name => usual,
+                _ => *positions.entry(&**name).or_insert(columns.len()),
+            };
+            if position == columns.len() {
+                limit_members(position + 1)?;
+                columns.push((name, vec![&Datum::Null; records.len()]));
+            }
+            columns[position].1[row] = value;
+        }
+    }
+    Ok(columns)
+}
+
+fn type_of(values: &[&Datum]) -> Result<DataType, Problem> {
+    let (mut kind, mut has_lists) = (DataType::Null, false);
+    for value in values {
+        let own = match value {
+            Datum::Null | Datum::Skipped | Datum::Tuple(_) | Datum::Record(_) => continue,
+            Datum::List(_) => {
+                has_lists = true;
+                continue;
+            }
+            Datum::Bool(_) => DataType::Boolean,
+            Datum::Integer(_, width) => integer_type(*width),
+            Datum::Single(_) => DataType::Float32,
+            Datum::Double(_) => DataType::Float64,
+            Datum::Text(_) => DataType::Utf8,
+            Datum::Bytes(_) => DataType::Binary,
+        };
+        if own != kind {
+            kind = unify(&kind, &own)?;
+        }
+    }
+    if has_lists {
+        let items: Vec<_> = values.iter().flat_map(|value| items(value)).collect();
+        kind = unify(&kind, &DataType::new_list(type_of(&items)?, true))?;
+    }
+    let member = |(name, values): (&str, Vec<_>)| {
+        let kind = type_of(&values).map_err(|problem| problem.in_field(name))?;
+        Ok(Field::new(name, kind, true))
+    };
+    let members = by_member(values)?.into_iter().map(member);
+    let members: Vec<_> = members.collect::<Result<_, Problem>>()?;
+    // Parquet has no record without members, so one is null.
+    if members.is_empty() {
+        Ok(kind)
+    } else {
+        unify(&kind, &DataType::Struct(members.into()))
+    }
+}
+
+fn build(values: &[&Datum], kind: &DataType) -> Built {
+    let nulls = || {
+        Some(
+            values
+                .iter()
+                .map(|value| !value.is_null())
+                .collect::<NullBuffer>(),
+        )
+    };
+    match kind {
+        DataType::Boolean => collect::<BooleanArray, _>(values, kind, |value| match value {
+            Datum::Bool(on) => Some(*on),
+            _ => None,
+        }),
+        DataType::Int8 => integers::<Int8Type>(values),
+        DataType::Int16 => integers::<Int16Type>(values),
+        DataType::Int32 => integers::<Int32Type>(values),
+        DataType::Int64 => integers::<Int64Type>(values),
+        DataType::UInt8 => integers::<UInt8Type>(values),
+        DataType::UInt16 => integers::<UInt16Type>(values),
+        DataType::UInt32 => integers::<UInt32Type>(values),
+        DataType::UInt64 => integers::<UInt64Type>(values),
+        DataType::Float32 => collect::<PrimitiveArray<Float32Type>, _>(values, kind, |value| {
+            Some(value.number()?.single())
+        }),
+        DataType::Float64 => collect::<PrimitiveArray<Float64Type>, _>(values, kind, |value| {
+            value.number()?.double()
+        }),
+        DataType::Utf8 => collect::<StringArray, _>(values, kind, |value| match value {
+            Datum::Text(text) => Some(text),
+            _ => None,
+        }),
+        DataType::Binary => collect::<BinaryArray, _>(values, kind, |value| match value {
+            Datum::Text(text) => Some(text.as_bytes()),
+            Datum::Bytes(bytes) => Some(bytes),
+            _ => None,
+        }),
+        DataType::List(item) => {
+            let offsets = OffsetBuffer::from_lengths(values.iter().map(|value| items(value).len()));
+            let items: Vec<_> = values.iter().flat_map(|value| items(value)).collect();
+            let items = build(&items, item.data_type())?;
+            Ok(Arc::new(ListArray::try_new(
+                Arc::clone(item),
+                offsets,
+                items,
+                nulls(),
+            )?))
+        }
+        DataType::Struct(fields) => {
+            let given: HashMap<_, _> = by_member(values)?.into_iter().collect();
+            let member = |field: &Arc<Field>| match given.get(field.name().as_str()) {
+                Some(values) => build(values, field.data_type())
+                    .map_err(|problem| problem.in_field(field.name())),
+                None => Ok(new_null_array(field.data_type(), values.len())),
+            };
+            let members = fields.iter().map(member).collect::<Result<_, _>>()?;
+            Ok(Arc::new(StructArray::try_new(
+                fields.clone(),
+                members,
+                nulls(),
+            )?))
+        }
+        _ if *kind == DataType::Null || values.iter().all(|value| value.is_null()) => {
+            Ok(new_null_array(kind, values.len()))
+        }
+        _ => Err(Problem::new(format!(
+            "the inputs have it in different types, one of them {kind}"
+        ))),
+    }
+}
+
+fn integers<T: ArrowPrimitiveType<Native: TryFrom<i128>>>(values: &[&Datum]) -> Built
+where
+    PrimitiveArray<T>: FromIterator<Option<T::Native>>,
+{
+    collect::<PrimitiveArray<T>, T::Native>(values, &T::DATA_TYPE, |value| {
+        value.number()?.integer()?.try_into().ok()
+    })
+}
+
+fn collect<'a, A: Array + FromIterator<Option<T>> + 'static, T>(
+    values: &[&'a Datum],
+    kind: &DataType,
+    convert: impl Fn(&'a Datum) -> Option<T>,
+) -> Built {
+    let convert = |&value: &&'a Datum| match convert(value) {
+        None if !value.is_null() => {
+            let text = serde_json::to_string(value).unwrap_or_default();
+            Err(Problem::new(format!(
+                "its other values need a column of {kind}, which cannot hold {text}"
+            )))
+        }
+        converted => Ok(converted),
+    };
+    let values: Vec<_> = values.iter().map(convert).collect::<Result<_, _>>()?;
+    Ok(Arc::new(values.into_iter().collect::<A>()))
+}

@@ -1,0 +1,407 @@
+//! Hands one value of a column to serde, by the same rules as JSON.
+
+use std::ops::Range;
+
+use arrow_array::ArrayRef;
+use arrow_array::cast::AsArray;
+use arrow_schema::DataType;
+use half::f16;
+use serde::de::value::{MapAccessDeserializer, StrDeserializer};
+use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::forward_to_deserialize_any;
+
+use super::node::{Gathered, List, Node, Numbers, Values};
+use crate::job::event::{EXACT_INTEGERS, Key, Number, Problem, mismatch, visit_integer};
+
+#[derive(Clone, Copy)]
+pub(super) enum Cell<'a> {
+    Null,
+    Value(&'a Values, usize),
+    /// One record of a row's parallel lists, by the row and its place in the lists.
+    Gathered(&'a [Gathered], usize, usize),
+}
+
+/// Evaluates `$body` with the buffer in its own type, and with `$number` to convert a value.
+macro_rules! typed {
+    ($numbers:expr, |$values:ident, $number:ident| $body:expr) => {
+        typed!($numbers, $values, $number, $body,
+            I8 => |n: i8| Number::Signed(n.into()),
+            I16 => |n: i16| Number::Signed(n.into()),
+            I32 => |n: i32| Number::Signed(n.into()),
+            I64 => Number::Signed,
+            U8 => |n: u8| Number::Unsigned(n.into()),
+            U16 => |n: u16| Number::Unsigned(n.into()),
+            U32 => |n: u32| Number::Unsigned(n.into()),
+            U64 => Number::Unsigned,
+            F16 => |n: f16| Number::Single(n.into()),
+            F32 => Number::Single,
+            F64 => Number::Float,
+        )
+    };
+    ($numbers:expr, $values:ident, $number:ident, $body:expr, $($variant:ident => $convert:expr,)*) => {
+        match $numbers {$(
+            Numbers::$variant($values) => {
+                let $number = $convert;
+                $body
+            }
+        )*}
+    };
+}
+
+impl<'a> Cell<'a> {
+    #[inline]
+    pub(super) fn new(node: &'a Node, index: usize) -> Self {
+        match &node.values {
+            _ if node
+                .nulls
+                .as_ref()
+                .is_some_and(|nulls| nulls.is_null(index)) =>
+            {
+                Self::Null
+            }
+            Values::Null => Self::Null,
+            Values::Dictionary(keys, distinct) => Self::new(distinct, keys[index]),
+            Values::Gathered(lists) if lists.iter().all(|list| list.is_null(index)) => Self::Null,
+            values => Self::Value(values, index),
+        }
+    }
+
+    #[inline]
+    fn number(self) -> Option<Number> {
+        match self {
+            Self::Value(Values::Numbers(numbers), index) => {
+                Some(typed!(numbers, |values, number| number(values[index])))
+            }
+            Self::Value(Values::Decimals(digits, scale), index) => {
+                Some(decimal(digits[index], *scale))
+            }
+            _ => None,
+        }
+    }
+
+    #[inline]
+    fn float(self) -> Result<Number, Problem> {
+        match self.number() {
+            Some(number) => Ok(number),
+            None if matches!(self, Self::Null) => Ok(Number::Float(f64::NAN)),
+            None => mismatch(self, "a number"),
+        }
+    }
+}
+
+impl Gathered {
+    fn is_null(&self, row: usize) -> bool {
+        self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
+    }
+
+    /// A list that is null beside others that are not counts as empty.
+    fn len(&self, row: usize) -> usize {
+        if self.is_null(row) {
+            0
+        } else {
+            self.list.ranges[row].len()
+        }
+    }
+}
+
+fn whole_decimal(digits: i128, scale: i8) -> Option<i128> {
+    let unit = 10_i128.checked_pow(scale.try_into().ok()?)?;
+    (digits % unit == 0).then(|| digits / unit)
+}
+
+#[cold]
+#[expect(clippy::cast_precision_loss, reason = "a fraction has to be rounded")]
+fn decimal(digits: i128, scale: i8) -> Number {
+    let whole = whole_decimal(digits, scale).and_then(Number::from_integer);
+    whole.unwrap_or_else(|| Number::Float(digits as f64 / 10_f64.powi(scale.into())))
+}
+
+fn bytes(array: &ArrayRef, index: usize) -> &[u8] {
+    match array.data_type() {
+        DataType::Utf8 => array.as_string::<i32>().value(index).as_bytes(),
+        DataType::LargeUtf8 => array.as_string::<i64>().value(index).as_bytes(),
+        DataType::Utf8View => array.as_string_view().value(index).as_bytes(),
+        DataType::Binary => array.as_binary::<i32>().value(index),
+        DataType::LargeBinary => array.as_binary::<i64>().value(index),
+        DataType::BinaryView => array.as_binary_view().value(index),
+        _ => array.as_fixed_size_binary().value(index),
+    }
+}
+
+fn visit_list<'de, V: Visitor<'de>>(
+    list: &List,
+    row: usize,
+    visitor: V,
+) -> Result<V::Value, Problem> {
+    let range = list.ranges[row].clone();
+    match &*list.items {
+        // The bulk path: a loop over a slice, which the compiler joins with the visitor's.
+        Node {
+            nulls: None,
+            values: Values::Numbers(numbers),
+        } => typed!(numbers, |values, number| {
+            visit_items(values[range].iter().copied().map(number), visitor)
+        }),
+        items => visit_items(range.map(|index| Cell::new(items, index)), visitor),
+    }
+}
+
+fn visit_gathered<'de, V: Visitor<'de>>(
+    lists: &[Gathered],
+    row: usize,
+    visitor: V,
+) -> Result<V::Value, Problem> {
+    let mut lengths = lists
+        .iter()
+        .map(|list| (list.column.as_str(), list.len(row)));
+    let first = lengths.next().unwrap_or_default();
+    if let Some(other) = lengths.find(|other| other.1 != first.1) {
+        return Err(Problem::unequal_lists(first, other));
+    }
+    visit_items(
+        (0..first.1).map(|place| Cell::Gathered(lists, row, place)),
+        visitor,
+    )
+}
+
+#[inline]
+fn visit_items<'de, V: Visitor<'de>>(
+    items: impl ExactSizeIterator<Item: Deserializer<'de, Error = Problem>>,
+    visitor: V,
+) -> Result<V::Value, Problem> {
+    let mut items = Items {
+        len: items.len(),
+        items,
+    };
+    let value = visitor.visit_seq(&mut items)?;
+    match items.items.len() {
+        0 => Ok(value),
+        left => Err(Problem::wrong_length(items.len - left, items.len)),
+    }
+}
+
+struct Items<I> {
+    items: I,
+    len: usize,
+}
+
+impl<'de, I: ExactSizeIterator<Item: Deserializer<'de, Error = Problem>>> SeqAccess<'de>
+    for Items<I>
+{
+    type Error = Problem;
+
+    #[inline]
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Problem> {
+        let Some(item) = self.items.next() else {
+            return Ok(None);
+        };
+        match seed.deserialize(item) {
+            Ok(value) => Ok(Some(value)),
+            Err(problem) => Err(problem.in_element(self.len - self.items.len() - 1)),
+        }
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.items.len())
+    }
+}
+
+/// A record's members, and the one whose name has been read.
+struct Members<'a, I>(I, (&'a str, Cell<'a>));
+
+fn members<'a, I: Iterator<Item = (&'a str, Cell<'a>)>>(members: I) -> Members<'a, I> {
+    Members(members, ("", Cell::Null))
+}
+
+fn record(members: &[(String, Node)], row: usize) -> impl Iterator<Item = (&str, Cell<'_>)> {
+    members
+        .iter()
+        .map(move |(name, node)| (name.as_str(), Cell::new(node, row)))
+}
+
+impl<'de, 'a, I: Iterator<Item = (&'a str, Cell<'a>)>> MapAccess<'de> for Members<'a, I> {
+    type Error = Problem;
+
+    #[inline]
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Problem> {
+        let Some(member) = self.0.next() else {
+            return Ok(None);
+        };
+        self.1 = member;
+        seed.deserialize(Key(member.0.into())).map(Some)
+    }
+
+    #[inline]
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Problem> {
+        let (name, cell) = self.1;
+        seed.deserialize(cell)
+            .map_err(|problem| problem.in_field(name))
+    }
+}
+
+/// A map's keys and values, and the entries that are left.
+struct Entries<'a>(&'a Node, &'a Node, Range<usize>);
+
+impl<'de> MapAccess<'de> for Entries<'_> {
+    type Error = Problem;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Problem> {
+        if self.2.is_empty() {
+            return Ok(None);
+        }
+        let key = Cell::new(self.0, self.2.start);
+        // As in JSON, any key can be read as text.
+        match key.number().and_then(Number::integer) {
+            Some(number) => seed.deserialize(Key(number.to_string().into())).map(Some),
+            None => seed.deserialize(key).map(Some),
+        }
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Problem> {
+        self.2.start += 1;
+        seed.deserialize(Cell::new(self.1, self.2.start - 1))
+    }
+}
+
+macro_rules! integers {
+    ($($method:ident)*) => {$(
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+            match self.number() {
+                Some(number) => number.$method(visitor),
+                None => mismatch(self, "an integer"),
+            }
+        }
+    )*};
+}
+
+impl<'de> Deserializer<'de> for Cell<'_> {
+    type Error = Problem;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        let (values, index) = match self {
+            Self::Null => return visitor.visit_unit(),
+            Self::Gathered(..) => return self.deserialize_struct("", &[], visitor),
+            Self::Value(values, index) => (values, index),
+        };
+        match values {
+            Values::Null => visitor.visit_unit(),
+            Values::Bool(bits) => visitor.visit_bool(bits.value(index)),
+            Values::Decimals(digits, 0) => visit_integer(digits[index], visitor),
+            Values::Numbers(_) | Values::Decimals(..) => self.float()?.deserialize_any(visitor),
+            Values::Text(array) => match (bytes(array, index), str::from_utf8(bytes(array, index)))
+            {
+                (_, Ok(text)) => visitor.visit_str(text),
+                (bytes, Err(_)) => visitor.visit_bytes(bytes),
+            },
+            Values::List(list) => visit_list(list, index, visitor),
+            Values::Gathered(lists) => visit_gathered(lists, index, visitor),
+            Values::Record(_) | Values::Map(_) => self.deserialize_struct("", &[], visitor),
+            Values::Dictionary(keys, distinct) => {
+                Self::new(distinct, keys[index]).deserialize_any(visitor)
+            }
+            Values::Unreadable(kind) => {
+                Err(Problem::new(format!("a column of {kind} cannot be read")))
+            }
+        }
+    }
+
+    integers! {
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
+    }
+
+    #[inline]
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        self.float()?.deserialize_f32(visitor)
+    }
+
+    #[inline]
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        self.float()?.deserialize_f64(visitor)
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        match self {
+            Self::Null => visitor.visit_none(),
+            _ => visitor.visit_some(self),
+        }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Problem> {
+        match self.number() {
+            Some(number) if name == EXACT_INTEGERS => number.deserialize_i64(visitor),
+            _ => visitor.visit_newtype_struct(self),
+        }
+    }
+
+    /// Serde would also fill a struct from a list, by position, which could misread a file.
+    #[inline]
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Problem> {
+        match self {
+            Self::Value(Values::Record(nodes), row) => {
+                visitor.visit_map(members(record(nodes, row)))
+            }
+            Self::Gathered(lists, row, place) => visitor.visit_map(members(lists.iter().map(
+                |Gathered { field, list, .. }| {
+                    (
+                        field.as_str(),
+                        Self::new(&list.items, list.ranges[row].start + place),
+                    )
+                },
+            ))),
+            Self::Value(Values::Map(entries), row) => match &entries.items.values {
+                Values::Record(pair) if pair.len() == 2 => {
+                    visitor.visit_map(Entries(&pair[0].1, &pair[1].1, entries.ranges[row].clone()))
+                }
+                _ => Err(Problem::new("a map has no keys or no values".to_owned())),
+            },
+            _ => mismatch(self, "a record"),
+        }
+    }
+
+    /// A record has a member for every variant of the column, and all but one are null.
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Problem> {
+        match self {
+            Self::Value(Values::Text(array), index) => visitor.visit_enum(StrDeserializer::new(
+                &String::from_utf8_lossy(bytes(array, index)),
+            )),
+            Self::Value(Values::Record(nodes), row) => {
+                let given = record(nodes, row).filter(|(_, cell)| !matches!(cell, Cell::Null));
+                visitor.visit_enum(MapAccessDeserializer::new(members(given)))
+            }
+            _ => mismatch(self, "a string or a record"),
+        }
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        visitor.visit_unit()
+    }
+
+    forward_to_deserialize_any! {
+        bool char str string bytes byte_buf unit unit_struct seq tuple tuple_struct map identifier
+    }
+}

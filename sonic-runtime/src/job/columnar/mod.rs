@@ -1,0 +1,87 @@
+//! Events from Arrow's columns, and columns from results.
+//!
+//! `serde_arrow` is not used. Its numbers follow other rules than JSON's, it cannot gather parallel
+//! lists, and it writes an array as a record and an enum as a union, which Parquet lacks.
+
+mod build;
+mod cell;
+mod node;
+mod results;
+mod selection;
+mod unify;
+
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef};
+use arrow_schema::ArrowError;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use self::cell::Cell;
+use self::node::Node;
+pub(super) use self::results::{Columns, PendingRows};
+pub(super) use self::selection::{Selection, leaves_of};
+use super::datum::Datum;
+use super::event::Problem;
+
+impl From<ArrowError> for Problem {
+    fn from(error: ArrowError) -> Self {
+        Self::new(error.to_string())
+    }
+}
+
+/// Consecutive events, as columns.
+pub(super) struct Table {
+    /// The columns that the event needs, as the file has them.
+    columns: Node,
+    /// The same values under the names of the event's fields.
+    events: Node,
+    pub(super) kept: Arc<KeptColumns>,
+}
+
+pub(super) struct KeptColumns {
+    arrays: Vec<ArrayRef>,
+    nodes: Vec<Node>,
+}
+
+impl Table {
+    /// A column may come several times, each with some of its records' members.
+    pub(super) fn new<'a>(
+        selection: &Selection,
+        columns: impl IntoIterator<Item = (&'a String, &'a ArrayRef)>,
+        kept: Vec<ArrayRef>,
+    ) -> Result<Self, String> {
+        let columns = Node::record(columns)?;
+        let nodes = kept.iter().map(Node::new).collect();
+        Ok(Self {
+            events: columns
+                .select(&selection.event)
+                .ok_or("a column is not as the schema says")?,
+            columns,
+            kept: Arc::new(KeptColumns {
+                arrays: kept,
+                nodes,
+            }),
+        })
+    }
+
+    pub(super) fn event<Event: DeserializeOwned>(&self, row: usize) -> Result<Event, Problem> {
+        Event::deserialize(Cell::new(&self.events, row))
+    }
+
+    /// What the rejects file shows of an event.
+    pub(super) fn original(&self, row: usize) -> Result<Datum, Problem> {
+        Datum::deserialize(Cell::new(&self.columns, row))
+    }
+}
+
+impl KeptColumns {
+    pub(super) fn value(&self, index: usize, row: usize) -> Result<Datum, Problem> {
+        Datum::deserialize(Cell::new(&self.nodes[index], row))
+    }
+
+    /// The memory that holding on to them takes, which may be that of a whole batch.
+    fn bytes(&self) -> usize {
+        self.arrays.iter().map(Array::get_array_memory_size).sum()
+    }
+}

@@ -1,0 +1,169 @@
+//! Results as batches of columns.
+
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
+use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef};
+
+use super::build::{column, columns, conform};
+use super::unify::{unify, unify_members};
+use crate::job::datum::Datum;
+use crate::job::event::Problem;
+use crate::job::keep::{Keep, Kept, RESULT, members};
+
+/// Rows become a batch once they take this much memory.
+const PENDING_BYTES: usize = 1 << 20;
+
+/// Results that are not yet columns.
+pub(in crate::job) struct PendingRows {
+    keep: Vec<Keep>,
+    kept: Vec<Kept>,
+    products: Vec<Datum>,
+    bytes: usize,
+}
+
+impl PendingRows {
+    pub(in crate::job) fn new(keep: &[Keep]) -> Self {
+        Self {
+            keep: keep.to_vec(),
+            kept: Vec::new(),
+            products: Vec::new(),
+            bytes: 0,
+        }
+    }
+
+    pub(in crate::job) fn push(&mut self, kept: Kept, product: Datum) {
+        self.bytes += product.bytes();
+        self.bytes += match &kept {
+            Kept::Values(values) => values.iter().map(Datum::bytes).sum(),
+            Kept::Row(..)
+                if self
+                    .kept
+                    .last()
+                    .is_some_and(|last| same_source(last, &kept)) =>
+            {
+                0
+            }
+            Kept::Row(columns, _) => columns.bytes(),
+        };
+        self.kept.push(kept);
+        self.products.push(Datum::Record(members(product)));
+    }
+
+    pub(in crate::job) fn is_full(&self) -> bool {
+        self.bytes >= PENDING_BYTES
+    }
+
+    pub(in crate::job) fn clear(&mut self) {
+        self.kept.clear();
+        self.products.clear();
+        self.bytes = 0;
+    }
+
+    pub(in crate::job) fn to_batch(&self) -> Result<Option<RecordBatch>, Problem> {
+        if self.products.is_empty() {
+            return Ok(None);
+        }
+        let mut all = Vec::new();
+        for (index, Keep { name, .. }) in self.keep.iter().enumerate() {
+            all.push((
+                name.clone(),
+                self.kept_column(index)
+                    .map_err(|problem| problem.in_field(name))?,
+            ));
+        }
+        all.extend(columns(&self.products.iter().collect::<Vec<_>>())?);
+        let field = |(name, array): (String, ArrayRef)| {
+            (Field::new(name, array.data_type().clone(), true), array)
+        };
+        let (fields, arrays): (Vec<_>, _) = all.into_iter().map(field).unzip();
+        batch(Arc::new(Schema::new(fields)), arrays, self.products.len()).map(Some)
+    }
+
+    fn kept_column(&self, index: usize) -> Result<ArrayRef, Problem> {
+        let (mut parts, mut kind) = (Vec::new(), DataType::Null);
+        let follows = |a: &Kept, b: &Kept| match (a, b) {
+            (Kept::Row(_, first), Kept::Row(_, second)) => {
+                same_source(a, b) && first + 1 == *second
+            }
+            _ => same_source(a, b),
+        };
+        for run in self.kept.chunk_by(follows) {
+            let part = if let Kept::Row(columns, first) = &run[0] {
+                columns.arrays[index].slice(*first, run.len())
+            } else {
+                let values: Vec<_> = run
+                    .iter()
+                    .map(|kept| kept.value(index))
+                    .collect::<Result<_, _>>()?;
+                column(&values.iter().collect::<Vec<_>>())?
+            };
+            kind = unify(&kind, part.data_type())?;
+            parts.push(part);
+        }
+        let parts: Vec<_> = parts
+            .iter()
+            .map(|part| conform(part, &kind))
+            .collect::<Result<_, _>>()?;
+        let parts: Vec<&dyn Array> = parts.iter().map(AsRef::as_ref).collect();
+        Ok(arrow_select::concat::concat(&parts)?)
+    }
+}
+
+fn same_source(a: &Kept, b: &Kept) -> bool {
+    match (a, b) {
+        (Kept::Row(a, _), Kept::Row(b, _)) => Arc::ptr_eq(a, b),
+        (Kept::Values(_), Kept::Values(_)) => true,
+        _ => false,
+    }
+}
+
+fn batch(schema: SchemaRef, arrays: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch, Problem> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(schema, arrays, &options)?)
+}
+
+/// Columns that hold every batch so far.
+pub(in crate::job) struct Columns(Fields);
+
+impl Columns {
+    pub(in crate::job) fn new(keep: &[Keep]) -> Self {
+        Self(
+            keep.iter()
+                .map(|keep| Field::new(&keep.name, DataType::Null, true))
+                .collect(),
+        )
+    }
+
+    pub(in crate::job) fn include(&mut self, batch: &RecordBatch) -> Result<(), Problem> {
+        self.0 = unify_members(&self.0, batch.schema_ref().fields())?;
+        Ok(())
+    }
+
+    /// It has at least one column, without which a file cannot count its rows.
+    pub(in crate::job) fn schema(&self) -> Schema {
+        if self.0.is_empty() {
+            return Schema::new(vec![Field::new(RESULT, DataType::Null, true)]);
+        }
+        Schema::new(self.0.clone())
+    }
+
+    /// One of the batches that `schema` was made to hold, in that schema.
+    pub(in crate::job) fn conform(
+        rows: &RecordBatch,
+        schema: &SchemaRef,
+    ) -> Result<RecordBatch, Problem> {
+        let column = |field: &Arc<Field>| match rows.column_by_name(field.name()) {
+            Some(array) => {
+                conform(array, field.data_type()).map_err(|problem| problem.in_field(field.name()))
+            }
+            None => Ok(new_null_array(field.data_type(), rows.num_rows())),
+        };
+        let arrays = schema
+            .fields()
+            .iter()
+            .map(column)
+            .collect::<Result<_, _>>()?;
+        batch(Arc::clone(schema), arrays, rows.num_rows())
+    }
+}

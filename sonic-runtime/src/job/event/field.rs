@@ -1,0 +1,132 @@
+//! The fields of the event's type, and the columns that they are bound to.
+
+use std::panic::catch_unwind;
+
+use serde::de::DeserializeOwned;
+
+use super::probe::{self, Ask, Asked};
+use crate::settings::near;
+
+/// The event itself, or a field within it.
+pub(in crate::job) struct Field {
+    /// From the event down, through any lists.
+    path: Vec<&'static str>,
+    /// How many lists enclose its values.
+    pub(in crate::job) lists: usize,
+    pub(in crate::job) kind: Kind,
+    /// What `--column` binds it to.
+    column: Option<String>,
+    ask: Ask,
+}
+
+pub(in crate::job) enum Kind {
+    /// An alias is a field of its own.
+    Record(Vec<Field>),
+    Scalar,
+    /// The type decides by what it finds, as a tensor, a map or serde's `flatten` does.
+    Unknown,
+}
+
+impl Field {
+    pub(in crate::job) fn of<Event: DeserializeOwned>() -> Self {
+        Self::at(probe::ask::<Event>, Vec::new(), &mut Vec::new())
+    }
+
+    /// `around` has the structs on the path, so that one that contains itself ends.
+    fn at(ask: Ask, path: Vec<&'static str>, around: &mut Vec<&[&str]>) -> Self {
+        let answer = ask(&path, &[]);
+        let kind = match answer.asked {
+            Asked::Struct(names) if !names.is_empty() && !around.contains(&names) => {
+                around.push(names);
+                let member = |&name| Self::at(ask, [&path[..], &[name]].concat(), around);
+                let members = names.iter().map(member).collect();
+                around.pop();
+                Kind::Record(members)
+            }
+            Asked::Scalar => Kind::Scalar,
+            Asked::Struct(_) | Asked::Anything => Kind::Unknown,
+        };
+        Self {
+            path,
+            lists: answer.lists,
+            kind,
+            column: None,
+            ask,
+        }
+    }
+
+    pub(in crate::job) fn name(&self) -> &'static str {
+        self.path.last().copied().unwrap_or_default()
+    }
+
+    pub(in crate::job) fn members(&self) -> &[Self] {
+        match &self.kind {
+            Kind::Record(members) => members,
+            Kind::Scalar | Kind::Unknown => &[],
+        }
+    }
+
+    /// Binds the field at a path such as `pf.dxy`.
+    pub(in crate::job) fn bind(&mut self, path: &str, column: &str) -> Result<(), String> {
+        let Kind::Record(members) = &mut self.kind else {
+            return Err(format!(
+                "`{path}` is not a field that the event's type names"
+            ));
+        };
+        // A name may have dots of its own, as a tensor's often does.
+        if let Some(member) = members.iter_mut().find(|member| member.name() == path) {
+            member.column = Some(column.to_owned());
+            return Ok(());
+        }
+        for member in members.iter_mut() {
+            let rest = path.strip_prefix(member.name());
+            if let Some(rest) = rest.and_then(|rest| rest.strip_prefix('.')) {
+                return member.bind(rest, column);
+            }
+        }
+        let near = near(path, members.iter().map(Self::name));
+        Err(format!("the event has no field `{path}`; {near}"))
+    }
+
+    /// Whether it or a field within it is bound.
+    pub(in crate::job) fn is_bound(&self) -> bool {
+        self.column.is_some() || self.members().iter().any(Self::is_bound)
+    }
+
+    /// The name of its column, among columns that start with `prefix` unless they are bound.
+    pub(in crate::job) fn column(&self, prefix: &str) -> String {
+        (self.column.clone()).unwrap_or_else(|| format!("{prefix}{}", self.name()))
+    }
+
+    /// If it has no column of its own: the prefix of the columns that are gathered into it.
+    pub(in crate::job) fn gathers(&self, prefix: &str) -> Option<String> {
+        let can = self.is_bound() && matches!(self.kind, Kind::Record(_)) && self.lists <= 1;
+        can.then(|| format!("{}_", self.column(prefix).trim_end_matches(['_', '*'])))
+    }
+
+    /// Fails if a member is not among those `found`, and is bound or has no default.
+    pub(in crate::job) fn require<'a>(
+        &self,
+        found: &[&str],
+        prefix: &str,
+        columns: impl Iterator<Item = &'a str>,
+    ) -> Result<(), String> {
+        let mut absent = (self.members().iter()).filter(|member| !found.contains(&member.name()));
+        if absent.clone().next().is_none() {
+            return Ok(());
+        }
+        // The probe runs the user's conversions on made-up values.
+        let answer = catch_unwind(|| (self.ask)(&self.path, found)).unwrap_or_default();
+        let Some(member) =
+            absent.find(|member| member.is_bound() || answer.missing == Some(member.name()))
+        else {
+            return Ok(());
+        };
+        let (column, field) = (member.column(prefix), member.path.join("."));
+        Err(format!(
+            "there is no column `{column}` for the field `{field}`; {}; \
+             --column {field}=COLUMN binds it to another",
+            near(&column, columns)
+        ))
+    }
+}

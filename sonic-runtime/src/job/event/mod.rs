@@ -1,0 +1,35 @@
+//! What every format has in common: the fields of the event's type, and how values fill them.
+
+mod field;
+mod key;
+mod number;
+mod probe;
+mod problem;
+
+use std::convert::Infallible;
+use std::fmt;
+
+use serde::de::{Deserializer, Visitor};
+
+pub(super) use self::field::{Field, Kind};
+pub(super) use self::key::Key;
+pub(super) use self::number::{EXACT_DOUBLE, EXACT_INTEGERS, Number, visit_integer};
+pub(super) use self::problem::{Problem, shortened};
+
+/// Fails with a description of the value that `found` holds.
+#[cold]
+pub(super) fn mismatch<'de, T>(
+    found: impl Deserializer<'de, Error = Problem>,
+    expected: &'static str,
+) -> Result<T, Problem> {
+    struct Refuse(&'static str);
+
+    impl Visitor<'_> for Refuse {
+        type Value = Infallible;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str(self.0)
+        }
+    }
+    (found.deserialize_any(Refuse(expected))).map(|never| match never {})
+}

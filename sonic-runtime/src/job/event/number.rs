@@ -1,0 +1,167 @@
+//! The one rule by which a number of any format becomes a field of another type.
+//!
+//! An integer or an `f64` takes a number only if it holds it exactly. An `f32` takes the nearest.
+
+use serde::de::{Deserializer, Visitor};
+use serde::forward_to_deserialize_any;
+
+use super::Problem;
+
+/// The name of the newtype by which a field asks for integers, or lists of them to any depth.
+/// Serde has no other way to say that, and the text `9007199254740993.0` does not survive a float.
+pub(in crate::job) const EXACT_INTEGERS: &str = "$sonic::ExactIntegers";
+
+pub(in crate::job) const EXACT_DOUBLE: &str = "a number that f64 holds exactly";
+
+#[derive(Clone, Copy)]
+pub(in crate::job) enum Number {
+    Unsigned(u64),
+    Signed(i64),
+    Float(f64),
+    #[cfg(feature = "parquet")]
+    Single(f32),
+}
+
+#[expect(
+    clippy::cast_possible_truncation,
+    clippy::cast_precision_loss,
+    reason = "each cast is checked, or rounds where that was asked for"
+)]
+impl Number {
+    #[inline]
+    pub(in crate::job) fn from_integer(number: i128) -> Option<Self> {
+        let signed = number.try_into().map(Self::Signed);
+        signed.or(number.try_into().map(Self::Unsigned)).ok()
+    }
+
+    #[inline]
+    pub(in crate::job) fn rounded(self) -> f64 {
+        match self {
+            Self::Unsigned(number) => number as f64,
+            Self::Signed(number) => number as f64,
+            Self::Float(number) => number,
+            #[cfg(feature = "parquet")]
+            Self::Single(number) => number.into(),
+        }
+    }
+
+    #[inline]
+    pub(in crate::job) fn single(self) -> f32 {
+        self.rounded() as f32
+    }
+
+    #[inline]
+    pub(in crate::job) fn double(self) -> Option<f64> {
+        let rounded = self.rounded();
+        let is_exact = match self {
+            Self::Unsigned(_) | Self::Signed(_) => {
+                rounded.abs() < 1e15 || self.integer() == Some(rounded as i128)
+            }
+            _ => true,
+        };
+        is_exact.then_some(rounded)
+    }
+
+    #[inline]
+    pub(in crate::job) fn integer(self) -> Option<i128> {
+        match self {
+            Self::Unsigned(number) => Some(number.into()),
+            Self::Signed(number) => Some(number.into()),
+            _ => {
+                let float = self.rounded();
+                (float.fract() == 0.0 && float.abs() < 1e38).then_some(float as i128)
+            }
+        }
+    }
+}
+
+#[inline]
+pub(in crate::job) fn visit_integer<'de, V: Visitor<'de>>(
+    number: i128,
+    visitor: V,
+) -> Result<V::Value, Problem> {
+    match Number::from_integer(number) {
+        Some(number) => number.deserialize_any(visitor),
+        None => visitor.visit_i128(number),
+    }
+}
+
+macro_rules! integers {
+    ($($method:ident)*) => {$(
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+            self.deserialize_i64(visitor)
+        }
+    )*};
+}
+
+impl<'de> Deserializer<'de> for Number {
+    type Error = Problem;
+
+    #[inline]
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        match self {
+            Self::Unsigned(number) => visitor.visit_u64(number),
+            Self::Signed(number) => visitor.visit_i64(number),
+            Self::Float(number) => visitor.visit_f64(number),
+            #[cfg(feature = "parquet")]
+            Self::Single(number) => visitor.visit_f32(number),
+        }
+    }
+
+    #[inline]
+    fn deserialize_i64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        match self {
+            Self::Unsigned(number) => visitor.visit_u64(number),
+            Self::Signed(number) => visitor.visit_i64(number),
+            _ => match self.integer() {
+                Some(number) => visit_integer(number, visitor),
+                None => Err(Problem::new(format!(
+                    "expected an integer, found {:?}",
+                    self.rounded()
+                ))),
+            },
+        }
+    }
+
+    integers! {
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i128
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
+    }
+
+    #[inline]
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        visitor.visit_f32(self.single())
+    }
+
+    #[inline]
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        match self.double() {
+            Some(number) => visitor.visit_f64(number),
+            None => super::mismatch(self, EXACT_DOUBLE),
+        }
+    }
+
+    #[inline]
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        visitor.visit_some(self)
+    }
+
+    #[inline]
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Problem> {
+        if name == EXACT_INTEGERS {
+            self.deserialize_i64(visitor)
+        } else {
+            visitor.visit_newtype_struct(self)
+        }
+    }
+
+    forward_to_deserialize_any! {
+        bool char str string bytes byte_buf unit unit_struct seq tuple tuple_struct map struct enum
+        identifier ignored_any
+    }
+}

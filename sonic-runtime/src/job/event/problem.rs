@@ -1,0 +1,108 @@
+//! Why an event does not fit its type.
+//!
+//! The path to the field is gathered while an error unwinds, so it costs nothing on good input.
+
+use std::fmt;
+
+use serde::de;
+
+/// Boxed, so that results stay small.
+#[derive(Debug)]
+pub(in crate::job) struct Problem(Box<Details>);
+
+#[derive(Debug)]
+struct Details {
+    message: String,
+    /// Such as `.pf[3].pt`.
+    path: String,
+    offset: usize,
+}
+
+impl Problem {
+    #[cold]
+    pub(in crate::job) fn new(message: String) -> Self {
+        Self(Box::new(Details {
+            message,
+            path: String::new(),
+            offset: 0,
+        }))
+    }
+
+    pub(in crate::job) fn at(mut self, offset: usize) -> Self {
+        self.0.offset = offset;
+        self
+    }
+
+    #[cold]
+    pub(in crate::job) fn in_element(mut self, index: usize) -> Self {
+        self.0.path.insert_str(0, &format!("[{index}]"));
+        self
+    }
+
+    #[cold]
+    pub(in crate::job) fn in_field(mut self, name: &str) -> Self {
+        let step = format!(".{}", shortened(name).escape_debug());
+        self.0.path.insert_str(0, &step);
+        self
+    }
+
+    #[cold]
+    pub(in crate::job) fn wrong_length(wanted: usize, found: usize) -> Self {
+        Self::new(format!("expected a list of {wanted}, found one of {found}"))
+    }
+
+    /// Each is a column's name and the length of its list.
+    #[cold]
+    pub(in crate::job) fn unequal_lists(first: (&str, usize), other: (&str, usize)) -> Self {
+        Self::new(format!(
+            "the lists differ in length: `{}` has {} values, but `{}` has {}",
+            first.0, first.1, other.0, other.1
+        ))
+    }
+
+    /// How far into the event's text the parser had come.
+    pub(in crate::job) fn offset(&self) -> usize {
+        self.0.offset
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Details { message, path, .. } = &*self.0;
+        if !path.is_empty() {
+            write!(f, "field `{}`: ", path.strip_prefix('.').unwrap_or(path))?;
+        }
+        f.write_str(message)
+    }
+}
+
+impl std::error::Error for Problem {}
+
+impl de::Error for Problem {
+    #[cold]
+    fn custom<T: fmt::Display>(message: T) -> Self {
+        Self::new(message.to_string())
+    }
+
+    #[cold]
+    fn invalid_type(found: de::Unexpected<'_>, expected: &dyn de::Expected) -> Self {
+        let found = match found {
+            de::Unexpected::Unit => "null".to_owned(),
+            de::Unexpected::Seq => "a list".to_owned(),
+            de::Unexpected::Map => "an object".to_owned(),
+            de::Unexpected::Str(text) => format!("the string {:?}", shortened(text)),
+            other => other.to_string(),
+        };
+        Self::new(format!("expected {expected}, found {found}"))
+    }
+
+    #[cold]
+    fn invalid_value(found: de::Unexpected<'_>, expected: &dyn de::Expected) -> Self {
+        Self::invalid_type(found, expected)
+    }
+}
+
+/// Enough of a value to recognise it by.
+pub(in crate::job) fn shortened(text: &str) -> &str {
+    &text[..text.floor_char_boundary(40)]
+}

@@ -1,0 +1,125 @@
+//! The input columns that `--keep` copies into each result.
+
+use std::borrow::Cow;
+#[cfg(feature = "parquet")]
+use std::sync::Arc;
+
+#[cfg(feature = "parquet")]
+use super::columnar::KeptColumns;
+use super::datum::{Datum, Member};
+use super::event::Problem;
+use super::json;
+use crate::settings::near;
+
+/// The name of a product that is not a record, where it needs one.
+pub(super) const RESULT: &str = "result";
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Keep {
+    /// In the result.
+    pub(super) name: String,
+    pub(super) column: String,
+}
+
+/// One event's values of those columns.
+pub(super) enum Kept {
+    /// Empty if the event could not be read.
+    Values(Vec<Datum>),
+    #[cfg(feature = "parquet")]
+    Row(Arc<KeptColumns>, usize),
+}
+
+impl Keep {
+    /// From `COLUMN` or `NAME=COLUMN`.
+    pub(super) fn all(written: &[String]) -> Result<Vec<Self>, String> {
+        let mut all = Vec::<Self>::new();
+        for text in written {
+            let (name, column) = text.split_once('=').unwrap_or((text, text));
+            match all.iter().find(|other| other.name == name) {
+                None => all.push(Self {
+                    name: name.to_owned(),
+                    column: column.to_owned(),
+                }),
+                Some(other) if other.column == column => {}
+                Some(_) => return Err(format!("--keep gives two columns the name `{name}`")),
+            }
+        }
+        Ok(all)
+    }
+
+    pub(super) fn missing<'a>(&self, columns: impl IntoIterator<Item = &'a str>) -> String {
+        let near = near(&self.column, columns);
+        format!("there is no column `{}` to keep; {near}", self.column)
+    }
+}
+
+impl Kept {
+    /// Reads only as far as it has to, since the keys that identify an event tend to come first.
+    pub(super) fn from_json(keep: &[Keep], event: &[u8]) -> Result<Self, Problem> {
+        let mut values = Vec::with_capacity(keep.len());
+        if keep.is_empty() {
+            return Ok(Self::Values(values));
+        }
+        let (mut members, mut seen) = (
+            json::members(json::text(event)?),
+            Vec::<(Cow<'_, str>, &str)>::new(),
+        );
+        for keep in keep {
+            let text = loop {
+                if let Some((_, text)) = seen.iter().find(|(key, _)| *key == keep.column) {
+                    break *text;
+                }
+                let missing = || Problem::new(keep.missing(seen.iter().map(|(key, _)| &**key)));
+                let member = members.next().ok_or_else(missing)??;
+                seen.push(member);
+            };
+            values.push(exact(text)?);
+        }
+        Ok(Self::Values(values))
+    }
+
+    pub(super) fn value(&self, index: usize) -> Result<Datum, Problem> {
+        match self {
+            Self::Values(values) => Ok(values.get(index).cloned().unwrap_or(Datum::Null)),
+            #[cfg(feature = "parquet")]
+            Self::Row(columns, row) => columns.value(index, *row),
+        }
+    }
+
+    /// The product as a record that has none of the kept names.
+    pub(super) fn beside(&self, keep: &[Keep], product: Datum) -> Result<Datum, String> {
+        let mut members = members(product);
+        for (index, Keep { name, column }) in keep.iter().enumerate() {
+            let Some(place) = members.iter().position(|(own, _)| own == name) else {
+                continue;
+            };
+            let (_, own) = members.remove(place);
+            if !self.value(index).is_ok_and(|kept| own.repeats(&kept)) {
+                return Err(format!(
+                    "the result has a `{name}` of its own, which differs from the column to keep; \
+                     --keep NAME={column} copies that under another name"
+                ));
+            }
+        }
+        Ok(Datum::Record(members))
+    }
+}
+
+/// The product's columns.
+pub(super) fn members(product: Datum) -> Vec<Member> {
+    match product {
+        Datum::Record(members) => members,
+        Datum::Null => Vec::new(),
+        other => vec![(RESULT.into(), other)],
+    }
+}
+
+/// An event's number may be written in full, but as a float that cannot hold it.
+fn exact(text: &str) -> Result<Datum, Problem> {
+    let value: Datum = json::parse(text.as_bytes())?;
+    let spelt = text.strip_suffix(".0").unwrap_or(text).parse().ok();
+    Ok(match spelt {
+        Some(number) if !Datum::integer(number).repeats(&value) => Datum::integer(number),
+        _ => value,
+    })
+}

@@ -1,0 +1,168 @@
+//! Opens an input in the format that its first bytes show.
+
+use std::fs::File;
+use std::io::{self, Cursor, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use flate2::read::MultiGzDecoder;
+
+use super::text::JsonText;
+use super::{Location, Source, Wanted};
+
+const GZIP: &[u8] = b"\x1f\x8b";
+const PARQUET: &[u8] = b"PAR1";
+const ARROW_FILE: &[u8] = b"ARROW1";
+const ARROW_STREAM: &[u8] = b"\xff\xff\xff\xff";
+const LONGEST_MAGIC: u64 = 6;
+const UTF16: &str = "UTF-16 text; save it as UTF-8";
+
+/// What a file that starts with these bytes is, and what to do about it.
+const UNREADABLE: &[(&[u8], &str)] = &[
+    (
+        PARQUET,
+        "Parquet, which must be a plain file: not piped, and not gzipped",
+    ),
+    (
+        ARROW_FILE,
+        "an Arrow file, which must be a plain file; only an Arrow stream can be piped",
+    ),
+    (GZIP, "gzipped twice; unpack it once"),
+    (b"\xff\xfe", UTF16),
+    (b"\xfe\xff", UTF16),
+    (b"{\0", UTF16),
+    (b"\0{", UTF16),
+    (
+        b"\x28\xb5\x2f\xfd",
+        "compressed with zstd; pipe it through `zstd -dc` to `-`",
+    ),
+    (
+        b"\xfd7zX",
+        "compressed with xz; pipe it through `xz -dc` to `-`",
+    ),
+    (
+        b"BZh",
+        "compressed with bzip2; pipe it through `bzip2 -dc` to `-`",
+    ),
+    (b"PK\x03\x04", "a zip archive, or NumPy's npz"),
+    (
+        b"root\0",
+        "a ROOT file, which uproot and awkward can turn into Parquet",
+    ),
+    (b"\x93NUMPY", "NumPy's npy"),
+    (b"\x89HDF", "HDF5"),
+];
+
+/// The error for a file in a format that no job reads.
+pub(super) fn unreadable(what: &str) -> io::Error {
+    io::Error::other(format!(
+        "this is {what}. A job reads JSON Lines, a JSON array, gzip of either, Parquet and Arrow IPC"
+    ))
+}
+
+pub(super) type Reader = Box<dyn Read + Send>;
+
+/// A file that is read from its start to its end.
+pub(super) struct Stream {
+    pub(super) reader: Reader,
+    /// As the file is on disk, for the progress bar.
+    pub(super) bytes_read: Arc<AtomicU64>,
+    pub(super) is_piped: bool,
+}
+
+impl Location {
+    pub(super) fn open(&self, wanted: &Wanted) -> Result<Box<dyn Source>, String> {
+        self.open_source(wanted).map_err(|error| error.to_string())
+    }
+
+    fn open_source(&self, wanted: &Wanted) -> io::Result<Box<dyn Source>> {
+        let inner: Reader = match self {
+            Self::File { path, .. } | Self::Pipe(path) => Box::new(File::open(path)?),
+            Self::Stdin => Box::new(io::stdin()),
+            Self::Sample(bytes) => Box::new(*bytes),
+        };
+        let bytes_read = Arc::<AtomicU64>::default();
+        let (mut magic, mut reader) = sniff(Counted(inner, Arc::clone(&bytes_read)))?;
+        let is_plain_file = matches!(self, Self::File { .. }) && !magic.starts_with(GZIP);
+        if magic.starts_with(GZIP) {
+            (magic, reader) = sniff(Gunzip(MultiGzDecoder::new(reader)))?;
+        }
+        let is_piped = self.size().is_none();
+        let stream = Stream {
+            reader,
+            bytes_read,
+            is_piped,
+        };
+        let is = |start: &[u8]| magic.starts_with(start);
+        if is(ARROW_STREAM) || (is_plain_file && (is(PARQUET) || is(ARROW_FILE))) {
+            return self
+                .open_columns(&magic, stream, wanted)
+                .map_err(io::Error::other);
+        }
+        match UNREADABLE.iter().find(|(start, _)| is(start)) {
+            Some((_, what)) => Err(unreadable(what)),
+            None => Ok(Box::new(JsonText::new(stream, &wanted.event)?)),
+        }
+    }
+
+    #[cfg(feature = "parquet")]
+    fn open_columns(
+        &self,
+        magic: &[u8],
+        stream: Stream,
+        wanted: &Wanted,
+    ) -> Result<Box<dyn Source>, String> {
+        use super::ipc::Batches;
+        use super::parquet::ParquetFile;
+        Ok(match self {
+            Self::File { path, size } if magic.starts_with(PARQUET) => {
+                Box::new(ParquetFile::open(path, *size, wanted)?)
+            }
+            Self::File { path, size } if magic == ARROW_FILE => {
+                Box::new(Batches::of_file(path, *size, wanted)?)
+            }
+            _ => Box::new(Batches::of_stream(stream, wanted)?),
+        })
+    }
+
+    #[cfg(not(feature = "parquet"))]
+    #[expect(clippy::unused_self, reason = "the form with the feature uses it")]
+    fn open_columns(&self, _: &[u8], _: Stream, _: &Wanted) -> Result<Box<dyn Source>, String> {
+        Err(
+            "this is Parquet or Arrow, which needs the `parquet` feature of sonic-runtime"
+                .to_owned(),
+        )
+    }
+}
+
+/// The first bytes, and a reader that still has them.
+fn sniff(mut reader: impl Read + Send + 'static) -> io::Result<(Vec<u8>, Reader)> {
+    let mut magic = Vec::new();
+    reader
+        .by_ref()
+        .take(LONGEST_MAGIC)
+        .read_to_end(&mut magic)?;
+    Ok((magic.clone(), Box::new(Cursor::new(magic).chain(reader))))
+}
+
+struct Counted<R>(R, Arc<AtomicU64>);
+
+impl<R: Read> Read for Counted<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.0.read(buffer)?;
+        self.1.fetch_add(len as u64, Ordering::Relaxed);
+        Ok(len)
+    }
+}
+
+/// The decoder's errors do not say that they are about gzip.
+struct Gunzip<R>(MultiGzDecoder<R>);
+
+impl<R: Read> Read for Gunzip<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|error| {
+            let text = format!("the gzip data is cut short or damaged: {error}");
+            io::Error::new(error.kind(), text)
+        })
+    }
+}

@@ -1,0 +1,170 @@
+//! The names of the files that a job writes, none of which may be another file of the job.
+
+use std::fs;
+use std::path::{self, Path, PathBuf};
+
+use same_file::Handle;
+
+use super::state::{State, with_suffix};
+use crate::job::read::Location;
+
+/// Endings that promise another format than a job writes.
+const OTHER_FORMATS: &[&str] = &[
+    "arrow", "arrows", "avro", "br", "bz2", "csv", "db", "feather", "gz", "h5", "hdf", "hdf5",
+    "ipc", "lz4", "npy", "npz", "onnx", "orc", "parq", "parquet", "pickle", "pkl", "pq", "root",
+    "sqlite", "tar", "toml", "tsv", "xls", "xlsx", "xml", "xz", "yaml", "yml", "zip", "zst",
+];
+
+/// As Linux has it.
+const MAX_LINKS: usize = 40;
+
+/// An output that is a plain file, and the files beside it.
+#[derive(Clone)]
+pub(super) struct Files {
+    pub(super) out: PathBuf,
+}
+
+impl Files {
+    pub(super) fn is_parquet(&self) -> bool {
+        self.out
+            .extension()
+            .is_some_and(|ending| ending == "parquet")
+    }
+
+    /// Fails if the name promises a format that the file would not have.
+    pub(super) fn check_format(&self) -> Result<(), String> {
+        let name = self.out.display();
+        let ending = self.out.extension().unwrap_or_default();
+        let is_other = OTHER_FORMATS
+            .iter()
+            .any(|other| ending.eq_ignore_ascii_case(other));
+        match self.is_parquet() {
+            true if !cfg!(feature = "parquet") => Err(format!(
+                "writing {name} needs the `parquet` feature of sonic-runtime"
+            )),
+            false if is_other => Err(format!(
+                "{name} would be misnamed: results are Parquet if the name ends in .parquet, and otherwise plain JSON Lines"
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// The file that grows as the job runs.
+    pub(super) fn growing(&self) -> PathBuf {
+        if self.is_parquet() {
+            with_suffix(&State::path(&self.out), ".rows")
+        } else {
+            self.out.clone()
+        }
+    }
+
+    /// Where a link at the output's name leads.
+    pub(super) fn real_out(&self) -> PathBuf {
+        real(&self.out)
+    }
+
+    /// Beside the real output, since a file is renamed in one step only within its file system.
+    pub(super) fn parquet_draft(&self) -> PathBuf {
+        with_suffix(&State::path(&self.real_out()), ".draft")
+    }
+
+    pub(super) fn all(&self) -> Vec<PathBuf> {
+        let mut all = vec![
+            self.out.clone(),
+            State::path(&self.out),
+            State::draft(&self.out),
+        ];
+        if self.is_parquet() {
+            all.extend([self.growing(), self.parquet_draft()]);
+        }
+        all
+    }
+}
+
+/// One file, under whatever name or link.
+#[derive(PartialEq)]
+enum FileId {
+    Existing(Handle),
+    Planned(PathBuf),
+}
+
+impl FileId {
+    /// `None` for a pipe or a device, which has nothing to lose.
+    fn at(path: &Path) -> Option<Self> {
+        match fs::metadata(path) {
+            Ok(metadata) if !metadata.is_file() => None,
+            _ => Some(
+                Handle::from_path(path).map_or_else(|_| Self::Planned(real(path)), Self::Existing),
+            ),
+        }
+    }
+
+    fn of_stream(stream: std::io::Result<Handle>) -> Option<Self> {
+        let is_file = |handle: &Handle| {
+            handle
+                .as_file()
+                .metadata()
+                .is_ok_and(|metadata| metadata.is_file())
+        };
+        stream.ok().filter(is_file).map(Self::Existing)
+    }
+}
+
+/// Fails if one of the files to be written cannot be, or is also read or written as another.
+pub(super) fn check_apart(
+    written: &[PathBuf],
+    writes_stdout: bool,
+    inputs: &[Location],
+) -> Result<(), String> {
+    let stdout = FileId::of_stream(Handle::stdout()).filter(|_| writes_stdout);
+    let mut own: Vec<_> = stdout
+        .map(|id| (id, "stdout".to_owned()))
+        .into_iter()
+        .collect();
+    for path in written {
+        let (name, real) = (path.display().to_string(), real(path));
+        if real.is_dir() || !real.parent().is_some_and(Path::is_dir) {
+            return Err(format!(
+                "cannot write {name}: it is a folder, or its folder does not exist"
+            ));
+        }
+        let Some(id) = FileId::at(path) else { continue };
+        if let Some((_, other)) = own.iter().find(|(other, _)| *other == id) {
+            return Err(format!(
+                "cannot write {name}: the job also writes it as {other}"
+            ));
+        }
+        own.push((id, name));
+    }
+    // Only a file that exists can be an input, and a list of inputs may be long.
+    own.retain(|(id, _)| matches!(id, FileId::Existing(_)));
+    for location in inputs.iter().take_while(|_| !own.is_empty()) {
+        let id = match location {
+            Location::File { path, .. } => FileId::at(path),
+            Location::Stdin => FileId::of_stream(Handle::stdin()),
+            Location::Pipe(_) | Location::Sample(_) => None,
+        };
+        if let Some((_, name)) = own.iter().find(|(own, _)| Some(own) == id.as_ref()) {
+            return Err(format!(
+                "cannot write {name}: it is also an input ({})",
+                location.name()
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// One name for a file however it is spelt, and whether or not it exists yet.
+pub(super) fn real(path: &Path) -> PathBuf {
+    let mut path = path::absolute(path).unwrap_or_else(|_| path.into());
+    // A link may lead to a file that is yet to be made, which `canonicalize` does not follow.
+    for _ in 0..MAX_LINKS {
+        let Ok(target) = fs::read_link(&path) else {
+            break;
+        };
+        path.pop();
+        path.push(target);
+    }
+    let in_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    in_folder().unwrap_or(path)
+}

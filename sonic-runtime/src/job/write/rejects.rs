@@ -1,0 +1,103 @@
+//! The rejects file, which other jobs may be appending to as well.
+//!
+//! A resumed job has to take back the lines that it wrote after its last checkpoint, and no others.
+//! So lines wait in memory, and the state announces them before they are appended.
+
+use std::borrow::Cow;
+use std::io::{self, Read};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::state::{Prefix, State};
+use super::target::{Target, size};
+
+/// A line of the file.
+#[derive(Serialize, Deserialize)]
+pub(in crate::job) struct Reject<'a> {
+    pub(in crate::job) file: Cow<'a, str>,
+    pub(in crate::job) line: u64,
+    pub(in crate::job) reason: Cow<'a, str>,
+    /// As text, since it may not be JSON.
+    pub(in crate::job) event: Cow<'a, str>,
+}
+
+pub(super) struct Rejects {
+    target: Target,
+    pub(super) waiting: Vec<u8>,
+}
+
+impl Rejects {
+    /// Keeps all that the file has.
+    pub(super) fn appending(path: &Path) -> Self {
+        Self {
+            target: Target::new(path, None),
+            waiting: Vec::new(),
+        }
+    }
+
+    /// Checks that the file still has the lines that `state` counts.
+    pub(super) fn continuing(path: &Path, state: &State) -> Result<Self, String> {
+        let target = Target::new(path, None).continuing(state.done.rejects)?;
+        Ok(Self {
+            target,
+            waiting: Vec::new(),
+        })
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.target.path
+    }
+
+    /// Cuts what follows the counted lines, if it is all from the job that left `earlier`. With no
+    /// earlier job, it was agreed that the file is replaced.
+    pub(super) fn take_back(&self, earlier: Option<&State>) -> Result<(), String> {
+        let name = self.path().display();
+        if let Some(earlier) = earlier
+            && size(self.path()) > self.target.prefix().bytes
+        {
+            let mut rest = Vec::new();
+            let read = self
+                .target
+                .uncounted()
+                .and_then(|mut file| file.read_to_end(&mut rest));
+            read.map_err(|error: io::Error| format!("cannot read {name}: {error}"))?;
+            if !wrote(earlier, &rest) {
+                tracing::warn!("{name} has lines that this job did not write, which stay in it");
+                return Ok(());
+            }
+        }
+        self.target.cut()
+    }
+
+    pub(super) fn append_waiting(&mut self) -> Result<(), String> {
+        let appended = self.target.append(&self.waiting);
+        appended.map_err(|error| self.target.failure(&error))?;
+        self.waiting.clear();
+        Ok(())
+    }
+
+    /// Appends the waiting lines behind any of other jobs, and waits for the disk.
+    pub(super) fn commit(&mut self) -> Result<Prefix, String> {
+        if !self.waiting.is_empty() {
+            self.target.count_up_to(size(self.path()))?;
+            self.append_waiting()?;
+        }
+        self.target.commit()
+    }
+}
+
+fn wrote(state: &State, lines: &[u8]) -> bool {
+    if let Some(announced) = state.announced_rejects {
+        let is_torn = (lines.len() as u64) < announced.bytes && !lines.ends_with(b"\n");
+        return is_torn || Prefix::of(lines) == announced;
+    }
+    // The first release announced nothing, so its lines are known by the inputs that they name.
+    let is_own = |line: &[u8]| {
+        let reject = serde_json::from_slice::<Reject<'_>>(line);
+        reject.map_or(!line.ends_with(b"\n"), |reject| {
+            state.job.has_input(&reject.file)
+        })
+    };
+    state.job.is_of_first_release() && lines.split_inclusive(|&byte| byte == b'\n').all(is_own)
+}

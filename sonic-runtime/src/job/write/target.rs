@@ -1,0 +1,126 @@
+//! A file that only grows, and knows its own checksum.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use flate2::{Crc, CrcWriter};
+
+use super::state::Prefix;
+
+/// It is created when it is first written.
+pub(super) struct Target {
+    pub(super) path: PathBuf,
+    file: Option<File>,
+    bytes: u64,
+    crc: Crc,
+}
+
+impl Target {
+    /// `file` is that at `path`, if it is open already.
+    pub(super) fn new(path: &Path, file: Option<File>) -> Self {
+        Self {
+            path: path.into(),
+            file,
+            bytes: 0,
+            crc: Crc::new(),
+        }
+    }
+
+    /// Checks that the file starts with `prefix`, which is what [`cut`](Self::cut) will keep.
+    pub(super) fn continuing(mut self, prefix: Prefix) -> Result<Self, String> {
+        self.count_up_to(prefix.bytes)?;
+        if self.prefix() != prefix {
+            return Err(format!(
+                "{} has changed since the job wrote it",
+                self.path.display()
+            ));
+        }
+        Ok(self)
+    }
+
+    /// Counts what the file already has, as far as `bytes` from its start.
+    pub(super) fn count_up_to(&mut self, bytes: u64) -> Result<(), String> {
+        if bytes > self.bytes {
+            let mut sum = CrcWriter::new(io::sink());
+            self.bytes += (self.uncounted())
+                .and_then(|rest| io::copy(&mut rest.take(bytes - self.bytes), &mut sum))
+                .map_err(|error| format!("cannot read {}: {error}", self.path.display()))?;
+            self.crc.combine(sum.crc());
+        }
+        Ok(())
+    }
+
+    /// The file, from the end of the bytes that are counted.
+    pub(super) fn uncounted(&self) -> io::Result<File> {
+        let mut file = File::open(&self.path)?;
+        file.seek(SeekFrom::Start(self.bytes))?;
+        Ok(file)
+    }
+
+    /// Takes back whatever follows the bytes that are counted.
+    pub(super) fn cut(&self) -> Result<(), String> {
+        self.cut_to(self.bytes)
+            .map_err(|error| self.failure(&error))
+    }
+
+    fn cut_to(&self, bytes: u64) -> io::Result<()> {
+        if size(&self.path) > bytes {
+            File::options()
+                .write(true)
+                .open(&self.path)?
+                .set_len(bytes)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn prefix(&self) -> Prefix {
+        Prefix {
+            bytes: self.bytes,
+            crc32: self.crc.sum(),
+        }
+    }
+
+    /// Appends all of `bytes`, or after an error none.
+    pub(super) fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let file = match &mut self.file {
+            Some(file) => file,
+            unopened => {
+                unopened.insert(File::options().append(true).create(true).open(&self.path)?)
+            }
+        };
+        let before = file.metadata()?.len();
+        if let Err(error) = file.write_all(bytes) {
+            // A full disk leaves half a line.
+            _ = self.cut_to(before);
+            return Err(error);
+        }
+        self.bytes += bytes.len() as u64;
+        self.crc.update(bytes);
+        Ok(())
+    }
+
+    /// Waits for the disk.
+    pub(super) fn commit(&self) -> Result<Prefix, String> {
+        match self.file.as_ref().map(File::sync_data) {
+            // A device has nothing to sync.
+            Some(Err(error)) if error.kind() != io::ErrorKind::InvalidInput => {
+                Err(self.failure(&error))
+            }
+            _ => Ok(self.prefix()),
+        }
+    }
+
+    pub(super) fn failure(&self, error: &io::Error) -> String {
+        format!("cannot write {}: {error}", self.path.display())
+    }
+}
+
+/// 0 for what is not a plain file.
+pub(super) fn size(path: &Path) -> u64 {
+    let metadata = fs::metadata(path).ok().filter(fs::Metadata::is_file);
+    metadata.map_or(0, |metadata| metadata.len())
+}
