@@ -91,7 +91,11 @@ fn a_preprocess_file_is_found_and_gives_the_real_particlenet_scores() {
     // As on a machine to which only the program was copied.
     fs::remove_file(sandbox.path("tagger/sonic.toml")).unwrap();
     let ran = run(&mut Command::new(&program)).success();
-    assert!(ran.stderr.contains("built into the program"), "{}", ran.stderr);
+    assert!(
+        ran.stderr.contains("built into the program"),
+        "{}",
+        ran.stderr
+    );
 
     let Some(cms) = shared("cms") else {
         return;

@@ -19,8 +19,9 @@ use super::datum::Datum;
 use super::read::STACK_BYTES;
 use crate::{Cores, Error, Result};
 
-/// The load is judged over this much time, which evens out the burst at a job's start.
-const PERIOD: Duration = Duration::from_millis(100);
+/// The load is judged over this much time, which evens out the burst at a job's start and the
+/// moments when the system runs another process.
+const PERIOD: Duration = Duration::from_millis(300);
 
 /// The product, or `None` for an event that is dropped.
 pub(super) type Answer = Result<Option<Datum>>;

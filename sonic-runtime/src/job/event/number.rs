@@ -86,6 +86,11 @@ pub(in crate::job) fn visit_integer<'de, V: Visitor<'de>>(
     }
 }
 
+#[cold]
+fn not_whole(number: f64) -> Problem {
+    Problem::new(format!("expected an integer, found {number:?}"))
+}
+
 macro_rules! integers {
     ($($method:ident)*) => {$(
         #[inline]
@@ -109,17 +114,18 @@ impl<'de> Deserializer<'de> for Number {
         }
     }
 
-    #[inline]
+    #[expect(
+        clippy::inline_always,
+        reason = "a list's loop knows the variant, and drops the rest"
+    )]
+    #[inline(always)]
     fn deserialize_i64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
         match self {
             Self::Unsigned(number) => visitor.visit_u64(number),
             Self::Signed(number) => visitor.visit_i64(number),
             _ => match self.integer() {
                 Some(number) => visit_integer(number, visitor),
-                None => Err(Problem::new(format!(
-                    "expected an integer, found {:?}",
-                    self.rounded()
-                ))),
+                None => Err(not_whole(self.rounded())),
             },
         }
     }
