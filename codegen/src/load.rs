@@ -53,6 +53,7 @@ impl TypeArgs {
             ..TensorOptions::default()
         };
         Options {
+            target: sonic_schema::Target::Rust,
             prefix: self.name.clone(),
             version: self.model_version.clone(),
             outputs: (!self.outputs.is_empty()).then(|| self.output_names(config)),

@@ -26,10 +26,10 @@ impl Emitter<'_> {
             self.type_name("Features"),
         );
         let fields = preprocess.features.iter().map(|feature| {
-            let (written, field) = (&feature.name, ident(&feature.rust_name));
+            let (written, field) = (&feature.name, ident(&feature.identifier));
             let doc = doc(&format!("{}.", code(written)));
             let rename =
-                (*written != feature.rust_name).then(|| quote!(#[serde(rename = #written)]));
+                (*written != feature.identifier).then(|| quote!(#[serde(rename = #written)]));
             quote!(#doc #rename pub #field: S)
         });
         quote!(#head #name<S = ::std::vec::Vec<f32>> { #(#fields),* })
@@ -45,7 +45,7 @@ impl Emitter<'_> {
         let fields = preprocess
             .features
             .iter()
-            .map(|feature| ident(&feature.rust_name));
+            .map(|feature| ident(&feature.identifier));
         let specs = preprocess.features.iter().map(|feature| {
             let (name, leader) = (&feature.name, number(feature.same_length_as));
             quote!((#name, #leader))

@@ -77,7 +77,7 @@ impl Emitter<'_> {
                 }
             }
         };
-        let (name, doc) = (ident(&tensor.rust_name), doc(&describe(tensor)));
+        let (name, doc) = (ident(&tensor.identifier), doc(&describe(tensor)));
         (quote!(#doc pub #name: #ty), quote!(#name: entry.#take()))
     }
 
@@ -119,7 +119,7 @@ impl Emitter<'_> {
         let tensors = &self.model.inputs;
         let names: Vec<_> = tensors
             .iter()
-            .map(|tensor| ident(&tensor.rust_name))
+            .map(|tensor| ident(&tensor.identifier))
             .collect();
         let docs = tensors.iter().map(|tensor| doc(&describe(tensor)));
         let rows = tensors.iter().map(|tensor| self.shape_type(tensor));

@@ -64,7 +64,7 @@ impl Emitter<'_> {
             }
         };
         let (name, doc, index) = (
-            ident(&tensor.rust_name),
+            ident(&tensor.identifier),
             doc(&describe(tensor)),
             number(index),
         );
@@ -80,7 +80,7 @@ impl Emitter<'_> {
 
     fn scores_accessor(&self, index: usize, tensor: &Tensor, scores: &Scores) -> TokenStream {
         let (method, ty) = (ident(&scores.method), self.type_name(&scores.type_suffix));
-        let (accessor, index) = (ident(&tensor.rust_name), number(index));
+        let (accessor, index) = (ident(&tensor.identifier), number(index));
         let (each, iterator, body) = if tensor.is_array() {
             (
                 "entry",
@@ -130,7 +130,7 @@ impl Emitter<'_> {
             .iter()
             .enumerate()
             .filter_map(|(index, label)| {
-                let name = ident(label.rust_name.as_ref()?);
+                let name = ident(label.identifier.as_ref()?);
                 let (doc, index) = (
                     doc(&format!("{}, at index {index}.", code(&label.text))),
                     number(index),

@@ -32,8 +32,8 @@ pub fn describe(tensor: &Tensor) -> String {
     format!("{name}: {} `{dims}`{optional}.", tensor.datatype)
 }
 
-pub(crate) fn ident(rust_name: &str) -> Ident {
-    Ident::new(rust_name, Span::call_site())
+pub(crate) fn ident(identifier: &str) -> Ident {
+    Ident::new(identifier, Span::call_site())
 }
 
 /// An integer as one would write it: no suffix, and a long one in groups of three digits.

@@ -13,9 +13,9 @@
 //! let model = Model::new(&config, &Options::default())?;
 //!
 //! assert_eq!(model.prefix, "JetTagger");
-//! assert_eq!(model.inputs[0].rust_name, "pf_points");
+//! assert_eq!(model.inputs[0].identifier, "pf_points");
 //! assert_eq!(model.inputs[0].dims, [Dim::Fixed(2), Dim::Variable]);
-//! assert_eq!(model.outputs[0].rust_name, "type_");
+//! assert_eq!(model.outputs[0].identifier, "type_");
 //! # Ok::<(), sonic_schema::Diagnostics>(())
 //! ```
 //!
@@ -44,7 +44,7 @@ pub use config::{
 pub use diagnostic::{Diagnostic, Diagnostics, Place, Severity};
 pub use model::{
     ConverterChoice, Dim, Feature, Label, Model, Normalisation, OptionKey, Options, Preprocess,
-    PreprocessedInput, Scores, Tensor, TensorOptions,
+    PreprocessedInput, Scores, Target, Tensor, TensorOptions,
 };
 pub use sonic_proto::Datatype;
 pub use source::{MAX_TEXT_BYTES, Source, Span};

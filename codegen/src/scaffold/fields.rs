@@ -43,13 +43,13 @@ impl Field<'_> {
 
 pub(super) fn inputs(model: &Model) -> Vec<Field<'_>> {
     let keys: HashSet<_> = model.inputs.iter().map(|tensor| &tensor.name).collect();
-    let mut locals: HashSet<_> = model.inputs.iter().map(|t| t.rust_name.clone()).collect();
+    let mut locals: HashSet<_> = model.inputs.iter().map(|t| t.identifier.clone()).collect();
     let input = |tensor| {
         let mut field = field(tensor, format!("Input<{}>", shape(tensor)));
         if tensor.optional {
             field.ty = format!("Option<{}>", field.ty);
         }
-        if !keys.contains(&tensor.rust_name) {
+        if !keys.contains(&tensor.identifier) {
             let alias = quote::rust(field.name);
             field.attribute = Some(format!("serde(rename = {}, alias = {alias})", field.key));
         }
@@ -80,7 +80,7 @@ pub(super) fn is_empty_jet(model: &Model) -> String {
         .iter()
         .filter(|feature| !has_particles || is_particle(feature));
     let collections: BTreeSet<_> = counted.map(|feature| feature.same_length_as).collect();
-    let is_empty = |first: usize| format!("jet.{}.is_empty()", features[first].rust_name);
+    let is_empty = |first: usize| format!("jet.{}.is_empty()", features[first].identifier);
     let conditions: Vec<_> = collections.into_iter().map(is_empty).collect();
     conditions.join(" && ")
 }
@@ -89,10 +89,10 @@ fn field(tensor: &Tensor, ty: String) -> Field<'_> {
     let key = quote::rust(&tensor.name);
     Field {
         tensor,
-        name: &tensor.rust_name,
+        name: &tensor.identifier,
         doc: sonic_bindings::describe(tensor),
-        attribute: (tensor.name != tensor.rust_name).then(|| format!("serde(rename = {key})")),
-        local: tensor.rust_name.clone(),
+        attribute: (tensor.name != tensor.identifier).then(|| format!("serde(rename = {key})")),
+        local: tensor.identifier.clone(),
         key,
         ty,
     }

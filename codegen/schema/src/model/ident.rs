@@ -1,41 +1,38 @@
-//! Rust names for free text. They are ASCII, and a name depends on nothing but its own text.
+//! Identifiers for free text. They are ASCII, and depend only on their own text and the language.
 
 use heck::{ToSnakeCase, ToUpperCamelCase};
 
-/// Those of every edition, so that bindings compile in any.
-const KEYWORDS: &str = "abstract as async await become box break const continue crate do dyn else \
-    enum extern false final fn for gen if impl in let loop macro match mod move mut override priv \
-    pub ref return self static struct super trait true try type typeof unsafe unsized use virtual \
-    where while yield";
+use super::target::Language;
 
-fn is_keyword(name: &str) -> bool {
-    KEYWORDS.split(' ').any(|keyword| keyword == name)
-}
-
-/// The name of a field or method. `noun` goes in front of one that would start with a digit, and
-/// `_` behind a keyword or one of `taken`.
-pub(super) fn member(text: &str, noun: &str, taken: &[&str]) -> String {
-    let name = spell_in_ascii(text).to_snake_case();
-    if name.is_empty() {
-        noun.to_owned()
-    } else if name.starts_with(|c: char| c.is_ascii_digit()) {
-        format!("{noun}_{name}")
-    } else if is_keyword(&name) || taken.contains(&name.as_str()) {
-        name + "_"
-    } else {
-        name
+impl Language {
+    /// The name of a field or method. `noun` goes in front of one that would start with a digit,
+    /// and `_` behind a reserved word or one of `taken`.
+    pub(super) fn member(&self, text: &str, noun: &str, taken: &[&str]) -> String {
+        let name = spell_in_ascii(text).to_snake_case();
+        if name.is_empty() {
+            noun.to_owned()
+        } else if name.starts_with(|c: char| c.is_ascii_digit()) {
+            format!("{noun}_{name}")
+        } else if self.is_free(&name, taken) {
+            name
+        } else {
+            name + "_"
+        }
     }
-}
 
-/// Whether a user's own choice of name can be used as it is, without a warning from rustc.
-pub(super) fn is_member(name: &str, taken: &[&str]) -> bool {
-    name.starts_with(|c: char| c.is_ascii_lowercase())
-        && name
-            .bytes()
-            .all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'_'))
-        && !name.contains("__")
-        && !is_keyword(name)
-        && !taken.contains(&name)
+    /// Whether a user's own choice of name can be used as it is, without a compiler's warning.
+    pub(super) fn is_member(&self, name: &str, taken: &[&str]) -> bool {
+        name.starts_with(|c: char| c.is_ascii_lowercase())
+            && name
+                .bytes()
+                .all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'_'))
+            && !name.contains("__")
+            && self.is_free(name, taken)
+    }
+
+    fn is_free(&self, name: &str, taken: &[&str]) -> bool {
+        !taken.contains(&name) && self.reserved.split(' ').all(|word| word != name)
+    }
 }
 
 /// A part of a type's name, which may start with a digit.

@@ -4,11 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Dim, Tensor, ident};
+use super::target::Language;
+use super::{Dim, Target, Tensor, ident};
 use crate::{Config, Datatype, DeclaredTensor, Diagnostic, Source};
-
-/// Methods that a struct of scores has anyway, or that a prelude trait would win over.
-const SCORE_METHODS: &[&str] = &["as_slice", "iter", "get", "clone", "into", "try_into"];
 
 /// The scores of an output that has a label file.
 #[derive(Clone, Debug)]
@@ -41,7 +39,7 @@ pub struct Label {
     /// The line, less the space around it.
     pub text: String,
     /// The name of its method. A blank line has none.
-    pub rust_name: Option<String>,
+    pub identifier: Option<String>,
 }
 
 /// The label files read so far, since any number of outputs may name the same one.
@@ -54,11 +52,12 @@ impl Files {
         config: &Config,
         written: &DeclaredTensor<'_>,
         tensor: &Tensor,
+        target: Target,
     ) -> Result<Option<Scores>, Diagnostic> {
-        let help = "add the file, or do without named scores: `#[sonic(no_labels)]`";
-        let path = config
-            .label_file(written)
-            .map_err(|error| error.help(help))?;
+        let path = config.label_file(written).map_err(|error| {
+            let how = target.how_to_skip_labels();
+            error.help(format!("add the file, or do without named scores: {how}"))
+        })?;
         let Some(path) = path.filter(|_| tensor.element != Datatype::Bytes) else {
             return Ok(None);
         };
@@ -68,9 +67,10 @@ impl Files {
             let span = written.span_of("label_filename");
             let source =
                 Source::read(&path).map_err(|e| e.labelled(config.source(), span, "named here"))?;
-            Arc::clone(self.0.entry(path).or_insert(labels(source.text())))
+            let labels = labels(source.text(), target.language());
+            Arc::clone(self.0.entry(path).or_insert(labels))
         };
-        let name = tensor.rust_name.trim_end_matches('_');
+        let name = tensor.identifier.trim_end_matches('_');
         Ok(Some(Scores {
             method: format!("{name}_scores"),
             type_suffix: format!("{}Scores", ident::camel_case(name)),
@@ -92,7 +92,7 @@ fn width(dims: &[Dim], labels: usize) -> Option<usize> {
 }
 
 /// A label whose name an earlier one has taken gets its index behind it, as in `crane_517`.
-fn labels(text: &str) -> Arc<[Label]> {
+fn labels(text: &str, language: &Language) -> Arc<[Label]> {
     let mut taken = HashSet::new();
     let lines = text
         .trim_end()
@@ -100,8 +100,8 @@ fn labels(text: &str) -> Arc<[Label]> {
         .flat_map(|line| line.strip_suffix('\r').unwrap_or(line).split('\r'));
     let label = |(index, line): (usize, &str)| {
         let text = line.trim();
-        let rust_name = (!text.is_empty()).then(|| {
-            let mut name = ident::member(text, "label", SCORE_METHODS);
+        let identifier = (!text.is_empty()).then(|| {
+            let mut name = language.member(text, "label", language.score_methods);
             while !taken.insert(name.clone()) {
                 name = format!("{}_{index}", name.trim_end_matches('_'));
             }
@@ -109,7 +109,7 @@ fn labels(text: &str) -> Arc<[Label]> {
         });
         Label {
             text: text.to_owned(),
-            rust_name,
+            identifier,
         }
     };
     lines.enumerate().map(label).collect()

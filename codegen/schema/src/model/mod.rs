@@ -6,6 +6,7 @@ mod labels;
 mod options;
 mod preprocess;
 mod support;
+mod target;
 mod tensor;
 mod typing;
 
@@ -14,6 +15,7 @@ use std::path::PathBuf;
 pub use labels::{Label, Scores};
 pub use options::{ConverterChoice, OptionKey, Options, TensorOptions};
 pub use preprocess::{Feature, Normalisation, Preprocess, PreprocessedInput};
+pub use target::Target;
 pub use tensor::{Dim, Tensor};
 
 use crate::diagnostic::{Report, quoted};
@@ -47,12 +49,12 @@ pub struct Model {
 }
 
 impl Model {
-    /// Decides the Rust types of a config, reading its label files and any `preprocess.json`.
+    /// Decides the names and types of a config, reading its label files and any `preprocess.json`.
     ///
     /// # Errors
     ///
     /// If the signature breaks Triton's rules, is incomplete or is not supported, if two tensors
-    /// get the same Rust name, or if an option does not fit the config.
+    /// get the same identifier, or if an option does not fit the config.
     pub fn new(config: &Config, options: &Options) -> Result<Self, Diagnostics> {
         let mut report = Report::default();
         config.check_signature(&mut report);
@@ -62,7 +64,7 @@ impl Model {
         let (inputs, outputs) = typing::tensors(config, options, &mut files, &mut report);
         report.finish()?;
 
-        let read = |path| Preprocess::read(path, config, &inputs);
+        let read = |path| Preprocess::read(path, config, &inputs, options.target);
         let preprocess = options.preprocess.as_deref().map(read).transpose()?;
         files.extend(options.preprocess.clone());
 

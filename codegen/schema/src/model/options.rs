@@ -1,8 +1,8 @@
-//! What a user can choose about a model's Rust types.
+//! What a user can choose about a model's generated types.
 
 use std::path::PathBuf;
 
-use crate::Side;
+use crate::{Side, Target};
 
 /// The choices that the derive's attributes, the CLI's flags and a build script can make.
 ///
@@ -14,6 +14,8 @@ use crate::Side;
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Options {
+    /// What the bindings are for.
+    pub target: Target,
     /// The start of each type's name, made upper camel case if need be. By default it is the
     /// config's parameter `sonic.name`, or else the model's name.
     pub prefix: Option<String>,
@@ -36,7 +38,7 @@ pub struct TensorOptions {
     pub name: String,
     /// `None` means an input, an output, or both if they share the name.
     pub side: Option<Side>,
-    /// Its Rust name.
+    /// Its identifier.
     pub rename: Option<String>,
     /// How its values reach the wire.
     pub converter: Option<ConverterChoice>,

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::json::{Json, Object};
-use super::{ConverterChoice, Dim, OptionKey, Tensor, ident};
+use super::target::Language;
+use super::{ConverterChoice, Dim, OptionKey, Target, Tensor};
 use crate::diagnostic::{Report, quoted, suggest};
 use crate::{Config, Datatype, DeclaredTensor, Diagnostic, Diagnostics, Source};
 
@@ -25,7 +26,7 @@ pub struct Feature {
     /// Its name in the file.
     pub name: String,
     /// The name of its field.
-    pub rust_name: String,
+    pub identifier: String,
     /// The index of a feature that must be as long as this one; perhaps its own.
     pub same_length_as: usize,
 }
@@ -65,12 +66,14 @@ impl Preprocess {
         path: &Path,
         config: &Config,
         inputs: &[Tensor],
+        target: Target,
     ) -> Result<Self, Diagnostics> {
         let blame = |error: Diagnostic| error.caused_by(OptionKey::Preprocess);
         let source = Source::read(path).map_err(blame)?;
         let mut reader = Reader {
             config,
             source: &source,
+            language: target.language(),
             preprocess: Self::default(),
             known: HashMap::new(),
             collections: HashMap::new(),
@@ -88,8 +91,9 @@ impl Preprocess {
 struct Reader<'a> {
     config: &'a Config,
     source: &'a Source,
+    language: &'static Language,
     preprocess: Preprocess,
-    /// Each feature's index and first mention, by its Rust name.
+    /// Each feature's index and first mention, by its identifier.
     known: HashMap<String, (usize, Json<'a>)>,
     /// A feature of each collection, such as `pf`, that the inputs' names reveal.
     collections: HashMap<&'a str, usize>,
@@ -248,22 +252,23 @@ impl<'a> Reader<'a> {
     /// The index of the feature, which is added if it is new.
     fn feature(&mut self, name: String, mention: Json<'a>) -> Result<usize, Diagnostic> {
         let features = &mut self.preprocess.features;
-        let rust_name = ident::member(&name, "feature", &[]);
+        let identifier = self.language.member(&name, "feature", &[]);
         let (index, first) = *self
             .known
-            .entry(rust_name.clone())
+            .entry(identifier.clone())
             .or_insert((features.len(), mention));
         match features.get(index) {
             None => features.push(Feature {
                 name,
-                rust_name,
+                identifier,
                 same_length_as: index,
             }),
             Some(other) if other.name == name => {}
             Some(other) => {
                 let (other, name) = (quoted(&other.name), quoted(&name));
                 let error = mention.error(format!(
-                    "{other} and {name} both get the Rust name `{rust_name}`"
+                    "{other} and {name} both get the {} name `{identifier}`",
+                    self.language.name
                 ));
                 return Err(error.labelled(self.source, first.span(), "the other one"));
             }

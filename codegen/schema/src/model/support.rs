@@ -2,7 +2,7 @@
 
 use crate::config::rules::AUTO_COMPLETE;
 use crate::diagnostic::Report;
-use crate::{Config, DeclaredTensor, Diagnostic, Side};
+use crate::{Config, DeclaredTensor, Diagnostic, Side, Target};
 
 /// gRPC's limit on one message.
 const MAX_ENTRY_BYTES: i64 = i32::MAX as i64;
@@ -34,6 +34,7 @@ pub(super) fn check(config: &Config, report: &mut Report) {
 /// Checks the tensors that one side of a call would carry.
 pub(super) fn check_tensors(
     config: &Config,
+    target: Target,
     side: Side,
     tensors: &[DeclaredTensor<'_>],
     report: &mut Report,
@@ -41,6 +42,7 @@ pub(super) fn check_tensors(
     let mut total = Some(0);
     for tensor in tensors {
         report.check(check_tensor(config, tensor));
+        report.check(check_datatype(config, target, tensor));
         let bytes = report.check(smallest_size(config, tensor)).unwrap_or(0);
         let bytes = if tensor.optional { 0 } else { bytes };
         total = total.map(|total| total + bytes);
@@ -81,6 +83,25 @@ fn check_tensor(config: &Config, tensor: &DeclaredTensor<'_>) -> Result<(), Diag
         );
     }
     Ok(())
+}
+
+fn check_datatype(
+    config: &Config,
+    target: Target,
+    tensor: &DeclaredTensor<'_>,
+) -> Result<(), Diagnostic> {
+    let refused = |datatype| Some((datatype, target.refusal_of(datatype)?));
+    let Some((datatype, reason)) = tensor.datatype.and_then(refused) else {
+        return Ok(());
+    };
+    let message = format!("{tensor} is {datatype}, and {reason}");
+    let help = match tensor.side {
+        Side::Input => "`bindings --target cpp` types it for another client",
+        Side::Output => "ask for the other outputs only, with `--outputs`",
+    };
+    Err(config
+        .error(&tensor.span_of("data_type"), message)
+        .help(help))
 }
 
 /// The bytes of one entry, with every variable dimension at 1 and every string empty.

@@ -35,14 +35,14 @@ impl fmt::Display for Dim {
     }
 }
 
-/// An input or output, and how Rust presents it.
+/// An input or output, and how the bindings present it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Tensor {
     /// The name in the config, less any converter suffix.
     pub name: String,
-    /// The name of its field or method: a legal identifier that needs no `r#`.
-    pub rust_name: String,
+    /// The name of its field or method: legal as it is in the target's language.
+    pub identifier: String,
     /// The config's datatype.
     pub datatype: Datatype,
     /// The type that the user reads or writes: `Fp32` if the tensor is converted. A

@@ -1,16 +1,14 @@
-//! Applies the options to the config's tensors, and gives each its Rust name and element type.
+//! Applies the options to the config's tensors, and gives each its identifier and element type.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use sonic_proto::split_converter;
 
-use super::{ConverterChoice, Dim, OptionKey, Options, Tensor, ident, labels, support};
+use super::target::Language;
+use super::{ConverterChoice, Dim, OptionKey, Options, Tensor, labels, support};
 use crate::diagnostic::{Report, quoted, suggest};
 use crate::{Config, Datatype, DeclaredTensor, Diagnostic, Side};
-
-/// Methods that the outputs' struct has anyway, or that a prelude trait would win over.
-const OUTPUT_METHODS: &[&str] = &["len", "is_empty", "into", "try_into"];
 
 /// The inputs and the selected outputs. They mean nothing if `report` has an error.
 pub(super) fn tensors(
@@ -82,10 +80,11 @@ struct Typer<'a> {
 
 impl Typer<'_> {
     fn side(&mut self, side: Side, declared: &[DeclaredTensor<'_>]) -> Vec<Tensor> {
-        support::check_tensors(self.config, side, declared, self.report);
+        let target = self.options.target;
+        support::check_tensors(self.config, target, side, declared, self.report);
         let mut tensors = Vec::new();
         let mut by_name = HashMap::new();
-        let mut by_rust_name = HashMap::new();
+        let mut by_identifier = HashMap::new();
         let mut label_files = labels::Files::default();
         for written in declared.iter().filter(|tensor| !tensor.name.is_empty()) {
             if let Some(first) = by_name.insert(bare_name(written), written) {
@@ -95,17 +94,17 @@ impl Typer<'_> {
             }
             let mut tensor = self.tensor(written);
             if !self.options.no_labels {
-                let scores = label_files.scores(self.config, written, &tensor);
+                let scores = label_files.scores(self.config, written, &tensor, target);
                 tensor.scores = self.report.check(scores).flatten();
             }
-            self.claim_names(&tensor, written, &mut by_rust_name);
+            self.claim_names(&tensor, written, &mut by_identifier);
             tensors.push(tensor);
         }
         self.files.extend(label_files.into_paths());
         tensors
     }
 
-    /// Refuses a Rust name that an earlier tensor has.
+    /// Refuses an identifier that an earlier tensor has.
     fn claim_names<'d, 'c>(
         &mut self,
         tensor: &Tensor,
@@ -116,16 +115,14 @@ impl Typer<'_> {
             .scores
             .iter()
             .flat_map(|scores| [&scores.method, &scores.type_suffix]);
-        for name in [&tensor.rust_name].into_iter().chain(scores) {
+        for name in [&tensor.identifier].into_iter().chain(scores) {
             if let Some(first) = owners.insert(name.clone(), written) {
-                let message = format!(
-                    "{first} and {written} both get the Rust name {}",
-                    quoted(name)
-                );
-                let (side, bare) = (written.side, bare_name(written).escape_debug());
-                let help = format!(
-                    "rename one, with `#[sonic({side}(\"{bare}\", rename = \"new_name\"))]` or `--rename '{bare}=new_name'`"
-                );
+                let target = self.options.target;
+                let (language, name) = (target.language().name, quoted(name));
+                let message = format!("{first} and {written} both get the {language} name {name}");
+                let bare = bare_name(written).escape_debug().to_string();
+                let how = target.how_to_rename(written.side.as_str(), &bare);
+                let help = format!("rename one, with {how}");
                 return self
                     .report
                     .push(self.clash(message, first, written).help(help));
@@ -146,14 +143,15 @@ impl Typer<'_> {
     fn tensor(&mut self, written: &DeclaredTensor<'_>) -> Tensor {
         let (name, config_converter) = split_converter(written.name);
         let datatype = written.datatype.unwrap_or(Datatype::Fp32);
+        let language = self.options.target.language();
         let taken = match written.side {
             Side::Input => &[],
-            Side::Output => OUTPUT_METHODS,
+            Side::Output => language.output_methods,
         };
         let dim = |size: &i64| usize::try_from(*size).map_or(Dim::Variable, Dim::Fixed);
         let mut tensor = Tensor {
             name: name.to_owned(),
-            rust_name: ident::member(name, "tensor", taken),
+            identifier: language.member(name, "tensor", taken),
             datatype,
             element: element(datatype, config_converter),
             dims: written.dims.iter().map(dim).collect(),
@@ -175,11 +173,12 @@ impl Typer<'_> {
                     || Diagnostic::error(format!("{written} already has a {what}")).caused_by(key);
                 given.insert(what).then_some(()).ok_or_else(twice)
             };
-            if let Some(rust_name) = &chosen.rename {
+            if let Some(identifier) = &chosen.rename {
                 let key = OptionKey::Rename(index);
-                self.report
-                    .check(once("new name", key).and(check_rename(rust_name, taken, key)));
-                tensor.rust_name.clone_from(rust_name);
+                self.report.check(
+                    once("new name", key).and(check_rename(language, identifier, taken, key)),
+                );
+                tensor.identifier.clone_from(identifier);
             }
             if let Some(choice) = &chosen.converter {
                 let key = OptionKey::Converter(index);
@@ -224,17 +223,24 @@ fn element(datatype: Datatype, converter: Option<&str>) -> Datatype {
     }
 }
 
-fn check_rename(name: &str, taken: &[&str], key: OptionKey) -> Result<(), Diagnostic> {
-    if ident::is_member(name, taken) {
+fn check_rename(
+    language: &Language,
+    name: &str,
+    taken: &[&str],
+    key: OptionKey,
+) -> Result<(), Diagnostic> {
+    if language.is_member(name, taken) {
         return Ok(());
     }
     let help = format!(
-        "use a snake_case name that Rust leaves free, such as `{}`",
-        ident::member(name, "tensor", taken)
+        "use a snake_case name that {} leaves free, such as `{}`",
+        language.name,
+        language.member(name, "tensor", taken)
     );
-    Err(
-        Diagnostic::error(format!("{} cannot be a tensor's Rust name", quoted(name)))
-            .help(help)
-            .caused_by(key),
-    )
+    let message = format!(
+        "{} cannot be a tensor's {} name",
+        quoted(name),
+        language.name
+    );
+    Err(Diagnostic::error(message).help(help).caused_by(key))
 }

@@ -1,7 +1,8 @@
 //! The names and types that the checked model decides on, and what else a config tells.
 
 use sonic_schema::{
-    ConverterChoice, Datatype, Model, OptionKey, Options, Side, TensorOptions, VersionPolicy,
+    ConverterChoice, Datatype, Diagnostics, Model, OptionKey, Options, Side, Target, TensorOptions,
+    VersionPolicy,
 };
 
 use crate::{OUTPUT, messages, parse, typed};
@@ -13,7 +14,7 @@ fn with_input(name: &str, datatype: &str) -> String {
 /// Users' code spells these names, so they may never change.
 #[test]
 fn tensor_names_become_these_identifiers() {
-    for (name, rust_name) in [
+    for (name, identifier) in [
         ("output/BiasAdd", "output_bias_add"),
         ("INPUT__0", "input_0"),
         ("INPUT0", "input0"),
@@ -28,8 +29,8 @@ fn tensor_names_become_these_identifiers() {
         ("x_DataConverter:ap_fixed<16,6>", "x"),
     ] {
         assert_eq!(
-            typed(&with_input(name, "FP32")).unwrap().inputs[0].rust_name,
-            rust_name
+            typed(&with_input(name, "FP32")).unwrap().inputs[0].identifier,
+            identifier
         );
     }
 }
@@ -115,7 +116,7 @@ fn a_rename_or_a_selection_resolves_a_collision() {
             .inputs
             .iter()
             .chain(&model.outputs)
-            .map(|t| &t.rust_name)
+            .map(|t| &t.identifier)
             .eq(["y", "small_y", "y"])
     );
 
@@ -177,4 +178,82 @@ fn checksums_come_only_from_their_own_agent() {
         .map(|c| [&c.algorithm, &c.file, &c.digest])
         .collect();
     assert_eq!(found, [["MD5", "1/model.onnx", "2"]]);
+}
+
+fn typed_for(target: Target, text: &str) -> Result<Model, Diagnostics> {
+    let options = Options {
+        target,
+        ..Options::default()
+    };
+    Model::new(&parse(text).unwrap(), &options)
+}
+
+/// Users' code spells these names too.
+#[test]
+fn each_language_avoids_only_its_own_words() {
+    for (name, rust, cpp) in [
+        ("output/BiasAdd", "output_bias_add", "output_bias_add"),
+        ("type", "type_", "type"),
+        ("class", "class", "class_"),
+        ("for", "for_", "for_"),
+        ("errno", "errno", "errno_"),
+        ("len", "len_", "len"),
+        ("Size", "size", "size_"),
+    ] {
+        let text = format!(
+            "input {{ name: 'x' data_type: TYPE_FP32 dims: 1 }}
+             output {{ name: '{name}' data_type: TYPE_FP32 dims: 1 }}"
+        );
+        let found = [Target::Rust, Target::Cpp, Target::Cmssw].map(|target| {
+            typed_for(target, &text)
+                .unwrap()
+                .outputs
+                .remove(0)
+                .identifier
+        });
+        assert_eq!(found, [rust, cpp, cpp]);
+    }
+}
+
+#[test]
+fn a_clash_is_told_in_the_terms_of_the_target() {
+    let text = with_input("x", "FP32") + "input { name: 'X' data_type: TYPE_FP32 dims: 1 }";
+    let errors = typed_for(Target::Cpp, &text).unwrap_err();
+    assert_eq!(
+        messages(&errors),
+        ["input `x` and input `X` both get the C++ name `x`"]
+    );
+    let help = errors[0].help.as_deref();
+    assert_eq!(help, Some("rename one, with `--rename 'X=new_name'`"));
+}
+
+#[test]
+fn a_new_name_has_to_be_free_only_in_the_language_of_the_target() {
+    let config = parse(&with_input("x", "FP32")).unwrap();
+    let accepts = |target, name: &str| {
+        let rename = TensorOptions {
+            name: "x".to_owned(),
+            rename: Some(name.to_owned()),
+            ..TensorOptions::default()
+        };
+        let options = Options {
+            target,
+            tensors: vec![rename],
+            ..Options::default()
+        };
+        Model::new(&config, &options).is_ok()
+    };
+    assert!(accepts(Target::Rust, "class") && !accepts(Target::Cpp, "class"));
+    assert!(accepts(Target::Cpp, "match") && !accepts(Target::Rust, "match"));
+}
+
+#[test]
+fn only_cmssw_refuses_the_types_that_its_client_cannot_send() {
+    for (datatype, shown) in [("BF16", "BF16"), ("STRING", "BYTES")] {
+        let text = with_input("x", datatype);
+        assert!(typed_for(Target::Cpp, &text).is_ok());
+        let errors = typed_for(Target::Cmssw, &text).unwrap_err();
+        let start = format!("input `x` is {shown}, and CMSSW's client ");
+        assert!(errors[0].message.starts_with(&start), "{errors}");
+    }
 }

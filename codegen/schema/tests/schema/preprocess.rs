@@ -68,7 +68,8 @@ fn inputs_follow_the_configs_order_however_the_file_was_saved() {
     ] {
         let preprocess = read(CONFIG, &file).unwrap();
         let features = preprocess.features.iter();
-        let features = features.map(|feature| (feature.rust_name.as_str(), feature.same_length_as));
+        let features =
+            features.map(|feature| (feature.identifier.as_str(), feature.same_length_as));
         assert!(features.eq([("eta", 0), ("log_pt", 0), ("mask", 0)]));
         assert!(
             preprocess
