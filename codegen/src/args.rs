@@ -2,17 +2,23 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+
+use crate::scaffold::{Kind, PackageName};
 
 const EXAMPLES: &str = "\
 Examples:
   sonic-codegen models/deepmet --out deepmet-producer
+  sonic-codegen models/deepmet --target cmssw --package RecoMET/DeepMet
   sonic-codegen --from-server localhost:8001 resnet50
   sonic-codegen check models";
 
 const BINDINGS_EXAMPLES: &str = "\
 Examples:
   sonic-codegen bindings models/deepmet > src/deepmet.rs
+  sonic-codegen bindings models/deepmet --check src/deepmet.rs
+  sonic-codegen bindings models/deepmet --target cpp > DeepMetModel.h
   sonic-codegen bindings --from-server localhost:8001 resnet50";
 
 const INSPECT_EXAMPLES: &str = "\
@@ -34,7 +40,7 @@ Examples:
 
 /// Generates typed Triton clients from config.pbtxt.
 ///
-/// Without a command, it scaffolds a producer crate for MODEL that builds and runs as it is.
+/// Without a command, it scaffolds a producer for MODEL that builds and runs as it is.
 #[derive(Parser)]
 #[command(
     version,
@@ -54,9 +60,42 @@ pub(crate) struct Arguments {
     pub(crate) scaffold: ScaffoldArgs,
 }
 
+impl Arguments {
+    /// Parses the command line, or ends the program as clap does for a wrong one.
+    pub(crate) fn read() -> Self {
+        let arguments = Self::parse();
+        if let Some(conflict) = arguments.conflict() {
+            let mut command = Self::command();
+            command.error(ErrorKind::ArgumentConflict, conflict).exit();
+        }
+        arguments
+    }
+
+    /// The conflicts that depend on the value of `--target`, which clap cannot express.
+    fn conflict(&self) -> Option<&'static str> {
+        let (target, package) = match &self.command {
+            None if self.scaffold.types.target == Target::Cpp => {
+                return Some(
+                    "`--target cpp` has no scaffold; `sonic-codegen bindings MODEL --target cpp` prints its header",
+                );
+            }
+            None => (self.scaffold.types.target, &self.scaffold.package),
+            Some(Command::Bindings(bindings)) => {
+                if bindings.implement_for.is_some() && bindings.types.target != Target::Rust {
+                    return Some("`--implement-for` needs `--target rust`");
+                }
+                (bindings.types.target, &bindings.package)
+            }
+            Some(_) => return None,
+        };
+        (package.is_some() && target != Target::Cmssw)
+            .then_some("`--package` needs `--target cmssw`")
+    }
+}
+
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Print what the derive expands to, formatted
+    /// Print a model's types: what the derive expands to, or a C++ header
     #[command(after_help = BINDINGS_EXAMPLES)]
     Bindings(BindingsArgs),
 
@@ -97,15 +136,27 @@ pub(crate) struct ModelArgs {
     pub(crate) allow_unknown_fields: bool,
 }
 
-/// The derive's options.
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Target {
+    #[default]
+    Rust,
+    Cpp,
+    Cmssw,
+}
+
+/// The derive's options, and the language.
 #[derive(Args, Default)]
 #[command(next_help_heading = "Generated types")]
 pub(crate) struct TypeArgs {
+    /// Rust, a C++17 header for any client, or that header with an adapter to CMSSW
+    #[arg(long, value_enum, default_value_t)]
+    pub(crate) target: Target,
+
     /// The start of each type's name [default: the parameter `sonic.name`, or the model's name]
     #[arg(long, visible_alias = "prefix", value_name = "N")]
     pub(crate) name: Option<String>,
 
-    /// Give a tensor another Rust name. Repeatable
+    /// Give a tensor another name in the code. Repeatable
     #[arg(long, value_name = "TENSOR=NAME", value_parser = parse_rename)]
     pub(crate) rename: Vec<(String, String)>,
 
@@ -128,7 +179,7 @@ pub(crate) struct TypeArgs {
 
 #[derive(Args)]
 pub(crate) struct ScaffoldArgs {
-    /// The new crate's folder, which must be absent or empty [default: MODEL-producer]
+    /// The new folder, which must be absent or empty [default: MODEL-producer, or the package's name]
     #[arg(long, value_name = "DIR")]
     pub(crate) out: Option<PathBuf>,
 
@@ -139,6 +190,19 @@ pub(crate) struct ScaffoldArgs {
     /// Ignore the model's preprocess.json
     #[arg(long, conflicts_with = "preprocess")]
     pub(crate) no_preprocess: bool,
+
+    /// The CMSSW package to make
+    #[arg(
+        long,
+        value_name = "SUBSYSTEM/PACKAGE",
+        required_if_eq("target", "cmssw"),
+        conflicts_with_all = ["no_derive", "RuntimeArgs"]
+    )]
+    pub(crate) package: Option<PackageName>,
+
+    /// The kind of module in that package [default: producer]
+    #[arg(long, value_enum, value_name = "KIND", requires = "package")]
+    pub(crate) module: Option<Kind>,
 
     #[command(flatten)]
     pub(crate) types: TypeArgs,
@@ -180,6 +244,14 @@ pub(crate) struct BindingsArgs {
     #[arg(long, value_name = "TYPE", value_parser = parse_type)]
     pub(crate) implement_for: Option<String>,
 
+    /// The CMSSW package that the header is in, for its include guard
+    #[arg(long, value_name = "SUBSYSTEM/PACKAGE")]
+    pub(crate) package: Option<PackageName>,
+
+    /// Print nothing, and fail unless this file holds the bindings as they would be printed
+    #[arg(long, value_name = "FILE")]
+    pub(crate) check: Option<PathBuf>,
+
     #[command(flatten)]
     pub(crate) types: TypeArgs,
 }
@@ -220,7 +292,7 @@ pub(crate) struct CheckArgs {
     pub(crate) types: TypeArgs,
 }
 
-/// A tensor's name may hold `=`; a Rust name may not.
+/// A tensor's name may hold `=`; an identifier may not.
 fn parse_rename(text: &str) -> Result<(String, String), &'static str> {
     let (tensor, name) = text.rsplit_once('=').ok_or("expected TENSOR=NAME")?;
     Ok((tensor.to_owned(), name.to_owned()))

@@ -1,15 +1,71 @@
 //! `sonic-codegen bindings`.
 
+use std::fs;
 use std::io::Write;
+use std::path::Path;
 
-use sonic_schema::Model;
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use sonic_schema::{Diagnostic, Model, Source};
 
-use crate::args::BindingsArgs;
-use crate::error::Result;
+use crate::args::{BindingsArgs, Target};
+use crate::cpp;
+use crate::error::{Error, Result};
 
 pub(crate) fn run(arguments: &BindingsArgs, out: &mut impl Write) -> Result {
     let config = arguments.model.load()?;
-    let model = Model::new(&config, &arguments.model.options(&arguments.types, &config))?;
-    let source = sonic_bindings::source(&model, arguments.implement_for.as_deref());
-    Ok(out.write_all(source.as_bytes())?)
+    let options = arguments.model.options(&arguments.types, &config);
+    let model = Model::new(&config, &options)?;
+    let target = arguments.types.target;
+    let bindings = match target {
+        Target::Rust => sonic_bindings::source(&model, arguments.implement_for.as_deref()),
+        Target::Cpp | Target::Cmssw => {
+            cpp::header(&model, options.target, arguments.package.as_ref())
+        }
+    };
+    match &arguments.check {
+        None => Ok(out.write_all(bindings.as_bytes())?),
+        Some(path) => check(path, &bindings, target),
+    }
+}
+
+/// Line ends and a byte-order mark make no difference, and in Rust neither does rustfmt.
+fn check(path: &Path, fresh: &str, target: Target) -> Result {
+    let text = fs::read_to_string(path).map_err(Error::cannot("read", path))?;
+    let stored = Source::new(path, &text);
+    let stored = stored.text();
+    let is_fresh = match target {
+        Target::Rust => {
+            let tokens = |text: &str| text.parse().ok().map(rust_tokens);
+            tokens(stored) == tokens(fresh)
+        }
+        Target::Cpp | Target::Cmssw => cpp::unguarded(stored).eq(cpp::unguarded(fresh)),
+    };
+    if is_fresh {
+        return Ok(());
+    }
+    let problem = format!("the bindings in {} are stale", path.display());
+    let help = "if these are the flags that made them, write them again with `>` for `--check`";
+    Err(Diagnostic::error(problem).help(help).into())
+}
+
+/// The tokens, less the commas and braces that rustfmt adds and removes as it breaks lines.
+fn rust_tokens(tokens: TokenStream) -> Vec<String> {
+    let mut spelled = Vec::new();
+    let mut open = vec![(Delimiter::Brace, tokens.into_iter())];
+    while let Some((delimiter, tokens)) = open.last_mut() {
+        let edge = |delimiter| (delimiter != Delimiter::Brace).then(|| format!("{delimiter:?}"));
+        match tokens.next() {
+            Some(TokenTree::Punct(mark)) if mark.as_char() == ',' => {}
+            Some(TokenTree::Group(group)) => {
+                spelled.extend(edge(group.delimiter()));
+                open.push((group.delimiter(), group.stream().into_iter()));
+            }
+            Some(other) => spelled.push(other.to_string()),
+            None => {
+                spelled.extend(edge(*delimiter));
+                open.pop();
+            }
+        }
+    }
+    spelled
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use sonic_schema::{Config, DeclaredTensor, Diagnostic, Options, ParseOptions, TensorOptions};
 
-use crate::args::{ModelArgs, TypeArgs};
+use crate::args::{ModelArgs, Target, TypeArgs};
 use crate::error::Result;
 use crate::{console, repository, server};
 
@@ -53,7 +53,11 @@ impl TypeArgs {
             ..TensorOptions::default()
         };
         Options {
-            target: sonic_schema::Target::Rust,
+            target: match self.target {
+                Target::Rust => sonic_schema::Target::Rust,
+                Target::Cpp => sonic_schema::Target::Cpp,
+                Target::Cmssw => sonic_schema::Target::Cmssw,
+            },
             prefix: self.name.clone(),
             version: self.model_version.clone(),
             outputs: (!self.outputs.is_empty()).then(|| self.output_names(config)),

@@ -10,6 +10,7 @@ mod bindings;
 mod check;
 mod console;
 mod convert;
+mod cpp;
 mod error;
 mod inspect;
 mod load;
@@ -20,12 +21,10 @@ mod server;
 use std::io;
 use std::process::ExitCode;
 
-use clap::Parser;
-
 use crate::args::{Arguments, Command};
 
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let arguments = Arguments::read();
     let out = &mut io::stdout().lock();
     let result = match &arguments.command {
         None => scaffold::run(&arguments.model, &arguments.scaffold, out),

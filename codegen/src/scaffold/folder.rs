@@ -1,4 +1,4 @@
-//! Writes a new crate: all of it or none, and over nothing.
+//! Writes a scaffold: all of it or none, and over nothing.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -22,11 +22,11 @@ pub(super) fn write(folder: &Path, files: &[(PathBuf, Vec<u8>)]) -> Result {
     Ok(())
 }
 
-/// Hidden entries do not count, so that a crate can go into a fresh git repository.
+/// Hidden entries do not count, so that a scaffold can go into a fresh git repository.
 fn refuse_if_occupied(folder: &Path) -> Result {
     let mut names = match fs::read_dir(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
-        entries => entries.map_err(Error::cannot("put a crate in", folder))?,
+        entries => entries.map_err(Error::cannot("put a scaffold in", folder))?,
     };
     if !names.any(|entry| entry.is_ok_and(|e| !e.file_name().as_encoded_bytes().starts_with(b".")))
     {

@@ -1,5 +1,7 @@
-//! `sonic-codegen MODEL`, which makes a producer crate.
+//! `sonic-codegen MODEL`, which makes a producer: a Rust crate, or a CMSSW package.
 
+mod cmssw;
+mod copies;
 mod fields;
 mod folder;
 mod origin;
@@ -10,13 +12,14 @@ mod sample;
 mod workspace;
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use sonic_schema::{Config, Diagnostic, Model, OptionKey, Options};
 
+pub(crate) use self::cmssw::{Kind, PackageName};
 use self::plan::Plan;
-use crate::args::{ModelArgs, ScaffoldArgs};
+use crate::args::{ModelArgs, ScaffoldArgs, Target};
 use crate::console;
 use crate::error::Result;
 
@@ -31,14 +34,28 @@ pub(crate) fn run(source: &ModelArgs, arguments: &ScaffoldArgs, out: &mut impl W
     }
     let model = type_model(&config, &options)?;
 
-    let plan = Plan::new(source, arguments, &config, &options, &model)?;
-    folder::write(&plan.folder, &pages::files(&plan)?)?;
+    match arguments.types.target {
+        Target::Rust => write_crate(
+            &Plan::new(source, arguments, &config, &options, &model)?,
+            out,
+        ),
+        Target::Cmssw => cmssw::write(
+            &cmssw::Plan::new(source, arguments, &config, &options, &model),
+            out,
+        ),
+        Target::Cpp => unreachable!("the arguments were checked as they were read"),
+    }
+}
+
+fn write_crate(plan: &Plan<'_>, out: &mut impl Write) -> Result {
+    folder::write(&plan.folder, &pages::files(plan)?)?;
     format_sources(&plan.folder);
 
     let (package, folder) = (&plan.package, plan.folder.display());
     console::say(&format!("Created {package} in {folder}"));
     plan.warnings().for_each(|warning| console::show(&warning));
-    Ok(writeln!(out, "{}", next_command(&plan))?)
+    let (enter, run) = (quote::cd(&plan.folder), plan.run_command());
+    Ok(writeln!(out, "{enter} && {run}")?)
 }
 
 /// A file that nobody asked for may be to blame, so an error in it says how to do without.
@@ -65,16 +82,4 @@ fn format_sources(folder: &Path) {
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .status();
-}
-
-fn next_command(plan: &Plan<'_>) -> String {
-    let mut folder = plan.folder.clone();
-    if folder.as_os_str().as_encoded_bytes().starts_with(b"-") {
-        folder = PathBuf::from(".").join(folder);
-    }
-    format!(
-        "cd {} && {}",
-        quote::shell(&folder.to_string_lossy()),
-        plan.run_command()
-    )
 }

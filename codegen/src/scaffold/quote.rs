@@ -38,6 +38,13 @@ pub(super) fn shell(text: &str) -> String {
     }
 }
 
+/// The shell's command to enter a folder, whose name it must not take for an option.
+pub(super) fn cd(folder: &Path) -> String {
+    let folder = folder.to_string_lossy();
+    let lead = if folder.starts_with('-') { "./" } else { "" };
+    format!("cd {}", shell(&format!("{lead}{folder}")))
+}
+
 /// TOML and Rust can name only such paths.
 pub(super) fn utf8(path: &Path) -> Result<&str> {
     path.to_str()

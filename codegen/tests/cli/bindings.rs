@@ -1,5 +1,7 @@
 //! `bindings`, and the flags for the derive's options.
 
+use std::process::Command;
+
 use sonic_bindings::Build;
 use sonic_tests::root;
 
@@ -77,4 +79,67 @@ fn outputs_are_selected_by_a_list_or_by_a_name_with_a_comma() {
 fn a_type_that_is_not_a_path_is_refused() {
     let arguments = ["bindings", "models/deepmet", "--implement-for", "a b {"];
     run(&mut codegen(arguments)).failure(&["--implement-for"]);
+}
+
+#[test]
+fn check_passes_until_the_config_the_flags_or_the_file_change() {
+    for target in ["rust", "cpp", "cmssw"] {
+        let sandbox = Sandbox::new();
+        let bindings = |flags: &[&str]| {
+            sandbox.codegen(&[&["bindings", "m", "--target", target], flags].concat())
+        };
+        let check = || bindings(&["--check", "stored"]);
+        sandbox.write("m/config.pbtxt", SMALL);
+        check().failure(&["cannot read stored"]);
+
+        let fresh = bindings(&[]).success().stdout;
+        let windows = format!("\u{feff}{}", fresh.replace('\n', "\r\n"));
+        for saved in [&windows, &fresh] {
+            sandbox.write("stored", saved);
+            assert_eq!(check().success().stdout, "");
+        }
+
+        let stale = ["the bindings in stored are stale"];
+        bindings(&["--check", "stored", "--rename", "x=z"]).failure(&stale);
+        sandbox.write("m/config.pbtxt", SMALL.replacen("dims: 3", "dims: 4", 1));
+        check().failure(&stale);
+        assert_eq!(sandbox.read("stored"), fresh);
+
+        sandbox.write("m/config.pbtxt", SMALL);
+        let nested = "(".repeat(100_000) + &")".repeat(100_000);
+        for edited in [
+            "",
+            &nested,
+            &fresh[..fresh.len() / 2],
+            &fresh.replace("push", "add"),
+        ] {
+            sandbox.write("stored", edited);
+            check().failure(&stale);
+        }
+    }
+}
+
+#[test]
+fn check_passes_after_rustfmt() {
+    let sandbox = Sandbox::new();
+    let mut changed = 0;
+    let configs = root().join("tests/configs").read_dir().unwrap();
+    for model in configs.map(|entry| entry.unwrap().path()) {
+        let preprocess = model.join("preprocess.json");
+        let bindings = || {
+            let mut command = codegen(["bindings"]);
+            command.arg(&model);
+            if preprocess.exists() {
+                command.arg("--preprocess").arg(&preprocess);
+            }
+            command
+        };
+        let fresh = run(&mut bindings()).success().stdout;
+        sandbox.write("stored.rs", &fresh);
+        let stored = sandbox.path("stored.rs");
+        run(Command::new("rustfmt").arg("--edition=2024").arg(&stored)).success();
+        changed += usize::from(sandbox.read("stored.rs") != fresh);
+        run(bindings().arg("--check").arg(stored)).success();
+    }
+    assert!(changed > 0);
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use sonic_proto::CONVERTER_MARKER;
+
 use super::{ConverterChoice, OptionKey, Scores};
 use crate::Datatype;
 
@@ -61,6 +63,15 @@ pub struct Tensor {
 }
 
 impl Tensor {
+    /// The name as the config has it, with any converter suffix.
+    #[must_use]
+    pub fn config_name(&self) -> String {
+        match &self.config_converter {
+            Some(converter) => format!("{}{CONVERTER_MARKER}{converter}", self.name),
+            None => self.name.clone(),
+        }
+    }
+
     /// How many dimensions are variable.
     #[must_use]
     pub fn variable_dims(&self) -> usize {

@@ -1,0 +1,62 @@
+//! The types of one model.
+
+use askama::Template;
+use sonic_schema::{Dim, Model, Normalisation, Scores, Tensor};
+
+use super::text;
+
+#[derive(Template)]
+#[template(path = "cpp/model.h.j2", escape = "none")]
+pub(super) struct Types<'a> {
+    model: &'a Model,
+    prefix: &'a str,
+    has_adapter: bool,
+}
+
+impl<'a> Types<'a> {
+    pub(super) fn new(model: &'a Model, has_adapter: bool) -> Self {
+        Self {
+            model,
+            prefix: &model.prefix,
+            has_adapter,
+        }
+    }
+}
+
+fn declaration(tensor: &Tensor) -> String {
+    let converter = tensor.config_converter.as_deref().unwrap_or_default();
+    let (name, converter) = (text::view(&tensor.name), text::view(converter));
+    format!("core::Tensor{{{name}, {converter}, {}}}", tensor.optional)
+}
+
+/// The type of an input's field in an entry.
+fn field(input: &Tensor) -> String {
+    let template = if text::has_slot(input) {
+        "Slot"
+    } else {
+        "View"
+    };
+    text::typed(template, input)
+}
+
+fn element(tensor: &Tensor) -> String {
+    text::element(tensor.element)
+}
+
+fn scores_base(output: &Tensor, scores: &Scores) -> String {
+    let width = scores.width.map_or(Dim::Variable, Dim::Fixed);
+    format!("core::Scores<{}, {width}>", element(output))
+}
+
+/// The constants of a `core::detail::FeatureRow`, in the order of its fields.
+fn constants(row: &Normalisation) -> String {
+    let constants = [
+        row.replace_inf_value,
+        row.median,
+        row.norm_factor,
+        row.lower_bound,
+        row.upper_bound,
+        row.pad,
+    ];
+    constants.map(text::float).join(", ")
+}

@@ -1,0 +1,68 @@
+//! C++ literals and types. Text from a config enters C++, comments too, only through [`string`].
+
+use std::fmt::Write;
+
+use sonic_schema::{Datatype, Dim, Tensor};
+
+/// A string literal in printable ASCII, so that it also cannot end or extend a `//` comment.
+pub(crate) fn string(text: &str) -> String {
+    let mut quoted = String::from('"');
+    for byte in text.bytes() {
+        match byte {
+            // Two question marks would start a trigraph.
+            b'"' | b'\\' | b'?' => quoted.extend(['\\', byte.into()]),
+            b' '..=b'~' => quoted.push(byte.into()),
+            _ => _ = write!(quoted, "\\{byte:03o}"),
+        }
+    }
+    quoted + "\""
+}
+
+/// What initialises a `std::string_view`, which would end a bare literal at its first NUL.
+pub(super) fn view(text: &str) -> String {
+    if text.contains('\0') {
+        format!("std::string_view({}, {})", string(text), text.len())
+    } else {
+        string(text)
+    }
+}
+
+pub(super) fn float(value: f32) -> String {
+    if value.is_finite() {
+        format!("{value:?}f")
+    } else {
+        let sign = if value < 0.0 { "-" } else { "" };
+        format!("{sign}core::detail::kInfinity")
+    }
+}
+
+/// A tensor's name, datatype and shape, for a comment.
+pub(crate) fn describe(tensor: &Tensor) -> String {
+    let optional = if tensor.optional { ", optional" } else { "" };
+    let (name, dims) = (string(&tensor.name), tensor.dims_text());
+    format!("{name}: {} {dims}{optional}.", tensor.element)
+}
+
+pub(crate) fn element(datatype: Datatype) -> String {
+    match datatype {
+        Datatype::Bool => "char".to_owned(),
+        Datatype::Fp16 => "core::Half".to_owned(),
+        Datatype::Bf16 => "core::BFloat16".to_owned(),
+        Datatype::Fp32 => "float".to_owned(),
+        Datatype::Fp64 => "double".to_owned(),
+        Datatype::Bytes => "std::string".to_owned(),
+        integer => format!("std::{}_t", integer.wire_name().to_lowercase()),
+    }
+}
+
+/// One of the library's templates for this tensor, such as `core::View<float, 2, -1>`.
+pub(super) fn typed(template: &str, tensor: &Tensor) -> String {
+    let dims: Vec<_> = tensor.dims.iter().map(Dim::to_string).collect();
+    let element = element(tensor.element);
+    format!("core::{template}<{element}, {}>", dims.join(", "))
+}
+
+/// Whether an entry has a `Slot` for this input, and not the values at once.
+pub(crate) fn has_slot(tensor: &Tensor) -> bool {
+    tensor.optional || tensor.variable_dims() > 0
+}

@@ -1,0 +1,54 @@
+//! The name of a CMSSW package.
+
+use std::fmt;
+use std::str::FromStr;
+
+/// `Subsystem/Package`. Both parts are safe as they are in C++, Python, XML and paths.
+#[derive(Clone)]
+pub(crate) struct PackageName(String);
+
+impl PackageName {
+    /// As in the name of a library.
+    pub(super) fn joined(&self) -> String {
+        self.0.replace('/', "")
+    }
+
+    /// As Python imports it.
+    pub(super) fn dotted(&self) -> String {
+        self.0.replace('/', ".")
+    }
+
+    /// As at the start of an include guard.
+    pub(crate) fn underscored(&self) -> String {
+        self.0.replace('/', "_")
+    }
+}
+
+impl FromStr for PackageName {
+    type Err = &'static str;
+
+    /// It forgives the slash that a shell's completion leaves at the end.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let is_fit = |part: &str| {
+            part.starts_with(|c: char| c.is_ascii_uppercase())
+                && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+                && !matches!(part, "False" | "None" | "True")
+        };
+        let name = text.strip_suffix('/').unwrap_or(text);
+        match name.split_once('/') {
+            Some((subsystem, package)) if is_fit(subsystem) && is_fit(package) => {
+                Ok(Self(name.to_owned()))
+            }
+            _ => Err(
+                "expected Subsystem/Package: two names that start with a capital letter \
+                and that Python can import, such as RecoMET/DeepMet",
+            ),
+        }
+    }
+}
+
+impl fmt::Display for PackageName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
