@@ -3,6 +3,7 @@
 mod bindings;
 mod check;
 mod convert;
+mod cpp;
 mod help;
 mod inert;
 mod inspect;
