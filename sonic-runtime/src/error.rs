@@ -45,7 +45,8 @@ impl Error {
         Self::Event(reason.into())
     }
 
-    /// Whether this event's data is the likely cause, so that other events may well succeed.
+    /// Whether there is evidence that this event's data is the cause, so that other events may
+    /// well succeed. A failure of a server, a proxy or a limit on the way never is.
     #[must_use]
     pub fn is_event_specific(&self) -> bool {
         match self {
@@ -150,8 +151,19 @@ pub enum Cause {
     Mismatch,
     /// A certificate, token or header was refused.
     Denied,
-    /// The server refused this request's data, or the model failed on it.
+    /// The server refused this request's data, or the model failed on it and not on good data.
     Rejected,
     /// The call cannot work as it is set up: a limit is too low, or a feature is missing.
     Unsupported,
+    /// The model raised an error, and nothing shows that the request's data is to blame.
+    ModelFailed,
+}
+
+/// An error's text, followed by that of each of its sources.
+pub(crate) fn with_sources(error: &(dyn std::error::Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |&error| error.source());
+    chain
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(": ")
 }

@@ -1,14 +1,17 @@
 //! Where the client's connections and timers run.
 
+use std::cell::Cell;
 use std::future::Future;
-use std::sync::Arc;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use tokio::runtime::{Builder, Handle, RuntimeFlavor};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
-use tokio::time::Sleep;
+use tokio::time::{Instant, Sleep};
 
 use crate::{Error, Result};
 
@@ -19,10 +22,32 @@ use crate::{Error, Result};
 #[derive(Clone)]
 pub(crate) struct Executor {
     handle: Handle,
-    /// The thread that does all the I/O, if it is the caller's.
-    borrowed_thread: Option<ThreadId>,
+    /// If the caller's runtime has one thread for all its work.
+    borrowed_thread: Option<Arc<BorrowedThread>>,
     /// Our thread ends when the last clone is dropped.
     _stop: Option<Arc<oneshot::Sender<()>>>,
+}
+
+struct BorrowedThread {
+    /// The best guess until the runtime has run a task of ours.
+    creator: ThreadId,
+    driver: OnceLock<ThreadId>,
+}
+
+impl BorrowedThread {
+    fn of(runtime: &Handle) -> Arc<Self> {
+        let borrowed = Arc::new(Self {
+            creator: thread::current().id(),
+            driver: OnceLock::new(),
+        });
+        let shared = Arc::clone(&borrowed);
+        runtime.spawn(async move { shared.driver.set(thread::current().id()) });
+        borrowed
+    }
+
+    fn is_this_one(&self) -> bool {
+        *self.driver.get().unwrap_or(&self.creator) == thread::current().id()
+    }
 }
 
 impl Executor {
@@ -33,8 +58,8 @@ impl Executor {
         };
         let single = handle.runtime_flavor() == RuntimeFlavor::CurrentThread;
         Ok(Self {
+            borrowed_thread: single.then(|| BorrowedThread::of(&handle)),
             handle,
-            borrowed_thread: single.then(|| thread::current().id()),
             _stop: None,
         })
     }
@@ -87,20 +112,32 @@ impl Executor {
         limit: Duration,
         task: impl Future<Output = T>,
     ) -> Option<T> {
+        let deadline = Instant::now().checked_add(limit);
+        self.until(deadline.filter(|_| !limit.is_zero()), task)
+            .await
+    }
+
+    /// Gives `None` if `deadline` comes first.
+    pub(crate) async fn until<T>(
+        &self,
+        deadline: Option<Instant>,
+        task: impl Future<Output = T>,
+    ) -> Option<T> {
+        let timer = deadline.map(|deadline| {
+            let _runtime = self.handle.enter();
+            tokio::time::sleep_until(deadline)
+        });
         tokio::select! {
             biased;
             result = task => Some(result),
-            () = self.sleep(limit), if !limit.is_zero() => None,
+            Some(()) = OptionFuture::from(timer) => None,
         }
     }
 
     /// Waits for `task` on this thread. Unlike tokio's, it may be nested, as rayon's work
     /// stealing can make it.
     pub(crate) fn block_on<T>(&self, task: impl Future<Output = Result<T>>) -> Result<T> {
-        if self
-            .borrowed_thread
-            .is_some_and(|id| id == thread::current().id())
-        {
+        if (self.borrowed_thread.as_deref()).is_some_and(BorrowedThread::is_this_one) {
             return Err(Error::Settings(
                 "a blocking call would stop the single-threaded runtime that the client runs on; \
                  use the async form, or create the client outside the runtime"
@@ -108,6 +145,34 @@ impl Executor {
             ));
         }
         // Inside a tokio task, a spent budget would otherwise wait for a yield that never comes.
-        pollster::block_on(tokio::task::unconstrained(task))
+        off_the_workers(|| pollster::block_on(tokio::task::unconstrained(task)))
+    }
+}
+
+/// If this thread is a worker of a tokio runtime, has another take its place during `wait`.
+/// Otherwise a few blocking calls would leave no worker to do their I/O.
+fn off_the_workers<T>(wait: impl FnOnce() -> T) -> T {
+    thread_local! {
+        static HAS_LOCAL_SET: Cell<bool> = const { Cell::new(false) };
+    }
+    let is_shared = |handle: Handle| handle.runtime_flavor() == RuntimeFlavor::MultiThread;
+    let may_be_a_worker = tokio::task::try_id().is_some()
+        && Handle::try_current().is_ok_and(is_shared)
+        && !HAS_LOCAL_SET.get();
+    if !may_be_a_worker {
+        return wait();
+    }
+    // The thread of a `LocalSet` is no worker, and tokio tells so only by a panic before `wait`.
+    let mut wait = Some(wait);
+    let handed_over = catch_unwind(AssertUnwindSafe(|| {
+        tokio::task::block_in_place(|| wait.take().expect("this runs once")())
+    }));
+    match (handed_over, wait) {
+        (Ok(result), _) => result,
+        (Err(panic), None) => resume_unwind(panic),
+        (Err(_), Some(wait)) => {
+            HAS_LOCAL_SET.set(true);
+            wait()
+        }
     }
 }

@@ -28,7 +28,8 @@ pub trait Fallback: Send + Sync + 'static {
 pub enum FallbackPolicy {
     /// Nothing.
     Never,
-    /// It serves the models that every server says it does not have.
+    /// It serves the models that every server says it does not have. A job's own stand-in networks
+    /// do so only if this is set explicitly.
     #[default]
     MissingModels,
     /// It also takes over while all servers are down.

@@ -43,6 +43,7 @@ mod model;
 mod pool;
 mod preprocess;
 mod producer;
+mod retry;
 mod settings;
 mod settings_file;
 mod shm;

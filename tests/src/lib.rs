@@ -19,7 +19,7 @@ mod triton;
 pub use cargo::{cargo, share_builds};
 pub use faast::Faast;
 pub use log::Log;
-pub use mock::{Act, Mock, MockState};
+pub use mock::{Act, Mock, MockState, Page};
 pub use paths::{root, shared, skip};
 pub use proxy::Proxy;
 pub use triton::{Triton, TritonBuilder, analysis_python, copy_folder, python, run_python};

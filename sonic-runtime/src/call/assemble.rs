@@ -66,19 +66,18 @@ impl Caller {
                     }
                 }
                 if let Some(converter) = tensor.codec.converter().filter(|_| losses.total() > 0) {
-                    let (shared, model, name) = (
-                        &self.router.shared,
+                    let (pool, model, name) = (
+                        &self.router.pool,
                         &self.router.target.name,
                         tensor.spec.name,
                     );
-                    if shared.settings.strict_conversion {
+                    if pool.settings.strict_conversion {
                         let problem = describe_losses(converter.name(), losses);
                         return Err(Error::event(format!(
                             "output `{name}` of model `{model}`: {problem} (`strict_conversion`)"
                         )));
                     }
-                    shared
-                        .stats
+                    pool.stats
                         .lock()
                         .record_losses(model, name, converter.name(), losses);
                 }

@@ -1,6 +1,9 @@
 //! One try of one request on one server.
 
+use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use tokio::time::Instant;
@@ -9,31 +12,62 @@ use tracing::Instrument;
 use super::Caller;
 use super::reply::Reply;
 use super::request::Request;
-use crate::Cause;
-use crate::failure::Failure;
+use crate::failure::{Failure, Fault, Reach, RegionTrouble};
 use crate::pool::Session;
-use crate::transport::Chunks;
+use crate::shm::Region;
+use crate::transport::{Chunks, mark_as_retry};
 
 /// Below this, the parameters that point into a region cost more than the bytes that they save.
 const SMALLEST_SHARED: usize = 16 << 10;
+
+/// Tells whoever polls an attempt that it has been out for a while. The attempt sets it off, so
+/// that a request needs only one timer at a time.
+pub(super) struct Alarm {
+    after: Duration,
+    has_rung: AtomicBool,
+}
+
+impl Alarm {
+    pub(super) fn new(after: Duration) -> Self {
+        let has_rung = AtomicBool::new(false);
+        Self { after, has_rung }
+    }
+
+    pub(super) fn has_rung(&self) -> bool {
+        self.has_rung.load(Ordering::Relaxed)
+    }
+}
 
 impl Caller {
     /// The deadline covers everything up to the reply's last byte.
     pub(super) async fn attempt(
         &self,
         session: &Arc<Session>,
-        request: &mut Request,
+        request: &mut Request<'_>,
+        started: Instant,
+        alarm: Option<&Alarm>,
     ) -> Result<Reply, Failure> {
-        let shared = &self.router.shared;
-        let limit = shared.settings.timeout;
-        let started = Instant::now();
+        let pool = &self.router.pool;
+        let limit = pool.settings.timeout;
         let span = tracing::debug_span!(
             "attempt",
-            server = session.peer.label(),
+            server = session.peer.label,
             entries = request.part.entries
         );
-        let exchange = self.exchange(session, request).instrument(span);
-        match shared.executor.within(limit, exchange).await {
+        let mut exchange = pin!(self.exchange(session, request).instrument(span));
+        let mut alarm = alarm.filter(|alarm| limit.is_zero() || alarm.after < limit);
+        let ended = loop {
+            let wait = alarm.map_or(limit, |alarm| alarm.after);
+            let deadline = started.checked_add(wait).filter(|_| !wait.is_zero());
+            match (
+                pool.executor.until(deadline, &mut exchange).await,
+                alarm.take(),
+            ) {
+                (None, Some(alarm)) => alarm.has_rung.store(true, Ordering::Relaxed),
+                (ended, _) => break ended,
+            }
+        };
+        match ended {
             Some(Ok(reply)) => Ok(reply),
             // The server enforces the deadline too, and may get there first, under any code.
             Some(Err(failure)) if limit.is_zero() || started.elapsed() < limit => Err(failure),
@@ -44,70 +78,58 @@ impl Caller {
     async fn exchange(
         &self,
         session: &Arc<Session>,
-        request: &mut Request,
+        request: &mut Request<'_>,
     ) -> Result<Reply, Failure> {
-        let settings = &self.router.shared.settings;
+        let settings = &self.router.pool.settings;
         if settings.use_shared_memory
             && request.may_share
-            && session.connection.same_host
             && !session.peer.is_fallback
+            && session.peer.regions.are_usable_on(&session.connection)
             && request.known_size(&session.plan) >= SMALLEST_SHARED
             && let Some(reply) = Box::pin(self.exchange_shared(session, request)).await?
         {
             return Ok(reply);
         }
         let body = request.inline_body(session, settings.compression, &self.pools.requests);
-        let (message, size) = self.transmit(session, body, 0).await?;
-        let reply = Reply::check(session, message, request.part.entries, &[])?;
-        self.router
-            .shared
-            .stats
-            .lock()
-            .record_reply(session.peer.label(), size);
-        Ok(reply)
+        let message = self.transmit(session, request, body, 0).await?;
+        Reply::check(session, message, request.part.entries, &[])
     }
 
     /// Gives `None` if the tensors have to go inline after all.
     async fn exchange_shared(
         &self,
         session: &Arc<Session>,
-        request: &mut Request,
+        request: &mut Request<'_>,
     ) -> Result<Option<Reply>, Failure> {
-        let Session {
-            peer,
-            connection,
-            plan,
-            ..
-        } = &**session;
+        let (plan, regions) = (&session.plan, &session.peer.regions);
         let placement = request.place(plan);
-        let Some(mut region) = peer
-            .regions
-            .take(connection, placement.size, peer.label())
-            .await?
-        else {
-            return Ok(None);
+        let mut region = match regions.take(&session.connection, placement.size) {
+            Some(region) => region,
+            None => match Box::pin(self.new_region(session, placement.size)).await? {
+                Some(region) => region,
+                None => return Ok(None),
+            },
         };
-        let compression = self.router.shared.settings.compression;
         let body = request.shared_body(
             plan,
             &mut region,
             &placement,
-            compression,
+            self.router.pool.settings.compression,
             &self.pools.requests,
         );
 
-        // Every way out but two drops the region, since the server may not be done with it.
-        let (message, size) = match self.transmit(session, body, placement.input_bytes).await {
-            Ok(received) => received,
-            Err(failure) if failure.message.contains("shared memory") => {
-                // Someone else may have unregistered all regions.
-                peer.regions.clear();
+        // From here on the server may touch the region at any time, so it is dropped, and never
+        // used again, unless the request has been answered or was turned down unseen.
+        let sent = self.transmit(session, request, body, placement.input_bytes);
+        let message = match sent.await {
+            Ok(message) => message,
+            Err(failure) if failure.region.is_some() => {
                 request.may_share = false;
-                return Ok(None);
+                return Err(self.blame_region(session, &region, failure));
             }
             Err(failure) => {
-                if failure.cause == Cause::Overloaded && failure.message.contains("queue size") {
-                    peer.regions.give_back(region);
+                if failure.reach != Reach::MayHaveRun {
+                    regions.give_back(region);
                 }
                 return Err(failure);
             }
@@ -119,36 +141,67 @@ impl Caller {
         });
         let outputs: Vec<_> = outputs.collect();
         let reply = Reply::check(session, message, request.part.entries, &outputs)?;
-        peer.regions.give_back(region);
-        let size = size + outputs.iter().flatten().map(Bytes::len).sum::<usize>();
-        self.router
-            .shared
-            .stats
-            .lock()
-            .record_reply(peer.label(), size);
+        region.mark_as_served();
+        regions.give_back(region);
         Ok(Some(reply))
     }
 
-    async fn transmit(
-        &self,
-        session: &Session,
+    /// Gives `None` if the server will not have one.
+    async fn new_region(&self, session: &Session, size: usize) -> Result<Option<Region>, Failure> {
+        let (pool, peer) = (&self.router.pool, &session.peer);
+        let limit = pool.settings.connect_timeout;
+        let registering = peer.regions.register(&session.connection, size);
+        let registered = pool.executor.within(limit, registering).await;
+        match registered.unwrap_or_else(|| Err(Failure::timed_out("connect_timeout", limit))) {
+            Ok(region) => Ok(Some(region)),
+            Err(failure) if failure.is_the_connections() => Err(failure),
+            Err(Failure { message, .. }) => {
+                if peer.regions.refuse(&session.connection) {
+                    let server = &peer.label;
+                    tracing::warn!(
+                        "no shared memory with {server}, so tensors go inline: {message}"
+                    );
+                }
+                Ok(None)
+            }
+        }
+    }
+
+    fn blame_region(&self, session: &Session, region: &Region, mut failure: Failure) -> Failure {
+        let peer = &session.peer;
+        failure.fault = Fault::Region;
+        if failure.region == Some(RegionTrouble::Unknown) {
+            failure.reach = Reach::Undelivered;
+            if peer.regions.lost(region) {
+                tracing::warn!(
+                    "no shared memory with {}, so tensors go inline: it loses the regions that it \
+                     is given, as a balancer in front of several servers would",
+                    peer.label
+                );
+                Arc::clone(peer).stop_sharing_memory(&self.router.pool.executor);
+            }
+        }
+        failure
+    }
+
+    fn transmit<'a>(
+        &'a self,
+        session: &'a Session,
+        request: &Request<'_>,
         body: Chunks,
         shared_bytes: usize,
-    ) -> Result<(Bytes, usize), Failure> {
-        let shared = &self.router.shared;
+    ) -> impl Future<Output = Result<(Bytes, usize), Failure>> + use<'a> {
+        let pool = &self.router.pool;
         {
-            let mut stats = shared.stats.lock();
+            let mut stats = pool.stats.lock();
             stats.requests += 1;
             stats.bytes_sent += (body.remaining() + shared_bytes) as u64;
         }
-        session
-            .connection
-            .infer(
-                &shared.headers,
-                body,
-                shared.settings.max_reply_bytes,
-                &self.pools.replies,
-            )
-            .await
+        let mut headers = pool.headers.clone();
+        if request.earlier_tries > 0 {
+            mark_as_retry(&mut headers, request.earlier_tries);
+        }
+        let limit = pool.settings.max_reply_bytes;
+        (session.connection).infer(headers, body, limit, &self.pools.replies)
     }
 }

@@ -1,9 +1,11 @@
 //! Merges the parts of waiting events into one request.
 //!
-//! A task sends each merged request, so no event depends on another's future being polled.
+//! A task sends each merged request, so no event depends on another's future being polled. It ends
+//! early if all its events have gone.
 
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
@@ -35,8 +37,8 @@ struct Batch {
 impl Caller {
     /// Adds `part` to a batch, unless batching is off or the part would fill one alone.
     pub(super) fn merge(self: &Arc<Self>, part: &Part) -> Option<oneshot::Receiver<Outcome>> {
-        let shared = &self.router.shared;
-        let size = shared
+        let pool = &self.router.pool;
+        let size = pool
             .settings
             .batch_size
             .min(self.router.target.signature.max_batch_size);
@@ -77,10 +79,10 @@ impl Caller {
             part: Part::default(),
             members: Vec::new(),
         });
-        let shared = &self.router.shared;
-        let delay = shared.executor.sleep(shared.settings.batch_delay);
+        let pool = &self.router.pool;
+        let delay = pool.executor.sleep(pool.settings.batch_delay);
         let caller = Arc::downgrade(self);
-        shared.executor.spawn(async move {
+        pool.executor.spawn(async move {
             delay.await;
             let Some(caller) = caller.upgrade() else {
                 return;
@@ -93,10 +95,20 @@ impl Caller {
         waiting.open.len() - 1
     }
 
-    fn dispatch(self: &Arc<Self>, Batch { part, members, .. }: Batch) {
+    fn dispatch(
+        self: &Arc<Self>,
+        Batch {
+            part, mut members, ..
+        }: Batch,
+    ) {
         let caller = Arc::clone(self);
-        self.router.shared.executor.spawn(async move {
-            match caller.send(part).await {
+        self.router.pool.executor.spawn(async move {
+            let result = tokio::select! {
+                biased;
+                _ = join_all(members.iter_mut().map(oneshot::Sender::closed)) => return,
+                result = caller.send(part) => result,
+            };
+            match result {
                 Ok(pieces) => {
                     let mut shares: Vec<_> = members.iter().map(|_| Vec::new()).collect();
                     for piece in pieces {

@@ -1,11 +1,21 @@
 //! The path of one call: entries, parts, requests, replies, outputs.
+//!
+//! | Word | Is |
+//! |---|---|
+//! | [`Part`] | Entries of one shape that travel together, from one call or several |
+//! | Run | Consecutive entries of one call within a part |
+//! | Request | A part in one server's types and bytes |
+//! | [`Piece`] | The rows of a reply that answer one run |
 
 mod assemble;
 mod attempt;
 mod batcher;
 mod part;
+mod probe;
+mod race;
 mod reply;
 mod request;
+mod send;
 
 use std::sync::Arc;
 
@@ -17,11 +27,11 @@ use tracing::Instrument;
 use self::assemble::Piece;
 use self::batcher::Batcher;
 use self::part::Part;
-use self::request::Request;
+use self::probe::KnownGood;
 use crate::Result;
 use crate::buffer::BufferPool;
 use crate::model::{InputBatch, OutputBatch};
-use crate::pool::{History, Router, backoff};
+use crate::pool::Router;
 
 type Answering<'a> = BoxFuture<'a, Result<Vec<Piece>>>;
 
@@ -30,6 +40,10 @@ pub(crate) struct Caller {
     pub(crate) router: Arc<Router>,
     pools: Pools,
     batcher: Batcher,
+    known_good: KnownGood,
+    /// Held by the one event whose blame is being weighed. A server that batches requests fails
+    /// them together, so suspects that were tried at once would condemn each other.
+    trial: tokio::sync::Mutex<()>,
 }
 
 /// One pool for each use, so that a buffer that is taken already has the size that is needed.
@@ -55,6 +69,8 @@ impl Caller {
                 replies: BufferPool::default(),
             },
             batcher: Batcher::default(),
+            known_good: KnownGood::default(),
+            trial: tokio::sync::Mutex::default(),
         }
     }
 
@@ -79,7 +95,7 @@ impl Caller {
         };
         let outputs = self.assemble(pieces, entries)?;
 
-        let mut stats = self.router.shared.stats.lock();
+        let mut stats = self.router.pool.stats.lock();
         stats.events += 1;
         if entries > 0 {
             stats.record_latency(started.elapsed());
@@ -107,81 +123,12 @@ impl Caller {
         let steps = stream::iter(parts).map(move |part| step(self, part));
         Box::pin(
             steps
-                .buffer_unordered(self.router.shared.capacity())
+                .buffer_unordered(self.router.pool.capacity())
                 .try_concat(),
         )
     }
 
     fn send_all(self: &Arc<Self>, parts: Vec<Part>) -> Answering<'_> {
         self.each(parts, |caller, part| Box::pin(caller.send(part)))
-    }
-
-    /// Tries servers until one answers, or the retry policy gives up.
-    async fn send(self: &Arc<Self>, part: Part) -> Result<Vec<Piece>> {
-        let router = &self.router;
-        let (shared, model) = (&router.shared, &router.target.name);
-        let settings = &shared.settings;
-        let mut request = Request::new(part);
-        let mut history = History::default();
-        loop {
-            let waiting_since = Instant::now();
-            let lease = match router.lease(history.last_server()).await {
-                Ok(lease) => lease,
-                Err(attempts) => {
-                    history.record(attempts, model, router.servers(), settings)?;
-                    shared.stats.lock().retries += 1;
-                    continue;
-                }
-            };
-            let queued = waiting_since.elapsed();
-
-            // Limits and converters differ between servers, so this waits until one is chosen.
-            if let Some(smaller) = request
-                .part
-                .split(&lease.session.plan, settings.max_request_bytes)?
-            {
-                drop((lease, request));
-                return self.send_all(smaller).await;
-            }
-            request.convert(
-                &lease.session.plan,
-                &self.pools.converted,
-                settings.strict_conversion,
-            )?;
-
-            let sent_at = Instant::now();
-            let mut failure = match self.attempt(&lease.session, &mut request).await {
-                Ok(reply) => {
-                    router.report_success(&lease);
-                    request.record_losses(&lease.session.plan, &shared.stats);
-                    return Ok(Piece::cut(&request.part, reply));
-                }
-                Err(failure) => failure,
-            };
-            let attempt = router.report_failure(&lease, &mut failure, queued, sent_at.elapsed());
-            drop(lease);
-            tracing::debug!("an attempt failed on {attempt}");
-            if failure.misdelivered && history.may_redeliver() {
-                continue;
-            }
-            if failure.cause.spares_the_server() && failure.cause.is_lasting() {
-                // A broken server answers fastest, and would otherwise condemn most events.
-                let ask_another = !failure.blames_the_data
-                    && router.has_other_than(&attempt.server)
-                    && history.may_ask_another();
-                if !ask_another {
-                    return Err(history.give_up(Some(attempt), model).into());
-                }
-            }
-            // A server that went down sets the pace itself, through its checks.
-            let must_pause = failure.cause.spares_the_server()
-                && (history.tries() > 0 || !router.has_other_than(&attempt.server));
-            history.record([attempt], model, router.servers(), settings)?;
-            shared.stats.lock().retries += 1;
-            if must_pause {
-                let pause = backoff(history.tries() + 1, settings.max_backoff, fastrand::f64());
-                shared.executor.sleep(pause).await;
-            }
-        }
     }
 }

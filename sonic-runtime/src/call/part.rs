@@ -7,8 +7,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::Result;
+use crate::buffer::BufferPool;
 use crate::check::{Plan, WireTensor};
-use crate::model::{Column, InputBatch, MAX_MESSAGE_BYTES};
+use crate::model::{Column, InputBatch, MAX_MESSAGE_BYTES, Signature};
 
 /// A generous bound on what a request spends on one tensor beside its name, shape and data.
 const FIELD_OVERHEAD: usize = 32;
@@ -93,6 +94,72 @@ impl Part {
     pub(super) fn has_shape_of(&self, other: &Self) -> bool {
         (0..self.runs[0].columns.len())
             .all(|input| self.recorded_dims(input) == other.recorded_dims(input))
+    }
+
+    /// In the producer's types.
+    pub(super) fn size(&self) -> usize {
+        let of_run = |run: &Run| -> usize {
+            let spans = run.columns.iter().map(|column| column.span(&run.entries));
+            spans.map(|span| span.len()).sum()
+        };
+        self.runs.iter().map(of_run).sum()
+    }
+
+    /// Two parts of about equal size. There must be at least two entries.
+    pub(super) fn halves(&self) -> Vec<Self> {
+        let mut halves = vec![Self::default(), Self::default()];
+        for (position, (run, entry)) in self.each_entry().enumerate() {
+            halves[usize::from(position >= self.entries / 2)].push(Run {
+                entries: entry..entry + 1,
+                ..run.clone()
+            });
+        }
+        halves
+    }
+
+    /// A copy that holds on to no event's buffers, of as many entries as fit in `max_bytes`, or of
+    /// one. If `blank`, its values are zeros and its strings empty.
+    pub(super) fn copy(
+        &self,
+        signature: &'static Signature,
+        max_bytes: usize,
+        blank: bool,
+    ) -> Self {
+        let entry_bytes = self.size().div_ceil(self.entries).max(1);
+        let entries = (max_bytes / entry_bytes).clamp(1, self.entries);
+        let columns = signature.inputs.iter().enumerate().map(|(input, spec)| {
+            let mut column = Column::new(signature, spec, BufferPool::default().buffer());
+            for (run, entry) in self.each_entry().take(entries) {
+                if self.recorded_dims(input).is_none() {
+                    column.push_blank();
+                    continue;
+                }
+                let (dims, bytes) = run.columns[input].entry(entry);
+                match (blank, spec.datatype.size()) {
+                    (false, _) => column.data.extend_from_slice(bytes),
+                    (true, Some(_)) => _ = column.data.grow_zeroed(bytes.len()),
+                    (true, None) => {
+                        let strings: usize = dims.iter().product();
+                        column.data.grow_zeroed(strings * size_of::<u32>());
+                    }
+                }
+                column.record(dims, column.data.len());
+            }
+            column.freeze()
+        });
+        let run = Run {
+            owner: 0,
+            columns: columns.collect(),
+            entries: 0..entries,
+        };
+        Self {
+            runs: vec![run],
+            entries,
+        }
+    }
+
+    fn each_entry(&self) -> impl Iterator<Item = (&Run, usize)> {
+        (self.runs.iter()).flat_map(|run| run.entries.clone().map(move |entry| (run, entry)))
     }
 
     /// Splits the part if one request to this server cannot carry it.

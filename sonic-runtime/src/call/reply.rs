@@ -9,9 +9,8 @@ use sonic_proto::inference::ModelInferResponse;
 use sonic_proto::inference::model_infer_response::InferOutputTensor;
 use sonic_proto::split_converter;
 
-use crate::Cause;
 use crate::check::WireTensor;
-use crate::failure::Failure;
+use crate::failure::{Failure, Fault};
 use crate::pool::Session;
 use crate::tensor::split_string;
 
@@ -20,6 +19,8 @@ pub(super) struct Reply {
     pub(super) session: Arc<Session>,
     /// In the order of the plan's outputs.
     pub(super) tensors: Vec<ReplyTensor>,
+    /// The bytes that came, inline or through shared memory.
+    pub(super) size: usize,
 }
 
 pub(super) struct ReplyTensor {
@@ -46,14 +47,15 @@ impl ReplyTensor {
 }
 
 impl Reply {
-    /// `shared` has the data of those outputs that came through shared memory.
+    /// `message` comes with its size on the wire. `shared` has the data of those outputs that came
+    /// through shared memory.
     pub(super) fn check(
         session: &Arc<Session>,
-        message: Bytes,
+        (message, wire_size): (Bytes, usize),
         entries: usize,
         shared: &[Option<Bytes>],
     ) -> Result<Self, Failure> {
-        let bad = |problem: String| Failure::new(Cause::BadReply, problem);
+        let bad = |problem: String| Failure::new(Fault::BadReply, problem);
         let plan = &session.plan;
         let response = ModelInferResponse::decode(message)
             .map_err(|error| bad(format!("the reply is malformed: {error}")))?;
@@ -81,6 +83,7 @@ impl Reply {
         Ok(Self {
             tensors: tensors.collect::<Result<_, _>>()?,
             session: Arc::clone(session),
+            size: wire_size + shared.iter().flatten().map(Bytes::len).sum::<usize>(),
         })
     }
 }

@@ -29,10 +29,12 @@ const RAW_INPUT_CONTENTS: u32 = 7;
 const ALIGNMENT: usize = 64;
 
 /// A part on its way, with the work that a retry need not repeat.
-pub(super) struct Request {
-    pub(super) part: Part,
+pub(super) struct Request<'a> {
+    pub(super) part: &'a Part,
     /// Cleared if the server has had trouble with this request's region.
     pub(super) may_share: bool,
+    /// How many tries came before the current one.
+    pub(super) earlier_tries: u32,
     /// By the input's place in the signature.
     converted: BTreeMap<usize, Converted>,
     inline: Option<(Weak<Session>, Chunks)>,
@@ -52,11 +54,12 @@ pub(super) struct Placement {
     pub(super) size: usize,
 }
 
-impl Request {
-    pub(super) fn new(part: Part) -> Self {
+impl<'a> Request<'a> {
+    pub(super) fn new(part: &'a Part) -> Self {
         Self {
             part,
             may_share: true,
+            earlier_tries: 0,
             converted: BTreeMap::new(),
             inline: None,
         }

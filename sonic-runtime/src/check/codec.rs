@@ -18,15 +18,13 @@ pub(crate) enum Codec {
 }
 
 impl Codec {
-    /// Chooses for a server that has the tensor as `wire`, and `announced` in its name's suffix.
-    pub(super) fn choose(
+    /// For a server that has the tensor as `wire`, with the `conversion` that was chosen for it.
+    pub(super) fn new(
         spec: &TensorSpec,
         wire: Datatype,
-        announced: Option<&str>,
-        setting: Option<&Conversion>,
+        conversion: Conversion,
         registry: &Registry,
     ) -> Result<Self, String> {
-        let conversion = precedence(spec, wire, announced, setting, registry)?;
         let host = spec.datatype;
         match (conversion, spec.fixed_point) {
             (Conversion::Standard(_), _) if wire == host => Ok(Self::Plain),
@@ -109,7 +107,7 @@ impl Codec {
 ///
 /// What was chosen at compile time is passed over where it does not fit, so that one binary can
 /// use both kinds of server. What is said at run time has to fit.
-fn precedence(
+pub(super) fn choose_conversion(
     spec: &TensorSpec,
     wire: Datatype,
     announced: Option<&str>,
@@ -143,6 +141,30 @@ fn precedence(
         Some(Err(unknown)) if wire != spec.datatype => Err(unknown),
         _ => Ok(Conversion::Standard(wire)),
     }
+}
+
+/// A warning, if the server reads the bits of a `chosen` conversion as other values than it wrote.
+pub(super) fn misreading(
+    chosen: &Conversion,
+    announced: &str,
+    registry: &Registry,
+) -> Option<String> {
+    let theirs = registry.find(announced).ok()?;
+    let agree = match (chosen, &theirs) {
+        (Conversion::Converted(ours), Conversion::Converted(theirs)) => {
+            same_layout(&**ours, &**theirs)
+        }
+        // A tensor that is passed on as it is has been converted by the producer.
+        _ => true,
+    };
+    (!agree).then(|| {
+        format!(
+            "it goes through `{}`, but the server announces `{}`, whose width or integer bits \
+             differ, so each side misreads the other's values",
+            chosen.name(),
+            theirs.name()
+        )
+    })
 }
 
 impl FixedFormat {

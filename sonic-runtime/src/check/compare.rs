@@ -3,11 +3,12 @@
 use sonic_proto::inference::model_metadata_response::TensorMetadata;
 use sonic_proto::split_converter;
 
-use super::{Codec, Offer, Target};
+use super::codec::{choose_conversion, misreading};
+use super::{Codec, Converters, Offer, Target};
+use crate::Datatype;
 use crate::convert::Registry;
-use crate::failure::Failure;
+use crate::failure::{Failure, Fault};
 use crate::model::TensorSpec;
-use crate::{Cause, Datatype};
 
 /// How to call one model on one server.
 pub(crate) struct Plan {
@@ -20,8 +21,11 @@ pub(crate) struct Plan {
     /// In the server's order, because FaaST reads them by position.
     pub(crate) inputs: Vec<WireTensor>,
     pub(crate) outputs: Vec<WireTensor>,
-    /// Our checksum keys that the server does not list.
-    pub(crate) unverified: Vec<&'static str>,
+    pub(crate) converters: Converters,
+    /// What could not be checked, or looks wrong but may be meant.
+    pub(crate) warnings: Vec<String>,
+    /// Why the server gave no index, if it was asked for one.
+    pub(crate) no_index: Option<String>,
 }
 
 /// One tensor as one server has it.
@@ -68,6 +72,8 @@ pub(crate) fn compare(
         offer,
         registry,
         differences: Vec::new(),
+        warnings: Vec::new(),
+        converters: Converters::default(),
     };
     let max_entries = comparison.batch_limit();
     let all_inputs = 0..signature.inputs.len();
@@ -80,12 +86,12 @@ pub(crate) fn compare(
     comparison.required_inputs();
     let wanted = target.outputs.iter().copied();
     let outputs = comparison.tensors("output", signature.outputs, wanted, &offer.metadata.outputs);
-    let unverified = comparison.checksums();
+    comparison.checksums();
 
     if !comparison.differences.is_empty() {
         let list = comparison.differences.join("\n    ");
         let message = format!("the server's model differs from the config:\n    {list}");
-        return Err(Failure::new(Cause::Mismatch, message));
+        return Err(Failure::new(Fault::Mismatch, message));
     }
     Ok(Plan {
         model: target.name.clone(),
@@ -94,7 +100,9 @@ pub(crate) fn compare(
         max_entries,
         inputs,
         outputs,
-        unverified,
+        converters: comparison.converters,
+        warnings: comparison.warnings,
+        no_index: offer.no_index.clone(),
     })
 }
 
@@ -103,13 +111,15 @@ struct Comparison<'a> {
     offer: &'a Offer,
     registry: &'a Registry,
     differences: Vec<String>,
+    warnings: Vec<String>,
+    converters: Converters,
 }
 
 impl Comparison<'_> {
     /// A lower limit on the server only means smaller requests.
     fn batch_limit(&mut self) -> usize {
         let ours = self.target.signature.max_batch_size;
-        let config = self.offer.config.as_ref();
+        let config = self.offer.config.as_ref().ok();
         let theirs = config.map_or(ours, |config| {
             usize::try_from(config.max_batch_size).unwrap_or(0)
         });
@@ -168,7 +178,7 @@ impl Comparison<'_> {
     }
 
     fn wire_tensor(
-        &self,
+        &mut self,
         index: usize,
         spec: &'static TensorSpec,
         theirs: &TensorMetadata,
@@ -181,18 +191,29 @@ impl Comparison<'_> {
         })?;
         let announced = split_converter(&theirs.name).1;
         let setting = self.target.converters.get(spec.name);
+        let conversion = choose_conversion(spec, datatype, announced, setting, self.registry)?;
+        self.converters.add(spec.name, &conversion);
+        if let Some(problem) =
+            announced.and_then(|name| misreading(&conversion, name, self.registry))
+        {
+            self.warnings
+                .push(format!("tensor `{}`: {problem}", spec.name));
+        }
         Ok(WireTensor {
             index,
             spec,
             name: theirs.name.clone(),
             datatype,
-            codec: Codec::choose(spec, datatype, announced, setting, self.registry)?,
+            codec: Codec::new(spec, datatype, conversion, self.registry)?,
         })
     }
 
     /// Triton only counts inputs, so it would not notice that the wrong one was left out.
     fn required_inputs(&mut self) {
-        let declared = self.offer.config.iter().flat_map(|config| &config.input);
+        let Ok(config) = &self.offer.config else {
+            return;
+        };
+        let declared = config.input.iter();
         for theirs in &self.offer.metadata.inputs {
             let name = split_converter(&theirs.name).0;
             let optional = declared
@@ -217,11 +238,20 @@ impl Comparison<'_> {
         }
     }
 
-    /// Compares the keys that both sides list, and returns those that only we do.
-    fn checksums(&mut self) -> Vec<&'static str> {
+    /// Compares the keys that both sides list, and warns of those that only we do.
+    fn checksums(&mut self) {
+        let own = self.target.signature.checksums;
+        if let Err(reason) = &self.offer.config {
+            let weights = if own.is_empty() { "" } else { ", its weights" };
+            self.warnings.push(format!(
+                "its config cannot be read, so its batch limit{weights} and which inputs are \
+                 optional are unverified: {reason}"
+            ));
+            return;
+        }
         let listed = self.offer.checksums();
         let mut unverified = Vec::new();
-        for &(key, ours) in self.target.signature.checksums {
+        for &(key, ours) in own {
             match listed.get(key) {
                 None => unverified.push(key),
                 Some(theirs) if theirs.eq_ignore_ascii_case(ours) => {}
@@ -232,6 +262,11 @@ impl Comparison<'_> {
                 }
             }
         }
-        unverified
+        if !unverified.is_empty() {
+            let keys = unverified.join("`, `");
+            (self.warnings).push(format!(
+                "its weights are unverified: it lists no checksum `{keys}`"
+            ));
+        }
     }
 }

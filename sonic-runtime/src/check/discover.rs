@@ -1,18 +1,23 @@
-//! Asks a server what it has.
+//! Asks a server what it has. Only metadata is needed: the index and the config may be refused,
+//! restricted or not routed.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::time::Duration;
 
+use prost::Message;
 use sonic_proto::STAND_IN_PARAMETER;
+use sonic_proto::inference::repository_index_response::ModelIndex;
 use sonic_proto::inference::{
-    ModelConfig, ModelConfigRequest, ModelMetadataRequest, ModelMetadataResponse,
-    RepositoryIndexRequest,
+    ModelConfig, ModelConfigRequest, ModelConfigResponse, ModelMetadataRequest,
+    ModelMetadataResponse, RepositoryIndexRequest, RepositoryIndexResponse,
 };
-use tonic::{Code, Status};
 
-use crate::Cause;
-use crate::failure::Failure;
+use crate::executor::Executor;
+use crate::failure::{Code, Failure, Fault};
 use crate::transport::Connection;
+
+/// The least time that a call which is not needed gets. Three fit in the default `connect_timeout`.
+const LEAST_PATIENCE: Duration = Duration::from_millis(2500);
 
 /// A model as one server describes it.
 #[derive(Debug)]
@@ -21,7 +26,10 @@ pub(crate) struct Offer {
     pub(crate) version: Option<String>,
     pub(crate) metadata: ModelMetadataResponse,
     /// Metadata cannot tell a batch dimension from a variable one, and has no batch limit.
-    pub(crate) config: Option<ModelConfig>,
+    /// The error is why there is none.
+    pub(crate) config: Result<ModelConfig, String>,
+    /// Why the server gave no index, if it was asked for one.
+    pub(super) no_index: Option<String>,
 }
 
 impl Offer {
@@ -29,6 +37,7 @@ impl Offer {
         let parameter = self
             .config
             .as_ref()
+            .ok()
             .and_then(|config| config.parameters.get(STAND_IN_PARAMETER));
         parameter.is_some_and(|parameter| parameter.string_value == "true")
     }
@@ -47,91 +56,190 @@ impl Offer {
     }
 }
 
-/// With no `version`, the offer is of the one that the server would choose.
-pub(crate) async fn discover(
-    connection: &Arc<Connection>,
-    name: &str,
-    version: Option<&str>,
-) -> Result<Offer, Failure> {
-    let mut stubs = connection.stubs();
+/// The questions to one server about one model.
+pub(crate) struct Inquiry<'a> {
+    connection: &'a Connection,
+    executor: &'a Executor,
+    model: &'a str,
+    /// For each call that is not needed.
+    patience: Duration,
+}
 
-    // SuperSONIC's admission control acts on this call, so it is made even for a known model.
-    let index = match stubs
-        .repository_index(RepositoryIndexRequest::default())
-        .await
-    {
-        Ok(index) => Some(index.into_inner().models),
-        Err(status) => match connection.failure(&status) {
-            // A server may lack or restrict the index and still infer.
-            failure if matches!(failure.cause, Cause::Unsupported | Cause::Rejected) => None,
-            failure
-                if failure.cause == Cause::Denied
-                    && status.code() != Code::Unauthenticated
-                    && std::error::Error::source(&status).is_none() =>
-            {
-                None
-            }
-            failure => return Err(failure),
-        },
-    };
-    let failure = |status: Status| {
-        let mut failure = connection.failure(&status);
-        match &index {
-            // This is how FaaST, which has no index, says that it lacks the model.
-            None if status.code() == Code::Cancelled => failure.cause = Cause::ModelNotFound,
-            Some(index) if failure.cause == Cause::ModelNotFound => {
-                let entries = index
-                    .iter()
-                    .map(|model| format!("{} {}", model.name, model.version));
-                let entries: Vec<_> = entries.map(|entry| entry.trim().to_owned()).collect();
-                let message = format!(
-                    "{}; the server has [{}]",
-                    failure.message,
-                    entries.join(", ")
-                );
-                failure = Failure::new(Cause::ModelNotFound, message);
-            }
-            // These calls carry no event's data, so it is the server that is at fault.
-            _ if failure.cause == Cause::Rejected => failure.cause = Cause::BadReply,
-            _ => {}
+type Index = Result<Vec<ModelIndex>, Failure>;
+
+impl<'a> Inquiry<'a> {
+    /// `limit` is the deadline that the caller sets for all of it.
+    pub(crate) fn new(
+        connection: &'a Connection,
+        executor: &'a Executor,
+        model: &'a str,
+        limit: Duration,
+    ) -> Self {
+        Self {
+            connection,
+            executor,
+            model,
+            patience: LEAST_PATIENCE.max(limit / 4),
         }
-        failure
-    };
+    }
 
-    let request = ModelMetadataRequest {
-        name: name.to_owned(),
-        version: version.unwrap_or_default().to_owned(),
-    };
-    let metadata = stubs
-        .model_metadata(request)
-        .await
-        .map_err(failure)?
-        .into_inner();
-    let offered = &metadata.versions;
-    let version = match version {
-        Some(wanted) if !offered.is_empty() && !offered.iter().any(|version| version == wanted) => {
-            let message = format!("it has versions [{}], but not {wanted}", offered.join(", "));
-            return Err(Failure::new(Cause::ModelNotFound, message));
+    /// With no `version`, the offer is of the one that the server would choose.
+    pub(crate) async fn offer(
+        &self,
+        version: Option<&str>,
+        joined: bool,
+    ) -> Result<Offer, Failure> {
+        // SuperSONIC's admission control acts on this call, and is meant for new clients only.
+        let index = if joined {
+            None
+        } else {
+            Some(self.index().await?)
+        };
+        if let Some(Err(refusal)) = &index
+            && refusal.fault == Fault::Overloaded
+        {
+            return Err(refusal
+                .clone()
+                .and(" (RepositoryIndex: it admits no new client now)"));
         }
-        Some(wanted) => Some(wanted.to_owned()),
-        None => offered
-            .iter()
-            .max_by_key(|version| version.parse::<u64>().ok())
-            .cloned(),
-    };
 
-    let request = ModelConfigRequest {
-        name: name.to_owned(),
-        version: version.clone().unwrap_or_default(),
+        let metadata = match self.metadata(version).await {
+            Ok(metadata) => metadata,
+            Err(failure) => return Err(self.explain(failure, version, index).await),
+        };
+        let offered = &metadata.versions;
+        let version = match version {
+            Some(wanted) if !offered.is_empty() && !offered.iter().any(|own| own == wanted) => {
+                let message = format!("it has versions [{}], but not {wanted}", offered.join(", "));
+                return Err(Failure::new(Fault::ModelNotFound, message));
+            }
+            Some(wanted) => Some(wanted.to_owned()),
+            None => (offered.iter())
+                .max_by_key(|version| version.parse::<u64>().ok())
+                .cloned(),
+        };
+
+        let mut config = self.config(version.as_deref()).await?;
+        if config.is_err() {
+            // A server that is going down, or one passing error, must not waive the config's checks.
+            self.metadata(version.as_deref()).await?;
+            config = self.config(version.as_deref()).await?;
+        }
+        Ok(Offer {
+            version,
+            metadata,
+            config,
+            no_index: index.and_then(Result::err).map(|failure| failure.message),
+        })
+    }
+
+    async fn metadata(&self, version: Option<&str>) -> Result<ModelMetadataResponse, Failure> {
+        let request = ModelMetadataRequest {
+            name: self.model.to_owned(),
+            version: version.unwrap_or_default().to_owned(),
+        };
+        let reply = self.connection.call("ModelMetadata", &request).await;
+        reply.map_err(|failure| match failure.fault {
+            // The call carries no event's data, so it is the server that is at fault.
+            Fault::BadData | Fault::ModelFailed => Failure {
+                fault: Fault::BadReply,
+                ..failure
+            },
+            _ => failure,
+        })
+    }
+
+    async fn index(&self) -> Result<Index, Failure> {
+        let request = RepositoryIndexRequest::default();
+        let reply = self.optional("RepositoryIndex", &request).await?;
+        Ok(reply.map(|index: RepositoryIndexResponse| index.models))
+    }
+
+    async fn config(&self, version: Option<&str>) -> Result<Result<ModelConfig, String>, Failure> {
+        let request = ModelConfigRequest {
+            name: self.model.to_owned(),
+            version: version.unwrap_or_default().to_owned(),
+        };
+        Ok(match self.optional("ModelConfig", &request).await? {
+            Ok(ModelConfigResponse { config }) => config.ok_or_else(|| "it is empty".to_owned()),
+            Err(failure) => Err(failure.message),
+        })
+    }
+
+    /// A call that the server may refuse. The outer error is a failure of the connection itself.
+    async fn optional<Reply: Message + Default>(
+        &self,
+        method: &str,
+        request: &impl Message,
+    ) -> Result<Result<Reply, Failure>, Failure> {
+        let call = self.connection.call(method, request);
+        match self.executor.within(self.patience, call).await {
+            Some(Err(failure)) if failure.is_the_connections() => Err(failure),
+            Some(reply) => Ok(reply),
+            None => {
+                let problem = format!("no answer to {method} in {:?}", self.patience);
+                Ok(Err(Failure::new(Fault::TimedOut, problem)))
+            }
+        }
+    }
+
+    /// Adds what the index says to a failure of metadata.
+    async fn explain(
+        &self,
+        mut failure: Failure,
+        version: Option<&str>,
+        index: Option<Index>,
+    ) -> Failure {
+        // This is how FaaST, which has no index, says that it lacks the model.
+        let has_no_index = matches!(&index, Some(Err(why)) if why.fault == Fault::Unsupported);
+        if has_no_index && failure.code == Some(Code::Cancelled) {
+            failure.fault = Fault::ModelNotFound;
+        }
+        if !failure.is_about_the_model() {
+            return failure;
+        }
+        let index = match index {
+            Some(index) => index,
+            None => self.index().await.unwrap_or_else(Err),
+        };
+        match index {
+            Ok(index) => {
+                let found = describe(&index, self.model, version, failure.fault);
+                failure.and(&found)
+            }
+            Err(_) => failure,
+        }
+    }
+}
+
+/// Why `model` is not ready, and if it is not found, which models are.
+fn describe(index: &[ModelIndex], model: &str, version: Option<&str>, fault: Fault) -> String {
+    let named = |entry: &ModelIndex| {
+        format!("{} {}", entry.name, entry.version)
+            .trim()
+            .to_owned()
     };
-    let config = match stubs.model_config(request).await {
-        Ok(reply) => reply.into_inner().config,
-        Err(status) if status.code() == Code::Unimplemented => None,
-        Err(status) => return Err(failure(status)),
+    let is_ready = |entry: &&ModelIndex| entry.state == "READY";
+    let is_wanted = |entry: &&ModelIndex| {
+        entry.name == model
+            && version.is_none_or(|v| entry.version.is_empty() || entry.version == v)
     };
-    Ok(Offer {
-        version,
-        metadata,
-        config,
-    })
+    let unready = index
+        .iter()
+        .filter(is_wanted)
+        .filter(|entry| !is_ready(entry));
+    let mut remarks: Vec<_> = unready
+        .map(
+            |entry| match (entry.state.as_str(), entry.reason.as_str()) {
+                ("", _) => format!("; `{}` is in its repository, but not loaded", named(entry)),
+                (state, "") => format!("; `{}` is {state}", named(entry)),
+                (state, reason) => format!("; `{}` is {state}: {reason}", named(entry)),
+            },
+        )
+        .collect();
+    if fault == Fault::ModelNotFound {
+        let ready: Vec<_> = index.iter().filter(is_ready).map(named).collect();
+        remarks.push(format!("; the server has [{}]", ready.join(", ")));
+    }
+    remarks.concat()
 }

@@ -2,10 +2,12 @@
 
 mod codec;
 mod compare;
+mod converters;
 mod discover;
 mod target;
 
 pub(crate) use codec::Codec;
 pub(crate) use compare::{Plan, WireTensor, compare};
-pub(crate) use discover::{Offer, discover};
+pub(crate) use converters::Converters;
+pub(crate) use discover::{Inquiry, Offer};
 pub(crate) use target::Target;

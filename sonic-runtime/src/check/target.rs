@@ -6,7 +6,7 @@ use sonic_proto::split_converter;
 
 use crate::convert::Conversion;
 use crate::model::{Signature, TensorSpec};
-use crate::{Error, Result, Settings};
+use crate::{Result, Settings};
 
 #[derive(Debug)]
 pub(crate) struct Target {
@@ -24,10 +24,8 @@ impl Target {
     pub(crate) fn new(signature: &'static Signature, settings: &Settings) -> Result<Self> {
         let own = settings.for_model(signature.name);
         let invalid = |setting: &str, problem: String| {
-            Error::Settings(format!(
-                "`{setting}` for model `{}`: {problem}",
-                signature.name
-            ))
+            let problem = format!("`{setting}` for model `{}`: {problem}", signature.name);
+            settings.invalid(setting, &problem)
         };
 
         let mut outputs: Vec<_> = (0..signature.outputs.len()).collect();

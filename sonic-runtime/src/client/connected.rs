@@ -56,7 +56,7 @@ impl<P: Producer> Connected<P> {
     ///
     /// As for [`process`](Self::process).
     pub fn process_blocking(&self, event: &P::Event) -> Result<P::Product> {
-        self.model.shared().executor.block_on(self.process(event))
+        self.model.pool().executor.block_on(self.process(event))
     }
 
     /// Processes enough events at once to keep the servers busy, and yields in their order the
@@ -73,7 +73,7 @@ impl<P: Producer> Connected<P> {
                 let outputs = self.model.infer_on_task(inputs).await?;
                 self.producer.produce(event.borrow(), state, &outputs)
             })
-            .buffered(self.model.shared().events_in_flight())
+            .buffered(self.model.pool().events_in_flight())
             .filter(|result| {
                 ready(
                     result

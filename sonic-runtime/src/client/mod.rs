@@ -2,8 +2,6 @@
 
 mod connected;
 mod model;
-mod server_times;
-mod shared;
 
 use std::fmt;
 use std::sync::Arc;
@@ -12,13 +10,12 @@ use prost::Message;
 
 pub use self::connected::Connected;
 pub use self::model::Model;
-#[cfg(feature = "job")]
-pub(crate) use self::shared::with_sources;
-pub(crate) use self::shared::{FALLBACK_LABEL, Shared};
 use crate::call::Caller;
 use crate::check::Target;
+#[cfg(feature = "job")]
+pub(crate) use crate::error::with_sources;
 use crate::model::Signature;
-use crate::pool::{Router, first_offer};
+use crate::pool::{Pool, Router, first_offer};
 use crate::{Producer, Result, Settings, SonicModel, Stats};
 
 /// A pool of servers, with one connection to each, for any number of models and producers.
@@ -28,7 +25,7 @@ use crate::{Producer, Result, Settings, SonicModel, Stats};
 /// Either way, its futures can be polled by any executor, and dropping one is safe.
 #[derive(Clone)]
 pub struct Client {
-    shared: Arc<Shared>,
+    pool: Arc<Pool>,
 }
 
 impl Client {
@@ -39,7 +36,7 @@ impl Client {
     /// If an address, a certificate, a secret or another setting cannot be used.
     pub fn new(settings: Settings) -> Result<Self> {
         Ok(Self {
-            shared: Arc::new(Shared::new(settings)?),
+            pool: Arc::new(Pool::new(settings)?),
         })
     }
 
@@ -58,7 +55,7 @@ impl Client {
     ///
     /// As for [`model`](Self::model).
     pub fn model_blocking<M: SonicModel>(&self) -> Result<Model<M>> {
-        self.shared.executor.block_on(self.model())
+        self.pool.executor.block_on(self.model())
     }
 
     /// Finds a server whose model matches the producer's, and readies it for events.
@@ -76,13 +73,13 @@ impl Client {
     ///
     /// As for [`model`](Self::model).
     pub fn connect_blocking<P: Producer>(&self, producer: P) -> Result<Connected<P>> {
-        self.shared.executor.block_on(self.connect(producer))
+        self.pool.executor.block_on(self.connect(producer))
     }
 
     /// The counters, as they are now.
     #[must_use]
     pub fn stats(&self) -> Stats {
-        self.shared.stats.lock().clone()
+        self.pool.stats.lock().clone()
     }
 
     /// Frees the shared memory that servers hold for this client and, with `verbose`, logs their
@@ -91,17 +88,17 @@ impl Client {
     /// Dropping the client and its handles frees that memory too, but in the background, which a
     /// process that is about to exit does not wait for.
     pub async fn close(self) {
-        let shared = Arc::clone(&self.shared);
+        let pool = Arc::clone(&self.pool);
         let closing = async move {
-            shared.close().await;
+            pool.close().await;
             Ok(())
         };
-        _ = self.shared.executor.run(closing).await;
+        _ = self.pool.executor.run(closing).await;
     }
 
     /// Like [`close`](Self::close), from a thread that may block.
     pub fn close_blocking(self) {
-        let executor = self.shared.executor.clone();
+        let executor = self.pool.executor.clone();
         _ = executor.block_on(async {
             self.close().await;
             Ok(())
@@ -109,16 +106,16 @@ impl Client {
     }
 
     async fn caller(&self, signature: &'static Signature) -> Result<Caller> {
-        let target = Target::new(signature, &self.shared.settings)?;
-        let starting = Router::start(Arc::clone(&self.shared), target);
-        Ok(Caller::new(self.shared.executor.run(starting).await?))
+        let target = Target::new(signature, &self.pool.settings)?;
+        let starting = Router::start(Arc::clone(&self.pool), target);
+        Ok(Caller::new(self.pool.executor.run(starting).await?))
     }
 
     /// For `sonic-codegen check --server`: the version that matched, if the server has versions.
     #[doc(hidden)]
     pub fn check_signature(&self, signature: &'static Signature) -> Result<Option<String>> {
         Ok(self
-            .shared
+            .pool
             .executor
             .block_on(self.caller(signature))?
             .router
@@ -128,24 +125,24 @@ impl Client {
     /// For `sonic-codegen --from-server`: the encoded `ModelConfig`, empty if there is none.
     #[doc(hidden)]
     pub fn fetch_config(&self, model: &str) -> Result<Vec<u8>> {
-        let (shared, model) = (Arc::clone(&self.shared), model.to_owned());
-        let executor = &self.shared.executor;
+        let (pool, model) = (Arc::clone(&self.pool), model.to_owned());
+        let executor = &self.pool.executor;
         let offer =
-            executor.block_on(executor.run(async move { first_offer(&shared, &model).await }))?;
+            executor.block_on(executor.run(async move { first_offer(&pool, &model).await }))?;
         Ok(offer.config.unwrap_or_default().encode_to_vec())
     }
 
     /// How many events it takes to keep the servers busy.
     #[cfg(feature = "job")]
     pub(crate) fn events_in_flight(&self) -> usize {
-        self.shared.events_in_flight()
+        self.pool.events_in_flight()
     }
 }
 
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Client")
-            .field("settings", &self.shared.settings)
+            .field("settings", &self.pool.settings)
             .finish_non_exhaustive()
     }
 }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use tracing::Instrument;
 
-use super::Shared;
 use crate::call::Caller;
+use crate::pool::Pool;
 use crate::{Result, SonicModel};
 
 /// A model that has been found on a server: fill its inputs, and get its outputs.
@@ -54,7 +54,7 @@ impl<M: SonicModel> Model<M> {
     pub(super) async fn infer_on_task(&self, inputs: M::Inputs) -> Result<M::Outputs> {
         let (caller, batch) = (Arc::clone(&self.caller), M::unwrap_inputs(inputs));
         let call = async move { caller.call(batch).await }.in_current_span();
-        Ok(M::wrap_outputs(self.shared().executor.run(call).await?))
+        Ok(M::wrap_outputs(self.pool().executor.run(call).await?))
     }
 
     /// Like [`infer`](Self::infer), from a thread that may block.
@@ -63,7 +63,7 @@ impl<M: SonicModel> Model<M> {
     ///
     /// As for [`infer`](Self::infer).
     pub fn infer_blocking(&self, inputs: M::Inputs) -> Result<M::Outputs> {
-        self.shared().executor.block_on(self.infer(inputs))
+        self.pool().executor.block_on(self.infer(inputs))
     }
 
     /// The model's name on the servers.
@@ -98,8 +98,8 @@ impl<M: SonicModel> Model<M> {
         converters
     }
 
-    pub(super) fn shared(&self) -> &Shared {
-        &self.caller.router.shared
+    pub(super) fn pool(&self) -> &Pool {
+        &self.caller.router.pool
     }
 }
 

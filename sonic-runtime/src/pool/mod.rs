@@ -1,14 +1,163 @@
 //! The servers that all models share, and each model's choice among them.
+//!
+//! | Word | Is |
+//! |---|---|
+//! | [`Pool`] | All that the models of one client share |
+//! | [`Listing`] | An entry of the `servers` setting, whose name may have several addresses |
+//! | [`Peer`] | One server, with its connection |
+//! | [`Router`] | One model's view of the pool |
+//! | Route | One model on one peer: whether it is in use, its health and its pace |
+//! | [`Session`] | A connection on which a model has passed the check |
+//! | [`Lease`] | The right to have one request out in a session |
+//! | Probe | A request that is known to be good, and that no event depends on |
 
+mod balance;
+mod checks;
+mod health;
+mod hedging;
+mod latency;
+mod lease;
+mod listing;
 mod peer;
-mod retry;
+mod pin;
+mod reports;
 mod route;
 mod router;
+mod server_times;
 mod session;
+mod slots;
 mod start;
 
-pub(crate) use peer::Peer;
-pub(crate) use retry::{History, backoff};
-pub(crate) use router::Router;
-pub(crate) use session::Session;
-pub(crate) use start::first_offer;
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::num::NonZero;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+
+pub(crate) use self::hedging::Hedge;
+pub(crate) use self::latency::SizeClass;
+pub(crate) use self::lease::{Flight, Lease};
+use self::listing::Listing;
+pub(crate) use self::peer::Peer;
+pub(crate) use self::reports::ProbeOutcome;
+pub(crate) use self::router::Router;
+use self::server_times::ServerTimes;
+pub(crate) use self::session::Session;
+pub(crate) use self::start::first_offer;
+use crate::error::with_sources;
+use crate::executor::Executor;
+use crate::failure::{Failure, Fault};
+use crate::transport::{Endpoint, request_headers};
+use crate::{Mode, Result, Server, Settings, Stats};
+
+const FALLBACK_LABEL: &str = "the local fallback";
+
+pub(crate) struct Pool {
+    pub(crate) settings: Settings,
+    /// Those of every inference request.
+    pub(crate) headers: http::HeaderMap,
+    pub(crate) executor: Executor,
+    pub(crate) stats: Mutex<Stats>,
+    /// The preferred one first.
+    listings: Vec<Listing>,
+    fallbacks: Mutex<HashMap<SocketAddr, Arc<Peer>>>,
+    server_times: ServerTimes,
+}
+
+impl Pool {
+    pub(crate) fn new(settings: Settings) -> Result<Self> {
+        if settings.max_in_flight == 0 {
+            return Err(settings.invalid("max_in_flight", "`max_in_flight` must be at least 1"));
+        }
+        let mut listings = Vec::<Listing>::new();
+        for server in &settings.servers {
+            let listing = Listing::new(Endpoint::new(server)?, &settings);
+            // A server that is listed twice would get twice its share of requests.
+            if (listings.iter()).all(|other| other.label() != listing.label()) {
+                listings.push(listing);
+            }
+        }
+        if let Some(name) = &settings.preferred_server
+            && !listings.iter().any(|listing| listing.preferred)
+        {
+            let listed: Vec<_> = listings.iter().map(Listing::label).collect();
+            let listed = listed.join(", ");
+            let problem = format!("`preferred_server` is {name:?}, but the servers are [{listed}]");
+            return Err(settings.invalid("preferred_server", &problem));
+        }
+        listings.sort_by_key(|listing| !listing.preferred);
+        Ok(Self {
+            headers: request_headers(settings.timeout, settings.compression),
+            settings,
+            executor: Executor::new()?,
+            stats: Mutex::new(Stats::new()),
+            listings,
+            fallbacks: Mutex::default(),
+            server_times: ServerTimes::default(),
+        })
+    }
+
+    /// How many requests the servers can have in flight between them.
+    pub(crate) fn capacity(&self) -> usize {
+        let servers = self.peers().count().max(1);
+        self.settings.max_in_flight.saturating_mul(servers)
+    }
+
+    /// How many events it takes to keep the servers busy.
+    pub(crate) fn events_in_flight(&self) -> usize {
+        match self.settings.mode {
+            Mode::Sync => 1,
+            // A few batches are out while the next one fills.
+            Mode::Async => self
+                .capacity()
+                .max(self.settings.batch_size.saturating_mul(4)),
+        }
+    }
+
+    pub(crate) async fn close(&self) {
+        self.server_times.log(&self.executor).await;
+        let peers: Vec<_> = self.peers().collect();
+        join_all((peers.iter()).map(|peer| peer.release_regions(&self.executor))).await;
+    }
+
+    fn peers(&self) -> impl Iterator<Item = Arc<Peer>> {
+        self.listings.iter().flat_map(Listing::peers)
+    }
+
+    /// Has the fallback load `model`. Must be polled on the client's runtime.
+    async fn start_fallback(&self, model: &str) -> Result<Arc<Peer>, Failure> {
+        let failed = |reason: String| Failure::new(Fault::Unsupported, reason);
+        let fallback = self.settings.fallback.clone();
+        let fallback = fallback.ok_or_else(|| failed("none is set".to_owned()))?;
+        let model = model.to_owned();
+        let address = tokio::task::spawn_blocking(move || fallback.server.serve(&model))
+            .await
+            .map_err(|panic| failed(panic.to_string()))?
+            .map_err(|error| failed(with_sources(&*error)))?;
+
+        let endpoint =
+            Endpoint::new(&Server::from(address)).map_err(|error| failed(error.to_string()))?;
+        // It shares our cores, so more requests would only wait there, against their deadlines.
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+        let limit = self.settings.max_in_flight.min(2 * cores);
+        let mut fallbacks = self.fallbacks.lock();
+        Ok(Arc::clone(fallbacks.entry(address).or_insert_with(|| {
+            let label = FALLBACK_LABEL.to_owned();
+            let mut peer = Peer::new(Arc::new(endpoint), label, vec![address], limit);
+            peer.is_fallback = true;
+            Arc::new(peer)
+        })))
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        for peer in self.peers().filter(|peer| peer.regions.may_be_registered()) {
+            let executor = self.executor.clone();
+            self.executor
+                .spawn(async move { peer.release_regions(&executor).await });
+        }
+    }
+}

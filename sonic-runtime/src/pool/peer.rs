@@ -1,23 +1,31 @@
 //! One server, as all models share it.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
 
+use super::slots::Slots;
 use crate::executor::Executor;
 use crate::failure::Failure;
 use crate::shm::Regions;
 use crate::transport::{Connection, Endpoint};
 
+/// How long closing may take to unregister regions. Behind a balancer it takes many more calls.
+const RELEASE_LIMIT: Duration = Duration::from_secs(2);
+const BALANCED_RELEASE_LIMIT: Duration = Duration::from_secs(10);
+
 pub(crate) struct Peer {
-    pub(crate) endpoint: Endpoint,
-    /// One permit for each request that it may have in flight.
-    pub(super) slots: Arc<Semaphore>,
+    /// How messages refer to it.
+    pub(crate) label: String,
     pub(crate) regions: Regions,
     pub(crate) is_fallback: bool,
+    pub(super) endpoint: Arc<Endpoint>,
+    /// Tried in turn.
+    pub(super) addresses: Vec<SocketAddr>,
+    pub(super) slots: Slots,
     /// Whether it has ever described a model, which shows that the settings suit it.
     pub(super) has_answered: AtomicBool,
     current: Mutex<Option<Arc<Connection>>>,
@@ -26,23 +34,26 @@ pub(crate) struct Peer {
 }
 
 impl Peer {
-    pub(crate) fn new(endpoint: Endpoint, max_in_flight: usize, is_fallback: bool) -> Self {
+    pub(super) fn new(
+        endpoint: Arc<Endpoint>,
+        label: String,
+        addresses: Vec<SocketAddr>,
+        max_in_flight: usize,
+    ) -> Self {
         Self {
+            label,
+            regions: Regions::new(),
+            is_fallback: false,
             endpoint,
-            slots: Arc::new(Semaphore::new(max_in_flight.min(Semaphore::MAX_PERMITS))),
-            regions: Regions::default(),
-            is_fallback,
+            addresses,
+            slots: Slots::new(max_in_flight),
             has_answered: AtomicBool::new(false),
             current: Mutex::default(),
             connecting: tokio::sync::Mutex::default(),
         }
     }
 
-    pub(crate) fn label(&self) -> &str {
-        &self.endpoint.label
-    }
-
-    pub(crate) fn open_connection(&self) -> Option<Arc<Connection>> {
+    pub(super) fn open_connection(&self) -> Option<Arc<Connection>> {
         self.current
             .lock()
             .clone()
@@ -50,30 +61,47 @@ impl Peer {
     }
 
     /// The open connection, or a new one. Must be polled on the client's runtime.
-    pub(crate) async fn connect(&self) -> Result<Arc<Connection>, Failure> {
+    pub(super) async fn connect(&self) -> Result<Arc<Connection>, Failure> {
         let _turn = self.connecting.lock().await;
         if let Some(connection) = self.open_connection() {
             return Ok(connection);
         }
-        let connection = Arc::new(Connection::open(&self.endpoint).await?);
+        let connection = Arc::new(Connection::open(&self.endpoint, &self.addresses).await?);
         *self.current.lock() = Some(Arc::clone(&connection));
         Ok(connection)
     }
 
+    /// Uses no more shared memory with this server, and frees it once its requests have ended.
+    pub(crate) fn stop_sharing_memory(self: Arc<Self>, executor: &Executor) {
+        self.regions.stop();
+        if !self.regions.may_be_registered() {
+            return;
+        }
+        let own = executor.clone();
+        executor.spawn(async move {
+            while self.regions.are_in_use() {
+                own.sleep(Duration::from_millis(100)).await;
+            }
+            self.release_regions(&own).await;
+        });
+    }
+
     /// Unregisters our shared memory, if the server can be asked to.
-    pub(crate) async fn release_regions(&self, executor: &Executor) {
+    pub(super) async fn release_regions(&self, executor: &Executor) {
+        if !self.regions.may_be_registered() {
+            return;
+        }
+        let limit = if self.regions.are_behind_a_balancer() {
+            BALANCED_RELEASE_LIMIT
+        } else {
+            RELEASE_LIMIT
+        };
         let release = async {
-            let Ok(connection) = self.connect().await else {
-                return;
-            };
-            // Triton can find a region in use for a moment after its reply.
-            while self.regions.release(&connection).await && !connection.is_closed() {
-                executor.sleep(Duration::from_millis(20)).await;
+            if let Ok(connection) = self.connect().await {
+                self.regions.release(&connection, executor).await;
             }
         };
-        if !self.regions.is_empty() {
-            executor.within(Duration::from_secs(2), release).await;
-            self.regions.clear();
-        }
+        executor.within(limit, release).await;
+        self.regions.clear();
     }
 }

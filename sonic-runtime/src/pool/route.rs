@@ -1,21 +1,25 @@
 //! The state of one model on one server.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Peer, Session, backoff};
-use crate::{Attempt, Cause};
-
-/// How often a server that would say the same again is asked, while others do the work.
-const SLOW_RECHECK: Duration = Duration::from_secs(30);
+use super::health::{Absence, Health, Outages};
+use super::latency::Pace;
+use super::{FALLBACK_LABEL, Peer, Session};
+use crate::Attempt;
+use crate::retry::Setback;
 
 #[derive(Clone)]
 pub(super) enum Origin {
-    Listed(Arc<Peer>),
-    /// The fallback as the model's only server.
+    /// With the index of its listing.
+    Listed(usize, Arc<Peer>),
+    /// The fallback, since no server is listed.
     Fallback,
+    /// The fallback, since no listed server has the model.
+    Substitute,
     /// The fallback, while every listed server is down.
     Standby,
 }
@@ -23,45 +27,70 @@ pub(super) enum Origin {
 impl Origin {
     pub(super) fn label(&self) -> &str {
         match self {
-            Self::Listed(peer) => peer.label(),
-            Self::Fallback | Self::Standby => crate::client::FALLBACK_LABEL,
+            Self::Listed(_, peer) => &peer.label,
+            Self::Fallback | Self::Substitute | Self::Standby => FALLBACK_LABEL,
+        }
+    }
+
+    pub(super) fn listing(&self) -> Option<usize> {
+        match self {
+            Self::Listed(listing, _) => Some(*listing),
+            _ => None,
         }
     }
 }
 
 pub(super) enum State {
-    Ready(Arc<Session>),
+    InUse(Arc<Session>),
+    /// It has passed the check, but gets events only as a last resort until it answers a probe.
+    OnProbation(Arc<Session>),
     Checking,
-    Idle { check_at: Instant },
+    Out,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Probe {
+    NotNeeded,
+    Due,
+    Out,
 }
 
 pub(super) struct Route {
+    /// Unique within the process.
+    pub(super) id: u64,
     pub(super) origin: Origin,
     pub(super) preferred: bool,
     pub(super) state: State,
-    /// Why it is not in use, if it has failed since it was last ready.
-    pub(super) failure: Option<Attempt>,
-    /// Counts finished checks, so that a caller can tell a fresh verdict from an old one.
-    pub(super) checks: u64,
-    /// Failures since it last answered a request.
-    streak: u32,
-    has_been_ready: bool,
-    warned: Option<Cause>,
+    pub(super) probe: Probe,
+    pub(super) health: Health,
+    pub(super) pace: Pace,
+    /// Why it is not in use, if it has failed since it last was.
+    pub(super) setback: Option<Setback>,
+    /// The number of its last check among all the router's, or 0.
+    pub(super) last_check: u64,
+    /// Whether it has ever passed a check, or a server of the same name had when it appeared.
+    pub(super) joined: bool,
+    /// Whether the user has been told what its check found.
+    pub(super) announced: bool,
+    outages: Outages,
 }
 
 impl Route {
     pub(super) fn new(origin: Origin, preferred: bool) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             origin,
             preferred,
-            state: State::Idle {
-                check_at: Instant::now(),
-            },
-            failure: None,
-            checks: 0,
-            streak: 0,
-            has_been_ready: false,
-            warned: None,
+            state: State::Out,
+            probe: Probe::NotNeeded,
+            health: Health::new(Instant::now()),
+            pace: Pace::new(),
+            setback: None,
+            last_check: 0,
+            joined: false,
+            announced: false,
+            outages: Outages::default(),
         }
     }
 
@@ -69,76 +98,71 @@ impl Route {
         matches!(self.origin, Origin::Standby)
     }
 
-    /// The session, unless its connection has closed, in which case a check is due.
-    pub(super) fn session(&mut self) -> Option<&Arc<Session>> {
-        if matches!(&self.state, State::Ready(session) if session.connection.is_closed()) {
-            self.state = State::Idle {
-                check_at: Instant::now(),
-            };
-        }
+    pub(super) fn is_on_probation(&self) -> bool {
+        matches!(self.state, State::OnProbation(_))
+    }
+
+    /// Whether it is in use, and not merely standing by.
+    pub(super) fn is_regular(&self) -> bool {
+        matches!(self.state, State::InUse(_)) && !self.is_standby()
+    }
+
+    pub(super) fn session(&self) -> Option<&Arc<Session>> {
         match &self.state {
-            State::Ready(session) => Some(session),
-            _ => None,
+            State::InUse(session) | State::OnProbation(session) => Some(session),
+            State::Checking | State::Out => None,
         }
     }
 
-    pub(super) fn uses(&self, session: &Arc<Session>) -> bool {
-        matches!(&self.state, State::Ready(current) if Arc::ptr_eq(current, session))
+    pub(super) fn has(&self, session: &Arc<Session>) -> bool {
+        self.session().is_some_and(|own| Arc::ptr_eq(own, session))
     }
 
-    /// Puts a checked session to use, and tells whether it is the route's first.
-    pub(super) fn set_ready(&mut self, session: Arc<Session>) -> bool {
-        self.state = State::Ready(session);
-        self.failure = None;
-        !std::mem::replace(&mut self.has_been_ready, true)
-    }
-
-    pub(super) fn answered(&mut self, model: &str) {
-        self.streak = 0;
-        if self.warned.take().is_some() {
-            tracing::info!(
-                "model `{model}` is being served by {} again",
-                self.origin.label()
-            );
+    /// Lets go of a session whose connection has closed, which makes a check due.
+    pub(super) fn drop_closed_session(&mut self) {
+        if (self.session()).is_some_and(|session| session.connection.is_closed()) {
+            (self.state, self.probe) = (State::Out, Probe::NotNeeded);
         }
     }
 
-    /// A server that has had the model and now lacks it is most likely still loading it.
-    pub(super) fn reinterpret(&self, cause: Cause) -> Cause {
-        match cause {
-            Cause::ModelNotFound if self.has_been_ready => Cause::Unavailable,
-            cause => cause,
+    /// Puts the route's session to use, because it has answered an event or a probe.
+    pub(super) fn admit(&mut self, model: &str, now: Instant) {
+        if let State::OnProbation(session) = &self.state {
+            self.state = State::InUse(Arc::clone(session));
+            (self.setback, self.probe) = (None, Probe::NotNeeded);
+        }
+        if self.outages.recovered(now) {
+            let server = self.origin.label();
+            tracing::info!("model `{model}` is being served by {server} again");
         }
     }
 
-    /// Takes the route out of use until a check passes.
-    pub(super) fn set_down(&mut self, attempt: Attempt, max_backoff: Duration) {
-        self.streak = self.streak.saturating_add(1);
-        let pause = match attempt.cause {
-            cause if cause.is_lasting() => SLOW_RECHECK,
-            _ => backoff(self.streak, max_backoff, fastrand::f64()),
-        };
-        self.state = State::Idle {
-            check_at: Instant::now() + pause,
-        };
-        self.failure = Some(attempt);
+    /// Takes the route out of use until a check passes. With no `attempt`, it is not an outage.
+    pub(super) fn take_out(
+        &mut self,
+        why: Absence,
+        attempt: Option<Attempt>,
+        max_backoff: Duration,
+    ) {
+        (self.state, self.probe) = (State::Out, Probe::NotNeeded);
+        (self.health).leave(why, max_backoff, fastrand::f64(), Instant::now());
+        if let Some(attempt) = attempt {
+            let hopeless = why == Absence::SetAside;
+            self.setback = Some(Setback { attempt, hopeless });
+        }
     }
 
-    /// Says why the route is down, once for each cause in an outage.
+    /// Says why the route is out of use, unless that is old news.
     pub(super) fn warn(&mut self, model: &str) {
-        if let Some(Attempt {
-            server,
-            cause,
-            message,
-            ..
-        }) = &self.failure
-            && self.warned.replace(*cause) != Some(*cause)
+        if let Some(Setback { attempt, hopeless }) = &self.setback
+            && self.outages.failed(*hopeless, Instant::now())
         {
             let which = if self.preferred {
                 "the preferred server "
             } else {
                 ""
             };
+            let (server, message) = (&attempt.server, &attempt.message);
             tracing::warn!("model `{model}` cannot use {which}{server} for now: {message}");
         }
     }

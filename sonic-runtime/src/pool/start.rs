@@ -1,104 +1,124 @@
 //! Finds the first server for a model, whose answers the rest of the job must match.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::route::{Origin, Route};
+use super::router::standing;
 use super::session::ask;
-use super::{History, Router, backoff};
+use super::{Pool, Router};
 use crate::check::{Offer, Target};
-use crate::client::Shared;
-use crate::{Attempt, Cause, Error, FallbackPolicy, Result};
+use crate::retry::{Record, Rules, Setback, Step};
+use crate::{CallError, Cause, Error, FallbackPolicy, Result};
+
+/// How long the order of the list decides which server is first. After it, the quickest does.
+const HEAD_START: Duration = Duration::from_millis(500);
 
 impl Router {
     /// Returns once one server has passed the check. Must be polled on the client's runtime.
-    pub(crate) async fn start(shared: Arc<Shared>, target: Target) -> Result<Arc<Self>> {
-        let router = Arc::new(Self::new(shared, target));
-        let (shared, model) = (&router.shared, &router.target.name);
-        let settings = &shared.settings;
-        let policy = settings
-            .fallback
-            .as_ref()
-            .map_or(FallbackPolicy::Never, |_| settings.fallback_policy);
-        *router.routes.lock() = router.initial_routes(policy)?;
+    pub(crate) async fn start(pool: Arc<Pool>, target: Target) -> Result<Arc<Self>> {
+        let router = Arc::new(Self::new(pool, target));
+        let (pool, model) = (&router.pool, &router.target.name);
+        router.add_first_routes()?;
+        let mut unused_policy = if pool.listings.is_empty() {
+            FallbackPolicy::Never
+        } else {
+            pool.settings.effective_fallback_policy()
+        };
 
-        let mut history = History::default();
-        loop {
-            let Err(attempts) = router.check_in_turn(policy).await else {
-                break;
-            };
-            history.record(attempts, model, router.servers(), settings)?;
-            router.warn_of_failures();
-            shared.stats.lock().retries += 1;
-            let pause = backoff(history.tries(), settings.max_backoff, fastrand::f64());
-            shared.executor.sleep(pause).await;
+        let mut record = Record::new(Rules::new(&pool.settings));
+        let mut checks_before = 0;
+        // Why the listed servers were given up, if they were.
+        let mut missing = Vec::new();
+        while let Err(reasons) = router.await_first_server(checks_before).await {
+            let lacks_it = |reason: &Setback| reason.attempt.cause == Cause::ModelNotFound;
+            if unused_policy != FallbackPolicy::Never && reasons.iter().all(lacks_it) {
+                router.table.lock().routes = vec![Route::new(Origin::Substitute, false)];
+                (unused_policy, missing) = (FallbackPolicy::Never, reasons);
+                continue;
+            }
+            if router.add_standby(&mut unused_policy) {
+                continue;
+            }
+            match record.found_no_server([missing.clone(), reasons].concat()) {
+                Step::Retry(_) => pool.stats.lock().retries += 1,
+                last => return Err(record.into_error(model, last).into()),
+            }
+            checks_before = router.release_warnings();
         }
-        router.warn_of_failures();
-        router.start_due_checks(&mut router.routes.lock());
+
+        if !missing.is_empty() {
+            tracing::warn!("no server has model `{model}`, so it runs on the local fallback");
+        }
+        router.add_standby(&mut unused_policy);
+        router.release_warnings();
+        let mut table = router.table.lock();
+        table.in_turn_until = None;
+        router.start_due_checks(&mut table, Instant::now());
+        drop(table);
         Ok(router)
     }
 
-    fn warn_of_failures(&self) {
-        for route in self.routes.lock().iter_mut() {
-            route.warn(&self.target.name);
+    fn add_first_routes(&self) -> Result<()> {
+        let (pool, model, now) = (&self.pool, &self.target.name, Instant::now());
+        let mut table = self.table.lock();
+        table.holds_warnings = true;
+        table.in_turn_until = Some(now + HEAD_START);
+        let interval = pool.settings.resolve_interval;
+        if !interval.is_zero() && pool.listings.iter().any(super::Listing::is_a_name) {
+            table.resolve_at = now.checked_add(interval);
         }
+        for (index, listing) in pool.listings.iter().enumerate() {
+            let route = |peer| Route::new(Origin::Listed(index, peer), listing.preferred);
+            table.routes.extend(listing.peers().into_iter().map(route));
+        }
+        if table.routes.is_empty() {
+            if pool.settings.fallback.is_none() {
+                return Err(no_server(model));
+            }
+            tracing::info!("no server is set, so model `{model}` runs on the local fallback");
+            table.routes.push(Route::new(Origin::Fallback, false));
+        }
+        Ok(())
     }
 
-    fn initial_routes(&self, policy: FallbackPolicy) -> Result<Vec<Route>> {
-        let settings = &self.shared.settings;
-        if self.shared.peers.is_empty() {
-            if settings.fallback.is_none() {
-                return Err(no_server(&self.target.name));
-            }
-            tracing::info!(
-                "no server is set, so model `{}` runs on the local fallback",
-                self.target.name
-            );
-            return Ok(vec![Route::new(Origin::Fallback, false)]);
+    /// Tells whether the policy asked for one, which it then no longer does.
+    fn add_standby(&self, unused_policy: &mut FallbackPolicy) -> bool {
+        let wanted = *unused_policy == FallbackPolicy::TakeOver;
+        if wanted {
+            *unused_policy = FallbackPolicy::Never;
+            let standby = Route::new(Origin::Standby, false);
+            self.table.lock().routes.push(standby);
         }
-        let listed = self.shared.peers.iter().map(|peer| {
-            let preferred = settings
-                .preferred_server
-                .as_deref()
-                .is_some_and(|name| peer.endpoint.is_called(name));
-            Route::new(Origin::Listed(Arc::clone(peer)), preferred)
-        });
-        let mut routes: Vec<_> = listed.collect();
-        routes.sort_by_key(|route| !route.preferred);
-        if policy == FallbackPolicy::TakeOver {
-            routes.push(Route::new(Origin::Standby, false));
-        }
-        Ok(routes)
+        wanted
     }
 
-    /// One at a time, so that the order of the list, not a race, settles the version.
-    async fn check_in_turn(&self, policy: FallbackPolicy) -> Result<(), Vec<Attempt>> {
-        let listed = self.shared.peers.len();
-        let mut attempts = Vec::new();
-        for index in 0..self.servers() {
-            match self.check(index).await {
-                Ok(()) => return Ok(()),
-                Err(attempt) => attempts.push(attempt),
-            }
-            let missing = attempts
-                .iter()
-                .all(|attempt| attempt.cause == Cause::ModelNotFound);
-            let is_listed = matches!(self.routes.lock()[index].origin, Origin::Listed(_));
-            if is_listed && attempts.len() == listed && missing && policy != FallbackPolicy::Never {
-                tracing::warn!(
-                    "no server has model `{}`, so it runs on the local fallback",
-                    self.target.name
-                );
-                *self.routes.lock() = vec![Route::new(Origin::Fallback, false)];
-                return self
-                    .check(0)
-                    .await
-                    .map_err(|attempt| [attempts, vec![attempt]].concat());
-            }
+    /// Warns of the failures so far, and gives the number of checks that they are from.
+    fn release_warnings(&self) -> u64 {
+        let mut table = self.table.lock();
+        table.holds_warnings = false;
+        for index in 0..table.routes.len() {
+            table.warn(index, &self.target.name);
         }
-        Err(attempts)
+        table.checks
+    }
+
+    async fn await_first_server(self: &Arc<Self>, checks_before: u64) -> Result<(), Vec<Setback>> {
+        loop {
+            let mut changed = pin!(self.changed.notified());
+            changed.as_mut().enable();
+            let longest = {
+                let mut table = self.table.lock();
+                if (table.routes.iter()).any(|route| standing(route, true).is_some()) {
+                    return Ok(());
+                }
+                self.await_checks(&mut table, checks_before, Instant::now())?
+            };
+            self.pool.executor.within(longest, changed).await;
+        }
     }
 }
 
@@ -109,19 +129,23 @@ fn no_server(model: &str) -> Error {
 }
 
 /// What the first listed server that answers says about a model. Nothing is retried.
-pub(crate) async fn first_offer(shared: &Shared, model: &str) -> Result<Offer> {
-    let version = shared
-        .settings
-        .for_model(model)
-        .version
-        .filter(|version| !version.is_empty());
+pub(crate) async fn first_offer(pool: &Pool, model: &str) -> Result<Offer> {
+    let version = pool.settings.for_model(model).version;
+    let version = version.filter(|version| !version.is_empty());
     let mut attempts = Vec::new();
-    for peer in &shared.peers {
+    for listing in &pool.listings {
         let started = Instant::now();
-        match ask(shared, peer, model, version.as_deref()).await {
-            Ok((_, offer)) => return Ok(offer),
-            Err(failure) => {
-                attempts.push(failure.at(peer.label(), Duration::ZERO, started.elapsed()));
+        if let Err(failure) = listing.resolve(pool, Duration::MAX).await {
+            attempts.push(failure.at(listing.label(), Duration::ZERO, started.elapsed()));
+            continue;
+        }
+        for peer in listing.peers() {
+            let started = Instant::now();
+            match ask(pool, &peer, model, version.as_deref(), false).await {
+                Ok((_, offer)) => return Ok(offer),
+                Err(failure) => {
+                    attempts.push(failure.at(&peer.label, Duration::ZERO, started.elapsed()));
+                }
             }
         }
     }
@@ -129,5 +153,5 @@ pub(crate) async fn first_offer(shared: &Shared, model: &str) -> Result<Offer> {
         return Err(no_server(model));
     }
     let model = model.to_owned();
-    Err(crate::CallError { model, attempts }.into())
+    Err(CallError { model, attempts }.into())
 }

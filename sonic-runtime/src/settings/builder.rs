@@ -1,11 +1,12 @@
 //! The settings, their defaults, and the methods that set them from Rust.
 
 use std::collections::BTreeMap;
-use std::fmt;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, io};
 
-use super::Server;
+use super::{Resolver, Server};
 use crate::convert::{Converter, Registry};
 use crate::model::MAX_MESSAGE_BYTES;
 use crate::{Error, Fallback, FallbackPolicy, Result};
@@ -24,6 +25,10 @@ use crate::{Error, Fallback, FallbackPolicy, Result};
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
+#[expect(
+    clippy::struct_excessive_bools,
+    reason = "each is a setting of its own"
+)]
 pub struct Settings {
     pub(crate) servers: Vec<Server>,
     pub(crate) preferred_server: Option<String>,
@@ -34,6 +39,11 @@ pub struct Settings {
     pub(crate) allowed_tries: Option<u32>,
     pub(crate) retry_window: Duration,
     pub(crate) max_backoff: Duration,
+    pub(crate) balancing: bool,
+    pub(crate) ejection: bool,
+    pub(crate) hedging: bool,
+    pub(crate) resolve_interval: Duration,
+    pub(crate) resolver: Resolver,
     pub(crate) max_in_flight: usize,
     pub(crate) max_request_bytes: usize,
     pub(crate) max_reply_bytes: usize,
@@ -42,12 +52,14 @@ pub struct Settings {
     pub(crate) use_shared_memory: bool,
     pub(crate) compression: Compression,
     pub(crate) strict_conversion: bool,
+    pub(crate) allow_mixed_converters: bool,
     pub(crate) verbose: bool,
-    pub(crate) fallback_policy: FallbackPolicy,
+    pub(crate) fallback_policy: Option<FallbackPolicy>,
     pub(crate) fallback: Option<SharedFallback>,
     pub(crate) registry: Registry,
     pub(crate) every_model: ModelSettings,
     pub(crate) models: BTreeMap<String, ModelSettings>,
+    pub(super) places: Places,
 }
 
 impl Default for Settings {
@@ -61,6 +73,11 @@ impl Default for Settings {
             allowed_tries: None,
             retry_window: Duration::from_secs(45),
             max_backoff: Duration::from_secs(2),
+            balancing: true,
+            ejection: true,
+            hedging: true,
+            resolve_interval: Duration::from_secs(30),
+            resolver: Resolver::default(),
             max_in_flight: 64,
             max_request_bytes: MAX_MESSAGE_BYTES,
             max_reply_bytes: MAX_MESSAGE_BYTES,
@@ -69,12 +86,14 @@ impl Default for Settings {
             use_shared_memory: true,
             compression: Compression::default(),
             strict_conversion: false,
+            allow_mixed_converters: true,
             verbose: false,
-            fallback_policy: FallbackPolicy::default(),
+            fallback_policy: None,
             fallback: None,
             registry: Registry::default(),
             every_model: ModelSettings::default(),
             models: BTreeMap::new(),
+            places: Places::default(),
         }
     }
 }
@@ -116,6 +135,7 @@ impl Settings {
     /// The name or address of the server to use whenever it is up.
     pub fn preferred_server(mut self, name: impl Into<String>) -> Self {
         self.preferred_server = Some(name.into());
+        self.places.0.remove("preferred_server");
         self
     }
 
@@ -139,7 +159,7 @@ impl Settings {
     }
 
     /// Limits a call to this many attempts in place of the [`retry_window`](Self::retry_window).
-    /// As in CMSSW, 0 and 1 both mean one.
+    /// As in CMSSW, 0 and 1 both mean one. A [hedge](Self::hedging) is an attempt.
     pub fn allowed_tries(mut self, tries: u32) -> Self {
         self.allowed_tries = Some(tries);
         self
@@ -157,9 +177,49 @@ impl Settings {
         self
     }
 
+    /// Whether a request goes to the server that is likely to answer soonest, as it does by
+    /// default, or to the least busy one.
+    pub fn balancing(mut self, on: bool) -> Self {
+        self.balancing = on;
+        self
+    }
+
+    /// Whether a server whose answers are bad or far too late is left out, for longer each time,
+    /// until it answers a probe. It is by default. Without this, a server is in use whenever it
+    /// passes the check of its model.
+    pub fn ejection(mut self, on: bool) -> Self {
+        self.ejection = on;
+        self
+    }
+
+    /// Whether a request that is far later than usual is also sent to another server, within a
+    /// small budget. It is by default.
+    pub fn hedging(mut self, on: bool) -> Self {
+        self.hedging = on;
+        self
+    }
+
+    /// How often the servers' names are looked up again while all is well. Zero is never. The
+    /// default is 30 s.
+    pub fn resolve_interval(mut self, interval: Duration) -> Self {
+        self.resolve_interval = interval;
+        self
+    }
+
+    /// Finds the addresses for a server's host and port in place of the system's resolver, such as
+    /// in a service registry. Each address is a server. It may block.
+    pub fn resolver(
+        mut self,
+        look_up: impl Fn(&str, u16) -> io::Result<Vec<SocketAddr>> + Send + Sync + 'static,
+    ) -> Self {
+        self.resolver = Resolver(Some(Arc::new(look_up)));
+        self
+    }
+
     /// The most requests that one server has at a time, over all models. The default is 64.
     pub fn max_in_flight(mut self, requests: usize) -> Self {
         self.max_in_flight = requests;
+        self.places.0.remove("max_in_flight");
         self
     }
 
@@ -206,6 +266,13 @@ impl Settings {
         self
     }
 
+    /// Whether one model may use servers with different converters, whose results differ. By
+    /// default it may, with a warning. Otherwise only those like the first are used.
+    pub fn allow_mixed_converters(mut self, on: bool) -> Self {
+        self.allow_mixed_converters = on;
+        self
+    }
+
     /// Logs each model's signature on connecting, and the servers' queue and compute times on
     /// [closing](crate::Client::close).
     pub fn verbose(mut self, on: bool) -> Self {
@@ -215,13 +282,16 @@ impl Settings {
 
     /// The server to start on this machine when one is needed.
     pub fn fallback(mut self, fallback: impl Fallback) -> Self {
-        self.fallback = Some(SharedFallback(Arc::new(fallback)));
+        self.fallback = Some(SharedFallback {
+            server: Arc::new(fallback),
+            asked_for: true,
+        });
         self
     }
 
     /// When the [`fallback`](Self::fallback) is used although servers are listed.
     pub fn fallback_policy(mut self, policy: FallbackPolicy) -> Self {
-        self.fallback_policy = policy;
+        self.fallback_policy = Some(policy);
         self
     }
 
@@ -234,12 +304,14 @@ impl Settings {
     /// Settings for every model, unless [`model`](Self::model) says otherwise.
     pub fn every_model(mut self, settings: ModelSettings) -> Self {
         self.every_model = settings;
+        self.places.forget_models();
         self
     }
 
     /// Settings for the model whose config has this name.
     pub fn model(mut self, name: impl Into<String>, settings: ModelSettings) -> Self {
         self.models.insert(name.into(), settings);
+        self.places.forget_models();
         self
     }
 
@@ -253,6 +325,42 @@ impl Settings {
                 ..self.clone()
             };
             (server.address.clone(), alone)
+        })
+    }
+
+    /// Sets the fallback that a job's program brings along, which the user has not asked for.
+    #[cfg(feature = "job")]
+    pub(crate) fn built_in_fallback(mut self, fallback: impl Fallback) -> Self {
+        self.fallback = Some(SharedFallback {
+            server: Arc::new(fallback),
+            asked_for: false,
+        });
+        self
+    }
+
+    /// Notes that the user has asked for the fallback, such as by naming its repository in a flag.
+    #[cfg(feature = "job")]
+    pub(crate) fn ask_for_fallback(&mut self) {
+        self.fallback_policy.get_or_insert_default();
+    }
+
+    pub(crate) fn effective_fallback_policy(&self) -> FallbackPolicy {
+        match self.fallback {
+            Some(_) => self.fallback_policy.unwrap_or_default(),
+            None => FallbackPolicy::Never,
+        }
+    }
+
+    /// Whether the user chose the fallback or its policy, and did not just get it with a program.
+    pub(crate) fn asks_for_fallback(&self) -> bool {
+        self.fallback_policy.is_some() || (self.fallback.as_ref()).is_some_and(|own| own.asked_for)
+    }
+
+    /// The error for a setting that only a model or a server could check, with where it was set.
+    pub(crate) fn invalid(&self, key: &str, problem: &str) -> Error {
+        Error::Settings(match self.places.0.get(key) {
+            Some(place) => format!("{place}: {problem}"),
+            None => problem.to_owned(),
         })
     }
 
@@ -335,10 +443,33 @@ pub enum Compression {
 }
 
 #[derive(Clone)]
-pub(crate) struct SharedFallback(pub(crate) Arc<dyn Fallback>);
+pub(crate) struct SharedFallback {
+    pub(crate) server: Arc<dyn Fallback>,
+    /// False for the one that a job's program brings along.
+    pub(crate) asked_for: bool,
+}
 
 impl fmt::Debug for SharedFallback {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Fallback")
+    }
+}
+
+/// Where in a file or a flag each key was last set.
+#[derive(Clone, Default)]
+pub(super) struct Places(pub(super) BTreeMap<&'static str, String>);
+
+impl Places {
+    fn forget_models(&mut self) {
+        for key in ["model_version", "outputs", "converters"] {
+            self.0.remove(key);
+        }
+    }
+}
+
+/// They are left out, since they make no difference to what the settings do.
+impl fmt::Debug for Places {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
     }
 }

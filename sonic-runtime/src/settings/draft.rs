@@ -1,8 +1,6 @@
 //! A client's settings while a file and flags are laid over them, key by key.
 
-use std::collections::BTreeMap;
-
-use super::document::{Item, Place, Value};
+use super::document::{Item, Value};
 use super::keys::{self, Scope, Setter};
 use super::{Server, Settings};
 use crate::Result;
@@ -17,8 +15,6 @@ pub(crate) struct Draft {
     /// Kept as written, since its unit may come later.
     timeout: Option<Item>,
     timeout_unit: f64,
-    /// Where each key was last set.
-    places: BTreeMap<&'static str, Place>,
 }
 
 impl Draft {
@@ -29,7 +25,6 @@ impl Draft {
             every_server: Server::new(""),
             timeout: None,
             timeout_unit: 1.0,
-            places: BTreeMap::new(),
         }
     }
 
@@ -39,7 +34,10 @@ impl Draft {
         let mut found = keys::look_up(items, Scope::Top, self.other_keys)?;
         found.sort_by_key(|(key, _)| matches!(key.set, Setter::Group(_)));
         for (key, item) in found {
-            self.places.insert(key.name, item.place.clone());
+            self.client
+                .places
+                .0
+                .insert(key.name, item.place.to_string());
             let client = &mut self.client;
             match key.set {
                 Setter::Top(set) | Setter::Group(set) => set(self, item)?,
@@ -108,7 +106,10 @@ impl Draft {
             let model = self.client.models.entry(table.key.clone()).or_default();
             for (key, item) in keys::look_up(items, Scope::Model, self.other_keys)? {
                 if let Setter::Model(set) = key.set {
-                    self.places.insert(key.name, item.place.clone());
+                    self.client
+                        .places
+                        .0
+                        .insert(key.name, item.place.to_string());
                     set(model, item)?;
                 }
             }
@@ -129,18 +130,9 @@ impl Draft {
         self.set_timeout(None)
     }
 
-    /// Adds the place to an error about a setting that only a model or a server could check.
+    /// Errors carry their place already.
     #[cfg(feature = "job")]
     pub(crate) fn locate(&self, error: crate::Error) -> crate::Error {
-        let crate::Error::Settings(text) = &error else {
-            return error;
-        };
-        let key = text
-            .strip_prefix('`')
-            .and_then(|rest| rest.split('`').next());
-        match key.and_then(|key| self.places.get(key)) {
-            Some(place) => place.error(text),
-            None => error,
-        }
+        error
     }
 }

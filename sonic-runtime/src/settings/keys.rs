@@ -1,9 +1,9 @@
 //! Every key of a client, in a settings file or in `--set`.
 
+use super::address::parse_authority;
 use super::document::Item;
 use super::suggest::{closest, hint};
 use super::{Compression, Draft, Mode, ModelSettings, Server};
-use crate::transport::Endpoint;
 use crate::{FallbackPolicy, Result};
 
 pub(crate) struct Key {
@@ -64,6 +64,10 @@ pub(crate) const KEYS: &[Key] = keys! {
     "allowed_tries" | "allowedTries" => Top(|s, item| s.client.allowed_tries = Some(item.integer(0, u32::MAX.into())?)),
     "retry_window" => Top(|s, item| s.client.retry_window = item.duration()?),
     "max_backoff" => Top(|s, item| s.client.max_backoff = item.duration()?),
+    "balancing" => Top(|s, item| s.client.balancing = item.bool()?),
+    "ejection" => Top(|s, item| s.client.ejection = item.bool()?),
+    "hedging" => Top(|s, item| s.client.hedging = item.bool()?),
+    "resolve_interval" => Top(|s, item| s.client.resolve_interval = item.duration()?),
     "max_in_flight" => Top(|s, item| s.client.max_in_flight = item.integer(1, MANY)?),
     "max_request_bytes" => Top(|s, item| s.client.max_request_bytes = item.size()?),
     "max_reply_bytes" => Top(|s, item| s.client.max_reply_bytes = item.size()?),
@@ -72,8 +76,9 @@ pub(crate) const KEYS: &[Key] = keys! {
     "use_shared_memory" | "useSharedMemory" => Top(|s, item| s.client.use_shared_memory = item.bool()?),
     "compression" | "compression" => Top(|s, item| s.client.compression = item.choice(COMPRESSIONS)?),
     "strict_conversion" => Top(|s, item| s.client.strict_conversion = item.bool()?),
+    "allow_mixed_converters" => Top(|s, item| s.client.allow_mixed_converters = item.bool()?),
     "verbose" | "verbose" => Top(|s, item| s.client.verbose = item.bool()?),
-    "fallback_policy" => Top(|s, item| s.client.fallback_policy = item.choice(POLICIES)?),
+    "fallback_policy" => Top(|s, item| s.client.fallback_policy = Some(item.choice(POLICIES)?)),
 
     "model" => Group(|s, item| s.set_models(item)?),
     "model_name" | "modelName" => Model(|model, item| model.name = item.optional_text()?),
@@ -84,6 +89,7 @@ pub(crate) const KEYS: &[Key] = keys! {
     "address" | "address" => OneServer(|server, item| server.address = address(item)?),
     "name" | "name" => OneServer(|server, item| server.name = item.optional_text()?),
     "port" | "port" => Server(|server, item| server.port = Some(item.integer(1, u16::MAX.into())?)),
+    "authority" => Server(|server, item| server.authority = authority(item)?),
     "use_ssl" | "useSsl" => Server(|server, item| server.use_ssl = item.bool()?),
     "root_certificates" | "rootCertificates" => Server(|server, item| server.root_certificates = item.path()?),
     "private_key" | "privateKey" => Server(|server, item| server.private_key = item.path()?),
@@ -116,13 +122,16 @@ const POLICIES: &[(&str, FallbackPolicy)] = &[
 
 pub(super) fn address(item: &Item) -> Result<String> {
     let address = item.text()?;
-    // Without its scheme, so that checking the form loads no certificates.
-    let plain = ["https://", "grpcs://"]
-        .iter()
-        .find_map(|scheme| address.strip_prefix(scheme));
-    Endpoint::new(&Server::new(plain.unwrap_or(&address)))
-        .map_err(|error| item.place.error(error))?;
+    let server = Server::new(&address);
+    (server.parsed_address()).map_err(|problem| item.place.error(server.invalid(&problem)))?;
     Ok(address)
+}
+
+fn authority(item: &Item) -> Result<Option<String>> {
+    let authority = item.optional_text()?;
+    let checked = authority.as_deref().map(parse_authority).transpose();
+    checked.map_err(|problem| item.place.error(problem))?;
+    Ok(authority)
 }
 
 fn set_converters(model: &mut ModelSettings, item: &Item) -> Result<()> {

@@ -1,15 +1,18 @@
 //! Everything about a client that can be chosen at run time.
 
+pub(crate) mod address;
 mod builder;
 pub(crate) mod document;
 mod draft;
 pub(crate) mod keys;
+mod resolver;
 mod server;
 mod suggest;
 mod values;
 
 pub use builder::{Compression, Mode, ModelSettings, Settings};
 pub(crate) use draft::Draft;
+use resolver::Resolver;
 pub use server::{Secret, Server};
 pub(crate) use suggest::hint;
 #[cfg(feature = "job")]

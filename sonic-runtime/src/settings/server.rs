@@ -18,6 +18,7 @@ pub struct Server {
     pub(crate) address: String,
     pub(crate) name: Option<String>,
     pub(crate) port: Option<u16>,
+    pub(crate) authority: Option<String>,
     pub(crate) use_ssl: bool,
     pub(crate) root_certificates: Option<PathBuf>,
     pub(crate) private_key: Option<PathBuf>,
@@ -34,6 +35,7 @@ impl Server {
             address: address.into(),
             name: None,
             port: None,
+            authority: None,
             use_ssl: false,
             root_certificates: None,
             private_key: None,
@@ -52,6 +54,13 @@ impl Server {
     /// The port, if the address has none.
     pub fn port(mut self, port: u16) -> Self {
         self.port = Some(port);
+        self
+    }
+
+    /// The `host` or `host:port` that requests name, and that the server's certificate must be for,
+    /// in place of the address. It is for a tunnel, or a proxy that routes by name.
+    pub fn authority(mut self, authority: impl Into<String>) -> Self {
+        self.authority = Some(authority.into());
         self
     }
 

@@ -30,6 +30,14 @@ fn each_key_reaches_its_setting_from_a_file_and_from_a_flag() {
         ("allowed_tries = 3", new().allowed_tries(3)),
         ("retry_window = '2 min'", new().retry_window(ms(120_000))),
         ("max_backoff = 7", new().max_backoff(ms(7000))),
+        ("balancing = false", new().balancing(false)),
+        ("ejection = false", new().ejection(false)),
+        ("hedging = false", new().hedging(false)),
+        ("resolve_interval = 5", new().resolve_interval(ms(5000))),
+        (
+            "allow_mixed_converters = false",
+            new().allow_mixed_converters(false),
+        ),
         ("max_in_flight = 1_000", new().max_in_flight(1000)),
         (
             "max_request_bytes = '4MiB'",
@@ -86,6 +94,7 @@ fn each_key_of_a_server_reaches_it_with_paths_that_start_at_the_file() {
         address = 'gpu'
         name = 'near'
         port = 443
+        authority = 'gpu.example'
         use_ssl = true
         root_certificates = 'ca.pem'
         private_key = '/keys/me.key'
@@ -95,6 +104,7 @@ fn each_key_of_a_server_reaches_it_with_paths_that_start_at_the_file() {
     let expected = Server::new("gpu")
         .name("near")
         .port(443)
+        .authority("gpu.example")
         .use_ssl(true)
         .root_certificates("site/ca.pem")
         .private_key("/keys/me.key")

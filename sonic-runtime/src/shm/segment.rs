@@ -26,13 +26,9 @@ pub(super) struct Segment {
 pub(super) struct File(String);
 
 impl Segment {
-    pub(super) fn create(size: usize) -> io::Result<(Self, File)> {
-        let name = format!(
-            "{}{}-{:016x}",
-            *PREFIX,
-            std::process::id(),
-            fastrand::u64(..)
-        );
+    /// `owner` tells apart the segments of one process.
+    pub(super) fn create(owner: u32, size: usize) -> io::Result<(Self, File)> {
+        let name = format!("{}{:016x}", stem(owner), fastrand::u64(..));
         let flags = shm::OFlags::CREATE | shm::OFlags::EXCL | shm::OFlags::RDWR;
         let descriptor = shm::open(&name, flags, Mode::RUSR | Mode::WUSR)?;
         let file = File(name.clone());
@@ -55,6 +51,15 @@ impl Drop for File {
     fn drop(&mut self) {
         _ = shm::unlink(&self.0);
     }
+}
+
+fn stem(owner: u32) -> String {
+    format!("{}{}-{owner}-", *PREFIX, std::process::id())
+}
+
+/// Whether this process made the segment for `owner`.
+pub(super) fn is_of(owner: u32, name: &str) -> bool {
+    name.starts_with(&stem(owner))
 }
 
 /// Whether a client of this user made the segment, and has since died.

@@ -9,13 +9,17 @@ pub(super) struct Segment {
 }
 
 impl Segment {
-    pub(super) fn create(_: usize) -> io::Result<(Self, ())> {
+    pub(super) fn create(_: u32, _: usize) -> io::Result<(Self, ())> {
         Err(io::Error::new(io::ErrorKind::Unsupported, "it needs Linux"))
     }
 
     pub(super) fn bytes(&mut self) -> &mut [u8] {
         match self.never {}
     }
+}
+
+pub(super) fn is_of(_: u32, _: &str) -> bool {
+    false
 }
 
 pub(super) fn is_orphan(_: &str) -> bool {

@@ -1,18 +1,20 @@
 //! One HTTP/2 connection to one server.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::future::poll_fn;
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use h2::client::{ResponseFuture, SendRequest};
-use http::uri::PathAndQuery;
+use http::header::USER_AGENT;
 use http::{HeaderMap, Uri};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::task::JoinHandle;
-use tonic::Status;
 
 use super::{Chunks, Endpoint};
-use crate::Cause;
-use crate::failure::Failure;
+use crate::failure::{Failure, Fault, Reach};
 
 /// Replies are read as they come, so large windows cost no memory and save window updates.
 /// Adaptive windows and keepalive would need pings, for which Triton closes the connection.
@@ -23,113 +25,152 @@ pub(crate) struct Connection {
     /// Unique within the process.
     pub(crate) id: u64,
     pub(crate) same_host: bool,
+    pub(super) endpoint: Arc<Endpoint>,
     pub(super) infer_uri: Uri,
     credentials: HeaderMap,
     sender: SendRequest<Chunks>,
     driver: JoinHandle<()>,
+    max_streams: Arc<AtomicUsize>,
     retired: AtomicBool,
 }
 
 impl Connection {
-    /// Must be polled on the client's runtime, which then drives the connection.
-    pub(crate) async fn open(endpoint: &Endpoint) -> Result<Self, Failure> {
+    /// Connects to the first of `addresses` that accepts. Must be polled on the client's runtime,
+    /// which then drives the connection.
+    pub(crate) async fn open(
+        endpoint: &Arc<Endpoint>,
+        addresses: &[SocketAddr],
+    ) -> Result<Self, Failure> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
 
         let credentials = endpoint
             .credentials()
-            .map_err(|problem| Failure::new(Cause::Denied, problem))?;
-        let unreachable = |error| Failure::transport("cannot connect", &error);
-        let socket = TcpStream::connect(endpoint.host_and_port())
-            .await
-            .map_err(unreachable)?;
+            .map_err(|problem| Failure::new(Fault::Denied, problem).reached(Reach::Undelivered))?;
+        let unreachable =
+            |error| Failure::new(Fault::Disconnected, format!("cannot connect: {error}"));
+        let socket = TcpStream::connect(addresses).await.map_err(unreachable)?;
         socket.set_nodelay(true).map_err(unreachable)?;
         let peer = socket.peer_addr().map_err(unreachable)?.ip();
         let same_host =
             peer.is_loopback() || peer == socket.local_addr().map_err(unreachable)?.ip();
 
+        let max_streams = Arc::new(AtomicUsize::new(usize::MAX));
         #[cfg(feature = "tls")]
         let started = match &endpoint.tls {
-            Some(tls) => {
-                let refused = |error| Failure::transport("the TLS handshake failed", &error);
-                start(tls.connect(socket).await.map_err(refused)?).await
-            }
-            None => start(socket).await,
+            Some(tls) => start(tls.connect(socket).await?, Arc::clone(&max_streams)).await,
+            None => start(socket, Arc::clone(&max_streams)).await,
         };
         #[cfg(not(feature = "tls"))]
-        let started = start(socket).await;
-        let (sender, driver) =
-            started.map_err(|error| Failure::transport("cannot start HTTP/2", &error))?;
+        let started = start(socket, Arc::clone(&max_streams)).await;
+        let (sender, driver) = started.map_err(broken)?;
 
-        let infer_uri = Uri::builder()
-            .scheme(endpoint.scheme.clone())
-            .authority(endpoint.authority.clone())
-            .path_and_query(PathAndQuery::from_static(
-                "/inference.GRPCInferenceService/ModelInfer",
-            ))
-            .build()
-            .expect("every part of the URI is given and valid");
         Ok(Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             same_host,
-            infer_uri,
+            endpoint: Arc::clone(endpoint),
+            infer_uri: endpoint.uri("ModelInfer"),
             credentials,
             sender,
             driver,
+            max_streams,
             retired: AtomicBool::new(false),
         })
+    }
+
+    /// The server's `MAX_CONCURRENT_STREAMS`, which it may change at any time.
+    pub(crate) fn max_streams(&self) -> usize {
+        self.max_streams.load(Ordering::Relaxed)
     }
 
     pub(crate) fn is_closed(&self) -> bool {
         self.retired.load(Ordering::Relaxed) || self.driver.is_finished()
     }
 
-    /// Closes a suspect connection to new requests of any model. Those on it may still finish.
-    pub(crate) fn retire(&self) {
-        self.retired.store(true, Ordering::Relaxed);
-    }
-
-    /// Whether the secrets have been replaced since this connection read them.
-    pub(crate) fn has_stale_credentials(&self, endpoint: &Endpoint) -> bool {
-        endpoint
-            .credentials()
-            .is_ok_and(|current| current != self.credentials)
+    /// Closes the connection to new requests of any model, if it may be the cause of `failure`.
+    /// Those on it may still finish.
+    pub(crate) fn retire_after(&self, failure: &Failure) {
+        if matches!(
+            failure.fault,
+            Fault::Disconnected | Fault::TimedOut | Fault::Denied | Fault::StaleSecret
+        ) {
+            self.retired.store(true, Ordering::Relaxed);
+        }
     }
 
     /// Queues the headers and the whole body together, so that they leave in one write.
-    pub(super) async fn send(
+    pub(super) fn send(
         &self,
-        mut request: http::Request<()>,
+        uri: Uri,
+        mut headers: HeaderMap,
         body: Chunks,
-    ) -> Result<ResponseFuture, h2::Error> {
+    ) -> Result<ResponseFuture, Failure> {
         for (name, value) in &self.credentials {
-            request.headers_mut().append(name, value.clone());
+            if name == USER_AGENT {
+                headers.insert(name, value.clone());
+            } else {
+                headers.append(name, value.clone());
+            }
         }
-        let mut sender = self.sender.clone().ready().await?;
-        let (response, mut stream) = sender.send_request(request, false)?;
+        let mut request = http::Request::new(());
+        *request.method_mut() = http::Method::POST;
+        *request.uri_mut() = uri;
+        *request.headers_mut() = headers;
+
+        // A fresh clone is always ready: h2 queues a stream that is past the server's limit.
+        let sent = self.sender.clone().send_request(request, false);
+        let (response, mut stream) =
+            sent.map_err(|error| broken(error).reached(Reach::Undelivered))?;
         // This fails only if the stream has already ended, and then the response says why.
         _ = stream.send_data(body, true);
         Ok(response)
     }
 
     /// Some proxies quote the token that they refuse.
-    pub(crate) fn failure(&self, status: &Status) -> Failure {
-        let mut failure = Failure::from_status(status);
-        for value in self
-            .credentials
-            .values()
-            .filter_map(|value| value.to_str().ok())
-        {
+    pub(super) fn without_secrets(&self, mut message: String) -> String {
+        let values = self.credentials.values();
+        for value in values.filter_map(|value| value.to_str().ok()) {
             let secret = value.strip_prefix("Bearer ").unwrap_or(value);
-            failure.message = failure.message.replace(secret, "<secret>");
+            message = message.replace(secret, "<secret>");
+        }
+        message
+    }
+
+    /// A refusal means little if the secrets have been replaced since this connection read them.
+    pub(super) fn excuse_stale_secret(&self, mut failure: Failure) -> Failure {
+        let renewed = |current| current != self.credentials;
+        if failure.fault == Fault::Denied && self.endpoint.credentials().is_ok_and(renewed) {
+            (failure.fault, failure.reach) = (Fault::StaleSecret, Reach::Undelivered);
         }
         failure
     }
 }
 
+/// A failure below gRPC, of one stream or of the whole connection.
+#[expect(clippy::needless_pass_by_value, reason = "it is given to `map_err`")]
+pub(super) fn broken(error: h2::Error) -> Failure {
+    if let Some(reason) = error.reason().filter(|_| error.is_reset()) {
+        return Failure::from_reset(reason);
+    }
+    let mut failure = Failure::new(
+        Fault::Disconnected,
+        format!("the connection broke: {error}"),
+    );
+    // Only the streams that the server says it has not taken end with its GOAWAY.
+    if error.is_go_away() && error.is_remote() {
+        failure.reach = Reach::Undelivered;
+    }
+    // TLS 1.3 refuses a client after the handshake, and h2 keeps only the text of rustls's error.
+    if (error.get_io()).is_some_and(|io| io.to_string().contains("received fatal alert")) {
+        failure.fault = Fault::Denied;
+    }
+    failure
+}
+
 async fn start(
     socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    max_streams: Arc<AtomicUsize>,
 ) -> Result<(SendRequest<Chunks>, JoinHandle<()>), h2::Error> {
-    let (sender, connection) = h2::client::Builder::new()
+    let (sender, mut connection) = h2::client::Builder::new()
         .initial_window_size(WINDOW)
         .initial_connection_window_size(WINDOW)
         .max_frame_size(LARGEST_FRAME)
@@ -137,7 +178,12 @@ async fn start(
         .handshake(socket)
         .await?;
     let driver = tokio::spawn(async move {
-        if let Err(error) = connection.await {
+        let driving = poll_fn(|context| {
+            let polled = Pin::new(&mut connection).poll(context);
+            max_streams.store(connection.max_concurrent_send_streams(), Ordering::Relaxed);
+            polled
+        });
+        if let Err(error) = driving.await {
             tracing::debug!("a connection ended: {error}");
         }
     });

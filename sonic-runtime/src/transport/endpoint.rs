@@ -1,19 +1,18 @@
 //! A server's settings, checked and ready for connecting.
 
-use std::net::Ipv6Addr;
+use http::uri::{Authority, PathAndQuery, Scheme};
+use http::{HeaderMap, HeaderName, HeaderValue, Uri};
 
-use http::uri::{Authority, Scheme};
-use http::{HeaderMap, HeaderName, HeaderValue};
-
-use crate::{Error, Result, Secret, Server};
-
-const DEFAULT_PORT: u16 = 8001;
+use crate::settings::address::{DEFAULT_PORT, parse_authority};
+use crate::{Result, Secret, Server};
 
 pub(crate) struct Endpoint {
     /// How messages refer to it.
     pub(crate) label: String,
-    pub(super) scheme: Scheme,
-    pub(super) authority: Authority,
+    scheme: Scheme,
+    address: Authority,
+    /// What requests and TLS call it, which is its address unless the settings say otherwise.
+    authority: Authority,
     #[cfg(feature = "tls")]
     pub(super) tls: Option<super::tls::Tls>,
     server: Server,
@@ -21,14 +20,13 @@ pub(crate) struct Endpoint {
 
 impl Endpoint {
     pub(crate) fn new(server: &Server) -> Result<Self> {
-        // What precedes an `@` may be a password.
-        let shown = server.address.rsplit('@').next().unwrap_or_default();
-        Self::checked(server)
-            .map_err(|problem| Error::Settings(format!("server {shown:?}: {problem}")))
+        Self::checked(server).map_err(|problem| server.invalid(&problem))
     }
 
     fn checked(server: &Server) -> Result<Self, String> {
-        let (secure_scheme, authority) = parse_address(&server.address, server.port)?;
+        let (secure_scheme, address) = server.parsed_address()?;
+        let authority = server.authority.as_deref().map(parse_authority);
+        let authority = authority.transpose()?.unwrap_or_else(|| address.clone());
         let certificates = [
             &server.root_certificates,
             &server.private_key,
@@ -41,14 +39,15 @@ impl Endpoint {
         }
         let endpoint = Self {
             label: match &server.name {
-                Some(name) => format!("{name} ({authority})"),
-                None => authority.to_string(),
+                Some(name) => format!("{name} ({address})"),
+                None => address.to_string(),
             },
             scheme: if secure { Scheme::HTTPS } else { Scheme::HTTP },
             #[cfg(feature = "tls")]
             tls: secure
                 .then(|| super::tls::Tls::new(server, bare_host(&authority)))
                 .transpose()?,
+            address,
             authority,
             server: server.clone(),
         };
@@ -59,14 +58,26 @@ impl Endpoint {
     pub(crate) fn is_called(&self, name: &str) -> bool {
         self.server.name.as_deref() == Some(name)
             || self.server.address == name
-            || self.authority == name
+            || self.address == name
     }
 
-    pub(super) fn host_and_port(&self) -> (&str, u16) {
+    pub(crate) fn host_and_port(&self) -> (&str, u16) {
         (
-            bare_host(&self.authority),
-            self.authority.port_u16().unwrap_or(DEFAULT_PORT),
+            bare_host(&self.address),
+            self.address.port_u16().unwrap_or(DEFAULT_PORT),
         )
+    }
+
+    /// Where a method of the inference service is called.
+    pub(super) fn uri(&self, method: &str) -> Uri {
+        let path = format!("/inference.GRPCInferenceService/{method}");
+        let path = PathAndQuery::try_from(path).expect("a method's name is a word");
+        Uri::builder()
+            .scheme(self.scheme.clone())
+            .authority(self.authority.clone())
+            .path_and_query(path)
+            .build()
+            .expect("every part of the URI is given and valid")
     }
 
     /// A server that dislikes how it is spoken to just hangs up, which looks like an outage.
@@ -81,7 +92,7 @@ impl Endpoint {
     }
 
     /// Reads the secret headers afresh.
-    pub(crate) fn credentials(&self) -> Result<HeaderMap, String> {
+    pub(super) fn credentials(&self) -> Result<HeaderMap, String> {
         let mut headers = HeaderMap::new();
         if let Some(token) = &self.server.bearer_token {
             headers.insert(http::header::AUTHORIZATION, read_secret("Bearer ", token)?);
@@ -97,41 +108,6 @@ impl Endpoint {
 
 fn bare_host(authority: &Authority) -> &str {
     authority.host().trim_matches(['[', ']'])
-}
-
-/// Gives whether the scheme asks for TLS, and the host with its port.
-fn parse_address(address: &str, port: Option<u16>) -> Result<(bool, Authority), String> {
-    let address = address.trim().trim_end_matches('/');
-    let (secure, rest) = match address.split_once("://") {
-        None => (false, address),
-        Some(("http" | "grpc", rest)) => (false, rest),
-        Some(("https" | "grpcs", rest)) => (true, rest),
-        Some(_) => return Err("the scheme must be http, https, grpc or grpcs".to_owned()),
-    };
-    if rest.contains('@') {
-        return Err("an address holds no credentials; use a bearer token or a header".to_owned());
-    }
-    let malformed = || "expected `host` or `host:port`".to_owned();
-    let rest = rest
-        .parse::<Ipv6Addr>()
-        .map_or(rest.to_owned(), |ip| format!("[{ip}]"));
-    let parsed: Authority = rest.parse().map_err(|_| malformed())?;
-    let host = parsed.host();
-    if host.is_empty() || (parsed.port().is_none() && host != rest) {
-        return Err(malformed());
-    }
-    let port = match (parsed.port_u16(), port) {
-        (Some(inline), Some(port)) if inline != port => {
-            return Err(format!(
-                "the address has port {inline}, but `port` is {port}"
-            ));
-        }
-        (inline, port) => inline.or(port).unwrap_or(DEFAULT_PORT),
-    };
-    Ok((
-        secure,
-        format!("{host}:{port}").parse().map_err(|_| malformed())?,
-    ))
 }
 
 /// No error holds any part of the value.
@@ -160,38 +136,6 @@ fn read_secret(prefix: &str, secret: &Secret) -> Result<HeaderValue, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn addresses_are_read_as_people_write_them() {
-        for (address, port, secure, expected) in [
-            ("gpu1", None, false, "gpu1:8001"),
-            ("gpu1", Some(9), false, "gpu1:9"),
-            (" grpc://gpu1:7/ ", Some(7), false, "gpu1:7"),
-            ("https://gpu1:443", None, true, "gpu1:443"),
-            ("::1", None, false, "[::1]:8001"),
-            ("[::1]:5", None, false, "[::1]:5"),
-        ] {
-            let (tls, authority) = parse_address(address, port).unwrap();
-            assert_eq!((tls, authority.as_str()), (secure, expected));
-        }
-    }
-
-    #[test]
-    fn malformed_addresses_are_refused() {
-        for address in [
-            "",
-            ":80",
-            "gpu1:",
-            "gpu1:http",
-            "gpu1:70000",
-            "ftp://gpu1",
-            "gpu1/v2",
-            "a b",
-        ] {
-            assert!(parse_address(address, None).is_err(), "{address:?}");
-        }
-        assert!(parse_address("gpu1:7", Some(8)).is_err());
-    }
 
     #[test]
     fn a_password_in_an_address_is_not_repeated() {

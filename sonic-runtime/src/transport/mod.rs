@@ -1,25 +1,22 @@
-//! One connection type, built on h2.
+//! gRPC over HTTP/2, built on h2.
 //!
-//! tonic's stubs run over it for every call but `ModelInfer`. That one writes its own gRPC frame,
-//! because tonic's codec would copy the tensors and its channel would add a hop between tasks.
+//! We write our own frames, because tonic's codec would copy the tensors and its channel would add
+//! a hop between tasks. Every method takes the same path, so a status means the same on all.
 
+mod call;
+#[cfg(feature = "tls")]
+mod certificates;
 mod chunks;
 mod compression;
 mod connection;
 mod endpoint;
-mod infer;
-mod stubs;
+mod framing;
+mod headers;
 #[cfg(feature = "tls")]
 mod tls;
 
 pub(crate) use chunks::{Chunks, ChunksBuilder};
 pub(crate) use connection::Connection;
 pub(crate) use endpoint::Endpoint;
-pub(crate) use infer::{frame, infer_headers};
-#[cfg(feature = "tls")]
-pub(crate) use tls::is_refusal as is_tls_refusal;
-
-#[cfg(not(feature = "tls"))]
-pub(crate) fn is_tls_refusal(_: &std::io::Error) -> bool {
-    false
-}
+pub(crate) use framing::frame;
+pub(crate) use headers::{mark_as_retry, request_headers};

@@ -1,18 +1,20 @@
 //! TLS, through rustls.
 
-use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
-use rustls::{ClientConfig, RootCertStore};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{ClientConfig, InconsistentKeys, RootCertStore};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
+use super::certificates::explain;
 use crate::Server;
+use crate::failure::{Failure, Fault, Reach};
 
 pub(super) struct Tls {
     connector: TlsConnector,
@@ -25,17 +27,16 @@ impl Tls {
         #[allow(deprecated, reason = "the others need a long C build")]
         let ring = || Arc::new(rustls::crypto::ring::default_provider());
         let provider = CryptoProvider::get_default().map_or_else(ring, Arc::clone);
-        let builder = ClientConfig::builder_with_provider(provider)
+        let builder = ClientConfig::builder_with_provider(Arc::clone(&provider))
             .with_safe_default_protocol_versions()
             .map_err(|error| error.to_string())?
             .with_root_certificates(roots(server.root_certificates.as_deref())?);
         let mut config = match (&server.certificate_chain, &server.private_key) {
             (None, None) => builder.with_no_client_auth(),
-            (Some(chain), Some(key)) => builder
-                .with_client_auth_cert(certificates("certificate_chain", chain)?, private_key(key)?)
-                .map_err(|error| {
-                    format!("`private_key` does not fit `certificate_chain`: {error}")
-                })?,
+            (Some(chain), Some(key)) => {
+                let identity = SingleCertAndKey::from(identity(chain, key, &provider)?);
+                builder.with_client_cert_resolver(Arc::new(identity))
+            }
             _ => {
                 return Err(
                     "mutual TLS needs both `private_key` and `certificate_chain`".to_owned(),
@@ -49,9 +50,39 @@ impl Tls {
         })
     }
 
-    pub(super) async fn connect(&self, socket: TcpStream) -> io::Result<TlsStream<TcpStream>> {
-        self.connector.connect(self.name.clone(), socket).await
+    pub(super) async fn connect(&self, socket: TcpStream) -> Result<TlsStream<TcpStream>, Failure> {
+        let connected = self.connector.connect(self.name.clone(), socket).await;
+        connected.map_err(|error| {
+            let failed =
+                |fault, why| Failure::new(fault, format!("the TLS handshake failed: {why}"));
+            match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+                Some(refusal) => {
+                    failed(Fault::Denied, explain(refusal)).reached(Reach::Undelivered)
+                }
+                None => failed(Fault::Disconnected, error.to_string()),
+            }
+        })
     }
+}
+
+/// Only the server has to read our certificate, so one that rustls cannot parse is still sent. That
+/// lets through X.509 version 1, which `openssl x509 -req` writes unless it is given extensions.
+fn identity(chain: &Path, key: &Path, provider: &CryptoProvider) -> Result<CertifiedKey, String> {
+    let chain = certificates("certificate_chain", chain)?;
+    let loaded = provider.key_provider.load_private_key(private_key(key)?);
+    let key = loaded.map_err(|_| {
+        format!(
+            "`private_key`: {} must hold a key for RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519",
+            key.display()
+        )
+    })?;
+    let identity = CertifiedKey::new(chain, key);
+    if identity.keys_match() == Err(InconsistentKeys::KeyMismatch.into()) {
+        return Err(
+            "`private_key` does not fit the first certificate of `certificate_chain`".to_owned(),
+        );
+    }
+    Ok(identity)
 }
 
 fn roots(path: Option<&Path>) -> Result<RootCertStore, String> {
@@ -86,11 +117,4 @@ fn private_key(path: &Path) -> Result<PrivateKeyDer<'static>, String> {
     // The parser's error can quote the file.
     PrivateKeyDer::from_pem_slice(&pem)
         .map_err(|_| format!("`private_key`: {shown} holds no unencrypted PEM key"))
-}
-
-/// Whether one side turned the other down, which trying again will not change.
-pub(crate) fn is_refusal(error: &io::Error) -> bool {
-    matches!(error.get_ref(), Some(inner) if inner.is::<rustls::Error>())
-        // h2 keeps only the text of an error, and TLS 1.3 refuses a client after the handshake.
-        || error.to_string().contains("received fatal alert")
 }

@@ -3,8 +3,9 @@
 mod echo;
 mod service;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
+use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::sync::Arc;
@@ -13,10 +14,12 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 use prost::Message;
+use sonic_proto::inference::repository_index_response::ModelIndex;
 use sonic_proto::inference::{ModelConfig, ModelInferRequest, ModelInferResponse};
 use sonic_schema::{Config, ParseOptions};
-use tokio::net::TcpSocket;
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 use tokio_stream::StreamExt;
 use tonic::Status;
 use tonic::transport::server::TcpIncoming;
@@ -30,6 +33,8 @@ pub enum Act {
     Zeros,
     /// Echoes after a pause.
     Delay(Duration),
+    /// Echoes after this much work, of which the server does one piece at a time.
+    Work(Duration),
     /// Never answers.
     Stall,
     /// Answers with an error.
@@ -38,7 +43,15 @@ pub enum Act {
     Tamper(Arc<dyn Fn(&mut ModelInferResponse) + Send + Sync>),
     /// Answers with this HTTP status and body, and an OK gRPC status if the former is 200.
     Raw(u16, Vec<u8>),
+    /// Answers as a proxy might.
+    Page(Page),
+    /// Resets the stream with this HTTP/2 error code.
+    Reset(u32),
 }
+
+/// An HTTP status and headers, with no body and no trailers.
+#[derive(Clone)]
+pub struct Page(pub u16, pub Vec<(&'static str, &'static str)>);
 
 impl Act {
     /// Makes an [`Act::Tamper`].
@@ -58,6 +71,14 @@ pub struct MockState {
     pub versions: Vec<String>,
     /// Errors with which to answer methods, by their names.
     pub refusals: BTreeMap<&'static str, Status>,
+    /// Pages with which to answer methods, by their names.
+    pub pages: BTreeMap<&'static str, Page>,
+    /// Methods that are never answered.
+    pub ignored: BTreeSet<&'static str>,
+    /// The index, if it is not just the one model.
+    pub index: Option<Vec<ModelIndex>>,
+    /// From the next start, its `MAX_CONCURRENT_STREAMS`.
+    pub max_streams: Option<u32>,
     /// The `authorization` header without which every call is refused.
     pub authorization: Option<String>,
     /// From the next start, sends GOAWAY on connections of this age.
@@ -71,6 +92,8 @@ pub struct MockState {
     pub calls: BTreeMap<String, usize>,
     /// The headers of the last call.
     pub headers: http::HeaderMap,
+    /// The URI of the last call.
+    pub uri: http::Uri,
     /// How many connections were accepted.
     pub connections: usize,
     /// The most inference requests that were in flight at once.
@@ -78,7 +101,12 @@ pub struct MockState {
     /// The shared memory that is registered, by name.
     pub regions: BTreeMap<String, Arc<File>>,
 
-    in_flight: usize,
+    /// The inference requests that are neither answered nor cancelled.
+    pub in_flight: usize,
+
+    busy_until: Option<Instant>,
+    /// The servers that get the calls in turn, if this one is a balancer.
+    backends: Vec<service::Front>,
     script: Option<Script>,
 }
 
@@ -90,11 +118,22 @@ pub struct Mock {
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
-fn bind(address: SocketAddr) -> TcpSocket {
-    let socket = TcpSocket::new_v4().unwrap();
-    socket.set_reuseaddr(true).unwrap();
-    socket.bind(address).unwrap();
-    socket
+fn bind(address: SocketAddr) -> io::Result<TcpSocket> {
+    let socket = TcpSocket::new_v4()?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    Ok(socket)
+}
+
+/// A process that another test is starting holds a copy of the last listener until it has started.
+fn listen(address: SocketAddr) -> TcpListener {
+    let deadline = Instant::now() + Duration::from_mins(1);
+    loop {
+        match bind(address).and_then(|socket| socket.listen(1024)) {
+            Err(_) if Instant::now() < deadline => thread::sleep(Duration::from_millis(5)),
+            listening => return listening.unwrap(),
+        }
+    }
 }
 
 impl Mock {
@@ -109,11 +148,17 @@ impl Mock {
         };
         let mut mock = Self {
             state: Arc::new(Mutex::new(state)),
-            reservation: bind((Ipv4Addr::LOCALHOST, 0).into()),
+            reservation: bind((Ipv4Addr::LOCALHOST, 0).into()).unwrap(),
             running: None,
         };
         mock.restart();
         mock
+    }
+
+    /// Passes each call from now on to the next of `backends`, as a balancer on this host would.
+    pub fn balance<'a>(&self, backends: impl IntoIterator<Item = &'a Self>) {
+        let front = |mock: &Self| service::Front::new(Arc::clone(&mock.state));
+        self.state().backends = backends.into_iter().map(front).collect();
     }
 
     /// Its address, the same after a restart.
@@ -159,7 +204,8 @@ impl Mock {
     /// Kills the server if it runs, and starts it on the same port.
     pub fn restart(&mut self) {
         self.kill();
-        let mut server = tonic::transport::Server::builder();
+        let mut server =
+            tonic::transport::Server::builder().max_concurrent_streams(self.state().max_streams);
         if let Some(age) = self.state().connection_age {
             server = server.max_connection_age(age);
         }
@@ -169,7 +215,7 @@ impl Mock {
             .unwrap();
         let listener = {
             let _runtime = runtime.enter();
-            bind(self.address()).listen(1024).unwrap()
+            listen(self.address())
         };
         let state = Arc::clone(&self.state);
         let incoming = TcpIncoming::from(listener)

@@ -4,9 +4,10 @@ use std::convert::Infallible;
 use std::fs::File;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use bytes::Bytes;
-use http_body_util::{BodyExt, Full};
+use http_body_util::{BodyExt, Empty, Full};
 use parking_lot::Mutex;
 use sonic_proto::Datatype;
 use sonic_proto::inference::grpc_inference_service_server::{
@@ -14,13 +15,14 @@ use sonic_proto::inference::grpc_inference_service_server::{
 };
 use sonic_proto::inference::model_metadata_response::TensorMetadata;
 use sonic_proto::inference::{self as proto, ModelInferResponse};
+use tokio::time::{Instant, sleep_until};
 use tonic::body::Body;
 use tonic::codec::CompressionEncoding::{Deflate, Gzip};
 use tonic::codegen::{BoxFuture, Service};
 use tonic::{Request, Response, Status};
 
 use super::echo::echo;
-use super::{Act, MockState};
+use super::{Act, MockState, Page};
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -30,9 +32,6 @@ pub(super) struct Front {
     state: Arc<Mutex<MockState>>,
     methods: GrpcInferenceServiceServer<Methods>,
 }
-
-#[derive(Clone)]
-struct RawReply(u16, Bytes);
 
 impl Front {
     pub(super) fn new(state: Arc<Mutex<MockState>>) -> Self {
@@ -46,23 +45,87 @@ impl Front {
         Self { state, methods }
     }
 
-    fn refusal(&self, request: &http::Request<Body>) -> Option<Status> {
+    fn intercept(&self, request: &http::Request<Body>) -> Option<Interception> {
         let mut state = self.state.lock();
         let method = request.uri().path().rsplit('/').next().unwrap();
         *state.calls.entry(method.to_owned()).or_default() += 1;
         state.headers.clone_from(request.headers());
+        state.uri.clone_from(request.uri());
+        if let Some(backend) = state.backends.first().cloned() {
+            state.backends.rotate_left(1);
+            return Some(Interception::Forward(backend));
+        }
+        if state.ignored.contains(method) {
+            return Some(Interception::Ignore);
+        }
+        if let Some(page) = state.pages.get(method) {
+            return Some(Interception::Answer(page.response()));
+        }
         let sent = request
             .headers()
             .get("authorization")
             .map(|value| value.to_str().unwrap());
         if state.authorization.is_some() && state.authorization.as_deref() != sent {
-            return Some(Status::unauthenticated(format!(
-                "bad token: {}",
-                sent.unwrap_or("none")
-            )));
+            let message = format!("bad token: {}", sent.unwrap_or("none"));
+            return Some(Interception::refuse(Status::unauthenticated(message)));
         }
-        state.refusals.get(method).cloned()
+        state
+            .refusals
+            .get(method)
+            .cloned()
+            .map(Interception::refuse)
     }
+}
+
+enum Interception {
+    Answer(http::Response<Body>),
+    Forward(Front),
+    Ignore,
+}
+
+impl Interception {
+    fn refuse(status: Status) -> Self {
+        let mut response = status.into_http();
+        // Clients must survive this, although tonic's own does not.
+        response.headers_mut().insert(
+            "grpc-status-details-bin",
+            http::HeaderValue::from_static("not base64!"),
+        );
+        Self::Answer(response)
+    }
+}
+
+impl Page {
+    fn response(&self) -> http::Response<Body> {
+        let mut response = http::Response::builder().status(self.0);
+        for &(name, value) in &self.1 {
+            response = response.header(name, value);
+        }
+        response.body(Body::empty()).unwrap()
+    }
+}
+
+/// Carries out the acts that go below the level of messages.
+fn rewrite(mut response: http::Response<Body>) -> http::Response<Body> {
+    match response.extensions_mut().remove() {
+        Some(Act::Raw(status, body)) => {
+            let mut trailers = http::HeaderMap::new();
+            Status::ok("").add_header(&mut trailers).unwrap();
+            let trailers = std::future::ready((status == 200).then_some(Ok(trailers)));
+            *response.status_mut() = status.try_into().unwrap();
+            *response.body_mut() = Body::new(Full::new(Bytes::from(body)).with_trailers(trailers));
+        }
+        Some(Act::Page(page)) => return page.response(),
+        Some(Act::Reset(code)) => {
+            // hyper resets a stream whose body fails, with the reason that it finds in the error.
+            let mut error = Status::unknown("");
+            error.set_source(Arc::new(h2::Error::from(h2::Reason::from(code))));
+            let body = Empty::<Bytes>::new().map_err(|never| -> Status { match never {} });
+            *response.body_mut() = Body::new(body.with_trailers(async { Some(Err(error)) }));
+        }
+        _ => {}
+    }
+    response
 }
 
 impl Service<http::Request<Body>> for Front {
@@ -75,27 +138,15 @@ impl Service<http::Request<Body>> for Front {
     }
 
     fn call(&mut self, request: http::Request<Body>) -> Self::Future {
-        if let Some(status) = self.refusal(&request) {
-            let mut response = status.into_http();
-            // Clients must survive this, although tonic's own does not.
-            response.headers_mut().insert(
-                "grpc-status-details-bin",
-                http::HeaderValue::from_static("not base64!"),
-            );
-            return Box::pin(async { Ok(response) });
-        }
-        let response = self.methods.call(request);
-        Box::pin(async {
-            let mut response = response.await?;
-            if let Some(RawReply(status, body)) = response.extensions_mut().remove() {
-                let mut trailers = http::HeaderMap::new();
-                Status::ok("").add_header(&mut trailers).unwrap();
-                let trailers = std::future::ready((status == 200).then_some(Ok(trailers)));
-                *response.status_mut() = status.try_into().unwrap();
-                *response.body_mut() = Body::new(Full::new(body).with_trailers(trailers));
+        match self.intercept(&request) {
+            Some(Interception::Answer(response)) => Box::pin(async { Ok(response) }),
+            Some(Interception::Forward(mut backend)) => backend.call(request),
+            Some(Interception::Ignore) => Box::pin(std::future::pending()),
+            None => {
+                let response = self.methods.call(request);
+                Box::pin(async { response.await.map(rewrite) })
             }
-            Ok(response)
-        })
+        }
     }
 }
 
@@ -125,6 +176,14 @@ impl MockState {
         Ok(())
     }
 
+    /// When work that takes `time` will be done. Like Triton, it does that of cancelled requests too.
+    fn queue(&mut self, time: Duration) -> Instant {
+        let now = Instant::now();
+        *self
+            .busy_until
+            .insert(self.busy_until.unwrap_or(now).max(now) + time)
+    }
+
     fn tensor(&self, name: &str, data_type: i32, dims: &[i64]) -> TensorMetadata {
         let batch = (self.config.max_batch_size > 0).then_some(-1);
         TensorMetadata {
@@ -141,13 +200,14 @@ impl GrpcInferenceService for Methods {
         &self,
         _: Request<proto::RepositoryIndexRequest>,
     ) -> Reply<proto::RepositoryIndexResponse> {
-        let model = proto::repository_index_response::ModelIndex {
-            name: self.0.lock().config.name.clone(),
+        let state = self.0.lock();
+        let own = proto::repository_index_response::ModelIndex {
+            name: state.config.name.clone(),
+            state: "READY".to_owned(),
             ..Default::default()
         };
-        Ok(Response::new(proto::RepositoryIndexResponse {
-            models: vec![model],
-        }))
+        let models = state.index.clone().unwrap_or_else(|| vec![own]);
+        Ok(Response::new(proto::RepositoryIndexResponse { models }))
     }
 
     async fn model_metadata(
@@ -204,6 +264,10 @@ impl GrpcInferenceService for Methods {
         };
         match &act {
             Act::Delay(pause) => tokio::time::sleep(*pause).await,
+            Act::Work(time) => {
+                let done_at = self.0.lock().queue(*time);
+                sleep_until(done_at).await;
+            }
             Act::Stall => std::future::pending().await,
             Act::Fail(status) => return Err(status.clone()),
             _ => {}
@@ -212,10 +276,8 @@ impl GrpcInferenceService for Methods {
         let mut response = Response::new(echoed?);
         match act {
             Act::Tamper(change) => change(response.get_mut()),
-            Act::Raw(status, body) => {
-                _ = response
-                    .extensions_mut()
-                    .insert(RawReply(status, body.into()));
+            Act::Raw(..) | Act::Page(_) | Act::Reset(_) => {
+                _ = response.extensions_mut().insert(act);
             }
             _ => {}
         }

@@ -1,4 +1,5 @@
-//! Every event exactly once, in order, while three servers fail in every way.
+//! Every event exactly once, in order, while three servers fail in every way, and three more
+//! stay broken, hung and slow. Exactly the poisoned events are rejected.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -6,7 +7,23 @@ use std::time::Duration;
 use sonic_tests::{Act, Mock, Proxy};
 use tonic::Status;
 
-use crate::support::{Echo, assert_echoes, connect, ms, on};
+use crate::support::{Echo, connect, events_in, ms, on, raise, rejected, served};
+
+/// Makes every model raise an error.
+fn is_poisoned(event: i64) -> bool {
+    event % 997 == 13
+}
+
+/// Has `mock` do `acts` in turn and then `rest`, but raise an error for any poisoned event.
+fn behave(mock: &Mock, mut acts: Vec<Act>, rest: Act) {
+    mock.script(move |request| {
+        if events_in(request).any(is_poisoned) {
+            raise()
+        } else {
+            acts.pop().unwrap_or_else(|| rest.clone())
+        }
+    });
+}
 
 fn garbage(random: &mut fastrand::Rng) -> Vec<u8> {
     let len = random.u8(..);
@@ -20,21 +37,25 @@ fn torment(servers: &mut [(Mock, Proxy)], seed: u64, done: &AtomicBool) {
     let mut random = fastrand::Rng::with_seed(seed);
     while !done.load(Ordering::SeqCst) {
         let (mock, proxy) = &mut servers[random.usize(..servers.len())];
-        match random.u8(..12) {
+        match random.u8(..16) {
             0 => mock.kill(),
             1 => mock.always(Act::Stall),
             2 => proxy.mute(),
-            3 => mock.next(vec![Act::Raw(200, garbage(&mut random)); 40]),
-            4 => mock.next(vec![
-                Act::tamper(
-                    |reply| reply.raw_output_contents[1].truncate(4)
-                );
-                40
-            ]),
+            3 => behave(
+                mock,
+                vec![Act::Raw(200, garbage(&mut random)); 40],
+                Act::Echo,
+            ),
+            4 => {
+                let cut = Act::tamper(|reply| reply.raw_output_contents[1].truncate(4));
+                behave(mock, vec![cut; 40], Act::Echo);
+            }
             5 => proxy.end_with(&garbage(&mut random)),
             6 => mock.always(Act::Fail(Status::unavailable("Exceeds maximum queue size"))),
+            7 => mock.always(raise()),
+            8 => behave(mock, Vec::new(), Act::Delay(ms(200))),
             _ => {
-                mock.always(Act::Echo);
+                behave(mock, Vec::new(), Act::Echo);
                 mock.restart();
             }
         }
@@ -46,10 +67,15 @@ async fn survive(events: i64, seed: u64, batch_size: usize) {
     let mut servers = [(); 3].map(|()| {
         let mock = Mock::serve("models/echo");
         mock.state().forgetful = true;
+        behave(&mock, Vec::new(), Act::Echo);
         let proxy = Proxy::start(mock.address(), Duration::ZERO);
         (mock, proxy)
     });
-    let settings = on([])
+    let sick @ [broken, hung, slow] = &[(); 3].map(|()| Mock::serve("models/echo"));
+    broken.always(raise());
+    hung.always(Act::Stall);
+    behave(slow, Vec::new(), Act::Delay(ms(300)));
+    let settings = on(sick)
         .timeout(ms(500))
         .retry_window(Duration::from_mins(5))
         .batch_size(batch_size);
@@ -63,7 +89,7 @@ async fn survive(events: i64, seed: u64, batch_size: usize) {
         let done = done.clone();
         move || torment(&mut servers, seed, &done)
     });
-    assert_echoes(&echo, 0..events).await;
+    let rejected = rejected(&echo, 0..events).await;
     done.store(true, Ordering::SeqCst);
     tormentor.join().unwrap();
 
@@ -72,8 +98,12 @@ async fn survive(events: i64, seed: u64, batch_size: usize) {
         "{} events, {} requests, {} retries",
         stats.events, stats.requests, stats.retries
     );
-    assert_eq!(stats.events, events.cast_unsigned());
-    assert!(stats.retries > 0 && stats.served_by.len() == 3, "{stats:?}");
+    let poisoned: Vec<_> = (0..events).filter(|&event| is_poisoned(event)).collect();
+    assert_eq!(rejected, poisoned);
+    assert_eq!(stats.events + poisoned.len() as u64, events.cast_unsigned());
+    assert!(stats.retries > 0 && stats.served_by.len() >= 3, "{stats:?}");
+    assert!(sick.iter().all(|mock| mock.calls("ModelInfer") > 0));
+    assert_eq!([broken, hung].map(|mock| served(&client, mock)), [0, 0]);
 }
 
 #[tokio::test]

@@ -7,7 +7,9 @@ use sonic_proto::inference::ModelParameter;
 use sonic_runtime::{BoxError, Cause, Fallback, FallbackPolicy, Settings};
 use sonic_tests::{Log, Mock};
 
-use crate::support::{Echo, assert_echoes, assert_says, call_error, connect, on, refusal, until};
+use crate::support::{
+    Echo, assert_echoes, assert_says, call_error, connect, on, refusal, served, until,
+};
 
 struct At(SocketAddr);
 
@@ -83,7 +85,7 @@ async fn by_default_it_does_not_take_over() {
 async fn if_allowed_it_takes_over_with_a_warning_and_hands_back() {
     let log = Log::capture();
     let (mut remote, local) = (Mock::serve("models/echo"), Mock::serve("models/echo"));
-    let (_, echo) = connect(Echo, with(&remote, &local, FallbackPolicy::TakeOver)).await;
+    let (client, echo) = connect(Echo, with(&remote, &local, FallbackPolicy::TakeOver)).await;
     assert_echoes(&echo, 0..10).await;
     assert_eq!(local.state().connections, 0);
 
@@ -99,8 +101,8 @@ async fn if_allowed_it_takes_over_with_a_warning_and_hands_back() {
         );
 
         remote.restart();
-        let before = remote.calls("ModelInfer");
-        until(async || echo.process(&1).await.is_ok() && remote.calls("ModelInfer") > before).await;
+        let before = served(&client, &remote);
+        until(async || echo.process(&1).await.is_ok() && served(&client, &remote) > before).await;
         let before = local.calls("ModelInfer");
         assert_echoes(&echo, 0..100).await;
         assert_eq!(local.calls("ModelInfer"), before);

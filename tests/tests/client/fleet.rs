@@ -6,15 +6,11 @@ use sonic_runtime::{Client, Connected, Server};
 use sonic_tests::{Act, Log, Mock};
 use tonic::Status;
 
-use crate::support::{Echo, assert_echoes, assert_says, call_error, connect, ms, on, until};
+use crate::support::{Echo, assert_echoes, assert_says, connect, echoes, ms, on, served, until};
 
-fn pair() -> [Mock; 2] {
-    [Mock::serve("models/echo"), Mock::serve("models/echo")]
-}
-
-async fn until_served_by(mock: &Mock, echo: &Connected<Echo>) {
-    let before = mock.calls("ModelInfer");
-    until(async || echo.process(&1).await.unwrap() == 1 && mock.calls("ModelInfer") > before).await;
+async fn until_served_by(mock: &Mock, client: &Client, echo: &Connected<Echo>) {
+    let before = served(client, mock);
+    until(async || echo.process(&1).await.unwrap() == 1 && served(client, mock) > before).await;
 }
 
 #[tokio::test]
@@ -34,10 +30,10 @@ async fn a_server_never_has_more_than_max_in_flight_over_all_models() {
 }
 
 #[tokio::test]
-async fn the_least_busy_server_gets_the_request() {
-    let [busy, idle] = pair();
-    let (_, echo) = connect(Echo, on([&busy, &idle])).await;
-    until_served_by(&idle, &echo).await;
+async fn without_balancing_the_least_busy_server_gets_the_request() {
+    let [busy, idle] = echoes();
+    let (client, echo) = connect(Echo, on([&busy, &idle]).balancing(false).hedging(false)).await;
+    until_served_by(&idle, &client, &echo).await;
     busy.always(Act::Stall);
     let before = busy.calls("ModelInfer");
     tokio::select! {
@@ -55,9 +51,9 @@ async fn the_least_busy_server_gets_the_request() {
 #[tokio::test]
 async fn work_leaves_a_dead_server_with_one_warning_and_returns_when_it_recovers() {
     let log = Log::capture();
-    let [mut first, second] = pair();
-    let (_, echo) = connect(Echo, on([&first, &second])).await;
-    until_served_by(&second, &echo).await;
+    let [mut first, second] = echoes();
+    let (client, echo) = connect(Echo, on([&first, &second])).await;
+    until_served_by(&second, &client, &echo).await;
     first.kill();
     until(async || echo.process(&1).await.unwrap() == 1 && log.warnings("cannot use") > 0).await;
     assert_echoes(&echo, 0..300).await;
@@ -69,7 +65,7 @@ async fn work_leaves_a_dead_server_with_one_warning_and_returns_when_it_recovers
     );
 
     first.restart();
-    until_served_by(&first, &echo).await;
+    until_served_by(&first, &client, &echo).await;
     assert_says(
         &log.text(),
         &[&format!("served by {} again", first.address())],
@@ -79,11 +75,11 @@ async fn work_leaves_a_dead_server_with_one_warning_and_returns_when_it_recovers
 #[tokio::test]
 async fn the_preferred_server_gets_everything_while_it_is_up() {
     let log = Log::capture();
-    let [other, mut favourite] = pair();
+    let [other, mut favourite] = echoes();
     let settings = on([&other])
         .server(Server::from(favourite.address()).name("near"))
         .preferred_server("near");
-    let (_, echo) = connect(Echo, settings).await;
+    let (client, echo) = connect(Echo, settings.hedging(false)).await;
     assert_echoes(&echo, 0..200).await;
     assert_eq!(
         (favourite.calls("ModelInfer"), other.calls("ModelInfer")),
@@ -96,7 +92,7 @@ async fn the_preferred_server_gets_everything_while_it_is_up() {
     })
     .await;
     favourite.restart();
-    until_served_by(&favourite, &echo).await;
+    until_served_by(&favourite, &client, &echo).await;
 }
 
 #[test]
@@ -107,23 +103,23 @@ fn an_unknown_preferred_server_is_an_error_that_lists_the_known() {
 
 #[tokio::test]
 async fn a_server_whose_admission_control_refuses_gets_no_request_until_it_relents() {
-    let [full, other] = pair();
+    let [full, other] = echoes();
     full.state()
         .refusals
         .insert("RepositoryIndex", Status::cancelled("overloaded"));
-    let (_, echo) = connect(Echo, on([&full, &other])).await;
+    let (client, echo) = connect(Echo, on([&full, &other])).await;
     assert_echoes(&echo, 0..50).await;
     assert_eq!(full.calls("ModelInfer"), 0);
 
     full.state().refusals.clear();
-    until_served_by(&full, &echo).await;
+    until_served_by(&full, &client, &echo).await;
 }
 
 #[tokio::test]
 async fn a_full_queue_sends_the_retry_elsewhere() {
-    let [full, other] = pair();
-    let (_, echo) = connect(Echo, on([&full, &other]).allowed_tries(2)).await;
-    until_served_by(&other, &echo).await;
+    let [full, other] = echoes();
+    let (client, echo) = connect(Echo, on([&full, &other]).allowed_tries(2)).await;
+    until_served_by(&other, &client, &echo).await;
     full.always(Act::Fail(Status::unavailable("Exceeds maximum queue size")));
     assert_echoes(&echo, 0..100).await;
 }
@@ -139,26 +135,50 @@ async fn each_model_goes_to_the_servers_that_have_it() {
 }
 
 #[tokio::test]
-async fn a_broken_server_does_not_condemn_good_events_but_bad_data_is_sent_once() {
-    let [broken, sound] = pair();
-    let (_, echo) = connect(Echo, on([&broken, &sound])).await;
-    until_served_by(&sound, &echo).await;
-    broken.always(Act::Fail(Status::internal("out of memory")));
-    assert_echoes(&echo, 0..100).await;
+async fn a_job_that_was_admitted_is_not_asked_again_after_a_fault() {
+    let [mut fleet] = echoes();
+    let (_, echo) = connect(Echo, on([&fleet])).await;
+    let full = Status::cancelled("overloaded");
+    fleet.state().refusals.insert("RepositoryIndex", full);
+    fleet.next([Act::Fail(Status::unavailable("upstream connect error"))]);
+    assert_echoes(&echo, 0..20).await;
+    fleet.restart();
+    assert_echoes(&echo, 0..20).await;
+    assert_eq!(fleet.calls("RepositoryIndex"), 1);
+}
 
-    for (status, attempts) in [
-        (Status::internal("raised"), 2),
-        (Status::invalid_argument("shape"), 1),
-    ] {
-        broken.always(Act::Fail(status.clone()));
-        sound.always(Act::Fail(status));
-        assert_eq!(
-            call_error(echo.process(&1).await.unwrap_err())
-                .attempts()
-                .len(),
-            attempts
-        );
-    }
+#[tokio::test]
+async fn replies_that_were_on_their_way_do_not_announce_a_draining_server_as_back() {
+    let log = Log::capture();
+    let [mut draining, other] = echoes();
+    let settings = on([&draining, &other]).preferred_server(draining.address().to_string());
+    let (client, echo) = connect(Echo, settings.hedging(false)).await;
+    let gone = Status::not_found("'echo' has no available versions");
+    draining
+        .state()
+        .refusals
+        .insert("ModelMetadata", gone.clone());
+    let mut acts = (0..20).map(|n| Act::Delay(ms(100 + 10 * n)));
+    draining.script(move |_| acts.next().unwrap_or(Act::Fail(gone.clone())));
+    assert_echoes(&echo, 0..100).await;
+    assert_eq!(served(&client, &draining), 20);
+
+    draining.kill();
+    let checks = client.stats().events;
+    until(async || echo.process(&1).await.is_ok() && client.stats().events > checks + 50).await;
+    assert_eq!(log.warnings("cannot use"), 1, "{}", log.text());
+    assert!(!log.text().contains("again"), "{}", log.text());
+}
+
+#[tokio::test]
+async fn a_silent_server_does_not_delay_the_start() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let [ready] = echoes();
+    // With no deadline, waiting for the first server would be waiting for ever.
+    let settings = on([]).timeout(ms(0)).connect_timeout(ms(0));
+    let settings = (settings.server(silent.local_addr().unwrap())).server(ready.address());
+    let started = tokio::time::timeout(ms(60_000), connect(Echo, settings)).await;
+    assert_echoes(&started.expect("it waited").1, 0..10).await;
 }
 
 #[tokio::test]

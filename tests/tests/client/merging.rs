@@ -8,7 +8,7 @@ use sonic_runtime::{Client, Settings};
 use sonic_tests::{Act, Mock};
 use tonic::Status;
 
-use crate::support::{Echo, Ragged, assert_echoes, assert_says, connect, ms, on, shapes};
+use crate::support::{Echo, Ragged, assert_echoes, assert_says, connect, ms, on, shapes, until};
 
 /// Only a full batch is ever sent.
 fn in_batches_of(size: usize, mock: &Mock) -> Settings {
@@ -100,6 +100,19 @@ async fn an_outage_fails_every_member_without_more_requests() {
     for result in join_all([echo.process(&1), echo.process(&2)]).await {
         assert_says(&result.unwrap_err(), &["draining"]);
     }
+    assert_eq!(mock.calls("ModelInfer"), 1);
+}
+
+#[tokio::test]
+async fn a_merged_request_ends_when_all_its_callers_have_gone() {
+    let mock = Mock::serve("models/echo");
+    mock.always(Act::Stall);
+    let (_, echo) = connect(Echo, in_batches_of(2, &mock).timeout(ms(0))).await;
+    tokio::select! {
+        _ = join_all([echo.process(&1), echo.process(&2)]) => unreachable!(),
+        () = until(async || mock.state().in_flight == 1) => {}
+    }
+    until(async || mock.state().in_flight == 0).await;
     assert_eq!(mock.calls("ModelInfer"), 1);
 }
 

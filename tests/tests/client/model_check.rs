@@ -1,8 +1,10 @@
 //! A server's model is compared with the compiled-in one on every connection.
 
+use sonic_proto::inference::repository_index_response::ModelIndex;
 use sonic_proto::inference::{DataType, ModelConfig, ModelInput};
 use sonic_runtime::{Cause, Client, ModelSettings, SonicModel};
 use sonic_tests::{Log, Mock};
+use tonic::Status;
 
 use crate::support::{Echo, assert_echoes, assert_says, call_error, connect, on, refusal};
 
@@ -135,6 +137,42 @@ async fn the_first_servers_version_is_kept_through_a_failover() {
             .iter()
             .all(|request| request.model_version == "10")
     );
+}
+
+#[tokio::test]
+async fn the_index_says_why_a_model_is_not_ready() {
+    let entry = |name: &str, state: &str, reason: &str| ModelIndex {
+        name: name.to_owned(),
+        version: if state.is_empty() { "" } else { "1" }.to_owned(),
+        state: state.to_owned(),
+        reason: reason.to_owned(),
+    };
+    for (own, message, expected) in [
+        (
+            entry("echo", "UNAVAILABLE", "no module named frobnicate"),
+            "'echo' has no available versions",
+            "versions; `echo 1` is UNAVAILABLE: no module named frobnicate",
+        ),
+        (
+            entry("echo", "", ""),
+            "Request for unknown model: 'echo' is not found",
+            "`echo` is in its repository, but not loaded; the server has [other 1]",
+        ),
+    ] {
+        let mock = Mock::serve("models/echo");
+        let (_, joined) = connect(Echo, on([&mock]).allowed_tries(2)).await;
+        mock.state().index = Some(vec![own, entry("other", "READY", "")]);
+        for method in ["ModelMetadata", "ModelInfer"] {
+            mock.state()
+                .refusals
+                .insert(method, Status::not_found(message));
+        }
+        assert_says(
+            &refusal::<Echo>(on([&mock]).allowed_tries(1)).await,
+            &[expected],
+        );
+        assert_says(&joined.process(&1).await.unwrap_err(), &[expected]);
+    }
 }
 
 #[tokio::test]

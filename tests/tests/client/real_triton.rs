@@ -1,8 +1,5 @@
 //! The client against real Triton.
 
-use std::path::Path;
-use std::process::Command;
-
 use futures_util::future::try_join_all;
 use sonic_proto::inference::grpc_inference_service_client::GrpcInferenceServiceClient;
 use sonic_proto::inference::{
@@ -12,8 +9,9 @@ use sonic_runtime::{Cause, Compression, Server, Settings};
 use sonic_tests::{Log, Triton, TritonBuilder};
 use tonic::transport::{Channel, Endpoint};
 
+use crate::certificates::Certificates;
 use crate::support::{
-    Echo, Wide, assert_echoes, assert_says, call_error, connect, on, refusal, until,
+    Echo, Wide, assert_echoes, assert_says, call_error, connect, on, refusal, rejected, until,
 };
 
 const ECHO: &str = include_str!("../../models/echo/config.pbtxt");
@@ -166,31 +164,44 @@ async fn sigterm_fails_over_and_sigkill_is_ridden_out_until_the_restart() {
     );
 }
 
-/// Makes `NAME.key` and `NAME.pem`, signed by the authority `ca` unless it is to be one.
-fn certify(folder: &Path, name: &str, is_authority: bool) {
-    let mut openssl = Command::new("openssl");
-    openssl
-        .current_dir(folder)
-        .args("req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2".split(' '));
-    openssl.args([
-        "-subj",
-        &format!("/CN={name}"),
-        "-keyout",
-        &format!("{name}.key"),
-        "-out",
-        &format!("{name}.pem"),
-    ]);
-    if !is_authority {
-        openssl.args("-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1".split(' '));
+#[tokio::test]
+async fn only_inference_and_metadata_need_to_be_open() {
+    let restricted =
+        "shared-memory,model-config,model-repository,statistics,trace:admin-key=sesame";
+    let builder = Triton::builder().echo("wide", include_str!("../../models/wide/config.pbtxt"));
+    let Some(triton) = builder
+        .flag(format!("--grpc-restricted-protocol={restricted}"))
+        .start()
+    else {
+        return;
+    };
+    let log = Log::capture();
+    let (client, wide) = connect(Wide, at(&triton).verbose(true)).await;
+    for value in 0..3 {
+        assert!(wide.process(&(1, value)).await.unwrap());
     }
-    let output = openssl
-        .output()
-        .expect("the TLS tests need the openssl command");
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
+    client.close().await;
+    for phrase in [
+        "config cannot be read",
+        "no index",
+        "no queue and compute",
+        "no shared memory",
+    ] {
+        assert_eq!(log.text().matches(phrase).count(), 1, "{}", log.text());
+    }
+}
+
+#[tokio::test]
+async fn an_event_that_fails_its_whole_batch_is_rejected_alone() {
+    let config = format!("{ECHO} dynamic_batching {{ max_queue_delay_microseconds: 2000 }}");
+    let script = include_str!("../../python/unlucky_model.py");
+    let Some(triton) = Triton::builder().model("echo", &config, script).start() else {
+        return;
+    };
+    let (client, echo) = connect(Echo, at(&triton)).await;
+    assert_eq!(rejected(&echo, 0..300).await, [13, 113, 213]);
+    // Each of the three needs 4 tries at the least. The rest were its neighbours'.
+    assert!(client.stats().retries > 12);
 }
 
 #[tokio::test]
@@ -198,16 +209,12 @@ async fn tls_and_mutual_tls() {
     if sonic_tests::python().is_none() {
         return;
     }
-    let folder = tempfile::tempdir().unwrap();
-    for (name, is_authority) in [
-        ("ca", true),
-        ("stranger", true),
-        ("server", false),
-        ("client", false),
-    ] {
-        certify(folder.path(), name, is_authority);
-    }
-    let file = |name: &str| folder.path().join(name);
+    let certificates = Certificates::new();
+    certificates.self_signed("stranger", "");
+    certificates.issue("server", "subjectAltName=IP:127.0.0.1");
+    // With no extension it is X.509 version 1, which only the server has to accept.
+    certificates.issue("client", "");
+    let file = |name: &str| certificates.file(name);
     let start = |mode: &str| {
         let flags = [
             ("server-cert", "server.pem"),

@@ -45,10 +45,6 @@ async fn lasting_errors_are_sent_once() {
             Cause::Rejected,
         ),
         (
-            Status::internal("Failed to process the request(s)"),
-            Cause::Rejected,
-        ),
-        (
             Status::unimplemented("decoupled transaction policy"),
             Cause::Unsupported,
         ),
@@ -111,7 +107,11 @@ async fn the_retry_window_ends_a_call_and_max_backoff_paces_it() {
 #[tokio::test]
 async fn the_final_error_lists_each_server_with_its_status_and_duration() {
     let mocks = [Mock::serve("models/echo"), Mock::serve("models/echo")];
-    let (client, echo) = connect(Echo, on(&mocks).allowed_tries(2).timeout(ms(1000))).await;
+    let (client, echo) = connect(
+        Echo,
+        on(&mocks).allowed_tries(2).timeout(ms(1000)).hedging(false),
+    )
+    .await;
     until(async || echo.process(&0).await.is_ok() && client.stats().served_by.len() == 2).await;
     mocks[0].always(Act::Stall);
     mocks[1].always(Act::Fail(Status::unavailable("draining")));

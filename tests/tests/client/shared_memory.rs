@@ -5,6 +5,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
+use futures_util::{StreamExt, stream};
 use sonic_runtime::{Cause, Client};
 use sonic_tests::{Act, Log, Mock};
 use tonic::Status;
@@ -109,6 +110,31 @@ async fn regions_that_the_server_forgot_are_registered_anew() {
     mock.restart();
     assert!(wide.process(&(1, 4)).await.unwrap());
     assert_eq!(sent_inline(&mock), [false, false, true, false, false]);
+}
+
+#[tokio::test]
+async fn behind_a_balancer_it_is_given_up_and_nothing_stays_registered() {
+    for (pods, at_once, events) in [
+        (2, 1, 1),
+        (2, 1, 20),
+        (3, 1, 20),
+        (2, 16, 100),
+        (5, 16, 100),
+    ] {
+        let log = Log::capture();
+        let pods: Vec<_> = (0..pods).map(|_| Mock::serve("models/wide")).collect();
+        let balancer = Mock::serve("models/wide");
+        balancer.balance(&pods);
+        let settings = on([&balancer]).allowed_tries(1).max_in_flight(at_once);
+        let (client, wide) = connect(Wide, settings).await;
+        let products = wide.stream(stream::iter((0..events).map(|value| (1, value))));
+        assert!(products.all(async |product| product.unwrap()).await);
+        client.close().await;
+
+        assert_eq!(log.warnings("balancer"), 1, "{}", log.text());
+        assert!(balancer.calls(REGISTER) <= 3 * at_once);
+        assert!(pods.iter().all(|pod| regions(pod).is_empty()));
+    }
 }
 
 #[tokio::test]

@@ -4,8 +4,10 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
+use sonic_proto::inference::ModelInferRequest;
 use sonic_runtime::{CallError, Client, Connected, Error, Producer, Result, Settings, SonicModel};
-use sonic_tests::Mock;
+use sonic_tests::{Act, Mock};
+use tonic::Status;
 
 /// Sends an event's number, and gives back what the server made of it.
 #[derive(SonicModel)]
@@ -105,6 +107,55 @@ pub(crate) async fn assert_echoes(echo: &Connected<Echo>, events: Range<i64>) {
         .stream(stream::iter(events.clone()))
         .map(Result::unwrap);
     assert!(products.collect::<Vec<_>>().await.into_iter().eq(events));
+}
+
+/// Servers of the model `echo`.
+pub(crate) fn echoes<const N: usize>() -> [Mock; N] {
+    [(); N].map(|()| Mock::serve("models/echo"))
+}
+
+/// Sends events until every one of `mocks` has answered one.
+pub(crate) async fn warm_up(client: &Client, echo: &Connected<Echo>, mocks: usize) {
+    until(async || {
+        assert_echoes(echo, 0..20).await;
+        client.stats().served_by.len() == mocks
+    })
+    .await;
+}
+
+/// How many events `mock` has answered.
+pub(crate) fn served(client: &Client, mock: &Mock) -> u64 {
+    let (served_by, address) = (client.stats().served_by, mock.address());
+    let is_it =
+        |label: &str| label == address.to_string() || label.ends_with(&format!("({address})"));
+    let counts = served_by.iter().filter(|(label, _)| is_it(label));
+    counts.map(|(_, count)| count).sum()
+}
+
+/// The events in a request to `echo`.
+pub(crate) fn events_in(request: &ModelInferRequest) -> impl Iterator<Item = i64> {
+    let values = request.raw_input_contents[1].as_chunks().0.iter();
+    values.map(|&bytes| i64::from_le_bytes(bytes))
+}
+
+/// What Triton does when a model raises an error.
+pub(crate) fn raise() -> Act {
+    Act::Fail(Status::internal("Failed to process the request(s)"))
+}
+
+/// Runs `events`, and gives those that were rejected. The others must come back right and in order.
+pub(crate) async fn rejected(echo: &Connected<Echo>, events: Range<i64>) -> Vec<i64> {
+    let results: Vec<_> = echo.stream(stream::iter(events.clone())).collect().await;
+    assert_eq!(results.len(), events.clone().count());
+    let mut rejected = Vec::new();
+    for (event, result) in events.zip(results) {
+        match result {
+            Ok(product) => assert_eq!(product, event),
+            Err(error) if error.is_event_specific() => rejected.push(event),
+            Err(error) => panic!("event {event}: {error}"),
+        }
+    }
+    rejected
 }
 
 /// Waits for something that happens in the background.

@@ -1,6 +1,7 @@
 //! Converters: the values that they give, and how a client chooses one for each server.
 
 mod losses;
+mod mixing;
 mod own_types;
 mod precedence;
 mod servers;

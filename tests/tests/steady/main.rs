@@ -148,7 +148,7 @@ fn ten_thousand_regions_grown_and_released_leave_nothing() {
     // The larger request outgrows the smaller one's region, and its failure retires its own.
     mock.script(|request| match request.inputs[0].shape[0] {
         1 => Act::Echo,
-        _ => Act::Fail(Status::internal("too wide")),
+        _ => Act::Fail(Status::invalid_argument("too wide")),
     });
     let (runtime, client) = client(&mock, Settings::new());
     runtime.block_on(async {

@@ -5,17 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sonic_proto::inference::{InferStatistics, ModelStatisticsRequest, StatisticDuration};
+use sonic_proto::inference::{
+    InferStatistics, ModelStatisticsRequest, ModelStatisticsResponse, StatisticDuration,
+};
 
+use super::{Peer, Session};
 use crate::executor::Executor;
-use crate::pool::{Peer, Session};
 
 /// These figures are a nicety, and may not hold up a job.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// By server and model.
+/// By server and model. `None` is for a server that gives no statistics.
 #[derive(Default)]
-pub(super) struct ServerTimes(Mutex<BTreeMap<(String, String), Watched>>);
+pub(super) struct ServerTimes(Mutex<BTreeMap<(String, String), Option<Watched>>>);
 
 struct Watched {
     peer: Arc<Peer>,
@@ -30,33 +32,32 @@ impl ServerTimes {
             name: session.plan.model.clone(),
             version: session.plan.version.clone(),
         };
-        if let Some(before) = fetch(&peer, request.clone(), executor).await {
-            let key = (peer.label().to_owned(), request.name.clone());
-            self.0.lock().insert(
-                key,
-                Watched {
+        let key = (peer.label.clone(), request.name.clone());
+        match fetch(&peer, &request, executor).await {
+            Ok(before) => {
+                let watched = Watched {
                     peer,
                     request,
                     before,
-                },
-            );
+                };
+                self.0.lock().insert(key, Some(watched));
+            }
+            Err(reason) => {
+                if !matches!(self.0.lock().insert(key, None), Some(None)) {
+                    tracing::info!("{} gives no queue and compute times: {reason}", peer.label);
+                }
+            }
         }
     }
 
     pub(super) async fn log(&self, executor: &Executor) {
-        let watched = std::mem::take(&mut *self.0.lock());
-        for (
-            (server, model),
-            Watched {
-                peer,
-                request,
-                before,
-            },
-        ) in watched
-        {
-            let Some(after) = fetch(&peer, request, executor).await else {
+        let all = std::mem::take(&mut *self.0.lock());
+        for watched in all.into_values().flatten() {
+            let Ok(after) = fetch(&watched.peer, &watched.request, executor).await else {
                 continue;
             };
+            let (server, model, before) =
+                (&watched.peer.label, watched.request.name, watched.before);
             let (requests, _) = difference(before.success, after.success);
             let mean =
                 |before, after| Duration::from_nanos(difference(before, after).1 / requests.max(1));
@@ -81,20 +82,16 @@ fn difference(before: Option<StatisticDuration>, after: Option<StatisticDuration
 
 async fn fetch(
     peer: &Peer,
-    request: ModelStatisticsRequest,
+    request: &ModelStatisticsRequest,
     executor: &Executor,
-) -> Option<InferStatistics> {
-    let mut stubs = peer.open_connection()?.stubs();
-    let reply = executor
-        .within(PATIENCE, stubs.model_statistics(request))
-        .await?
-        .ok()?;
-    Some(
-        reply
-            .into_inner()
-            .model_stats
-            .pop()?
-            .inference_stats
-            .unwrap_or_default(),
-    )
+) -> Result<InferStatistics, String> {
+    let connection = peer.open_connection().ok_or("it is not connected")?;
+    let call = connection.call::<ModelStatisticsResponse>("ModelStatistics", request);
+    let reply = executor.within(PATIENCE, call).await;
+    let reply = reply.ok_or("it does not answer")?;
+    let model = reply.map_err(|failure| failure.message)?.model_stats.pop();
+    Ok(model
+        .ok_or("it lists none")?
+        .inference_stats
+        .unwrap_or_default())
 }

@@ -1,0 +1,169 @@
+//! What went wrong on one server, in terms that say nothing yet of what to do about it.
+
+mod status;
+
+use std::fmt::Write;
+use std::time::Duration;
+
+pub(crate) use self::status::Code;
+use crate::{Attempt, Cause};
+
+/// Room for a Python traceback, but not for a server's whole log.
+const LONGEST_MESSAGE: usize = 4000;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Failure {
+    pub(crate) fault: Fault,
+    pub(crate) reach: Reach,
+    /// The gRPC status that was sent, or that stands for an HTTP status or a stream's reset.
+    pub(crate) code: Option<Code>,
+    pub(crate) pushback: Option<Pushback>,
+    /// What the server said about shared memory, which matters only to a call that used some.
+    pub(crate) region: Option<RegionTrouble>,
+    pub(crate) message: String,
+}
+
+/// A [`Cause`], with the finer distinctions that deciding needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fault {
+    /// The connection could not be made, or broke.
+    Disconnected,
+    /// The connection's token was refused, and has been renewed since.
+    StaleSecret,
+    TimedOut,
+    Overloaded,
+    Unavailable,
+    /// The server could not use the request's shared memory.
+    Region,
+    /// The model raised an error, for which the server or the data may be to blame.
+    ModelFailed,
+    /// The status says that the data is bad.
+    BadData,
+    BadReply,
+    /// The request is past a limit of the server's, or of a proxy's.
+    RequestTooLarge,
+    /// The reply is past `max_reply_bytes`, or gRPC's own limit.
+    ReplyTooLarge,
+    ModelNotFound,
+    Mismatch,
+    Denied,
+    Unsupported,
+    /// A check of every server found none to send the request to.
+    NoServer,
+}
+
+/// How far a request got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reach {
+    /// The server never considered it.
+    Undelivered,
+    /// The server turned it down, and the model never saw it.
+    Refused,
+    MayHaveRun,
+}
+
+/// A server's word on when it may be asked again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pushback {
+    After(Duration),
+    Never,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum RegionTrouble {
+    Unknown,
+    InUse,
+    Other,
+}
+
+impl Fault {
+    pub(crate) fn cause(self) -> Cause {
+        match self {
+            Self::Disconnected | Self::NoServer => Cause::Unreachable,
+            Self::TimedOut => Cause::TimedOut,
+            Self::Overloaded => Cause::Overloaded,
+            Self::Unavailable | Self::StaleSecret | Self::Region => Cause::Unavailable,
+            Self::ModelFailed => Cause::ModelFailed,
+            Self::BadData => Cause::Rejected,
+            Self::BadReply => Cause::BadReply,
+            Self::ModelNotFound => Cause::ModelNotFound,
+            Self::Mismatch => Cause::Mismatch,
+            Self::Denied => Cause::Denied,
+            Self::RequestTooLarge | Self::ReplyTooLarge | Self::Unsupported => Cause::Unsupported,
+        }
+    }
+}
+
+impl Failure {
+    /// A failure after which the request may have run, unless [`reached`](Self::reached) says less.
+    pub(crate) fn new(fault: Fault, message: impl AsRef<str>) -> Self {
+        Self {
+            fault,
+            reach: Reach::MayHaveRun,
+            code: None,
+            pushback: None,
+            region: None,
+            message: printable(message.as_ref()),
+        }
+    }
+
+    pub(crate) fn reached(self, reach: Reach) -> Self {
+        Self { reach, ..self }
+    }
+
+    pub(crate) fn timed_out(setting: &str, limit: Duration) -> Self {
+        Self::new(
+            Fault::TimedOut,
+            format!("timed out after {limit:?} (`{setting}`)"),
+        )
+    }
+
+    /// Whether any other call on the same connection would fail too.
+    pub(crate) fn is_the_connections(&self) -> bool {
+        match self.fault {
+            Fault::Disconnected | Fault::StaleSecret => true,
+            // With no status, it is TLS that refused.
+            Fault::Denied => self.code.is_none(),
+            _ => false,
+        }
+    }
+
+    /// Whether the server says that the model is missing or not ready.
+    pub(crate) fn is_about_the_model(&self) -> bool {
+        self.fault == Fault::ModelNotFound
+            || (self.fault == Fault::Unavailable && self.reach == Reach::Refused)
+    }
+
+    /// Adds to the message.
+    pub(crate) fn and(mut self, more: &str) -> Self {
+        self.message.push_str(&printable(more));
+        self
+    }
+
+    pub(crate) fn at(&self, server: &str, queued: Duration, on_wire: Duration) -> Attempt {
+        Attempt {
+            server: server.to_owned(),
+            cause: self.fault.cause(),
+            message: self.message.clone(),
+            queued,
+            on_wire,
+        }
+    }
+}
+
+/// Keeps a server's text from steering the terminal that shows it.
+pub(crate) fn printable(text: &str) -> String {
+    let mut shown = String::new();
+    for letter in text.chars() {
+        if shown.len() >= LONGEST_MESSAGE {
+            shown.push('…');
+            break;
+        }
+        if letter.is_control() && letter != '\n' {
+            _ = write!(shown, "{}", letter.escape_default());
+        } else {
+            shown.push(letter);
+        }
+    }
+    shown
+}

@@ -1,0 +1,235 @@
+//! The only place where gRPC statuses, HTTP statuses and stream resets get their meaning.
+
+use std::fmt;
+
+use h2::Reason;
+use http::StatusCode;
+
+use super::{Failure, Fault, Reach, RegionTrouble};
+
+/// A gRPC status code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Code {
+    Ok,
+    Cancelled,
+    Unknown,
+    InvalidArgument,
+    DeadlineExceeded,
+    NotFound,
+    AlreadyExists,
+    PermissionDenied,
+    ResourceExhausted,
+    FailedPrecondition,
+    Aborted,
+    OutOfRange,
+    Unimplemented,
+    Internal,
+    Unavailable,
+    DataLoss,
+    Unauthenticated,
+}
+
+/// By number, with the spelling that other gRPC tools print.
+const CODES: [(Code, &str); 17] = [
+    (Code::Ok, "OK"),
+    (Code::Cancelled, "CANCELLED"),
+    (Code::Unknown, "UNKNOWN"),
+    (Code::InvalidArgument, "INVALID_ARGUMENT"),
+    (Code::DeadlineExceeded, "DEADLINE_EXCEEDED"),
+    (Code::NotFound, "NOT_FOUND"),
+    (Code::AlreadyExists, "ALREADY_EXISTS"),
+    (Code::PermissionDenied, "PERMISSION_DENIED"),
+    (Code::ResourceExhausted, "RESOURCE_EXHAUSTED"),
+    (Code::FailedPrecondition, "FAILED_PRECONDITION"),
+    (Code::Aborted, "ABORTED"),
+    (Code::OutOfRange, "OUT_OF_RANGE"),
+    (Code::Unimplemented, "UNIMPLEMENTED"),
+    (Code::Internal, "INTERNAL"),
+    (Code::Unavailable, "UNAVAILABLE"),
+    (Code::DataLoss, "DATA_LOSS"),
+    (Code::Unauthenticated, "UNAUTHENTICATED"),
+];
+
+impl Code {
+    /// Reads a `grpc-status`. One that is no known number is `UNKNOWN`.
+    pub(crate) fn parse(value: &[u8]) -> Self {
+        let number = str::from_utf8(value).ok().and_then(|n| n.parse().ok());
+        number
+            .and_then(|number: usize| CODES.get(number))
+            .map_or(Self::Unknown, |&(code, _)| code)
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(CODES[*self as usize].1)
+    }
+}
+
+/// Triton uses one code for passing and lasting faults alike, and gRPC libraries each have their
+/// own for a size limit, so these go by a phrase of the server's message. The first match wins.
+#[rustfmt::skip]
+const PHRASES: &[(Code, &str, Fault, Reach)] = &[
+    (Code::Unavailable, "protocol is restricted", Fault::Denied, Reach::Refused),
+    (Code::Unavailable, "maximum queue size", Fault::Overloaded, Reach::Refused),
+    (Code::Unavailable, "timeout expired", Fault::Overloaded, Reach::Refused),
+    (Code::Unavailable, "is not at ready state", Fault::Unavailable, Reach::Refused),
+    (Code::NotFound, "has no available versions", Fault::Unavailable, Reach::Refused),
+    (Code::NotFound, "unknown model", Fault::ModelNotFound, Reach::Refused),
+    (Code::Internal, "is not healthy", Fault::Unavailable, Reach::MayHaveRun),
+    (Code::Internal, "out of memory", Fault::Unavailable, Reach::MayHaveRun),
+    (Code::Internal, "failed to allocate memory", Fault::Unavailable, Reach::MayHaveRun),
+    (Code::Internal, "shared memory pool", Fault::Unavailable, Reach::MayHaveRun),
+    (Code::InvalidArgument, "byte size limit", Fault::ReplyTooLarge, Reach::MayHaveRun),
+    (Code::InvalidArgument, "batch-size must be <=", Fault::RequestTooLarge, Reach::Refused),
+    (Code::InvalidArgument, "version should be", Fault::Unsupported, Reach::Refused),
+    // The check has settled names and types, so these are about the model and not the data.
+    (Code::InvalidArgument, "missing required input", Fault::Mismatch, Reach::Refused),
+    (Code::InvalidArgument, "inputs but got", Fault::Mismatch, Reach::Refused),
+    (Code::InvalidArgument, "unexpected inference", Fault::Mismatch, Reach::Refused),
+    (Code::InvalidArgument, "data-type is", Fault::Mismatch, Reach::Refused),
+    (Code::ResourceExhausted, "larger than max", Fault::RequestTooLarge, Reach::MayHaveRun),
+    (Code::ResourceExhausted, "exceeds maximum size", Fault::RequestTooLarge, Reach::MayHaveRun),
+    (Code::ResourceExhausted, "too large", Fault::RequestTooLarge, Reach::MayHaveRun),
+    (Code::OutOfRange, "message length too large", Fault::RequestTooLarge, Reach::MayHaveRun),
+    (Code::Unknown, "payload too large", Fault::RequestTooLarge, Reach::MayHaveRun),
+];
+
+impl Failure {
+    /// A gRPC status other than OK.
+    pub(crate) fn from_status(code: Code, message: &str) -> Self {
+        let lowercase = message.to_ascii_lowercase();
+        let says = |phrase: &str| lowercase.contains(phrase);
+        let known = PHRASES
+            .iter()
+            .find(|&&(own, phrase, ..)| own == code && says(phrase));
+        let (fault, reach) =
+            known.map_or_else(|| by_code(code), |&(.., fault, reach)| (fault, reach));
+        let region = says("shared memory").then(|| match code {
+            Code::NotFound => RegionTrouble::Unknown,
+            _ if says("in use") => RegionTrouble::InUse,
+            _ => RegionTrouble::Other,
+        });
+        Self {
+            region,
+            ..Self::with_code(code, fault, reach, message)
+        }
+    }
+
+    /// A reply that is not gRPC, from a proxy that could not speak for the server. The codes are
+    /// those of gRPC's `http-grpc-status-mapping.md`.
+    pub(crate) fn from_http(status: StatusCode, detail: &str) -> Self {
+        let (code, fault, reach) = match status.as_u16() {
+            400 => (Code::Internal, Fault::Unavailable, Reach::Refused),
+            401 => (Code::Unauthenticated, Fault::Denied, Reach::Refused),
+            403 => (Code::PermissionDenied, Fault::Denied, Reach::Refused),
+            // A route is often missing only while the server behind it restarts.
+            404 => (Code::Unimplemented, Fault::Unavailable, Reach::Refused),
+            413 => (Code::Unknown, Fault::RequestTooLarge, Reach::Refused),
+            429 => (Code::Unavailable, Fault::Overloaded, Reach::Refused),
+            502..=504 => (Code::Unavailable, Fault::Unavailable, Reach::MayHaveRun),
+            _ => (Code::Unknown, Fault::Unavailable, Reach::MayHaveRun),
+        };
+        Self::with_code(code, fault, reach, &format!("HTTP {status}{detail}"))
+    }
+
+    /// A stream that was reset on a connection that lives on. The codes are those of gRPC's
+    /// `PROTOCOL-HTTP2.md`.
+    pub(crate) fn from_reset(reason: Reason) -> Self {
+        let (code, fault, reach) = match reason {
+            Reason::REFUSED_STREAM => (Code::Unavailable, Fault::Overloaded, Reach::Undelivered),
+            Reason::CANCEL => (Code::Cancelled, Fault::Overloaded, Reach::MayHaveRun),
+            Reason::ENHANCE_YOUR_CALM => (
+                Code::ResourceExhausted,
+                Fault::Overloaded,
+                Reach::MayHaveRun,
+            ),
+            Reason::INADEQUATE_SECURITY => {
+                (Code::PermissionDenied, Fault::Denied, Reach::MayHaveRun)
+            }
+            _ => (Code::Internal, Fault::Unavailable, Reach::MayHaveRun),
+        };
+        Self::with_code(
+            code,
+            fault,
+            reach,
+            &format!("the stream was reset: {reason}"),
+        )
+    }
+
+    fn with_code(code: Code, fault: Fault, reach: Reach, message: &str) -> Self {
+        Self {
+            reach,
+            code: Some(code),
+            ..Self::new(fault, format!("{code}: {message}"))
+        }
+    }
+}
+
+/// A model can return any code, so a code alone does not show that the model never ran.
+fn by_code(code: Code) -> (Fault, Reach) {
+    let fault = match code {
+        Code::Unavailable => Fault::Unavailable,
+        Code::NotFound => Fault::ModelNotFound,
+        Code::DeadlineExceeded => Fault::TimedOut,
+        Code::Cancelled | Code::ResourceExhausted | Code::Aborted => Fault::Overloaded,
+        Code::Unauthenticated | Code::PermissionDenied => Fault::Denied,
+        Code::Unimplemented => Fault::Unsupported,
+        Code::InvalidArgument => Fault::BadData,
+        Code::Ok | Code::DataLoss => Fault::BadReply,
+        Code::Internal
+        | Code::Unknown
+        | Code::OutOfRange
+        | Code::FailedPrecondition
+        | Code::AlreadyExists => Fault::ModelFailed,
+    };
+    (fault, Reach::MayHaveRun)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn servers_messages_are_told_apart_within_one_code() {
+        #[rustfmt::skip]
+        let cases = [
+            (5, "Request for unknown model: 'm' is not found", Fault::ModelNotFound, false),
+            (5, "[request id: 7] 'm' has no available versions", Fault::Unavailable, false),
+            (14, "Exceeds maximum queue size", Fault::Overloaded, false),
+            (14, "Request timeout expired", Fault::Overloaded, false),
+            (14, "GRPC server is shutting down", Fault::Unavailable, true),
+            (14, "This protocol is restricted, expecting header", Fault::Denied, false),
+            (13, "Stub process 'm_0_0' is not healthy.", Fault::Unavailable, true),
+            (13, "CUDA out of memory. Tried to allocate 2 GiB", Fault::Unavailable, true),
+            (13, "Failed to process the request(s)", Fault::ModelFailed, true),
+            (3, "unexpected shape for input 'x' for model 'm'", Fault::BadData, true),
+            (3, "inference request batch-size must be <= 8 for 'm'", Fault::RequestTooLarge, false),
+            (3, "input 'x' data-type is 'INT32', but model 'm' expects 'FP32'", Fault::Mismatch, false),
+            (8, "Received message larger than max (9 vs. 4)", Fault::RequestTooLarge, true),
+            (8, "quota", Fault::Overloaded, true),
+            (99, "", Fault::ModelFailed, true),
+        ];
+        for (number, message, fault, may_have_run) in cases {
+            let failure = Failure::from_status(Code::parse(number.to_string().as_bytes()), message);
+            assert_eq!(
+                (failure.fault, failure.reach == Reach::MayHaveRun),
+                (fault, may_have_run),
+                "{message}"
+            );
+        }
+    }
+
+    #[test]
+    fn every_code_has_its_own_name() {
+        for (number, (code, _)) in CODES.into_iter().enumerate() {
+            assert_eq!(code as usize, number);
+        }
+    }
+
+    #[test]
+    fn a_servers_text_cannot_hold_terminal_codes() {
+        let failure = Failure::from_status(Code::InvalidArgument, "\x1b[2Jgone\r");
+        assert_eq!(failure.message, r"INVALID_ARGUMENT: \u{1b}[2Jgone\r");
+    }
+}

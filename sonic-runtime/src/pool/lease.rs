@@ -1,0 +1,98 @@
+//! One request's place on one server.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{Session, SizeClass};
+
+/// The right to have one request in flight in a session. It counts as load from the moment the
+/// server is chosen, so that those who wait for a slot are spread out too.
+pub(crate) struct Lease {
+    pub(crate) flight: Flight,
+    /// When to first ask whether the request is late. `None` if it could go nowhere else.
+    pub(crate) look_after: Option<Duration>,
+    has_slot: bool,
+}
+
+/// What is needed to judge how long a request takes.
+#[derive(Clone)]
+pub(crate) struct Flight {
+    pub(crate) session: Arc<Session>,
+    pub(crate) sent_at: Instant,
+    pub(super) size: SizeClass,
+    /// The largest of this request and those that the server had before it.
+    pub(super) largest: SizeClass,
+    /// How many requests the server had before this one.
+    pub(super) load: usize,
+    /// Whether the server was chosen to find out if it has got better.
+    pub(super) exploring: bool,
+}
+
+/// The requests that one session has in flight, by size.
+#[derive(Default)]
+pub(super) struct Outstanding([AtomicU32; SizeClass::COUNT]);
+
+impl Outstanding {
+    pub(super) fn largest(&self) -> Option<SizeClass> {
+        SizeClass::all().rfind(|size| self.0[size.index()].load(Relaxed) > 0)
+    }
+}
+
+impl Lease {
+    pub(super) fn new(session: Arc<Session>, size: SizeClass, now: Instant) -> Self {
+        let slots = &session.peer.slots;
+        slots.fit_to(session.connection.max_streams());
+        slots.join();
+        Self {
+            flight: Flight {
+                session,
+                sent_at: now,
+                size,
+                largest: size,
+                load: 0,
+                exploring: false,
+            },
+            look_after: None,
+            has_slot: false,
+        }
+    }
+
+    pub(crate) fn session(&self) -> &Arc<Session> {
+        &self.flight.session
+    }
+
+    pub(super) fn try_take_slot(&mut self) -> bool {
+        let took = self.session().peer.slots.try_take();
+        if took {
+            self.note_slot();
+        }
+        took
+    }
+
+    pub(super) async fn take_slot(&mut self) {
+        self.session().peer.slots.take().await;
+        self.note_slot();
+    }
+
+    fn note_slot(&mut self) {
+        self.has_slot = true;
+        let flight = &mut self.flight;
+        let outstanding = &flight.session.outstanding;
+        outstanding.0[flight.size.index()].fetch_add(1, Relaxed);
+        flight.largest = outstanding.largest().unwrap_or(flight.size);
+        flight.load = flight.session.peer.slots.in_flight().saturating_sub(1);
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let Flight { session, size, .. } = &self.flight;
+        if self.has_slot {
+            session.outstanding.0[size.index()].fetch_sub(1, Relaxed);
+        }
+        session.peer.slots.leave(self.has_slot);
+    }
+}

@@ -1,0 +1,267 @@
+//! What becomes of a server when it answers, fails or is probed.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::health::Absence;
+use super::latency::{EARLIEST_LATE, Sample};
+use super::route::{Probe, Route};
+use super::router::Table;
+use super::{Flight, Router, Session};
+use crate::Attempt;
+use crate::failure::{Failure, Fault};
+use crate::retry::{Occasion, Record, Verdict, Witness, verdict};
+
+const PREFERRED_PATIENCE: Duration = Duration::from_secs(10);
+
+/// How a probe ended.
+pub(crate) enum ProbeOutcome {
+    Answered,
+    /// It was given up after [`Router::probe_limit`].
+    Late,
+    /// With whether the request had been answered before, and was not merely made up.
+    Failed(Failure, bool),
+}
+
+impl Router {
+    /// Notes the answer to a call that had failed as `record` says.
+    pub(crate) fn answered(&self, flight: &Flight, record: &Record) {
+        let now = Instant::now();
+        let table = &mut *self.table.lock();
+        table.budget.earn();
+        for server in record.failed_models() {
+            let mut routes = table.routes.iter_mut();
+            if let Some(route) = routes.find(|route| route.origin.label() == server) {
+                route.health.doubt(now);
+            }
+        }
+        // A reply that was already on its way says nothing of a server that has since failed.
+        let Some(index) = table.route_of(&flight.session) else {
+            return;
+        };
+        let route = &mut table.routes[index];
+        let was_on_probation = route.is_on_probation();
+        route.health.answered();
+        route.admit(&self.target.name, now);
+        if was_on_probation {
+            self.changed.notify_waiters();
+        }
+        if table.routes.len() > 1 {
+            self.time(table, index, flight, true, now);
+        }
+    }
+
+    /// Notes how long a request took, or had taken when it was abandoned.
+    pub(super) fn time(
+        &self,
+        table: &mut Table,
+        index: usize,
+        flight: &Flight,
+        answered: bool,
+        now: Instant,
+    ) {
+        let latency = now - flight.sent_at;
+        let exceeded = |size| {
+            let patience = (latency >= EARLIEST_LATE)
+                .then(|| table.patience(&flight.session, size, flight.load));
+            patience
+                .flatten()
+                .filter(|patience| latency >= patience.late)
+        };
+        let late = exceeded(flight.largest);
+        if late.is_none() && flight.largest > flight.size && exceeded(flight.size).is_some() {
+            // It waited behind a larger request, which is not the server's fault.
+            return;
+        }
+        let route = &mut table.routes[index];
+        let sample = sample(flight, latency);
+        if answered {
+            table.latencies.record(&mut route.pace, &sample, now);
+        } else if !route.preferred {
+            // A preferred server is held to its own pace, so a hang would excuse itself.
+            (table.latencies).record_at_least(&mut route.pace, &sample, now);
+        }
+        let Some(patience) = late else {
+            if answered {
+                route.health.was_timely(now);
+            }
+            return;
+        };
+        (route.health).was_late(flight.sent_at, latency >= patience.overdue, now);
+
+        // If no peer has kept pace meanwhile, the delay may be ours or the network's.
+        let health = &table.routes[index].health;
+        let is_slow = table.routes.iter().any(|peer| {
+            peer.is_regular()
+                && peer.health.last_timely > Some(flight.sent_at + patience.late)
+                && health.is_much_later_than(&peer.health)
+        });
+        if is_slow && self.pool.settings.ejection {
+            let attempt = too_slow(flight, latency);
+            self.take_out(table, index, Absence::Ejected, Some(attempt));
+        }
+    }
+
+    /// Every server but that of `session`, and whether it is in use.
+    pub(crate) fn others(&self, session: &Session) -> Vec<(String, bool)> {
+        let table = self.table.lock();
+        let others = table.routes.iter();
+        others
+            .filter(|route| route.origin.label() != session.peer.label)
+            .map(|route| (route.origin.label().to_owned(), route.is_regular()))
+            .collect()
+    }
+
+    /// Does to the server of `session` what has been decided for `failure`.
+    pub(crate) fn carry_out(
+        &self,
+        verdict: Verdict,
+        session: &Arc<Session>,
+        failure: &Failure,
+        attempt: Attempt,
+    ) {
+        session.connection.retire_after(failure);
+        let ejection = self.pool.settings.ejection;
+        let table = &mut *self.table.lock();
+        let has_others = table.routes.len() > 1;
+        let Some(index) = table.route_of(session) else {
+            return;
+        };
+        let route = &mut table.routes[index];
+        match verdict {
+            Verdict::Keep => {}
+            Verdict::Relieve | Verdict::Examine => {
+                route.pace.turned_down(Instant::now());
+                let examines = verdict == Verdict::Examine && ejection && has_others;
+                if examines && route.probe == Probe::NotNeeded {
+                    route.probe = Probe::Due;
+                    self.probe_due.store(true, Ordering::Relaxed);
+                }
+            }
+            Verdict::Reconnect => self.take_out(table, index, Absence::Down, None),
+            Verdict::Eject if ejection => {
+                self.take_out(table, index, Absence::Ejected, Some(attempt));
+            }
+            Verdict::Eject => self.take_out(table, index, Absence::Down, Some(attempt)),
+            Verdict::SetAside => self.take_out(table, index, Absence::SetAside, Some(attempt)),
+        }
+    }
+
+    fn take_out(&self, table: &mut Table, index: usize, why: Absence, attempt: Option<Attempt>) {
+        let is_outage = attempt.is_some();
+        table.routes[index].take_out(why, attempt, self.pool.settings.max_backoff);
+        if is_outage {
+            table.warn(index, &self.target.name);
+        }
+        self.changed.notify_waiters();
+    }
+
+    pub(crate) fn wants_probes(&self) -> bool {
+        self.probe_due.load(Ordering::Relaxed)
+    }
+
+    /// The sessions that want a probe. The caller must send each one, and report how it ended.
+    pub(crate) fn take_due_probes(&self) -> Vec<Arc<Session>> {
+        let mut table = self.table.lock();
+        self.probe_due.store(false, Ordering::Relaxed);
+        let due = (table.routes.iter_mut()).filter(|route| route.probe == Probe::Due);
+        due.filter_map(|route| {
+            route.probe = Probe::Out;
+            route.session().cloned()
+        })
+        .collect()
+    }
+
+    /// How long to wait for a probe, or zero for as long as for any request. To come back, a server
+    /// has to keep pace with the others, unless the user prefers it.
+    pub(crate) fn probe_limit(&self, flight: &Flight) -> Duration {
+        let table = self.table.lock();
+        let route = (table.route_of(&flight.session)).map(|index| &table.routes[index]);
+        let on_probation = route.is_some_and(Route::is_on_probation);
+        match table.patience(&flight.session, flight.largest, flight.load) {
+            Some(patience) if route.is_some_and(|route| route.preferred) => {
+                patience.overdue.max(PREFERRED_PATIENCE)
+            }
+            Some(patience) if on_probation => patience.late,
+            Some(patience) if table.routes.len() > 1 => patience.overdue,
+            _ => Duration::ZERO,
+        }
+    }
+
+    /// Admits or ejects the server, and tells what the probe is worth as a witness.
+    pub(crate) fn probed(&self, flight: &Flight, outcome: ProbeOutcome) -> Witness {
+        let (now, session) = (Instant::now(), &flight.session);
+        let latency = now - flight.sent_at;
+        let mut table = self.table.lock();
+        let Some(index) = table.route_of(session) else {
+            return Witness::Unanswered;
+        };
+        let Table {
+            routes, latencies, ..
+        } = &mut *table;
+        let route = &mut routes[index];
+        let on_probation = route.is_on_probation();
+        route.probe = Probe::NotNeeded;
+        match outcome {
+            ProbeOutcome::Answered => {
+                route.admit(&self.target.name, now);
+                if on_probation {
+                    let sample = Sample {
+                        supersedes: true,
+                        ..sample(flight, latency)
+                    };
+                    latencies.record(&mut route.pace, &sample, now);
+                    self.changed.notify_waiters();
+                }
+                return if route.health.is_in_doubt(now) {
+                    Witness::AnsweredInDoubt
+                } else {
+                    Witness::Answered
+                };
+            }
+            ProbeOutcome::Late if on_probation => {
+                let attempt = too_slow(flight, latency);
+                self.take_out(&mut table, index, Absence::Ejected, Some(attempt));
+            }
+            ProbeOutcome::Late => {}
+            // The probe was badly chosen, and the server has at least said so promptly.
+            ProbeOutcome::Failed(failure, _) if failure.fault == Fault::RequestTooLarge => {
+                route.admit(&self.target.name, now);
+                self.changed.notify_waiters();
+            }
+            ProbeOutcome::Failed(failure, known_good) => {
+                let blames_data = matches!(failure.fault, Fault::ModelFailed | Fault::BadData);
+                if known_good && blames_data {
+                    route.health.doubt(now);
+                }
+                drop(table);
+                // With no ejection, a probe is only a witness.
+                let occasion = if self.pool.settings.ejection {
+                    Occasion::Probe { on_probation }
+                } else {
+                    Occasion::Request
+                };
+                let attempt = failure.at(&session.peer.label, Duration::ZERO, latency);
+                self.carry_out(verdict(&failure, occasion), session, &failure, attempt);
+            }
+        }
+        Witness::Unanswered
+    }
+}
+
+fn sample(flight: &Flight, latency: Duration) -> Sample {
+    Sample {
+        size: flight.size,
+        load: flight.load,
+        latency,
+        supersedes: flight.exploring,
+    }
+}
+
+fn too_slow(flight: &Flight, latency: Duration) -> Attempt {
+    let problem = format!("it is far slower than the others, with no answer for {latency:.1?}");
+    Failure::new(Fault::TimedOut, problem).at(&flight.session.peer.label, Duration::ZERO, latency)
+}

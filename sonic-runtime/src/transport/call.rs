@@ -1,0 +1,145 @@
+//! One unary call.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use h2::RecvStream;
+use http::response::Parts;
+use http::{HeaderMap, StatusCode, Uri};
+use prost::Message;
+
+use super::connection::broken;
+use super::framing::{Received, unframe};
+use super::{Chunks, Connection, frame, headers, request_headers};
+use crate::Compression;
+use crate::buffer::BufferPool;
+use crate::failure::{Code, Failure, Fault};
+
+/// Room for the index of a very large repository.
+const LARGEST_DESCRIPTION: usize = 64 << 20;
+
+/// How much of a proxy's error page is passed over in search of a gRPC status behind it.
+const LONGEST_ERROR_PAGE: usize = 64 << 10;
+
+impl Connection {
+    /// Sends a [`frame`] to `ModelInfer`, and returns the reply's message with its size on the wire.
+    pub(crate) fn infer(
+        &self,
+        headers: HeaderMap,
+        body: Chunks,
+        max_reply_bytes: usize,
+        replies: &BufferPool,
+    ) -> impl Future<Output = Result<(Bytes, usize), Failure>> {
+        self.exchange(
+            self.infer_uri.clone(),
+            headers,
+            body,
+            max_reply_bytes,
+            replies,
+        )
+    }
+
+    /// Calls any other method of the inference service, such as `ModelMetadata`.
+    pub(crate) async fn call<Reply: Message + Default>(
+        &self,
+        method: &str,
+        request: &impl Message,
+    ) -> Result<Reply, Failure> {
+        let (encoded, scratch) = (Bytes::from(request.encode_to_vec()), BufferPool::default());
+        let body = frame(encoded.len(), Compression::None, &scratch, |message| {
+            message.push(&encoded);
+        });
+        let uri = self.endpoint.uri(method);
+        let headers = request_headers(Duration::ZERO, Compression::None);
+        let replied = self.exchange(uri, headers, body, LARGEST_DESCRIPTION, &scratch);
+        Reply::decode(replied.await?.0).map_err(|error| {
+            let problem = format!("the reply to {method} is malformed: {error}");
+            Failure::new(Fault::BadReply, problem)
+        })
+    }
+
+    async fn exchange(
+        &self,
+        uri: Uri,
+        headers: HeaderMap,
+        body: Chunks,
+        max_reply_bytes: usize,
+        replies: &BufferPool,
+    ) -> Result<(Bytes, usize), Failure> {
+        let response = self.send(uri, headers, body)?;
+        let (head, mut stream) = response.await.map_err(broken)?.into_parts();
+        if head.status != StatusCode::OK || headers::foreign_content_type(&head.headers).is_some() {
+            return Err(Box::pin(self.proxy_failure(head, stream)).await);
+        }
+        let complete = self.check_status(&head.headers)?;
+        let encoding = headers::encoding(&head.headers);
+        drop(head);
+
+        let mut received = Received::Whole(Bytes::new());
+        while let Some(data) = stream.data().await {
+            let data = data.map_err(broken)?;
+            _ = stream.flow_control().release_capacity(data.len());
+            received.append(data, replies);
+            received.check_length(max_reply_bytes)?;
+        }
+        let trailers = stream.trailers().await.map_err(broken)?;
+        if !self.check_status(&trailers.unwrap_or_default())? && !complete {
+            return Err(Failure::new(
+                Fault::BadReply,
+                "the reply ended without a gRPC status",
+            ));
+        }
+        let framed = received.into_bytes();
+        let size = framed.len();
+        Ok((unframe(framed, encoding, max_reply_bytes, replies)?, size))
+    }
+
+    /// Fails on any status but OK, and otherwise tells whether `headers` had one.
+    fn check_status(&self, headers: &HeaderMap) -> Result<bool, Failure> {
+        match headers::code(headers) {
+            None => Ok(false),
+            Some(Code::Ok) => Ok(true),
+            Some(code) => {
+                let message = self.without_secrets(headers::message(headers));
+                Err(self.excuse_stale_secret(Failure {
+                    pushback: headers::pushback(headers),
+                    ..Failure::from_status(code, &message)
+                }))
+            }
+        }
+    }
+
+    /// The failure in a reply that no gRPC server would send. A gRPC status in it is still used.
+    async fn proxy_failure(&self, head: Parts, stream: RecvStream) -> Failure {
+        let detail = headers::foreign_content_type(&head.headers)
+            .filter(|_| head.status == StatusCode::OK)
+            .map(|found| format!(" with {found}, which is not gRPC"));
+        let by_http = Failure {
+            pushback: headers::pushback(&head.headers),
+            ..Failure::from_http(head.status, &detail.unwrap_or_default())
+        };
+        let last_headers = match headers::code(&head.headers) {
+            Some(_) => head.headers,
+            None => trailers(stream).await.unwrap_or_default(),
+        };
+        match self.check_status(&last_headers) {
+            Ok(_) => self.excuse_stale_secret(by_http),
+            // A proxy's word is no evidence against an event.
+            Err(stated) if matches!(stated.fault, Fault::BadData | Fault::ModelFailed) => Failure {
+                fault: by_http.fault,
+                ..stated
+            },
+            Err(stated) => stated,
+        }
+    }
+}
+
+async fn trailers(mut stream: RecvStream) -> Option<HeaderMap> {
+    let mut left = LONGEST_ERROR_PAGE;
+    while let Some(data) = stream.data().await {
+        let len = data.ok()?.len();
+        _ = stream.flow_control().release_capacity(len);
+        left = left.checked_sub(len)?;
+    }
+    stream.trailers().await.ok()?
+}

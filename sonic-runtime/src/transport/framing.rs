@@ -1,0 +1,123 @@
+//! gRPC's length-prefixed messages.
+
+use bytes::{Buf, Bytes};
+
+use super::{Chunks, ChunksBuilder};
+use crate::Compression;
+use crate::buffer::{Buffer, BufferPool};
+use crate::failure::{Failure, Fault};
+
+/// A flag for compression, and the message's length.
+const PREFIX: usize = 5;
+
+/// The body of a call whose message of `len` bytes `write` appends.
+pub(crate) fn frame(
+    len: usize,
+    compression: Compression,
+    scratch: &BufferPool,
+    write: impl FnOnce(&mut ChunksBuilder),
+) -> Chunks {
+    let prefix = |compressed: bool, len: usize| {
+        let [a, b, c, d] = u32::try_from(len)
+            .expect("requests are split at 2 GiB")
+            .to_be_bytes();
+        [u8::from(compressed), a, b, c, d]
+    };
+    let mut message = ChunksBuilder::new(scratch.buffer());
+    if compression == Compression::None {
+        message.grow(PREFIX).copy_from_slice(&prefix(false, len));
+        write(&mut message);
+        return message.finish();
+    }
+    write(&mut message);
+    let mut body = scratch.buffer();
+    body.grow(PREFIX);
+    compression
+        .compress(&message.finish(), &mut body)
+        .expect("writing to memory cannot fail");
+    let prefix = prefix(true, body.len() - PREFIX);
+    body.as_mut()[..PREFIX].copy_from_slice(&prefix);
+    body.freeze().into()
+}
+
+/// A reply so far. One that arrives in a single frame is not copied.
+pub(super) enum Received {
+    Whole(Bytes),
+    Gathered(Buffer),
+}
+
+impl Received {
+    pub(super) fn append(&mut self, data: Bytes, pool: &BufferPool) {
+        match self {
+            _ if data.is_empty() => {}
+            Self::Whole(first) if first.is_empty() => *first = data,
+            Self::Whole(first) => {
+                let mut buffer = pool.buffer();
+                buffer.extend_from_slice(first);
+                buffer.extend_from_slice(&data);
+                *self = Self::Gathered(buffer);
+            }
+            Self::Gathered(buffer) => buffer.extend_from_slice(&data),
+        }
+    }
+
+    /// Gives up as soon as the reply is known to be too long.
+    pub(super) fn check_length(&self, limit: usize) -> Result<(), Failure> {
+        let bytes = match self {
+            Self::Whole(bytes) => bytes.as_ref(),
+            Self::Gathered(buffer) => buffer.as_ref(),
+        };
+        let Some((&[flag, a, b, c, d], message)) = bytes.split_first_chunk() else {
+            return Ok(());
+        };
+        let declared = u32::from_be_bytes([a, b, c, d]);
+        if flag > 1 || i32::try_from(declared).is_err() || message.len() > declared as usize {
+            return Err(Failure::new(
+                Fault::BadReply,
+                "the reply is not one gRPC message",
+            ));
+        }
+        if declared as usize > limit {
+            return Err(too_large(&declared.to_string(), limit));
+        }
+        Ok(())
+    }
+
+    pub(super) fn into_bytes(self) -> Bytes {
+        match self {
+            Self::Whole(bytes) => bytes,
+            Self::Gathered(buffer) => buffer.freeze(),
+        }
+    }
+}
+
+fn too_large(size: &str, limit: usize) -> Failure {
+    let message = format!("the reply has {size} bytes, but `max_reply_bytes` is {limit}");
+    Failure::new(Fault::ReplyTooLarge, message)
+}
+
+pub(super) fn unframe(
+    mut framed: Bytes,
+    encoding: Option<Compression>,
+    limit: usize,
+    pool: &BufferPool,
+) -> Result<Bytes, Failure> {
+    let bad = |problem: String| Failure::new(Fault::BadReply, problem);
+    let (flag, declared) = (framed.try_get_u8(), framed.try_get_u32());
+    if declared.ok().and_then(|len| usize::try_from(len).ok()) != Some(framed.len()) {
+        return Err(bad("the reply is cut short".to_owned()));
+    }
+    if flag == Ok(0) {
+        return Ok(framed);
+    }
+    let compression = encoding
+        .ok_or_else(|| bad("the reply is compressed, but not with gzip or deflate".to_owned()))?;
+    let mut message = pool.buffer();
+    compression
+        .decompress(&framed, (limit as u64).saturating_add(1), &mut message)
+        .map_err(|error| bad(format!("the reply cannot be decompressed: {error}")))?;
+    if message.len() > limit {
+        return Err(too_large(&format!("more than {limit}"), limit));
+    }
+    Ok(message.freeze())
+}
