@@ -6,9 +6,11 @@ mod clients;
 mod experiments;
 mod jobs;
 mod measure;
+mod pool;
 mod report;
 mod workload;
 
+use std::cell::LazyCell;
 use std::path::PathBuf;
 
 use clap::Parser;
@@ -25,6 +27,7 @@ use crate::workload::Workload;
     name = "scripts/bench",
     after_help = "Example:\n  scripts/bench --only small --peers sonic,tonic"
 )]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 struct Arguments {
     /// Print the medians as JSON
     #[arg(long)]
@@ -50,6 +53,14 @@ struct Arguments {
     #[arg(long, value_delimiter = ',')]
     peers: Vec<Kind>,
 
+    /// Measure a pool with a sick server, and nothing else
+    #[arg(long, conflicts_with_all = ["all", "jobs", "only", "peers", "chart"])]
+    pool: bool,
+
+    /// With --pool, also compare CPU with this build of the benchmark from another commit
+    #[arg(long, value_name = "PROGRAM", requires = "pool")]
+    baseline: Option<PathBuf>,
+
     /// Also draw the comparison as SVG
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
@@ -59,17 +70,24 @@ fn main() {
     if std::env::args().nth(1).as_deref() == Some(clients::SUBCOMMAND) {
         return clients::Run::parse_from(std::env::args().skip(1)).run();
     }
+    if std::env::args().nth(1).as_deref() == Some(pool::client::SUBCOMMAND) {
+        return pool::client::Run::parse_from(std::env::args().skip(1)).run();
+    }
     let arguments = Arguments::parse();
     let workloads = or_all(&arguments.only, &Workload::ALL);
     let kinds = or_all(&arguments.peers, &Kind::ALL);
 
-    let bench = Bench::start();
+    let bench = LazyCell::new(Bench::start);
     let jobs = (arguments.jobs || arguments.all)
         .then(Jobs::prepare)
         .flatten();
     let mut report = Report::default();
     for round in 1..=arguments.rounds {
         eprintln!("round {round} of {}", arguments.rounds);
+        if arguments.pool {
+            pool::measure(arguments.baseline.as_deref(), &mut report);
+            continue;
+        }
         if let Some(jobs) = &jobs {
             jobs.compare(bench.address(), &mut report);
         }
