@@ -11,6 +11,7 @@ mod help;
 mod machines;
 mod output;
 mod particlenet;
+mod pool;
 mod results;
 mod resume;
 mod safety;

@@ -147,6 +147,7 @@ impl Flags {
             Some(path) => settings.with_file(path)?,
             None => own_settings(job, settings, true)?,
         };
+        let models_in_file = settings.job.models.clone();
         for assignment in &self.set {
             settings = settings.set(assignment)?;
         }
@@ -159,6 +160,10 @@ impl Flags {
         settings.set_flag("--on-error", "on_error", self.on_error.as_slice())?;
         settings.set_flag("--keep", "keep", &self.keep)?;
         settings.job.columns.extend(self.column.iter().cloned());
+        // Every scaffold's file names a repository, so only a flag counts as asking for it.
+        if self.models.is_some() || settings.job.models != models_in_file {
+            settings.draft.client.ask_for_fallback();
+        }
         settings.job.rejects = self.rejects.clone().or(settings.job.rejects);
         settings.job.models = self.models.clone().or(settings.job.models);
         if settings.job.models.is_none() && self.config.is_some() {

@@ -201,11 +201,18 @@ fn summary(outcome: &Outcome, stats: &Stats, elapsed: Duration) -> String {
             HumanBytes(stats.bytes_received)
         ),
     );
+    if stats.hedges + stats.probes > 0 {
+        let (hedges, probes) = (stats.hedges, stats.probes);
+        row("of those", format_args!("{hedges} hedges, {probes} probes"));
+    }
     let servers = stats
         .served_by
         .iter()
         .map(|(server, count)| format!("{server}: {count}"));
     row("served by", format_args!("{}", list(servers.collect())));
+    for mixed in stats.mixed_converters() {
+        row("converters", format_args!("{mixed}"));
+    }
     let losses = stats.losses.iter().map(|((model, tensor), losses)| {
         let (over, odd) = (losses.overflowed, losses.not_finite);
         format!("`{tensor}` of `{model}`: {over} overflowed, {odd} not finite")

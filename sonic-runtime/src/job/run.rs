@@ -122,12 +122,11 @@ impl Plan {
         Process: AsyncFn(&Event) -> Result<Option<Line>>,
     {
         let _context = runtime.enter();
-        let locate = |error| self.settings.draft.locate(error);
         let parameters = self.settings.parameters()?;
-        let setup = Setup::new(job, &self.settings, &self.cores).map_err(locate)?;
+        let setup = Setup::new(job, &self.settings, &self.cores)?;
         let mut signals = Signals::new()?;
         let starting = async {
-            let process = prepare(&setup, parameters).await.map_err(locate)?;
+            let process = prepare(&setup, parameters).await?;
             setup.warn_of_unused_tables();
             Ok::<_, BoxError>((process, self.open(&setup).await?))
         };

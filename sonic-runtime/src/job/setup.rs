@@ -68,7 +68,7 @@ impl Setup {
         let mut settings = file.settings().site_server()?;
         let served_locally = Arc::default();
         if let Some((make, folder)) = job.fallback.zip(file.job.models.clone()) {
-            settings = settings.fallback(Noting {
+            settings = settings.built_in_fallback(Noting {
                 fallback: make(folder, cores),
                 served: Arc::clone(&served_locally),
             });

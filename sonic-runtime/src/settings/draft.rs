@@ -129,10 +129,4 @@ impl Draft {
         self.timeout_unit = seconds;
         self.set_timeout(None)
     }
-
-    /// Errors carry their place already.
-    #[cfg(feature = "job")]
-    pub(crate) fn locate(&self, error: crate::Error) -> crate::Error {
-        error
-    }
 }

@@ -1,0 +1,111 @@
+//! Whole jobs on servers that are broken, lack the model or differ.
+
+use serde_json::Value;
+use sonic_tests::{Act, Faast, Mock, Page};
+
+use crate::support::{Folder, channel_event, lines, model, parse};
+
+fn facile() -> Mock {
+    let mock = Mock::serve(model("facile_all_v2"));
+    mock.always(Act::Zeros);
+    mock
+}
+
+fn raise() -> Act {
+    let headers = [("content-type", "application/grpc"), ("grpc-status", "13")];
+    Act::Page(Page(200, headers.into()))
+}
+
+fn folder_with(events: u32) -> Folder {
+    let folder = Folder::new();
+    folder.write("events.jsonl", lines((0..events).map(channel_event)));
+    folder
+}
+
+fn numbers(results: &[Value]) -> Vec<u64> {
+    let number = |result: &Value| result["event"].as_u64().unwrap();
+    results.iter().map(number).collect()
+}
+
+#[test]
+fn with_sick_servers_beside_a_healthy_one_exactly_the_poisoned_events_are_skipped() {
+    let [broken, hung, healthy] = [facile(), facile(), facile()];
+    broken.always(raise());
+    hung.always(Act::Stall);
+    healthy.script(|request| {
+        if request.raw_input_contents[0].starts_with(&77_f32.to_le_bytes()) {
+            raise()
+        } else {
+            Act::Zeros
+        }
+    });
+    let servers = [&broken, &hung, &healthy].map(|mock| format!("--server {}", mock.address()));
+    let folder = folder_with(500);
+    let run = folder.run(&format!(
+        "facile events.jsonl --on-error skip --set timeout=0 {}",
+        servers.join(" ")
+    ));
+    assert!(
+        numbers(&run.ok())
+            .into_iter()
+            .eq((0..500).filter(|&event| event != 77))
+    );
+    assert_eq!(parse(&folder.read("rejects.jsonl")).len(), 1);
+    run.says(&[&format!("cannot use {}", broken.address())]);
+}
+
+#[test]
+fn with_no_healthy_server_a_job_stops_and_can_be_resumed() {
+    let mock = facile();
+    mock.next((0..).map(|request| if request < 100 { Act::Zeros } else { raise() }));
+    let folder = folder_with(300);
+    let job = format!(
+        "facile events.jsonl --server {} --on-error skip --out out.jsonl --resume --set retry_window=1",
+        mock.address()
+    );
+    folder.run(&job).fails(&["INTERNAL", "0 rejected"]);
+    mock.always(Act::Zeros);
+    folder.run(&job).ok();
+    assert!(
+        numbers(&parse(&folder.read("out.jsonl")))
+            .into_iter()
+            .eq(0..300)
+    );
+}
+
+#[test]
+fn a_stand_in_replaces_a_named_server_only_if_that_is_asked_for() {
+    let other = Mock::serve(model("deepmet"));
+    let folder = folder_with(3);
+    let job = format!("facile events.jsonl --server {}", other.address());
+    let refused = folder.run(&job);
+    refused.fails(&["is not found", "only a stand-in", "`fallback_policy"]);
+    assert_eq!(refused.stdout, "");
+
+    let models = sonic_producers::MODELS;
+    for flag in [
+        "--set fallback_policy=missing_models".to_owned(),
+        format!("--models {models}"),
+        format!("--set models={models}"),
+    ] {
+        let run = folder.run(&format!("{job} {flag}"));
+        assert_eq!(run.says(&["no server has model", "stand-in"]).ok().len(), 3);
+    }
+}
+
+#[test]
+fn the_summary_says_when_servers_with_different_converters_have_answered() {
+    let (gpu, fpga) = (facile(), Faast::facile());
+    // The first server stops answering, so that both have a share however quick they are.
+    gpu.next((0..).map(|request| if request < 10 { Act::Zeros } else { Act::Stall }));
+    let (first, second) = (gpu.address(), fpga.address());
+    let folder = folder_with(300);
+    let job = format!("facile events.jsonl --server {first} --server {second}");
+    let run = folder.run(&job);
+    run.ok();
+    run.says(&[
+        "depend on the server",
+        "converters mixed for `facile_all_v2`: `ap_fixed<16,6",
+        &format!("on {second}; no converter on {first}"),
+    ]);
+}
