@@ -10,6 +10,7 @@ use crate::scaffold::{Kind, PackageName};
 const EXAMPLES: &str = "\
 Examples:
   sonic-codegen models/deepmet --out deepmet-producer
+  sonic-codegen models/deepmet --target python
   sonic-codegen models/deepmet --target cmssw --package RecoMET/DeepMet
   sonic-codegen --from-server localhost:8001 resnet50
   sonic-codegen check models";
@@ -81,7 +82,9 @@ impl Arguments {
             }
             None => (self.scaffold.types.target, &self.scaffold.package),
             Some(Command::Bindings(bindings)) => {
-                if bindings.implement_for.is_some() && bindings.types.target != Target::Rust {
+                if bindings.implement_for.is_some()
+                    && !matches!(bindings.types.target, Target::Rust | Target::Python)
+                {
                     return Some("`--implement-for` needs `--target rust`");
                 }
                 (bindings.types.target, &bindings.package)
@@ -140,6 +143,7 @@ pub(crate) struct ModelArgs {
 pub(crate) enum Target {
     #[default]
     Rust,
+    Python,
     Cpp,
     Cmssw,
 }
@@ -148,7 +152,7 @@ pub(crate) enum Target {
 #[derive(Args, Default)]
 #[command(next_help_heading = "Generated types")]
 pub(crate) struct TypeArgs {
-    /// Rust, a C++17 header for any client, or that header with an adapter to CMSSW
+    /// Rust, that as a Python module, a C++17 header for any client, or that header with an adapter to CMSSW
     #[arg(long, value_enum, default_value_t)]
     pub(crate) target: Target,
 

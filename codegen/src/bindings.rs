@@ -17,7 +17,9 @@ pub(crate) fn run(arguments: &BindingsArgs, out: &mut impl Write) -> Result {
     let model = Model::new(&config, &options)?;
     let target = arguments.types.target;
     let bindings = match target {
-        Target::Rust => sonic_bindings::source(&model, arguments.implement_for.as_deref()),
+        Target::Rust | Target::Python => {
+            sonic_bindings::source(&model, arguments.implement_for.as_deref())
+        }
         Target::Cpp | Target::Cmssw => {
             cpp::header(&model, options.target, arguments.package.as_ref())
         }
@@ -34,7 +36,7 @@ fn check(path: &Path, fresh: &str, target: Target) -> Result {
     let stored = Source::new(path, &text);
     let stored = stored.text();
     let is_fresh = match target {
-        Target::Rust => {
+        Target::Rust | Target::Python => {
             let tokens = |text: &str| text.parse().ok().map(rust_tokens);
             tokens(stored) == tokens(fresh)
         }

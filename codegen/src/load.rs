@@ -54,7 +54,7 @@ impl TypeArgs {
         };
         Options {
             target: match self.target {
-                Target::Rust => sonic_schema::Target::Rust,
+                Target::Rust | Target::Python => sonic_schema::Target::Rust,
                 Target::Cpp => sonic_schema::Target::Cpp,
                 Target::Cmssw => sonic_schema::Target::Cmssw,
             },

@@ -16,8 +16,17 @@
 
 pub mod deepmet;
 pub mod facile;
+pub mod jobs;
 pub mod particlenet;
 pub mod pfnano;
 
 /// The project's model repository, which has a stand-in network for each producer.
 pub const MODELS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../models");
+
+#[cfg(feature = "python")]
+sonic_python::module!(sonic_producers {
+    DeepMet: deepmet::DeepMetProducer = jobs::deepmet,
+    DeepMetPfNano: pfnano::DeepMetPfNanoProducer = jobs::pfnano,
+    Facile: facile::FacileProducer = jobs::facile,
+    ParticleNet: particlenet::ParticleNetProducer = jobs::particlenet,
+});

@@ -4,19 +4,12 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Args, Parser};
-use sonic_producers::deepmet::{self, DeepMetProducer};
-use sonic_producers::facile::{self, FacileProducer};
-use sonic_producers::particlenet::{self, ParticleNetProducer};
-use sonic_producers::pfnano::{self, DeepMetPfNanoProducer};
-use sonic_runtime::job::Job;
-use sonic_server::LocalServer;
+use sonic_producers::deepmet::DeepMetProducer;
+use sonic_producers::facile::FacileProducer;
+use sonic_producers::jobs::{self, DEEPMET, FACILE, PARTICLENET, PFNANO};
+use sonic_producers::particlenet::ParticleNetProducer;
+use sonic_producers::pfnano::DeepMetPfNanoProducer;
 
-const DEEPMET: &str = "Estimates each event's missing transverse momentum";
-const PFNANO: &str = "Estimates the missing transverse momentum from the columns of a PFNano file";
-const IGNORE_LEPTONS: &str =
-    "Keep electrons and muons from the network, and subtract their momenta";
-const FACILE: &str = "Estimates the energy in each calorimeter channel";
-const PARTICLENET: &str = "Scores each jet's flavour";
 const EXAMPLES: &str = "Examples:
   sonic-producers deepmet
   sonic-producers deepmet-pfnano nano.parquet --keep run,event --out met.parquet
@@ -45,32 +38,15 @@ struct JobArgs {
     args: Vec<OsString>,
 }
 
-impl JobArgs {
-    fn job(self, name: &str, about: &str, sample: &'static str) -> Job {
-        Job::new(format!("sonic-producers {name}"))
-            .about(about)
-            .args(self.args)
-            .sample(sample)
-            .models(sonic_producers::MODELS)
-            .fallback(LocalServer::new)
-    }
-}
-
 fn main() -> ExitCode {
     match Command::parse() {
-        Command::Deepmet(args) => args
-            .job("deepmet", DEEPMET, deepmet::SAMPLE)
-            .switch("ignore-leptons", IGNORE_LEPTONS)
-            .run::<DeepMetProducer>(),
-        Command::DeepmetPfnano(args) => args
-            .job("deepmet-pfnano", PFNANO, pfnano::SAMPLE)
-            .switch("ignore-leptons", IGNORE_LEPTONS)
-            .run::<DeepMetPfNanoProducer>(),
-        Command::Facile(args) => args
-            .job("facile", FACILE, facile::SAMPLE)
-            .run::<FacileProducer>(),
-        Command::Particlenet(args) => args
-            .job("particlenet", PARTICLENET, particlenet::SAMPLE)
-            .run::<ParticleNetProducer>(),
+        Command::Deepmet(JobArgs { args }) => jobs::deepmet().args(args).run::<DeepMetProducer>(),
+        Command::DeepmetPfnano(JobArgs { args }) => {
+            jobs::pfnano().args(args).run::<DeepMetPfNanoProducer>()
+        }
+        Command::Facile(JobArgs { args }) => jobs::facile().args(args).run::<FacileProducer>(),
+        Command::Particlenet(JobArgs { args }) => {
+            jobs::particlenet().args(args).run::<ParticleNetProducer>()
+        }
     }
 }

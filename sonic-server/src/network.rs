@@ -2,9 +2,10 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::process;
+use std::sync::{Arc, OnceLock};
 
-use rten::{DataType, NodeId, RunError, RunOptions, ThreadPool, Value, ValueType};
+use rten::{DataType, ModelOptions, NodeId, RunError, RunOptions, ThreadPool, Value, ValueType};
 use sonic_proto::inference::ModelConfig;
 use sonic_proto::{STAND_IN_PARAMETER, split_converter};
 
@@ -38,7 +39,7 @@ impl Network {
             };
             return Err(Error::at(&path, reason));
         }
-        match rten::Model::load_file(&path) {
+        match engine_options().load_file(&path) {
             // An empty file is a valid message, as after a download that failed.
             Ok(engine) if engine.output_ids().is_empty() => {
                 Err(Error::at(&path, "this file holds no network"))
@@ -86,6 +87,14 @@ impl Network {
         let options = RunOptions::default().with_thread_pool(Some(pool));
         self.engine.run(inputs.collect(), outputs, Some(options))
     }
+}
+
+/// rten optimises a network on a global pool of threads, which the child of a fork does not have.
+fn engine_options() -> ModelOptions {
+    static HAS_POOL: OnceLock<u32> = OnceLock::new();
+    let mut options = ModelOptions::with_all_ops();
+    options.enable_optimization(*HAS_POOL.get_or_init(process::id) == process::id());
+    options
 }
 
 impl fmt::Debug for Network {

@@ -1,13 +1,17 @@
 """Repeats PFNano events into a large file: SOURCE TARGET COUNT [UNUSED_COLUMNS].
 
+It is Parquet, or ROOT if its name says so, and compressed with zstd.
+
 Each copy is cut to a size of its own and jittered, so that nothing compresses away.
 """
 
 import sys
 
+import awkward as ak
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import uproot
 
 ROW_GROUP = 1000
 JITTERED = ["pt", "eta", "phi", "d0", "dz"]
@@ -44,9 +48,28 @@ def row_group(first, rows):
     return pa.table(columns)
 
 
+def branches(table):
+    def plain(name):
+        column = table[name].chunk(0)
+        if not pa.types.is_list(column.type):
+            return column.to_numpy()
+        return ak.unflatten(column.flatten().to_numpy(), column.value_lengths().to_numpy())
+
+    lists = [name for name in table.column_names if name.startswith("PFCands_")]
+    candidates = ak.zip({name.removeprefix("PFCands_"): plain(name) for name in lists})
+    others = {name: plain(name) for name in table.column_names if name not in lists}
+    return others | {"PFCands": candidates}
+
+
 groups = (row_group(first, min(ROW_GROUP, count - first)) for first in range(0, count, ROW_GROUP))
 first = next(groups)
-with pq.ParquetWriter(target, first.schema, compression="zstd") as writer:
-    writer.write_table(first)
-    for group in groups:
-        writer.write_table(group)
+if target.endswith(".root"):
+    with uproot.recreate(target, compression=uproot.ZSTD(3)) as file:
+        tree = file.mktree("Events", branches(first))
+        for group in groups:
+            tree.extend(branches(group))
+else:
+    with pq.ParquetWriter(target, first.schema, compression="zstd") as writer:
+        writer.write_table(first)
+        for group in groups:
+            writer.write_table(group)

@@ -1,17 +1,17 @@
 """The benchmark's peer for a whole job: DeepMET with awkward, numpy and tritonclient.
 
-Usage: EVENTS.parquet SERVER OUT.parquet. It has no loop over events, and sends 50 a request.
+Usage: EVENTS SERVER OUT [coffea]. The files are both Parquet or both ROOT. It has no loop over
+events, and sends 50 a request: itself, or through coffea's wrapper.
 """
 
 import sys
 
 import awkward as ak
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 import tritonclient.grpc as triton
 
 BATCH, ROWS, NORM = 50, 4500, 50.0
+OUTPUT = "output/BiasAdd"
 KEPT = ["run", "luminosityBlock", "event"]
 FIELDS = "pt eta phi mass d0 d0Err dz puppiWeight charge pdgId pvAssocQuality".split()  # noqa: SIM905
 COLUMNS = KEPT + [f"PFCands_{field}" for field in FIELDS]
@@ -41,20 +41,57 @@ def tensors(events):
     for name, array in flat.items():
         padded = np.zeros((len(counts), ROWS, *array.shape[1:]), "f4")
         padded[is_filled] = array[fits]
-        padded = padded.reshape(len(counts), ROWS, -1)
-        yield triton.InferInput(name, padded.shape, "FP32").set_data_from_numpy(padded)
+        yield name, padded.reshape(len(counts), ROWS, -1)
 
 
-def results(client, events):
-    reply = client.infer("deepmet", list(tensors(events)), model_version="1")
-    px, py = (reply.as_numpy("output/BiasAdd") * NORM).T
+def direct(server):
+    client = triton.InferenceServerClient(server)
+
+    def infer(events):
+        inputs = [
+            triton.InferInput(name, array.shape, "FP32").set_data_from_numpy(array)
+            for name, array in tensors(events)
+        ]
+        return client.infer("deepmet", inputs, model_version="1").as_numpy(OUTPUT)
+
+    return infer
+
+
+def through_coffea(server):
+    from coffea.ml_tools.triton_wrapper import triton_wrapper
+
+    class DeepMet(triton_wrapper):
+        def prepare_awkward(self, output_list, events):
+            return [], {"output_list": output_list, "input_dict": dict(tensors(events))}
+
+    wrapper = DeepMet(f"triton+grpc://{server}/deepmet/1", {"ssl": False}, batch_size=BATCH)
+    return lambda events: ak.to_numpy(wrapper([OUTPUT], events)[OUTPUT])
+
+
+def results(infer, events):
+    px, py = (infer(events) * NORM).T
     kept = {name: ak.to_numpy(events[name]) for name in KEPT}
     return kept | {"px": px, "py": py, "pt": np.hypot(px, py), "phi": np.arctan2(py, px)}
 
 
-if __name__ == "__main__":
-    source, server, target = sys.argv[1:]
-    client = triton.InferenceServerClient(server)
+def joined(infer, batches):
+    parts = [results(infer, events) for events in batches]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+source, server, target, *wrapped = sys.argv[1:]
+infer = through_coffea(server) if wrapped else direct(server)
+if source.endswith(".root"):
+    import uproot
+
+    steps = uproot.open(source)["Events"].iterate(COLUMNS, step_size=20 * BATCH)
+    batches = (step[row : row + BATCH] for step in steps for row in range(0, len(step), BATCH))
+    with uproot.recreate(target) as file:
+        file.mktree("Events", joined(infer, batches))
+else:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     batches = pq.ParquetFile(source).iter_batches(BATCH, columns=COLUMNS, use_threads=False)
-    tables = [pa.table(results(client, ak.from_arrow(batch))) for batch in batches]
-    pq.write_table(pa.concat_tables(tables), target, compression="zstd")
+    columns = joined(infer, map(ak.from_arrow, batches))
+    pq.write_table(pa.table(columns), target, compression="zstd")

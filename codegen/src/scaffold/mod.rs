@@ -7,6 +7,7 @@ mod folder;
 mod origin;
 mod pages;
 mod plan;
+mod python;
 mod quote;
 mod sample;
 mod workspace;
@@ -35,7 +36,7 @@ pub(crate) fn run(source: &ModelArgs, arguments: &ScaffoldArgs, out: &mut impl W
     let model = type_model(&config, &options)?;
 
     match arguments.types.target {
-        Target::Rust => write_crate(
+        Target::Rust | Target::Python => write_crate(
             &Plan::new(source, arguments, &config, &options, &model)?,
             out,
         ),
@@ -54,7 +55,7 @@ fn write_crate(plan: &Plan<'_>, out: &mut impl Write) -> Result {
     let (package, folder) = (&plan.package, plan.folder.display());
     console::say(&format!("Created {package} in {folder}"));
     plan.warnings().for_each(|warning| console::show(&warning));
-    let (enter, run) = (quote::cd(&plan.folder), plan.run_command());
+    let (enter, run) = (quote::cd(&plan.folder), plan.first_command());
     Ok(writeln!(out, "{enter} && {run}")?)
 }
 

@@ -1,15 +1,13 @@
 //! The files of a scaffold.
 
-use std::collections::BTreeSet;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use askama::Template;
 
 use super::fields::{self, Field};
 use super::plan::Plan;
-use super::quote;
-use crate::error::{Error, Result};
+use super::{copies, python, quote};
+use crate::error::Result;
 
 /// The packages of the local fallback's inference engine that do the arithmetic.
 const ENGINE: &[&str] = &[
@@ -30,6 +28,7 @@ struct Manifest<'a> {
     plan: &'a Plan<'a>,
     runtime: String,
     server: String,
+    python: String,
     /// Comments the profile out where cargo would warn of it.
     profile_lead: &'static str,
 }
@@ -75,7 +74,10 @@ struct Readme<'a> {
 
 /// Each file with its path in the crate. The manifest is last, so that no part looks like a crate.
 pub(super) fn files(plan: &Plan<'_>) -> Result<Vec<(PathBuf, Vec<u8>)>> {
-    let mut files = model_files(plan)?;
+    let mut files = copies::files(plan.source, plan.config, plan.options, &plan.model_folder)?;
+    if plan.python_class.is_some() {
+        files.extend(python::files(plan));
+    }
     let mut add = |path: &str, contents: Vec<u8>| files.push((path.into(), contents));
     if !plan.derives {
         let bindings = sonic_bindings::source(plan.model, Some(&plan.implementor()));
@@ -92,39 +94,11 @@ pub(super) fn files(plan: &Plan<'_>) -> Result<Vec<(PathBuf, Vec<u8>)>> {
     Ok(files)
 }
 
-fn render(template: &impl Template) -> Vec<u8> {
+pub(super) fn render(template: &impl Template) -> Vec<u8> {
     template
         .render()
         .expect("the templates only print strings")
         .into()
-}
-
-/// Copies of what the types are made from, so that the crate builds wherever it is moved.
-fn model_files(plan: &Plan<'_>) -> Result<Vec<(PathBuf, Vec<u8>)>> {
-    let read = |path: &Path| fs::read(path).map_err(Error::cannot("read", path));
-    let mut files = vec![(
-        plan.config_path().into(),
-        plan.config.source().text().into(),
-    )];
-    if let Some((to, from)) = plan.preprocess_path().zip(plan.options.preprocess.as_ref()) {
-        files.push((to.into(), read(from)?));
-    }
-    let outputs = plan.config.outputs();
-    let labels: BTreeSet<_> = outputs
-        .iter()
-        .filter_map(|output| output.label_filename)
-        .collect();
-    for name in labels {
-        let (from, to) = (
-            plan.config.file(name),
-            Path::new(&plan.model_folder).join(name),
-        );
-        let from = from.filter(|path| plan.source.from_server.is_none() && path.is_file());
-        if let Some(from) = from.filter(|_| files.iter().all(|(taken, _)| *taken != to)) {
-            files.push((to, read(&from)?));
-        }
-    }
-    Ok(files)
 }
 
 impl<'a> Manifest<'a> {
@@ -133,6 +107,7 @@ impl<'a> Manifest<'a> {
             plan,
             runtime: plan.origin.keys("sonic-runtime")?,
             server: plan.origin.keys("sonic-server")?,
+            python: plan.origin.keys("sonic-python")?,
             profile_lead: if plan.outer_workspace.is_some() {
                 "# "
             } else {

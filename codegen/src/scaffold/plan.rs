@@ -7,8 +7,8 @@ use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Model, Options};
 
 use super::origin::Origin;
 use super::sample::Sample;
-use super::{PREPROCESS_FILE, quote, workspace};
-use crate::args::{ModelArgs, ScaffoldArgs};
+use super::{PREPROCESS_FILE, copies, python, quote, workspace};
+use crate::args::{ModelArgs, ScaffoldArgs, Target};
 use crate::console::printable;
 use crate::error::{Error, Result};
 use crate::repository::version_folders;
@@ -25,6 +25,8 @@ pub(super) struct Plan<'a> {
     pub(super) model: &'a Model,
     pub(super) source: &'a ModelArgs,
     pub(super) derives: bool,
+    /// The class's name, if the crate is a Python module too.
+    pub(super) python_class: Option<String>,
     pub(super) package: String,
     pub(super) folder: PathBuf,
     pub(super) origin: Origin,
@@ -64,6 +66,7 @@ impl<'a> Plan<'a> {
             model,
             source,
             derives: !arguments.no_derive,
+            python_class: (arguments.types.target == Target::Python).then(|| python::class(model)),
             origin: Origin::choose(&arguments.runtime)?,
             outer_workspace: workspace::claiming(&folder),
             model_folder: format!(
@@ -93,6 +96,16 @@ impl<'a> Plan<'a> {
     /// Whether `cargo run` needs no flags.
     fn runs_as_it_is(&self) -> bool {
         self.runs_locally || (self.source.from_server.is_some() && self.source.config.is_none())
+    }
+
+    /// What its owner runs first.
+    pub(super) fn first_command(&self) -> String {
+        let run = self.run_command();
+        if self.python_class.is_none() {
+            return run;
+        }
+        let flags = run.strip_prefix("cargo run --").unwrap_or_default();
+        format!("pip install . && python -m {}{flags}", self.library())
     }
 
     pub(super) fn run_command(&self) -> String {
@@ -169,31 +182,7 @@ impl<'a> Plan<'a> {
             format!("--name={}", self.model.prefix),
             format!("--implement-for={}", self.implementor()),
         ];
-        flags.extend(
-            self.preprocess_path()
-                .map(|path| format!("--preprocess={path}")),
-        );
-        flags.extend(
-            self.options
-                .version
-                .iter()
-                .map(|version| format!("--model-version={version}")),
-        );
-        flags.extend(
-            self.options
-                .outputs
-                .iter()
-                .flatten()
-                .map(|name| format!("--outputs={name}")),
-        );
-        flags.extend(
-            self.renames()
-                .map(|(tensor, name)| format!("--rename={tensor}={name}")),
-        );
-        flags.extend(
-            self.switches()
-                .map(|switch| format!("--{}", switch.to_kebab_case())),
-        );
+        flags.extend(copies::flags(self.source, self.options, &self.model_folder));
         let words: Vec<_> = flags.iter().map(|flag| quote::shell(flag)).collect();
         format!(
             "sonic-codegen bindings {} > src/bindings.rs",

@@ -114,10 +114,9 @@ fn assert_inert(sandbox: &Sandbox, input: &str) {
             );
         }
     }
-    assert_eq!(
-        keys(&read("Cargo.toml")),
-        ["dependencies", "package", "profile", "workspace"]
-    );
+    let mut tables = keys(&read("Cargo.toml"));
+    tables.retain(|table| table != "features");
+    assert_eq!(tables, ["dependencies", "package", "profile", "workspace"]);
     assert_eq!(keys(&read("sonic.toml")), ["models"]);
     let sample: Value = serde_json::from_str(&read("sample.jsonl")).unwrap();
     assert_eq!(sample, serde_json::json!({ input: [1] }));
@@ -136,6 +135,27 @@ fn assert_inert(sandbox: &Sandbox, input: &str) {
     }
 }
 
+/// Python's own parser finds the tensors' names as strings, and the mark nowhere as a name.
+fn assert_stub_is_inert(sandbox: &Sandbox, input: &str, output: &str) {
+    const CHECK: &str = "import ast, glob, json
+[stub] = glob.glob('a/b/out/*.pyi')
+nodes = list(ast.walk(ast.parse(open(stub).read())))
+assert 'ESCAPED' not in [node.id for node in nodes if isinstance(node, ast.Name)]
+print(json.dumps([node.keys[0].value for node in nodes if isinstance(node, ast.Dict)]))";
+    assert_eq!(
+        keys(&sandbox.read("a/b/out/pyproject.toml")),
+        ["build-system", "project", "tool"]
+    );
+    if let Some(python) = sonic_tests::python() {
+        let mut command = std::process::Command::new(python);
+        let found = run(command.args(["-c", CHECK]).current_dir(sandbox.path(""))).success();
+        assert_eq!(
+            serde_json::from_str::<Vec<String>>(&found.stdout).unwrap(),
+            [input, output]
+        );
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::default() })]
 
@@ -143,6 +163,7 @@ proptest! {
     fn names_labels_and_paths_stay_text(
         [model, prefix, input, output, label, folder] in prop::array::uniform6(hostile()),
         derives: bool,
+        for_python: bool,
     ) {
         let config = format!(
             "name: {} parameters {{ key: 'sonic.name' value {{ string_value: {} }} }}
@@ -156,11 +177,15 @@ proptest! {
 
         let mut command = codegen([&folder, "--out", "a/b/out"]);
         command.args((!derives).then_some("--no-derive"));
+        command.args(for_python.then_some("--target=python"));
         if !input.contains('\0') {
             command.arg(format!("--rename={input}=renamed"));
         }
         // Without rustfmt, which is slow, and which would only move the text about.
         run(command.current_dir(sandbox.path("")).env("PATH", "")).success();
         assert_inert(&sandbox, &input);
+        if for_python {
+ assert_stub_is_inert(&sandbox, &input, &output);
+ }
     }
 }

@@ -56,14 +56,17 @@ fn files_from_every_tool_give_the_same_results_as_json() {
     assert_eq!(folder.run("odd nested saved/duckdb").ok(), nested_events());
 }
 
-#[test]
-fn numbers_follow_one_rule_in_every_format() {
-    let Some(folder) = Folder::with_python() else {
-        return;
-    };
+/// The field, its value, its column's type, and the result or a part of the reason.
+type NumberCase = (
+    &'static str,
+    &'static str,
+    &'static str,
+    Result<Value, &'static str>,
+);
+
+fn number_cases() -> [NumberCase; 15] {
     let big = (1_i64 << 53) + 1;
-    // The field, its value, its column's type, and the result or a part of the reason.
-    let cases: [(&str, &str, &str, Result<Value, &str>); 15] = [
+    [
         (
             "integer",
             "211.0",
@@ -144,7 +147,15 @@ fn numbers_follow_one_rule_in_every_format() {
             "list_(pa.uint16(), 1)",
             Ok(json!([null, null, 4.0])),
         ),
-    ];
+    ]
+}
+
+#[test]
+fn numbers_follow_one_rule_in_every_format() {
+    let Some(folder) = Folder::with_python() else {
+        return;
+    };
+    let cases = number_cases();
     let mut code = "import decimal, json".to_owned();
     for (index, (field, value, kind, _)) in cases.iter().enumerate() {
         let float = if kind.contains("decimal") {
@@ -166,7 +177,7 @@ fn numbers_follow_one_rule_in_every_format() {
             let run = folder.run(&format!("odd numbers {index}.{format}"));
             match &expected {
                 Ok(result) => {
-                    assert_eq!(run.ok(), std::slice::from_ref(result), "{index}.{format}")
+                    assert_eq!(run.ok(), std::slice::from_ref(result), "{index}.{format}");
                 }
                 Err(reason) => _ = run.fails(&[reason]),
             }
@@ -174,18 +185,32 @@ fn numbers_follow_one_rule_in_every_format() {
     }
 }
 
+#[test]
+fn dates_and_old_timestamps_have_the_units_of_the_first_release() {
+    let Some(folder) = Folder::with_python() else {
+        return;
+    };
+    folder.python(
+        "def save(name, value, kind, **options): pq.write_table(pa.table({'integer': pa.array([value], kind)}), name, **options)
+save('a', 1700000000000, pa.timestamp('ms'), use_deprecated_int96_timestamps=True, store_schema=False)
+save('b', 5 * 86400000, pa.date64())
+save('c', 6, pa.decimal256(50, 1))",
+    );
+    let found = folder.run("odd numbers a b c").ok();
+    assert!(
+        found
+            .iter()
+            .map(|result| &result[0])
+            .eq(&[1_700_000_000_000_i64, 5, 6]),
+        "{found:?}"
+    );
+}
+
 /// The nested events as NanoAOD would have them, in `flat.jsonl` and `flat.parquet`.
 fn save_flat(folder: &Folder, change: impl Fn(&mut Value)) {
     let flat = |event: Value| {
-        let list = |key| {
-            Value::from_iter(
-                event["jets"]
-                    .as_array()
-                    .unwrap()
-                    .iter()
-                    .map(|jet: &Value| jet[key].clone()),
-            )
-        };
+        let jets = event["jets"].as_array().unwrap();
+        let list = |key: &str| -> Value { jets.iter().map(|jet| jet[key].clone()).collect() };
         let mut flat = json!({
             "number": event["id"], "title": event["name"], "weight": 0.5, "labels": event["labels"],
             "MET_x": event["met"]["x"], "MET_py": event["met"]["y"],
@@ -415,6 +440,7 @@ fn events_that_are_lists_are_read_one_to_a_line_or_from_an_array() {
         (json!(all).to_string(), &all[..]),
         (format!("{:#}", json!([one])), &all[1..2]),
         ("[]".to_owned(), &[]),
+        (format!("{one}\n[]"), &[one.clone(), json!([])]),
     ] {
         assert_eq!(
             folder.pipe(text.as_bytes(), "odd lists -").ok(),
@@ -422,6 +448,15 @@ fn events_that_are_lists_are_read_one_to_a_line_or_from_an_array() {
             "{text}"
         );
     }
+    let bad_first = folder.pipe(
+        format!("[5,\n{one},\n{two}]").as_bytes(),
+        "odd lists - --on-error skip",
+    );
+    assert_eq!(bad_first.says(&["1 rejected"]).ok(), all[1..]);
+    let ambiguous = folder.pipe(two.to_string().as_bytes(), "odd tensor -");
+    ambiguous
+        .says(&["warning: a file of one list is read as an array of events"])
+        .ok();
     for text in [format!("{one}\n{two}"), format!("[{one},\n{two}]")] {
         assert_eq!(folder.pipe(text.as_bytes(), "odd tensor -").ok(), [1, 2]);
     }
@@ -432,7 +467,10 @@ fn a_file_in_another_format_stops_the_job_before_any_event_in_either_mode() {
     let folder = Folder::new();
     write_parquet(&folder, "good", &[1]);
     for (bytes, what) in [
-        (&b"root\0\0\xf8\x7c\0\0\0\x64"[..], "a ROOT file"),
+        (
+            &b"root\0\0\xf8\x7c\0\0\0\x64"[..],
+            "`python -m sonic_producers facile FILE.root`",
+        ),
         (b"event,pt\n1,2.5\n", "such as CSV"),
         (b"\x93NUMPY\x01\0v\0{'descr': '<f4'}\n", "npy"),
         (b"\x80\x04\x95\x10\0\0\n{\x02", "not text"),
@@ -448,6 +486,10 @@ fn a_file_in_another_format_stops_the_job_before_any_event_in_either_mode() {
             );
         }
     }
+    folder
+        .write("in", "id,x,y\n1,2,3\n")
+        .run("odd flattened in --on-error skip")
+        .fails(&["such as CSV"]);
     // One bad line at the start does not make a file another format.
     folder.write("in", format!("starting...\n{}", channel_event(1)));
     assert_eq!(folder.run("facile in --on-error skip").ok().len(), 1);

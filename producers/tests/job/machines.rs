@@ -34,10 +34,10 @@ with pa.ipc.new_file('e', table.schema) as file: file.write_table(table, 7)",
             .unwrap()
             .clone()
     };
-    let (whole, parts) = (
-        rows(""),
-        Vec::from_iter((0..7).map(|index| rows(&format!("--shard {index}/7")))),
-    );
+    let whole = rows("");
+    let parts: Vec<_> = (0..7)
+        .map(|index| rows(&format!("--shard {index}/7")))
+        .collect();
     assert!(
         whole
             .iter()

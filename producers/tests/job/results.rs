@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use sonic_server::{Emulation, LocalServer};
 
 use crate::skim;
-use crate::support::{Folder, assert_near, channel_event, lines, pion_event};
+use crate::support::{Folder, assert_near, channel_event, jet, lines, pion_event};
 
 const LARGE: u64 = u64::MAX - 1;
 
@@ -15,7 +15,7 @@ fn kept_columns_are_exact_from_json_and_a_shared_name_appears_once() {
     let event = |more: &str| pion_event(1).to_string().replace(r#""event":1"#, more) + "\n";
     let text = [
         event(&format!(r#""tag":{{"b":[1,NaN],"a":"é"}},"event":{LARGE}"#)),
-        event(r#""event":9007199254740993.0,"tag":null"#),
+        event(r#""event":9007199254740993.00,"tag":[9.007199254740993e15,1.2345678901234567e19]"#),
     ];
     let folder = Folder::new();
     let run = folder
@@ -23,7 +23,8 @@ fn kept_columns_are_exact_from_json_and_a_shared_name_appears_once() {
         .run("deepmet in --keep event,label=tag");
     let starts = [
         format!(r#"{{"event":{LARGE},"label":{{"b":[1,null],"a":"é"}},"px":"#),
-        r#"{"event":9007199254740993,"label":null,"px":"#.to_owned(),
+        r#"{"event":9007199254740993,"label":[9007199254740993,1.2345678901234567e+19],"px":"#
+            .to_owned(),
     ];
     assert_eq!(run.ok().len(), 2);
     for (line, start) in run.stdout.lines().zip(starts) {
@@ -137,8 +138,8 @@ fn a_type_that_shows_only_late_in_the_job_is_the_whole_columns() {
     assert_eq!(
         found["types"],
         json!({
-            "tag": "uint8", "best": "list<item: struct<0: string, 1: float>>",
-            "corners": "list<item: list<item: int16>>", "bytes": "binary", "inverse": "double",
+            "tag": "uint8", "best": "list<element: struct<0: string, 1: float>>",
+            "corners": "list<element: list<element: int16>>", "bytes": "binary", "inverse": "double",
         })
     );
     let rows = found["rows"].as_array().unwrap();
@@ -255,6 +256,87 @@ fn a_parquet_file_has_its_name_only_when_it_is_whole() {
         .run("facile none --out none.parquet")
         .ok();
     assert_eq!(folder.parquet("none.parquet")["rows"], json!([]));
+}
+
+#[test]
+fn a_shard_without_events_or_jets_has_the_columns_of_the_others() {
+    let Some(folder) = Folder::with_python() else {
+        return;
+    };
+    folder.write(
+        "in.jsonl",
+        lines([
+            json!({"event": 1, "run": 5, "jets": []}),
+            json!({"event": 2, "run": 5, "jets": [jet()]}),
+        ]),
+    );
+    folder.python("import pyarrow.json as pj; pq.write_table(pj.read_json('in.jsonl'), 'in')");
+    let parts = [0, 1, 2].map(|index| {
+        folder
+            .run(&format!(
+                "particlenet in --keep run --shard {index}/3 --out {index}.parquet"
+            ))
+            .ok();
+        folder.parquet(&format!("{index}.parquet"))
+    });
+    assert_eq!(
+        parts
+            .each_ref()
+            .map(|part| part["rows"].as_array().unwrap().len()),
+        [0, 1, 1]
+    );
+    assert!(
+        parts.iter().all(|part| part["types"] == parts[2]["types"]),
+        "{parts:?}"
+    );
+    folder
+        .write("none", "")
+        .run("odd late none --out none.parquet")
+        .says(&["warning: no result shows all"])
+        .ok();
+}
+
+#[test]
+fn kept_text_takes_room_in_proportion_and_a_type_that_parquet_lacks_fails_at_once() {
+    let Some(folder) = Folder::with_python() else {
+        return;
+    };
+    folder.python(
+        "import pandas, polars
+for name in 'ab': pandas.DataFrame({'event': range(100), 'kind': pandas.Categorical([f'{name}{n}' for n in range(100)])}).to_parquet(name)
+polars.DataFrame({'event': [*range(20000), -1], 'kind': [f'{n:060}' for n in range(20001)]}).write_ipc('views')
+either = pa.UnionArray.from_sparse(pa.array([0], pa.int8()), [pa.array([1])])
+with pa.ipc.new_file('union', pa.schema({'event': pa.int64(), 'kind': either.type})) as file: file.write(pa.record_batch({'event': [1], 'kind': either}))",
+    );
+    folder.run("odd late a b --keep kind --out ab.parquet").ok();
+    assert_eq!(
+        column(&folder.parquet("ab.parquet"), "kind")[99..101],
+        ["a99", "b0"]
+    );
+    folder
+        .run("odd late views --keep kind --out views.parquet")
+        .fails(&["row 20001"]);
+    assert!(folder.size("views.parquet.resume.rows") < 3 * folder.size("views"));
+    folder
+        .run("odd late union --keep kind --out union.parquet")
+        .fails(&["error: union: cannot keep its columns"]);
+}
+
+#[test]
+fn an_empty_map_is_null_whatever_its_neighbours_are() {
+    let Some(folder) = Folder::with_python() else {
+        return;
+    };
+    let event = |labels| json!({"id": 1, "met": {"x": 0, "y": 0}, "jets": [], "labels": labels});
+    folder.write("in", lines([event(json!({})), event(json!({"b": true}))]));
+    folder.run("odd nested in --out out.parquet").ok();
+    assert_eq!(
+        column(&folder.parquet("out.parquet"), "labels"),
+        [json!(null), json!({"b": true})]
+    );
+    folder
+        .run("odd nested in --keep name=id")
+        .fails(&["has a `name` of its own"]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
 
-use crate::support::{Folder, PRODUCERS, Run, channel_event, lines, parse};
+use crate::support::{Folder, PRODUCERS, Run, channel_event, lines, model, parse};
 
 #[test]
 fn no_file_of_the_job_is_an_input_under_any_name() {
@@ -105,13 +105,28 @@ fn resuming_never_erases_another_jobs_rejects() {
 }
 
 #[test]
+fn overwriting_replaces_only_the_outputs_own_rejects_and_no_model() {
+    let folder = Folder::new();
+    folder.write("in", format!("{}\n{{bad", channel_event(1)));
+    let job = "facile in --on-error skip --overwrite --rejects bad --out";
+    for (out, rejects) in [("a", 1), ("a", 1), ("b", 2)] {
+        folder.run(&format!("{job} {out}")).ok();
+        assert_eq!(parse(&folder.read("bad")).len(), rejects);
+    }
+    sonic_tests::copy_folder(&model("facile_all_v2"), &folder.path("facile_all_v2"));
+    folder
+        .run(&format!("{job} facile_all_v2/config.pbtxt --models ."))
+        .fails(&["part of a model"]);
+}
+
+#[test]
 fn a_job_of_the_first_release_takes_back_only_its_own_rejects() {
     for (file, stays) in [("in", false), ("other", true)] {
         let folder = Folder::new();
         let job = "facile in --out out --resume --on-error skip";
         folder.write("in", lines([channel_event(1)])).run(job).ok();
         edit_state(&folder, |state| {
-            _ = state["job"].as_object_mut().unwrap().remove("program")
+            _ = state["job"].as_object_mut().unwrap().remove("program");
         });
         let uncounted = lines([json!({"file": file, "line": 2, "reason": "", "event": ""})]);
         folder.write("out.rejects.jsonl", uncounted).run(job).ok();
@@ -131,16 +146,19 @@ fn another_build_is_warned_of_and_other_fields_or_constants_are_refused() {
     resume("point", 1).ok();
     assert!(!resume("point", 2).stderr.contains("warning"));
     edit_state(&folder, |state| {
-        state["job"]["program"]["contents"]["bytes"] = json!(1)
+        state["job"]["program"]["contents"]["bytes"] = json!(1);
     });
     resume("point", 3)
         .says(&["warning: out was begun by another build"])
+        .ok();
+    folder
+        .pipe(b"{\"event\":1}\n", "odd point - --out out --overwrite")
         .ok();
     for _ in 0..2 {
         resume("other-point", 4)
             .fails(&["the product's fields have changed from [x, y] to [x, z]"]);
     }
-    assert_eq!(parse(&folder.read("out")).len(), 3);
+    assert_eq!(parse(&folder.read("out")).len(), 1);
 
     folder.run("particlenet --out out --overwrite").ok();
     edit_state(&folder, |state| {

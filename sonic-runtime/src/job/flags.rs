@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
+use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser};
 
 use super::Job;
 use super::read::Shard;
-use crate::{Error, Result, SettingsFile};
+use super::root::python_command;
+use crate::{Result, SettingsFile};
 
 #[derive(Parser)]
 #[command(about = "Runs a producer on events, and prints one JSON line for each, in order")]
@@ -50,7 +52,7 @@ pub(super) struct Flags {
 
     /// The settings file, which flags override
     #[arg(long, value_name = "FILE.toml")]
-    config: Option<PathBuf>,
+    pub(super) config: Option<PathBuf>,
 
     /// Any key of the settings file, such as timeout=30s or producer.NAME=1; repeatable
     #[arg(long, value_name = "KEY=VALUE")]
@@ -87,6 +89,18 @@ pub(super) struct Flags {
     /// Print only warnings and errors to stderr
     #[arg(long, conflicts_with = "verbose")]
     pub(super) quiet: bool,
+
+    /// The tree in the ROOT files that are read and written [default: Events]
+    #[arg(long, value_name = "NAME", hide = true)]
+    pub(super) tree: Option<String>,
+
+    /// Run each file as a task of this Dask scheduler; {} in --out stands for the file's name
+    #[arg(long, value_name = "ADDRESS", hide = true, requires = "out", conflicts_with_all = ["shard", "rejects"])]
+    pub(super) dask: Option<String>,
+
+    /// Whether the job is one file's task inside another program, which has the signals.
+    #[arg(skip)]
+    pub(super) is_task: bool,
 }
 
 fn binding(text: &str) -> Result<(String, String), &'static str> {
@@ -113,6 +127,9 @@ impl Flags {
         if let Some(about) = &job.about {
             command = command.about(about);
         }
+        if job.program.is_some() {
+            command = command.mut_args(|flag| flag.hide(false));
+        }
         for &(flag, help) in &job.switches {
             // A program may have had its switch before we had a flag of that name.
             command = command.mut_args(|ours| match ours.get_long() {
@@ -126,6 +143,13 @@ impl Flags {
         let own = || std::env::args_os().skip(1).collect();
         let matches = command.try_get_matches_from(job.args.clone().unwrap_or_else(own))?;
         let mut flags = Self::from_arg_matches(&matches)?;
+        if job.program.is_none() && flags.tree.as_ref().or(flags.dask.as_ref()).is_some() {
+            let problem = format!(
+                "--tree and --dask are flags of `{}`\n",
+                python_command(name)
+            );
+            return Err(clap::Error::raw(ErrorKind::UnknownArgument, problem));
+        }
         let switches = job.switches.iter().map(|(flag, _)| switch_id(flag));
         let own = [("verbose", flags.verbose), ("aligned", flags.aligned)];
         let own = own
@@ -164,6 +188,7 @@ impl Flags {
         if self.models.is_some() || settings.job.models != models_in_file {
             settings.draft.client.ask_for_fallback();
         }
+        settings.job.tree.clone_from(&self.tree);
         settings.job.rejects = self.rejects.clone().or(settings.job.rejects);
         settings.job.models = self.models.clone().or(settings.job.models);
         if settings.job.models.is_none() && self.config.is_some() {
@@ -173,6 +198,16 @@ impl Flags {
         }
         settings.job.models = settings.job.models.or_else(|| job.models.clone());
         Ok(settings)
+    }
+
+    /// Makes this the task for one file, in a process whose current folder may not be `folder`.
+    #[cfg(feature = "host")]
+    pub(super) fn narrow(&mut self, folder: &std::path::Path, input: PathBuf, out: PathBuf) {
+        (self.events, self.files_from, self.out) = (vec![input], None, Some(out));
+        (self.resume, self.is_task) = (!self.overwrite, true);
+        for path in [&mut self.config, &mut self.models].into_iter().flatten() {
+            *path = folder.join(&*path);
+        }
     }
 
     /// The files that are read beside the events.
@@ -201,16 +236,17 @@ fn own_settings(job: &Job, settings: SettingsFile, tell: bool) -> Result<Setting
         }
         return Ok(settings);
     };
-    let program = std::env::current_exe()
-        .map_err(|error| Error::Settings(format!("cannot find the program's folder: {error}")))?;
+    let beside = job
+        .program()
+        .with_file_name(path.file_name().unwrap_or_default());
+    if beside.exists() {
+        return settings.with_file(&beside);
+    }
     if tell {
         tracing::info!(
             "{} is missing, so the settings are those built into the program",
             path.display()
         );
     }
-    settings.with_text(
-        &program.with_file_name(path.file_name().unwrap_or_default()),
-        text,
-    )
+    settings.with_text(&beside, text)
 }

@@ -73,11 +73,15 @@ impl Kept {
                 let member = members.next().ok_or_else(missing)??;
                 seen.push(member);
             };
-            values.push(exact(text)?);
+            values.push(json::parse(text.as_bytes())?);
         }
         Ok(Self::Values(values))
     }
 
+    #[cfg_attr(
+        not(feature = "parquet"),
+        expect(clippy::unnecessary_wraps, reason = "only a column can fail")
+    )]
     pub(super) fn value(&self, index: usize) -> Result<Datum, Problem> {
         match self {
             Self::Values(values) => Ok(values.get(index).cloned().unwrap_or(Datum::Null)),
@@ -112,14 +116,4 @@ pub(super) fn members(product: Datum) -> Vec<Member> {
         Datum::Null => Vec::new(),
         other => vec![(RESULT.into(), other)],
     }
-}
-
-/// An event's number may be written in full, but as a float that cannot hold it.
-fn exact(text: &str) -> Result<Datum, Problem> {
-    let value: Datum = json::parse(text.as_bytes())?;
-    let spelt = text.strip_suffix(".0").unwrap_or(text).parse().ok();
-    Ok(match spelt {
-        Some(number) if !Datum::integer(number).repeats(&value) => Datum::integer(number),
-        _ => value,
-    })
 }

@@ -43,12 +43,17 @@ pub mod data;
 mod datum;
 mod event;
 mod flags;
+#[cfg(feature = "host")]
+#[doc(hidden)]
+pub mod host;
 mod json;
 mod keep;
 mod pipeline;
 mod read;
 mod report;
+mod root;
 mod run;
+mod sample;
 mod setup;
 mod signals;
 mod workers;
@@ -84,6 +89,9 @@ pub struct Job {
     models: Option<PathBuf>,
     fallback: Option<MakeFallback>,
     defaults: Settings,
+    /// The library that holds the producer, if a host's program has loaded it.
+    program: Option<PathBuf>,
+    root: Option<Arc<dyn root::Root>>,
 }
 
 impl Job {
@@ -100,6 +108,8 @@ impl Job {
             models: None,
             fallback: None,
             defaults: Settings::new(),
+            program: None,
+            root: None,
         }
     }
 
@@ -125,7 +135,7 @@ impl Job {
 
     /// A copy of that file, from `include_str!`, for a program that runs where the file is not.
     ///
-    /// Relative paths in it then start at the program's folder.
+    /// A file of that name beside the program comes first. Relative paths start at that folder.
     pub fn built_in_config(mut self, text: &'static str) -> Self {
         self.built_in_config = Some(text);
         self
@@ -181,13 +191,7 @@ impl Job {
         P::Event: DeserializeOwned + Send + 'static,
         P::Product: Serialize,
     {
-        self.run_in_parallel(async |setup: &Setup, producer: P| {
-            let connected = setup.connect(producer).await?;
-            Ok(async move |event: &P::Event| {
-                let product = connected.process(event).await?;
-                Ok(Some(product).filter(|product| connected.producer().keep(product)))
-            })
-        })
+        self.run_in_parallel(run::connect::<P>)
     }
 
     /// Like [`run`](Self::run), for any number of producers and any type of parameters.
@@ -232,6 +236,11 @@ impl Job {
         Process: AsyncFn(&Event) -> Result<Option<Line>> + Sync,
     {
         run::main(self, prepare, Some(workers::start))
+    }
+
+    /// The file that holds the producer's code.
+    fn program(&self) -> PathBuf {
+        (self.program.clone()).unwrap_or_else(|| std::env::current_exe().unwrap_or_default())
     }
 }
 

@@ -8,7 +8,7 @@ use super::datum::Datum;
 use super::keep::Keep;
 use super::read::{Chunk, Decoded, Input, Origin, primed};
 use super::workers::Answer;
-use super::write::{Reject, Results, Row, Stop, Writer, append_line};
+use super::write::{Recipient, Reject, Results, Row, Stop, append_line};
 use crate::client::with_sources;
 
 /// The most events whose results go to the writer at once.
@@ -29,7 +29,7 @@ impl Pipeline<'_> {
         &self,
         chunks: impl Stream<Item = Chunk<Event>>,
         process: impl AsyncFn(Event) -> Answer,
-        writer: &Writer,
+        writer: &impl Recipient,
     ) -> Stop {
         let process = &process;
         let answers = primed(chunks, self.window)
@@ -55,20 +55,20 @@ impl Pipeline<'_> {
         while let Some(ready) = answers.next().await {
             let mut results = Results::default();
             let added = ready.into_iter().try_for_each(|next: Result<_, String>| {
-                let (origin, answer) = next?;
+                let (origin, answer) = next.map_err(Stop::Failed)?;
                 self.add(origin, answer, &mut results)
             });
             writer.send(results);
-            if let Err(reason) = added {
-                return Stop::Failed(reason);
+            if let Err(stop) = added {
+                return stop;
             }
         }
         Stop::Finished
     }
 
-    fn add(&self, origin: Origin, answer: Answer, results: &mut Results) -> Result<(), String> {
+    fn add(&self, origin: Origin, answer: Answer, results: &mut Results) -> Result<(), Stop> {
         let input = &self.inputs[origin.input];
-        let placed = |reason: String| format!("{}: {reason}", origin.place(input));
+        let placed = |reason: String| Stop::Failed(format!("{}: {reason}", origin.place(input)));
         let product = match answer {
             Ok(Some(mut product)) => {
                 if !self.keep.is_empty() {
@@ -92,6 +92,15 @@ impl Pipeline<'_> {
                 append_line(&mut results.rejects, &reject);
                 results.tally.rejected += 1;
                 None
+            }
+            Err(error) if error.is_event_specific() => {
+                let (place, line, reason) =
+                    (origin.place(input), origin.line(), with_sources(&error));
+                return Err(Stop::BadEvent {
+                    place,
+                    line,
+                    reason,
+                });
             }
             Err(error) => return Err(placed(with_sources(&error))),
         };

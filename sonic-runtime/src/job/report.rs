@@ -2,7 +2,6 @@
 
 use std::fmt::{self, Write as _};
 use std::io::{self, IsTerminal, Write};
-use std::process::ExitCode;
 use std::time::Duration;
 
 use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -32,6 +31,15 @@ impl Console {
             .finish();
         _ = tracing::subscriber::set_global_default(subscriber);
         console
+    }
+
+    /// For a job inside another program, which has the subscriber and the terminal.
+    #[cfg(feature = "host")]
+    pub(super) fn silent() -> Self {
+        Self {
+            bar: ProgressBar::hidden(),
+            quiet: true,
+        }
     }
 
     /// Shows the bar, if stderr is a terminal. Progress counts in bytes of the input files.
@@ -84,7 +92,8 @@ impl Console {
             let count = outcome.total.not_finite;
             tracing::warn!("some results ({count}) have a number that is NaN or infinite");
         }
-        if let (Some(path), Stop::Signal(_) | Stop::Failed(_)) = (&outcome.resumable, &outcome.stop)
+        if let (Some(path), Stop::Signal(_) | Stop::BadEvent { .. } | Stop::Failed(_)) =
+            (&outcome.resumable, &outcome.stop)
         {
             tracing::info!(
                 "the results so far are saved; --resume continues {}",
@@ -93,22 +102,19 @@ impl Console {
         }
     }
 
-    pub(super) fn end(&self, stop: Stop) -> ExitCode {
+    /// Gives the exit status.
+    pub(super) fn end(&self, stop: &Stop) -> u8 {
         self.bar.finish_and_clear();
-        match stop {
-            Stop::Finished | Stop::PipeClosed => ExitCode::SUCCESS,
-            Stop::Signal(number) => {
-                self.say("interrupted");
-                ExitCode::from(128 + number)
-            }
-            Stop::AllRejected => {
-                self.say("error: every event was rejected");
-                ExitCode::FAILURE
-            }
-            Stop::Failed(reason) => {
+        match (stop, stop.error()) {
+            (_, Some(reason)) => {
                 self.say(&format!("error: {reason}"));
-                ExitCode::FAILURE
+                1
             }
+            (Stop::Signal(number), _) => {
+                self.say("interrupted");
+                128 + number
+            }
+            _ => 0,
         }
     }
 

@@ -1,5 +1,6 @@
 //! A job from its command line to its exit status.
 
+use std::any::type_name;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::thread;
@@ -11,20 +12,17 @@ use tokio::runtime::Runtime;
 
 use super::event::Field;
 use super::flags::Flags;
-use super::keep::Keep;
 use super::pipeline::Pipeline;
 use super::read::{self, Input, Location, Sequence, Wanted};
 use super::report::Console;
+use super::root::python_command;
 use super::signals::Signals;
 use super::workers::{self, Answer, Start, Workers, block_on};
-use super::write::{Destination, Identity, Output, Stop, Surroundings, Writer};
-use super::{Job, Setup};
+use super::write::{Destination, Identity, Output, Program, Stop, Surroundings, Writer};
+use super::{Job, Setup, sample};
 use crate::client::with_sources;
 use crate::settings_file::OnError;
-use crate::{BoxError, Cores, Result, SettingsFile};
-
-/// The most bytes of fixed-size tensors that the events in flight may hold.
-const TENSOR_BUDGET: usize = 128 << 20;
+use crate::{BoxError, Cores, Producer, Result, SettingsFile};
 
 pub(super) fn main<Parameters, Event, Line, Process>(
     job: Job,
@@ -37,22 +35,66 @@ where
     Line: Serialize,
     Process: AsyncFn(&Event) -> Result<Option<Line>>,
 {
-    let flags = match Flags::of(&job) {
-        Ok(flags) => flags,
+    command_line(job, |job, flags, console| {
+        execute(job, flags, console, prepare, start_worker)
+    })
+    .into()
+}
+
+/// Parses the flags, and gives the exit status of what `run` does with them.
+pub(super) fn command_line(job: Job, run: impl FnOnce(Job, &Flags, &Console) -> Stop) -> u8 {
+    match Flags::of(&job) {
+        Ok(flags) => {
+            let console = Console::new(flags.quiet);
+            console.end(&run(job, &flags, &console))
+        }
         Err(error) => {
             _ = error.print();
-            return ExitCode::from(if error.use_stderr() { 2 } else { 0 });
+            if error.use_stderr() { 2 } else { 0 }
         }
-    };
-    let console = Console::new(flags.quiet);
-    let ended = Plan::new(&job, &flags, Field::of::<Event>(), &console).and_then(|plan| {
+    }
+}
+
+pub(super) fn execute<Parameters, Event, Line, Process>(
+    job: Job,
+    flags: &Flags,
+    console: &Console,
+    prepare: impl AsyncFnOnce(&Setup, Parameters) -> Result<Process>,
+    start_worker: Option<Start<Process, Event>>,
+) -> Stop
+where
+    Parameters: DeserializeOwned,
+    Event: DeserializeOwned + Send + 'static,
+    Line: Serialize,
+    Process: AsyncFn(&Event) -> Result<Option<Line>>,
+{
+    let ended = Plan::new(
+        &job,
+        flags,
+        Field::of::<Event>(),
+        type_name::<Line>(),
+        console,
+    )
+    .and_then(|plan| {
         let runtime = workers::runtime(&plan.cores)?;
         let ended = plan.run(job, &runtime, prepare, start_worker);
         // A thread may be waiting on a pipe that never closes.
         runtime.shutdown_background();
         ended
     });
-    console.end(ended.unwrap_or_else(|error| Stop::Failed(with_sources(&*error))))
+    ended.unwrap_or_else(|error| Stop::Failed(with_sources(&*error)))
+}
+
+/// Connects one producer, and gives the function that a job calls for each event.
+pub(super) async fn connect<P: Producer>(
+    setup: &Setup,
+    producer: P,
+) -> Result<impl AsyncFn(&P::Event) -> Result<Option<P::Product>> + Send + Sync + use<P>> {
+    let connected = setup.connect(producer).await?;
+    Ok(async move |event: &P::Event| {
+        let product = connected.process(event).await?;
+        Ok(Some(product).filter(|product| connected.producer().keep(product)))
+    })
 }
 
 /// What can be settled before any server is contacted.
@@ -63,29 +105,37 @@ struct Plan {
     destination: Destination,
     console: Console,
     cores: Cores,
+    sample: Option<&'static [u8]>,
+    program: Program,
+    takes_signals: bool,
 }
 
 impl Plan {
     fn new(
         job: &Job,
         flags: &Flags,
-        mut event: Field,
+        event: Field,
+        product: &'static str,
         console: &Console,
     ) -> Result<Self, BoxError> {
-        let settings = flags.settings(job)?;
-        for (field, column) in &settings.job.columns {
-            (event.bind(field, column))
-                .map_err(|why| format!("cannot bind the column `{column}`: {why}"))?;
-        }
-        let keep = Keep::all(&settings.job.keep)?;
-        let wanted = Arc::new(Wanted { event, keep });
-
-        let locations = Location::all(&flags.events, flags.files_from.as_deref(), job.sample)?;
+        let mut settings = flags.settings(job)?;
+        let wanted = Wanted::new(
+            event,
+            &settings.job,
+            job.root.clone().ok_or_else(|| python_command(&job.name)),
+        )?;
+        let locations = Location::all(
+            &flags.events,
+            flags.files_from.as_deref(),
+            job.sample,
+            job.root.as_deref(),
+        )?;
         let others = flags
             .other_inputs(job)
             .filter_map(|path| Location::at(path).ok());
         let read: Vec<_> = locations.iter().cloned().chain(others).collect();
-        let destination = Destination::new(flags, &settings.job, &read)?;
+        let destination = Destination::new(flags, &settings.job, &wanted, &read)?;
+        settings.job.aligned |= destination.must_be_aligned();
         match (locations.as_slice(), &flags.out) {
             ([Location::Sample(_)], Some(out)) => {
                 let out = out.display();
@@ -102,6 +152,12 @@ impl Plan {
             inputs: Input::all(&locations, flags.shard, &wanted)?,
             cores: settings.job.threads.map_or_else(Cores::all, Cores::at_most),
             console: console.clone(),
+            sample: job.sample,
+            program: Program {
+                path: job.program(),
+                product,
+            },
+            takes_signals: !flags.is_task,
             settings,
             wanted,
             destination,
@@ -124,7 +180,11 @@ impl Plan {
         let _context = runtime.enter();
         let parameters = self.settings.parameters()?;
         let setup = Setup::new(job, &self.settings, &self.cores)?;
-        let mut signals = Signals::new()?;
+        let mut signals = if self.takes_signals {
+            Signals::listen()?
+        } else {
+            Signals::default()
+        };
         let starting = async {
             let process = prepare(&setup, parameters).await?;
             setup.warn_of_unused_tables();
@@ -158,15 +218,14 @@ impl Plan {
             keep: &self.wanted.keep,
             skip_bad_events: self.settings.job.on_error == OnError::Skip,
             aligned: self.settings.job.aligned,
-            window: (setup.client.events_in_flight())
-                .min((TENSOR_BUDGET / setup.entry_bytes().max(1)).max(2)),
+            window: setup.window(),
         };
         self.console
             .start(Input::total_bytes(&self.inputs), events.mark().position);
         let chunks = read::decode_ahead(events, pipeline.skip_bad_events, &self.cores)?;
         let writer = Writer::start(output, self.console.clone(), pipeline.window)?;
         let stop = tokio::select! {
-            stop = pipeline.run(chunks, process, &writer) => stop,
+            stop = pipeline.run(chunks, &process, &writer) => stop,
             stop = signals.next() => stop,
             () = writer.failed() => Stop::Finished,
         };
@@ -174,8 +233,11 @@ impl Plan {
         let (client, elapsed) = (setup.client.clone(), started.elapsed());
         let ending = async {
             let models = setup.models().into_iter().map(|(model, _)| model);
-            let outcome = writer.finish(stop, models.collect()).await;
-            let stats = client.stats();
+            let (stats, sample) = (
+                client.stats(),
+                sample::products(self.sample, &process, &self.cores),
+            );
+            let outcome = writer.finish(stop, models.collect(), sample).await;
             client.close().await;
             self.console.summarise(&outcome, &stats, elapsed);
             outcome.stop
@@ -186,15 +248,18 @@ impl Plan {
     /// Opens the output, and passes over the events that an earlier run has done.
     async fn open(&self, setup: &Setup) -> Result<(Sequence, Output), BoxError> {
         let (inputs, destination) = (Arc::clone(&self.inputs), self.destination.clone());
-        let (models, settings) = (setup.models(), self.settings.clone());
+        let (models, settings, program) =
+            (setup.models(), self.settings.clone(), self.program.clone());
         let mut events = Sequence::new(Arc::clone(&inputs), Arc::clone(&self.wanted));
         let around = Surroundings {
-            keep: self.wanted.keep.clone(),
+            wanted: Arc::clone(&self.wanted),
+            #[cfg(feature = "parquet")]
+            inputs: Arc::clone(&inputs),
             console: self.console.clone(),
             cores: self.cores.clone(),
         };
         tokio::task::spawn_blocking(move || {
-            let identity = || Identity::new(&inputs, models, &settings);
+            let identity = || Identity::new(&inputs, models, &settings, &program);
             let output = destination.open(identity, &mut events, &around)?;
             Ok((events, output))
         })

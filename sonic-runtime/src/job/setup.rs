@@ -18,6 +18,9 @@ use crate::{
     SonicModel,
 };
 
+/// The most bytes of fixed-size tensors that the events in flight may hold.
+const TENSOR_BUDGET: usize = 128 << 20;
+
 /// Connects the producers of a [job](Job::run_with) over one pool of servers.
 ///
 /// It is a [`Client`] that also notes the models, so that `--resume` can tell if one changed.
@@ -124,8 +127,14 @@ impl Setup {
         models
     }
 
+    /// How many events to keep in flight.
+    pub(super) fn window(&self) -> usize {
+        let fitting = TENSOR_BUDGET / self.entry_bytes().max(1);
+        self.client.events_in_flight().min(fitting.max(2))
+    }
+
     /// About how many bytes of tensors an event holds if it pushes one entry to each model.
-    pub(super) fn entry_bytes(&self) -> usize {
+    fn entry_bytes(&self) -> usize {
         let connected = self.connected.borrow();
         let tensors = connected
             .iter()

@@ -1,26 +1,34 @@
 //! Ctrl-C, and the SIGTERM with which batch systems end a job.
 
+use std::future::pending;
+
 use super::write::Stop;
 
+#[derive(Default)]
 pub(super) struct Signals {
+    /// `None` if signals are left to the program around the job.
     #[cfg(unix)]
-    listeners: [tokio::signal::unix::Signal; 2],
+    listeners: Option<[tokio::signal::unix::Signal; 2]>,
+    #[cfg(not(unix))]
+    listeners: Option<()>,
 }
 
 impl Signals {
     #[cfg(unix)]
-    pub(super) fn new() -> std::io::Result<Self> {
+    pub(super) fn listen() -> std::io::Result<Self> {
         use tokio::signal::unix::{SignalKind, signal};
-        let listeners = [
+        let listeners = Some([
             signal(SignalKind::interrupt())?,
             signal(SignalKind::terminate())?,
-        ];
+        ]);
         Ok(Self { listeners })
     }
 
     #[cfg(unix)]
     pub(super) async fn next(&mut self) -> Stop {
-        let [interrupt, terminate] = &mut self.listeners;
+        let Some([interrupt, terminate]) = &mut self.listeners else {
+            return pending().await;
+        };
         tokio::select! {
             _ = interrupt.recv() => Stop::Signal(2),
             _ = terminate.recv() => Stop::Signal(15),
@@ -28,20 +36,20 @@ impl Signals {
     }
 
     #[cfg(not(unix))]
-    pub(super) fn new() -> std::io::Result<Self> {
-        Ok(Self {})
+    pub(super) fn listen() -> std::io::Result<Self> {
+        Ok(Self {
+            listeners: Some(()),
+        })
     }
 
     #[cfg(not(unix))]
     pub(super) async fn next(&mut self) -> Stop {
-        if tokio::signal::ctrl_c().await.is_err() {
-            std::future::pending::<()>().await;
+        if self.listeners.is_none() || tokio::signal::ctrl_c().await.is_err() {
+            pending::<()>().await;
         }
         Stop::Signal(2)
     }
-}
 
-impl Signals {
     /// Runs `task` to its end, unless a signal comes first.
     pub(super) async fn unless<T>(&mut self, task: impl Future<Output = T>) -> Result<T, Stop> {
         tokio::select! {

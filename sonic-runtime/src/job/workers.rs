@@ -56,7 +56,7 @@ pub(super) fn block_on<T>(runtime: &Runtime, task: impl Future<Output = T>) -> T
     runtime.block_on(task)
 }
 
-async fn answer<Event, Line: Serialize>(
+pub(super) async fn answer<Event, Line: Serialize>(
     process: &impl AsyncFn(&Event) -> Result<Option<Line>>,
     event: Event,
 ) -> Answer {

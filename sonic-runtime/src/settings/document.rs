@@ -75,12 +75,12 @@ impl Item {
     }
 
     /// Reads `KEY=VALUE`. The key may have dots, and a value that is not TOML is text.
-    pub(crate) fn from_assignment(assignment: &str) -> Result<Self> {
+    pub(crate) fn from_assignment(flag: &str, assignment: &str) -> Result<Self> {
         let Some((path, text)) = assignment.split_once('=') else {
-            return Err(Place::Flag("--set".into()).error("expected KEY=VALUE"));
+            return Err(Place::Flag(flag.into()).error("expected KEY=VALUE"));
         };
         let (path, text) = (path.trim(), text.trim());
-        let place = Place::Flag(format!("--set {path}").into());
+        let place = Place::Flag(format!("{flag} {path}").into());
         let mut quoted = false;
         let mut keys: Vec<_> = path
             .split(|letter| {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use crate::Result;
 use crate::settings::document::{Item, Value};
 
-pub(super) const KEYS: &[&str] = &[
+pub(crate) const KEYS: &[&str] = &[
     "models", "on_error", "rejects", "columns", "keep", "aligned", "threads", "producer",
 ];
 
@@ -24,6 +24,9 @@ pub(crate) struct JobSettings {
     /// Whether dropped and rejected events get a null result.
     pub(crate) aligned: bool,
     pub(crate) threads: Option<NonZero<usize>>,
+    /// Of ROOT files. Only a flag sets it.
+    #[cfg(feature = "job")]
+    pub(crate) tree: Option<String>,
     pub(super) producer: Option<Item>,
 }
 
@@ -107,6 +110,7 @@ impl JobSettings {
             self.aligned
                 .then(|| ("aligned".to_owned(), "true".to_owned())),
         );
+        values.extend(self.tree.clone().map(|tree| ("tree".to_owned(), tree)));
         values
     }
 }

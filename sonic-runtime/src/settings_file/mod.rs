@@ -11,6 +11,8 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::job::JobSettings;
+#[cfg(feature = "host")]
+pub(crate) use self::job::KEYS as JOB_KEYS;
 #[cfg(feature = "job")]
 pub(crate) use self::job::OnError;
 use crate::settings::Draft;
@@ -76,8 +78,13 @@ impl SettingsFile {
     /// # Errors
     ///
     /// If the key or the value is wrong.
-    pub fn set(mut self, assignment: &str) -> Result<Self> {
-        self.apply(vec![Item::from_assignment(assignment)?])?;
+    pub fn set(self, assignment: &str) -> Result<Self> {
+        self.set_by("--set", assignment)
+    }
+
+    /// `flag` is what messages call the assignment.
+    pub(crate) fn set_by(mut self, flag: &str, assignment: &str) -> Result<Self> {
+        self.apply(vec![Item::from_assignment(flag, assignment)?])?;
         Ok(self)
     }
 

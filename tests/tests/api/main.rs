@@ -15,8 +15,17 @@ const CRATES: [&str; 3] = ["sonic_bindings", "sonic_runtime", "sonic_server"];
 const FORMAT: &str = r#""format_version":57"#;
 
 /// Types that an upgrade of ours would change under users' feet.
-const PRIVATE_DEPENDENCIES: [&str; 8] = [
-    "tonic::", "prost::", "h2::", "http::", "tokio::", "toml::", "clap", "rten",
+const PRIVATE_DEPENDENCIES: [&str; 10] = [
+    "arrow_",
+    "parquet::",
+    "tonic::",
+    "prost::",
+    "h2::",
+    "http::",
+    "tokio::",
+    "toml::",
+    "clap",
+    "rten",
 ];
 
 #[test]

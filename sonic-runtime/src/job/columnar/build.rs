@@ -178,10 +178,16 @@ fn build(values: &[&Datum], kind: &DataType) -> Built {
                 None => Ok(new_null_array(field.data_type(), values.len())),
             };
             let members = fields.iter().map(member).collect::<Result<_, _>>()?;
+            // One without members is null, as it is in a batch where all are so.
+            let is_given = |value: &&Datum| {
+                self::members(value)
+                    .iter()
+                    .any(|(_, value)| *value != Datum::Skipped)
+            };
             Ok(Arc::new(StructArray::try_new(
                 fields.clone(),
                 members,
-                nulls(),
+                Some(values.iter().map(is_given).collect()),
             )?))
         }
         _ if *kind == DataType::Null || values.iter().all(|value| value.is_null()) => {

@@ -11,7 +11,9 @@ use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::forward_to_deserialize_any;
 
 use super::node::{Gathered, List, Node, Numbers, Values};
-use crate::job::event::{EXACT_INTEGERS, Key, Number, Problem, mismatch, visit_integer};
+use crate::job::event::{
+    EXACT_COPY, EXACT_INTEGERS, Key, Number, Problem, mismatch, visit_integer,
+};
 
 #[derive(Clone, Copy)]
 pub(super) enum Cell<'a> {
@@ -296,7 +298,6 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         match values {
             Values::Null => visitor.visit_unit(),
             Values::Bool(bits) => visitor.visit_bool(bits.value(index)),
-            Values::Decimals(digits, 0) => visit_integer(digits[index], visitor),
             Values::Numbers(_) | Values::Decimals(..) => self.float()?.deserialize_any(visitor),
             Values::Text(array) => match (bytes(array, index), str::from_utf8(bytes(array, index)))
             {
@@ -342,6 +343,18 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         name: &'static str,
         visitor: V,
     ) -> Result<V::Value, Problem> {
+        if let (EXACT_COPY, Self::Value(Values::Decimals(digits, scale), index)) = (name, self) {
+            // A double gives back any 15 digits.
+            match whole_decimal(digits[index], *scale) {
+                Some(whole) => return visit_integer(whole, visitor),
+                None if digits[index].unsigned_abs() >= 10_u128.pow(15) => {
+                    return Err(Problem::new(
+                        "the decimal has more digits than a double holds".to_owned(),
+                    ));
+                }
+                None => {}
+            }
+        }
         match self.number() {
             Some(number) if name == EXACT_INTEGERS => number.deserialize_i64(visitor),
             _ => visitor.visit_newtype_struct(self),

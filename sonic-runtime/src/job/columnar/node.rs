@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Decimal32Type, Decimal64Type, Decimal128Type};
+use arrow_array::temporal_conversions::MILLISECONDS_IN_DAY;
+use arrow_array::types::{Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type};
 use arrow_array::{Array, ArrayRef, GenericListViewArray, OffsetSizeTrait};
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow_schema::DataType;
@@ -202,6 +203,14 @@ impl Values {
             T::Decimal128(_, scale) => {
                 Self::decimals(array.as_primitive::<Decimal128Type>().values(), *scale)
             }
+            T::Decimal256(_, scale) => {
+                let wide = array.as_primitive::<Decimal256Type>().iter();
+                let digits = wide.map(|digits| digits.unwrap_or_default().to_i128());
+                match digits.collect::<Option<Vec<_>>>() {
+                    Some(digits) => Self::decimals(&digits, *scale),
+                    None => Self::Unreadable(array.data_type().clone()),
+                }
+            }
             T::List(_) => {
                 let list = array.as_list::<i32>();
                 Self::List(List::by_offsets(list.offsets(), list.values()))
@@ -249,7 +258,7 @@ impl Values {
 }
 
 impl Numbers {
-    /// A date, a time or a duration is the count of its units.
+    /// A date is the count of its days, and a time or a duration that of its units.
     fn new(array: &ArrayRef) -> Option<Self> {
         use DataType as T;
         fn values<N: ArrowNativeType>(array: &ArrayRef) -> ScalarBuffer<N> {
@@ -260,9 +269,13 @@ impl Numbers {
             T::Int8 => Self::I8(values(array)),
             T::Int16 => Self::I16(values(array)),
             T::Int32 | T::Date32 | T::Time32(_) => Self::I32(values(array)),
-            T::Int64 | T::Date64 | T::Time64(_) | T::Timestamp(..) | T::Duration(_) => {
-                Self::I64(values(array))
-            }
+            T::Date64 => Self::I64(
+                values::<i64>(array)
+                    .iter()
+                    .map(|time| time.div_euclid(MILLISECONDS_IN_DAY))
+                    .collect(),
+            ),
+            T::Int64 | T::Time64(_) | T::Timestamp(..) | T::Duration(_) => Self::I64(values(array)),
             T::UInt8 => Self::U8(values(array)),
             T::UInt16 => Self::U16(values(array)),
             T::UInt32 => Self::U32(values(array)),

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
+use arrow_array::cast::AsArray;
+use arrow_array::{
+    Array, ArrayRef, DictionaryArray, Int32Array, RecordBatch, RecordBatchOptions, new_null_array,
+};
 use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef};
 
 use super::build::{column, columns, conform};
@@ -90,7 +93,7 @@ impl PendingRows {
         };
         for run in self.kept.chunk_by(follows) {
             let part = if let Kept::Row(columns, first) = &run[0] {
-                columns.arrays[index].slice(*first, run.len())
+                compact(columns.arrays[index].slice(*first, run.len()))?
             } else {
                 let values: Vec<_> = run
                     .iter()
@@ -110,6 +113,29 @@ impl PendingRows {
     }
 }
 
+/// Frees a slice from the text of its whole batch, and gives a dictionary room for other batches'.
+fn compact(slice: ArrayRef) -> Result<ArrayRef, Problem> {
+    Ok(match slice.data_type() {
+        DataType::Utf8View => Arc::new(slice.as_string_view().gc()),
+        DataType::BinaryView => Arc::new(slice.as_binary_view().gc()),
+        DataType::Dictionary(..) => {
+            let dictionary = slice.as_any_dictionary();
+            let keys = if dictionary.values().is_empty() {
+                vec![0; slice.len()]
+            } else {
+                dictionary.normalized_keys()
+            };
+            let keys = keys
+                .into_iter()
+                .map(|key| i32::try_from(key).unwrap_or(i32::MAX));
+            let keys = Int32Array::new(keys.collect(), slice.nulls().cloned());
+            let wide = DictionaryArray::try_new(keys, Arc::clone(dictionary.values()))?;
+            Arc::new(arrow_select::dictionary::garbage_collect_dictionary(&wide)?)
+        }
+        _ => slice,
+    })
+}
+
 fn same_source(a: &Kept, b: &Kept) -> bool {
     match (a, b) {
         (Kept::Row(a, _), Kept::Row(b, _)) => Arc::ptr_eq(a, b),
@@ -124,28 +150,85 @@ fn batch(schema: SchemaRef, arrays: Vec<ArrayRef>, rows: usize) -> Result<Record
 }
 
 /// Columns that hold every batch so far.
-pub(in crate::job) struct Columns(Fields);
+pub(in crate::job) struct Columns {
+    fields: Fields,
+    /// How many of them, at the start, are kept from the input.
+    kept: usize,
+}
 
 impl Columns {
     pub(in crate::job) fn new(keep: &[Keep]) -> Self {
-        Self(
-            keep.iter()
-                .map(|keep| Field::new(&keep.name, DataType::Null, true))
-                .collect(),
-        )
+        let unknown = |keep: &Keep| Field::new(&keep.name, DataType::Null, true);
+        Self {
+            fields: keep.iter().map(unknown).collect(),
+            kept: keep.len(),
+        }
     }
 
     pub(in crate::job) fn include(&mut self, batch: &RecordBatch) -> Result<(), Problem> {
-        self.0 = unify_members(&self.0, batch.schema_ref().fields())?;
+        self.fields = unify_members(&self.fields, batch.schema_ref().fields())?;
         Ok(())
+    }
+
+    /// Includes the types that an input has for the columns to keep.
+    pub(in crate::job) fn include_kept(&mut self, types: &[DataType]) -> Result<(), Problem> {
+        let field = |(own, kind): (&Arc<Field>, _)| {
+            Ok(Field::new(
+                own.name(),
+                compact(new_null_array(kind, 0))?.data_type().clone(),
+                true,
+            ))
+        };
+        let fields: Fields = self
+            .fields
+            .iter()
+            .zip(types)
+            .map(field)
+            .collect::<Result<_, Problem>>()?;
+        self.fields = unify_members(&self.fields, &fields)?;
+        Ok(())
+    }
+
+    /// Fills in unknown types from the products of other events.
+    pub(in crate::job) fn learn(&mut self, products: Vec<Datum>) {
+        let has_none = self.fields.len() == self.kept;
+        let records: Vec<_> = products
+            .into_iter()
+            .map(|product| Datum::Record(members(product)))
+            .collect();
+        for (name, array) in columns(&records.iter().collect::<Vec<_>>()).unwrap_or_default() {
+            let other = vec![Field::new(&name, array.data_type().clone(), true)].into();
+            if self
+                .fields
+                .find(&name)
+                .map_or(has_none, |(position, _)| position >= self.kept)
+                && let Ok(both) = unify_members(&self.fields, &other)
+            {
+                self.fields = both;
+            }
+        }
+    }
+
+    /// Whether there has been no product, or a place in them has had only nulls and empty lists.
+    pub(in crate::job) fn has_unknown_types(&self) -> bool {
+        fn is_unknown(kind: &DataType) -> bool {
+            match super::selection::innermost(kind) {
+                DataType::Struct(members) => {
+                    members.iter().any(|member| is_unknown(member.data_type()))
+                }
+                other => other.is_null(),
+            }
+        }
+        let products = &self.fields[self.kept..];
+        products.is_empty() || products.iter().any(|field| is_unknown(field.data_type()))
     }
 
     /// It has at least one column, without which a file cannot count its rows.
     pub(in crate::job) fn schema(&self) -> Schema {
-        if self.0.is_empty() {
+        if self.fields.is_empty() {
             return Schema::new(vec![Field::new(RESULT, DataType::Null, true)]);
         }
-        Schema::new(self.0.clone())
+        Schema::new(self.fields.clone())
     }
 
     /// One of the batches that `schema` was made to hold, in that schema.

@@ -12,6 +12,7 @@ pub(in crate::job) struct Selection {
     pub(super) event: Pick,
     /// The positions of the columns to keep.
     pub(in crate::job) kept: Vec<usize>,
+    pub(in crate::job) kept_types: Vec<DataType>,
     /// What the event needs. Each is a column's position, and a range of the schema's leaves.
     pub(in crate::job) needed: Vec<(usize, Range<usize>)>,
 }
@@ -76,6 +77,10 @@ impl Selection {
             .map(|(column, start, end)| (column, start..end));
         Ok(Self {
             event,
+            kept_types: kept
+                .iter()
+                .map(|&position| columns[position].data_type().clone())
+                .collect(),
             kept,
             needed: needed.collect(),
         })
@@ -161,7 +166,7 @@ pub(super) fn items(list: &DataType) -> Option<&DataType> {
     }
 }
 
-fn innermost(kind: &DataType) -> &DataType {
+pub(super) fn innermost(kind: &DataType) -> &DataType {
     items(kind).map_or(kind, innermost)
 }
 
@@ -169,7 +174,7 @@ fn is_readable(kind: &DataType) -> bool {
     use DataType as T;
     match innermost(kind) {
         T::Struct(columns) => columns.iter().all(|column| is_readable(column.data_type())),
-        T::Interval(_) | T::Union(..) | T::Decimal256(..) | T::RunEndEncoded(..) => false,
+        T::Interval(_) | T::Union(..) | T::RunEndEncoded(..) => false,
         _ => true,
     }
 }

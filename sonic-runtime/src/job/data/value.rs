@@ -8,7 +8,7 @@ use serde::ser::{Serialize, Serializer};
 
 use super::sealed::Sealed;
 use crate::job::datum::HEX_BYTES;
-use crate::job::event::{EXACT_DOUBLE, Number};
+use crate::job::event::{DENSE_INTEGERS_END, EXACT_DOUBLE, Number};
 use crate::tensor::{Fixed, Var};
 
 /// The shape and element type of one entry of an [`Input`](super::Input).
@@ -53,11 +53,12 @@ impl Scalar<'_> {
     #[inline]
     fn integer(self) -> Option<i128> {
         // A job's readers hand over integers. A float has passed through serde's buffers or
-        // another parser, so from 2^53 on it may not be the integer that was written.
-        const EXACT: f64 = 9_007_199_254_740_992.0;
+        // another parser, so a large one may not be the integer that was written.
         match self {
             Self::Integer(number) => Some(number),
-            Self::Float(number) if number.abs() < EXACT => Number::Float(number).integer(),
+            Self::Float(number) if number.abs() < DENSE_INTEGERS_END => {
+                Number::Float(number).integer()
+            }
             _ => None,
         }
     }

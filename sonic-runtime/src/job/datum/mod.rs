@@ -12,7 +12,7 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::ser::{Serialize, Serializer};
 
 use super::data::Text;
-use super::event::{Number, Problem};
+use super::event::{EXACT_COPY, Number, Problem};
 
 /// The name of the newtype in which [`Text`] that is not UTF-8 writes itself as hex digits.
 pub(super) const HEX_BYTES: &str = "$sonic::HexBytes";
@@ -61,7 +61,7 @@ impl Datum {
     pub(super) fn number(&self) -> Option<Number> {
         match *self {
             Self::Integer(number, _) => Number::from_integer(number),
-            Self::Single(number) => Some(Number::Float(number.into())),
+            Self::Single(number) => Some(Number::Single(number)),
             Self::Double(number) => Some(Number::Float(number)),
             _ => None,
         }
@@ -113,7 +113,8 @@ impl Datum {
                 let other = other.iter().find(|(other, _)| other == name);
                 value.repeats(other.map_or(&Self::Null, |(_, other)| other))
             }),
-            _ => self.is_null() || self == original,
+            (Self::Skipped, _) => true,
+            _ => self == original,
         }
     }
 
@@ -151,7 +152,7 @@ impl Serialize for Datum {
 
 impl<'de> Deserialize<'de> for Datum {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(AnyDatum)
+        deserializer.deserialize_newtype_struct(EXACT_COPY, AnyDatum)
     }
 }
 
@@ -181,6 +182,10 @@ impl<'de> Visitor<'de> for AnyDatum {
         visit_f64(f64) => Datum::Double,
         visit_str(&str) => Datum::Text,
         visit_bytes(&[u8]) => Datum::Bytes,
+    }
+
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<Datum, D::Error> {
+        inner.deserialize_any(self)
     }
 
     fn visit_unit<E>(self) -> Result<Datum, E> {

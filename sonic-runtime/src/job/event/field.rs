@@ -10,13 +10,13 @@ use crate::settings::near;
 /// The event itself, or a field within it.
 pub(in crate::job) struct Field {
     /// From the event down, through any lists.
-    path: Vec<&'static str>,
+    pub(super) path: Vec<&'static str>,
     /// How many lists enclose its values.
     pub(in crate::job) lists: usize,
     pub(in crate::job) kind: Kind,
     /// What `--column` binds it to.
-    column: Option<String>,
-    ask: Ask,
+    pub(super) column: Option<String>,
+    pub(super) ask: Ask,
 }
 
 pub(in crate::job) enum Kind {
@@ -48,7 +48,7 @@ impl Field {
         };
         Self {
             path,
-            lists: answer.lists,
+            lists: answer.lists.len(),
             kind,
             column: None,
             ask,

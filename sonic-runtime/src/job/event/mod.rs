@@ -1,5 +1,7 @@
 //! What every format has in common: the fields of the event's type, and how values fill them.
 
+#[cfg(feature = "host")]
+mod describe;
 mod field;
 mod key;
 mod number;
@@ -13,7 +15,9 @@ use serde::de::{Deserializer, Visitor};
 
 pub(super) use self::field::{Field, Kind};
 pub(super) use self::key::Key;
-pub(super) use self::number::{EXACT_DOUBLE, EXACT_INTEGERS, Number, visit_integer};
+pub(super) use self::number::{
+    DENSE_INTEGERS_END, EXACT_COPY, EXACT_DOUBLE, EXACT_INTEGERS, Number, visit_integer,
+};
 pub(super) use self::problem::{Problem, shortened};
 
 /// Fails with a description of the value that `found` holds.

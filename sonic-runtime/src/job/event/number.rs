@@ -11,6 +11,12 @@ use super::Problem;
 /// Serde has no other way to say that, and the text `9007199254740993.0` does not survive a float.
 pub(in crate::job) const EXACT_INTEGERS: &str = "$sonic::ExactIntegers";
 
+/// The same for a value that is copied: a number must come as what it is, or not at all.
+pub(in crate::job) const EXACT_COPY: &str = "$sonic::ExactCopy";
+
+/// From here on, a float need not be the integer that it was made from.
+pub(in crate::job) const DENSE_INTEGERS_END: f64 = 9_007_199_254_740_992.0;
+
 pub(in crate::job) const EXACT_DOUBLE: &str = "a number that f64 holds exactly";
 
 #[derive(Clone, Copy)]
@@ -18,7 +24,6 @@ pub(in crate::job) enum Number {
     Unsigned(u64),
     Signed(i64),
     Float(f64),
-    #[cfg(feature = "parquet")]
     Single(f32),
 }
 
@@ -40,7 +45,6 @@ impl Number {
             Self::Unsigned(number) => number as f64,
             Self::Signed(number) => number as f64,
             Self::Float(number) => number,
-            #[cfg(feature = "parquet")]
             Self::Single(number) => number.into(),
         }
     }
@@ -109,7 +113,6 @@ impl<'de> Deserializer<'de> for Number {
             Self::Unsigned(number) => visitor.visit_u64(number),
             Self::Signed(number) => visitor.visit_i64(number),
             Self::Float(number) => visitor.visit_f64(number),
-            #[cfg(feature = "parquet")]
             Self::Single(number) => visitor.visit_f32(number),
         }
     }

@@ -4,7 +4,7 @@
 //! no whole event is ever made up, and a type that checks its values can be probed too.
 
 use std::borrow::Cow;
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::iter;
 
 use serde::de::value::{MapDeserializer, SeqDeserializer};
@@ -15,13 +15,21 @@ use serde::forward_to_deserialize_any;
 const MAX_LISTS: usize = 32;
 
 /// What a type asked for at the end of a path.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
+#[cfg_attr(
+    not(feature = "host"),
+    allow(dead_code, reason = "only a host describes fields")
+)]
 pub(super) struct Answer {
-    /// How many lists enclose it.
-    pub(super) lists: usize,
+    /// The lists that enclose it, each with its length if that is fixed.
+    pub(super) lists: Vec<Option<usize>>,
+    /// In the type's own words.
+    pub(super) expected: String,
     pub(super) asked: Asked,
     /// The first field of a struct that has to be there, and was not offered.
     pub(super) missing: Option<&'static str>,
+    /// The field that was offered twice, by its own name and not an alias.
+    pub(super) repeated: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -36,24 +44,27 @@ pub(super) enum Asked {
 pub(super) type Ask = fn(&[&'static str], &[&str]) -> Answer;
 
 pub(super) fn ask<T: DeserializeOwned>(path: &[&'static str], offered: &[&str]) -> Answer {
-    let answer = Cell::default();
+    let answer = RefCell::default();
     let probe = Probe {
         path,
         offered,
-        lists: 0,
         answer: &answer,
     };
     _ = T::deserialize(probe);
-    answer.get()
+    answer.take()
 }
 
 #[derive(Debug, thiserror::Error)]
 #[error("the probe has ended")]
 struct Ended {
     missing: Option<&'static str>,
+    repeated: Option<&'static str>,
 }
 
-const ENDED: Ended = Ended { missing: None };
+const ENDED: Ended = Ended {
+    missing: None,
+    repeated: None,
+};
 
 impl de::Error for Ended {
     fn custom<T>(_: T) -> Self {
@@ -63,6 +74,14 @@ impl de::Error for Ended {
     fn missing_field(name: &'static str) -> Self {
         Self {
             missing: Some(name),
+            ..ENDED
+        }
+    }
+
+    fn duplicate_field(name: &'static str) -> Self {
+        Self {
+            repeated: Some(name),
+            ..ENDED
         }
     }
 }
@@ -71,19 +90,23 @@ impl de::Error for Ended {
 struct Probe<'a> {
     path: &'a [&'static str],
     offered: &'a [&'a str],
-    lists: usize,
     /// Not in the error, which a type may swallow.
-    answer: &'a Cell<Answer>,
+    answer: &'a RefCell<Answer>,
 }
 
 impl Probe<'_> {
-    fn end<T>(self, asked: Asked, missing: Option<&'static str>) -> Result<T, Ended> {
-        self.answer.set(Answer {
-            lists: self.lists,
-            asked,
-            missing,
-        });
+    fn end<T>(self, asked: Asked, expected: &dyn de::Expected) -> Result<T, Ended> {
+        let mut answer = self.answer.borrow_mut();
+        (answer.asked, answer.expected) = (asked, expected.to_string());
         Err(ENDED)
+    }
+
+    fn list<'de, V: Visitor<'de>>(self, len: Option<usize>, visitor: V) -> Result<V::Value, Ended> {
+        if self.answer.borrow().lists.len() == MAX_LISTS {
+            return self.end(Asked::Anything, &visitor);
+        }
+        self.answer.borrow_mut().lists.push(len);
+        visitor.visit_seq(SeqDeserializer::new(iter::once(self)))
     }
 }
 
@@ -107,7 +130,7 @@ macro_rules! alike {
 impl<'de> Deserializer<'de> for Probe<'_> {
     type Error = Ended;
 
-    alike!(deserialize_any() => |self, _visitor| self.end(Asked::Anything, None));
+    alike!(deserialize_any() => |self, visitor| self.end(Asked::Anything, &visitor));
     alike!(deserialize_option() => |self, visitor| visitor.visit_some(self));
     alike!(deserialize_newtype_struct(&str) => |self, visitor| visitor.visit_newtype_struct(self));
 
@@ -116,18 +139,13 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
         deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
         deserialize_f32() deserialize_f64()
-        => |self, _visitor| self.end(Asked::Scalar, None)
+        => |self, visitor| self.end(Asked::Scalar, &visitor)
     }
 
-    alike! {
-        deserialize_seq() deserialize_tuple(usize) deserialize_tuple_struct(&str, usize)
-        => |self, visitor| {
-            if self.lists == MAX_LISTS {
-                return self.end(Asked::Anything, None);
-            }
-            let lists = self.lists + 1;
-            visitor.visit_seq(SeqDeserializer::new(iter::once(Self { lists, ..self })))
-        }
+    alike!(deserialize_seq() deserialize_tuple_struct(&str, usize) => |self, visitor| self.list(None, visitor));
+
+    fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value, Ended> {
+        self.list(Some(len), visitor)
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -139,14 +157,14 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         let Some((&name, path)) = self.path.split_first() else {
             let offered = self.offered.iter().map(|&name| (Cow::from(name), Filler));
             let filled = visitor.visit_map(MapDeserializer::new(offered));
-            let missing = filled.err().and_then(|ended: Ended| ended.missing);
-            return self.end(Asked::Struct(fields), missing);
+            let Ended { missing, repeated } = filled.err().unwrap_or(ENDED);
+            let mut answer = self.answer.borrow_mut();
+            (answer.asked, answer.missing, answer.repeated) =
+                (Asked::Struct(fields), missing, repeated);
+            return Err(ENDED);
         };
-        let inner = Self {
-            path,
-            lists: 0,
-            ..self
-        };
+        self.answer.borrow_mut().lists.clear();
+        let inner = Self { path, ..self };
         visitor.visit_map(MapDeserializer::new(iter::once((name, inner))))
     }
 

@@ -6,7 +6,10 @@ use serde::forward_to_deserialize_any;
 
 use super::number::exact_integer;
 use super::scanner::Scanner;
-use crate::job::event::{EXACT_INTEGERS, Number, Problem, mismatch, shortened, visit_integer};
+use crate::job::event::{
+    DENSE_INTEGERS_END, EXACT_COPY, EXACT_INTEGERS, Number, Problem, mismatch, shortened,
+    visit_integer,
+};
 
 impl<'de> Scanner<'de> {
     #[inline]
@@ -32,6 +35,21 @@ impl<'de> Scanner<'de> {
             }
             number => number.deserialize_i64(visitor),
         }
+    }
+
+    /// An event's number may be written in full, but as a float that cannot hold it.
+    fn copy<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value, Problem> {
+        let start = self.offset;
+        let number = self.number()?;
+        let text = &self.text[start..self.offset];
+        if number.rounded().abs() >= DENSE_INTEGERS_END
+            && let Some(integer) = exact_integer(text)
+            // A program that prints a true float with an exponent gives only the digits it needs.
+            && (!text.contains(['e', 'E']) || number.rounded().to_string() != integer.to_string())
+        {
+            return visit_integer(integer, visitor);
+        }
+        number.deserialize_any(visitor)
     }
 
     #[inline]
@@ -104,6 +122,9 @@ impl<'de> Deserializer<'de> for &mut Scanner<'de> {
     ) -> Result<V::Value, Problem> {
         if name == EXACT_INTEGERS && self.at_number() {
             return self.integer(visitor);
+        }
+        if name == EXACT_COPY && self.at_number() {
+            return self.copy(visitor);
         }
         visitor.visit_newtype_struct(self)
     }

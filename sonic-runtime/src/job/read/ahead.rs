@@ -163,7 +163,7 @@ impl<E: DeserializeOwned> Shared<E> {
     }
 
     fn parse(&self, text: &[u8], span: &Span, taken: &Taken) -> Decoded<E> {
-        let (text, Wanted { event, keep }) = (&text[span.range.clone()], &*self.wanted);
+        let (text, Wanted { event, keep, .. }) = (&text[span.range.clone()], &*self.wanted);
         let event = if span.too_long {
             let limit = MAX_EVENT_BYTES >> 20;
             Err(Problem::new(format!(

@@ -17,6 +17,12 @@ pub(super) fn guarded<T, E: fmt::Display>(
     format: &str,
     read: impl FnOnce() -> Result<T, E>,
 ) -> Result<T, String> {
+    let read = unwinding(read).ok_or_else(|| damaged(format, "its parts do not fit together"))?;
+    read.map_err(|error| damaged(format, error))
+}
+
+/// `None` if `run` panics, of which nothing is printed.
+pub(in crate::job) fn unwinding<T>(run: impl FnOnce() -> T) -> Option<T> {
     static QUIETEN: Once = Once::new();
     QUIETEN.call_once(|| {
         let report = panic::take_hook();
@@ -27,8 +33,7 @@ pub(super) fn guarded<T, E: fmt::Display>(
         }));
     });
     IS_GUARDED.set(true);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(read));
+    let outcome = panic::catch_unwind(AssertUnwindSafe(run));
     IS_GUARDED.set(false);
-    let read = outcome.map_err(|_| damaged(format, "its parts do not fit together"))?;
-    read.map_err(|error| damaged(format, error))
+    outcome.ok()
 }

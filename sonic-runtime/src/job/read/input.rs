@@ -10,6 +10,7 @@ use std::sync::Arc;
 use flate2::Crc;
 
 use super::{Shard, Wanted};
+use crate::job::root::Root;
 
 const ALL_EVENTS: Range<u64> = 0..u64::MAX;
 
@@ -17,6 +18,11 @@ const ALL_EVENTS: Range<u64> = 0..u64::MAX;
 pub(in crate::job) enum Location {
     File {
         path: PathBuf,
+        size: u64,
+    },
+    /// A ROOT file that is not on this machine.
+    Remote {
+        url: PathBuf,
         size: u64,
     },
     /// A named pipe or a device, which can be read only once.
@@ -33,23 +39,44 @@ pub(in crate::job) struct Input {
     pub(super) bytes: Range<u64>,
     /// Exactly what is read for them, if a shard can leave the rest of the file alone.
     pub(in crate::job) parts: Option<Vec<Range<u64>>>,
+    /// Those of the columns to keep, if they are known before its events.
+    #[cfg(feature = "parquet")]
+    pub(in crate::job) kept_types: Vec<arrow_schema::DataType>,
 }
 
 impl Location {
-    /// The files of `paths` and then those of `list`, or with neither the sample.
+    /// The files of `paths`, and then those of `list`.
+    pub(in crate::job) fn named(
+        paths: &[PathBuf],
+        list: Option<&Path>,
+    ) -> Result<Vec<PathBuf>, String> {
+        let listed = list.map(read_list).transpose()?.unwrap_or_default();
+        Ok([paths, &listed].concat())
+    }
+
+    /// The files that are [named](Self::named), or with none the sample.
     pub(in crate::job) fn all(
         paths: &[PathBuf],
         list: Option<&Path>,
         sample: Option<&'static [u8]>,
+        root: Option<&dyn Root>,
     ) -> Result<Vec<Self>, String> {
-        let listed = list.map(read_list).transpose()?.unwrap_or_default();
-        if paths.is_empty() && listed.is_empty() {
+        let paths = Self::named(paths, list)?;
+        if paths.is_empty() {
             let sample = sample.ok_or("name a file of events, or `-` for stdin")?;
             return Ok(vec![Self::Sample(sample)]);
         }
         let unreadable = |path: &Path, error| format!("cannot read {}: {error}", path.display());
-        (paths.iter().chain(&listed))
-            .map(|path| Self::at(path).map_err(|error| unreadable(path, error)))
+        let locate = |path: &Path| match root.zip(path.to_str().filter(|name| name.contains("://")))
+        {
+            Some((root, url)) => Ok(Self::Remote {
+                url: url.into(),
+                size: root.size(url).map_err(io::Error::other)?,
+            }),
+            None => Self::at(path),
+        };
+        (paths.iter())
+            .map(|path| locate(path).map_err(|error| unreadable(path, error)))
             .collect()
     }
 
@@ -70,7 +97,9 @@ impl Location {
 
     pub(in crate::job) fn name(&self) -> Cow<'_, str> {
         match self {
-            Self::File { path, .. } | Self::Pipe(path) => path.to_string_lossy(),
+            Self::File { path, .. } | Self::Remote { url: path, .. } | Self::Pipe(path) => {
+                path.to_string_lossy()
+            }
             Self::Stdin => "stdin".into(),
             Self::Sample(_) => "sample".into(),
         }
@@ -78,7 +107,7 @@ impl Location {
 
     pub(super) fn size(&self) -> Option<u64> {
         match self {
-            Self::File { size, .. } => Some(*size),
+            Self::File { size, .. } | Self::Remote { size, .. } => Some(*size),
             _ => None,
         }
     }
@@ -103,11 +132,22 @@ fn read_list(list: &Path) -> Result<Vec<PathBuf>, String> {
 }
 
 impl Input {
+    pub(in crate::job) fn whole(location: Location) -> Self {
+        Self {
+            bytes: 0..location.size().unwrap_or(0),
+            location,
+            events: ALL_EVENTS,
+            parts: None,
+            #[cfg(feature = "parquet")]
+            kept_types: Vec::new(),
+        }
+    }
+
     /// Opens each of the job's files, so that a mistake in the last does not wait for hours.
     pub(in crate::job) fn all(
         locations: &[Location],
         shard: Option<Shard>,
-        wanted: &Wanted,
+        wanted: &Arc<Wanted>,
     ) -> Result<Arc<[Self]>, String> {
         let sizes = locations
             .iter()
@@ -126,13 +166,13 @@ impl Input {
             let Some(part) = part else { continue };
             let named = |problem| format!("{}: {problem}", location.name());
             let mut input = Self {
-                location: location.clone(),
-                events: ALL_EVENTS,
                 bytes: part.of(size),
-                parts: None,
+                ..Self::whole(location.clone())
             };
             if location.size().is_some() {
                 let mut source = location.open(wanted).map_err(named)?;
+                #[cfg(feature = "parquet")]
+                source.kept_types().clone_into(&mut input.kept_types);
                 if !part.is_whole() {
                     input.events =
                         part.of(source.skip(u64::MAX, &mut Crc::new()).map_err(named)?);

@@ -1,9 +1,13 @@
 //! Tells from the start of a text whether it is JSON, and what a `[` there opens.
 
 use std::io::{self, BufRead, Read};
+use std::sync::Once;
+
+use serde::de::IgnoredAny;
 
 use super::open::unreadable;
 use crate::job::event::{Field, Kind};
+use crate::job::json;
 
 pub(super) const MAX_EVENT_BYTES: usize = 256 << 20;
 pub(super) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -62,45 +66,66 @@ impl<R: BufRead> Head<'_, R> {
         Ok(&self.head[start..])
     }
 
-    /// After a first line that starts with no bracket.
+    /// After the first byte of a line that starts with no bracket.
     fn require_json(&mut self, needs_bracket: bool) -> io::Result<()> {
         for _ in 0..PATIENCE {
+            let start = self.head.len().saturating_sub(1);
             self.line(1 << 20)?;
             // A write that was cut off can leave a run of zeros, but no other control bytes.
-            if self.head.iter().any(|byte| matches!(byte, 1..=8)) {
+            if self.head[start..].iter().any(|byte| matches!(byte, 1..=8)) {
                 return Err(unreadable("not text"));
             }
-            if !needs_bracket || matches!(self.token()?, Some(b'{' | b'[')) {
+            let is_value = !needs_bracket && json::parse::<IgnoredAny>(&self.head[start..]).is_ok();
+            if is_value || matches!(self.token()?, Some(b'{' | b'[')) {
                 return Ok(());
             }
         }
         Err(unreadable("text that is not JSON, such as CSV"))
     }
 
-    /// After the first `[`: compares the depth of the first value with that of the event's type.
+    /// After the first `[`: compares the depth of the first list that has a value with that of the
+    /// event's type.
     fn holds_lists(&mut self, event: &Field) -> io::Result<bool> {
-        let (mut depth, mut deepest, mut closed) = (1_usize, 1, 0);
-        let first_value = loop {
+        let (mut depth, mut deepest, mut closed, mut has_value) = (1_usize, 1, 0, false);
+        while deepest <= event.lists {
             match self.token()? {
+                // `[]` alone is how a program writes no events.
+                None => return Ok(has_value || closed > 1),
                 Some(b'[') => depth += 1,
+                Some(b']') if depth == 1 && has_value => return Ok(true),
                 Some(b']') => depth = depth.saturating_sub(1),
-                Some(b',') => continue,
-                other => break other,
+                // Brackets within these say nothing about the depth.
+                Some(b'{' | b'"') => return Ok(true),
+                Some(other) => has_value |= other != b',',
             }
             deepest = deepest.max(depth);
             closed += usize::from(depth == 0);
-        };
-        match first_value {
-            // `[]` alone is how a program writes no events.
-            None => Ok(closed > 1),
-            Some(_) if deepest <= event.lists => Ok(true),
-            Some(b'{') => Ok(false),
-            // A tensor's depth is not known, but an array of events is the whole file.
-            Some(_) if matches!(event.kind, Kind::Unknown) => {
-                let is_whole = self.line(MAX_EVENT_BYTES)?.trim_ascii_end().ends_with(b"]");
-                Ok(is_whole && (deepest == 1 || self.token()? == Some(b'[')))
-            }
-            Some(_) => Ok(false),
         }
+        if matches!(event.kind, Kind::Unknown) {
+            self.holds_tensors(deepest)
+        } else {
+            Ok(false)
+        }
+    }
+
+    /// After `depth` brackets. A tensor may have any depth, but an array of events is the whole file.
+    fn holds_tensors(&mut self, mut depth: usize) -> io::Result<bool> {
+        static WARN: Once = Once::new();
+        let mut first_value = self.token()?;
+        while first_value == Some(b'[') {
+            (depth, first_value) = (depth + 1, self.token()?);
+        }
+        if first_value == Some(b'{') {
+            return Ok(false);
+        }
+        self.line(MAX_EVENT_BYTES)?;
+        if !self.head.trim_ascii_end().ends_with(b"]") {
+            return Ok(false);
+        }
+        let is_list = self.token()? == Some(b'[') || (depth == 1 && first_value != Some(b']'));
+        if !is_list && depth > 1 {
+            WARN.call_once(|| tracing::warn!("a file of one list is read as an array of events; if it is one event, put it in another pair of brackets"));
+        }
+        Ok(is_list)
     }
 }

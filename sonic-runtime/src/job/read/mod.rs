@@ -5,7 +5,11 @@
 
 mod ahead;
 #[cfg(feature = "parquet")]
+mod batches;
+#[cfg(feature = "parquet")]
 mod guard;
+#[cfg(feature = "host")]
+pub(super) mod hosted;
 mod input;
 #[cfg(feature = "parquet")]
 mod ipc;
@@ -23,6 +27,8 @@ use std::sync::Arc;
 use flate2::Crc;
 
 pub(super) use self::ahead::{Chunk, Decoded, STACK_BYTES, decode_ahead, primed};
+#[cfg(feature = "parquet")]
+pub(super) use self::guard::unwinding;
 pub(super) use self::input::{Input, Location};
 pub(super) use self::origin::{Mark, Origin};
 pub(super) use self::shard::Shard;
@@ -30,17 +36,36 @@ pub(super) use self::shard::Shard;
 use super::columnar::Table;
 use super::event::Field;
 use super::keep::Keep;
+use super::root::Root;
 #[cfg(feature = "parquet")]
 use crate::Cores;
+use crate::settings_file::JobSettings;
 
 /// What the job takes from its inputs.
 pub(super) struct Wanted {
     pub(super) event: Field,
     pub(super) keep: Vec<Keep>,
+    /// What reads ROOT files, or else the command that would.
+    pub(super) root: Result<Arc<dyn Root>, String>,
+}
+
+impl Wanted {
+    pub(super) fn new(
+        mut event: Field,
+        settings: &JobSettings,
+        root: Result<Arc<dyn Root>, String>,
+    ) -> Result<Arc<Self>, String> {
+        for (field, column) in &settings.columns {
+            (event.bind(field, column))
+                .map_err(|why| format!("cannot bind the column `{column}`: {why}"))?;
+        }
+        let keep = Keep::all(&settings.keep)?;
+        Ok(Arc::new(Self { event, keep, root }))
+    }
 }
 
 /// One open input. `piped` is the checksum of what has come through pipes.
-trait Source: Send {
+pub(super) trait Source: Send {
     /// The next events, `most` or fewer. JSON goes into `text`, which is empty.
     fn next(
         &mut self,
@@ -55,6 +80,12 @@ trait Source: Send {
     /// How many of the file's bytes have been used.
     fn position(&self) -> u64;
 
+    /// Those of the columns to keep, if the format has types.
+    #[cfg(feature = "parquet")]
+    fn kept_types(&self) -> &[arrow_schema::DataType] {
+        &[]
+    }
+
     /// The parts of the file that are read for these events, if that is not all of it.
     fn bytes_of(&self, _events: &Range<u64>) -> Option<Vec<Range<u64>>> {
         None
@@ -62,14 +93,14 @@ trait Source: Send {
 }
 
 /// Consecutive events of one input, not yet decoded. There is at least one.
-enum Piece {
+pub(super) enum Piece {
     Text(Vec<text::Span>),
     #[cfg(feature = "parquet")]
     Rows(Rows),
 }
 
 #[cfg(feature = "parquet")]
-struct Rows {
+pub(super) struct Rows {
     /// How many of the input's rows come before them.
     before: u64,
     /// Where they are in the table.
@@ -84,6 +115,13 @@ struct Rows {
 #[cfg(feature = "parquet")]
 fn rows_per_piece(row_bytes: usize) -> usize {
     ((1 << 20) / row_bytes.max(1)).clamp(1, 256)
+}
+
+/// About how far into a file of `size` bytes and `rows` rows a row is.
+#[cfg(feature = "parquet")]
+fn position_of(row: u64, rows: u64, size: u64) -> u64 {
+    let done = u128::from(size) * u128::from(row) / u128::from(rows.max(1));
+    done.try_into().unwrap_or(size)
 }
 
 impl Piece {
@@ -106,6 +144,8 @@ pub(super) struct Sequence {
     /// The job's share of the inputs before the current one.
     bytes_before: u64,
     piped: Crc,
+    /// Whether an input with no events is usual.
+    may_be_empty: bool,
 }
 
 impl Sequence {
@@ -117,7 +157,27 @@ impl Sequence {
             open: None,
             bytes_before: 0,
             piped: Crc::new(),
+            may_be_empty: false,
         }
+    }
+
+    /// The events of a source that is open already.
+    #[cfg(feature = "host")]
+    pub(super) fn of_source(name: &str, source: Box<dyn Source>, wanted: Arc<Wanted>) -> Self {
+        let location = Location::Remote {
+            url: name.into(),
+            size: 0,
+        };
+        Self {
+            open: Some((source, 0)),
+            may_be_empty: true,
+            ..Self::new([Input::whole(location)].into(), wanted)
+        }
+    }
+
+    #[cfg(feature = "host")]
+    pub(super) fn inputs(&self) -> Arc<[Input]> {
+        Arc::clone(&self.inputs)
     }
 
     pub(super) fn mark(&self) -> Mark {
@@ -184,7 +244,7 @@ impl Sequence {
                 *used += events;
                 return Ok(Some(value));
             }
-            if *used == 0 && left > 0 {
+            if *used == 0 && left > 0 && !self.may_be_empty {
                 // That is how a failed export looks.
                 tracing::warn!("{} has no events", input.location.name());
             }

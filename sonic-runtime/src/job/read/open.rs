@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Cursor, Read};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -14,6 +15,7 @@ const GZIP: &[u8] = b"\x1f\x8b";
 const PARQUET: &[u8] = b"PAR1";
 const ARROW_FILE: &[u8] = b"ARROW1";
 const ARROW_STREAM: &[u8] = b"\xff\xff\xff\xff";
+const ROOT: &[u8] = b"root\0";
 const LONGEST_MAGIC: u64 = 6;
 const UTF16: &str = "UTF-16 text; save it as UTF-8";
 
@@ -26,6 +28,10 @@ const UNREADABLE: &[(&[u8], &str)] = &[
     (
         ARROW_FILE,
         "an Arrow file, which must be a plain file; only an Arrow stream can be piped",
+    ),
+    (
+        ROOT,
+        "a ROOT file, which must be a plain file: not piped, and not gzipped",
     ),
     (GZIP, "gzipped twice; unpack it once"),
     (b"\xff\xfe", UTF16),
@@ -45,10 +51,6 @@ const UNREADABLE: &[(&[u8], &str)] = &[
         "compressed with bzip2; pipe it through `bzip2 -dc` to `-`",
     ),
     (b"PK\x03\x04", "a zip archive, or NumPy's npz"),
-    (
-        b"root\0",
-        "a ROOT file, which uproot and awkward can turn into Parquet",
-    ),
     (b"\x93NUMPY", "NumPy's npy"),
     (b"\x89HDF", "HDF5"),
 ];
@@ -71,13 +73,14 @@ pub(super) struct Stream {
 }
 
 impl Location {
-    pub(super) fn open(&self, wanted: &Wanted) -> Result<Box<dyn Source>, String> {
+    pub(super) fn open(&self, wanted: &Arc<Wanted>) -> Result<Box<dyn Source>, String> {
         self.open_source(wanted).map_err(|error| error.to_string())
     }
 
-    fn open_source(&self, wanted: &Wanted) -> io::Result<Box<dyn Source>> {
+    fn open_source(&self, wanted: &Arc<Wanted>) -> io::Result<Box<dyn Source>> {
         let inner: Reader = match self {
             Self::File { path, .. } | Self::Pipe(path) => Box::new(File::open(path)?),
+            Self::Remote { url, size } => return open_root(url, *size, wanted),
             Self::Stdin => Box::new(io::stdin()),
             Self::Sample(bytes) => Box::new(*bytes),
         };
@@ -99,6 +102,9 @@ impl Location {
                 .open_columns(&magic, stream, wanted)
                 .map_err(io::Error::other);
         }
+        if let (Self::File { path, size }, true) = (self, is_plain_file && is(ROOT)) {
+            return open_root(path, *size, wanted);
+        }
         match UNREADABLE.iter().find(|(start, _)| is(start)) {
             Some((_, what)) => Err(unreadable(what)),
             None => Ok(Box::new(JsonText::new(stream, &wanted.event)?)),
@@ -112,7 +118,7 @@ impl Location {
         stream: Stream,
         wanted: &Wanted,
     ) -> Result<Box<dyn Source>, String> {
-        use super::ipc::Batches;
+        use super::batches::Batches;
         use super::parquet::ParquetFile;
         Ok(match self {
             Self::File { path, size } if magic.starts_with(PARQUET) => {
@@ -132,6 +138,15 @@ impl Location {
             "this is Parquet or Arrow, which needs the `parquet` feature of sonic-runtime"
                 .to_owned(),
         )
+    }
+}
+
+fn open_root(name: &Path, size: u64, wanted: &Arc<Wanted>) -> io::Result<Box<dyn Source>> {
+    match &wanted.root {
+        Ok(root) => root.open(name, size, wanted).map_err(io::Error::other),
+        Err(command) => Err(unreadable(&format!(
+            "a ROOT file, which the producer's Python module reads: `{command} FILE.root`"
+        ))),
     }
 }
 

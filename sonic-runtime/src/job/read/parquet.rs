@@ -9,13 +9,17 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 
-use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Int64Type, TimestampNanosecondType};
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::DataType;
 use flate2::Crc;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
     ParquetRecordBatchReaderBuilder,
 };
+use parquet::basic::Type;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{
     ColumnChunkMetaData, ParquetMetaDataReader, ParquetStatisticsPolicy,
@@ -152,9 +156,12 @@ impl Source for ParquetFile {
         Ok(skipped)
     }
 
+    fn kept_types(&self) -> &[DataType] {
+        &self.plan.selection.kept_types
+    }
+
     fn position(&self) -> u64 {
-        let done = u128::from(self.size) * u128::from(self.row);
-        u64::try_from(done / u128::from(self.rows().max(1))).unwrap_or(self.size)
+        super::position_of(self.row, self.rows(), self.size)
     }
 
     fn bytes_of(&self, events: &Range<u64>) -> Option<Vec<Range<u64>>> {
@@ -224,9 +231,15 @@ impl Plan {
             })?);
         }
         let (needed, kept) = columns.split_at(self.selection.needed.len());
+        let arrays = needed
+            .iter()
+            .zip(&self.readers)
+            .map(|(batch, leaves)| self.for_event(batch.column(0), leaves));
+        let arrays: Vec<_> = arrays.collect();
         let needed = needed
             .iter()
-            .map(|batch| (batch.schema_ref().field(0).name(), batch.column(0)));
+            .map(|batch| batch.schema_ref().field(0).name())
+            .zip(&arrays);
         let kept = kept
             .iter()
             .map(|batch: &RecordBatch| Arc::clone(batch.column(0)));
@@ -234,6 +247,17 @@ impl Plan {
             Table::new(&self.selection, needed, kept.collect())
         })
         .map(Arc::new)
+    }
+
+    /// Spark's INT96 timestamps have no unit of their own, and reach an event in milliseconds.
+    fn for_event(&self, column: &ArrayRef, leaves: &Range<usize>) -> ArrayRef {
+        let leaf = self.metadata.parquet_schema().column(leaves.start);
+        match column.as_primitive_opt::<TimestampNanosecondType>() {
+            Some(times) if leaf.physical_type() == Type::INT96 => {
+                Arc::new(times.unary::<_, Int64Type>(|time| time.div_euclid(1_000_000)))
+            }
+            _ => Arc::clone(column),
+        }
     }
 
     fn reader(

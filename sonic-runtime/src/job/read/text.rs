@@ -18,7 +18,7 @@ const PIECE_BYTES: usize = 64 << 10;
 const PIECE_EVENTS: u64 = 256;
 
 /// One event within a piece's text.
-pub(super) struct Span {
+pub(in crate::job) struct Span {
     pub(super) range: Range<usize>,
     pub(super) spot: Spot,
     /// Such an event has no text.

@@ -2,19 +2,19 @@
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::Identity;
-use super::files::{self, Files};
+use super::files::{self, Files, Format};
 use super::jsonl::JsonLines;
 use super::output::{Journal, Output};
 use super::rejects::Rejects;
 use super::sink::Sink;
-use super::state::{Prefix, Progress, State, with_suffix};
+use super::state::{Prefix, Progress, State};
 use super::target::{Target, size};
 use crate::Cores;
 use crate::job::flags::Flags;
-use crate::job::keep::Keep;
-use crate::job::read::{Location, Sequence};
+use crate::job::read::{Location, Sequence, Wanted};
 use crate::job::report::Console;
 use crate::settings_file::{JobSettings, OnError};
 
@@ -37,7 +37,9 @@ enum Out {
 
 /// What every sink needs.
 pub(in crate::job) struct Surroundings {
-    pub(in crate::job) keep: Vec<Keep>,
+    pub(in crate::job) wanted: Arc<Wanted>,
+    #[cfg(feature = "parquet")]
+    pub(in crate::job) inputs: Arc<[crate::job::read::Input]>,
     pub(in crate::job) console: Console,
     pub(in crate::job) cores: Cores,
 }
@@ -47,11 +49,12 @@ impl Destination {
     pub(in crate::job) fn new(
         flags: &Flags,
         settings: &JobSettings,
+        wanted: &Wanted,
         read: &[Location],
     ) -> Result<Self, String> {
         let out = match &flags.out {
             Some(path) if path != Path::new("-") && path != Path::new("/dev/stdout") => {
-                Out::at(path, flags.resume)?
+                Out::at(Files::new(path, flags.resume, wanted)?)?
             }
             _ => Out::Stdout,
         };
@@ -59,7 +62,7 @@ impl Destination {
             .rejects
             .clone()
             .unwrap_or_else(|| match (&out, flags.shard) {
-                (Out::File(files), _) => with_suffix(&files.out, ".rejects.jsonl"),
+                (Out::File(files), _) => Rejects::beside(&files.out),
                 (_, Some(shard)) => {
                     format!("rejects.{}-of-{}.jsonl", shard.index, shard.count).into()
                 }
@@ -77,11 +80,17 @@ impl Destination {
             _ => Vec::new(),
         };
         written.extend(destination.rejects.clone());
+        files::check_not_models(&written, settings.models.as_deref())?;
         files::check_apart(&written, matches!(destination.out, Out::Stdout), read)?;
         if let Out::File(files) = &destination.out {
             destination.earlier_state(files)?;
         }
         Ok(destination)
+    }
+
+    /// A friend tree is joined to its input by the number of the row alone.
+    pub(in crate::job) fn must_be_aligned(&self) -> bool {
+        matches!(&self.out, Out::File(files) if files.format == Format::Root)
     }
 
     /// The state to continue from. Fails if going on would destroy something unasked.
@@ -167,7 +176,7 @@ impl Destination {
             |earlier| earlier.taken_over_by(job),
         );
 
-        let is_published = files.is_parquet() && earlier.is_some() && size(out) > 0;
+        let is_published = files.is_spooled() && earlier.is_some() && size(out) > 0;
         if is_published && Prefix::of_file(out).ok() != state.published {
             return Err(refuse(format!(
                 "{} is not the file that the job wrote",
@@ -193,11 +202,13 @@ impl Destination {
         }
 
         // Each step leaves files that can be resumed, whenever the job dies.
-        if files.is_parquet() && !is_published {
+        if files.is_spooled() && !is_published {
             _ = fs::remove_file(files.real_out());
         }
-        if let Some(rejects) = &rejects {
-            rejects.take_back(earlier.as_ref())?;
+        match (&rejects, &earlier) {
+            (Some(rejects), Some(earlier)) => rejects.take_back(earlier)?,
+            (Some(rejects), None) => rejects.start_again(out)?,
+            (None, _) => {}
         }
         state.rejects_path = rejects.as_ref().map(|rejects| real_name(rejects.path()));
         state.save(out)?;
@@ -205,16 +216,12 @@ impl Destination {
 
         let sink = match () {
             #[cfg(feature = "parquet")]
-            () if files.is_parquet() => {
-                let Surroundings { keep, cores, .. } = around;
-                Box::new(super::parquet::Parquet::new(
-                    files,
-                    growing,
-                    keep,
-                    is_published,
-                    cores,
-                )?)
-            }
+            () if files.is_spooled() => Box::new(super::spool::Spool::new(
+                files,
+                growing,
+                is_published,
+                around,
+            )?),
             () => around.json_lines(Some(growing)),
         };
         Ok(Output::new(
@@ -227,22 +234,23 @@ impl Destination {
 
 impl Surroundings {
     fn json_lines(&self, file: Option<Target>) -> Box<dyn Sink> {
-        Box::new(JsonLines::new(file, &self.keep, &self.console, &self.cores))
+        Box::new(JsonLines::new(
+            file,
+            &self.wanted.keep,
+            &self.console,
+            &self.cores,
+        ))
     }
 }
 
 impl Out {
-    fn at(path: &Path, resume: bool) -> Result<Self, String> {
-        let files = Files { out: path.into() };
-        // The first release wrote JSON Lines under most names, and such a job may be unfinished.
-        if files.is_parquet() || !(resume && State::path(path).exists()) {
-            files.check_format()?;
-        }
+    fn at(files: Files) -> Result<Self, String> {
+        let path = &files.out;
         match fs::metadata(path) {
             Ok(metadata) if !metadata.is_file() && !metadata.is_dir() => {
-                if files.is_parquet() {
+                if files.is_spooled() {
                     return Err(format!(
-                        "{} must be a plain file to hold Parquet",
+                        "{} must be a plain file, as its format cannot be streamed",
                         path.display()
                     ));
                 }

@@ -6,7 +6,7 @@ use std::path::{self, Path, PathBuf};
 use same_file::Handle;
 
 use super::state::{State, with_suffix};
-use crate::job::read::Location;
+use crate::job::read::{Location, Wanted};
 
 /// Endings that promise another format than a job writes.
 const OTHER_FORMATS: &[&str] = &[
@@ -22,36 +22,64 @@ const MAX_LINKS: usize = 40;
 #[derive(Clone)]
 pub(super) struct Files {
     pub(super) out: PathBuf,
+    pub(super) format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Format {
+    JsonLines,
+    Parquet,
+    Root,
 }
 
 impl Files {
-    pub(super) fn is_parquet(&self) -> bool {
-        self.out
-            .extension()
-            .is_some_and(|ending| ending == "parquet")
-    }
-
     /// Fails if the name promises a format that the file would not have.
-    pub(super) fn check_format(&self) -> Result<(), String> {
-        let name = self.out.display();
-        let ending = self.out.extension().unwrap_or_default();
+    pub(super) fn new(out: &Path, resume: bool, wanted: &Wanted) -> Result<Self, String> {
+        let (name, ending) = (out.display(), out.extension().unwrap_or_default());
         let is_other = OTHER_FORMATS
             .iter()
             .any(|other| ending.eq_ignore_ascii_case(other));
-        match self.is_parquet() {
-            true if !cfg!(feature = "parquet") => Err(format!(
-                "writing {name} needs the `parquet` feature of sonic-runtime"
-            )),
-            false if is_other => Err(format!(
-                "{name} would be misnamed: results are Parquet if the name ends in .parquet, and otherwise plain JSON Lines"
-            )),
-            _ => Ok(()),
-        }
+        // The first release wrote JSON Lines under most names, and such a job may be unfinished.
+        let is_begun = || {
+            State::load(out)
+                .ok()
+                .flatten()
+                .is_some_and(|state| state.job.began_in_first_release())
+        };
+        let format = match (ending.to_str(), &wanted.root) {
+            _ if !is_other || (resume && is_begun()) => Format::JsonLines,
+            (Some("parquet"), _) if cfg!(feature = "parquet") => Format::Parquet,
+            (Some("parquet"), _) => {
+                return Err(format!(
+                    "writing {name} needs the `parquet` feature of sonic-runtime"
+                ));
+            }
+            (Some("root"), Ok(_)) => Format::Root,
+            (Some("root"), Err(command)) => {
+                return Err(format!(
+                    "{name} would be misnamed: only the producer's Python module writes ROOT, as `{command}`"
+                ));
+            }
+            _ => {
+                return Err(format!(
+                    "{name} would be misnamed: results are Parquet if the name ends in .parquet, and otherwise plain JSON Lines"
+                ));
+            }
+        };
+        Ok(Self {
+            out: out.into(),
+            format,
+        })
+    }
+
+    /// Whether the output is made from a spool at the job's end.
+    pub(super) fn is_spooled(&self) -> bool {
+        self.format != Format::JsonLines
     }
 
     /// The file that grows as the job runs.
     pub(super) fn growing(&self) -> PathBuf {
-        if self.is_parquet() {
+        if self.is_spooled() {
             with_suffix(&State::path(&self.out), ".rows")
         } else {
             self.out.clone()
@@ -64,7 +92,7 @@ impl Files {
     }
 
     /// Beside the real output, since a file is renamed in one step only within its file system.
-    pub(super) fn parquet_draft(&self) -> PathBuf {
+    pub(super) fn draft(&self) -> PathBuf {
         with_suffix(&State::path(&self.real_out()), ".draft")
     }
 
@@ -74,8 +102,8 @@ impl Files {
             State::path(&self.out),
             State::draft(&self.out),
         ];
-        if self.is_parquet() {
-            all.extend([self.growing(), self.parquet_draft()]);
+        if self.is_spooled() {
+            all.extend([self.growing(), self.draft()]);
         }
         all
     }
@@ -142,12 +170,49 @@ pub(super) fn check_apart(
         let id = match location {
             Location::File { path, .. } => FileId::at(path),
             Location::Stdin => FileId::of_stream(Handle::stdin()),
-            Location::Pipe(_) | Location::Sample(_) => None,
+            Location::Remote { .. } | Location::Pipe(_) | Location::Sample(_) => None,
         };
         if let Some((_, name)) = own.iter().find(|(own, _)| Some(own) == id.as_ref()) {
             return Err(format!(
                 "cannot write {name}: it is also an input ({})",
                 location.name()
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Fails if one of the files to be written is a model's config, or in one of its versions.
+pub(super) fn check_not_models(
+    written: &[PathBuf],
+    repository: Option<&Path>,
+) -> Result<(), String> {
+    let Some(models) = repository.and_then(|repository| fs::read_dir(repository).ok()) else {
+        return Ok(());
+    };
+    let existing: Vec<_> = written
+        .iter()
+        .filter_map(|path| path.canonicalize().ok())
+        .collect();
+    for model in models
+        .flatten()
+        .filter_map(|model| model.path().canonicalize().ok())
+    {
+        let is_part = |path: &&PathBuf| {
+            let first = path
+                .strip_prefix(&model)
+                .ok()
+                .and_then(|rest| rest.iter().next()?.to_str());
+            first.is_some_and(|name| name == "config.pbtxt" || name.parse::<u64>().is_ok())
+        };
+        if let Some(path) = existing
+            .iter()
+            .find(is_part)
+            .filter(|_| model.join("config.pbtxt").exists())
+        {
+            return Err(format!(
+                "cannot write {}: it is part of a model",
+                path.display()
             ));
         }
     }

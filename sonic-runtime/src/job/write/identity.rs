@@ -12,6 +12,16 @@ use super::stamp::{CHECKSUM_BUDGET, Stamp};
 use crate::job::read::{Input, Location};
 use crate::{Model, SettingsFile, SonicModel};
 
+/// The code that a job runs.
+#[derive(Clone)]
+pub(in crate::job) struct Program {
+    pub(in crate::job) path: PathBuf,
+    pub(in crate::job) product: &'static str,
+}
+
+/// Stands for the first release once another has gone on with its output. No program matches it.
+const FIRST_RELEASE: Stamp = Stamp::Contents { bytes: 0, crc32: 1 };
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(in crate::job) struct Identity {
     inputs: Vec<InputIdentity>,
@@ -21,6 +31,9 @@ pub(in crate::job) struct Identity {
     /// The program that began the output. The first release did not record it.
     #[serde(default)]
     program: Option<Stamp>,
+    /// The name of its product's type, since one program may hold several jobs.
+    #[serde(default)]
+    product: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -156,6 +169,7 @@ impl Identity {
         inputs: &[Input],
         models: Vec<(ModelIdentity, Option<PathBuf>)>,
         file: &SettingsFile,
+        program: &Program,
     ) -> Result<Self, String> {
         let mut budget = CHECKSUM_BUDGET;
         let inputs = inputs.iter().map(|input| {
@@ -163,6 +177,10 @@ impl Identity {
                 Location::File { path, .. } => {
                     Some(Stamp::of(path, input.parts.as_deref(), &mut budget)?)
                 }
+                Location::Remote { size, .. } => Some(Stamp::Contents {
+                    bytes: *size,
+                    crc32: 0,
+                }),
                 _ => None,
             };
             let name = input.location.name().into_owned();
@@ -190,18 +208,16 @@ impl Identity {
             inputs: inputs.collect::<Result<_, String>>()?,
             models: models.collect::<Result<_, _>>()?,
             settings,
-            program: Some(Stamp::of_program()),
+            program: Some(Stamp::of_program(&program.path)),
+            product: program.product.to_owned(),
         })
     }
 
     /// This job, as the continuation of `before`.
     pub(super) fn continuing(&self, before: &Self) -> Self {
         let mut job = self.clone();
-        // One that no program matches, so that every later run is warned of the mixture too.
-        job.program = before
-            .program
-            .clone()
-            .or(Some(Stamp::Contents { bytes: 0, crc32: 1 }));
+        job.program = before.program.clone().or(Some(FIRST_RELEASE));
+        job.product.clone_from(&before.product);
         for (now, was) in job.models.iter_mut().zip(&before.models) {
             now.include(was);
             now.weights = now.weights.take().or(was.weights.clone());
@@ -239,11 +255,17 @@ impl Identity {
     }
 
     pub(super) fn is_other_program(&self, before: &Self) -> bool {
-        self.program != before.program
+        self.program != before.program || self.product != before.product
     }
 
     pub(super) fn is_of_first_release(&self) -> bool {
         self.program.is_none()
+    }
+
+    pub(super) fn began_in_first_release(&self) -> bool {
+        self.program
+            .as_ref()
+            .is_none_or(|program| *program == FIRST_RELEASE)
     }
 
     pub(super) fn has_input(&self, name: &str) -> bool {

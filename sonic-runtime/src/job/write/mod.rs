@@ -10,6 +10,8 @@ mod output;
 mod parquet;
 mod rejects;
 mod sink;
+#[cfg(feature = "parquet")]
+mod spool;
 mod stamp;
 mod state;
 mod target;
@@ -20,14 +22,16 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 
 use serde::{Deserialize, Serialize};
-use tokio::sync::{Notify, Semaphore, oneshot};
+use tokio::sync::{Semaphore, oneshot, watch};
+use tokio::task::spawn_blocking;
 
 pub(super) use self::destination::{Destination, Surroundings};
-pub(super) use self::identity::{Identity, ModelIdentity};
+pub(super) use self::identity::{Identity, ModelIdentity, Program};
 pub(super) use self::jsonl::append_line;
 pub(super) use self::output::Output;
 pub(super) use self::rejects::Reject;
 pub(super) use self::sink::Row;
+use super::datum::Datum;
 use super::read::Mark;
 use super::report::Console;
 
@@ -39,7 +43,29 @@ pub(super) enum Stop {
     PipeClosed,
     Signal(u8),
     AllRejected,
+    /// An event is at fault. `line` is also the number of a row.
+    BadEvent {
+        place: String,
+        #[cfg_attr(
+            not(feature = "host"),
+            expect(dead_code, reason = "only a host needs it apart")
+        )]
+        line: u64,
+        reason: String,
+    },
     Failed(String),
+}
+
+impl Stop {
+    /// Why the job failed, if it did.
+    pub(super) fn error(&self) -> Option<String> {
+        match self {
+            Self::Finished | Self::PipeClosed | Self::Signal(_) => None,
+            Self::AllRejected => Some("every event was rejected".to_owned()),
+            Self::BadEvent { place, reason, .. } => Some(format!("{place}: {reason}")),
+            Self::Failed(reason) => Some(reason.clone()),
+        }
+    }
 }
 
 /// What became of some events.
@@ -90,69 +116,88 @@ pub(super) struct Outcome {
     pub(super) resumable: Option<PathBuf>,
 }
 
-pub(super) struct Writer {
-    queue: mpsc::Sender<Results>,
-    signs: Arc<Signs>,
-    /// The output, and why nothing more could be written to it.
-    ended: oneshot::Receiver<(Output, Option<Stop>)>,
+/// Takes the results of consecutive events.
+pub(super) trait Recipient {
+    /// Waits until there is room for one more event's result.
+    async fn reserve(&self);
+
+    fn send(&self, results: Results);
 }
 
-/// How the thread holds up or stops the job.
-struct Signs {
+pub(super) struct Writer {
+    queue: mpsc::Sender<Results>,
     /// A permit for each event that may be in flight or waiting to be written.
-    room: Semaphore,
-    failed: Notify,
+    room: Arc<Semaphore>,
+    /// The thread holds the other end for as long as it writes.
+    writing: watch::Sender<()>,
+    /// The output, and why nothing more could be written to it.
+    ended: oneshot::Receiver<(Output, Option<Stop>)>,
 }
 
 impl Writer {
     pub(super) fn start(mut output: Output, console: Console, window: usize) -> io::Result<Self> {
         let (queue, results) = mpsc::channel();
         let (end, ended) = oneshot::channel();
-        let signs = Arc::new(Signs {
-            room: Semaphore::new(window.saturating_mul(2).min(Semaphore::MAX_PERMITS)),
-            failed: Notify::new(),
-        });
-        let own = Arc::clone(&signs);
+        let room = Arc::new(Semaphore::new(
+            window.saturating_mul(2).min(Semaphore::MAX_PERMITS),
+        ));
+        let ((writing, is_writing), own_room) = (watch::channel(()), Arc::clone(&room));
         thread::Builder::new()
             .name("sonic-write".to_owned())
             .spawn(move || {
-                let stop = drain(&results, &mut output, &console, &own.room).err();
-                own.failed.notify_one();
+                let stop = drain(&results, &mut output, &console, &own_room).err();
+                drop(is_writing);
                 _ = end.send((output, stop));
             })?;
         Ok(Self {
             queue,
-            signs,
+            room,
+            writing,
             ended,
         })
     }
 
-    /// Waits until there is room for one more event's result.
-    pub(super) async fn reserve(&self) {
-        if let Ok(permit) = self.signs.room.acquire().await {
+    /// Completes if nothing more can be written.
+    pub(super) async fn failed(&self) {
+        self.writing.closed().await;
+    }
+
+    /// Writes what is left. A failure to write takes the place of `stop`. `sample` gives products
+    /// whose types stand in for those that the results do not show.
+    pub(super) async fn finish(
+        self,
+        stop: Stop,
+        models: Vec<ModelIdentity>,
+        sample: impl Future<Output = Vec<Datum>>,
+    ) -> Outcome {
+        const NO_PANIC: &str = "the writer does not panic";
+        drop(self.queue);
+        let (mut output, failure) = self.ended.await.expect(NO_PANIC);
+        let stop = failure.unwrap_or(stop);
+        let is_finished = matches!(stop, Stop::Finished) && !output.has_rejected_all();
+        let asking = spawn_blocking(move || (is_finished && output.sink.lacks_types(), output));
+        let (lacks_types, mut output) = asking.await.expect(NO_PANIC);
+        if lacks_types {
+            output.sink.learn_types(sample.await);
+        }
+        spawn_blocking(move || output.close(stop, &models))
+            .await
+            .expect(NO_PANIC)
+    }
+}
+
+impl Recipient for Writer {
+    async fn reserve(&self) {
+        if let Ok(permit) = self.room.acquire().await {
             permit.forget();
         }
     }
 
-    pub(super) fn send(&self, results: Results) {
+    fn send(&self, results: Results) {
         if results.tally.events() > 0 {
             // If the thread has ended, `finish` tells why.
             _ = self.queue.send(results);
         }
-    }
-
-    /// Completes if nothing more can be written.
-    pub(super) async fn failed(&self) {
-        self.signs.failed.notified().await;
-    }
-
-    /// Writes what is left. A failure to write takes the place of `stop`.
-    pub(super) async fn finish(self, stop: Stop, models: Vec<ModelIdentity>) -> Outcome {
-        drop(self.queue);
-        let (output, failure) = self.ended.await.expect("the writer does not panic");
-        let closing =
-            tokio::task::spawn_blocking(move || output.close(failure.unwrap_or(stop), &models));
-        closing.await.expect("the writer does not panic")
     }
 }
 

@@ -38,7 +38,7 @@ impl Journal {
 }
 
 pub(in crate::job) struct Output {
-    sink: Box<dyn Sink>,
+    pub(super) sink: Box<dyn Sink>,
     rejects: Option<Rejects>,
     journal: Option<Journal>,
     done: Progress,
@@ -134,6 +134,11 @@ impl Output {
         Ok(())
     }
 
+    pub(super) fn has_rejected_all(&self) -> bool {
+        let total = self.done.events;
+        total.rejected > 0 && total.rejected == total.events()
+    }
+
     /// Saves the progress and, if the job has finished well, completes the output. `models` are as
     /// they are now.
     pub(super) fn close(mut self, stop: Stop, models: &[ModelIdentity]) -> Outcome {
@@ -143,9 +148,7 @@ impl Output {
         let total = self.done.events;
         let stop = match (stop, self.checkpoint()) {
             (Stop::Finished | Stop::Signal(_), Err(reason)) => Stop::Failed(reason),
-            (Stop::Finished, _) if total.rejected > 0 && total.rejected == total.events() => {
-                Stop::AllRejected
-            }
+            (Stop::Finished, _) if self.has_rejected_all() => Stop::AllRejected,
             (Stop::Finished, _) => self
                 .publish()
                 .map_or_else(Stop::Failed, |()| Stop::Finished),

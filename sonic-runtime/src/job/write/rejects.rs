@@ -5,11 +5,11 @@
 
 use std::borrow::Cow;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::state::{Prefix, State};
+use super::state::{Prefix, State, with_suffix};
 use super::target::{Target, size};
 
 /// A line of the file.
@@ -49,25 +49,40 @@ impl Rejects {
         &self.target.path
     }
 
-    /// Cuts what follows the counted lines, if it is all from the job that left `earlier`. With no
-    /// earlier job, it was agreed that the file is replaced.
-    pub(super) fn take_back(&self, earlier: Option<&State>) -> Result<(), String> {
-        let name = self.path().display();
-        if let Some(earlier) = earlier
-            && size(self.path()) > self.target.prefix().bytes
-        {
-            let mut rest = Vec::new();
-            let read = self
-                .target
-                .uncounted()
-                .and_then(|mut file| file.read_to_end(&mut rest));
-            read.map_err(|error: io::Error| format!("cannot read {name}: {error}"))?;
-            if !wrote(earlier, &rest) {
-                tracing::warn!("{name} has lines that this job did not write, which stay in it");
-                return Ok(());
-            }
+    /// Where an output's rejects go by default.
+    pub(super) fn beside(out: &Path) -> PathBuf {
+        with_suffix(out, ".rejects.jsonl")
+    }
+
+    /// Cuts what follows the counted lines, if it is all from the job that left `earlier`.
+    pub(super) fn take_back(&self, earlier: &State) -> Result<(), String> {
+        self.cut_if(|rest| wrote(earlier, rest))
+    }
+
+    /// Empties the file for a job that replaces `out`, if the lines are those of that output.
+    pub(super) fn start_again(&self, out: &Path) -> Result<(), String> {
+        if self.path() == Self::beside(out) {
+            return self.target.cut();
         }
-        self.target.cut()
+        let replaced = State::load(out).ok().flatten();
+        self.cut_if(|all| replaced.is_some_and(|state| state.done.rejects == Prefix::of(all)))
+    }
+
+    fn cut_if(&self, is_own: impl FnOnce(&[u8]) -> bool) -> Result<(), String> {
+        if size(self.path()) <= self.target.prefix().bytes {
+            return Ok(());
+        }
+        let (name, mut rest) = (self.path().display(), Vec::new());
+        let read = self
+            .target
+            .uncounted()
+            .and_then(|mut file| file.read_to_end(&mut rest));
+        read.map_err(|error: io::Error| format!("cannot read {name}: {error}"))?;
+        if is_own(&rest) {
+            return self.target.cut();
+        }
+        tracing::warn!("{name} has lines that this job did not write, which stay in it");
+        Ok(())
     }
 
     pub(super) fn append_waiting(&mut self) -> Result<(), String> {

@@ -19,6 +19,14 @@ pub(super) trait Sink: Send {
     /// Puts all rows so far on disk, and tells from where a later run goes on.
     fn commit(&mut self) -> Result<Prefix, String>;
 
+    /// Whether the file would have types that no product has shown. Rows may be yet to commit.
+    fn lacks_types(&mut self) -> bool {
+        false
+    }
+
+    /// Takes such types from other products.
+    fn learn_types(&mut self, _products: Vec<Datum>) {}
+
     /// Makes the file that was asked for, after the last commit. `provenance` is JSON for its
     /// metadata, and `record` must be told of the file before it gets its name.
     fn publish(

@@ -70,10 +70,10 @@ impl Stamp {
         read().map_err(|error: io::Error| format!("cannot read {}: {error}", path.display()))
     }
 
-    /// The program that is running. If that cannot be read, all such programs look alike.
-    pub(super) fn of_program() -> Self {
-        let (path, mut budget) = (std::env::current_exe().unwrap_or_default(), CHECKSUM_BUDGET);
-        Self::of(&path, Some(&[PROGRAM_HEAD]), &mut budget)
+    /// If it cannot be read, all such programs look alike.
+    pub(super) fn of_program(path: &Path) -> Self {
+        let mut budget = CHECKSUM_BUDGET;
+        Self::of(path, Some(&[PROGRAM_HEAD]), &mut budget)
             .unwrap_or(Self::Contents { bytes: 0, crc32: 0 })
     }
 }

@@ -13,10 +13,12 @@ use crate::report::Report;
 const EVENTS: u32 = 5_000;
 
 /// Each file's name, its number of events, and its number of columns that no job needs.
-const FILES: [(&str, u32, u32); 3] = [
+const FILES: [(&str, u32, u32); 5] = [
     ("plain", EVENTS, 0),
     ("wide", EVENTS, 1_000),
     ("long", 10 * EVENTS, 0),
+    ("plain.root", EVENTS, 0),
+    ("long.root", 10 * EVENTS, 0),
 ];
 
 pub(crate) struct Jobs {
@@ -46,58 +48,75 @@ impl Jobs {
     }
 
     pub(crate) fn compare(&self, server: SocketAddr, report: &mut Report) {
-        let mut record = |name: &str, events: u32, command: &mut Command| {
-            let output = command
-                .current_dir(self.folder.path())
-                .output()
-                .expect("Python starts");
-            assert!(
-                output.status.success(),
-                "{}",
-                String::from_utf8_lossy(&output.stderr)
-            );
-            let figures = String::from_utf8_lossy(&output.stdout);
-            let figures: Vec<f64> = figures.split_whitespace().flat_map(str::parse).collect();
-            report.add(
-                "job_cpu_per_event",
-                name,
-                figures[0] * 1e6 / f64::from(events),
-            );
-            report.add(
-                "job_events_per_second",
-                name,
-                f64::from(events) / figures[1],
-            );
-            report.add("job_peak_megabytes", name, figures[2]);
-        };
-        let server = server.to_string();
+        let (server, binary) = (server.to_string(), beside_this_program("sonic-producers"));
         for (file, events, _) in FILES {
-            let flags = "--keep run,luminosityBlock,event --out sonic.parquet --overwrite --quiet \
-                         --set use_shared_memory=false";
-            let mut job = self.measured(&beside_this_program("sonic-producers"));
+            let (name, format) = file.split_once('.').unwrap_or((file, "parquet"));
+            let mut record = |name: &str, command: &mut Command| {
+                let [cpu, seconds, megabytes] = self.usage(command);
+                let events = f64::from(events);
+                report.add(
+                    &format!("{format}_job_cpu_per_event"),
+                    name,
+                    cpu * 1e6 / events,
+                );
+                report.add(
+                    &format!("{format}_job_events_per_second"),
+                    name,
+                    events / seconds,
+                );
+                report.add(&format!("{format}_job_peak_megabytes"), name, megabytes);
+            };
+            let mut job = self.measured();
+            match format {
+                "root" => job.arg(&self.python).args(["-m", "sonic_producers"]),
+                _ => job.arg(&binary),
+            };
+            let flags = "--keep run,luminosityBlock,event --overwrite --quiet --set use_shared_memory=false";
             job.args(["deepmet-pfnano", file, "--server", &server])
                 .args(flags.split(' '));
-            let name = if file == "plain" {
-                "sonic".to_owned()
-            } else {
-                format!("sonic_{file}")
-            };
-            record(&name, events, &mut job);
+            job.args(["--out", &format!("sonic.{format}")]);
+            if name != "plain" {
+                record(&format!("sonic_{name}"), &mut job);
+                continue;
+            }
+            record("sonic", &mut job);
+
+            let mut peer = self.measured();
+            peer.arg(&self.python)
+                .arg(root().join("tests/python/bench_job.py"));
+            record(
+                "python",
+                peer.args([file, &server, &format!("python.{format}")]),
+            );
+            if format == "root" {
+                record("coffea", peer.arg("coffea"));
+            }
         }
-        let mut peer = self.measured(&self.python);
-        peer.arg(root().join("tests/python/bench_job.py")).args([
-            "plain",
-            &server,
-            "python.parquet",
-        ]);
-        record("python", EVENTS, &mut peer);
     }
 
-    fn measured(&self, program: &Path) -> Command {
+    /// Runs the arguments that are added to it.
+    fn measured(&self) -> Command {
         let mut command = Command::new(&self.python);
+        command.arg(root().join("tests/python/usage.py"));
+        // `scripts/bench` installs the module there. No program is to pay for idle BLAS threads.
         command
-            .arg(root().join("tests/python/usage.py"))
-            .arg(program);
+            .env("PYTHONPATH", beside_this_program("python"))
+            .env("OPENBLAS_NUM_THREADS", "1");
         command
+    }
+
+    fn usage(&self, command: &mut Command) -> [f64; 3] {
+        let output = command
+            .current_dir(self.folder.path())
+            .output()
+            .expect("Python starts");
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        let figures = String::from_utf8_lossy(&output.stdout);
+        let figures: Vec<_> = figures.split_whitespace().flat_map(str::parse).collect();
+        figures.try_into().expect("the script prints three figures")
     }
 }

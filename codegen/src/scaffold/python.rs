@@ -1,0 +1,151 @@
+//! What makes a scaffolded crate a Python module too.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use askama::Template;
+use sonic_schema::{Model, Tensor};
+
+use super::fields;
+use super::pages::render;
+use super::plan::Plan;
+
+/// The names that a module or its stub has for other things, and that a class's name could be.
+const TAKEN: &[&str] = &[
+    "Any",
+    "Column",
+    "Error",
+    "EventError",
+    "False",
+    "Generic",
+    "Literal",
+    "Mapping",
+    "ModelSettings",
+    "NDArray",
+    "None",
+    "PathLike",
+    "Protocol",
+    "Secret",
+    "Sequence",
+    "Server",
+    "Settings",
+    "SettingsError",
+    "True",
+    "TypeAlias",
+    "TypeVar",
+    "TypedDict",
+    "Unpack",
+];
+
+const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif \
+    else except finally for from global if import in is lambda nonlocal not or pass raise return try \
+    while with yield";
+
+#[derive(Template)]
+#[template(path = "python/pyproject.toml.j2", escape = "none")]
+struct Project<'a> {
+    plan: &'a Plan<'a>,
+}
+
+#[derive(Template)]
+#[template(path = "python/stub.pyi.j2", escape = "none")]
+struct Stub<'a> {
+    class: String,
+    model: &'a str,
+    /// Each key, and what it holds.
+    inputs: Vec<(&'a str, String)>,
+    features: Vec<&'a str>,
+    results: Vec<(&'a str, String)>,
+}
+
+pub(super) fn files(plan: &Plan<'_>) -> [(PathBuf, Vec<u8>); 2] {
+    [
+        ("pyproject.toml".into(), render(&Project { plan })),
+        (
+            format!("{}.pyi", plan.library()).into(),
+            render(&Stub::new(plan.model)),
+        ),
+    ]
+}
+
+pub(super) fn class(model: &Model) -> String {
+    let suffix = if TAKEN.contains(&model.prefix.as_str()) {
+        "Producer"
+    } else {
+        ""
+    };
+    format!("{}{suffix}", model.prefix)
+}
+
+impl<'a> Stub<'a> {
+    fn new(model: &'a Model) -> Self {
+        let features = model.preprocess.iter().flat_map(|file| &file.features);
+        let features: Vec<_> = features.map(|feature| feature.name.as_str()).collect();
+        let (inputs, lead) = if features.is_empty() {
+            let input = |tensor: &'a Tensor| {
+                (
+                    tensor.name.as_str(),
+                    format!("{}, or a list of such entries", shape(tensor)),
+                )
+            };
+            (model.inputs.iter().map(input).collect(), "")
+        } else {
+            (vec![("jets", "var * record".to_owned())], "for each jet, ")
+        };
+        let mut results = Vec::new();
+        for (tensor, field) in model.outputs.iter().zip(fields::outputs(model)) {
+            results.push((tensor.name.as_str(), format!("{lead}{}", shape(tensor))));
+            let scores = tensor.scores.as_ref().filter(|_| field.scores().is_some());
+            results.extend(scores.map(|scores| {
+                (
+                    scores.method.as_str(),
+                    "var * record, with the same values by label".to_owned(),
+                )
+            }));
+        }
+        Self {
+            class: class(model),
+            model: &model.name,
+            inputs,
+            features,
+            results,
+        }
+    }
+}
+
+/// As awkward prints a type.
+fn shape(tensor: &Tensor) -> String {
+    let mut text = String::new();
+    for dim in &tensor.dims {
+        _ = match dim {
+            sonic_schema::Dim::Fixed(size) => write!(text, "{size} * "),
+            sonic_schema::Dim::Variable => write!(text, "var * "),
+        };
+    }
+    format!("{text}{}", tensor.element)
+}
+
+fn is_name(text: &str) -> bool {
+    text.starts_with(|letter: char| letter.is_ascii_alphabetic())
+        && text
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+        && KEYWORDS.split_whitespace().all(|keyword| keyword != text)
+}
+
+fn string(text: &str) -> String {
+    format!("\"{}\"", in_docstring(text))
+}
+
+/// Text for any string in double quotes, on one line.
+fn in_docstring(text: &str) -> String {
+    let mut escaped = String::new();
+    for letter in text.chars() {
+        match letter {
+            '"' | '\\' => escaped.extend(['\\', letter]),
+            ' '..='~' => escaped.push(letter),
+            _ => _ = write!(escaped, "\\U{:08x}", u32::from(letter)),
+        }
+    }
+    escaped
+}

@@ -1,0 +1,3 @@
+"""DeepMET, FACILE and ParticleNet, on arrays of events."""
+
+from .sonic_producers import *  # noqa: F403

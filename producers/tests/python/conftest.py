@@ -1,0 +1,71 @@
+"""`scripts/test-python` installs the modules and runs these tests."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[3]
+
+
+def json_lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def job(*args, module="sonic_producers", status=0):
+    command = [sys.executable, "-m", module, *map(str, args)]
+    ran = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert ran.returncode == status, ran.stderr
+    return ran
+
+
+def channels(*numbers):
+    """FACILE's stand-in is a weighted mean, so each event's output is its number."""
+    return np.outer(numbers, np.ones(47)).astype("f4")
+
+
+@pytest.fixture(autouse=True)
+def _scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def cms():
+    folder = ROOT.parent / "shared" / "cms"
+    if not folder.is_dir():
+        assert "CI" not in os.environ, "CI has the reference data"
+        pytest.skip("CMS's models and events are absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def assert_met(cms):
+    """Compares with ONNX Runtime's values for the ten PFNano events, or for repeats of them."""
+    expected = json_lines(cms / "events/pfnano.expected.jsonl")
+
+    def check(found, repeats=1):
+        for key in ["px", "py"]:
+            values = [met["v1"][key] for met in expected] * repeats
+            np.testing.assert_allclose(np.asarray(found[key]), values, atol=0.01, rtol=0)
+
+    return check
+
+
+@pytest.fixture
+def serve():
+    """Starts `sonic-server`, and gives its process and its address."""
+    started = []
+
+    def start(model, models=ROOT / "models"):
+        command = [os.environ["SONIC_SERVER"], "--models", models, "--model", model]
+        started.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+        return started[-1], started[-1].stdout.readline().strip()
+
+    yield start
+    for server in started:
+        server.kill()
+        server.wait()

@@ -1,0 +1,124 @@
+"""Settings, and a producer among threads, processes and signals."""
+
+import ast
+import multiprocessing
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+import sonic_producers
+from conftest import ROOT, channels, job
+from sonic_producers import DeepMet, Error, Facile, SettingsError
+
+PACKAGE = Path(sonic_producers.__file__).parent
+
+
+def energy(facile, number):
+    return round(float(facile({"input": channels(number)})["output"][0, 0]))
+
+
+def test_the_wheel_has_its_own_models_and_warns_through_logging(caplog):
+    assert ROOT not in PACKAGE.resolve().parents
+    assert (PACKAGE / "models/facile_all_v2/1/model.onnx").is_file()
+    assert energy(Facile(timeout=timedelta(minutes=7)), 4) == 4
+    assert any("stand-in" in text for name, _, text in caplog.record_tuples if name == PACKAGE.name)
+
+
+def test_keyword_arguments_are_the_settings_and_the_parameters(serve):
+    muon = {"pt": 10.0, "eta": 0.0, "phi": 0.0, "mass": 0.0, "dxy": 0.0, "dz": 0.0}
+    muon |= {"puppi_weight": 0.5, "charge": 1, "pdg_id": 13, "from_pv": 3}
+    _, address = serve("deepmet")
+    Path("job.toml").write_text("[producer]\nignore_leptons = true")
+    for settings, px in [
+        ({"servers": [{"address": address, "use_ssl": False}], "use_ssl": True}, -5),
+        ({"ignore_leptons": True}, -10),
+        ({"config": "job.toml"}, -10),
+    ]:
+        assert DeepMet(**settings)({"event": [1], "pf": [[muon]]})["px"] == pytest.approx([px])
+
+    for settings, cause in [
+        ({"timeuot": 1}, "did you mean `timeout`"),
+        ({"ignore_leptons": 3}, "expected a boolean"),
+        ({"columns": {"pff": "a"}}, "no field `pff`"),
+    ]:
+        with pytest.raises(SettingsError, match=cause):
+            DeepMet(**settings)
+
+
+def test_a_server_that_stays_down_is_an_error(serve):
+    server, address = serve("facile_all_v2")
+    facile = Facile(servers=[address], retry_window=0.2)
+    assert energy(facile, 1) == 1
+    server.kill()
+    server.wait()
+    with pytest.raises(Error, match=address):
+        energy(facile, 2)
+
+
+def test_it_can_be_pickled_shared_by_threads_and_used_after_a_fork():
+    facile = Facile(max_in_flight=7)
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(energy, [facile] * 20, range(20))) == list(range(20))
+    assert pickle.loads(pickle.dumps(facile))._session() is facile._session()
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        assert pool.starmap_async(energy, [(facile, 5), (facile, 6)]).get(120) == [5, 6]
+    assert energy(facile, 7) == 7
+
+
+WAITING = """
+import sys, threading, numpy, sonic_producers
+threading.Thread(target=lambda: print(input(), flush=True), daemon=True).start()
+facile = sonic_producers.Facile(servers=[sys.argv[1]], timeout=0, connect_timeout=0)
+try:
+    facile({"input": numpy.ones((1, 47))})
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+
+
+def test_other_threads_run_during_a_call_and_ctrl_c_ends_it():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        command = [sys.executable, "-c", WAITING, f"127.0.0.1:{silent.getsockname()[1]}"]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, **pipes) as python, silent.accept()[0]:
+            print("echo", file=python.stdin, flush=True)
+            assert python.stdout.readline() == "echo\n"
+            python.send_signal(signal.SIGINT)
+            assert python.communicate(timeout=300)[0] == "interrupted\n"
+            assert python.returncode == 0
+
+
+def test_the_stubs_are_fresh_and_have_every_setting():
+    stub = (PACKAGE / "__init__.pyi").read_text()
+    assert job("--stubs").stdout == stub
+    classes = {node.name: node for node in ast.parse(stub).body if isinstance(node, ast.ClassDef)}
+    tables = [classes[name] for name in ["Settings", "ModelSettings", "_EveryServer", "Server"]]
+    typed = {item.target.id for table in tables for item in table.body}
+    # A call has no rejects file, and its results are always aligned.
+    assert typed ^ set(Facile._description["settings"]) == {"config", "rejects", "aligned"}
+    assert "input: shape [47]" in ast.get_docstring(classes["Facile"])
+
+
+def test_mypy_accepts_the_examples_and_refuses_mistakes():
+    manual = (ROOT / "docs/python.md").read_text() + (ROOT / "docs/machines.md").read_text()
+    examples = [block.partition("```")[0] for block in manual.split("```python\n")[1:]]
+    assert len(examples) >= 3
+    for number, example in enumerate(examples):
+        Path(f"example{number}.py").write_text(example)
+    Path("wrong.py").write_text(
+        "import numpy, particlenet_ak4_producer as scaffold, sonic_producers as sonic\n"
+        "sonic.Facile(timeuot=1)\n"
+        "sonic.DeepMet(ignore_leptons='yes')\n"
+        "sonic.Facile()({'input': numpy.ones(1)})['outptu']\n"
+        "scaffold.ParticlenetAk4(server=['a'])\n"
+    )
+    mypy = [sys.executable, "-m", "mypy", "--ignore-missing-imports", "--check-untyped-defs", "."]
+    lines = subprocess.run(mypy, capture_output=True, text=True).stdout.splitlines()
+    places = {line.partition(": error")[0] for line in lines if ": error" in line}
+    assert places == {f"wrong.py:{line}" for line in range(2, 6)}, lines

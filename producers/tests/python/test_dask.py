@@ -1,0 +1,112 @@
+"""Real Dask workers, and a real coffea processor."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import awkward as ak
+import numpy as np
+import pytest
+import uproot
+from coffea import processor
+from coffea.nanoevents import PFNanoAODSchema
+from conftest import channels, job
+from distributed import Client, LocalCluster
+from sonic_producers import DeepMetPfNano, Facile
+
+FILES, EVENTS = 6, 3000
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    folder = tmp_path_factory.mktemp("dask")
+    with (
+        LocalCluster(n_workers=2, local_directory=folder, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def test_every_file_is_right_although_a_worker_and_a_server_are_killed(client, serve):
+    for number in range(FILES):
+        with uproot.recreate(f"in{number}.root") as file:
+            events = np.arange(EVENTS) + number * EVENTS
+            file.mktree("Events", {"event": events, "input": channels(*events)})
+    (doomed, first), (_, second) = serve("facile_all_v2"), serve("facile_all_v2")
+    args = ["facile", *(f"in{number}.root" for number in range(FILES)), "--out", "results"]
+    args += ["--dask", client.scheduler.address, "--server", first, "--server", second]
+    workers = client.run(os.getpid)
+    with subprocess.Popen([sys.executable, "-m", "sonic_producers", *args]) as running:
+        # Each worker is then in the middle of a file.
+        wait_until(lambda: len(list(Path("results").glob("*.rows"))) == 2 or running.poll())
+        wait_until(lambda: any(path.stat().st_size for path in Path("results").glob("*.rows")))
+        os.kill(next(iter(workers.values())), signal.SIGKILL)
+        doomed.kill()
+        assert len(list(Path("results").glob("*.root"))) < FILES
+    assert running.returncode == 0
+
+    found = uproot.concatenate([f"results/in{number}.root:Events" for number in range(FILES)])
+    assert found.event.to_list() == list(range(FILES * EVENTS))
+    np.testing.assert_allclose(ak.flatten(found.output), found.event, rtol=1e-5)
+
+    Path("results/in0.root").unlink()
+    written = {path: path.stat().st_mtime_ns for path in Path("results").glob("*.root")}
+    job(*args)
+    assert written == {path: path.stat().st_mtime_ns for path in written}
+    assert uproot.open("results/in0.root")["Events"].num_entries == EVENTS
+
+
+def test_one_bad_file_fails_the_job_but_not_the_other_files(client):
+    Path("good.jsonl").write_text(f'{{"input": {[2] * 47}}}')
+    Path("bad.jsonl").write_text('{"input": [1]}')
+    dask = ["--dask", client.scheduler.address]
+    ran = job("facile", "bad.jsonl", "good.jsonl", *dask, "--out", "{}.out", status=1)
+    assert "bad.jsonl:1: field `input`" in ran.stderr
+    assert "1 of 2 files failed" in ran.stderr
+    assert Path("good.out").read_text().startswith('{"output":[')
+    for out, cause in [("{}.jsonl", "also an input"), ("one.root", "a name with {}")]:
+        assert cause in job("facile", "good.jsonl", *dask, "--out", out, status=1).stderr
+    assert "both be written" in job("facile", "a/x", "b/x", *dask, "--out", "o", status=1).stderr
+
+
+def test_each_worker_process_has_one_client(client):
+    def task(facile, number):
+        output = facile({"input": channels(number)})["output"][0, 0]
+        return round(float(output)), os.getpid(), id(facile._session())
+
+    done = client.gather([client.submit(task, Facile(), number) for number in range(12)])
+    assert [number for number, *_ in done] == list(range(12))
+    assert len({(process, session) for _, process, session in done}) == len({d[1] for d in done})
+
+
+def test_a_coffea_processor_calls_a_producer_on_nanoevents(client, cms, assert_met):
+    class Met(processor.ProcessorABC):
+        def __init__(self, deepmet):
+            self.deepmet = deepmet
+
+        def process(self, events):
+            met = self.deepmet(events)
+            return {"met": [(events.metadata["entrystart"], met.to_list())]}
+
+        def postprocess(self, accumulator):
+            return accumulator
+
+    executor = processor.DaskExecutor(client=client, status=False)
+    runner = processor.Runner(executor, schema=PFNanoAODSchema, chunksize=4)
+    files = {"sample": [str(cms / "events/pfnano.root")]}
+    found = runner(
+        files, processor_instance=Met(DeepMetPfNano(models=cms / "models")), treename="Events"
+    )
+    assert len(found["met"]) > 1
+    assert_met(ak.Array([met for _, chunk in sorted(found["met"]) for met in chunk]))

@@ -1,0 +1,116 @@
+"""`python -m MODULE` on ROOT files."""
+
+import functools
+import http.server
+import json
+import threading
+from pathlib import Path
+
+import awkward as ak
+import numpy as np
+import pytest
+import uproot
+from conftest import ROOT, channels, job, json_lines
+
+KEEP = ["--keep", "run,luminosityBlock,event"]
+
+
+def write_channels(name, numbers, tree="Events"):
+    """In baskets of 50 events. Each seventh has a negative number, which FACILE refuses."""
+    with uproot.recreate(name) as file:
+        branches = file.mktree(tree, {"event": "i8", "input": ("f4", (47,))})
+        for part in np.array_split(np.array(numbers), max(1, len(numbers) // 50)):
+            branches.extend({"event": np.where(part % 7 == 6, -1, part), "input": channels(*part)})
+
+
+@pytest.mark.parametrize("name", ["pfnano.root", "pfnano_rntuple.root", "zstd"])
+def test_deepmet_writes_a_friend_tree(cms, assert_met, name):
+    source = cms / "events" / name
+    original = uproot.open(cms / "events/pfnano.root")["Events"]
+    if name == "zstd":
+        source = "zstd.root"
+        events = original.arrays(filter_name=["PFCands_*", *KEEP[1].split(",")], how="zip")
+        with uproot.recreate(source, compression=uproot.ZSTD(3)) as file:
+            file.mktree("Events", {name: events[name] for name in events.fields})
+    job("deepmet-pfnano", source, "--models", cms / "models", *KEEP, "--out", "met.root")
+
+    file = uproot.open("met.root")
+    assert file["Events"].classname == "TTree"
+    assert_met(file["Events"].arrays())
+    for key in KEEP[1].split(","):
+        assert file["Events"][key].typename == original[key].typename
+        assert file["Events"][key].array().to_list() == original[key].array().to_list()
+    assert json.loads(file["sonic"])["models"][0]["name"] == "deepmet"
+
+
+def test_collections_have_nanoaods_names(cms):
+    events = cms / "events/particlenet.jsonl"
+    expected = ak.Array(json_lines(cms / "events/particlenet.expected.jsonl")).jets
+    job("particlenet", events, "--models", cms / "models", "--out", "a.root")
+    tree = uproot.open("a.root")["Events"]
+    assert tree["jets_bb"].title == "jets_bb[njets]/F"
+    assert ak.max(abs(tree["jets_bb"].array() - expected.bb)) < 1e-4
+
+    job(events, "--out", "b.root", module="particlenet_ak4_producer")
+    found = uproot.open("b.root")["Events"].arrays()
+    assert ak.max(abs(found.softmax_scores_bb - expected.bb)) < 1e-4
+    assert ak.all(found.softmax_size == 8)
+    assert ak.max(abs(found.softmax_values[:, 1::8] - expected.bb)) < 1e-4
+
+
+def test_the_tree_is_aligned_across_files_steps_shards_and_resuming():
+    write_channels("a.root", range(400), tree="Hits")
+    write_channels("b:c.root", range(400, 500), tree="Hits")
+    facile = ["facile", "a.root", "b:c.root", "--tree", "Hits", "--resume", "--out"]
+    assert "a.root: row 7: field `event`" in job(*facile, "out.root", status=1).stderr
+    assert not Path("out.root").exists()
+    job(*facile, "out.root", "--on-error", "skip")
+
+    found = uproot.open("out.root")["Hits"].arrays()
+    good = np.arange(500) % 7 != 6
+    assert found.hasResult.to_list() == good.tolist()
+    assert found.event[good].to_list() == np.flatnonzero(good).tolist()
+    np.testing.assert_allclose(ak.flatten(found.output), np.flatnonzero(good), rtol=1e-5)
+
+    parts = [f"{index}.root:Hits" for index in range(3)]
+    for index in range(3):
+        job(*facile, f"{index}.root", "--on-error", "skip", "--shard", f"{index}/3")
+    assert uproot.concatenate(parts).to_list() == found.to_list()
+
+
+def test_a_url_is_read_like_a_file(tmp_path):
+    write_channels("a.root", range(5))
+    files = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), files) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            found = job("facile", f"simplecache::http://127.0.0.1:{server.server_port}/a.root")
+        finally:
+            server.shutdown()
+    assert found.stdout == job("facile", "a.root").stdout
+    assert found.stdout.count("\n") == 5
+
+
+def test_a_bad_file_is_told_without_a_traceback():
+    write_channels("a.root", range(5))
+    Path("cut.root").write_bytes(Path("a.root").read_bytes()[:400])
+    for args, cause in [
+        (
+            ["facile", "a.root", "--tree", "Hits"],
+            "no tree `Hits`; --tree can name one of ['Events']",
+        ),
+        (["facile", "a.root", "--column", "input=inputs"], "no column `inputs`"),
+        (["facile", "a.root", "cut.root"], "error: cut.root: "),
+    ]:
+        ran = job(*args, status=1)
+        assert cause in ran.stderr
+        assert "Traceback" not in ran.stderr
+        assert ran.stdout == ""
+
+
+def test_the_commands_and_flags_are_listed():
+    assert "deepmet-pfnano" in job("--help").stdout
+    assert "COMMAND" in job("deepmt", status=2).stderr
+    flags = job("facile", "--help").stdout
+    assert all(text in flags for text in ["python -m sonic_producers facile", "--tree", "--dask"])
+    assert job("facile", ROOT / "producers/samples/facile.jsonl").stdout == job("facile").stdout

@@ -1,0 +1,1 @@
+"""The Python half of a module of producers. It is imported as `MODULE._sonic`."""

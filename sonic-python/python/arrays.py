@@ -1,0 +1,178 @@
+"""Turns each kind of array into Arrow, and the results back into that kind."""
+
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+# Chooses from all names those of the columns that may be needed.
+Choose = Callable[[list[str]], list[str]]
+
+
+@dataclass
+class Events:
+    names: list[str]
+    table: pa.Table
+    # Makes the caller's kind of array from the results and, for each event, its row among them.
+    convert: Callable[[pa.Table, np.ma.MaskedArray], Any]
+    # Which of the caller's events the table has, if some are None.
+    is_present: np.ndarray | None = None
+
+    def index(self, row: int) -> int:
+        return row if self.is_present is None else int(np.flatnonzero(self.is_present)[row])
+
+    def same_kind(self, results: Any, has_result: bytes) -> Any:
+        found = np.frombuffer(has_result, bool)
+        if self.is_present is not None:
+            found, of_present = self.is_present.copy(), found
+            found[self.is_present] = of_present
+        rows = np.ma.masked_array(found.cumsum() - 1, ~found)
+        return self.convert(pa.table(results), rows)
+
+
+def wrap(events: Any, choose: Choose, needed: list[str]) -> Events:
+    """A library that was never imported made no array, so none is imported to find out."""
+
+    def is_from(library: str, kind: str) -> bool:
+        return library in sys.modules and isinstance(events, getattr(sys.modules[library], kind))
+
+    if is_from("awkward", "Array"):
+        return _from_awkward(events, choose, needed)
+    if isinstance(events, Mapping):
+        names = list(events)
+        columns = {name: _numpy_to_arrow(events[name]) for name in choose(names)}
+        return Events(names, pa.table(columns), _to_numpy)
+    if is_from("pandas", "DataFrame"):
+        names = [name for name in events.columns if isinstance(name, str)]
+        table = pa.Table.from_pandas(events[choose(names)], preserve_index=False)
+        return Events(
+            names,
+            table,
+            lambda *found: (
+                _spread(*found).to_pandas(integer_object_nulls=True).set_index(events.index)
+            ),
+        )
+    if is_from("polars", "DataFrame"):
+        table = pa.table(events.select(choose(events.columns)))
+        return Events(events.columns, table, lambda *found: type(events)(_spread(*found)))
+    if isinstance(events, pa.RecordBatch):
+        return Events(
+            events.schema.names, pa.table(events.select(choose(events.schema.names))), _to_batch
+        )
+    if hasattr(events, "__arrow_c_stream__"):
+        table = pa.table(events)
+        return Events(table.column_names, table.select(choose(table.column_names)), _spread)
+    raise TypeError(
+        f"events must be an awkward array, an Arrow table, a data frame or a dict of numpy arrays, "
+        f"not {type(events).__name__}"
+    )
+
+
+def _spread(results: pa.Table, rows: np.ma.MaskedArray) -> pa.Table:
+    return results.take(pa.array(rows)) if rows.mask.any() else results
+
+
+def _to_batch(results: pa.Table, rows: np.ma.MaskedArray) -> pa.RecordBatch:
+    table = _spread(results, rows)
+    return pa.record_batch([column.combine_chunks() for column in table.columns], table.schema)
+
+
+def awkward_to_arrow(columns: Mapping[str, Any]) -> pa.Table:
+    import awkward as ak
+
+    return pa.table(
+        {name: ak.to_arrow(array, extensionarray=False) for name, array in columns.items()}
+    )
+
+
+def _from_awkward(events: Any, choose: Choose, needed: list[str]) -> Events:
+    import awkward as ak
+
+    is_present = None
+    if isinstance(events.type.content, ak.types.OptionType):
+        is_present = ~ak.to_numpy(ak.is_none(events))
+        events = ak.drop_none(events, axis=0)
+    if events.ndim > 1 or not events.fields:
+        # The event is a list or a single value, or the array is empty and has no type.
+        nothing = {name: pa.nulls(0) for name in needed if len(events) == 0}
+        table = pa.table(nothing) if nothing else awkward_to_arrow({"events": events})
+        return Events(table.column_names, table, _to_awkward, is_present)
+
+    paths: dict[str, tuple[str, ...]] = {name: (name,) for name in events.fields}
+    # NanoEvents has `PFCands_pt` as `PFCands.pt`.
+    for collection in {name.partition("_")[0] for name in needed} & paths.keys():
+        members = {f"{collection}_{name}": (collection, name) for name in events[collection].fields}
+        paths = {**members, **paths}
+    names = list(paths)
+    chosen = choose(names)
+    # A collection that is gathered from its members need not be loaded whole.
+    chosen = [name for name in chosen if not any(paths[other][:-1] == (name,) for other in chosen)]
+    table = awkward_to_arrow({name: events[paths[name]] for name in chosen})
+    names = [name for name in names if name in chosen or name not in choose([name])]
+    return Events(names, table, _to_awkward, is_present)
+
+
+def _to_awkward(results: pa.Table, rows: np.ma.MaskedArray) -> Any:
+    import awkward as ak
+
+    def without_needless_option(layout: Any, continuation: Any, **_: object) -> Any:
+        layout = continuation()
+        is_needless = (
+            layout.is_option
+            and not layout.content.is_unknown
+            and layout.mask_as_bool(valid_when=True).all()
+        )
+        return layout.project() if is_needless else layout
+
+    array = ak.transform(without_needless_option, ak.from_arrow(results))
+    if not rows.mask.any():
+        return array
+    return ak.Array(
+        ak.contents.IndexedOptionArray.simplified(ak.index.Index64(rows.filled(-1)), array.layout)
+    )
+
+
+def _numpy_to_arrow(values: Any) -> pa.Array:
+    if not isinstance(values, np.ndarray):
+        return pa.array(values)
+    if values.dtype == object and values.ndim == 1:
+        # Arrow infers lists only from arrays of one dimension.
+        items = (
+            item.tolist() if getattr(item, "ndim", 0) > 1 else item for item in values.tolist()
+        )
+        return pa.array(list(items))
+    # Arrow refuses the byte order in which ROOT stores numbers.
+    array = pa.array(values.astype(values.dtype.newbyteorder("="), copy=False).ravel())
+    for depth in reversed(range(1, values.ndim)):
+        offsets = np.arange(np.prod(values.shape[:depth]) + 1) * values.shape[depth]
+        array = pa.LargeListArray.from_arrays(offsets, array)
+    return array
+
+
+def _to_numpy(results: pa.Table, rows: np.ma.MaskedArray) -> dict[str, np.ndarray]:
+    def spread(values: np.ndarray) -> np.ndarray:
+        if not rows.mask.any():
+            return values
+        masked = np.ma.masked_array(np.zeros((len(rows), *values.shape[1:]), values.dtype), True)
+        masked[~rows.mask] = values
+        return masked
+
+    return {
+        name: spread(_arrow_to_numpy(results[name].combine_chunks()))
+        for name in results.column_names
+    }
+
+
+def _arrow_to_numpy(array: pa.Array) -> np.ndarray:
+    """Lists of one length become a dimension, and others an array of objects."""
+    if pa.types.is_list(array.type) and array.null_count == 0:
+        lengths = np.unique(array.value_lengths())
+        if len(lengths) == 1:
+            items = _arrow_to_numpy(array.flatten())
+            return items.reshape(len(array), lengths[0], *items.shape[1:])
+    if pa.types.is_integer(array.type) and array.null_count:
+        return np.ma.masked_array(array.fill_null(0).to_numpy(), array.is_null())
+    return np.asarray(array.to_numpy(zero_copy_only=False, writable=True))

@@ -1,0 +1,115 @@
+"""The base of every producer's class."""
+
+import atexit
+import json
+import os
+import threading
+from collections.abc import Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, ClassVar
+
+from . import errors
+
+# A process's connected producers. They outlive the objects, since Dask unpickles one for each task.
+_sessions: dict[tuple[object, ...], Any] = {}
+_connecting: dict[tuple[object, ...], threading.Lock] = {}
+
+# Their own tables take what the other settings give as defaults, so they are set last.
+_GROUPS = ("servers", "model")
+
+
+@atexit.register
+def _close_sessions() -> None:
+    for session in _sessions.values():
+        session.close()
+
+
+def _forget_sessions() -> None:
+    """A child of a fork has none of their threads, and shares their sockets with its parent."""
+    _sessions.clear()
+    _connecting.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_sessions)
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_toml, value)) + "]"
+    if isinstance(value, os.PathLike):
+        return _toml(str(Path(value).absolute()))
+    if isinstance(value, timedelta):
+        return _toml(f"{value.total_seconds()}s")
+    if hasattr(value, "tolist"):
+        return _toml(value.tolist())
+    if isinstance(value, float):
+        return repr(value)
+    return json.dumps(value, ensure_ascii=False)
+
+
+class Producer:
+    """Runs a model on each event of an array. The keyword arguments are the settings."""
+
+    _native: ClassVar[Any]
+    _description: ClassVar[dict[str, Any]]
+
+    @classmethod
+    def subclass(cls, name: str, native: Any) -> type["Producer"]:
+        description = json.loads(native.describe())
+        doc = description["about"] or cls.__doc__
+        return type(name, (cls,), {"_native": native, "_description": description, "__doc__": doc})
+
+    def __init__(self, **settings: Any) -> None:
+        self._settings = {key: value for key, value in settings.items() if value is not None}
+        # A worker that unpickles this may have another current folder.
+        for key in {"config", "models"} & self._settings.keys():
+            self._settings[key] = Path(self._settings[key]).absolute()
+
+        parameters = {field["name"] for field in self._description["parameters"]["members"]}
+        keys = sorted(self._settings.keys() - {"config"}, key=lambda key: (key in _GROUPS, key))
+        assignments = [
+            f"{'producer.' * (key in parameters)}{key}={_toml(self._settings[key])}" for key in keys
+        ]
+        config = self._settings.get("config")
+        self._prepared = self._native.prepare(errors, config, assignments)
+        self._key = (type(self), config and (config, config.read_bytes()), *assignments)
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns that a call needs."""
+        return list(self._prepared.columns())
+
+    def __call__(self, events: Any) -> Any:
+        """Gives the same kind of array, with None for each event that is dropped or skipped."""
+        from . import arrays
+
+        given = arrays.wrap(events, self._prepared.candidates, self.columns)
+        session = self._session()
+        try:
+            results, has_result, skipped = session.call(errors, given.names, given.table)
+        except errors.EventError as error:
+            raise errors.EventError(given.index(error.index), error.reason) from None
+        for row, reason in skipped:
+            errors.logger.warning("skipped event %d: %s", given.index(row), reason)
+        return given.same_kind(results, has_result)
+
+    def _session(self) -> Any:
+        with _connecting.setdefault(self._key, threading.Lock()):
+            if self._key not in _sessions:
+                _sessions[self._key] = self._prepared.connect(errors)
+            return _sessions[self._key]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (type(self), self._settings)
+
+    def __repr__(self) -> str:
+        arguments = ", ".join(f"{key}={value!r}" for key, value in self._settings.items())
+        return f"{type(self).__name__}({arguments})"
+
+
+def _restore(cls: type[Producer], settings: dict[str, Any]) -> Producer:
+    return cls(**settings)

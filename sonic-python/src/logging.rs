@@ -1,0 +1,71 @@
+//! Holds the runtime's messages until a Python thread passes them to `logging`.
+//!
+//! The client's own threads never take the interpreter's lock, which would stall every request.
+
+use std::io;
+use std::sync::Once;
+
+use parking_lot::Mutex;
+use pyo3::prelude::*;
+use tracing::{Level, Metadata};
+use tracing_subscriber::fmt::MakeWriter;
+
+/// Between calls nobody takes them, so there is a limit.
+const MAX_WAITING: usize = 10_000;
+
+/// Each has its level, as `logging` numbers them.
+static WAITING: Mutex<Vec<(u8, String)>> = Mutex::new(Vec::new());
+
+#[derive(Clone, Copy)]
+struct Queue(u8);
+
+impl MakeWriter<'_> for Queue {
+    type Writer = Self;
+
+    fn make_writer(&self) -> Self {
+        *self
+    }
+
+    fn make_writer_for(&self, event: &Metadata<'_>) -> Self {
+        Self(match *event.level() {
+            Level::ERROR => 40,
+            Level::WARN => 30,
+            _ => 20,
+        })
+    }
+}
+
+/// The subscriber writes each message whole.
+impl io::Write for Queue {
+    fn write(&mut self, message: &[u8]) -> io::Result<usize> {
+        let mut waiting = WAITING.lock();
+        if waiting.len() < MAX_WAITING {
+            waiting.push((self.0, String::from_utf8_lossy(message).trim().to_owned()));
+        }
+        Ok(message.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Not done on import, since `python -m MODULE` prints its messages as any job does.
+pub(crate) fn start() {
+    static START: Once = Once::new();
+    START.call_once(|| {
+        let plain = tracing_subscriber::fmt()
+            .without_time()
+            .with_level(false)
+            .with_target(false);
+        _ = tracing::subscriber::set_global_default(plain.with_writer(Queue(20)).finish());
+    });
+}
+
+pub(crate) fn pass_on(logger: &Bound<'_, PyAny>) -> PyResult<()> {
+    let waiting = std::mem::take(&mut *WAITING.lock());
+    for (level, message) in waiting {
+        logger.call_method1("log", (level, "%s", message))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,359 @@
+//! Calls a producer on a host's arrays, and collects the results in memory.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::thread;
+use std::time::Duration;
+
+use arrow_array::{RecordBatch, RecordBatchIterator};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{ArrowStream, Hosted};
+use crate::client::with_sources;
+use crate::job::columnar::{Columns, PendingRows};
+use crate::job::datum::Datum;
+use crate::job::event::Problem;
+use crate::job::flags::Flags;
+use crate::job::pipeline::Pipeline;
+use crate::job::read::{self, Sequence, Wanted, hosted};
+use crate::job::workers::{self, Workers};
+use crate::job::write::{Recipient, Reject, Results, Stop};
+use crate::job::{Setup, run, sample};
+use crate::settings_file::OnError;
+use crate::{BoxError, Client, Cores, Error, Producer, SettingsFile};
+
+/// How often a call that is waiting lets the host look at its signals.
+const TICK: Duration = Duration::from_millis(50);
+
+/// Called now and then during a call, which ends if it gives `false`.
+pub type Tick<'a> = &'a mut dyn FnMut() -> bool;
+
+/// Why a call gave no results.
+#[derive(Debug)]
+pub enum Failure {
+    /// A setting is wrong, or does not fit the columns or the model.
+    Settings(String),
+    /// The event at this index, from 0, is at fault.
+    Event(u64, String),
+    /// The [`Tick`] said to stop.
+    Interrupted,
+    /// Anything else, such as servers that stay down.
+    Other(String),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Settings(text) => Self::Settings(text),
+            other => Self::Other(with_sources(&other)),
+        }
+    }
+}
+
+fn other(error: impl Into<BoxError>) -> Failure {
+    Failure::Other(error.into().to_string())
+}
+
+/// A producer with settings that have been checked.
+#[derive(Clone)]
+pub struct Prepared {
+    hosted: Hosted,
+    pub(super) settings: SettingsFile,
+    wanted: Arc<Wanted>,
+}
+
+impl Hosted {
+    /// Lays a settings file, and then assignments such as `timeout=30`, over the job's defaults.
+    ///
+    /// # Errors
+    ///
+    /// If a key or a value is wrong.
+    pub fn prepare(
+        &self,
+        config: Option<PathBuf>,
+        assignments: &[String],
+    ) -> Result<Prepared, Failure> {
+        let job = self.job(Vec::new());
+        let mut flags = Flags::of(&job).map_err(other)?;
+        flags.config = config;
+        let mut settings = flags.settings(&job)?;
+        let default_models = settings.job.models.clone();
+        for assignment in assignments {
+            settings = settings.set_by("the argument", assignment)?;
+        }
+        // As with `--models`, naming a repository asks for it to stand in for the servers.
+        if settings.job.models != default_models {
+            settings.draft.client.ask_for_fallback();
+        }
+        let wanted = Wanted::new(self.producer.event(), &settings.job, Err(String::new()))
+            .map_err(Failure::Settings)?;
+        let prepared = Prepared {
+            hosted: self.clone(),
+            settings,
+            wanted,
+        };
+        self.producer.check(&prepared)?;
+        Ok(prepared)
+    }
+}
+
+impl Prepared {
+    /// The columns that the events need, and those to keep.
+    #[must_use]
+    pub fn columns(&self) -> Vec<String> {
+        let mut columns = self.wanted.event.columns("");
+        for keep in &self.wanted.keep {
+            if !columns.contains(&keep.column) {
+                columns.push(keep.column.clone());
+            }
+        }
+        columns
+    }
+
+    /// Those of `names` that a call could need.
+    #[must_use]
+    pub fn candidates(&self, names: &[String]) -> Vec<String> {
+        self.wanted.candidates(names)
+    }
+
+    /// Makes a client, and finds a server.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Client::connect`].
+    pub fn connect(&self, tick: Tick<'_>) -> Result<Session, Failure> {
+        self.hosted.producer.connect(self, tick)
+    }
+}
+
+/// Runs a sequence of events to its end.
+type Run = dyn Fn(Sequence, Tick<'_>) -> Result<Collected, Failure> + Send + Sync;
+type RunSample = dyn Fn(Tick<'_>) -> Result<Vec<Datum>, Failure> + Send + Sync;
+
+/// A connected producer, which any number of threads may call at once.
+pub struct Session {
+    prepared: Prepared,
+    client: Client,
+    run: Box<Run>,
+    run_sample: Box<RunSample>,
+    /// What that gave, once it has been needed.
+    sample: OnceLock<Vec<Datum>>,
+}
+
+/// What a call gives.
+pub struct Called {
+    /// A row for each event that has a result.
+    pub results: ArrowStream,
+    /// For each event, 1 if it has one and else 0.
+    pub has_result: Vec<u8>,
+    /// The index of each event that was skipped, and the reason.
+    pub skipped: Vec<(u64, String)>,
+}
+
+impl Session {
+    pub(super) fn connect<P>(prepared: &Prepared, tick: Tick<'_>) -> Result<Self, Failure>
+    where
+        P: Producer + DeserializeOwned,
+        P::Event: DeserializeOwned + Send + 'static,
+        P::Product: Serialize,
+    {
+        let Prepared {
+            hosted, settings, ..
+        } = prepared;
+        let cores = settings.job.threads.map_or_else(Cores::all, Cores::at_most);
+        // Made outside a runtime, the client has a thread of its own, and outlives each call.
+        let setup = Setup::new(hosted.job(Vec::new()), settings, &cores)?;
+        let process = ticking(
+            &cores,
+            tick,
+            run::connect::<P>(&setup, settings.parameters()?),
+        )??;
+        setup.warn_of_unused_tables();
+
+        let (window, skip_bad_events) = (setup.window(), settings.job.on_error == OnError::Skip);
+        let (sample, wanted, shared) = (
+            (hosted.job)().sample,
+            Arc::clone(&prepared.wanted),
+            Arc::new((process, cores)),
+        );
+        let for_sample = Arc::clone(&shared);
+        let run_sample = move |tick: Tick<'_>| {
+            let (process, cores) = &*for_sample;
+            let process = async |event| workers::answer(process, event).await;
+            ticking(cores, tick, sample::products(sample, process, cores))
+        };
+        let run = move |events: Sequence, tick: Tick<'_>| {
+            let (process, cores) = &*shared;
+            let (inputs, collected) = (events.inputs(), RefCell::new(Collected::new(&wanted)));
+            let pipeline = Pipeline {
+                inputs: &inputs,
+                keep: &wanted.keep,
+                skip_bad_events,
+                aligned: true,
+                window,
+            };
+            let chunks = read::decode_ahead::<P::Event>(events, false, cores).map_err(other)?;
+            let stop = thread::scope(|scope| {
+                let workers = Workers::new(scope, process, Some(workers::start), cores);
+                let process = async |event| workers.process(event).await;
+                ticking(cores, tick, pipeline.run(chunks, process, &collected))
+            })?;
+            match (stop.error(), stop) {
+                (_, Stop::BadEvent { line, reason, .. }) => Err(Failure::Event(line - 1, reason)),
+                (Some(reason), _) => Err(Failure::Other(reason)),
+                (None, _) => collected.into_inner().finish().map_err(other),
+            }
+        };
+        Ok(Self {
+            prepared: prepared.clone(),
+            client: setup.client,
+            run: Box::new(run),
+            run_sample: Box::new(run_sample),
+            sample: OnceLock::new(),
+        })
+    }
+
+    /// Runs the producer on each row of `events`, which has the [candidates](Prepared::candidates)
+    /// among the columns that `names` lists. With `None`, it gives only the results' types.
+    ///
+    /// # Errors
+    ///
+    /// If a column is missing, an event is bad and may not be skipped, or the servers fail.
+    pub fn call(
+        &self,
+        events: Option<(&[String], ArrowStream)>,
+        tick: Tick<'_>,
+    ) -> Result<Called, Failure> {
+        let wanted = &self.prepared.wanted;
+        let collected = match events {
+            Some((names, stream)) => {
+                let source = hosted::arrays(names, stream, wanted).map_err(Failure::Settings)?;
+                (self.run)(
+                    Sequence::of_source("the array", source, Arc::clone(wanted)),
+                    tick,
+                )?
+            }
+            None => Collected::new(wanted),
+        };
+        let Collected {
+            batches,
+            has_result,
+            skipped,
+            ..
+        } = collected;
+        let mut columns = Columns::new(&wanted.keep);
+        batches
+            .iter()
+            .try_for_each(|batch| columns.include(batch))
+            .map_err(other)?;
+        if columns.has_unknown_types() {
+            columns.learn(self.sample(tick)?);
+        }
+        let schema = Arc::new(columns.schema());
+        let batches = batches.iter().map(|batch| Columns::conform(batch, &schema));
+        let batches: Vec<_> = batches.collect::<Result<_, _>>().map_err(other)?;
+        let results = ArrowStream::new(Box::new(RecordBatchIterator::new(
+            batches.into_iter().map(Ok),
+            schema,
+        )));
+        Ok(Called {
+            results,
+            has_result,
+            skipped,
+        })
+    }
+
+    fn sample(&self, tick: Tick<'_>) -> Result<Vec<Datum>, Failure> {
+        if let Some(products) = self.sample.get() {
+            return Ok(products.clone());
+        }
+        let products = (self.run_sample)(tick)?;
+        if !products.is_empty() {
+            _ = self.sample.set(products.clone());
+        }
+        Ok(products)
+    }
+
+    /// Frees what the servers hold for this client.
+    pub fn close(&self) {
+        self.client.clone().close_blocking();
+    }
+}
+
+/// Runs `task` on this thread, unless `tick` says to stop.
+fn ticking<T>(cores: &Cores, tick: Tick<'_>, task: impl Future<Output = T>) -> Result<T, Failure> {
+    let runtime = workers::runtime(cores).map_err(other)?;
+    workers::block_on(&runtime, async {
+        let interrupted = async {
+            loop {
+                tokio::time::sleep(TICK).await;
+                if !tick() {
+                    return;
+                }
+            }
+        };
+        tokio::select! {
+            result = task => Ok(result),
+            () = interrupted => Err(Failure::Interrupted),
+        }
+    })
+}
+
+struct Collected {
+    pending: PendingRows,
+    batches: Vec<RecordBatch>,
+    has_result: Vec<u8>,
+    skipped: Vec<(u64, String)>,
+    /// Why some rows could not become columns.
+    problem: Option<Problem>,
+}
+
+impl Collected {
+    fn new(wanted: &Wanted) -> Self {
+        Self {
+            pending: PendingRows::new(&wanted.keep),
+            batches: Vec::new(),
+            has_result: Vec::new(),
+            skipped: Vec::new(),
+            problem: None,
+        }
+    }
+
+    fn make_batch(&mut self) {
+        match self.pending.to_batch() {
+            Ok(batch) => self.batches.extend(batch),
+            Err(problem) => self.problem = Some(problem),
+        }
+        self.pending.clear();
+    }
+
+    fn finish(mut self) -> Result<Self, Problem> {
+        self.make_batch();
+        self.problem.take().map_or(Ok(self), Err)
+    }
+}
+
+impl Recipient for RefCell<Collected> {
+    async fn reserve(&self) {}
+
+    fn send(&self, results: Results) {
+        let mut collected = self.borrow_mut();
+        for row in results.rows {
+            collected.has_result.push((!row.product.is_null()).into());
+            if !row.product.is_null() {
+                collected.pending.push(row.kept, row.product);
+            }
+        }
+        let rejects =
+            serde_json::Deserializer::from_slice(&results.rejects).into_iter::<Reject<'_>>();
+        let skipped = rejects
+            .flatten()
+            .map(|reject| (reject.line - 1, reject.reason.into_owned()));
+        collected.skipped.extend(skipped);
+        if collected.pending.is_full() {
+            collected.make_batch();
+        }
+    }
+}

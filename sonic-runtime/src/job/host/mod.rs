@@ -1,0 +1,251 @@
+//! Runs producers inside another language's program. This is for `sonic-python` alone, which pins
+//! this crate's version, so nothing here is stable.
+//!
+//! Columns cross as Arrow's C streams. The host reads and writes ROOT files, and all else is done
+//! by the same code as in any job.
+
+mod call;
+mod stream;
+
+use std::ffi::OsString;
+use std::marker::PhantomData;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow_array::RecordBatchReader;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+pub use self::call::{Called, Failure, Prepared, Session, Tick};
+pub use self::stream::ArrowStream;
+use super::event::Field;
+use super::flags::Flags;
+use super::read::hosted::RootFile;
+use super::read::{Location, Source, Wanted};
+use super::report::Console;
+use super::root::{Root, python_command};
+use super::write::Stop;
+use super::{Job, run, workers};
+use crate::Producer;
+use crate::settings::keys::KEYS;
+use crate::settings_file::JOB_KEYS;
+
+const DEFAULT_TREE: &str = "Events";
+
+/// What the host does for a job. An error is a message for the user.
+pub trait Host: Send + Sync + 'static {
+    /// The size of the file at `url`.
+    fn size(&self, url: &str) -> Result<u64, String>;
+
+    /// Opens a tree in the ROOT file at a path or a URL.
+    fn open_tree(&self, file: &Path, tree: &str) -> Result<Box<dyn Tree>, String>;
+
+    /// Writes a ROOT file with one tree. The first `kept` columns of `results` are the input's.
+    fn write_tree(
+        &self,
+        file: &Path,
+        tree: &str,
+        results: ArrowStream,
+        kept: usize,
+    ) -> Result<(), String>;
+
+    /// Has the scheduler at `address` call [`Hosted::run_file`] for each input.
+    fn distribute(
+        &self,
+        address: &str,
+        inputs: Vec<String>,
+        out: &Path,
+        quiet: bool,
+    ) -> Result<(), String>;
+}
+
+/// An open tree of a ROOT file.
+pub trait Tree: Send {
+    /// Those of its columns.
+    fn names(&self) -> &[String];
+
+    /// How many events it has.
+    fn rows(&self) -> u64;
+
+    /// These columns from `first_row` on, read in steps as the stream is.
+    ///
+    /// # Errors
+    ///
+    /// If one of them cannot be read.
+    fn read(&self, columns: &[String], first_row: u64) -> Result<ArrowStream, String>;
+}
+
+struct HostsRoot {
+    host: Arc<dyn Host>,
+    tree: String,
+}
+
+impl Root for HostsRoot {
+    fn size(&self, url: &str) -> Result<u64, String> {
+        self.host.size(url)
+    }
+
+    fn open(
+        &self,
+        name: &Path,
+        size: u64,
+        wanted: &Arc<Wanted>,
+    ) -> Result<Box<dyn Source>, String> {
+        Ok(Box::new(RootFile::new(
+            self.host.open_tree(name, &self.tree)?,
+            size,
+            wanted,
+        )?))
+    }
+
+    fn write(
+        &self,
+        path: &Path,
+        results: Box<dyn RecordBatchReader + Send>,
+        kept: usize,
+    ) -> Result<(), String> {
+        (self.host).write_tree(path, &self.tree, ArrowStream::new(results), kept)
+    }
+}
+
+/// A producer and its job, whatever their types.
+#[derive(Clone)]
+pub struct Hosted {
+    job: fn() -> Job,
+    /// The library that the host has loaded.
+    library: PathBuf,
+    producer: Arc<dyn AnyProducer>,
+}
+
+trait AnyProducer: Send + Sync {
+    fn event(&self) -> Field;
+    fn parameters(&self) -> Field;
+    fn execute(&self, job: Job, flags: &Flags, console: &Console) -> Stop;
+    fn check(&self, prepared: &Prepared) -> crate::Result<()>;
+    fn connect(&self, prepared: &Prepared, tick: Tick<'_>) -> Result<Session, Failure>;
+}
+
+impl<P> AnyProducer for PhantomData<P>
+where
+    P: Producer + DeserializeOwned,
+    P::Event: DeserializeOwned + Send + 'static,
+    P::Product: Serialize,
+{
+    fn event(&self) -> Field {
+        Field::of::<P::Event>()
+    }
+
+    fn parameters(&self) -> Field {
+        Field::of::<P>()
+    }
+
+    fn execute(&self, job: Job, flags: &Flags, console: &Console) -> Stop {
+        run::execute(job, flags, console, run::connect::<P>, Some(workers::start))
+    }
+
+    fn check(&self, prepared: &Prepared) -> crate::Result<()> {
+        prepared.settings.parameters::<P>().map(drop)
+    }
+
+    fn connect(&self, prepared: &Prepared, tick: Tick<'_>) -> Result<Session, Failure> {
+        Session::connect::<P>(prepared, tick)
+    }
+}
+
+impl Hosted {
+    /// The producer `P`, with what `job` says about its sample, settings and fallback.
+    pub fn new<P>(job: fn() -> Job) -> Self
+    where
+        P: Producer + DeserializeOwned,
+        P::Event: DeserializeOwned + Send + 'static,
+        P::Product: Serialize,
+    {
+        Self {
+            job,
+            library: PathBuf::new(),
+            producer: Arc::new(PhantomData::<P>),
+        }
+    }
+
+    /// Says which file the host has loaded. A folder `models` beside it is the default repository.
+    #[must_use]
+    pub fn loaded_from(self, library: PathBuf) -> Self {
+        Self { library, ..self }
+    }
+
+    fn job(&self, args: Vec<OsString>) -> Job {
+        let job = (self.job)().args(args);
+        let models = Some(self.library.with_file_name("models")).filter(|folder| folder.is_dir());
+        Job {
+            models: models.or(job.models),
+            program: Some(self.library.clone()),
+            ..job
+        }
+    }
+
+    /// JSON with the job's `command` and `about`, the `parameters` and the `event` as trees of
+    /// fields, and the names of all `settings`.
+    #[must_use]
+    pub fn describe(&self) -> String {
+        let job = (self.job)();
+        let settings: Vec<_> = KEYS
+            .iter()
+            .map(|key| key.name)
+            .chain(JOB_KEYS.iter().copied())
+            .collect();
+        let description = json!({
+            "command": job.name.split_once(' ').map(|(_, command)| command),
+            "about": job.about,
+            "parameters": self.producer.parameters().describe(),
+            "event": self.producer.event().describe(),
+            "settings": settings,
+        });
+        description.to_string()
+    }
+
+    /// Runs the job as a program's `main` does, and gives the exit status.
+    pub fn main(&self, host: impl Host, args: Vec<OsString>) -> u8 {
+        let (mut job, host) = (self.job(args), Arc::new(host));
+        job.name = python_command(&job.name);
+        run::command_line(job, |job, flags, console| {
+            let Some((address, out)) = flags.dask.as_ref().zip(flags.out.as_ref()) else {
+                return self.execute(host, job, flags, console);
+            };
+            let distribute = || {
+                // A mistake in the settings would otherwise fail every task.
+                flags.settings(&job).map_err(|error| error.to_string())?;
+                let inputs = Location::named(&flags.events, flags.files_from.as_deref())?;
+                let inputs = inputs.iter().map(|input| input.display().to_string());
+                host.distribute(address, inputs.collect(), out, flags.quiet)
+            };
+            distribute().map_or_else(Stop::Failed, |()| Stop::Finished)
+        })
+    }
+
+    /// Runs the job of `args`, which were given in `folder`, on one input. It resumes unless `args`
+    /// say to overwrite, prints nothing, and leaves signals alone.
+    ///
+    /// # Errors
+    ///
+    /// What the job would have printed as its error.
+    pub fn run_file(
+        &self,
+        host: impl Host,
+        args: Vec<OsString>,
+        folder: &Path,
+        [input, out]: [PathBuf; 2],
+    ) -> Result<(), String> {
+        let job = self.job(args);
+        let mut flags = Flags::of(&job).map_err(|error| error.to_string())?;
+        flags.narrow(folder, input, out);
+        let stop = self.execute(Arc::new(host), job, &flags, &Console::silent());
+        stop.error().map_or(Ok(()), Err)
+    }
+
+    fn execute(&self, host: Arc<dyn Host>, mut job: Job, flags: &Flags, console: &Console) -> Stop {
+        let tree = flags.tree.as_deref().unwrap_or(DEFAULT_TREE).to_owned();
+        job.root = Some(Arc::new(HostsRoot { host, tree }));
+        self.producer.execute(job, flags, console)
+    }
+}

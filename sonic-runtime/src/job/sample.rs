@@ -1,0 +1,42 @@
+//! Runs the job's sample, to learn the types that the real results do not show.
+//!
+//! A part of the input may have no events, or no jets. Its results must still have the columns of
+//! the other parts, or readers that join them would lose or refuse some.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use futures_util::stream::{self, StreamExt};
+use serde::de::DeserializeOwned;
+
+use super::datum::Datum;
+use super::event::Field;
+use super::read::{self, Input, Location, Sequence, Wanted};
+use super::workers::Answer;
+use crate::Cores;
+
+/// An event that fails is left out, since the sample must never fail the real job.
+pub(super) async fn products<Event: DeserializeOwned + Send + 'static>(
+    sample: Option<&'static [u8]>,
+    process: impl AsyncFn(Event) -> Answer,
+    cores: &Cores,
+) -> Vec<Datum> {
+    let wanted = Wanted {
+        event: Field::of::<Event>(),
+        keep: Vec::new(),
+        root: Err(String::new()),
+    };
+    let inputs = sample.map(|sample| Input::whole(Location::Sample(sample)));
+    let events = Sequence::new(inputs.into_iter().collect(), Arc::new(wanted));
+    let chunks = stream::iter(read::decode_ahead(events, false, cores)).flatten();
+    let (mut events, mut products) = (pin!(chunks.flat_map(stream::iter)), Vec::new());
+    while let Some(Ok(decoded)) = events.next().await {
+        let Ok(event) = decoded.event else { continue };
+        match process(event).await {
+            Ok(product) => products.extend(product),
+            Err(error) if error.is_event_specific() => {}
+            Err(_) => break,
+        }
+    }
+    products
+}

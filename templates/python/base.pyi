@@ -1,0 +1,1 @@
+../../sonic-python/python/base.pyi
