@@ -1,5 +1,7 @@
 //! DeepMET on the columns of PFNano, the form of CMS's NanoAOD that has every candidate.
 
+use std::hint::select_unpredictable;
+
 use serde::Deserialize;
 use sonic_runtime::{Error, Producer, Result, SonicModel};
 
@@ -87,7 +89,7 @@ impl Event {
     fn candidate(&self, index: usize) -> Candidate {
         // Without the track's details, the distances are placeholders.
         let has_track = self.d0_error[index] != -1.0;
-        let distance = |values: &[f32]| if has_track { values[index] } else { 0.0 };
+        let distance = |values: &[f32]| select_unpredictable(has_track, values[index], 0.0);
         let (charge, puppi_weight) = (self.charge[index], self.puppi_weight[index]);
         Candidate {
             pt: self.pt[index],
@@ -106,12 +108,11 @@ impl Event {
 
 /// PFNano does not store it, so it is estimated.
 fn from_pv(charge: i32, puppi_weight: f32, vertex_quality: i32) -> i16 {
-    match (charge, puppi_weight > 0.0, vertex_quality) {
-        (0, ..) | (_, true, 7) => 3,
-        (_, true, _) => 2,
-        (_, false, 6..) => 0,
-        (_, false, _) => 1,
-    }
+    let with_weight = 2 + i16::from(vertex_quality == 7);
+    let without = i16::from(vertex_quality < 6);
+    // Candidates come in no order, so branches would be mispredicted.
+    let if_charged = select_unpredictable(puppi_weight > 0.0, with_weight, without);
+    select_unpredictable(charge == 0, 3, if_charged)
 }
 
 impl Producer for DeepMetPfNanoProducer {

@@ -171,24 +171,35 @@ fn visit_items<'de, V: Visitor<'de>>(
     items: impl ExactSizeIterator<Item: Deserializer<'de, Error = Problem>>,
     visitor: V,
 ) -> Result<V::Value, Problem> {
-    let mut items = Items {
-        len: items.len(),
-        items,
-    };
-    let value = visitor.visit_seq(&mut items)?;
-    match items.items.len() {
+    let (len, mut left) = (items.len(), 0);
+    let value = visitor.visit_seq(Items {
+        rest: items,
+        len,
+        left: &mut left,
+    })?;
+    match left {
         0 => Ok(value),
-        left => Err(Problem::wrong_length(items.len - left, items.len)),
+        left => Err(Problem::wrong_length(len - left, len)),
     }
 }
 
-struct Items<I> {
-    items: I,
+/// The visitor owns it, so that its loop can keep the position in a register.
+struct Items<'a, I: ExactSizeIterator> {
+    rest: I,
     len: usize,
+    /// Is told how many the visitor did not take.
+    left: &'a mut usize,
+}
+
+impl<I: ExactSizeIterator> Drop for Items<'_, I> {
+    #[inline]
+    fn drop(&mut self) {
+        *self.left = self.rest.len();
+    }
 }
 
 impl<'de, I: ExactSizeIterator<Item: Deserializer<'de, Error = Problem>>> SeqAccess<'de>
-    for Items<I>
+    for Items<'_, I>
 {
     type Error = Problem;
 
@@ -197,17 +208,17 @@ impl<'de, I: ExactSizeIterator<Item: Deserializer<'de, Error = Problem>>> SeqAcc
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, Problem> {
-        let Some(item) = self.items.next() else {
+        let Some(item) = self.rest.next() else {
             return Ok(None);
         };
         match seed.deserialize(item) {
             Ok(value) => Ok(Some(value)),
-            Err(problem) => Err(problem.in_element(self.len - self.items.len() - 1)),
+            Err(problem) => Err(problem.in_element(self.len - self.rest.len() - 1)),
         }
     }
 
     fn size_hint(&self) -> Option<usize> {
-        Some(self.items.len())
+        Some(self.rest.len())
     }
 }
 

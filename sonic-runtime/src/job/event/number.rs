@@ -90,9 +90,16 @@ pub(in crate::job) fn visit_integer<'de, V: Visitor<'de>>(
     }
 }
 
-#[cold]
-fn not_whole(number: f64) -> Problem {
-    Problem::new(format!("expected an integer, found {number:?}"))
+/// Apart from the usual case, which has to be small enough to become part of a list's loop.
+#[inline(never)]
+fn visit_whole<'de, V: Visitor<'de>>(float: Number, visitor: V) -> Result<V::Value, Problem> {
+    match float.integer() {
+        Some(number) => visit_integer(number, visitor),
+        None => Err(Problem::new(format!(
+            "expected an integer, found {:?}",
+            float.rounded()
+        ))),
+    }
 }
 
 macro_rules! integers {
@@ -126,10 +133,7 @@ impl<'de> Deserializer<'de> for Number {
         match self {
             Self::Unsigned(number) => visitor.visit_u64(number),
             Self::Signed(number) => visitor.visit_i64(number),
-            _ => match self.integer() {
-                Some(number) => visit_integer(number, visitor),
-                None => Err(not_whole(self.rounded())),
-            },
+            Self::Float(_) | Self::Single(_) => visit_whole(self, visitor),
         }
     }
 

@@ -21,6 +21,12 @@ const FILES: [(&str, u32, u32); 5] = [
     ("long.root", 10 * EVENTS, 0),
 ];
 
+/// Stops glibc from handing each large array back to the kernel.
+const KEEP_MEMORY: [(&str, &str); 2] = [
+    ("MALLOC_MMAP_THRESHOLD_", "33554432"),
+    ("MALLOC_TRIM_THRESHOLD_", "1073741824"),
+];
+
 pub(crate) struct Jobs {
     python: PathBuf,
     folder: TempDir,
@@ -81,15 +87,20 @@ impl Jobs {
             }
             record("sonic", &mut job);
 
-            let mut peer = self.measured();
-            peer.arg(&self.python)
-                .arg(root().join("tests/python/bench_job.py"));
-            record(
-                "python",
-                peer.args([file, &server, &format!("python.{format}")]),
-            );
+            let peer = || {
+                let (mut peer, script) =
+                    (self.measured(), root().join("tests/python/bench_job.py"));
+                peer.arg(&self.python).arg(script).args([
+                    file,
+                    &server,
+                    &format!("python.{format}"),
+                ]);
+                peer
+            };
+            record("python", &mut peer());
+            record("python_tuned", peer().envs(KEEP_MEMORY));
             if format == "root" {
-                record("coffea", peer.arg("coffea"));
+                record("coffea", peer().arg("coffea"));
             }
         }
     }
