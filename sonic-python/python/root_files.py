@@ -11,9 +11,10 @@ import uproot
 
 from .arrays import awkward_to_arrow
 
-# About how much one step reads, and how many results one basket holds.
+# About how much one step reads, or how many events until their size is known.
 STEP_BYTES = 16 << 20
 FIRST_STEP_ROWS = 64
+# About how much of the results is written at once.
 BASKET_BYTES = 4 << 20
 
 # ROOT has no nulls, so this branch tells a result from the filler in its place.
@@ -38,7 +39,7 @@ class Tree:
         return pa.RecordBatchReader.from_batches(schema, self._steps(columns, first_row, schema))
 
     def _steps(self, columns: list[str], row: int, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-        rows = FIRST_STEP_ROWS
+        rows = self._first_step_rows(columns)
         ends = self._cluster_ends(columns)
         while row < self.rows:
             # A step that ended inside a basket would unpack that basket twice. But if the branches
@@ -49,6 +50,12 @@ class Tree:
             rows = max(1, STEP_BYTES * len(step) // max(1, step.nbytes))
             row = stop
             yield from step.to_batches()
+
+    def _first_step_rows(self, columns: list[str]) -> int:
+        if not isinstance(self.tree, uproot.TTree):
+            return FIRST_STEP_ROWS
+        size = sum(int(self.tree[name].uncompressed_bytes) for name in columns)
+        return max(1, STEP_BYTES * self.rows // size) if size else FIRST_STEP_ROWS
 
     def _cluster_ends(self, columns: list[str]) -> np.ndarray:
         if isinstance(self.tree, uproot.TTree):

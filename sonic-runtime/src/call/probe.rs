@@ -68,11 +68,16 @@ impl Caller {
 
     /// Puts a good request to the server that has just failed `suspect`.
     pub(super) async fn call_witness(&self, session: &Arc<Session>, suspect: &Part) -> Witness {
-        if let Some(part) = self.known_good.like(suspect.size()) {
-            return self.probe(session, part, true).await;
+        let good = self.known_good.like(suspect.size());
+        let is_known = good.is_some();
+        let blank = || suspect.copy(self.router.target.signature, usize::MAX, true);
+        let part = good.unwrap_or_else(blank);
+        match self.probe(session, part.clone(), is_known).await {
+            // A balancer that alternates between a broken server and a sound one would otherwise
+            // give the event the first and its witness the second, every time.
+            Witness::Answered => self.probe(session, part, is_known).await,
+            other => other,
         }
-        let blank = suspect.copy(self.router.target.signature, usize::MAX, true);
-        self.probe(session, blank, false).await
     }
 
     async fn probe(&self, session: &Arc<Session>, mut part: Part, known_good: bool) -> Witness {

@@ -137,7 +137,11 @@ impl Record {
     }
 
     /// Decides again on the latest `failure`, now that its witness is in.
-    pub(crate) fn witnessed(&mut self, failure: &Failure, witness: Witness) -> Step {
+    pub(crate) fn witnessed(&mut self, failure: &Failure, mut witness: Witness) -> Step {
+        // A server that has failed an earlier witness proves little by passing this one.
+        if self.history.doubted && witness == Witness::Answered {
+            witness = Witness::AnsweredInDoubt;
+        }
         self.history.witness = Some(witness);
         self.history.doubted |= witness != Witness::Answered;
         self.history.proof += witness.proof();

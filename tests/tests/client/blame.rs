@@ -152,7 +152,8 @@ async fn a_server_that_fails_at_random_gets_only_the_poisoned_events_rejected() 
 
 #[tokio::test]
 async fn a_balancer_with_broken_servers_behind_it_gets_no_event_rejected() {
-    for broken in 1..=4 {
+    // The order of probes and retries differs from run to run.
+    for broken in (1..=4).cycle().take(40) {
         let [balancer, pods @ ..] = echoes::<6>();
         balancer.balance(&pods[..=broken]);
         pods[..broken].iter().for_each(|pod| pod.always(raise()));
