@@ -13,7 +13,7 @@ use parquet::file::properties::WriterProperties;
 use crate::BoxError;
 
 /// The writer holds a row group in memory.
-const ROW_GROUP_BYTES: usize = 16 << 20;
+const ROW_GROUP_BYTES: usize = 8 << 20;
 
 /// Fails if Parquet has no form for one of the columns.
 pub(super) fn check(schema: &Schema) -> Result<(), BoxError> {
@@ -32,6 +32,8 @@ pub(super) fn write(path: &Path, results: impl RecordBatchReader) -> Result<(), 
         .map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
     let properties = WriterProperties::builder()
         .set_compression(Compression::ZSTD(ZstdLevel::default()))
+        // Results rarely repeat, and each column's dictionary would take megabytes to find that out.
+        .set_dictionary_enabled(false)
         .set_coerce_types(true)
         .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))
         .set_key_value_metadata(Some(metadata.collect()));
