@@ -14,8 +14,9 @@ use crate::job::datum::Datum;
 use crate::job::event::Problem;
 use crate::job::keep::{Keep, Kept, RESULT, members};
 
-/// Rows become a batch once they take this much memory.
-const PENDING_BYTES: usize = 1 << 20;
+/// Rows become a batch once they take this much memory. It is little, because they are many small
+/// allocations among the readers' large ones, and fragment the heap while they wait.
+const PENDING_BYTES: usize = 64 << 10;
 
 /// Results that are not yet columns.
 pub(in crate::job) struct PendingRows {
