@@ -82,10 +82,12 @@ impl Arguments {
             }
             None => (self.scaffold.types.target, &self.scaffold.package),
             Some(Command::Bindings(bindings)) => {
-                if bindings.implement_for.is_some()
-                    && !matches!(bindings.types.target, Target::Rust | Target::Python)
-                {
+                let is_rust = matches!(bindings.types.target, Target::Rust | Target::Python);
+                if bindings.implement_for.is_some() && !is_rust {
                     return Some("`--implement-for` needs `--target rust`");
+                }
+                if bindings.testing && !is_rust {
+                    return Some("`--testing` needs `--target rust`");
                 }
                 (bindings.types.target, &bindings.package)
             }
@@ -168,7 +170,7 @@ pub(crate) struct TypeArgs {
     #[arg(long, value_name = "A,B")]
     pub(crate) outputs: Vec<String>,
 
-    /// The model version to use unless a job's settings name one
+    /// The model version to use unless a job's settings name one, or `latest`
     #[arg(long, value_name = "V")]
     pub(crate) model_version: Option<String>,
 
@@ -179,6 +181,18 @@ pub(crate) struct TypeArgs {
     /// Leave label files unread, and generate no named scores
     #[arg(long)]
     pub(crate) no_labels: bool,
+
+    /// Let a reply omit this output. Repeatable
+    #[arg(long, value_name = "NAME")]
+    pub(crate) optional_output: Vec<String>,
+
+    /// The model takes sequences, although its config does not say so. TYPE is that of their ids [default: UINT64]
+    #[arg(long, value_name = "TYPE", num_args = 0..=1, require_equals = true, default_missing_value = sonic_schema::Kind::DEFAULT_ID)]
+    pub(crate) sequence: Option<String>,
+
+    /// The model is decoupled, although its config does not say so
+    #[arg(long)]
+    pub(crate) decoupled: bool,
 }
 
 #[derive(Args)]
@@ -247,6 +261,10 @@ pub(crate) struct BindingsArgs {
     /// Implement `SonicModel` for the type at this path, and declare no model struct
     #[arg(long, value_name = "TYPE", value_parser = parse_type)]
     pub(crate) implement_for: Option<String>,
+
+    /// Add the model's side of the types, for tests with no server
+    #[arg(long)]
+    pub(crate) testing: bool,
 
     /// The CMSSW package that the header is in, for its include guard
     #[arg(long, value_name = "SUBSYSTEM/PACKAGE")]

@@ -13,7 +13,8 @@ use crate::error::{Error, Result};
 
 pub(crate) fn run(arguments: &BindingsArgs, out: &mut impl Write) -> Result {
     let config = arguments.model.load()?;
-    let options = arguments.model.options(&arguments.types, &config);
+    let mut options = arguments.model.options(&arguments.types, &config);
+    options.testing = arguments.testing;
     let model = Model::new(&config, &options)?;
     let target = arguments.types.target;
     let bindings = match target {

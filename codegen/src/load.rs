@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use sonic_schema::{Config, DeclaredTensor, Diagnostic, Options, ParseOptions, TensorOptions};
+use sonic_schema::{
+    Config, DeclaredTensor, Diagnostic, Options, ParseOptions, Side, TensorOptions,
+};
 
 use crate::args::{ModelArgs, Target, TypeArgs};
 use crate::error::Result;
@@ -52,18 +54,29 @@ impl TypeArgs {
             rename: Some(name.clone()),
             ..TensorOptions::default()
         };
+        let optional = |output: &String| TensorOptions {
+            name: output.clone(),
+            side: Some(Side::Output),
+            optional: true,
+            ..TensorOptions::default()
+        };
+        let optional = self.optional_output.iter().map(optional);
         Options {
             target: match self.target {
-                Target::Rust | Target::Python => sonic_schema::Target::Rust,
+                Target::Rust => sonic_schema::Target::Rust,
+                Target::Python => sonic_schema::Target::Python,
                 Target::Cpp => sonic_schema::Target::Cpp,
                 Target::Cmssw => sonic_schema::Target::Cmssw,
             },
             prefix: self.name.clone(),
             version: self.model_version.clone(),
             outputs: (!self.outputs.is_empty()).then(|| self.output_names(config)),
-            tensors: self.rename.iter().map(rename).collect(),
+            tensors: self.rename.iter().map(rename).chain(optional).collect(),
             preprocess: self.preprocess.clone(),
             no_labels: self.no_labels,
+            sequence: self.sequence.clone(),
+            decoupled: self.decoupled,
+            testing: false,
         }
     }
 

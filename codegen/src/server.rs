@@ -71,6 +71,12 @@ fn signature(model: &Model) -> &'static Signature {
     if let Some(version) = &model.version {
         signature = signature.version(version);
     }
+    if let Some(id) = model.kind.sequence {
+        signature = signature.sequence(id);
+    }
+    if model.kind.decoupled {
+        signature = signature.decoupled();
+    }
     Box::leak(Box::new(signature))
 }
 

@@ -22,4 +22,4 @@ pub mod schema;
 pub mod inference;
 
 pub use datatype::Datatype;
-pub use names::{CONVERTER_MARKER, STAND_IN_PARAMETER, split_converter};
+pub use names::{CONVERTER_MARKER, LATEST_VERSION, STAND_IN_PARAMETER, split_converter};

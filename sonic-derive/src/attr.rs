@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use proc_macro2::Span;
 use quote::ToTokens;
-use sonic_schema::{ConverterChoice, OptionKey, Options, ParseOptions, Side, TensorOptions};
+use sonic_schema::{ConverterChoice, Kind, OptionKey, Options, ParseOptions, Side, TensorOptions};
 use syn::meta::ParseNestedMeta;
 use syn::parse::{Parse, ParseStream};
 use syn::{
@@ -59,6 +59,22 @@ impl Attrs {
                 self.options.no_labels = true;
                 Ok(())
             }
+            "sequence" => {
+                let id = if meta.input.peek(Token![=]) {
+                    self.string(meta.value()?, OptionKey::Sequence)?
+                } else {
+                    Kind::DEFAULT_ID.to_owned()
+                };
+                set_once(&mut self.options.sequence, key, id)
+            }
+            "decoupled" => {
+                self.options.decoupled = true;
+                Ok(())
+            }
+            "testing" => {
+                self.options.testing = true;
+                Ok(())
+            }
             "allow_unknown_fields" => {
                 self.parse.allow_unknown_fields = true;
                 Ok(())
@@ -66,12 +82,17 @@ impl Attrs {
             "input" => self.tensor(Some(Side::Input), meta.input),
             "output" => self.tensor(Some(Side::Output), meta.input),
             "tensor" => self.tensor(None, meta.input),
+            "optional" => {
+                Err(meta
+                    .error("`optional` belongs to an output: write `output(\"name\", optional)`"))
+            }
             "rename" | "converter" | "fixed" => Err(meta.error(format!(
                 "`{key}` belongs to a tensor: write `input(\"name\", {key} = …)` or `output(…)`"
             ))),
             _ => Err(meta.error(format!(
                 "unknown option `{key}`; the choices are `config`, `prefix`, `version`, `outputs`, \
-                 `preprocess`, `no_labels`, `allow_unknown_fields`, `input`, `output` and `tensor`"
+                 `preprocess`, `no_labels`, `sequence`, `decoupled`, `testing`, \
+                 `allow_unknown_fields`, `input`, `output` and `tensor`"
             ))),
         }
     }
@@ -112,6 +133,10 @@ impl Attrs {
                 break;
             }
             let key: Ident = list.parse()?;
+            if key == "optional" {
+                tensor.optional = true;
+                continue;
+            }
             list.parse::<Token![=]>()?;
             if key == "rename" {
                 let name = self.string(&list, OptionKey::Rename(index))?;
@@ -149,7 +174,7 @@ impl Attrs {
             ("fixed", false) => Ok(ConverterChoice::FixedPoint(path()?)),
             _ => {
                 let message = format!(
-                    "unknown option `{key}`; a tensor takes `rename`, `converter` and `fixed`"
+                    "unknown option `{key}`; a tensor takes `rename`, `converter`, `fixed` and `optional`"
                 );
                 Err(Error::new(key.span(), message))
             }

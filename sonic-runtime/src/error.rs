@@ -37,6 +37,26 @@ pub enum Error {
     /// No server gave an answer that could be used.
     #[error(transparent)]
     Call(#[from] CallError),
+
+    /// A [sequence](crate::Sequence) cannot go on, since its state on the server is gone or unknown.
+    #[error("sequence {id} is lost: {reason}")]
+    #[non_exhaustive]
+    SequenceLost {
+        /// Its correlation id.
+        id: u64,
+        /// The failure of the step at which it was lost.
+        reason: CallError,
+    },
+
+    /// A server has not done what its [`Control`](crate::Control) asked.
+    #[error("{request} failed on {attempt}")]
+    #[non_exhaustive]
+    Control {
+        /// What was asked, in words.
+        request: String,
+        /// How it failed. Such requests are not retried.
+        attempt: Attempt,
+    },
 }
 
 impl Error {
@@ -51,8 +71,10 @@ impl Error {
     pub fn is_event_specific(&self) -> bool {
         match self {
             Self::Event(_) | Self::Input { .. } => true,
-            Self::Settings(_) => false,
-            Self::Call(call) => call.cause() == Cause::Rejected,
+            Self::Settings(_) | Self::Control { .. } => false,
+            Self::Call(reason) | Self::SequenceLost { reason, .. } => {
+                reason.cause() == Cause::Rejected
+            }
         }
     }
 }
@@ -66,6 +88,13 @@ pub struct CallError {
 }
 
 impl CallError {
+    pub(crate) fn new(model: &str, attempt: Attempt) -> Self {
+        Self {
+            model: model.to_owned(),
+            attempts: vec![attempt],
+        }
+    }
+
     /// The model that was called.
     #[must_use]
     pub fn model(&self) -> &str {
@@ -119,6 +148,19 @@ pub struct Attempt {
     pub queued: Duration,
     /// The time from then until the failure.
     pub on_wire: Duration,
+}
+
+impl Attempt {
+    /// A failure in which no server has a part.
+    pub(crate) fn in_the_client(cause: Cause, message: String, queued: Duration) -> Self {
+        Self {
+            server: "the client".to_owned(),
+            cause,
+            message,
+            queued,
+            on_wire: Duration::ZERO,
+        }
+    }
 }
 
 impl fmt::Display for Attempt {

@@ -22,10 +22,14 @@
 //! | Get types from a model's config | [`SonicModel`](derive@SonicModel), and [`tensor`] for what they borrow |
 //! | Call a model | [`Client`], [`Settings`] and [`Model`] |
 //! | Turn events into products | [`Producer`] and [`Connected`] |
+//! | Give a call a deadline, a priority or headers | [`CallOptions`] |
+//! | Call a sequence or decoupled model | [`kind`], [`Sequence`] and [`Responses`] |
+//! | Ask a server about itself, or load a model | [`Control`] |
+//! | Test with no server | [`testing`] |
 //! | Use FPGA servers too | [`convert`] |
 //! | Run over files of events | The `job` module, behind the feature of that name |
 //!
-//! The other features are `tls`, which is on by default, `parquet`, `ndarray` and `fixed`.
+//! The other features are `tls`, which is on by default, `metrics`, `parquet`, `ndarray` and `fixed`.
 
 mod buffer;
 mod call;
@@ -39,6 +43,8 @@ mod failure;
 mod fallback;
 #[cfg(feature = "job")]
 pub mod job;
+pub mod kind;
+mod meters;
 mod model;
 mod pool;
 mod preprocess;
@@ -49,14 +55,19 @@ mod settings_file;
 mod shm;
 mod stats;
 pub mod tensor;
+pub mod testing;
 mod transport;
 
-pub use client::{Client, Connected, Model};
+pub use call::{CallOptions, Parameter};
+pub use client::{
+    Client, Connected, Control, IndexEntry, Model, ModelState, ModelStatistics, Responses,
+    Sequence, Tally, Versioned,
+};
 #[doc(hidden)]
 pub use cores::{Core, Cores};
 pub use error::{Attempt, BoxError, CallError, Cause, Error, Result};
 pub use fallback::{Fallback, FallbackPolicy};
-pub use model::SonicModel;
+pub use model::{AnyModel, SonicModel};
 pub use producer::Producer;
 pub use settings::{Compression, Mode, ModelSettings, Secret, Server, Settings};
 pub use settings_file::SettingsFile;

@@ -66,7 +66,7 @@ impl<const N: usize> Preprocess<N> {
         }
         for entry in entries {
             batch.push();
-            for (input, column) in self.inputs.iter().zip(&mut batch.columns) {
+            for (input, column) in self.inputs.iter().zip(&mut batch.0.columns) {
                 let length =
                     longest[input.rows[0].feature].clamp(input.min_length, input.max_length);
                 let mut rest = last_entry(column, [input.rows.len(), length])?;
@@ -81,7 +81,7 @@ impl<const N: usize> Preprocess<N> {
     }
 
     fn check_lengths(&self, batch: &InputBatch, index: usize, entry: &[&[f32]; N]) -> Result<()> {
-        for (input, column) in self.inputs.iter().zip(&batch.columns) {
+        for (input, column) in self.inputs.iter().zip(&batch.0.columns) {
             for row in input.rows {
                 let (name, same_length_as) = self.features[row.feature];
                 for other in [same_length_as, input.rows[0].feature] {

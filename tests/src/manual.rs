@@ -26,3 +26,12 @@ mod readme {}
 
 #[doc = include_str!("../../docs/failures.md")]
 mod failures {}
+
+#[doc = include_str!("../../docs/services.md")]
+mod services {}
+
+#[doc = include_str!("../../docs/streams.md")]
+mod streams {}
+
+#[doc = include_str!("../../docs/testing.md")]
+mod testing {}

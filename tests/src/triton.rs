@@ -98,6 +98,13 @@ impl TritonBuilder {
             .file(format!("{name}/1/model.py"), script)
     }
 
+    /// Adds a model of `tests/models`, with `script` from `tests/python`.
+    pub fn own(self, name: &str, script: &str) -> Self {
+        let read = |path: String| fs::read_to_string(root().join("tests").join(path)).unwrap();
+        let config = read(format!("models/{name}/config.pbtxt"));
+        self.model(name, &config, &read(format!("python/{script}")))
+    }
+
     /// Adds a model whose every output is the input at the same position in `config`.
     pub fn echo(self, name: &str, config: &str) -> Self {
         self.model(name, config, include_str!("../python/echo_model.py"))

@@ -101,6 +101,34 @@ impl Build {
         self
     }
 
+    /// Says that the model takes sequences, as the config of an ensemble does not. `id` is the type
+    /// of its correlation ids, such as `UINT64` or `STRING`.
+    pub fn sequence(mut self, id: &str) -> Self {
+        self.options.sequence = Some(id.to_owned());
+        self
+    }
+
+    /// Says that the model is decoupled, as the config of an ensemble does not.
+    pub fn decoupled(mut self) -> Self {
+        self.options.decoupled = true;
+        self
+    }
+
+    /// Generates the model's side of the types too, for tests with no server.
+    pub fn testing(mut self) -> Self {
+        self.options.testing = true;
+        self
+    }
+
+    /// Marks an output as one that a reply may omit.
+    pub fn optional_output(mut self, name: &str) -> Self {
+        self.options.tensors.push(TensorOptions {
+            optional: true,
+            ..Tensor::output(name).0
+        });
+        self
+    }
+
     /// Ignores fields that only a newer Triton knows.
     pub fn allow_unknown_fields(mut self) -> Self {
         self.parse.allow_unknown_fields = true;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{format_ident, quote};
+use quote::{ToTokens, format_ident, quote};
 use sonic_schema::{Model, OptionKey};
 
 use crate::tokens::{code, doc};
@@ -52,6 +52,7 @@ pub fn expand(model: &Model, target: &Target) -> TokenStream {
         emitter.features(),
         emitter.outputs(),
         emitter.model_impl(),
+        emitter.testing(),
         emitter.assertions(),
     ];
     parts.into_iter().collect()
@@ -76,6 +77,23 @@ impl Emitter<'_> {
             #attributes
             #[allow(dead_code, clippy::struct_field_names, clippy::type_complexity)]
             #visibility struct
+        }
+    }
+
+    /// `impl Trait for …`, up to its opening brace.
+    pub(crate) fn impl_head(&self, name: &TokenStream) -> TokenStream {
+        let declared = || Implementor {
+            ty: self.type_name("Model").into_token_stream(),
+            ..Implementor::default()
+        };
+        let Implementor {
+            generics,
+            ty,
+            where_clause,
+        } = self.target.implementor.clone().unwrap_or_else(declared);
+        quote! {
+            #[automatically_derived]
+            impl #generics ::sonic_runtime::#name for #ty #where_clause
         }
     }
 

@@ -54,7 +54,7 @@ impl Emitter<'_> {
     }
 
     /// The field's declaration, and its initialiser in `push`.
-    fn entry_field(&self, tensor: &Tensor) -> (TokenStream, TokenStream) {
+    pub(crate) fn entry_field(&self, tensor: &Tensor) -> (TokenStream, TokenStream) {
         let variable = number(tensor.variable_dims());
         let (ty, take) = match (tensor.element, tensor.fixed_elements().map(number)) {
             (Datatype::Bytes, Some(len)) => (

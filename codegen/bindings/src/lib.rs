@@ -24,6 +24,7 @@ mod outputs;
 mod signature;
 #[cfg(feature = "source")]
 mod source;
+mod testing;
 mod tokens;
 
 #[cfg(feature = "source")]

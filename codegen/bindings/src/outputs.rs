@@ -46,34 +46,45 @@ impl Emitter<'_> {
         }
     }
 
-    fn accessor(&self, index: usize, tensor: &Tensor) -> TokenStream {
-        let (ty, read) = if tensor.element == Datatype::Bytes {
-            (
-                quote!(::sonic_runtime::tensor::StringEntries<'_>),
-                quote!(strings),
-            )
+    /// The type in which all entries of a tensor are read, and the method of a batch that gives it.
+    /// With no `lifetime`, it is elided.
+    pub(crate) fn column(
+        &self,
+        tensor: &Tensor,
+        lifetime: Option<&TokenStream>,
+    ) -> (TokenStream, TokenStream) {
+        let named = lifetime.cloned().unwrap_or_else(|| quote!('_));
+        if tensor.element == Datatype::Bytes {
+            let ty = quote!(::sonic_runtime::tensor::StringEntries<#named>);
+            return (ty, quote!(strings));
+        }
+        let shape = self.shape_type(tensor);
+        if tensor.is_array() {
+            (quote!(&#lifetime [#shape]), quote!(fixed))
         } else {
-            let shape = self.shape_type(tensor);
-            if tensor.is_array() {
-                (quote!(&[#shape]), quote!(fixed))
-            } else {
-                (
-                    quote!(::sonic_runtime::tensor::Entries<'_, #shape>),
-                    quote!(shaped),
-                )
-            }
-        };
+            let ty = quote!(::sonic_runtime::tensor::Entries<#named, #shape>);
+            (ty, quote!(shaped))
+        }
+    }
+
+    fn accessor(&self, index: usize, tensor: &Tensor) -> TokenStream {
         let (name, doc, index) = (
             ident(&tensor.identifier),
             doc(&describe(tensor)),
             number(index),
         );
+        let (mut ty, read) = self.column(&tensor.required(), None);
+        let mut body = quote!(self.0.#read(#index));
+        if tensor.optional {
+            ty = quote!(::core::option::Option<#ty>);
+            body = quote!(self.0.has(#index).then(|| #body));
+        }
         quote! {
             #doc
             #[must_use]
             #[inline]
             pub fn #name(&self) -> #ty {
-                self.0.#read(#index)
+                #body
             }
         }
     }
@@ -81,6 +92,14 @@ impl Emitter<'_> {
     fn scores_accessor(&self, index: usize, tensor: &Tensor, scores: &Scores) -> TokenStream {
         let (method, ty) = (ident(&scores.method), self.type_name(&scores.type_suffix));
         let (accessor, index) = (ident(&tensor.identifier), number(index));
+        // An output that was omitted has no entries, and so no scores.
+        let entries = if tensor.optional {
+            let shape = self.shape_type(tensor);
+            quote!(self.0.shaped::<#shape>(#index))
+        } else {
+            quote!(self.#accessor())
+        };
+        let tensor = &tensor.required();
         let (each, iterator, body) = if tensor.is_array() {
             (
                 "entry",
@@ -89,13 +108,13 @@ impl Emitter<'_> {
             )
         } else if scores.width.is_some() {
             let body = quote! {
-                let entries = self.#accessor();
+                let entries = #entries;
                 (0..entries.len()).flat_map(move |index| entries.flat(index).as_chunks().0).map(#ty)
             };
             ("row of each entry", quote!(Iterator), body)
         } else {
             let body = quote! {
-                let entries = self.#accessor();
+                let entries = #entries;
                 (0..entries.len()).map(move |index| #ty(entries.flat(index)))
             };
             ("entry", quote!(ExactSizeIterator), body)

@@ -1,10 +1,10 @@
-//! `impl SonicModel`, and the checks of options that only the runtime can make.
+//! `impl SonicModel` or `impl AnyModel`, and the checks of options that only the runtime can make.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use sonic_schema::{ConverterChoice, Datatype, Dim, Side, Tensor};
 
-use crate::emitter::{Emitter, Implementor};
+use crate::emitter::Emitter;
 use crate::features;
 use crate::tokens::{code, number, user_path, variant};
 
@@ -14,25 +14,24 @@ const BUILT_IN_CONVERTERS: &str = "the built-in ones are `ap_fixed<W,I[,Q,O]>` a
 
 impl Emitter<'_> {
     pub(crate) fn model_impl(&self) -> TokenStream {
-        let Implementor {
-            generics,
-            ty,
-            where_clause,
-        } = self
-            .target
-            .implementor
-            .clone()
-            .unwrap_or_else(|| Implementor {
-                ty: self.type_name("Model").into_token_stream(),
-                ..Implementor::default()
-            });
+        let kind = match (self.model.kind.sequence, self.model.kind.decoupled) {
+            (None, false) => None,
+            (None, true) => Some(quote!(Decoupled)),
+            (Some(_), false) => Some(quote!(Stateful)),
+            (Some(_), true) => Some(quote!(StatefulDecoupled)),
+        };
+        let head = self.impl_head(&match kind {
+            None => quote!(SonicModel),
+            Some(_) => quote!(AnyModel),
+        });
+        let kind = kind.map(|kind| quote!(type Kind = ::sonic_runtime::kind::#kind;));
         let (inputs, outputs) = (self.type_name("Inputs"), self.type_name("Outputs"));
         let signature = self.signature();
         quote! {
-            #[automatically_derived]
-            impl #generics ::sonic_runtime::SonicModel for #ty #where_clause {
+            #head {
                 type Inputs = #inputs;
                 type Outputs = #outputs;
+                #kind
 
                 const SIGNATURE: &'static ::sonic_runtime::__private::Signature = {
                     use ::sonic_runtime::{__private::{Signature, TensorSpec}, Datatype};
@@ -88,6 +87,9 @@ impl Emitter<'_> {
                 .map(features::hash)
                 .map(|hash| quote!(.preprocess(#hash))),
         );
+        let id = model.kind.sequence.map(variant);
+        signature.extend(id.map(|id| quote!(.sequence(Datatype::#id))));
+        signature.extend(model.kind.decoupled.then(|| quote!(.decoupled())));
         signature
     }
 

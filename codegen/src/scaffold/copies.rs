@@ -56,7 +56,10 @@ pub(super) fn flags(source: &ModelArgs, options: &Options, folder: &str) -> Vec<
             tensor.rename.as_ref()?
         ))
     });
+    let optional = options.tensors.iter().filter(|tensor| tensor.optional);
+    let optional = optional.map(|tensor| format!("--optional-output={}", tensor.name));
     let switches = [
+        options.testing.then_some("--testing"),
         options.no_labels.then_some("--no-labels"),
         source
             .allow_unknown_fields
@@ -64,5 +67,5 @@ pub(super) fn flags(source: &ModelArgs, options: &Options, folder: &str) -> Vec<
     ];
     let switches = switches.into_iter().flatten().map(str::to_owned);
     let flags = preprocess.chain(version).chain(outputs).chain(renames);
-    flags.chain(switches).collect()
+    flags.chain(optional).chain(switches).collect()
 }

@@ -46,9 +46,6 @@ pub(super) fn inputs(model: &Model) -> Vec<Field<'_>> {
     let mut locals: HashSet<_> = model.inputs.iter().map(|t| t.identifier.clone()).collect();
     let input = |tensor| {
         let mut field = field(tensor, format!("Input<{}>", shape(tensor)));
-        if tensor.optional {
-            field.ty = format!("Option<{}>", field.ty);
-        }
         if !keys.contains(&tensor.identifier) {
             let alias = quote::rust(field.name);
             field.attribute = Some(format!("serde(rename = {}, alias = {alias})", field.key));
@@ -94,7 +91,11 @@ fn field(tensor: &Tensor, ty: String) -> Field<'_> {
         attribute: (tensor.name != tensor.identifier).then(|| format!("serde(rename = {key})")),
         local: tensor.identifier.clone(),
         key,
-        ty,
+        ty: if tensor.optional {
+            format!("Option<{ty}>")
+        } else {
+            ty
+        },
     }
 }
 

@@ -33,6 +33,7 @@ pub(crate) fn run(source: &ModelArgs, arguments: &ScaffoldArgs, out: &mut impl W
     if options.preprocess.is_none() && source.from_server.is_none() && !arguments.no_preprocess {
         options.preprocess = config.file(PREPROCESS_FILE).filter(|path| path.is_file());
     }
+    options.testing = matches!(arguments.types.target, Target::Rust | Target::Python);
     let model = type_model(&config, &options)?;
 
     match arguments.types.target {

@@ -34,10 +34,19 @@ struct Manifest<'a> {
 }
 
 #[derive(Template)]
+#[expect(
+    clippy::struct_excessive_bools,
+    reason = "the template asks each in turn"
+)]
 #[template(path = "lib.rs.j2", escape = "none")]
 struct Library<'a> {
     plan: &'a Plan<'a>,
     prefix: &'a str,
+    is_sequence: bool,
+    is_decoupled: bool,
+    /// The structs that hold one request's inputs and one answer's outputs.
+    request: &'static str,
+    answer: &'static str,
     inputs: Vec<Field<'a>>,
     outputs: Vec<Field<'a>>,
     data_imports: String,
@@ -120,6 +129,7 @@ impl<'a> Manifest<'a> {
 impl<'a> Library<'a> {
     fn new(plan: &'a Plan<'a>) -> Self {
         let model = plan.model;
+        let is_sequence = model.kind.sequence.is_some();
         let has_features = model.preprocess.is_some();
         let inputs = if has_features {
             Vec::new()
@@ -131,6 +141,14 @@ impl<'a> Library<'a> {
         Self {
             plan,
             prefix: &model.prefix,
+            is_sequence,
+            is_decoupled: model.kind.decoupled,
+            request: if is_sequence { "Step" } else { "Event" },
+            answer: if plan.is_plain() {
+                "Product"
+            } else {
+                "Response"
+            },
             data_imports,
             tensor_imports,
             has_features,

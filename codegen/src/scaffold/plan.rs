@@ -3,7 +3,7 @@
 use std::path::{self, Path, PathBuf};
 
 use heck::ToKebabCase;
-use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Model, Options};
+use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Kind, Model, Options};
 
 use super::origin::Origin;
 use super::sample::Sample;
@@ -73,7 +73,7 @@ impl<'a> Plan<'a> {
                 "{REPOSITORY}/{}",
                 folder_name(&model.name, repository.as_deref())
             ),
-            runs_locally: is_in_repository && has_network(config),
+            runs_locally: is_in_repository && has_network(config) && model.kind == Kind::default(),
             repository: repository
                 .as_deref()
                 .map_or(Ok(REPOSITORY), quote::utf8)?
@@ -87,6 +87,11 @@ impl<'a> Plan<'a> {
     /// The name of the producer's struct.
     pub(super) fn producer(&self) -> String {
         format!("{}Producer", self.model.prefix)
+    }
+
+    /// Whether the producer can be a `Producer`, which gives one answer to one request.
+    pub(super) fn is_plain(&self) -> bool {
+        self.model.kind == Kind::default()
     }
 
     pub(super) fn library(&self) -> String {
@@ -125,6 +130,11 @@ impl<'a> Plan<'a> {
 
     pub(super) fn warnings(&self) -> impl Iterator<Item = Diagnostic> {
         let no_network = (!self.runs_locally && self.source.from_server.is_none()).then(|| {
+            if let Some(kind) = self.model.kind.description() {
+                let problem =
+                    format!("the local fallback runs no {kind} model, so a job needs a server");
+                return Diagnostic::warning(problem);
+            }
             let (name, repository) = (printable(&self.model.name), &self.repository);
             Diagnostic::warning(
                 "the local fallback has no network for this model, so a job needs a server",
@@ -171,6 +181,12 @@ impl<'a> Plan<'a> {
                 quote::rust(name)
             )
         }));
+        let optional = options.tensors.iter().filter(|tensor| tensor.optional);
+        attributes
+            .extend(optional.map(|own| format!("output({}, optional)", quote::rust(&own.name))));
+        let (id, decoupled) = self.kind_beyond_config();
+        attributes.extend(id.map(|id| format!("sequence = {id:?}")));
+        attributes.extend(decoupled.then(|| "decoupled".to_owned()));
         attributes.extend(self.switches().map(str::to_owned));
         attributes
     }
@@ -183,6 +199,9 @@ impl<'a> Plan<'a> {
             format!("--implement-for={}", self.implementor()),
         ];
         flags.extend(copies::flags(self.source, self.options, &self.model_folder));
+        let (id, decoupled) = self.kind_beyond_config();
+        flags.extend(id.map(|id| format!("--sequence={id}")));
+        flags.extend(decoupled.then(|| "--decoupled".to_owned()));
         let words: Vec<_> = flags.iter().map(|flag| quote::shell(flag)).collect();
         format!(
             "sonic-codegen bindings {} > src/bindings.rs",
@@ -203,6 +222,16 @@ impl<'a> Plan<'a> {
         self.options.preprocess.is_some().then(path)
     }
 
+    /// The options `sequence` and `decoupled` that the copy of the config needs, since those of an
+    /// ensemble's steps are not copied.
+    fn kind_beyond_config(&self) -> (Option<&'static str>, bool) {
+        let (kind, said) = (self.model.kind, Kind::of(self.config));
+        (
+            kind.id_name().filter(|_| kind.sequence != said.sequence),
+            kind.decoupled && !said.decoupled,
+        )
+    }
+
     fn renames(&self) -> impl Iterator<Item = (&str, &str)> {
         let tensors = self.options.tensors.iter();
         tensors.filter_map(|tensor| Some((tensor.name.as_str(), tensor.rename.as_deref()?)))
@@ -210,6 +239,7 @@ impl<'a> Plan<'a> {
 
     fn switches(&self) -> impl Iterator<Item = &'static str> {
         let switches = [
+            self.options.testing.then_some("testing"),
             self.options.no_labels.then_some("no_labels"),
             self.source
                 .allow_unknown_fields

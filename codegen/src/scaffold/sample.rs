@@ -34,7 +34,12 @@ impl Sample {
             .unwrap_or(1);
         let mut contents = Vec::new();
         if values(model, size) <= MAX_VALUES {
-            contents = event(model, size).into_bytes();
+            let request = request(model, size);
+            contents = match model.kind.sequence {
+                Some(_) => format!("{{\"steps\":[{request},{request}]}}\n"),
+                None => request + "\n",
+            }
+            .into_bytes();
         }
         let is_compressed = contents.len() > MAX_PLAIN_BYTES;
         if is_compressed {
@@ -75,11 +80,11 @@ fn values(model: &Model, size: usize) -> usize {
         .fold(0, usize::saturating_add)
 }
 
-fn event(model: &Model, size: usize) -> String {
+fn request(model: &Model, size: usize) -> String {
     if let Some(preprocess) = &model.preprocess {
         let features = preprocess.features.iter();
         let jet = object(features.map(|feature| (&feature.name, lists(&[size], "1"))));
-        return format!("{{\"jets\":[{jet}]}}\n");
+        return format!("{{\"jets\":[{jet}]}}");
     }
     let fields = model.inputs.iter().map(|tensor| {
         let value = match tensor.element {
@@ -89,7 +94,7 @@ fn event(model: &Model, size: usize) -> String {
         };
         (&tensor.name, lists(&dims(tensor, size), value))
     });
-    object(fields) + "\n"
+    object(fields)
 }
 
 fn object<'a>(fields: impl Iterator<Item = (&'a String, String)>) -> String {

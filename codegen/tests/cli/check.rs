@@ -43,8 +43,8 @@ fn bad_models_do_not_hide_the_others_and_each_mistake_is_shown_once() {
             format!("name: 'other' {SMALL}"),
         )
         .write(
-            "repo/d_sequence/config.pbtxt",
-            format!("{SMALL}sequence_batching {{}}"),
+            "repo/d_untypable/config.pbtxt",
+            format!("{SMALL}output {{ name: 'Y' data_type: TYPE_FP32 dims: 1 }}"),
         )
         .write("repo/e_no_config/1/model.onnx", "")
         .write("repo/.git/config.pbtxt", "not a config");

@@ -2,6 +2,7 @@
 //! name, type and shape.
 
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -10,7 +11,7 @@ use sonic_tests::{Triton, shared};
 use crate::support::{Sandbox, assert_has, build, cargo, run, shell};
 
 /// A scaffold, and the server that it calls.
-struct Trip {
+pub(crate) struct Trip {
     sandbox: Sandbox,
     triton: Triton,
 }
@@ -25,7 +26,7 @@ impl Trip {
         ))
     }
 
-    fn from_config(triton: Triton, name: &str, flags: &[&str]) -> Self {
+    pub(crate) fn from_config(triton: Triton, name: &str, flags: &[&str]) -> Self {
         let model = triton.repository().join(name);
         Self::new(triton, &[&[model.to_str().unwrap()], flags].concat())
     }
@@ -38,10 +39,14 @@ impl Trip {
         Self { sandbox, triton }
     }
 
+    pub(crate) fn folder(&self) -> PathBuf {
+        self.sandbox.path("producer")
+    }
+
     /// Asserts that the sample gives a product, and that each event gives the one beside it.
     #[track_caller]
-    fn assert_products(&self, cases: &[(Value, Value)]) -> Value {
-        let program = build(&self.sandbox.path("producer"));
+    pub(crate) fn assert_products(&self, cases: &[(Value, Value)]) -> Value {
+        let program = build(&self.folder());
         let address = self.triton.address().to_string();
         let products = |events: &[&str]| -> Vec<Value> {
             let mut job = Command::new(&program);
@@ -71,7 +76,7 @@ impl Trip {
     }
 
     #[track_caller]
-    fn assert_lint_free(&self) {
+    pub(crate) fn assert_lint_free(&self) {
         let lints = [
             "clippy",
             "--all-targets",
@@ -79,7 +84,7 @@ impl Trip {
             "-Dwarnings",
             "-Wclippy::pedantic",
         ];
-        run(&mut cargo(&self.sandbox.path("producer"), &lints)).success();
+        run(&mut cargo(&self.folder(), &lints)).success();
     }
 }
 

@@ -35,19 +35,33 @@ impl Piece {
         });
         pieces.collect()
     }
+
+    pub(super) fn whole(reply: Reply) -> Self {
+        Self {
+            owner: 0,
+            first_entry: 0,
+            rows: 0..reply.entries,
+            reply: Arc::new(reply),
+        }
+    }
+
+    pub(super) fn version(&self) -> Option<&str> {
+        self.reply.session.version()
+    }
 }
 
 impl Caller {
     pub(super) fn assemble(&self, mut pieces: Vec<Piece>, len: usize) -> Result<OutputBatch> {
         let signature = self.router.target.signature;
-        let specs = signature.outputs.iter().zip(&self.pools.outputs);
-        let mut columns: Vec<_> = specs
-            .map(|(spec, pool)| Column::new(signature, spec, pool.buffer()))
-            .collect();
+        let mut columns =
+            OutputBatch::new(signature, signature.outputs, &self.pools.outputs).columns;
 
         pieces.sort_unstable_by_key(|piece| piece.first_entry);
         for Piece { reply, rows, .. } in pieces {
             for (tensor, answer) in reply.session.plan.outputs.iter().zip(&reply.tensors) {
+                let Some(answer) = answer else {
+                    continue;
+                };
                 let column = &mut columns[tensor.index];
                 let start = column.data.len();
                 let wire = &answer.data[answer.span(rows.clone())];
@@ -82,6 +96,17 @@ impl Caller {
                         .record_losses(model, name, converter.name(), losses);
                 }
             }
+        }
+        let is_partial =
+            |column: &&Column| column.spec.optional && ![0, len].contains(&column.len());
+        if let Some(column) = columns.iter().find(is_partial) {
+            return Err(Error::event(format!(
+                "output `{}` of model `{}` came for only {} of the {len} entries, which took \
+                 several requests; make a call for each entry",
+                column.spec.name,
+                self.router.target.name,
+                column.len()
+            )));
         }
         Ok(OutputBatch { columns, len })
     }

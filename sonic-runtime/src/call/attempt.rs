@@ -6,19 +6,27 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
+use http::HeaderMap;
 use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::Caller;
+use super::part::Part;
 use super::reply::Reply;
 use super::request::Request;
+use super::terms::Deadline;
+use crate::check::{Target, Version};
 use crate::failure::{Failure, Fault, Reach, RegionTrouble};
 use crate::pool::Session;
 use crate::shm::Region;
-use crate::transport::{Chunks, mark_as_retry};
+use crate::transport::{Chunks, mark_as_retry, request_headers};
 
 /// Below this, the parameters that point into a region cost more than the bytes that they save.
 const SMALLEST_SHARED: usize = 16 << 10;
+
+/// The server is given this much longer than the call's deadline. If its clock ran ahead, a
+/// deadline that was merely short would be taken for a server that hangs.
+const DEADLINE_GRACE: Duration = Duration::from_millis(5);
 
 /// Tells whoever polls an attempt that it has been out for a while. The attempt sets it off, so
 /// that a request needs only one timer at a time.
@@ -39,7 +47,7 @@ impl Alarm {
 }
 
 impl Caller {
-    /// The deadline covers everything up to the reply's last byte.
+    /// The `timeout` covers everything up to the last byte of the reply, or of the first response.
     pub(super) async fn attempt(
         &self,
         session: &Arc<Session>,
@@ -48,7 +56,8 @@ impl Caller {
         alarm: Option<&Alarm>,
     ) -> Result<Reply, Failure> {
         let pool = &self.router.pool;
-        let limit = pool.settings.timeout;
+        let (limit, deadline) = (self.router.target.timeout, request.part.deadline());
+        let part = request.part;
         let span = tracing::debug_span!(
             "attempt",
             server = session.peer.label,
@@ -58,21 +67,54 @@ impl Caller {
         let mut alarm = alarm.filter(|alarm| limit.is_zero() || alarm.after < limit);
         let ended = loop {
             let wait = alarm.map_or(limit, |alarm| alarm.after);
-            let deadline = started.checked_add(wait).filter(|_| !wait.is_zero());
+            let wake_at = earliest(started, wait, deadline);
             match (
-                pool.executor.until(deadline, &mut exchange).await,
+                pool.executor.until(wake_at, &mut exchange).await,
                 alarm.take(),
             ) {
                 (None, Some(alarm)) => alarm.has_rung.store(true, Ordering::Relaxed),
                 (ended, _) => break ended,
             }
         };
-        match ended {
-            Some(Ok(reply)) => Ok(reply),
-            // The server enforces the deadline too, and may get there first, under any code.
-            Some(Err(failure)) if limit.is_zero() || started.elapsed() < limit => Err(failure),
-            _ => Err(Failure::timed_out("timeout", limit)),
+        let failure = match ended {
+            Some(Ok(reply)) => {
+                session.meters.answered(started);
+                return Ok(reply);
+            }
+            ended => self.failure_since(started, deadline, ended.and_then(Result::err)),
+        };
+        let failure = self.in_view_of(part, failure);
+        session.meters.failed(&failure);
+        Err(failure)
+    }
+
+    /// The failure of a wait since `started`, which ended with `failure` or else by a timer. The
+    /// server enforces time limits too, and may get there first, under any code.
+    pub(super) fn failure_since(
+        &self,
+        started: Instant,
+        deadline: Option<Deadline>,
+        failure: Option<Failure>,
+    ) -> Failure {
+        let limit = self.router.target.timeout;
+        match (deadline, failure) {
+            (Some(deadline), _) if deadline.has_passed() => deadline.failure(),
+            (_, Some(failure)) if limit.is_zero() || started.elapsed() < limit => failure,
+            _ => Failure::timed_out("timeout", limit),
         }
+    }
+
+    /// Some refusals are no fault of the server's, given what was asked of it.
+    fn in_view_of(&self, part: &Part, mut failure: Failure) -> Failure {
+        let has_headers = part.extras().is_some_and(|own| !own.headers.is_empty());
+        if has_headers && failure.fault == Fault::Denied && !failure.is_the_connections() {
+            failure.fault = Fault::CallDenied;
+        }
+        let follows = self.router.target.version == Version::Latest;
+        if follows && failure.is_about_the_model() && failure.reach == Reach::Refused {
+            (failure.fault, failure.reach) = (Fault::StaleVersion, Reach::Undelivered);
+        }
+        failure
     }
 
     async fn exchange(
@@ -81,6 +123,9 @@ impl Caller {
         request: &mut Request<'_>,
     ) -> Result<Reply, Failure> {
         let settings = &self.router.pool.settings;
+        if session.plan.decoupled {
+            return Box::pin(self.exchange_streamed(session, request)).await;
+        }
         if settings.use_shared_memory
             && request.may_share
             && !session.peer.is_fallback
@@ -191,17 +236,60 @@ impl Caller {
         body: Chunks,
         shared_bytes: usize,
     ) -> impl Future<Output = Result<(Bytes, usize), Failure>> + use<'a> {
+        let headers = self.depart(session, request, body.remaining() + shared_bytes);
+        let limit = self.router.pool.settings.max_reply_bytes;
+        (session.connection).infer(headers, body, limit, &self.pools.replies)
+    }
+
+    /// Counts a request of that many `bytes` as sent, and gives its headers.
+    pub(super) fn depart(
+        &self,
+        session: &Session,
+        request: &Request<'_>,
+        bytes: usize,
+    ) -> HeaderMap {
         let pool = &self.router.pool;
         {
             let mut stats = pool.stats.lock();
             stats.requests += 1;
-            stats.bytes_sent += (body.remaining() + shared_bytes) as u64;
+            stats.bytes_sent += bytes as u64;
         }
-        let mut headers = pool.headers.clone();
+        session.meters.sent();
+        let mut headers = match request.part.deadline() {
+            None => self.headers.clone(),
+            Some(deadline) => {
+                let left = deadline.at.saturating_duration_since(Instant::now());
+                let left = left.saturating_add(DEADLINE_GRACE);
+                let limit = Some(wire_timeout(&self.router.target)).filter(|own| !own.is_zero());
+                let limit = limit.map_or(left, |limit| limit.min(left));
+                request_headers(limit, pool.settings.compression)
+            }
+        };
+        if let Some(extras) = request.part.extras() {
+            headers.extend(extras.headers.clone());
+        }
         if request.earlier_tries > 0 {
             mark_as_retry(&mut headers, request.earlier_tries);
         }
-        let limit = pool.settings.max_reply_bytes;
-        (session.connection).infer(headers, body, limit, &self.pools.replies)
+        headers
     }
+}
+
+/// What the server is told of `timeout`. For a stream it is between responses, which gRPC cannot say.
+pub(super) fn wire_timeout(target: &Target) -> Duration {
+    if target.signature.decoupled {
+        Duration::ZERO
+    } else {
+        target.timeout
+    }
+}
+
+/// The end of a wait of `limit` from `started`, where zero is no limit, or the deadline if sooner.
+pub(super) fn earliest(
+    started: Instant,
+    limit: Duration,
+    deadline: Option<Deadline>,
+) -> Option<Instant> {
+    let own = started.checked_add(limit).filter(|_| !limit.is_zero());
+    own.into_iter().chain(deadline.map(|own| own.at)).min()
 }

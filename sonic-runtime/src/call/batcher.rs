@@ -9,9 +9,10 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::Caller;
 use super::assemble::Piece;
+use super::options::Extras;
 use super::part::Part;
+use super::{Caller, Terms};
 use crate::{CallError, Cause, Error};
 
 /// `None` tells an event to send its part alone.
@@ -22,7 +23,7 @@ pub(super) struct Batcher(Mutex<Waiting>);
 
 #[derive(Default)]
 struct Waiting {
-    /// One for each shape.
+    /// One for each shape and set of options.
     open: Vec<Batch>,
     opened: u64,
 }
@@ -42,20 +43,28 @@ impl Caller {
             .settings
             .batch_size
             .min(self.router.target.signature.max_batch_size);
-        if part.entries >= size {
+        let has_an_id = part.extras().is_some_and(|extras| !extras.id.is_empty());
+        // An output is omitted from a whole reply, so one call would decide for the others.
+        let outputs = self.router.target.signature.outputs;
+        if part.entries >= size || has_an_id || outputs.iter().any(|output| output.optional) {
             return None;
         }
+        let extras = part.extras().filter(|&own| *own != Extras::default());
         let mut waiting = self.batcher.0.lock();
         let mut found = waiting
             .open
             .iter()
-            .position(|batch| batch.part.has_shape_of(part));
+            .position(|batch| batch.part.has_shape_of(part) && batch.part.extras() == extras);
         if let Some(full) =
             found.take_if(|&mut index| waiting.open[index].part.entries + part.entries > size)
         {
             self.dispatch(waiting.open.swap_remove(full));
         }
-        let index = found.unwrap_or_else(|| self.open_batch(&mut waiting));
+        let index = found.unwrap_or_else(|| {
+            let terms = part.terms.as_ref().filter(|_| extras.is_some());
+            let terms = terms.map(|terms| Arc::new(Terms::clone(terms).without_deadline()));
+            self.open_batch(&mut waiting, Part::under(terms))
+        });
 
         let batch = &mut waiting.open[index];
         for mut run in part.runs.iter().cloned() {
@@ -71,12 +80,12 @@ impl Caller {
     }
 
     /// Opens an empty batch, to be sent after the delay at the latest, and returns its index.
-    fn open_batch(self: &Arc<Self>, waiting: &mut Waiting) -> usize {
+    fn open_batch(self: &Arc<Self>, waiting: &mut Waiting, part: Part) -> usize {
         waiting.opened += 1;
         let id = waiting.opened;
         waiting.open.push(Batch {
             id,
-            part: Part::default(),
+            part,
             members: Vec::new(),
         });
         let pool = &self.router.pool;

@@ -4,18 +4,24 @@
 //! |---|---|
 //! | [`Part`] | Entries of one shape that travel together, from one call or several |
 //! | Run | Consecutive entries of one call within a part |
+//! | [`Terms`] | A call's options and its place in a sequence, which its parts carry |
 //! | Request | A part in one server's types and bytes |
 //! | [`Piece`] | The rows of a reply that answer one run |
 
 mod assemble;
 mod attempt;
 mod batcher;
+pub(crate) mod double;
+mod options;
 mod part;
 mod probe;
 mod race;
 mod reply;
 mod request;
+mod responses;
 mod send;
+mod terms;
+mod whole;
 
 use std::sync::Arc;
 
@@ -26,18 +32,28 @@ use tracing::Instrument;
 
 use self::assemble::Piece;
 use self::batcher::Batcher;
+pub use self::options::{CallOptions, Parameter};
 use self::part::Part;
 use self::probe::KnownGood;
-use crate::Result;
+pub(crate) use self::responses::Flow;
+use self::terms::Deadline;
+pub(crate) use self::terms::{Home, Terms};
+pub(crate) use self::whole::Whole;
 use crate::buffer::BufferPool;
+use crate::meters::CallMeters;
 use crate::model::{InputBatch, OutputBatch};
 use crate::pool::Router;
+use crate::transport::request_headers;
+use crate::{CallError, Result};
 
 type Answering<'a> = BoxFuture<'a, Result<Vec<Piece>>>;
 
 /// Makes the calls of one model.
 pub(crate) struct Caller {
     pub(crate) router: Arc<Router>,
+    /// Those of every request that has no options.
+    headers: http::HeaderMap,
+    meters: CallMeters,
     pools: Pools,
     batcher: Batcher,
     known_good: KnownGood,
@@ -59,7 +75,10 @@ impl Caller {
     pub(crate) fn new(router: Arc<Router>) -> Self {
         let signature = router.target.signature;
         let pools = |count| (0..count).map(|_| BufferPool::default()).collect();
+        let timeout = attempt::wire_timeout(&router.target);
         Self {
+            headers: request_headers(timeout, router.pool.settings.compression),
+            meters: CallMeters::new(&router.target.name),
             router,
             pools: Pools {
                 inputs: pools(signature.inputs.len()),
@@ -75,40 +94,75 @@ impl Caller {
     }
 
     pub(crate) fn new_batch(&self) -> InputBatch {
-        InputBatch::new(self.router.target.signature, &self.pools.inputs)
+        let signature = self.router.target.signature;
+        InputBatch(OutputBatch::new(
+            signature,
+            signature.inputs,
+            &self.pools.inputs,
+        ))
     }
 
-    pub(crate) async fn call(self: &Arc<Self>, batch: InputBatch) -> Result<OutputBatch> {
+    /// Calls a plain model. `versions` gets each version that has answered.
+    pub(crate) async fn call(
+        self: &Arc<Self>,
+        batch: InputBatch,
+        terms: Option<Arc<Terms>>,
+        versions: Option<&mut Vec<String>>,
+    ) -> Result<OutputBatch> {
         let started = Instant::now();
         let entries = batch.len();
         let span = tracing::debug_span!("call", model = self.router.target.name, entries);
-        let mut parts = Part::by_shape(batch)?;
+        let mut parts = Part::by_shape(batch, terms.as_ref())?;
         let pieces = match parts.len() {
             // Triton never answers some empty batches.
-            0 => Vec::new(),
-            1 => self.submit(parts.swap_remove(0)).instrument(span).await?,
+            0 => Ok(Vec::new()),
+            1 => self.submit(parts.swap_remove(0)).instrument(span).await,
             _ => {
                 self.each(parts, |caller, part| Box::pin(caller.submit(part)))
                     .instrument(span)
-                    .await?
+                    .await
             }
         };
-        let outputs = self.assemble(pieces, entries)?;
+        if let (Some(versions), Ok(pieces)) = (versions, &pieces) {
+            versions.extend(pieces.iter().filter_map(Piece::version).map(str::to_owned));
+            versions.sort_by_key(|version| version.parse::<u64>().ok());
+            versions.dedup();
+        }
+        let outputs = pieces.and_then(|pieces| self.assemble(pieces, entries));
+        self.count(outputs, entries, started)
+    }
 
+    /// Counts a call that has ended with `result`, and passes that on.
+    fn count<T>(&self, result: Result<T>, entries: usize, started: Instant) -> Result<T> {
+        let answer = result.inspect_err(|_| self.meters.failed())?;
         let mut stats = self.router.pool.stats.lock();
         stats.events += 1;
         if entries > 0 {
-            stats.record_latency(started.elapsed());
+            let took = started.elapsed();
+            stats.record_latency(took);
+            self.meters.answered(took);
         }
-        Ok(outputs)
+        Ok(answer)
     }
 
     /// Sends a part with those of other events if the settings allow it, and otherwise alone.
     async fn submit(self: &Arc<Self>, part: Part) -> Result<Vec<Piece>> {
-        if let Some(merged) = self.merge(&part)
-            && let Ok(Some(result)) = merged.await
+        let deadline = part.deadline();
+        if !deadline.is_some_and(Deadline::has_passed)
+            && let Some(merged) = self.merge(&part)
         {
-            return Ok(result?);
+            let outcome = match deadline {
+                None => merged.await,
+                Some(deadline) => {
+                    let waiting = self.router.pool.executor.until(Some(deadline.at), merged);
+                    let late =
+                        || CallError::new(&self.router.target.name, deadline.in_the_client());
+                    Box::pin(waiting).await.ok_or_else(late)?
+                }
+            };
+            if let Ok(Some(result)) = outcome {
+                return Ok(result?);
+            }
         }
         // Boxed, so that the many calls that only wait for a batch stay small.
         Box::pin(self.send(part)).await

@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::options::Extras;
+use super::terms::{Deadline, SequenceStep, Terms};
 use crate::Result;
 use crate::buffer::BufferPool;
 use crate::check::{Plan, WireTensor};
@@ -36,17 +38,29 @@ impl Run {
 }
 
 /// Entries of one shape, which can share a request. There is at least one.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct Part {
     pub(super) runs: Vec<Run>,
     pub(super) entries: usize,
+    /// `None` for a call with no options.
+    pub(super) terms: Option<Arc<Terms>>,
 }
 
 impl Part {
+    /// A part that has yet to get its first entry.
+    pub(super) fn under(terms: Option<Arc<Terms>>) -> Self {
+        Self {
+            runs: Vec::new(),
+            entries: 0,
+            terms,
+        }
+    }
+
     /// Groups a batch, whose required inputs must all have been given.
-    pub(super) fn by_shape(batch: InputBatch) -> Result<Vec<Self>> {
+    pub(super) fn by_shape(batch: InputBatch, terms: Option<&Arc<Terms>>) -> Result<Vec<Self>> {
         let len = batch.len();
-        let columns: Arc<[_]> = batch.columns.into_iter().map(Column::freeze).collect();
+        let columns: Arc<[_]> = batch.0.columns.into_iter().map(Column::freeze).collect();
+        let empty = || Self::under(terms.cloned());
         let run = |entries| Run {
             owner: 0,
             columns: Arc::clone(&columns),
@@ -54,7 +68,7 @@ impl Part {
         };
         let mut parts = Vec::<Self>::new();
         if len > 0 && columns.iter().all(|column| column.stride().is_some()) {
-            parts.push(Self::default());
+            parts.push(empty());
             parts[0].push(run(0..len));
             return Ok(parts);
         }
@@ -66,7 +80,7 @@ impl Part {
                 .map(|column| column.recorded_dims(entry))
                 .collect();
             let index = *part_of_shape.entry(shape).or_insert(parts.len());
-            parts.resize_with(parts.len().max(index + 1), Self::default);
+            parts.resize_with(parts.len().max(index + 1), empty);
             parts[index].push(run(entry..entry + 1));
         }
         Ok(parts)
@@ -80,6 +94,18 @@ impl Part {
             }
             _ => self.runs.push(run),
         }
+    }
+
+    pub(super) fn deadline(&self) -> Option<Deadline> {
+        self.terms.as_ref()?.deadline
+    }
+
+    pub(super) fn extras(&self) -> Option<&Extras> {
+        self.terms.as_ref().map(|terms| &terms.sent)
+    }
+
+    pub(super) fn step(&self) -> Option<&SequenceStep> {
+        self.terms.as_ref()?.step.as_ref()
     }
 
     pub(super) fn column(&self, input: usize) -> &Column<Bytes> {
@@ -107,7 +133,7 @@ impl Part {
 
     /// Two parts of about equal size. There must be at least two entries.
     pub(super) fn halves(&self) -> Vec<Self> {
-        let mut halves = vec![Self::default(), Self::default()];
+        let mut halves = vec![Self::under(self.terms.clone()); 2];
         for (position, (run, entry)) in self.each_entry().enumerate() {
             halves[usize::from(position >= self.entries / 2)].push(Run {
                 entries: entry..entry + 1,
@@ -118,7 +144,8 @@ impl Part {
     }
 
     /// A copy that holds on to no event's buffers, of as many entries as fit in `max_bytes`, or of
-    /// one. If `blank`, its values are zeros and its strings empty.
+    /// one. If `blank`, its values are zeros and its strings empty. Of its terms, only the
+    /// parameters are kept.
     pub(super) fn copy(
         &self,
         signature: &'static Signature,
@@ -134,16 +161,10 @@ impl Part {
                     column.push_blank();
                     continue;
                 }
-                let (dims, bytes) = run.columns[input].entry(entry);
-                match (blank, spec.datatype.size()) {
-                    (false, _) => column.data.extend_from_slice(bytes),
-                    (true, Some(_)) => _ = column.data.grow_zeroed(bytes.len()),
-                    (true, None) => {
-                        let strings: usize = dims.iter().product();
-                        column.data.grow_zeroed(strings * size_of::<u32>());
-                    }
+                match run.columns[input].entry(entry) {
+                    (dims, _) if blank => column.push_zeros(dims),
+                    entry => column.push_copy(entry),
                 }
-                column.record(dims, column.data.len());
             }
             column.freeze()
         });
@@ -155,6 +176,7 @@ impl Part {
         Self {
             runs: vec![run],
             entries,
+            terms: Terms::of_probe(self.terms.as_deref(), None),
         }
     }
 
@@ -167,12 +189,17 @@ impl Part {
         let tensors = plan.inputs.iter().chain(&plan.outputs);
         let fields =
             tensors.map(|tensor| tensor.name.len() + 10 * tensor.spec.dims.len() + FIELD_OVERHEAD);
-        let overhead = plan.model.len() + FIELD_OVERHEAD + fields.sum::<usize>();
+        let extras = self.extras().map_or(0, |extras| {
+            let parameters = extras.parameters.iter();
+            let sizes = parameters.map(|(name, value)| name.len() + value.encoded_len());
+            extras.id.len() + sizes.map(|size| size + FIELD_OVERHEAD).sum::<usize>()
+        });
+        let overhead = plan.model.len() + FIELD_OVERHEAD + fields.sum::<usize>() + extras;
         let room = max_bytes.min(MAX_MESSAGE_BYTES).saturating_sub(overhead);
         let reply_stride: usize = plan.outputs.iter().filter_map(WireTensor::stride).sum();
         let max_entries = plan
             .max_entries
-            .min((MAX_MESSAGE_BYTES - overhead) / reply_stride.max(1))
+            .min(MAX_MESSAGE_BYTES.saturating_sub(overhead) / reply_stride.max(1))
             .max(1);
 
         let size = |run: &Run, entries: &Range<usize>| -> usize {
@@ -187,7 +214,8 @@ impl Part {
         }
 
         let mut parts = Vec::new();
-        let (mut part, mut filled) = (Self::default(), 0);
+        let empty = || Self::under(self.terms.clone());
+        let (mut part, mut filled) = (empty(), 0);
         for run in &self.runs {
             for entries in run.entries.clone().map(|entry| entry..entry + 1) {
                 let bytes = size(run, &entries);
@@ -203,7 +231,7 @@ impl Part {
                     )));
                 }
                 if part.entries == max_entries || filled + bytes > room {
-                    parts.push(std::mem::take(&mut part));
+                    parts.push(std::mem::replace(&mut part, empty()));
                     filled = 0;
                 }
                 part.push(Run {
@@ -218,7 +246,8 @@ impl Part {
     }
 }
 
-fn check_given(columns: &[Column<Bytes>], entry: usize) -> Result<()> {
+/// Refuses an entry that lacks a required input.
+pub(super) fn check_given(columns: &[Column<impl AsRef<[u8]>>], entry: usize) -> Result<()> {
     let left_out = columns
         .iter()
         .filter(|column| column.recorded_dims(entry).is_none());

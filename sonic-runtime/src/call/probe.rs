@@ -13,6 +13,7 @@ use tokio::time::Instant;
 use super::Caller;
 use super::part::Part;
 use super::request::Request;
+use super::terms::Terms;
 use crate::model::Signature;
 use crate::pool::{ProbeOutcome, Session, SizeClass};
 use crate::retry::Witness;
@@ -39,13 +40,12 @@ impl KnownGood {
         }
     }
 
-    /// One of about that size or the next larger, or else the largest.
-    fn like(&self, size: usize) -> Option<Part> {
+    /// One of about the size of `current` or the next larger, or else the largest.
+    fn like(&self, current: &Part) -> Option<Part> {
         let by_size = self.by_size.lock();
-        let found = by_size.range(Self::key(size)..).next();
-        found
-            .or(by_size.last_key_value())
-            .map(|(_, part)| part.clone())
+        let found = by_size.range(Self::key(current.size())..).next();
+        let (_, good) = found.or(by_size.last_key_value())?;
+        Some(with_headers_of(current, good.clone()))
     }
 
     fn key(size: usize) -> u32 {
@@ -53,10 +53,15 @@ impl KnownGood {
     }
 }
 
+fn with_headers_of(current: &Part, mut probe: Part) -> Part {
+    probe.terms = Terms::of_probe(probe.terms.as_deref(), current.terms.as_deref());
+    probe
+}
+
 impl Caller {
     /// Sends the probes that the router wants, in the background.
-    pub(super) fn start_probes(self: &Arc<Self>, size: usize) {
-        let Some(part) = self.known_good.like(size) else {
+    pub(super) fn start_probes(self: &Arc<Self>, current: &Part) {
+        let Some(part) = self.known_good.like(current) else {
             return;
         };
         for session in self.router.take_due_probes() {
@@ -68,10 +73,10 @@ impl Caller {
 
     /// Puts a good request to the server that has just failed `suspect`.
     pub(super) async fn call_witness(&self, session: &Arc<Session>, suspect: &Part) -> Witness {
-        let good = self.known_good.like(suspect.size());
+        let good = self.known_good.like(suspect);
         let is_known = good.is_some();
         let blank = || suspect.copy(self.router.target.signature, usize::MAX, true);
-        let part = good.unwrap_or_else(blank);
+        let part = good.unwrap_or_else(|| with_headers_of(suspect, blank()));
         match self.probe(session, part.clone(), is_known).await {
             // A balancer that alternates between a broken server and a sound one would otherwise
             // give the event the first and its witness the second, every time.

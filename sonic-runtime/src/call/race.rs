@@ -162,7 +162,7 @@ impl Caller {
         let session = &flight.session;
         let server = &session.peer.label;
         let failure = match landing.result {
-            Ok(reply) => {
+            Ok(mut reply) => {
                 router.answered(flight, record);
                 let mut stats = router.pool.stats.lock();
                 stats.record_reply(server, reply.size);
@@ -170,14 +170,22 @@ impl Caller {
                     let plan = &session.plan;
                     stats.record_converters(&plan.model, plan.converters.to_string(), server);
                 }
+                drop(stats);
+                if let Some(rest) = &mut reply.rest {
+                    rest.lease = Some(landing.lease);
+                }
                 return Ok(reply);
             }
             Err(failure) => failure,
         };
         let attempt = failure.at(server, landing.queued, flight.sent_at.elapsed());
         tracing::debug!("an attempt failed on {attempt}");
-        let others = router.others(session);
-        let action = record.failed(&failure, attempt.clone(), &others, part.entries > 1);
+        let others = match part.step() {
+            Some(step) if !step.is_first => Vec::new(),
+            _ => router.others(session),
+        };
+        let divisible = part.entries > 1 && router.target.signature.is_plain();
+        let action = record.failed(&failure, attempt.clone(), &others, divisible);
         router.carry_out(action.server, session, &failure, attempt);
         Err(Loss {
             session: Arc::clone(session),

@@ -9,7 +9,8 @@ use sonic_proto::inference::ModelInferResponse;
 use sonic_proto::inference::model_infer_response::InferOutputTensor;
 use sonic_proto::split_converter;
 
-use crate::check::WireTensor;
+use super::responses::Rest;
+use crate::check::{Plan, WireTensor};
 use crate::failure::{Failure, Fault};
 use crate::pool::Session;
 use crate::tensor::split_string;
@@ -17,10 +18,13 @@ use crate::tensor::split_string;
 /// A reply that fits its request, still in the server's types.
 pub(super) struct Reply {
     pub(super) session: Arc<Session>,
-    /// In the order of the plan's outputs.
-    pub(super) tensors: Vec<ReplyTensor>,
+    pub(super) entries: usize,
+    /// In the order of the plan's outputs. `None` is one that was omitted.
+    pub(super) tensors: Vec<Option<ReplyTensor>>,
     /// The bytes that came, inline or through shared memory.
     pub(super) size: usize,
+    /// The responses that follow this one, from a decoupled model.
+    pub(super) rest: Option<Box<Rest>>,
 }
 
 pub(super) struct ReplyTensor {
@@ -55,10 +59,51 @@ impl Reply {
         entries: usize,
         shared: &[Option<Bytes>],
     ) -> Result<Self, Failure> {
-        let bad = |problem: String| Failure::new(Fault::BadReply, problem);
+        let response = ModelInferResponse::decode(message).map_err(malformed)?;
+        Self::of(session, &response, wire_size, entries, shared)
+    }
+
+    /// One of a decoupled model's responses, whose entries need not be those of the request.
+    pub(super) fn streamed(
+        session: &Arc<Session>,
+        response: &ModelInferResponse,
+        wire_size: usize,
+    ) -> Result<Self, Failure> {
         let plan = &session.plan;
-        let response = ModelInferResponse::decode(message)
-            .map_err(|error| bad(format!("the reply is malformed: {error}")))?;
+        let batch_size = plan.outputs.iter().find_map(|tensor| {
+            let output = response.outputs.iter().find(|own| is_called(own, tensor))?;
+            let dims = tensor.spec.dims;
+            let has_batch_axis = plan.batches && (output.shape.len() > dims.len() || dims == [1]);
+            output.shape.first().filter(|_| has_batch_axis)
+        });
+        let entries = batch_size.map_or(Some(1), |&size| usize::try_from(size).ok());
+        let entries = entries.filter(|&entries| entries <= plan.max_entries);
+        let entries = entries.ok_or_else(|| {
+            let most = plan.max_entries;
+            bad(format!("a response's batch is not of 0 to {most} entries"))
+        })?;
+        Self::of(session, response, wire_size, entries, &[])
+    }
+
+    /// Stands for the first response of a request that gets none.
+    pub(super) fn none(session: &Arc<Session>) -> Self {
+        Self {
+            session: Arc::clone(session),
+            entries: 0,
+            tensors: Vec::new(),
+            size: 0,
+            rest: None,
+        }
+    }
+
+    fn of(
+        session: &Arc<Session>,
+        response: &ModelInferResponse,
+        wire_size: usize,
+        entries: usize,
+        shared: &[Option<Bytes>],
+    ) -> Result<Self, Failure> {
+        let plan = &session.plan;
         for (what, asked, answered) in [
             ("model", &plan.model, &response.model_name),
             ("version", &plan.version, &response.model_version),
@@ -70,10 +115,9 @@ impl Reply {
             }
         }
 
-        let batch = plan.batches.then_some(entries);
         let tensors = plan.outputs.iter().enumerate().map(|(position, tensor)| {
             let shared = shared.get(position).and_then(Option::as_ref);
-            read(&response, tensor, batch, shared).map_err(|problem| {
+            read(response, plan, tensor, entries, shared).map_err(|problem| {
                 bad(format!(
                     "output `{}` of the reply {problem}",
                     tensor.spec.name
@@ -84,22 +128,41 @@ impl Reply {
             tensors: tensors.collect::<Result<_, _>>()?,
             session: Arc::clone(session),
             size: wire_size + shared.iter().flatten().map(Bytes::len).sum::<usize>(),
+            entries,
+            rest: None,
         })
     }
 }
 
+fn bad(problem: String) -> Failure {
+    Failure::new(Fault::BadReply, problem)
+}
+
+#[expect(clippy::needless_pass_by_value, reason = "it is given to `map_err`")]
+pub(super) fn malformed(error: prost::DecodeError) -> Failure {
+    bad(format!("the reply is malformed: {error}"))
+}
+
+/// FaaST leaves the converter out of its outputs' names.
+fn is_called(output: &InferOutputTensor, tensor: &WireTensor) -> bool {
+    output.name == tensor.name || split_converter(&output.name).0 == tensor.spec.name
+}
+
 fn read(
     response: &ModelInferResponse,
+    plan: &Plan,
     tensor: &WireTensor,
-    batch: Option<usize>,
+    entries: usize,
     shared: Option<&Bytes>,
-) -> Result<ReplyTensor, String> {
-    // Outputs come in any order, and FaaST leaves the converter out of their names.
+) -> Result<Option<ReplyTensor>, String> {
+    // Outputs come in any order.
     let outputs = response.outputs.iter().enumerate();
-    let mut named = outputs.filter(|(_, output)| {
-        output.name == tensor.name || split_converter(&output.name).0 == tensor.spec.name
-    });
-    let (position, output) = named.next().ok_or("is missing")?;
+    let mut named = outputs.filter(|(_, output)| is_called(output, tensor));
+    let (position, output) = match named.next() {
+        Some(found) => found,
+        None if tensor.spec.optional => return Ok(None),
+        None => return Err("is missing, and is not marked `optional`".to_owned()),
+    };
     if named.next().is_some() {
         return Err("is repeated".to_owned());
     }
@@ -109,14 +172,19 @@ fn read(
             output.datatype, tensor.datatype
         ));
     }
-    let dims = entry_dims(output, tensor, batch)?;
+    // A decoupled model often gives each response as one entry with no batch axis.
+    let is_bare = plan.decoupled && entries == 1 && output.shape.len() == tensor.spec.dims.len();
+    let dims = entry_dims(
+        output,
+        tensor,
+        (plan.batches && !is_bare).then_some(entries),
+    )?;
 
     let inline = response.raw_output_contents.get(position);
     // A server may ignore the region and answer inline.
     let data = inline.filter(|data| !data.is_empty()).or(shared).or(inline);
     let data = data.ok_or("has no raw data")?.clone();
 
-    let entries = batch.unwrap_or(1);
     // Zeros are skipped, so that they cannot hide a dimension that no view could have.
     let mut factors = dims.iter().copied().filter(|&dim| dim > 0).chain([entries]);
     if factors
@@ -137,7 +205,7 @@ fn read(
             ));
         }
     };
-    Ok(ReplyTensor { dims, data, bounds })
+    Ok(Some(ReplyTensor { dims, data, bounds }))
 }
 
 fn entry_dims(
@@ -158,6 +226,10 @@ fn entry_dims(
     let fitting = sizes(&output.shape).and_then(|mut dims| {
         if batch.is_some() && (dims.is_empty() || Some(dims.remove(0)) != batch) {
             return None;
+        }
+        // Python models often give one value for each entry as `[batch]`.
+        if batch.is_some() && dims.is_empty() && declared == [1] {
+            dims.push(1);
         }
         let fits = |(&dim, &declared): (&usize, &i64)| {
             declared == -1 || usize::try_from(declared) == Ok(dim)

@@ -12,6 +12,7 @@ use sonic_proto::inference::infer_parameter::ParameterChoice;
 use sonic_proto::inference::model_infer_request::{InferInputTensor, InferRequestedOutputTensor};
 use sonic_proto::inference::{InferParameter, ModelInferRequest};
 
+use super::options::Extras;
 use super::part::Part;
 use crate::buffer::BufferPool;
 use crate::check::{Codec, Plan, WireTensor};
@@ -24,6 +25,9 @@ use crate::{Compression, Result, Stats};
 
 /// The field number of `ModelInferRequest::raw_input_contents`.
 const RAW_INPUT_CONTENTS: u32 = 7;
+
+/// Has Triton mark the last response to a request, even if that takes an empty one.
+const MARK_THE_END: &str = "triton_enable_empty_final_response";
 
 /// Where each tensor starts in a region.
 const ALIGNMENT: usize = 64;
@@ -58,7 +62,8 @@ impl<'a> Request<'a> {
     pub(super) fn new(part: &'a Part) -> Self {
         Self {
             part,
-            may_share: true,
+            // A region that fails does so after the model has run, and a step cannot run again.
+            may_share: part.step().is_none(),
             earlier_tries: 0,
             converted: BTreeMap::new(),
             inline: None,
@@ -259,11 +264,9 @@ impl<'a> Request<'a> {
     /// With fixed shapes, the header depends only on the number of entries, which seldom changes.
     fn inline_header(&self, session: &Session) -> Bytes {
         let plan = &session.plan;
-        if plan
-            .inputs
-            .iter()
-            .any(|tensor| self.part.column(tensor.index).stride().is_none())
-        {
+        let varies = |tensor: &WireTensor| self.part.column(tensor.index).stride().is_none();
+        let adds = |extras: &Extras| !(extras.id.is_empty() && extras.parameters.is_empty());
+        if plan.inputs.iter().any(varies) || self.part.extras().is_some_and(adds) {
             return self.header(plan, None);
         }
         let mut last = session.last_header.lock();
@@ -304,13 +307,21 @@ impl<'a> Request<'a> {
                         shared.and_then(|(_, places)| places.outputs[position].as_ref()),
                     ),
                 });
-        let header = ModelInferRequest {
+        let mut header = ModelInferRequest {
             model_name: plan.model.clone(),
             model_version: plan.version.clone(),
             inputs: inputs.collect(),
             outputs: outputs.collect(),
             ..ModelInferRequest::default()
         };
+        if let Some(extras) = self.part.extras() {
+            header.id.clone_from(&extras.id);
+            header.parameters = wire_parameters(extras.parameters.clone());
+        }
+        if plan.decoupled {
+            let marks_the_end = [(MARK_THE_END, ParameterChoice::BoolParam(true))];
+            header.parameters.extend(wire_parameters(marks_the_end));
+        }
         header.encode_to_vec().into()
     }
 
@@ -344,12 +355,18 @@ fn pointer((region, place): (&str, &Range<usize>)) -> BTreeMap<String, InferPara
             ParameterChoice::Int64Param(signed(place.len())),
         ),
     ];
+    wire_parameters(parameters)
+}
+
+fn wire_parameters(
+    parameters: impl IntoIterator<Item = (impl Into<String>, ParameterChoice)>,
+) -> BTreeMap<String, InferParameter> {
     let parameter = |choice| InferParameter {
         parameter_choice: Some(choice),
     };
-    parameters
-        .map(|(key, choice)| (key.to_owned(), parameter(choice)))
-        .into()
+    (parameters.into_iter())
+        .map(|(key, choice)| (key.into(), parameter(choice)))
+        .collect()
 }
 
 fn signed(size: usize) -> i64 {

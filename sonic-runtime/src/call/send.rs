@@ -1,5 +1,6 @@
 //! Carries out the decisions that follow a part's failures, until it is answered or given up.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -8,39 +9,84 @@ use tokio::time::Instant;
 use super::Caller;
 use super::assemble::Piece;
 use super::part::Part;
+use super::reply::Reply;
 use super::request::Request;
 use crate::Result;
 use crate::failure::Fault;
 use crate::pool::{Session, SizeClass};
 use crate::retry::{Record, Rules, Step, Witness};
 
+/// How the tries of a part have ended, short of an error.
+pub(super) enum Delivery {
+    Answered(Reply),
+    /// It has to go as these smaller parts.
+    Split(Vec<Part>),
+}
+
 impl Caller {
     pub(super) async fn send(self: &Arc<Self>, part: Part) -> Result<Vec<Piece>> {
+        match self.deliver(&part).await? {
+            Delivery::Answered(reply) => Ok(Piece::cut(&part, reply)),
+            Delivery::Split(smaller) => self.send_all(smaller).await,
+        }
+    }
+
+    pub(super) async fn deliver(self: &Arc<Self>, part: &Part) -> Result<Delivery> {
+        let mut record = Record::new(Rules {
+            repeatable: part.step().is_none(),
+            hedged: !self.router.target.signature.decoupled,
+            bound: part.step().is_some_and(|step| !step.is_first),
+            ..Rules::new(&self.router.pool.settings)
+        });
+        let deadline = {
+            let trying = pin!(self.keep_trying(part, &mut record));
+            let Some(deadline) = part.deadline() else {
+                return trying.await;
+            };
+            let executor = &self.router.pool.executor;
+            if !deadline.has_passed()
+                && let Some(ended) = executor.until(Some(deadline.at), trying).await
+            {
+                return ended;
+            }
+            deadline
+        };
+        record.end_with(deadline.in_the_client());
+        Err(record.error(&self.router.target.name, Step::GiveUp).into())
+    }
+
+    async fn keep_trying(self: &Arc<Self>, part: &Part, record: &mut Record) -> Result<Delivery> {
         let (router, pool) = (&self.router, &self.router.pool);
         let (size, strict) = (part.size(), pool.settings.strict_conversion);
-        let mut request = Request::new(&part);
-        let mut record = Record::new(Rules::new(&pool.settings));
+        let mut request = Request::new(part);
         let mut trial = None;
-        let smaller = loop {
+        loop {
             let waiting_since = Instant::now();
-            let (step, loss) = match router.lease(SizeClass::of(size), &record).await {
+            let later_step = part.step().filter(|step| !step.is_first);
+            let leased = match later_step.and_then(|step| step.home.lock().clone()) {
+                Some(home) => Box::pin(router.lease_at(home, SizeClass::of(size))).await,
+                None => router.lease(SizeClass::of(size), record).await,
+            };
+            let (step, loss) = match leased {
                 Err(reasons) => (record.found_no_server(reasons), None),
                 Ok(lease) => {
                     if router.wants_probes() {
-                        self.start_probes(size);
+                        self.start_probes(part);
                     }
                     // Limits and converters differ between servers, so this waits for the choice.
-                    if let Some(smaller) = self.split(&part, lease.session())? {
-                        break smaller;
+                    if let Some(smaller) = self.split(part, lease.session())? {
+                        return Ok(Delivery::Split(smaller));
                     }
                     request.convert(&lease.session().plan, &self.pools.converted, strict)?;
-                    match self
-                        .race(lease, waiting_since, &mut request, &mut record)
-                        .await
-                    {
+                    if let Some(step) = part.step() {
+                        *step.home.lock() = Some(Arc::clone(lease.session()));
+                    }
+                    match self.race(lease, waiting_since, &mut request, record).await {
                         Ok(reply) => {
-                            self.known_good.offer(&part, size, router.target.signature);
-                            return Ok(Piece::cut(&part, reply));
+                            if part.step().is_none() {
+                                self.known_good.offer(part, size, router.target.signature);
+                            }
+                            return Ok(Delivery::Answered(reply));
                         }
                         Err(loss) => (loss.step, Some(loss)),
                     }
@@ -52,7 +98,7 @@ impl Caller {
                     if trial.is_none() {
                         trial = Some(self.trial.lock().await);
                     }
-                    let witness = Box::pin(self.call_witness(&loss.session, &part)).await;
+                    let witness = Box::pin(self.call_witness(&loss.session, part)).await;
                     trial.take_if(|_| witness == Witness::Unanswered);
                     record.witnessed(&loss.failure, witness)
                 }
@@ -69,7 +115,7 @@ impl Caller {
             };
             match step {
                 Step::Redeliver => {}
-                Step::Split => break part.halves(),
+                Step::Split => return Ok(Delivery::Split(part.halves())),
                 Step::Retry(pause) => {
                     pool.stats.lock().retries += 1;
                     if !pause.is_zero() {
@@ -77,12 +123,10 @@ impl Caller {
                     }
                 }
                 Step::Reject | Step::GiveUp | Step::CallWitness => {
-                    return Err(record.into_error(&router.target.name, step).into());
+                    return Err(record.error(&router.target.name, step).into());
                 }
             }
-        };
-        drop((request, trial));
-        self.send_all(smaller).await
+        }
     }
 
     /// Splits the part if one request to this server cannot carry it.

@@ -1,5 +1,6 @@
 //! Compares what a server offers with what was compiled in, and plans the requests to it.
 
+use sonic_proto::inference::model_config::SchedulingChoice;
 use sonic_proto::inference::model_metadata_response::TensorMetadata;
 use sonic_proto::split_converter;
 
@@ -18,6 +19,8 @@ pub(crate) struct Plan {
     /// Whether tensors have a batch dimension.
     pub(crate) batches: bool,
     pub(crate) max_entries: usize,
+    /// Whether a request gets any number of responses.
+    pub(crate) decoupled: bool,
     /// In the server's order, because FaaST reads them by position.
     pub(crate) inputs: Vec<WireTensor>,
     pub(crate) outputs: Vec<WireTensor>,
@@ -86,6 +89,7 @@ pub(crate) fn compare(
     comparison.required_inputs();
     let wanted = target.outputs.iter().copied();
     let outputs = comparison.tensors("output", signature.outputs, wanted, &offer.metadata.outputs);
+    comparison.kind();
     comparison.checksums();
 
     if !comparison.differences.is_empty() {
@@ -98,6 +102,7 @@ pub(crate) fn compare(
         version: offer.version.clone().unwrap_or_default(),
         batches: signature.batches(),
         max_entries,
+        decoupled: signature.decoupled,
         inputs,
         outputs,
         converters: comparison.converters,
@@ -236,6 +241,32 @@ impl Comparison<'_> {
             };
             self.differences.push(format!("input `{name}`: {problem}"));
         }
+    }
+
+    /// A stream suits any model, and an ensemble's config does not show its steps' sequences.
+    fn kind(&mut self) {
+        let (Ok(config), ours) = (&self.offer.config, self.target.signature) else {
+            return;
+        };
+        let policy = config.model_transaction_policy.as_ref();
+        if policy.is_some_and(|policy| policy.decoupled) && !ours.decoupled {
+            let problem = "the server's model is decoupled, but the config does not say so; \
+                           `#[sonic(decoupled)]` does";
+            self.differences.push(problem.to_owned());
+        }
+        let takes_sequences = match &config.scheduling_choice {
+            Some(SchedulingChoice::EnsembleScheduling(_)) => return,
+            Some(SchedulingChoice::SequenceBatching(batching)) if batching.iterative_sequence => {
+                return;
+            }
+            choice => matches!(choice, Some(SchedulingChoice::SequenceBatching(_))),
+        };
+        let problem = match (ours.sequence.is_some(), takes_sequences) {
+            (true, false) => "the config is of a sequence model, but the server's keeps no state",
+            (false, true) => "the server's model takes sequences, but the config does not say so",
+            _ => return,
+        };
+        self.differences.push(problem.to_owned());
     }
 
     /// Compares the keys that both sides list, and warns of those that only we do.

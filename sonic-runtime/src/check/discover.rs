@@ -1,6 +1,7 @@
 //! Asks a server what it has. Only metadata is needed: the index and the config may be refused,
 //! restricted or not routed.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -40,6 +41,13 @@ impl Offer {
             .ok()
             .and_then(|config| config.parameters.get(STAND_IN_PARAMETER));
         parameter.is_some_and(|parameter| parameter.string_value == "true")
+    }
+
+    /// The server's other versions, if it was asked for none in particular. The highest is first.
+    pub(crate) fn earlier_versions(&self) -> Vec<&str> {
+        let mut versions = highest_first(&self.metadata.versions);
+        versions.retain(|&own| Some(own) != self.version.as_deref());
+        versions
     }
 
     pub(super) fn checksums(&self) -> BTreeMap<&str, &str> {
@@ -110,13 +118,11 @@ impl<'a> Inquiry<'a> {
         let offered = &metadata.versions;
         let version = match version {
             Some(wanted) if !offered.is_empty() && !offered.iter().any(|own| own == wanted) => {
-                let message = format!("it has versions [{}], but not {wanted}", offered.join(", "));
-                return Err(Failure::new(Fault::ModelNotFound, message));
+                let problem = pin_is_not_offered(wanted, offered);
+                return Err(Failure::new(Fault::ModelNotFound, problem));
             }
             Some(wanted) => Some(wanted.to_owned()),
-            None => (offered.iter())
-                .max_by_key(|version| version.parse::<u64>().ok())
-                .cloned(),
+            None => highest_first(offered).first().map(|&own| own.to_owned()),
         };
 
         let mut config = self.config(version.as_deref()).await?;
@@ -183,7 +189,7 @@ impl<'a> Inquiry<'a> {
         }
     }
 
-    /// Adds what the index says to a failure of metadata.
+    /// Adds to a failure of metadata which versions there are, and what the index says.
     async fn explain(
         &self,
         mut failure: Failure,
@@ -198,6 +204,12 @@ impl<'a> Inquiry<'a> {
         if !failure.is_about_the_model() {
             return failure;
         }
+        if let Some(pin) = version
+            && let Ok(ModelMetadataResponse { versions, .. }) = self.metadata(None).await
+            && versions.iter().any(|own| own != pin)
+        {
+            failure = failure.and("; ").and(&pin_is_not_offered(pin, &versions));
+        }
         let index = match index {
             Some(index) => index,
             None => self.index().await.unwrap_or_else(Err),
@@ -210,6 +222,20 @@ impl<'a> Inquiry<'a> {
             Err(_) => failure,
         }
     }
+}
+
+fn highest_first(versions: &[String]) -> Vec<&str> {
+    let mut versions: Vec<_> = versions.iter().map(String::as_str).collect();
+    versions.sort_by_key(|version| Reverse(version.parse::<u64>().ok()));
+    versions
+}
+
+fn pin_is_not_offered(pin: &str, offered: &[String]) -> String {
+    format!(
+        "it has versions [{}], but not {pin}, to which this client is pinned; set `model_version` \
+         to one of them, or to \"latest\" to follow rollouts",
+        offered.join(", ")
+    )
 }
 
 /// Why `model` is not ready, and if it is not found, which models are.

@@ -1,19 +1,54 @@
 //! The model that a handle calls: its signature with the settings applied.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use sonic_proto::split_converter;
+use sonic_proto::{LATEST_VERSION, split_converter};
 
 use crate::convert::Conversion;
 use crate::model::{Signature, TensorSpec};
 use crate::{Result, Settings};
+
+/// Which of a model's versions to call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Version {
+    /// The first server's highest, from then on.
+    FirstSeen,
+    Numbered(String),
+    /// Each server's highest that matches, as that changes.
+    Latest,
+}
+
+impl Version {
+    pub(crate) fn parse(text: Option<&str>) -> Result<Self, String> {
+        match text.unwrap_or_default() {
+            "" => Ok(Self::FirstSeen),
+            LATEST_VERSION => Ok(Self::Latest),
+            text => match text.trim().parse::<u64>() {
+                Ok(number) => Ok(Self::Numbered(number.to_string())),
+                Err(_) => Err(format!("{text:?} is not a version number, nor \"latest\"")),
+            },
+        }
+    }
+
+    pub(crate) fn number(&self) -> Option<&str> {
+        match self {
+            Self::Numbered(number) => Some(number),
+            Self::FirstSeen | Self::Latest => None,
+        }
+    }
+}
 
 #[derive(Debug)]
 pub(crate) struct Target {
     pub(crate) signature: &'static Signature,
     /// The model's name on the servers.
     pub(crate) name: String,
-    pub(crate) version: Option<String>,
+    pub(crate) version: Version,
+    /// The deadline of each attempt. Zero is none.
+    pub(crate) timeout: Duration,
+    /// For each server.
+    pub(crate) max_in_flight: usize,
     /// The outputs to ask for, as indices into the signature's.
     pub(crate) outputs: Vec<usize>,
     /// The converters that the settings name, by tensor.
@@ -54,19 +89,21 @@ impl Target {
             );
         }
 
-        let version = own.version.or_else(|| signature.version.map(str::to_owned));
-        let version = version.filter(|version| !version.is_empty());
-        let version = version.map(|version| match version.trim().parse::<u64>() {
-            Ok(number) => Ok(number.to_string()),
-            Err(_) => Err(invalid(
-                "model_version",
-                format!("{version:?} is not a version number"),
-            )),
-        });
+        let version = Version::parse(own.version.as_deref().or(signature.version));
+        let most = settings.max_in_flight;
+        let max_in_flight = own.max_in_flight.unwrap_or(most);
+        if !(1..=most).contains(&max_in_flight) {
+            let problem = format!(
+                "it is {max_in_flight}, but must be from 1 to the client's `max_in_flight`, {most}"
+            );
+            return Err(invalid("max_in_flight", problem));
+        }
         Ok(Self {
             signature,
             name: own.name.unwrap_or_else(|| signature.name.to_owned()),
-            version: version.transpose()?,
+            version: version.map_err(|problem| invalid("model_version", problem))?,
+            timeout: own.timeout.unwrap_or(settings.timeout),
+            max_in_flight,
             outputs,
             converters,
         })

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use futures_util::stream::{Stream, StreamExt};
 
-use super::Model;
-use crate::{Producer, Result};
+use super::{Model, Versioned};
+use crate::{CallOptions, Producer, Result};
 
 /// A producer whose model has been found on a server.
 ///
@@ -19,10 +19,21 @@ pub struct Connected<P> {
 }
 
 impl<P: Producer> Connected<P> {
-    pub(super) fn new(producer: P, model: Model<P>) -> Self {
+    /// Joins a producer to a model that is [lazy](crate::Client::model_lazy), has options, or is a
+    /// [closure](crate::testing::model).
+    pub fn new(producer: P, model: Model<P>) -> Self {
         Self {
             producer: Arc::new(producer),
             model,
+        }
+    }
+
+    /// The same producer, on [`Model::with`] these options.
+    #[must_use]
+    pub fn with(&self, options: CallOptions) -> Self {
+        Self {
+            producer: Arc::clone(&self.producer),
+            model: self.model.with(options),
         }
     }
 
@@ -48,6 +59,19 @@ impl<P: Producer> Connected<P> {
         let state = self.producer.acquire(event, &mut inputs)?;
         let outputs = self.model.infer(inputs).await?;
         self.producer.produce(event, state, &outputs)
+    }
+
+    /// Like [`process`](Self::process), and tells which version of the model answered.
+    ///
+    /// # Errors
+    ///
+    /// As for [`process`](Self::process).
+    pub async fn process_versioned(&self, event: &P::Event) -> Result<Versioned<P::Product>> {
+        let mut inputs = self.model.inputs();
+        let state = self.producer.acquire(event, &mut inputs)?;
+        let Versioned { value, versions } = self.model.infer_versioned(inputs).await?;
+        let value = self.producer.produce(event, state, &value)?;
+        Ok(Versioned { value, versions })
     }
 
     /// Like [`process`](Self::process), from a thread that may block, such as one of rayon's.

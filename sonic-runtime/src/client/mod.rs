@@ -1,7 +1,10 @@
 //! The client, and the handles that it gives out.
 
 mod connected;
+mod control;
 mod model;
+mod responses;
+mod sequence;
 
 use std::fmt;
 use std::sync::Arc;
@@ -9,14 +12,16 @@ use std::sync::Arc;
 use prost::Message;
 
 pub use self::connected::Connected;
-pub use self::model::Model;
-use crate::call::Caller;
+pub use self::control::{Control, IndexEntry, ModelState, ModelStatistics, Tally};
+pub use self::model::{Model, Versioned};
+pub use self::responses::Responses;
+pub use self::sequence::Sequence;
 use crate::check::Target;
 #[cfg(feature = "job")]
 pub(crate) use crate::error::with_sources;
 use crate::model::Signature;
 use crate::pool::{Pool, Router, first_offer};
-use crate::{Producer, Result, Settings, SonicModel, Stats};
+use crate::{AnyModel, Producer, Result, Settings, Stats};
 
 /// A pool of servers, with one connection to each, for any number of models and producers.
 ///
@@ -45,8 +50,24 @@ impl Client {
     /// # Errors
     ///
     /// If the model's settings do not fit it, or no server has a matching model in time.
-    pub async fn model<M: SonicModel>(&self) -> Result<Model<M>> {
-        Ok(Model::new(self.caller(M::SIGNATURE).await?))
+    pub async fn model<M: AnyModel>(&self) -> Result<Model<M>> {
+        Ok(Model::new(self.router(M::SIGNATURE).await?, None))
+    }
+
+    /// A handle that contacts no server until it is used, for a service that may start before them.
+    ///
+    /// Its calls wait for a server as they would during an outage, and [`Model::ready`] tells
+    /// whether there is one. The local fallback never serves it in place of a missing model.
+    ///
+    /// # Errors
+    ///
+    /// If the model's settings do not fit it.
+    pub fn model_lazy<M: AnyModel>(&self) -> Result<Model<M>> {
+        let target = Target::new(M::SIGNATURE, &self.pool.settings)?;
+        Ok(Model::new(
+            Router::lazy(Arc::clone(&self.pool), target)?,
+            None,
+        ))
     }
 
     /// Like [`model`](Self::model), from a thread that may block.
@@ -54,7 +75,7 @@ impl Client {
     /// # Errors
     ///
     /// As for [`model`](Self::model).
-    pub fn model_blocking<M: SonicModel>(&self) -> Result<Model<M>> {
+    pub fn model_blocking<M: AnyModel>(&self) -> Result<Model<M>> {
         self.pool.executor.block_on(self.model())
     }
 
@@ -74,6 +95,24 @@ impl Client {
     /// As for [`model`](Self::model).
     pub fn connect_blocking<P: Producer>(&self, producer: P) -> Result<Connected<P>> {
         self.pool.executor.block_on(self.connect(producer))
+    }
+
+    /// Each server of the settings, or each address of its name, for questions and orders.
+    ///
+    /// # Errors
+    ///
+    /// If the client's runtime has stopped.
+    pub async fn servers(&self) -> Result<Vec<Control>> {
+        let pool = Arc::clone(&self.pool);
+        let finding = async move {
+            let peers = pool.resolved_peers().await.into_iter();
+            let control = |peer| {
+                let pool = Arc::clone(&pool);
+                Control { pool, peer }
+            };
+            Ok(peers.map(control).collect())
+        };
+        self.pool.executor.run(finding).await
     }
 
     /// The counters, as they are now.
@@ -105,10 +144,10 @@ impl Client {
         });
     }
 
-    async fn caller(&self, signature: &'static Signature) -> Result<Caller> {
+    async fn router(&self, signature: &'static Signature) -> Result<Arc<Router>> {
         let target = Target::new(signature, &self.pool.settings)?;
         let starting = Router::start(Arc::clone(&self.pool), target);
-        Ok(Caller::new(self.pool.executor.run(starting).await?))
+        self.pool.executor.run(starting).await
     }
 
     /// For `sonic-codegen check --server`: the version that matched, if the server has versions.
@@ -117,8 +156,7 @@ impl Client {
         Ok(self
             .pool
             .executor
-            .block_on(self.caller(signature))?
-            .router
+            .block_on(self.router(signature))?
             .version())
     }
 

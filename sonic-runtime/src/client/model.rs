@@ -8,32 +8,39 @@ use std::sync::Arc;
 
 use tracing::Instrument;
 
-use crate::call::Caller;
-use crate::pool::Pool;
-use crate::{Result, SonicModel};
+use super::{Responses, Sequence};
+use crate::call::double::Double;
+use crate::call::{Caller, Terms};
+use crate::kind::{Decoupled, TakesSequences};
+use crate::model::{InputBatch, OutputBatch};
+use crate::pool::{Pool, Router};
+use crate::{AnyModel, CallOptions, Result, SonicModel};
 
-/// A model that has been found on a server: fill its inputs, and get its outputs.
+/// A model on the servers: fill its inputs, and get its outputs.
 ///
 /// It comes from [`Client::model`](crate::Client::model). Clones share their buffers and servers.
+///
+/// How it is called depends on its [kind](crate::kind).
 pub struct Model<M> {
-    caller: Arc<Caller>,
+    pub(super) caller: Arc<Caller>,
+    options: Option<Arc<CallOptions>>,
+    /// What answers in place of a server, in a test.
+    pub(super) double: Option<Double>,
     model: PhantomData<fn() -> M>,
 }
 
+/// A model's outputs or a producer's product, and which version of the model it came from.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Versioned<T> {
+    /// What the call gave.
+    pub value: T,
+    /// One version, unless the call took several requests during a rollout: then the lowest is first.
+    /// None, if there were no entries or the server knows no versions.
+    pub versions: Vec<String>,
+}
+
 impl<M: SonicModel> Model<M> {
-    pub(super) fn new(caller: Caller) -> Self {
-        Self {
-            caller: Arc::new(caller),
-            model: PhantomData,
-        }
-    }
-
-    /// An empty batch, whose memory comes from this model's pool.
-    #[must_use]
-    pub fn inputs(&self) -> M::Inputs {
-        M::wrap_inputs(self.caller.new_batch())
-    }
-
     /// Runs the model on every entry, and gives the outputs in the same order.
     ///
     /// No entries make no request. Entries of different shapes, or more than a server takes, make
@@ -44,16 +51,39 @@ impl<M: SonicModel> Model<M> {
     ///
     /// If an input was not filled or cannot be sent, or if retries have not led to an answer.
     pub async fn infer(&self, inputs: M::Inputs) -> Result<M::Outputs> {
-        Ok(M::wrap_outputs(
-            self.caller.call(M::unwrap_inputs(inputs)).await?,
-        ))
+        let outputs = self.call(M::unwrap_inputs(inputs), None).await?;
+        Ok(M::wrap_outputs(outputs))
+    }
+
+    /// Like [`infer`](Self::infer), and tells which version answered.
+    ///
+    /// # Errors
+    ///
+    /// As for [`infer`](Self::infer).
+    pub async fn infer_versioned(&self, inputs: M::Inputs) -> Result<Versioned<M::Outputs>> {
+        let mut versions = Vec::new();
+        let outputs = self.call(M::unwrap_inputs(inputs), Some(&mut versions));
+        let value = M::wrap_outputs(outputs.await?);
+        Ok(Versioned { value, versions })
+    }
+
+    async fn call(
+        &self,
+        batch: InputBatch,
+        versions: Option<&mut Vec<String>>,
+    ) -> Result<OutputBatch> {
+        let terms = self.terms()?.map(Arc::new);
+        match &self.double {
+            None => self.caller.call(batch, terms, versions).await,
+            Some(double) => double.call(batch),
+        }
     }
 
     /// Like [`infer`](Self::infer), on a task of its own. Its request then ends, and frees its
     /// place on the server, even while nobody polls this future.
     pub(super) async fn infer_on_task(&self, inputs: M::Inputs) -> Result<M::Outputs> {
-        let (caller, batch) = (Arc::clone(&self.caller), M::unwrap_inputs(inputs));
-        let call = async move { caller.call(batch).await }.in_current_span();
+        let (model, batch) = (self.clone(), M::unwrap_inputs(inputs));
+        let call = async move { model.call(batch, None).await }.in_current_span();
         Ok(M::wrap_outputs(self.pool().executor.run(call).await?))
     }
 
@@ -65,6 +95,81 @@ impl<M: SonicModel> Model<M> {
     pub fn infer_blocking(&self, inputs: M::Inputs) -> Result<M::Outputs> {
         self.pool().executor.block_on(self.infer(inputs))
     }
+}
+
+impl<M: AnyModel<Kind = Decoupled>> Model<M> {
+    /// Sends the entries as one request, and gives its responses once the first has come.
+    ///
+    /// Until then the request is retried as [`infer`](Self::infer) would.
+    ///
+    /// # Errors
+    ///
+    /// If the entries do not make one request, or if retries have not led to a response.
+    pub async fn infer_stream(&self, inputs: M::Inputs) -> Result<Responses<'static, M>> {
+        let (batch, terms) = (M::unwrap_inputs(inputs), self.terms()?);
+        let flow = match &self.double {
+            None => self.caller.open(&self.caller.whole(batch, terms)?).await?,
+            Some(double) => double.open(&self.caller, batch)?,
+        };
+        Ok(Responses::new(flow))
+    }
+}
+
+impl<M: AnyModel<Kind: TakesSequences>> Model<M> {
+    /// Begins a sequence. Nothing is sent until its first step.
+    #[must_use]
+    pub fn sequence(&self) -> Sequence<M> {
+        let double = self.double.as_ref().map(Double::with_fresh_state);
+        Sequence::new(Self {
+            double,
+            ..self.clone()
+        })
+    }
+}
+
+impl<M: AnyModel> Model<M> {
+    pub(crate) fn new(router: Arc<Router>, double: Option<Double>) -> Self {
+        Self {
+            caller: Arc::new(Caller::new(router)),
+            options: None,
+            double,
+            model: PhantomData,
+        }
+    }
+
+    /// An empty batch, whose memory comes from this model's pool.
+    #[must_use]
+    pub fn inputs(&self) -> M::Inputs {
+        M::wrap_inputs(self.caller.new_batch())
+    }
+
+    /// A handle to the same model, all of whose calls have these options. Those of this handle
+    /// fill the gaps. It is cheap enough to make for each call.
+    #[must_use]
+    pub fn with(&self, options: CallOptions) -> Self {
+        Self {
+            options: Some(Arc::new(options.over(self.options.as_deref()))),
+            ..self.clone()
+        }
+    }
+
+    /// Asks the servers now, and returns as soon as one has a model that matches. It suits a
+    /// service's readiness probe.
+    ///
+    /// # Errors
+    ///
+    /// If none has, with each server's reason. Nothing is retried.
+    pub async fn ready(&self) -> Result<()> {
+        if self.double.is_some() {
+            return Ok(());
+        }
+        let router = Arc::clone(&self.caller.router);
+        (self
+            .pool()
+            .executor
+            .run(async move { router.ready().await }))
+        .await
+    }
 
     /// The model's name on the servers.
     #[must_use]
@@ -72,7 +177,8 @@ impl<M: SonicModel> Model<M> {
         &self.caller.router.target.name
     }
 
-    /// The version that every call uses, unless the servers so far know no versions.
+    /// The version that every call uses, unless the servers so far know no versions. If the
+    /// `latest` is followed, it is the highest in use.
     #[must_use]
     pub fn version(&self) -> Option<String> {
         self.caller.router.version()
@@ -98,6 +204,11 @@ impl<M: SonicModel> Model<M> {
         converters
     }
 
+    /// Those of a call that starts now, if it has options.
+    pub(super) fn terms(&self) -> Result<Option<Terms>> {
+        self.options.as_deref().map(Terms::new).transpose()
+    }
+
     pub(super) fn pool(&self) -> &Pool {
         &self.caller.router.pool
     }
@@ -107,12 +218,14 @@ impl<M> Clone for Model<M> {
     fn clone(&self) -> Self {
         Self {
             caller: Arc::clone(&self.caller),
+            options: self.options.clone(),
+            double: self.double.clone(),
             model: PhantomData,
         }
     }
 }
 
-impl<M: SonicModel> fmt::Debug for Model<M> {
+impl<M: AnyModel> fmt::Debug for Model<M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut model = f.debug_struct("Model");
         model

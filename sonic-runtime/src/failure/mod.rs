@@ -30,7 +30,11 @@ pub(crate) enum Fault {
     Disconnected,
     /// The connection's token was refused, and has been renewed since.
     StaleSecret,
+    /// The version that was the latest has been unloaded.
+    StaleVersion,
     TimedOut,
+    /// The call's own deadline has passed, which may have been too short for any server.
+    PastDeadline,
     Overloaded,
     Unavailable,
     /// The server could not use the request's shared memory.
@@ -47,6 +51,10 @@ pub(crate) enum Fault {
     ModelNotFound,
     Mismatch,
     Denied,
+    /// A call with headers of its own was denied, which says nothing of other calls.
+    CallDenied,
+    /// The server does not know the sequence that a step belongs to.
+    UnknownSequence,
     Unsupported,
     /// A check of every server found none to send the request to.
     NoServer,
@@ -80,15 +88,17 @@ impl Fault {
     pub(crate) fn cause(self) -> Cause {
         match self {
             Self::Disconnected | Self::NoServer => Cause::Unreachable,
-            Self::TimedOut => Cause::TimedOut,
+            Self::TimedOut | Self::PastDeadline => Cause::TimedOut,
             Self::Overloaded => Cause::Overloaded,
-            Self::Unavailable | Self::StaleSecret | Self::Region => Cause::Unavailable,
+            Self::Unavailable | Self::StaleSecret | Self::Region | Self::UnknownSequence => {
+                Cause::Unavailable
+            }
             Self::ModelFailed => Cause::ModelFailed,
             Self::BadData => Cause::Rejected,
             Self::BadReply => Cause::BadReply,
-            Self::ModelNotFound => Cause::ModelNotFound,
+            Self::ModelNotFound | Self::StaleVersion => Cause::ModelNotFound,
             Self::Mismatch => Cause::Mismatch,
-            Self::Denied => Cause::Denied,
+            Self::Denied | Self::CallDenied => Cause::Denied,
             Self::RequestTooLarge | Self::ReplyTooLarge | Self::Unsupported => Cause::Unsupported,
         }
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use h2::Reason;
 use http::StatusCode;
 
-use super::{Failure, Fault, Reach, RegionTrouble};
+use super::{Failure, Fault, Reach, RegionTrouble, printable};
 
 /// A gRPC status code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,6 +83,7 @@ const PHRASES: &[(Code, &str, Fault, Reach)] = &[
     (Code::InvalidArgument, "byte size limit", Fault::ReplyTooLarge, Reach::MayHaveRun),
     (Code::InvalidArgument, "batch-size must be <=", Fault::RequestTooLarge, Reach::Refused),
     (Code::InvalidArgument, "version should be", Fault::Unsupported, Reach::Refused),
+    (Code::InvalidArgument, "specify the start flag", Fault::UnknownSequence, Reach::Refused),
     // The check has settled names and types, so these are about the model and not the data.
     (Code::InvalidArgument, "missing required input", Fault::Mismatch, Reach::Refused),
     (Code::InvalidArgument, "inputs but got", Fault::Mismatch, Reach::Refused),
@@ -95,6 +96,17 @@ const PHRASES: &[(Code, &str, Fault, Reach)] = &[
     (Code::Unknown, "payload too large", Fault::RequestTooLarge, Reach::MayHaveRun),
 ];
 
+/// The codes of the [`PHRASES`] that are Triton's own, and not a gRPC library's.
+const TRITONS_CODES: [Code; 4] = [
+    Code::Unavailable,
+    Code::NotFound,
+    Code::Internal,
+    Code::InvalidArgument,
+];
+
+/// How Triton says that a request's data is bad.
+const BAD_DATA: [&str; 2] = ["unexpected shape for input", "input byte size mismatch"];
+
 impl Failure {
     /// A gRPC status other than OK.
     pub(crate) fn from_status(code: Code, message: &str) -> Self {
@@ -105,6 +117,12 @@ impl Failure {
             .find(|&&(own, phrase, ..)| own == code && says(phrase));
         let (fault, reach) =
             known.map_or_else(|| by_code(code), |&(.., fault, reach)| (fault, reach));
+        // One step of an ensemble may refuse what an earlier one has run on.
+        let reach = if says("in ensemble") {
+            Reach::MayHaveRun
+        } else {
+            reach
+        };
         let region = says("shared memory").then(|| match code {
             Code::NotFound => RegionTrouble::Unknown,
             _ if says("in use") => RegionTrouble::InUse,
@@ -113,6 +131,24 @@ impl Failure {
         Self {
             region,
             ..Self::with_code(code, fault, reach, message)
+        }
+    }
+
+    /// An error within `ModelStreamInfer`, which has no code. It is taken for the status that Triton
+    /// gives that message in a unary call.
+    pub(crate) fn from_stream_error(message: &str) -> Self {
+        let lowercase = message.to_ascii_lowercase();
+        let tritons = PHRASES
+            .iter()
+            .filter(|(code, ..)| TRITONS_CODES.contains(code));
+        let code = (tritons.map(|&(code, phrase, ..)| (code, phrase)))
+            .chain(BAD_DATA.map(|phrase| (Code::InvalidArgument, phrase)))
+            .find(|(_, phrase)| lowercase.contains(phrase))
+            .map_or(Code::Internal, |(code, _)| code);
+        Self {
+            code: None,
+            message: printable(message),
+            ..Self::from_status(code, message)
         }
     }
 
@@ -197,6 +233,8 @@ mod tests {
             (5, "Request for unknown model: 'm' is not found", Fault::ModelNotFound, false),
             (5, "[request id: 7] 'm' has no available versions", Fault::Unavailable, false),
             (14, "Exceeds maximum queue size", Fault::Overloaded, false),
+            (14, "in ensemble 'e', Exceeds maximum queue size", Fault::Overloaded, true),
+            (3, "request for sequence 7 to model 'm' must specify the START flag", Fault::UnknownSequence, false),
             (14, "Request timeout expired", Fault::Overloaded, false),
             (14, "GRPC server is shutting down", Fault::Unavailable, true),
             (14, "This protocol is restricted, expecting header", Fault::Denied, false),
@@ -217,6 +255,21 @@ mod tests {
                 (fault, may_have_run),
                 "{message}"
             );
+        }
+    }
+
+    #[test]
+    fn an_error_in_a_stream_goes_by_its_text_alone() {
+        for (message, fault) in [
+            ("Exceeds maximum queue size", Fault::Overloaded),
+            (
+                "unexpected shape for input 'x' for model 'm'",
+                Fault::BadData,
+            ),
+            ("ValueError: the prompt is too large", Fault::ModelFailed),
+        ] {
+            let failure = Failure::from_stream_error(message);
+            assert_eq!((failure.fault, failure.message.as_str()), (fault, message));
         }
     }
 

@@ -14,8 +14,8 @@ use super::write::ModelIdentity;
 use crate::model::Signature;
 use crate::settings::hint;
 use crate::{
-    BoxError, Client, Connected, Cores, Error, Fallback, Model, Producer, Result, SettingsFile,
-    SonicModel,
+    AnyModel, BoxError, Client, Connected, Cores, Error, Fallback, Model, Producer, Result,
+    SettingsFile,
 };
 
 /// The most bytes of fixed-size tensors that the events in flight may hold.
@@ -61,7 +61,7 @@ impl Setup {
     /// # Errors
     ///
     /// As for [`Client::model`].
-    pub async fn model<M: SonicModel>(&self) -> Result<Model<M>> {
+    pub async fn model<M: AnyModel>(&self) -> Result<Model<M>> {
         let model = self.client.model().await?;
         self.note(&model);
         Ok(model)
@@ -91,7 +91,7 @@ impl Setup {
         })
     }
 
-    fn note<M: SonicModel>(&self, model: &Model<M>) {
+    fn note<M: AnyModel>(&self, model: &Model<M>) {
         let model = model.clone();
         let describe = Box::new(move || ModelIdentity::new(&model));
         self.connected.borrow_mut().push((M::SIGNATURE, describe));

@@ -1,9 +1,9 @@
 //! The storage that generated `…Inputs` and `…Outputs` structs wrap.
 
 use std::borrow::Borrow;
-use std::slice;
+use std::{iter, slice};
 
-use super::{Column, Signature};
+use super::{Column, Signature, TensorSpec};
 use crate::Result;
 use crate::buffer::BufferPool;
 use crate::tensor::{
@@ -17,45 +17,38 @@ pub fn bytes_of<A: Array>(entries: &[A]) -> &[u8] {
 
 /// The entries that one call will send.
 #[derive(Debug)]
-pub struct InputBatch {
-    pub(crate) columns: Vec<Column>,
-    len: usize,
-}
+pub struct InputBatch(pub(crate) OutputBatch);
 
 impl InputBatch {
-    /// `pools` has one pool for each input.
-    pub(crate) fn new(signature: &'static Signature, pools: &[BufferPool]) -> Self {
-        let specs = signature.inputs.iter().zip(pools);
-        let columns = specs.map(|(spec, pool)| Column::new(signature, spec, pool.buffer()));
-        Self {
-            columns: columns.collect(),
-            len: 0,
-        }
+    /// The entries so far, for reading.
+    #[must_use]
+    pub fn read(&self) -> &OutputBatch {
+        &self.0
     }
 
     /// The number of entries.
     #[must_use]
     pub fn len(&self) -> usize {
-        self.len
+        self.0.len
     }
 
     /// Whether there are no entries.
     #[must_use]
     pub fn is_empty(&self) -> bool {
-        self.len == 0
+        self.0.is_empty()
     }
 
     /// Appends an entry. The cursor gives its inputs, one a call, in the signature's order.
     pub fn push(&mut self) -> EntryCursor<'_> {
-        self.len += 1;
-        self.columns.iter_mut().for_each(Column::push_blank);
-        EntryCursor(self.columns.iter_mut())
+        self.0.len += 1;
+        self.0.columns.iter_mut().for_each(Column::push_blank);
+        EntryCursor(self.0.columns.iter_mut())
     }
 
     /// Appends entries to a model whose only input is required and fixed.
     pub fn extend_from_slice<A: Array>(&mut self, entries: &[A]) {
-        self.len += entries.len();
-        self.columns[0].data.extend_from_slice(bytes_of(entries));
+        self.0.len += entries.len();
+        self.0.columns[0].data.extend_from_slice(bytes_of(entries));
     }
 
     /// Like [`extend_from_slice`](Self::extend_from_slice), from an iterator.
@@ -73,11 +66,9 @@ impl InputBatch {
     /// If the slices hold different numbers of entries. Nothing is appended then.
     pub fn extend_from_slices(&mut self, slices: &[&[u8]]) -> Result<()> {
         let count = |column: &Column, bytes: &[u8]| bytes.len() / column.stride().unwrap_or(1);
-        let (first, expected) = (
-            self.columns[0].spec.name,
-            count(&self.columns[0], slices[0]),
-        );
-        for (column, bytes) in self.columns.iter().zip(slices) {
+        let OutputBatch { columns, len } = &mut self.0;
+        let (first, expected) = (columns[0].spec.name, count(&columns[0], slices[0]));
+        for (column, bytes) in columns.iter().zip(slices) {
             let found = count(column, bytes);
             if found != expected {
                 return Err(column.error(format!(
@@ -85,10 +76,10 @@ impl InputBatch {
                 )));
             }
         }
-        for (column, bytes) in self.columns.iter_mut().zip(slices) {
+        for (column, bytes) in columns.iter_mut().zip(slices) {
             column.data.extend_from_slice(bytes);
         }
-        self.len += expected;
+        *len += expected;
         Ok(())
     }
 }
@@ -133,6 +124,25 @@ pub struct OutputBatch {
 }
 
 impl OutputBatch {
+    /// A batch of no entries, with one of `pools` for each of `specs`.
+    pub(crate) fn new<'a>(
+        signature: &Signature,
+        specs: &'static [TensorSpec],
+        pools: impl IntoIterator<Item = &'a BufferPool>,
+    ) -> Self {
+        let specs = specs.iter().zip(pools);
+        let columns = specs.map(|(spec, pool)| Column::new(signature, spec, pool.buffer()));
+        Self {
+            columns: columns.collect(),
+            len: 0,
+        }
+    }
+
+    /// Like [`new`](Self::new), for a batch whose memory will not be used again.
+    pub(crate) fn unpooled(signature: &Signature, specs: &'static [TensorSpec]) -> Self {
+        Self::new(signature, specs, iter::repeat(&BufferPool::default()))
+    }
+
     /// The number of entries.
     #[must_use]
     pub fn len(&self) -> usize {
@@ -143,6 +153,12 @@ impl OutputBatch {
     #[must_use]
     pub fn is_empty(&self) -> bool {
         self.len == 0
+    }
+
+    /// Whether the reply had the optional output at `index` of the signature.
+    #[must_use]
+    pub fn has(&self, index: usize) -> bool {
+        self.columns[index].len() > 0
     }
 
     /// The output at `index` of the signature, whose shape is fixed.

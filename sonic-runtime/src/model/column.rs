@@ -72,8 +72,15 @@ impl<D: AsRef<[u8]>> Column<D> {
     pub(crate) fn entry(&self, index: usize) -> (&[usize], &[u8]) {
         let (name, len) = (self.spec.name, self.len());
         assert!(index < len, "there is no entry {index}: `{name}` has {len}");
-        let bytes = &self.data.as_ref()[self.span(&(index..index + 1))];
-        (self.recorded_dims(index).unwrap_or_default(), bytes)
+        let Some(dims) = self.recorded_dims(index) else {
+            panic!("entry {index} leaves `{name}` out");
+        };
+        (dims, &self.data.as_ref()[self.span(&(index..index + 1))])
+    }
+
+    /// Whether there is such an entry, and it was not left out.
+    pub(crate) fn has(&self, index: usize) -> bool {
+        index < self.len() && self.recorded_dims(index).is_some()
     }
 
     pub(crate) fn error(&self, problem: String) -> Error {
@@ -118,6 +125,20 @@ impl Column {
                 dims.resize(dims.len() + self.spec.dims.len(), 0);
             }
         }
+    }
+
+    /// Appends an entry of zeros, or of empty strings.
+    pub(crate) fn push_zeros(&mut self, dims: &[usize]) {
+        let element = self.spec.datatype.size().unwrap_or(size_of::<u32>());
+        let size = (self.stride()).unwrap_or_else(|| dims.iter().product::<usize>() * element);
+        self.data.grow_zeroed(size);
+        self.record(dims, self.data.len());
+    }
+
+    /// Appends a copy of an [entry](Self::entry) of the same tensor.
+    pub(crate) fn push_copy(&mut self, (dims, bytes): (&[usize], &[u8])) {
+        self.data.extend_from_slice(bytes);
+        self.record(dims, self.data.len());
     }
 
     /// Records that the entry with these dimensions ends at byte `end` of `data`.

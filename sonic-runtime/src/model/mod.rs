@@ -11,11 +11,15 @@ pub(crate) use column::Column;
 pub(crate) use signature::{ConverterChoice, FixedFormat, MAX_MESSAGE_BYTES};
 pub use signature::{Signature, TensorSpec};
 
-/// A model whose inputs and outputs are known at compile time.
+use crate::kind::Plain;
+
+/// A [plain](crate::kind) model whose inputs and outputs are known at compile time.
 ///
-/// Derive it from a `config.pbtxt`, or generate it with `sonic-codegen bindings`.
+/// Derive it from a `config.pbtxt`, or generate it with `sonic-codegen bindings`. A sequence or
+/// decoupled model gets only [`AnyModel`] from them, so that it cannot be called as a plain one.
 #[diagnostic::on_unimplemented(
-    note = "add `#[derive(SonicModel)]` and `#[sonic(config = \"path/to/config.pbtxt\")]` to `{Self}`"
+    note = "add `#[derive(SonicModel)]` and `#[sonic(config = \"path/to/config.pbtxt\")]` to `{Self}`",
+    note = "if it has them, it is a sequence or decoupled model: call it with `sequence` or `infer_stream`"
 )]
 pub trait SonicModel: 'static {
     /// A batch of entries to send.
@@ -34,4 +38,49 @@ pub trait SonicModel: 'static {
 
     #[doc(hidden)]
     fn wrap_outputs(batch: OutputBatch) -> Self::Outputs;
+}
+
+/// A model of any [kind](crate::kind). Every [`SonicModel`] is one.
+#[diagnostic::on_unimplemented(
+    note = "add `#[derive(SonicModel)]` and `#[sonic(config = \"path/to/config.pbtxt\")]` to `{Self}`"
+)]
+pub trait AnyModel: 'static {
+    /// A batch of entries to send.
+    type Inputs: Send + 'static;
+    /// One answer of the model.
+    type Outputs: Send + Sync + 'static;
+    /// One of the types in [`kind`](crate::kind).
+    type Kind;
+
+    #[doc(hidden)]
+    const SIGNATURE: &'static Signature;
+
+    #[doc(hidden)]
+    fn wrap_inputs(batch: InputBatch) -> Self::Inputs;
+
+    #[doc(hidden)]
+    fn unwrap_inputs(inputs: Self::Inputs) -> InputBatch;
+
+    #[doc(hidden)]
+    fn wrap_outputs(batch: OutputBatch) -> Self::Outputs;
+}
+
+impl<M: SonicModel> AnyModel for M {
+    type Inputs = M::Inputs;
+    type Outputs = M::Outputs;
+    type Kind = Plain;
+
+    const SIGNATURE: &'static Signature = M::SIGNATURE;
+
+    fn wrap_inputs(batch: InputBatch) -> M::Inputs {
+        M::wrap_inputs(batch)
+    }
+
+    fn unwrap_inputs(inputs: M::Inputs) -> InputBatch {
+        M::unwrap_inputs(inputs)
+    }
+
+    fn wrap_outputs(batch: OutputBatch) -> M::Outputs {
+        M::wrap_outputs(batch)
+    }
 }

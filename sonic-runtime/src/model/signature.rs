@@ -19,6 +19,9 @@ pub struct Signature {
     pub(crate) checksums: &'static [(&'static str, &'static str)],
     pub(crate) version: Option<&'static str>,
     pub(crate) preprocess: Option<&'static str>,
+    pub(crate) decoupled: bool,
+    /// The type of its correlation ids, if it takes sequences.
+    pub(crate) sequence: Option<Datatype>,
 }
 
 impl Signature {
@@ -38,6 +41,8 @@ impl Signature {
             checksums: &[],
             version: None,
             preprocess: None,
+            decoupled: false,
+            sequence: None,
         }
     }
 
@@ -60,6 +65,24 @@ impl Signature {
     pub const fn preprocess(mut self, hash: &'static str) -> Self {
         self.preprocess = Some(hash);
         self
+    }
+
+    /// It answers a request with any number of responses.
+    #[must_use]
+    pub const fn decoupled(mut self) -> Self {
+        self.decoupled = true;
+        self
+    }
+
+    /// It takes sequences, whose correlation ids have this type.
+    #[must_use]
+    pub const fn sequence(mut self, id: Datatype) -> Self {
+        self.sequence = Some(id);
+        self
+    }
+
+    pub(crate) fn is_plain(&self) -> bool {
+        !self.decoupled && self.sequence.is_none()
     }
 
     pub(crate) fn batches(&self) -> bool {
@@ -108,7 +131,7 @@ impl TensorSpec {
         }
     }
 
-    /// An input that may be left out.
+    /// An input that may be left out, or an output that a reply may omit.
     #[must_use]
     pub const fn optional(mut self) -> Self {
         self.optional = true;

@@ -14,6 +14,7 @@ use super::router::Table;
 use super::session::check_limit;
 use super::{Peer, Router, Session};
 use crate::failure::Failure;
+use crate::meters::count_failed_check;
 use crate::retry::{Occasion, Setback, Verdict, verdict};
 
 /// How long a server whose address is known waits for a fresh lookup of its name.
@@ -23,6 +24,9 @@ impl Router {
     pub(super) fn start_due_checks(self: &Arc<Self>, table: &mut Table, now: Instant) {
         if table.resolve_at.is_some_and(|at| at <= now) {
             self.start_lookups(table, now);
+        }
+        if table.versions_at.is_some_and(|at| at <= now) {
+            self.ask_for_versions(table, now);
         }
         table.routes.iter_mut().for_each(Route::drop_closed_session);
         for index in 0..table.routes.len() {
@@ -124,7 +128,7 @@ impl Router {
     }
 
     /// Gives `None` if the server's name no longer stands for it.
-    async fn check(
+    pub(super) async fn check(
         self: &Arc<Self>,
         origin: &Origin,
         joined: bool,
@@ -181,8 +185,7 @@ impl Router {
                 if !std::mem::replace(&mut route.announced, true) {
                     session.announce(self.pin.is_stand_in(), settings.verbose);
                 }
-                if route.setback.is_some() && settings.ejection && has_others && !route.is_standby()
-                {
+                if route.setback.is_some() && self.ejects() && has_others && !route.is_standby() {
                     (route.state, route.probe) = (State::OnProbation(session), Probe::Due);
                     self.probe_due.store(true, Ordering::Relaxed);
                 } else {
@@ -190,6 +193,7 @@ impl Router {
                 }
             }
             Err(failure) => {
+                count_failed_check(&self.target.name, route.origin.label(), &failure);
                 let occasion = if route.joined {
                     Occasion::Rejoining
                 } else {

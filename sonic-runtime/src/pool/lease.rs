@@ -43,9 +43,8 @@ impl Outstanding {
 
 impl Lease {
     pub(super) fn new(session: Arc<Session>, size: SizeClass, now: Instant) -> Self {
-        let slots = &session.peer.slots;
-        slots.fit_to(session.connection.max_streams());
-        slots.join();
+        session.peer.slots.fit_to(session.connection.max_streams());
+        session.share.join();
         Self {
             flight: Flight {
                 session,
@@ -65,7 +64,7 @@ impl Lease {
     }
 
     pub(super) fn try_take_slot(&mut self) -> bool {
-        let took = self.session().peer.slots.try_take();
+        let took = self.session().share.try_take();
         if took {
             self.note_slot();
         }
@@ -73,7 +72,12 @@ impl Lease {
     }
 
     pub(super) async fn take_slot(&mut self) {
-        self.session().peer.slots.take().await;
+        self.session().share.take().await;
+        self.note_slot();
+    }
+
+    pub(super) fn overdraw(&mut self) {
+        self.session().share.overdraw();
         self.note_slot();
     }
 
@@ -82,6 +86,7 @@ impl Lease {
         let flight = &mut self.flight;
         let outstanding = &flight.session.outstanding;
         outstanding.0[flight.size.index()].fetch_add(1, Relaxed);
+        flight.session.meters.took_off();
         flight.largest = outstanding.largest().unwrap_or(flight.size);
         flight.load = flight.session.peer.slots.in_flight().saturating_sub(1);
     }
@@ -92,7 +97,8 @@ impl Drop for Lease {
         let Flight { session, size, .. } = &self.flight;
         if self.has_slot {
             session.outstanding.0[size.index()].fetch_sub(1, Relaxed);
+            session.meters.landed();
         }
-        session.peer.slots.leave(self.has_slot);
+        session.share.leave(self.has_slot);
     }
 }

@@ -11,6 +11,7 @@
 //! | [`Lease`] | The right to have one request out in a session |
 //! | Probe | A request that is known to be good, and that no event depends on |
 
+mod affinity;
 mod balance;
 mod checks;
 mod health;
@@ -20,7 +21,9 @@ mod lease;
 mod listing;
 mod peer;
 mod pin;
+mod readiness;
 mod reports;
+mod rollout;
 mod route;
 mod router;
 mod server_times;
@@ -44,20 +47,18 @@ pub(crate) use self::peer::Peer;
 pub(crate) use self::reports::ProbeOutcome;
 pub(crate) use self::router::Router;
 use self::server_times::ServerTimes;
-pub(crate) use self::session::Session;
+pub(crate) use self::session::{Session, check_limit};
 pub(crate) use self::start::first_offer;
 use crate::error::with_sources;
 use crate::executor::Executor;
 use crate::failure::{Failure, Fault};
-use crate::transport::{Endpoint, request_headers};
+use crate::transport::Endpoint;
 use crate::{Mode, Result, Server, Settings, Stats};
 
 const FALLBACK_LABEL: &str = "the local fallback";
 
 pub(crate) struct Pool {
     pub(crate) settings: Settings,
-    /// Those of every inference request.
-    pub(crate) headers: http::HeaderMap,
     pub(crate) executor: Executor,
     pub(crate) stats: Mutex<Stats>,
     /// The preferred one first.
@@ -89,7 +90,6 @@ impl Pool {
         }
         listings.sort_by_key(|listing| !listing.preferred);
         Ok(Self {
-            headers: request_headers(settings.timeout, settings.compression),
             settings,
             executor: Executor::new()?,
             stats: Mutex::new(Stats::new()),
@@ -120,6 +120,18 @@ impl Pool {
         self.server_times.log(&self.executor).await;
         let peers: Vec<_> = self.peers().collect();
         join_all((peers.iter()).map(|peer| peer.release_regions(&self.executor))).await;
+    }
+
+    /// The listed servers. A name that cannot be looked up counts as one, which cannot be reached.
+    /// Must be polled on the client's runtime.
+    pub(crate) async fn resolved_peers(&self) -> Vec<Arc<Peer>> {
+        let (_, limit) = check_limit(&self.settings);
+        let lookups = self.listings.iter().map(|listing| {
+            let lookup = listing.resolve(self, self.settings.max_backoff);
+            self.executor.within(limit, lookup)
+        });
+        join_all(lookups).await;
+        self.peers().collect()
     }
 
     fn peers(&self) -> impl Iterator<Item = Arc<Peer>> {

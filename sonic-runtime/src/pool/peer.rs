@@ -6,12 +6,13 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use prost::Message;
 
 use super::slots::Slots;
 use crate::executor::Executor;
 use crate::failure::Failure;
 use crate::shm::Regions;
-use crate::transport::{Connection, Endpoint};
+use crate::transport::{Connection, Endpoint, Window};
 
 /// How long closing may take to unregister regions. Behind a balancer it takes many more calls.
 const RELEASE_LIMIT: Duration = Duration::from_secs(2);
@@ -25,10 +26,11 @@ pub(crate) struct Peer {
     pub(super) endpoint: Arc<Endpoint>,
     /// Tried in turn.
     pub(super) addresses: Vec<SocketAddr>,
-    pub(super) slots: Slots,
+    pub(super) slots: Arc<Slots>,
     /// Whether it has ever described a model, which shows that the settings suit it.
     pub(super) has_answered: AtomicBool,
-    current: Mutex<Option<Arc<Connection>>>,
+    /// By [`Window`].
+    current: Mutex<[Option<Arc<Connection>>; 2]>,
     /// Load balancers ration new connections, so models take turns to make the one.
     connecting: tokio::sync::Mutex<()>,
 }
@@ -53,22 +55,31 @@ impl Peer {
         }
     }
 
-    pub(super) fn open_connection(&self) -> Option<Arc<Connection>> {
-        self.current
-            .lock()
-            .clone()
-            .filter(|connection| !connection.is_closed())
-    }
-
     /// The open connection, or a new one. Must be polled on the client's runtime.
-    pub(super) async fn connect(&self) -> Result<Arc<Connection>, Failure> {
+    pub(super) async fn connect(&self, window: Window) -> Result<Arc<Connection>, Failure> {
         let _turn = self.connecting.lock().await;
-        if let Some(connection) = self.open_connection() {
+        let current = self.current.lock()[window as usize].clone();
+        if let Some(connection) = current.filter(|connection| !connection.is_closed()) {
             return Ok(connection);
         }
-        let connection = Arc::new(Connection::open(&self.endpoint, &self.addresses).await?);
-        *self.current.lock() = Some(Arc::clone(&connection));
+        let connection = Arc::new(Connection::open(&self.endpoint, &self.addresses, window).await?);
+        self.current.lock()[window as usize] = Some(Arc::clone(&connection));
         Ok(connection)
+    }
+
+    /// Calls a method that is not inference, once. Must be polled on the client's runtime.
+    pub(crate) async fn call<Reply: Message + Default>(
+        &self,
+        method: &str,
+        request: &impl Message,
+    ) -> Result<Reply, Failure> {
+        let connection = self.connect(Window::Wide).await?;
+        let reply = connection.call(method, request).await;
+        // A server may refuse this method alone, which must not disturb inference.
+        if let Some(failure) = reply.as_ref().err().filter(|own| own.is_the_connections()) {
+            connection.retire_after(failure);
+        }
+        reply
     }
 
     /// Uses no more shared memory with this server, and frees it once its requests have ended.
@@ -97,7 +108,7 @@ impl Peer {
             RELEASE_LIMIT
         };
         let release = async {
-            if let Ok(connection) = self.connect().await {
+            if let Ok(connection) = self.connect(Window::Wide).await {
                 self.regions.release(&connection, executor).await;
             }
         };

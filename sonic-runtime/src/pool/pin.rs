@@ -1,32 +1,37 @@
 //! What the first server settles for the whole job, so that results never change unnoticed.
 
+use std::collections::BTreeSet;
+
 use parking_lot::Mutex;
 
 use super::route::Origin;
 use crate::Settings;
-use crate::check::{Converters, Offer, Plan};
-use crate::failure::{Failure, Fault};
+use crate::check::{Converters, Offer, Plan, Version};
+use crate::failure::{Failure, Fault, printable};
 
 pub(super) struct Pin(Mutex<Pinned>);
 
 struct Pinned {
-    version: Option<String>,
+    version: Version,
+    /// Those that have been accepted, of which there are several only with [`Version::Latest`].
+    versions: BTreeSet<String>,
     stand_in: Option<bool>,
     /// Each set that has been accepted, with the first server that had it.
     converters: Vec<(Converters, String)>,
 }
 
 impl Pin {
-    pub(super) fn new(version: Option<String>) -> Self {
+    pub(super) fn new(version: Version) -> Self {
         Self(Mutex::new(Pinned {
             version,
+            versions: BTreeSet::new(),
             stand_in: None,
             converters: Vec::new(),
         }))
     }
 
     pub(super) fn version(&self) -> Option<String> {
-        self.0.lock().version.clone()
+        self.0.lock().version.number().map(str::to_owned)
     }
 
     pub(super) fn is_stand_in(&self) -> bool {
@@ -43,7 +48,7 @@ impl Pin {
         settings: &Settings,
     ) -> Result<bool, Failure> {
         let mut pinned = self.0.lock();
-        if pinned.version.is_some() && pinned.version != offer.version {
+        if (pinned.version.number()).is_some_and(|own| Some(own) != offer.version.as_deref()) {
             return Ok(false);
         }
         let stand_in = offer.is_stand_in();
@@ -52,12 +57,27 @@ impl Pin {
         }
         pinned.accept_converters(plan, origin.label(), settings.allow_mixed_converters)?;
         pinned.stand_in = Some(stand_in);
-        pinned.version.clone_from(&offer.version);
+        if let Some(version) = &offer.version {
+            pinned.accept_version(version, &plan.model, origin.label());
+        }
         Ok(true)
     }
 }
 
 impl Pinned {
+    fn accept_version(&mut self, version: &str, model: &str, server: &str) {
+        if self.version == Version::FirstSeen {
+            self.version = Version::Numbered(version.to_owned());
+        }
+        if self.versions.insert(version.to_owned()) && self.versions.len() > 1 {
+            tracing::warn!(
+                "model `{model}` now also gets results from version {} on {server}, since \
+                 `model_version` is \"latest\"",
+                printable(version)
+            );
+        }
+    }
+
     fn accept_converters(
         &mut self,
         plan: &Plan,

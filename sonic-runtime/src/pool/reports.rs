@@ -99,7 +99,7 @@ impl Router {
                 && peer.health.last_timely > Some(flight.sent_at + patience.late)
                 && health.is_much_later_than(&peer.health)
         });
-        if is_slow && self.pool.settings.ejection {
+        if is_slow && self.ejects() {
             let attempt = too_slow(flight, latency);
             self.take_out(table, index, Absence::Ejected, Some(attempt));
         }
@@ -124,7 +124,7 @@ impl Router {
         attempt: Attempt,
     ) {
         session.connection.retire_after(failure);
-        let ejection = self.pool.settings.ejection;
+        let ejection = self.ejects();
         let table = &mut *self.table.lock();
         let has_others = table.routes.len() > 1;
         let Some(index) = table.route_of(session) else {
@@ -239,7 +239,7 @@ impl Router {
                 }
                 drop(table);
                 // With no ejection, a probe is only a witness.
-                let occasion = if self.pool.settings.ejection {
+                let occasion = if self.ejects() {
                     Occasion::Probe { on_probation }
                 } else {
                     Occasion::Request

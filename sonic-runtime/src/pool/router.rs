@@ -13,9 +13,10 @@ use super::balance::{Candidate, Choice};
 use super::hedging::Budget;
 use super::latency::{EARLIEST_LATE, Latencies, Patience};
 use super::pin::Pin;
+use super::rollout::VERSION_INTERVAL;
 use super::route::{Route, State};
 use super::{Lease, Pool, Session, SizeClass};
-use crate::check::Target;
+use crate::check::{Target, Version};
 use crate::retry::{Record, Setback};
 
 pub(crate) struct Router {
@@ -43,6 +44,8 @@ pub(super) struct Table {
     pub(super) holds_warnings: bool,
     /// When the names are next looked up, if there are any.
     pub(super) resolve_at: Option<Instant>,
+    /// When the servers are next asked for their versions, if the latest is followed.
+    pub(super) versions_at: Option<Instant>,
     pub(super) turn: usize,
     /// Scratch space for choosing.
     pub(super) candidates: Vec<Candidate>,
@@ -67,19 +70,35 @@ enum Next {
 }
 
 impl Router {
-    pub(super) fn new(pool: Arc<Pool>, target: Target) -> Self {
+    pub(crate) fn new(pool: Arc<Pool>, target: Target) -> Self {
+        let follows = target.version == Version::Latest;
+        let table = Table {
+            versions_at: follows.then(|| Instant::now() + VERSION_INTERVAL),
+            ..Table::default()
+        };
         Self {
             pool,
             pin: Pin::new(target.version.clone()),
             target,
-            table: Mutex::default(),
+            table: Mutex::new(table),
             changed: Notify::new(),
             probe_due: AtomicBool::new(false),
         }
     }
 
+    /// The pinned version, or else the highest on the servers that are ready.
     pub(crate) fn version(&self) -> Option<String> {
-        self.pin.version()
+        self.pin.version().or_else(|| {
+            let sessions = self.sessions();
+            let versions = sessions.iter().filter_map(|session| session.version());
+            let highest = versions.max_by_key(|version| version.parse::<u64>().ok());
+            highest.map(str::to_owned)
+        })
+    }
+
+    /// An ejected server comes back through a probe, which a sequence model would take for a step.
+    pub(super) fn ejects(&self) -> bool {
+        self.pool.settings.ejection && self.target.signature.sequence.is_none()
     }
 
     pub(crate) fn is_stand_in(&self) -> bool {
@@ -87,7 +106,6 @@ impl Router {
     }
 
     /// Those of the servers that are ready.
-    #[cfg(feature = "job")]
     pub(crate) fn sessions(&self) -> Vec<Arc<Session>> {
         let table = self.table.lock();
         table

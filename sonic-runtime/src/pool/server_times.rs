@@ -85,8 +85,7 @@ async fn fetch(
     request: &ModelStatisticsRequest,
     executor: &Executor,
 ) -> Result<InferStatistics, String> {
-    let connection = peer.open_connection().ok_or("it is not connected")?;
-    let call = connection.call::<ModelStatisticsResponse>("ModelStatistics", request);
+    let call = peer.call::<ModelStatisticsResponse>("ModelStatistics", request);
     let reply = executor.within(PATIENCE, call).await;
     let reply = reply.ok_or("it does not answer")?;
     let model = reply.map_err(|failure| failure.message)?.model_stats.pop();

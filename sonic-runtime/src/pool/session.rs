@@ -10,11 +10,13 @@ use parking_lot::Mutex;
 use super::lease::Outstanding;
 use super::pin::Pin;
 use super::route::Origin;
+use super::slots::Share;
 use super::{Peer, Pool};
 use crate::Settings;
-use crate::check::{Inquiry, Offer, Plan, Target, compare};
+use crate::check::{Inquiry, Offer, Plan, Target, Version, compare};
 use crate::failure::{Failure, printable};
-use crate::transport::Connection;
+use crate::meters::RequestMeters;
+use crate::transport::{Connection, Window};
 
 pub(crate) struct Session {
     pub(crate) peer: Arc<Peer>,
@@ -26,11 +28,13 @@ pub(crate) struct Session {
     pub(crate) too_large: AtomicUsize,
     /// Whether it has answered an event.
     pub(crate) has_served: AtomicBool,
+    pub(crate) meters: RequestMeters,
     pub(super) outstanding: Outstanding,
+    pub(super) share: Share,
 }
 
 /// The deadline of a check, and the setting that it comes from. Zero is none.
-pub(super) fn check_limit(settings: &Settings) -> (&'static str, Duration) {
+pub(crate) fn check_limit(settings: &Settings) -> (&'static str, Duration) {
     let limits = [
         ("timeout", settings.timeout),
         ("connect_timeout", settings.connect_timeout),
@@ -46,12 +50,13 @@ pub(super) async fn ask(
     peer: &Peer,
     model: &str,
     version: Option<&str>,
+    window: Window,
     joined: bool,
 ) -> Result<(Arc<Connection>, Offer), Failure> {
     let (setting, limit) = check_limit(&pool.settings);
     let mut used = None;
     let asking = async {
-        let connection = used.insert(peer.connect().await?);
+        let connection = used.insert(peer.connect(window).await?);
         let inquiry = Inquiry::new(connection, &pool.executor, model, limit);
         Ok((
             Arc::clone(connection),
@@ -86,22 +91,71 @@ impl Session {
     ) -> Result<Self, Failure> {
         loop {
             let version = pin.version();
-            let (connection, offer) =
-                ask(pool, &peer, &target.name, version.as_deref(), joined).await?;
-            let plan = compare(target, &offer, &pool.settings.registry)?;
-            if pin.agree(&offer, &plan, origin, &pool.settings)? {
-                return Ok(Self {
-                    peer,
-                    connection,
-                    plan,
-                    last_header: Mutex::default(),
-                    too_large: AtomicUsize::new(usize::MAX),
-                    has_served: AtomicBool::new(false),
-                    outstanding: Outstanding::default(),
-                });
+            let (session, offer) =
+                Self::find(pool, &peer, target, version.as_deref(), joined).await?;
+            if pin.agree(&offer, &session.plan, origin, &pool.settings)? {
+                return Ok(session);
             }
             joined = true;
         }
+    }
+
+    /// The same version on the same server, once the connection has closed. Must be polled on the
+    /// client's runtime.
+    pub(super) async fn reopen(&self, pool: &Pool, target: &Target) -> Result<Self, Failure> {
+        let found = Self::find(pool, &self.peer, target, self.version(), true).await?;
+        Ok(found.0)
+    }
+
+    /// To follow the latest version is to use the highest that matches.
+    async fn find(
+        pool: &Pool,
+        peer: &Arc<Peer>,
+        target: &Target,
+        version: Option<&str>,
+        joined: bool,
+    ) -> Result<(Self, Offer), Failure> {
+        let (model, registry) = (&target.name, &pool.settings.registry);
+        let window = if target.signature.decoupled {
+            Window::Narrow
+        } else {
+            Window::Wide
+        };
+        let (connection, offer) = ask(pool, peer, model, version, window, joined).await?;
+        let mismatch = match compare(target, &offer, registry) {
+            Ok(plan) => return Ok((Self::new(peer, connection, plan, target), offer)),
+            Err(mismatch) if target.version == Version::Latest => mismatch,
+            Err(mismatch) => return Err(mismatch),
+        };
+        for earlier in offer.earlier_versions() {
+            let (connection, other) = ask(pool, peer, model, Some(earlier), window, true).await?;
+            if let Ok(mut plan) = compare(target, &other, registry) {
+                let (highest, reason) = (offer.version.unwrap_or_default(), mismatch.message);
+                plan.warnings
+                    .push(format!("version {highest} is passed over, as {reason}"));
+                return Ok((Self::new(peer, connection, plan, target), other));
+            }
+        }
+        Err(mismatch)
+    }
+
+    fn new(peer: &Arc<Peer>, connection: Arc<Connection>, plan: Plan, target: &Target) -> Self {
+        Self {
+            peer: Arc::clone(peer),
+            connection,
+            plan,
+            last_header: Mutex::default(),
+            too_large: AtomicUsize::new(usize::MAX),
+            has_served: AtomicBool::new(false),
+            meters: RequestMeters::new(&target.name, &peer.label),
+            outstanding: Outstanding::default(),
+            share: peer.slots.share(&target.name, target.max_in_flight),
+        }
+    }
+
+    /// `None` if the server knows no versions.
+    pub(crate) fn version(&self) -> Option<&str> {
+        Some(self.plan.version.as_str()).filter(|version| !version.is_empty())
     }
 
     /// Tells the user what the check has found, and what it could not find out.

@@ -1,31 +1,74 @@
-//! The bound on one server's requests in flight.
+//! The bound on one server's requests in flight, and each model's share of it.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
+/// One in so many slots is reserved, in equal parts for each model that the server is used for.
+const RESERVED_ONE_IN: usize = 4;
+
 /// There are `max_in_flight` slots, or as many as the server has streams if that is fewer.
 /// A request that waited for a stream inside h2 would be using up its deadline.
 pub(super) struct Slots {
     max_in_flight: usize,
-    free: Semaphore,
     size: AtomicUsize,
-    /// Slots that are taken, and that go out of service when they are given back.
-    surplus: Mutex<usize>,
     /// The requests that have a slot or wait for one.
     load: AtomicUsize,
+    /// One for each model that has ever had a share. None is removed, so an index stays valid.
+    accounts: Mutex<Vec<Account>>,
+}
+
+struct Account {
+    model: String,
+    limit: usize,
+    /// With none, nothing is reserved for the model.
+    shares: usize,
+    /// It counts a slot from when it is granted, which may be before its request wakes.
+    taken: usize,
+    waiting: usize,
+    /// A permit for each slot that is granted to a waiting request. They are served in order.
+    granted: Arc<Semaphore>,
+}
+
+/// One model's claim on the slots.
+pub(super) struct Share {
+    slots: Arc<Slots>,
+    account: usize,
+    granted: Arc<Semaphore>,
 }
 
 impl Slots {
-    pub(super) fn new(max_in_flight: usize) -> Self {
-        let max_in_flight = max_in_flight.min(Semaphore::MAX_PERMITS);
-        Self {
+    pub(super) fn new(max_in_flight: usize) -> Arc<Self> {
+        Arc::new(Self {
             max_in_flight,
-            free: Semaphore::new(max_in_flight),
             size: AtomicUsize::new(max_in_flight),
-            surplus: Mutex::new(0),
             load: AtomicUsize::new(0),
+            accounts: Mutex::default(),
+        })
+    }
+
+    /// All shares of one model have at most `limit` slots between them.
+    pub(super) fn share(self: &Arc<Self>, model: &str, limit: usize) -> Share {
+        let mut accounts = self.accounts.lock();
+        let known = (accounts.iter()).position(|own| own.model == model && own.limit == limit);
+        let account = known.unwrap_or_else(|| {
+            accounts.push(Account {
+                model: model.to_owned(),
+                limit,
+                shares: 0,
+                taken: 0,
+                waiting: 0,
+                granted: Arc::new(Semaphore::new(0)),
+            });
+            accounts.len() - 1
+        });
+        accounts[account].shares += 1;
+        Share {
+            slots: Arc::clone(self),
+            granted: Arc::clone(&accounts[account].granted),
+            account,
         }
     }
 
@@ -39,61 +82,166 @@ impl Slots {
 
     pub(super) fn fit_to(&self, max_streams: usize) {
         let wanted = max_streams.clamp(1, self.max_in_flight);
-        if wanted == self.size.load(Relaxed) {
-            return;
+        if wanted != self.size.load(Relaxed) {
+            self.change(|_| self.size.store(wanted, Relaxed));
         }
-        let mut surplus = self.surplus.lock();
-        let in_service = self.size.swap(wanted, Relaxed) + *surplus;
-        self.free.add_permits(wanted.saturating_sub(in_service));
-        let too_many = in_service.saturating_sub(wanted);
-        *surplus = too_many - self.free.forget_permits(too_many);
     }
 
+    /// Makes a change, and grants the slots that it frees. The model that has fewest goes first.
+    fn change(&self, change: impl FnOnce(&mut [Account])) {
+        let accounts = &mut *self.accounts.lock();
+        change(accounts);
+        while let Some(next) = (0..accounts.len())
+            .filter(|&index| accounts[index].waiting > 0 && self.has_room(accounts, index))
+            .min_by_key(|&index| accounts[index].taken)
+        {
+            let account = &mut accounts[next];
+            account.waiting -= 1;
+            account.taken += 1;
+            account.granted.add_permits(1);
+        }
+    }
+
+    fn has_room(&self, accounts: &[Account], index: usize) -> bool {
+        let size = self.size.load(Relaxed);
+        let free = size.saturating_sub(accounts.iter().map(|account| account.taken).sum());
+        let active = accounts.iter().filter(|account| account.shares > 0);
+        let reserve = match active.clone().count() {
+            models if models > size => 0,
+            models => (size / (RESERVED_ONE_IN * models.max(1))).max(1),
+        };
+        let unused_reserve = |account: &Account| {
+            let reserve = reserve.min(account.limit);
+            reserve.saturating_sub(account.taken)
+        };
+        let own = &accounts[index];
+        let held_back = match unused_reserve(own) {
+            0 => active.map(unused_reserve).sum(),
+            _ => 0,
+        };
+        own.taken < own.limit && free > held_back
+    }
+}
+
+impl Share {
     /// Counts a request, which must later [`leave`](Self::leave).
     pub(super) fn join(&self) {
-        self.load.fetch_add(1, Relaxed);
+        self.slots.load.fetch_add(1, Relaxed);
     }
 
     pub(super) fn try_take(&self) -> bool {
-        let slot = self.free.try_acquire();
-        slot.map(tokio::sync::SemaphorePermit::forget).is_ok()
+        let accounts = &mut *self.slots.accounts.lock();
+        let has_room = self.slots.has_room(accounts, self.account);
+        accounts[self.account].taken += usize::from(has_room);
+        has_room
     }
 
     pub(super) async fn take(&self) {
-        let slot = self.free.acquire().await;
+        self.change(|account| account.waiting += 1);
+        let waiter = Waiter(self);
+        let slot = self.granted.acquire().await;
         slot.expect("the semaphore is never closed").forget();
+        std::mem::forget(waiter);
+    }
+
+    /// Takes a slot even if there is none, which others then wait longer for.
+    pub(super) fn overdraw(&self) {
+        self.change(|account| account.taken += 1);
     }
 
     pub(super) fn leave(&self, had_a_slot: bool) {
-        self.load.fetch_sub(1, Relaxed);
+        self.slots.load.fetch_sub(1, Relaxed);
         if had_a_slot {
-            match &mut *self.surplus.lock() {
-                0 => self.free.add_permits(1),
-                surplus => *surplus -= 1,
-            }
+            self.change(|account| account.taken -= 1);
         }
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Account)) {
+        (self.slots).change(|accounts| change(&mut accounts[self.account]));
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.change(|account| account.shares -= 1);
+    }
+}
+
+/// Withdraws a request that is dropped while it waits.
+struct Waiter<'a>(&'a Share);
+
+impl Drop for Waiter<'_> {
+    fn drop(&mut self) {
+        self.0.change(|account| match account.waiting {
+            // Every request in the queue has been granted a slot, so one is left over.
+            0 => account.taken -= account.granted.forget_permits(1),
+            _ => account.waiting -= 1,
+        });
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use futures_util::FutureExt;
+
     use super::*;
+
+    fn take_all(share: &Share) -> usize {
+        let taken = std::iter::repeat_with(|| share.try_take()).take_while(|&took| took);
+        taken.inspect(|_| share.join()).count()
+    }
 
     #[test]
     fn the_limit_follows_the_servers_while_requests_are_out() {
         let slots = Slots::new(4);
-        let take_all = || {
-            let taken = std::iter::repeat_with(|| slots.try_take()).take_while(|&took| took);
-            taken.inspect(|_| slots.join()).count()
-        };
-        assert_eq!(take_all(), 4);
+        let share = slots.share("a", 4);
+        assert_eq!(take_all(&share), 4);
         slots.fit_to(1);
-        slots.leave(true);
-        slots.leave(true);
-        assert_eq!(take_all(), 0);
+        share.leave(true);
+        share.leave(true);
+        assert_eq!(take_all(&share), 0);
         slots.fit_to(3);
-        assert_eq!(take_all(), 1);
+        assert_eq!(take_all(&share), 1);
         slots.fit_to(usize::MAX);
-        assert_eq!(take_all(), 1);
+        assert_eq!(take_all(&share), 1);
+    }
+
+    #[test]
+    fn a_quarter_is_reserved_in_equal_parts_and_the_total_holds() {
+        // The slots, each model's limit, and what each then gets in turn.
+        for (size, limits, expected) in [
+            (64, &[64, 64][..], &[56, 8][..]),
+            (64, &[64, 64, 64], &[54, 5, 5]),
+            (64, &[64, 2], &[62, 2]),
+            (64, &[10, 64], &[10, 54]),
+            (2, &[2, 2], &[1, 1]),
+            (1, &[1, 1], &[1, 0]),
+        ] {
+            let slots = Slots::new(size);
+            let named = limits.iter().zip(["a", "b", "c"]);
+            let shares: Vec<_> = named
+                .map(|(&limit, name)| slots.share(name, limit))
+                .collect();
+            assert_eq!(shares.iter().map(take_all).collect::<Vec<_>>(), expected);
+        }
+    }
+
+    #[test]
+    fn a_freed_slot_goes_to_the_model_with_fewest_and_on_if_its_request_is_dropped() {
+        let slots = Slots::new(3);
+        let busy = slots.share("busy", 3);
+        assert_eq!(take_all(&busy), 3);
+        let late = slots.share("late", 3);
+        let (mut first, mut second) = (Box::pin(busy.take()), Box::pin(late.take()));
+        assert_eq!((&mut first).now_or_never(), None);
+        assert_eq!((&mut second).now_or_never(), None);
+
+        busy.leave(true);
+        assert_eq!((&mut first).now_or_never(), None);
+        drop(second);
+        assert_eq!((&mut first).now_or_never(), None, "it stays reserved");
+        drop(late);
+        assert_eq!(first.now_or_never(), Some(()));
+        assert_eq!(take_all(&busy), 0);
     }
 }

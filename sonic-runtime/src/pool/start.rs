@@ -10,8 +10,9 @@ use super::route::{Origin, Route};
 use super::router::standing;
 use super::session::ask;
 use super::{Pool, Router};
-use crate::check::{Offer, Target};
+use crate::check::{Offer, Target, Version};
 use crate::retry::{Record, Rules, Setback, Step};
+use crate::transport::Window;
 use crate::{CallError, Cause, Error, FallbackPolicy, Result};
 
 /// How long the order of the list decides which server is first. After it, the quickest does.
@@ -45,7 +46,7 @@ impl Router {
             }
             match record.found_no_server([missing.clone(), reasons].concat()) {
                 Step::Retry(_) => pool.stats.lock().retries += 1,
-                last => return Err(record.into_error(model, last).into()),
+                last => return Err(record.error(model, last).into()),
             }
             checks_before = router.release_warnings();
         }
@@ -60,6 +61,18 @@ impl Router {
         router.start_due_checks(&mut table, Instant::now());
         drop(table);
         Ok(router)
+    }
+
+    /// Contacts no server. The first call does, and waits for one as after an outage.
+    pub(crate) fn lazy(pool: Arc<Pool>, target: Target) -> Result<Arc<Self>> {
+        let router = Self::new(pool, target);
+        router.add_first_routes()?;
+        if !router.pool.listings.is_empty() {
+            router.add_standby(&mut router.pool.settings.effective_fallback_policy());
+        }
+        router.release_warnings();
+        router.table.lock().in_turn_until = None;
+        Ok(Arc::new(router))
     }
 
     fn add_first_routes(&self) -> Result<()> {
@@ -131,7 +144,7 @@ fn no_server(model: &str) -> Error {
 /// What the first listed server that answers says about a model. Nothing is retried.
 pub(crate) async fn first_offer(pool: &Pool, model: &str) -> Result<Offer> {
     let version = pool.settings.for_model(model).version;
-    let version = version.filter(|version| !version.is_empty());
+    let version = Version::parse(version.as_deref()).map_err(Error::Settings)?;
     let mut attempts = Vec::new();
     for listing in &pool.listings {
         let started = Instant::now();
@@ -141,7 +154,7 @@ pub(crate) async fn first_offer(pool: &Pool, model: &str) -> Result<Offer> {
         }
         for peer in listing.peers() {
             let started = Instant::now();
-            match ask(pool, &peer, model, version.as_deref(), false).await {
+            match ask(pool, &peer, model, version.number(), Window::Wide, false).await {
                 Ok((_, offer)) => return Ok(offer),
                 Err(failure) => {
                     attempts.push(failure.at(&peer.label, Duration::ZERO, started.elapsed()));

@@ -29,6 +29,10 @@ pub(crate) struct Rules {
     pub(crate) max_backoff: Duration,
     /// Whether running the request twice does no harm, as it would to a step of a sequence.
     pub(crate) repeatable: bool,
+    /// Whether a late request may also go to another server. A stream of responses may not.
+    pub(crate) hedged: bool,
+    /// Whether only one server will do, because it has the state of the request's sequence.
+    pub(crate) bound: bool,
 }
 
 impl Rules {
@@ -38,6 +42,8 @@ impl Rules {
             retry_window: settings.retry_window,
             max_backoff: settings.max_backoff,
             repeatable: true,
+            hedged: true,
+            bound: false,
         }
     }
 }
@@ -121,7 +127,7 @@ pub(crate) enum Verdict {
     Relieve,
     /// It gets less work, and a probe that ejects it by failing.
     Examine,
-    /// Its connection is replaced, which is no outage.
+    /// It is checked again, on a new connection if that is at fault. This is no outage.
     Reconnect,
     /// It is out of use until it passes a check.
     Eject,
@@ -164,14 +170,16 @@ pub(crate) fn verdict(failure: &Failure, occasion: Occasion) -> Verdict {
         }
         (_, Occasion::Joining | Occasion::Rejoining) => Verdict::Eject,
 
-        (Fault::StaleSecret, _) => Verdict::Reconnect,
+        (Fault::StaleSecret | Fault::StaleVersion, _) => Verdict::Reconnect,
         (Fault::Disconnected, _) if undelivered => Verdict::Reconnect,
         (Fault::Disconnected | Fault::TimedOut | Fault::Unavailable | Fault::BadReply, _)
         | (Fault::ModelFailed, Occasion::Probe { .. }) => Verdict::Eject,
         (Fault::ModelFailed, _) => Verdict::Examine,
-        (Fault::Overloaded, _) => Verdict::Relieve,
+        (Fault::Overloaded | Fault::PastDeadline, _) => Verdict::Relieve,
         (
             Fault::BadData
+            | Fault::CallDenied
+            | Fault::UnknownSequence
             | Fault::Region
             | Fault::RequestTooLarge
             | Fault::ReplyTooLarge
@@ -203,9 +211,13 @@ fn step(failure: &Failure, server: Verdict, history: &History, rules: &Rules, ji
     let never_considered = failure.reach == Reach::Undelivered || fault == Fault::Region;
     match fault {
         Fault::BadData => return Step::Reject,
-        Fault::ReplyTooLarge => return Step::GiveUp,
+        Fault::ReplyTooLarge | Fault::PastDeadline | Fault::CallDenied | Fault::UnknownSequence => {
+            return Step::GiveUp;
+        }
         _ if failure.reach == Reach::MayHaveRun && !rules.repeatable => return Step::GiveUp,
         _ if never_considered && history.redeliveries < REDELIVERIES => return Step::Redeliver,
+        // A server that comes back has forgotten its sequences, so only a busy one is waited for.
+        _ if rules.bound && fault != Fault::Overloaded => return Step::GiveUp,
         _ => {}
     }
 

@@ -56,7 +56,9 @@ impl Record {
     /// Whether the request may be sent to another server while it is still out.
     pub(crate) fn may_hedge(&self) -> bool {
         let allowed = self.rules.allowed_tries;
-        self.rules.repeatable && allowed.is_none_or(|all| self.history.tries < all)
+        self.rules.repeatable
+            && self.rules.hedged
+            && allowed.is_none_or(|all| self.history.tries < all)
     }
 
     pub(crate) fn is_clean(&self) -> bool {
@@ -167,9 +169,15 @@ impl Record {
         self.decide(&failure).call
     }
 
+    /// Notes a failure that ends the call whatever else is known.
+    pub(crate) fn end_with(&mut self, attempt: Attempt) {
+        let hopeless = true;
+        self.setbacks.push(Setback { attempt, hopeless });
+    }
+
     /// The error for a call whose `step` is its last.
-    pub(crate) fn into_error(self, model: &str, step: Step) -> CallError {
-        let setbacks = self.setbacks.into_iter();
+    pub(crate) fn error(&mut self, model: &str, step: Step) -> CallError {
+        let setbacks = self.setbacks.drain(..);
         let mut attempts: Vec<_> = setbacks.map(|setback| setback.attempt).collect();
         if let Some(last) = attempts.last_mut().filter(|_| step == Step::Reject) {
             last.cause = Cause::Rejected;

@@ -9,7 +9,7 @@ use super::{Occasion, Record, Rules, Step, Verdict, Witness, backoff, verdict};
 use crate::Settings;
 use crate::failure::{Failure, Fault, Pushback, Reach};
 
-const FAULTS: [(&str, Fault); 16] = [
+const FAULTS: [(&str, Fault); 20] = [
     ("Disconnected", Fault::Disconnected),
     ("Timed out", Fault::TimedOut),
     ("Unavailable", Fault::Unavailable),
@@ -24,6 +24,10 @@ const FAULTS: [(&str, Fault); 16] = [
     ("Denied", Fault::Denied),
     ("Unsupported", Fault::Unsupported),
     ("Stale token", Fault::StaleSecret),
+    ("Stale version", Fault::StaleVersion),
+    ("Past the deadline", Fault::PastDeadline),
+    ("Call denied", Fault::CallDenied),
+    ("Unknown sequence", Fault::UnknownSequence),
     ("Lost region", Fault::Region),
     ("No server", Fault::NoServer),
 ];
@@ -72,6 +76,7 @@ fn situation(name: &str, when: &str) -> (Failure, History, Rules) {
             "undelivered" => failure.reach = Reach::Undelivered,
             "refused" => failure.reach = Reach::Refused,
             "not repeatable" => rules.repeatable = false,
+            "a later step" => (rules.repeatable, rules.bound) = (false, true),
             "told not to retry" => failure.pushback = Some(Pushback::Never),
             "with pushback" => history.held_for = seconds(44),
             "with pushback past the window" => history.held_for = seconds(45),

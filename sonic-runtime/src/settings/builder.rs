@@ -217,6 +217,8 @@ impl Settings {
     }
 
     /// The most requests that one server has at a time, over all models. The default is 64.
+    ///
+    /// A few of them are kept for each model, so that a slow one cannot starve the others.
     pub fn max_in_flight(mut self, requests: usize) -> Self {
         self.max_in_flight = requests;
         self.places.0.remove("max_in_flight");
@@ -370,6 +372,8 @@ impl Settings {
         if let Some(own) = self.models.get(name).cloned() {
             merged.name = own.name.or(merged.name);
             merged.version = own.version.or(merged.version);
+            merged.timeout = own.timeout.or(merged.timeout);
+            merged.max_in_flight = own.max_in_flight.or(merged.max_in_flight);
             merged.outputs = own.outputs.or(merged.outputs);
             merged.converters.extend(own.converters);
         }
@@ -383,6 +387,8 @@ impl Settings {
 pub struct ModelSettings {
     pub(crate) name: Option<String>,
     pub(crate) version: Option<String>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) max_in_flight: Option<usize>,
     pub(crate) outputs: Option<Vec<String>>,
     pub(crate) converters: BTreeMap<String, String>,
 }
@@ -399,9 +405,23 @@ impl ModelSettings {
         self
     }
 
-    /// The version to use. Empty pins the first server's choice.
+    /// The version to use. Empty pins the first server's choice, and `latest` follows each server's
+    /// highest version that matches the config.
     pub fn version(mut self, version: impl Into<String>) -> Self {
         self.version = Some(version.into());
+        self
+    }
+
+    /// The deadline of each attempt, in place of the [client's](Settings::timeout).
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
+    }
+
+    /// The most requests for this model that one server has at a time, within the
+    /// [client's limit](Settings::max_in_flight).
+    pub fn max_in_flight(mut self, requests: usize) -> Self {
+        self.max_in_flight = Some(requests);
         self
     }
 

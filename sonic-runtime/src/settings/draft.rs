@@ -1,8 +1,10 @@
 //! A client's settings while a file and flags are laid over them, key by key.
 
+use std::collections::BTreeMap;
+
 use super::document::{Item, Value};
 use super::keys::{self, Scope, Setter};
-use super::{Server, Settings};
+use super::{ModelSettings, Server, Settings};
 use crate::Result;
 
 #[derive(Clone)]
@@ -12,8 +14,9 @@ pub(crate) struct Draft {
     other_keys: &'static [&'static str],
     /// What a server has unless its own table says otherwise.
     every_server: Server,
-    /// Kept as written, since its unit may come later.
-    timeout: Option<Item>,
+    /// The client's and those of models, by name. They are kept as written, since their unit may
+    /// come later.
+    timeouts: BTreeMap<Option<String>, Item>,
     timeout_unit: f64,
 }
 
@@ -23,7 +26,7 @@ impl Draft {
             client,
             other_keys,
             every_server: Server::new(""),
-            timeout: None,
+            timeouts: BTreeMap::new(),
             timeout_unit: 1.0,
         }
     }
@@ -41,6 +44,7 @@ impl Draft {
             let client = &mut self.client;
             match key.set {
                 Setter::Top(set) | Setter::Group(set) => set(self, item)?,
+                Setter::Either(set) => set((self, None), item)?,
                 Setter::Model(set) => (client.models.values_mut())
                     .chain([&mut client.every_model])
                     .try_for_each(|model| set(model, item))?,
@@ -103,30 +107,52 @@ impl Draft {
         };
         for table in tables.table().map_err(|_| misplaced(tables))? {
             let items = table.table().map_err(|_| misplaced(table))?;
-            let model = self.client.models.entry(table.key.clone()).or_default();
+            self.model(&table.key);
             for (key, item) in keys::look_up(items, Scope::Model, self.other_keys)? {
-                if let Setter::Model(set) = key.set {
-                    self.client
-                        .places
-                        .0
-                        .insert(key.name, item.place.to_string());
-                    set(model, item)?;
+                let places = &mut self.client.places.0;
+                places.insert(key.name, item.place.to_string());
+                match key.set {
+                    Setter::Model(set) => set(self.model(&table.key), item)?,
+                    Setter::Either(set) => set((self, Some(&table.key)), item)?,
+                    _ => {}
                 }
             }
         }
         Ok(())
     }
 
-    pub(super) fn set_timeout(&mut self, item: Option<&Item>) -> Result<()> {
-        self.timeout = item.or(self.timeout.as_ref()).cloned();
-        if let Some(timeout) = &self.timeout {
-            self.client.timeout = timeout.duration_in(self.timeout_unit)?;
+    fn model(&mut self, name: &str) -> &mut ModelSettings {
+        self.client.models.entry(name.to_owned()).or_default()
+    }
+
+    pub(super) fn set_max_in_flight(&mut self, model: Option<&str>, requests: usize) {
+        match model {
+            Some(name) => self.model(name).max_in_flight = Some(requests),
+            None => self.client.max_in_flight = requests,
         }
-        Ok(())
+    }
+
+    pub(super) fn set_timeout(&mut self, model: Option<&str>, item: &Item) -> Result<()> {
+        if model.is_none() {
+            self.timeouts.clear();
+            let models = self.client.models.values_mut();
+            for earlier in models.chain([&mut self.client.every_model]) {
+                earlier.timeout = None;
+            }
+        }
+        self.timeouts.insert(model.map(str::to_owned), item.clone());
+        self.set_timeout_unit(self.timeout_unit)
     }
 
     pub(super) fn set_timeout_unit(&mut self, seconds: f64) -> Result<()> {
         self.timeout_unit = seconds;
-        self.set_timeout(None)
+        for (model, item) in self.timeouts.clone() {
+            let timeout = item.duration_in(seconds)?;
+            match model {
+                Some(name) => self.model(&name).timeout = Some(timeout),
+                None => self.client.timeout = timeout,
+            }
+        }
+        Ok(())
     }
 }

@@ -4,6 +4,7 @@ use super::address::parse_authority;
 use super::document::Item;
 use super::suggest::{closest, hint};
 use super::{Compression, Draft, Mode, ModelSettings, Server};
+use crate::transport::plain_header;
 use crate::{FallbackPolicy, Result};
 
 pub(crate) struct Key {
@@ -21,6 +22,8 @@ pub(super) enum Setter {
     Top(Set<Draft>),
     /// Like `Top`, but set after its neighbours, whose values it starts from.
     Group(Set<Draft>),
+    /// At the top level for the client, or in `[model.NAME]` for that model.
+    Either(fn(Layer<'_>, &Item) -> Result<()>),
     /// In `[model.NAME]`, or at the top level for every model.
     Model(Set<ModelSettings>),
     /// In `[[servers]]`, or at the top level for every server.
@@ -28,6 +31,9 @@ pub(super) enum Setter {
     /// Only in `[[servers]]`.
     OneServer(Set<Server>),
 }
+
+/// The settings so far, and the model whose table a key stands in, if it does.
+pub(super) type Layer<'a> = (&'a mut Draft, Option<&'a str>);
 
 /// The table in which a key stands.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,7 +44,7 @@ pub(super) enum Scope {
 }
 
 macro_rules! keys {
-    ($($name:literal $(| $cmssw:literal)? => $setter:ident(|$target:ident, $item:ident| $set:expr),)*) => {
+    ($($name:literal $(| $cmssw:literal)? => $setter:ident(|$target:pat_param, $item:ident| $set:expr),)*) => {
         &[$(Key {
             name: $name,
             cmssw: keys!(@cmssw $($cmssw)?),
@@ -58,7 +64,7 @@ pub(crate) const KEYS: &[Key] = keys! {
     "servers" | "servers" => Group(|s, item| s.set_servers(item)?),
     "preferred_server" | "preferredServer" => Top(|s, item| s.client.preferred_server = item.optional_text()?),
     "mode" | "mode" => Top(|s, item| s.client.mode = item.choice(MODES)?),
-    "timeout" | "timeout" => Top(|s, item| s.set_timeout(Some(item))?),
+    "timeout" | "timeout" => Either(|(s, model), item| s.set_timeout(model, item)?),
     "timeout_unit" | "timeoutUnit" => Top(|s, item| s.set_timeout_unit(item.choice(UNITS)?)?),
     "connect_timeout" => Top(|s, item| s.client.connect_timeout = item.duration()?),
     "allowed_tries" | "allowedTries" => Top(|s, item| s.client.allowed_tries = Some(item.integer(0, u32::MAX.into())?)),
@@ -68,7 +74,7 @@ pub(crate) const KEYS: &[Key] = keys! {
     "ejection" => Top(|s, item| s.client.ejection = item.bool()?),
     "hedging" => Top(|s, item| s.client.hedging = item.bool()?),
     "resolve_interval" => Top(|s, item| s.client.resolve_interval = item.duration()?),
-    "max_in_flight" => Top(|s, item| s.client.max_in_flight = item.integer(1, MANY)?),
+    "max_in_flight" => Either(|(s, model), item| s.set_max_in_flight(model, item.integer(1, MANY)?)),
     "max_request_bytes" => Top(|s, item| s.client.max_request_bytes = item.size()?),
     "max_reply_bytes" => Top(|s, item| s.client.max_reply_bytes = item.size()?),
     "batch_size" => Top(|s, item| s.client.batch_size = item.integer(0, MANY)?),
@@ -143,11 +149,35 @@ fn set_converters(model: &mut ModelSettings, item: &Item) -> Result<()> {
 
 fn set_headers(server: &mut Server, item: &Item) -> Result<()> {
     for header in item.table()? {
-        let headers = &mut server.headers;
-        headers.retain(|(name, _)| !name.eq_ignore_ascii_case(&header.key));
-        headers.push((header.key.clone(), header.secret()?));
+        let is_other = |name: &str| !name.eq_ignore_ascii_case(&header.key);
+        server.headers.retain(|(name, _)| is_other(name));
+        server.plain_headers.retain(|(name, _)| is_other(name));
+        if header.table().is_ok() || holds_a_secret(&header.key) {
+            server.headers.push((header.key.clone(), header.secret()?));
+        } else {
+            let value = header.text()?;
+            plain_header(&header.key, &value).map_err(|problem| header.place.error(problem))?;
+            server.plain_headers.push((header.key.clone(), value));
+        }
     }
     Ok(())
+}
+
+/// Settings files get shared and checked in, so what is named like a credential is never inline.
+fn holds_a_secret(header: &str) -> bool {
+    const WORDS: [&str; 9] = [
+        "auth",
+        "cookie",
+        "credential",
+        "jwt",
+        "key",
+        "passw",
+        "secret",
+        "signature",
+        "token",
+    ];
+    let header = header.to_ascii_lowercase();
+    WORDS.iter().any(|word| header.contains(word))
 }
 
 impl Key {
@@ -158,7 +188,7 @@ impl Key {
     fn fits(&self, scope: Scope) -> bool {
         match self.set {
             Setter::Top(_) | Setter::Group(_) => scope == Scope::Top,
-            Setter::Model(_) => scope != Scope::Server,
+            Setter::Either(_) | Setter::Model(_) => scope != Scope::Server,
             Setter::Server(_) => scope != Scope::Model,
             Setter::OneServer(_) => scope == Scope::Server,
         }

@@ -25,6 +25,7 @@ pub struct Server {
     pub(crate) certificate_chain: Option<PathBuf>,
     pub(crate) bearer_token: Option<Secret>,
     pub(crate) headers: Vec<(String, Secret)>,
+    pub(crate) plain_headers: Vec<(String, String)>,
 }
 
 impl Server {
@@ -42,6 +43,7 @@ impl Server {
             certificate_chain: None,
             bearer_token: None,
             headers: Vec::new(),
+            plain_headers: Vec::new(),
         }
     }
 
@@ -94,7 +96,13 @@ impl Server {
         self
     }
 
-    /// Sends a header with every call.
+    /// Sends a header that is no secret with every call.
+    pub fn plain_header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.plain_headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sends a secret header with every call.
     pub fn header(mut self, name: impl Into<String>, value: Secret) -> Self {
         self.headers.push((name.into(), value));
         self

@@ -4,6 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use sonic_proto::LATEST_VERSION as LATEST;
+
 use super::Secret;
 use super::document::{Item, Value};
 use super::suggest::{closest, hint};
@@ -79,9 +81,10 @@ impl Item {
     }
 
     pub(crate) fn version(&self) -> Result<String> {
-        let is_version = |text: &String| text.is_empty() || text.parse::<u64>().is_ok();
+        let is_version =
+            |text: &String| text.is_empty() || text == LATEST || text.parse::<u64>().is_ok();
         (self.text().ok().filter(is_version)).ok_or_else(|| {
-            self.expected("a version number such as 1, or \"\" for the server's choice")
+            self.expected("a version number such as 1, \"latest\", or \"\" for the server's choice")
         })
     }
 

@@ -287,6 +287,28 @@ fn a_mistake_is_told_with_its_place_and_a_way_out() {
 }
 
 #[test]
+fn a_models_timeout_and_limit_and_a_plain_header_are_read() {
+    let text = "timeout = 9
+        max_in_flight = 32
+        servers = [{ address = 'a', headers = { x-team = 'met' } }]
+        model.slow = { timeout = 500, max_in_flight = 4, model_version = 'latest' }
+        timeout_unit = 'milliseconds'";
+    let slow = ModelSettings::new().max_in_flight(4).version("latest");
+    let expected = |timeout, slow| {
+        (Settings::new().server(Server::new("a").plain_header("x-team", "met")))
+            .timeout(Duration::from_millis(timeout))
+            .max_in_flight(32)
+            .model("slow", slow)
+    };
+    let file = file(text).unwrap();
+    assert_same(
+        &file,
+        &expected(9, slow.clone().timeout(Duration::from_millis(500))),
+    );
+    assert_same(&file.set("timeout=7").unwrap(), &expected(7, slow));
+}
+
+#[test]
 fn no_error_repeats_a_secret() {
     for text in [
         "bearer_token = 'sesame'",

@@ -43,6 +43,12 @@ impl<'a, S: Shape + ?Sized> Entries<'a, S> {
         S::view(self.dims(index), self.flat(index))
     }
 
+    /// The entry at `index`, unless there is none or it leaves this tensor out.
+    #[must_use]
+    pub fn get(&self, index: usize) -> Option<S::Ref<'a>> {
+        self.column.has(index).then(|| self.at(index))
+    }
+
     /// Every dimension of the entry at `index`, fixed or not.
     ///
     /// # Panics

@@ -82,6 +82,12 @@ impl<'a> StringEntries<'a> {
         Strings { dims, encoded }
     }
 
+    /// The entry at `index`, unless there is none or it leaves this tensor out.
+    #[must_use]
+    pub fn get(&self, index: usize) -> Option<Strings<'a>> {
+        self.0.has(index).then(|| self.at(index))
+    }
+
     /// The entries, in order.
     #[must_use]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Strings<'a>> + use<'a> {

@@ -1,9 +1,10 @@
-//! One unary call.
+//! A call with one request, and its reply.
 
 use std::time::Duration;
 
 use bytes::Bytes;
 use h2::RecvStream;
+use h2::client::ResponseFuture;
 use http::response::Parts;
 use http::{HeaderMap, StatusCode, Uri};
 use prost::Message;
@@ -66,32 +67,29 @@ impl Connection {
         max_reply_bytes: usize,
         replies: &BufferPool,
     ) -> Result<(Bytes, usize), Failure> {
-        let response = self.send(uri, headers, body)?;
-        let (head, mut stream) = response.await.map_err(broken)?.into_parts();
-        if head.status != StatusCode::OK || headers::foreign_content_type(&head.headers).is_some() {
-            return Err(Box::pin(self.proxy_failure(head, stream)).await);
-        }
-        let complete = self.check_status(&head.headers)?;
-        let encoding = headers::encoding(&head.headers);
-        drop(head);
-
+        let mut reply = self.receive(self.send(uri, headers, body)?).await?;
         let mut received = Received::Whole(Bytes::new());
-        while let Some(data) = stream.data().await {
-            let data = data.map_err(broken)?;
-            _ = stream.flow_control().release_capacity(data.len());
+        while let Some(data) = reply.data(self).await? {
             received.append(data, replies);
             received.check_length(max_reply_bytes)?;
         }
-        let trailers = stream.trailers().await.map_err(broken)?;
-        if !self.check_status(&trailers.unwrap_or_default())? && !complete {
-            return Err(Failure::new(
-                Fault::BadReply,
-                "the reply ended without a gRPC status",
-            ));
-        }
         let framed = received.into_bytes();
         let size = framed.len();
-        Ok((unframe(framed, encoding, max_reply_bytes, replies)?, size))
+        let message = unframe(framed, reply.encoding, max_reply_bytes, replies)?;
+        Ok((message, size))
+    }
+
+    /// Waits for the headers of a reply.
+    pub(super) async fn receive(&self, response: ResponseFuture) -> Result<Body, Failure> {
+        let (head, stream) = response.await.map_err(broken)?.into_parts();
+        if head.status != StatusCode::OK || headers::foreign_content_type(&head.headers).is_some() {
+            return Err(Box::pin(self.proxy_failure(head, stream)).await);
+        }
+        Ok(Body {
+            has_status: self.check_status(&head.headers)?,
+            encoding: headers::encoding(&head.headers),
+            stream,
+        })
     }
 
     /// Fails on any status but OK, and otherwise tells whether `headers` had one.
@@ -131,6 +129,31 @@ impl Connection {
             },
             Err(stated) => stated,
         }
+    }
+}
+
+/// What follows the headers of a reply. Dropping it before its end cancels the call.
+pub(super) struct Body {
+    stream: RecvStream,
+    pub(super) encoding: Option<Compression>,
+    /// Whether the status came with the headers.
+    has_status: bool,
+}
+
+impl Body {
+    /// The next bytes, which the server may then replace, or `None` after a status of OK.
+    pub(super) async fn data(&mut self, connection: &Connection) -> Result<Option<Bytes>, Failure> {
+        if let Some(data) = self.stream.data().await {
+            let data = data.map_err(broken)?;
+            _ = self.stream.flow_control().release_capacity(data.len());
+            return Ok(Some(data));
+        }
+        let trailers = self.stream.trailers().await.map_err(broken)?;
+        if !connection.check_status(&trailers.unwrap_or_default())? && !self.has_status {
+            let problem = "the reply ended without a gRPC status";
+            return Err(Failure::new(Fault::BadReply, problem));
+        }
+        Ok(None)
     }
 }
 

@@ -19,7 +19,17 @@ use crate::failure::{Failure, Fault, Reach};
 /// Replies are read as they come, so large windows cost no memory and save window updates.
 /// Adaptive windows and keepalive would need pings, for which Triton closes the connection.
 const WINDOW: u32 = 1 << 30;
+const NARROW_WINDOW: u32 = 256 << 10;
 const LARGEST_FRAME: u32 = 1 << 20;
+
+/// How far a server may send ahead of each call's reader. HTTP/2 sets it for a whole connection.
+#[derive(Clone, Copy)]
+pub(crate) enum Window {
+    /// For calls with one reply.
+    Wide,
+    /// For streams of responses, so that a slow reader holds the server back.
+    Narrow,
+}
 
 pub(crate) struct Connection {
     /// Unique within the process.
@@ -40,6 +50,7 @@ impl Connection {
     pub(crate) async fn open(
         endpoint: &Arc<Endpoint>,
         addresses: &[SocketAddr],
+        window: Window,
     ) -> Result<Self, Failure> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
 
@@ -57,11 +68,11 @@ impl Connection {
         let max_streams = Arc::new(AtomicUsize::new(usize::MAX));
         #[cfg(feature = "tls")]
         let started = match &endpoint.tls {
-            Some(tls) => start(tls.connect(socket).await?, Arc::clone(&max_streams)).await,
-            None => start(socket, Arc::clone(&max_streams)).await,
+            Some(tls) => start(tls.connect(socket).await?, window, Arc::clone(&max_streams)).await,
+            None => start(socket, window, Arc::clone(&max_streams)).await,
         };
         #[cfg(not(feature = "tls"))]
-        let started = start(socket, Arc::clone(&max_streams)).await;
+        let started = start(socket, window, Arc::clone(&max_streams)).await;
         let (sender, driver) = started.map_err(broken)?;
 
         Ok(Self {
@@ -104,11 +115,15 @@ impl Connection {
         mut headers: HeaderMap,
         body: Chunks,
     ) -> Result<ResponseFuture, Failure> {
-        for (name, value) in &self.credentials {
+        for name in self.credentials.keys() {
             if name == USER_AGENT {
-                headers.insert(name, value.clone());
-            } else {
-                headers.append(name, value.clone());
+                headers.remove(name);
+            }
+            // A call's own header stands in place of the server's.
+            if !headers.contains_key(name) {
+                for value in self.credentials.get_all(name) {
+                    headers.append(name, value.clone());
+                }
             }
         }
         let mut request = http::Request::new(());
@@ -126,8 +141,8 @@ impl Connection {
     }
 
     /// Some proxies quote the token that they refuse.
-    pub(super) fn without_secrets(&self, mut message: String) -> String {
-        let values = self.credentials.values();
+    pub(crate) fn without_secrets(&self, mut message: String) -> String {
+        let values = self.credentials.values().filter(|own| own.is_sensitive());
         for value in values.filter_map(|value| value.to_str().ok()) {
             let secret = value.strip_prefix("Bearer ").unwrap_or(value);
             message = message.replace(secret, "<secret>");
@@ -168,10 +183,14 @@ pub(super) fn broken(error: h2::Error) -> Failure {
 
 async fn start(
     socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    window: Window,
     max_streams: Arc<AtomicUsize>,
 ) -> Result<(SendRequest<Chunks>, JoinHandle<()>), h2::Error> {
     let (sender, mut connection) = h2::client::Builder::new()
-        .initial_window_size(WINDOW)
+        .initial_window_size(match window {
+            Window::Wide => WINDOW,
+            Window::Narrow => NARROW_WINDOW,
+        })
         .initial_connection_window_size(WINDOW)
         .max_frame_size(LARGEST_FRAME)
         .enable_push(false)

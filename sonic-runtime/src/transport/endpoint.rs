@@ -3,6 +3,7 @@
 use http::uri::{Authority, PathAndQuery, Scheme};
 use http::{HeaderMap, HeaderName, HeaderValue, Uri};
 
+use super::plain_header;
 use crate::settings::address::{DEFAULT_PORT, parse_authority};
 use crate::{Result, Secret, Server};
 
@@ -91,11 +92,15 @@ impl Endpoint {
         }
     }
 
-    /// Reads the secret headers afresh.
+    /// The headers of every call, with their secrets read afresh.
     pub(super) fn credentials(&self) -> Result<HeaderMap, String> {
         let mut headers = HeaderMap::new();
         if let Some(token) = &self.server.bearer_token {
             headers.insert(http::header::AUTHORIZATION, read_secret("Bearer ", token)?);
+        }
+        for (name, value) in &self.server.plain_headers {
+            let (name, value) = plain_header(name, value)?;
+            headers.append(name, value);
         }
         for (name, secret) in &self.server.headers {
             let name =

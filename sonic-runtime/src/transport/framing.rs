@@ -67,20 +67,10 @@ impl Received {
             Self::Whole(bytes) => bytes.as_ref(),
             Self::Gathered(buffer) => buffer.as_ref(),
         };
-        let Some((&[flag, a, b, c, d], message)) = bytes.split_first_chunk() else {
-            return Ok(());
-        };
-        let declared = u32::from_be_bytes([a, b, c, d]);
-        if flag > 1 || i32::try_from(declared).is_err() || message.len() > declared as usize {
-            return Err(Failure::new(
-                Fault::BadReply,
-                "the reply is not one gRPC message",
-            ));
+        match framed_length(bytes, limit)? {
+            Some(length) if bytes.len() > length => Err(not_a_message()),
+            _ => Ok(()),
         }
-        if declared as usize > limit {
-            return Err(too_large(&declared.to_string(), limit));
-        }
-        Ok(())
     }
 
     pub(super) fn into_bytes(self) -> Bytes {
@@ -89,6 +79,25 @@ impl Received {
             Self::Gathered(buffer) => buffer.freeze(),
         }
     }
+}
+
+/// The length of the message that `bytes` begin with, prefix and all, once the prefix is whole.
+pub(super) fn framed_length(bytes: &[u8], limit: usize) -> Result<Option<usize>, Failure> {
+    let Some(&[flag, a, b, c, d]) = bytes.first_chunk() else {
+        return Ok(None);
+    };
+    let declared = u32::from_be_bytes([a, b, c, d]);
+    if flag > 1 || i32::try_from(declared).is_err() {
+        return Err(not_a_message());
+    }
+    if declared as usize > limit {
+        return Err(too_large(&declared.to_string(), limit));
+    }
+    Ok(Some(PREFIX + declared as usize))
+}
+
+fn not_a_message() -> Failure {
+    Failure::new(Fault::BadReply, "the reply is not one gRPC message")
 }
 
 fn too_large(size: &str, limit: usize) -> Failure {

@@ -12,11 +12,13 @@ mod connection;
 mod endpoint;
 mod framing;
 mod headers;
+mod messages;
 #[cfg(feature = "tls")]
 mod tls;
 
 pub(crate) use chunks::{Chunks, ChunksBuilder};
-pub(crate) use connection::Connection;
+pub(crate) use connection::{Connection, Window};
 pub(crate) use endpoint::Endpoint;
 pub(crate) use framing::frame;
-pub(crate) use headers::{mark_as_retry, request_headers};
+pub(crate) use headers::{mark_as_retry, plain_header, request_headers};
+pub(crate) use messages::Messages;

@@ -69,6 +69,8 @@ pub struct MockState {
     pub config: ModelConfig,
     /// Its versions.
     pub versions: Vec<String>,
+    /// The configs of those that have another.
+    pub configs: BTreeMap<String, ModelConfig>,
     /// Errors with which to answer methods, by their names.
     pub refusals: BTreeMap<&'static str, Status>,
     /// Pages with which to answer methods, by their names.

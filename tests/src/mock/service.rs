@@ -170,10 +170,16 @@ impl MockState {
         }
         if !version.is_empty() && !self.versions.iter().any(|known| known == version) {
             return Err(Status::not_found(format!(
-                "'{name}' version {version} is not found"
+                "Request for unknown model: '{name}' version {version} is not found"
             )));
         }
         Ok(())
+    }
+
+    /// That of a version, or with none named of the last.
+    fn config_of(&self, version: &str) -> &proto::ModelConfig {
+        let last = self.versions.last().filter(|_| version.is_empty());
+        (self.configs.get(last.map_or(version, String::as_str))).unwrap_or(&self.config)
     }
 
     /// When work that takes `time` will be done. Like Triton, it does that of cancelled requests too.
@@ -217,7 +223,8 @@ impl GrpcInferenceService for Methods {
         let (state, request) = (self.0.lock(), request.into_inner());
         state.find(&request.name, &request.version)?;
         let asked = |version: &&String| request.version.is_empty() || **version == request.version;
-        let (inputs, outputs) = (state.config.input.iter(), state.config.output.iter());
+        let config = state.config_of(&request.version);
+        let (inputs, outputs) = (config.input.iter(), config.output.iter());
         Ok(Response::new(proto::ModelMetadataResponse {
             name: state.config.name.clone(),
             versions: state.versions.iter().filter(asked).cloned().collect(),
@@ -237,7 +244,7 @@ impl GrpcInferenceService for Methods {
     ) -> Reply<proto::ModelConfigResponse> {
         let (state, request) = (self.0.lock(), request.into_inner());
         state.find(&request.name, &request.version)?;
-        let config = Some(state.config.clone());
+        let config = Some(state.config_of(&request.version).clone());
         Ok(Response::new(proto::ModelConfigResponse { config }))
     }
 

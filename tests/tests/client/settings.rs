@@ -57,8 +57,8 @@ async fn a_setting_that_does_not_fit_the_model_fails_before_any_server_is_asked(
             ["`outputs`", "no output `z`, only `y`, `m`"],
         ),
         (
-            ModelSettings::new().version("latest"),
-            ["`model_version`", "\"latest\""],
+            ModelSettings::new().version("newest"),
+            ["`model_version`", "\"newest\""],
         ),
         (
             ModelSettings::new().converter("z", "fp16"),

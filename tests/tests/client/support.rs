@@ -5,13 +5,15 @@ use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use sonic_proto::inference::ModelInferRequest;
-use sonic_runtime::{CallError, Client, Connected, Error, Producer, Result, Settings, SonicModel};
-use sonic_tests::{Act, Mock};
+use sonic_runtime::{
+    AnyModel, CallError, Client, Connected, Error, Model, Producer, Result, Settings, SonicModel,
+};
+use sonic_tests::{Act, Mock, Triton};
 use tonic::Status;
 
 /// Sends an event's number, and gives back what the server made of it.
 #[derive(SonicModel)]
-#[sonic(config = "models/echo/config.pbtxt")]
+#[sonic(config = "models/echo/config.pbtxt", testing)]
 pub(crate) struct Echo;
 
 impl Producer for Echo {
@@ -59,7 +61,7 @@ impl Producer for Wide {
 }
 
 #[derive(SonicModel)]
-#[sonic(config = "models/ragged/config.pbtxt")]
+#[sonic(config = "models/ragged/config.pbtxt", testing)]
 pub(crate) struct Ragged;
 
 impl RaggedInputs {
@@ -69,6 +71,41 @@ impl RaggedInputs {
         entry.x.shape([len]).unwrap().as_flat_mut().fill(value);
         entry.text.set([0], &[""; 0]).unwrap();
     }
+}
+
+/// Tells what it saw of a request.
+#[derive(SonicModel)]
+#[sonic(config = "models/reporter", output("paused", optional), testing)]
+pub(crate) struct Reporter;
+
+/// Keeps a running sum.
+#[derive(SonicModel)]
+#[sonic(config = "models/counter", testing)]
+pub(crate) struct Counter;
+
+/// Answers each step with the sum before it and the sum after it.
+#[derive(SonicModel)]
+#[sonic(config = "models/echoing_counter", testing)]
+pub(crate) struct EchoingCounter;
+
+/// Gives as many responses as it is asked for.
+#[derive(SonicModel)]
+#[sonic(config = "models/repeat", testing)]
+pub(crate) struct Repeat;
+
+/// One entry that has the reporter pause for so long.
+pub(crate) fn pause(model: &Model<Reporter>, milliseconds: i32) -> ReporterInputs {
+    let mut inputs = model.inputs();
+    inputs.extend([[milliseconds]]);
+    inputs
+}
+
+/// A client of these real servers, with short pauses.
+pub(crate) fn on_tritons<'a>(tritons: impl IntoIterator<Item = &'a Triton>) -> Settings {
+    let settings = Settings::new().max_backoff(ms(20));
+    (tritons.into_iter()).fold(settings, |settings, triton| {
+        settings.server(triton.address())
+    })
 }
 
 pub(crate) const fn ms(milliseconds: u64) -> Duration {
@@ -93,7 +130,7 @@ pub(crate) async fn connect<P: Producer>(
 }
 
 /// The error with which connecting fails.
-pub(crate) async fn refusal<M: SonicModel>(settings: Settings) -> Error {
+pub(crate) async fn refusal<M: AnyModel>(settings: Settings) -> Error {
     Client::new(settings)
         .unwrap()
         .model::<M>()

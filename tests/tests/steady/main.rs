@@ -8,7 +8,7 @@ use futures_util::future::try_join_all;
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use sonic_runtime::{Client, Connected, Producer, Result, Settings, SonicModel};
-use sonic_tests::{Act, Mock};
+use sonic_tests::{Act, Mock, Triton};
 use tokio::runtime::{Builder, Runtime};
 use tonic::Status;
 
@@ -96,6 +96,44 @@ fn once_warm_a_deepmet_request_allocates_under_16_kb_even_with_a_retry() {
         assert!((1..16_000).contains(&bytes), "{bytes}");
         assert_eq!(mock.state().regions.len(), usize::from(shared_memory));
     }
+}
+
+#[derive(SonicModel)]
+#[sonic(config = "models/repeat")]
+struct Repeat;
+
+#[test]
+fn a_slow_reader_of_160_mb_of_responses_holds_under_4() {
+    const RESPONSES: i32 = 10_000;
+    let _turn = TURN.lock();
+    let Some(triton) = Triton::builder().own("repeat", "repeat_model.py").start() else {
+        return;
+    };
+    let runtime = Builder::new_current_thread().enable_all().build().unwrap();
+    let client = runtime.block_on(async { Client::new(Settings::new().server(triton.address())) });
+    let model = runtime.block_on(client.unwrap().model::<Repeat>()).unwrap();
+    let all_sent = triton.repository().join(format!("repeat/sent_{RESPONSES}"));
+    let read_late = async {
+        let mut inputs = model.inputs();
+        let entry = inputs.push();
+        (*entry.count, *entry.bytes) = ([RESPONSES], [16_000]);
+        let mut responses = model.infer_stream(inputs).await.unwrap();
+        // The connection is served all the while, so only flow control holds the responses back.
+        while !all_sent.exists() {
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
+        for index in 0..RESPONSES {
+            let outputs = responses.recv().await.unwrap().unwrap();
+            assert_eq!(
+                (outputs.index(), outputs.payload().at(0).len()),
+                (&[[index]][..], 16_000)
+            );
+        }
+        assert!(responses.recv().await.unwrap().is_none());
+    };
+    let most = measure(|| runtime.block_on(read_late)).bytes_max;
+    println!("at most {most} bytes");
+    assert!((16_000..4_000_000).contains(&most), "{most}");
 }
 
 fn nothing_grows_between(first: usize, last: usize) {

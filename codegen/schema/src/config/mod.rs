@@ -10,6 +10,7 @@ use std::path::{Component, Path, PathBuf};
 
 use sonic_proto::schema::MODEL_CONFIG;
 
+pub(crate) use tensor::datatype_of;
 pub use tensor::{DeclaredTensor, Side};
 
 use crate::value::{Entry, Message};

@@ -60,11 +60,10 @@ pub struct DeclaredTensor<'a> {
 impl<'a> DeclaredTensor<'a> {
     pub(super) fn new(side: Side, entry: &'a Entry) -> Self {
         let fields = entry.message();
-        let index = usize::try_from(fields.integer("data_type") - 1).ok();
         Self {
             side,
             name: fields.text("name"),
-            datatype: index.and_then(|index| Datatype::ALL.get(index).copied()),
+            datatype: datatype_of(fields),
             dims: fields.integers("dims"),
             reshape: fields.get("reshape").map(|r| r.message().integers("shape")),
             optional: fields.set("optional").is_some(),
@@ -101,4 +100,10 @@ impl fmt::Display for DeclaredTensor<'_> {
             name => write!(f, "{} {}", self.side, quoted(name)),
         }
     }
+}
+
+/// The `data_type` among these fields, if it is a known one.
+pub(crate) fn datatype_of(fields: &Message) -> Option<Datatype> {
+    let index = usize::try_from(fields.integer("data_type") - 1).ok()?;
+    Datatype::ALL.get(index).copied()
 }

@@ -2,6 +2,7 @@
 
 mod ident;
 mod json;
+mod kind;
 mod labels;
 mod options;
 mod preprocess;
@@ -12,6 +13,9 @@ mod typing;
 
 use std::path::PathBuf;
 
+use sonic_proto::LATEST_VERSION;
+
+pub use kind::Kind;
 pub use labels::{Label, Scores};
 pub use options::{ConverterChoice, OptionKey, Options, TensorOptions};
 pub use preprocess::{Feature, Normalisation, Preprocess, PreprocessedInput};
@@ -36,6 +40,10 @@ pub struct Model {
     pub max_batch_size: usize,
     /// The version to use unless the settings name one.
     pub version: Option<String>,
+    /// How it is called.
+    pub kind: Kind,
+    /// Whether the bindings have the model's side of the types too.
+    pub testing: bool,
     /// The inputs, in the config's order. There is at least one.
     pub inputs: Vec<Tensor>,
     /// The selected outputs, in the config's order. There is at least one.
@@ -62,6 +70,7 @@ impl Model {
         report.check(check_version(options));
         let mut files = vec![config.source().path().to_owned()];
         let (inputs, outputs) = typing::tensors(config, options, &mut files, &mut report);
+        let kind = Kind::new(config, options, &mut files, &mut report);
         report.finish()?;
 
         let read = |path| Preprocess::read(path, config, &inputs, options.target);
@@ -82,6 +91,8 @@ impl Model {
             prefix: ident::prefix(prefix.unwrap_or(config.name())),
             max_batch_size: config.max_batch_size().try_into().unwrap_or_default(),
             version: options.version.clone(),
+            kind,
+            testing: options.testing,
             inputs,
             outputs,
             checksums: config.checksums(),
@@ -93,13 +104,19 @@ impl Model {
 
 fn check_version(options: &Options) -> Result<(), Diagnostic> {
     match &options.version {
+        Some(version) if version == LATEST_VERSION && options.target.is_rust() => Ok(()),
         Some(version)
             if !version
                 .parse::<i64>()
                 .is_ok_and(|n| n >= 0 && n.to_string() == *version) =>
         {
+            let latest = if options.target.is_rust() {
+                " or `latest`"
+            } else {
+                ""
+            };
             let message = format!(
-                "a model version is a number such as `1`, not {}",
+                "a model version is a number such as `1`{latest}, not {}",
                 quoted(version)
             );
             Err(Diagnostic::error(message).caused_by(OptionKey::Version))

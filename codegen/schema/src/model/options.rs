@@ -9,6 +9,7 @@ use crate::{Side, Target};
 /// ```text
 /// #[sonic(config = "…", allow_unknown_fields)]
 /// #[sonic(prefix = "Tagger", version = "2", outputs = ["softmax"], preprocess = "…", no_labels)]
+/// #[sonic(sequence = "STRING", decoupled, testing, output("y", optional))]
 /// #[sonic(input("a/b", rename = "ab", converter = "ap_fixed<16,6>"))]
 /// #[sonic(output("y", converter = path::to::Converter), tensor("x", fixed = I6F10))]
 /// ```
@@ -29,6 +30,12 @@ pub struct Options {
     pub preprocess: Option<PathBuf>,
     /// Leaves label files unread, as for a config from a server, which comes without them.
     pub no_labels: bool,
+    /// The model takes sequences, whose correlation ids have this type, whatever its config says.
+    pub sequence: Option<String>,
+    /// The model is decoupled, whatever its config says.
+    pub decoupled: bool,
+    /// Generates the model's side of the types too, for tests with no server.
+    pub testing: bool,
 }
 
 /// Choices for one tensor.
@@ -42,6 +49,8 @@ pub struct TensorOptions {
     pub rename: Option<String>,
     /// How its values reach the wire.
     pub converter: Option<ConverterChoice>,
+    /// Whether it is an output that a reply may omit.
+    pub optional: bool,
 }
 
 /// How a tensor's values reach the wire.
@@ -72,4 +81,6 @@ pub enum OptionKey {
     Converter(usize),
     /// [`Options::preprocess`].
     Preprocess,
+    /// [`Options::sequence`].
+    Sequence,
 }

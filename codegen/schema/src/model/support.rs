@@ -12,13 +12,6 @@ const MAX_RANK: usize = 64;
 
 pub(super) fn check(config: &Config, report: &mut Report) {
     let root = config.root();
-    if let Some(entry) = root.get("sequence_batching") {
-        report.push(config.error(&entry.span, "sequence models are not supported yet"));
-    }
-    if let Some(entry) = root.message("model_transaction_policy").set("decoupled") {
-        report.push(config.error(&entry.span, "decoupled models are not supported yet"));
-    }
-
     let missing = match (root.get("input"), root.get("output")) {
         (None, None) => Some("inputs or outputs"),
         (None, Some(_)) => Some("inputs"),

@@ -8,6 +8,8 @@ pub enum Target {
     /// Rust, on `sonic-runtime`.
     #[default]
     Rust,
+    /// Rust, as a Python module.
+    Python,
     /// C++, with any client.
     Cpp,
     /// C++, with the client of CMSSW.
@@ -58,7 +60,7 @@ const CPP: Language = Language {
 impl Target {
     pub(super) fn language(self) -> &'static Language {
         match self {
-            Self::Rust => &RUST,
+            Self::Rust | Self::Python => &RUST,
             Self::Cpp | Self::Cmssw => &CPP,
         }
     }
@@ -72,11 +74,24 @@ impl Target {
         }
     }
 
+    /// Why this target's client cannot call sequence and decoupled models, if it cannot.
+    pub(super) fn refusal_of_kinds(self) -> Option<&'static str> {
+        match self {
+            Self::Rust | Self::Cpp => None,
+            Self::Python => Some("a Python module gives one result for one request"),
+            Self::Cmssw => Some("CMSSW's client has neither sequences nor streams"),
+        }
+    }
+
+    pub(super) fn is_rust(self) -> bool {
+        matches!(self, Self::Rust | Self::Python)
+    }
+
     /// How a user of this target gives a tensor another name.
     pub(super) fn how_to_rename(self, side: &str, tensor: &str) -> String {
         let flag = format!("`--rename '{tensor}=new_name'`");
         match self {
-            Self::Rust => {
+            Self::Rust | Self::Python => {
                 format!("`#[sonic({side}(\"{tensor}\", rename = \"new_name\"))]` or {flag}")
             }
             Self::Cpp | Self::Cmssw => flag,
@@ -86,7 +101,7 @@ impl Target {
     /// How a user of this target leaves label files unread.
     pub(super) fn how_to_skip_labels(self) -> &'static str {
         match self {
-            Self::Rust => "`#[sonic(no_labels)]`",
+            Self::Rust | Self::Python => "`#[sonic(no_labels)]`",
             Self::Cpp | Self::Cmssw => "`--no-labels`",
         }
     }

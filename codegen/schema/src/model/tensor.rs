@@ -52,7 +52,7 @@ pub struct Tensor {
     pub element: Datatype,
     /// One entry's shape, with no batch axis. There is at least one dimension.
     pub dims: Vec<Dim>,
-    /// Whether an entry may leave this input out.
+    /// Whether an entry may leave this input out, or a reply omit this output.
     pub optional: bool,
     /// The converter in the suffix of the config's name.
     pub config_converter: Option<String>,
@@ -91,6 +91,15 @@ impl Tensor {
     #[must_use]
     pub fn is_array(&self) -> bool {
         !self.optional && self.element != Datatype::Bytes && self.variable_dims() == 0
+    }
+
+    /// The same tensor, were it never left out.
+    #[must_use]
+    pub fn required(&self) -> Self {
+        Self {
+            optional: false,
+            ..self.clone()
+        }
     }
 
     /// The shape as a config writes it, such as `[2, -1]`.

@@ -180,6 +180,10 @@ impl Typer<'_> {
                 );
                 tensor.identifier.clone_from(identifier);
             }
+            if chosen.optional {
+                let checked = self.check_optional(written, OptionKey::Tensor(index));
+                tensor.optional |= self.report.check(checked).is_some();
+            }
             if let Some(choice) = &chosen.converter {
                 let key = OptionKey::Converter(index);
                 self.report.check(once("converter", key));
@@ -192,6 +196,21 @@ impl Typer<'_> {
         }
         self.report.check(self.check_convertible(written, &tensor));
         tensor
+    }
+
+    fn check_optional(
+        &self,
+        written: &DeclaredTensor<'_>,
+        key: OptionKey,
+    ) -> Result<(), Diagnostic> {
+        let problem = match written.side {
+            Side::Input => "only the config can make an input optional",
+            Side::Output if !self.options.target.is_rust() => {
+                "C++ bindings have no optional outputs"
+            }
+            Side::Output => return Ok(()),
+        };
+        Err(Diagnostic::error(format!("{written} cannot be marked: {problem}")).caused_by(key))
     }
 
     /// Whether a converter's wire type fits is for the runtime to say, which owns the converters.

@@ -69,7 +69,7 @@ fn configs_that_triton_loads_but_we_cannot_type() {
         "input { name: 'a/b' data_type: TYPE_FP32 dims: 1 }\ninput { name: 'aB' data_type: TYPE_FP32 dims: 1 }",
         "input { name: 'x\\xff' data_type: TYPE_FP32 dims: 1 }",
         "input { name: 'x_DataConverter:fp16' data_type: TYPE_STRING dims: 1 }",
-        "sequence_batching {}\nmodel_transaction_policy { decoupled: true }\nplatform: 'tensorrt_plan'\n\
+        "platform: 'tensorrt_plan'\n\
          input { name: 'x' data_type: TYPE_INT32 dims: 1 is_shape_tensor: true }",
     ];
     insta::assert_snapshot!(transcript(&cases, |text| {

@@ -2,6 +2,7 @@
 
 mod diagnostics;
 mod files;
+mod kinds;
 mod limits;
 mod model;
 mod preprocess;

@@ -101,7 +101,7 @@ fn a_rename_or_a_selection_resolves_a_collision() {
         name: "y".to_owned(),
         side: Some(Side::Output),
         rename: Some("small_y".to_owned()),
-        converter: None,
+        ..TensorOptions::default()
     };
     let model = Model::new(
         &config,

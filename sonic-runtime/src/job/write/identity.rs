@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::stamp::{CHECKSUM_BUDGET, Stamp};
 use crate::job::read::{Input, Location};
-use crate::{Model, SettingsFile, SonicModel};
+use crate::{AnyModel, Model, SettingsFile};
 
 /// The code that a job runs.
 #[derive(Clone)]
@@ -65,7 +65,7 @@ pub(in crate::job) struct ModelIdentity {
 }
 
 impl ModelIdentity {
-    pub(in crate::job) fn new<M: SonicModel>(model: &Model<M>) -> Self {
+    pub(in crate::job) fn new<M: AnyModel>(model: &Model<M>) -> Self {
         let signature = M::SIGNATURE;
         let tensors = signature.inputs.iter().chain(signature.outputs);
         let tensors = tensors.map(|tensor| {

@@ -1,0 +1,11 @@
+use sonic_runtime::{Model, SonicModel};
+
+#[derive(SonicModel)]
+#[sonic(config = "models/sequence.pbtxt")]
+struct Met;
+
+async fn call(model: Model<Met>) {
+    model.infer(model.inputs()).await;
+}
+
+fn main() {}

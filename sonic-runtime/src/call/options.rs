@@ -1,0 +1,176 @@
+//! What a caller can choose for single calls.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use http::HeaderMap;
+use sonic_proto::inference::infer_parameter::ParameterChoice;
+
+use crate::transport::plain_header;
+use crate::{Error, Result};
+
+/// gRPC servers refuse larger headers with a status that reads as if they were overloaded.
+const MOST_HEADER_BYTES: usize = 7 << 10;
+
+/// What HTTP/2 adds to the size of each header.
+const HEADER_OVERHEAD: usize = 32;
+
+/// The parameters that Triton takes for its own, beside those that begin with `triton_`.
+const RESERVED: [&str; 7] = [
+    "binary_data_output",
+    "headers",
+    "priority",
+    "sequence_end",
+    "sequence_id",
+    "sequence_start",
+    "timeout",
+];
+
+/// Options for the calls of a handle that [`Model::with`](crate::Model::with) gives.
+///
+/// A header or parameter that cannot be sent fails each such call, with [`Error::Settings`].
+///
+/// ```
+/// use std::time::Duration;
+/// use sonic_runtime::CallOptions;
+///
+/// let options = CallOptions::new()
+///     .deadline(Duration::from_millis(200))
+///     .priority(1)
+///     .request_id("order-17")
+///     .parameter("temperature", 0.7)
+///     .header("x-tenant", "search");
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct CallOptions {
+    pub(super) deadline: Option<Duration>,
+    pub(super) sent: Extras,
+    /// The first mistake in setting them.
+    problem: Option<String>,
+}
+
+/// What a request carries beside its tensors.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Extras {
+    pub(super) id: String,
+    pub(super) parameters: BTreeMap<String, ParameterChoice>,
+    pub(super) headers: HeaderMap,
+}
+
+impl CallOptions {
+    /// Options that change nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The longest that a call may take, with all its waiting and every attempt. With zero, it fails
+    /// at once. The server is told what is left.
+    pub fn deadline(mut self, limit: Duration) -> Self {
+        self.deadline = Some(limit);
+        self
+    }
+
+    /// The level in the server's queue, of which 1 is the highest. The model's `dynamic_batching`
+    /// needs `priority_levels`.
+    pub fn priority(self, level: u32) -> Self {
+        self.set("priority", level.into())
+    }
+
+    /// The id that the model and the server's log see. A call with one is never merged with others.
+    pub fn request_id(mut self, id: impl Into<String>) -> Self {
+        self.sent.id = id.into();
+        self
+    }
+
+    /// How long a request may wait in the server's queue. After that it is retried like any other
+    /// that a busy server turns down.
+    ///
+    /// Triton ignores it unless the queue's policy has `allow_timeout_override` and a longer
+    /// `default_timeout_microseconds`.
+    pub fn queue_timeout(self, limit: Duration) -> Self {
+        // Triton takes zero for no limit.
+        let microseconds = i64::try_from(limit.as_micros().max(1)).unwrap_or(i64::MAX);
+        self.set("timeout", microseconds.into())
+    }
+
+    /// A request parameter for the model to read.
+    pub fn parameter(self, name: &str, value: impl Into<Parameter>) -> Self {
+        if RESERVED.contains(&name) || name.starts_with("triton_") {
+            return self.refuse(format!("the parameter `{name}` is Triton's own"));
+        }
+        self.set(name, value.into())
+    }
+
+    /// A gRPC header, in place of any of that name in the server's settings. It is never shown.
+    pub fn header(mut self, name: &str, value: &str) -> Self {
+        match plain_header(name, value) {
+            Ok((name, mut value)) => {
+                value.set_sensitive(true);
+                self.sent.headers.insert(name, value);
+                self
+            }
+            Err(problem) => self.refuse(problem),
+        }
+    }
+
+    /// These, with `earlier` filling the gaps.
+    pub(crate) fn over(self, earlier: Option<&Self>) -> Self {
+        let Some(mut all) = earlier.cloned() else {
+            return self;
+        };
+        all.deadline = self.deadline.or(all.deadline);
+        all.problem = all.problem.or(self.problem);
+        all.sent.parameters.extend(self.sent.parameters);
+        all.sent.headers.extend(self.sent.headers);
+        if !self.sent.id.is_empty() {
+            all.sent.id = self.sent.id;
+        }
+        all
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        let headers = self.sent.headers.iter();
+        let size: usize = headers
+            .map(|(name, value)| name.as_str().len() + value.len() + HEADER_OVERHEAD)
+            .sum();
+        let too_large = (size > MOST_HEADER_BYTES).then(|| {
+            format!("the headers take {size} bytes, past the limit of {MOST_HEADER_BYTES}")
+        });
+        match self.problem.as_ref().or(too_large.as_ref()) {
+            Some(problem) => Err(Error::Settings(format!("a call's options: {problem}"))),
+            None => Ok(()),
+        }
+    }
+
+    fn set(mut self, name: &str, value: Parameter) -> Self {
+        self.sent.parameters.insert(name.to_owned(), value.0);
+        self
+    }
+
+    fn refuse(mut self, problem: String) -> Self {
+        self.problem.get_or_insert(problem);
+        self
+    }
+}
+
+/// The value of a request parameter: a `bool`, an integer, a float or text.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Parameter(ParameterChoice);
+
+macro_rules! parameters {
+    ($($choice:ident: $($from:ty),*;)*) => {$($(
+        impl From<$from> for Parameter {
+            fn from(value: $from) -> Self {
+                Self(ParameterChoice::$choice(value.into()))
+            }
+        }
+    )*)*};
+}
+
+parameters! {
+    BoolParam: bool;
+    Int64Param: i32, u32, i64;
+    DoubleParam: f32, f64;
+    StringParam: &str, String;
+}

@@ -1,0 +1,108 @@
+//! What sets one call's requests apart from those of a call with no options.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use sonic_proto::inference::infer_parameter::ParameterChoice;
+use tokio::time::Instant;
+
+use super::options::{CallOptions, Extras};
+use crate::failure::{Failure, Fault};
+use crate::pool::Session;
+use crate::{Attempt, Cause, Result};
+
+/// Where the latest step of a sequence was sent, if one has been.
+pub(crate) type Home = Arc<Mutex<Option<Arc<Session>>>>;
+
+#[derive(Clone, Default)]
+pub(crate) struct Terms {
+    pub(super) sent: Extras,
+    pub(super) deadline: Option<Deadline>,
+    pub(super) step: Option<SequenceStep>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Deadline {
+    pub(super) at: Instant,
+    pub(super) limit: Duration,
+}
+
+#[derive(Clone)]
+pub(super) struct SequenceStep {
+    pub(super) home: Home,
+    /// Until it has been taken, the first step may go to any server.
+    pub(super) is_first: bool,
+}
+
+impl Terms {
+    /// For a call that starts now.
+    pub(crate) fn new(options: &CallOptions) -> Result<Self> {
+        options.check()?;
+        let deadline = |limit| {
+            let at = Instant::now().checked_add(limit)?;
+            Some(Deadline { at, limit })
+        };
+        Ok(Self {
+            sent: options.sent.clone(),
+            deadline: options.deadline.and_then(deadline),
+            step: None,
+        })
+    }
+
+    /// Makes the call the next step of a sequence.
+    pub(crate) fn in_sequence(mut self, id: ParameterChoice, home: &Home, is_last: bool) -> Self {
+        let is_first = home.lock().is_none();
+        let flags = [
+            ("sequence_id", id),
+            ("sequence_start", ParameterChoice::BoolParam(is_first)),
+            ("sequence_end", ParameterChoice::BoolParam(is_last)),
+        ];
+        (self.sent.parameters).extend(flags.map(|(name, value)| (name.to_owned(), value)));
+        let home = Arc::clone(home);
+        self.step = Some(SequenceStep { home, is_first });
+        self
+    }
+
+    /// For a request that no one call waits for.
+    pub(crate) fn without_deadline(self) -> Self {
+        Self {
+            deadline: None,
+            ..self
+        }
+    }
+
+    /// Those of a probe. The model may need the `parameters` that it once answered, and a proxy may
+    /// need `headers` that are fresh.
+    pub(super) fn of_probe(parameters: Option<&Self>, headers: Option<&Self>) -> Option<Arc<Self>> {
+        let mut sent = Extras::default();
+        if let Some(terms) = parameters {
+            sent.parameters.clone_from(&terms.sent.parameters);
+        }
+        if let Some(terms) = headers {
+            sent.headers.clone_from(&terms.sent.headers);
+        }
+        (sent != Extras::default()).then(|| {
+            Arc::new(Self {
+                sent,
+                ..Self::default()
+            })
+        })
+    }
+}
+
+impl Deadline {
+    pub(super) fn has_passed(self) -> bool {
+        Instant::now() >= self.at
+    }
+
+    pub(super) fn failure(self) -> Failure {
+        let problem = format!("the call's deadline of {:?} has passed", self.limit);
+        Failure::new(Fault::PastDeadline, problem)
+    }
+
+    /// The failure of a call that is waiting, and has no request out.
+    pub(super) fn in_the_client(self) -> Attempt {
+        Attempt::in_the_client(Cause::TimedOut, self.failure().message, self.limit)
+    }
+}
