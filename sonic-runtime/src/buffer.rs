@@ -1,4 +1,6 @@
-//! Heap buffers that go back to a pool, so that steady state allocates no tensor memory.
+//! Buffers that go back to a pool, so that steady state allocates no tensor memory.
+//!
+//! They are on the heap, or in shared memory once a server on this host has taken their like that way.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -6,6 +8,8 @@ use std::{fmt, io, mem};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
+
+use crate::shm::{Purpose, Region, Shelf};
 
 /// The most bytes that all pools of the process keep between them.
 const MAX_IDLE_BYTES: usize = 256 << 20;
@@ -24,11 +28,15 @@ type Storage = Vec<u64>;
 pub(crate) struct BufferPool(Arc<Idle>);
 
 #[derive(Default)]
-struct Idle(Mutex<Vec<Storage>>);
+struct Idle {
+    heap: Mutex<Vec<Storage>>,
+    /// That of the server which last answered through shared memory.
+    shelf: Mutex<Shelf>,
+}
 
 impl Idle {
     fn take(&self) -> Storage {
-        let storage = self.0.lock().pop().unwrap_or_default();
+        let storage = self.heap.lock().pop().unwrap_or_default();
         IDLE_BYTES.fetch_sub(size_of_val(storage.as_slice()), Ordering::Relaxed);
         storage
     }
@@ -41,7 +49,7 @@ impl Idle {
             .fetch_update(Ordering::Relaxed, Ordering::Relaxed, add)
             .is_ok()
         {
-            self.0.lock().push(storage);
+            self.heap.lock().push(storage);
         }
     }
 }
@@ -57,9 +65,27 @@ impl BufferPool {
     pub(crate) fn buffer(&self) -> Buffer {
         Buffer {
             storage: Storage::new(),
+            region: None,
             len: 0,
             pool: self.clone(),
         }
+    }
+
+    /// A buffer of the first `len` bytes of `region`.
+    pub(crate) fn buffer_in(&self, region: Region, len: usize) -> Buffer {
+        let mut buffer = self.buffer();
+        (buffer.region, buffer.len) = (Some(region), len);
+        buffer
+    }
+
+    /// What the regions of this pool's buffers are known by.
+    pub(crate) fn purpose(&self) -> Purpose {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    /// Has buffers from now on use the idle regions of `shelf` before the heap.
+    pub(crate) fn draw_on(&self, shelf: Shelf) {
+        *self.0.shelf.lock() = shelf;
     }
 }
 
@@ -67,6 +93,8 @@ impl BufferPool {
 pub(crate) struct Buffer {
     /// Stays initialised past `len`, so that reuse needs no zeroing.
     storage: Storage,
+    /// If there is one, it has the content, and `storage` is empty.
+    region: Option<Region>,
     len: usize,
     pool: BufferPool,
 }
@@ -77,27 +105,49 @@ impl Buffer {
     }
 
     pub(crate) fn as_mut(&mut self) -> &mut [u8] {
-        &mut bytemuck::cast_slice_mut(&mut self.storage)[..self.len]
+        match &mut self.region {
+            Some(region) => &mut region.as_mut()[..self.len],
+            None => &mut bytemuck::cast_slice_mut(&mut self.storage)[..self.len],
+        }
+    }
+
+    pub(crate) fn region(&self) -> Option<&Region> {
+        self.region.as_ref()
+    }
+
+    /// The content, and the room behind it.
+    fn memory(&self) -> &[u8] {
+        (self.region.as_ref()).map_or(bytemuck::cast_slice(&self.storage), Region::as_ref)
     }
 
     /// Appends `count` bytes of stale content, all of which the caller must overwrite.
     pub(crate) fn grow(&mut self, count: usize) -> &mut [u8] {
         let start = self.len;
-        self.len += count;
-        let words = self.len.div_ceil(size_of::<u64>());
-        if self.storage.len() < words {
-            self.make_room(words);
+        if self.memory().len() < start + count {
+            self.make_room(start + count);
         }
+        self.len += count;
         &mut self.as_mut()[start..]
     }
 
     #[cold]
-    fn make_room(&mut self, words: usize) {
+    fn make_room(&mut self, bytes: usize) {
+        if self.memory().is_empty() {
+            self.region = self.pool.0.shelf.lock().take(self.pool.purpose(), bytes);
+            if self.region.is_some() {
+                return;
+            }
+        }
         if self.storage.is_empty() {
             self.storage = self.pool.0.take();
         }
+        let words = bytes.div_ceil(size_of::<u64>());
         if self.storage.len() < words {
             self.storage.resize(words, 0);
+        }
+        if let Some(outgrown) = self.region.take() {
+            let content = &outgrown.as_ref()[..self.len];
+            self.as_mut().copy_from_slice(content);
         }
     }
 
@@ -119,7 +169,7 @@ impl Buffer {
 
 impl AsRef<[u8]> for Buffer {
     fn as_ref(&self) -> &[u8] {
-        &bytemuck::cast_slice(&self.storage)[..self.len]
+        &self.memory()[..self.len]
     }
 }
 
@@ -172,7 +222,7 @@ mod tests {
 
     fn idle(pool: &BufferPool) -> usize {
         pool.0
-            .0
+            .heap
             .lock()
             .iter()
             .map(|storage| size_of_val(storage.as_slice()))

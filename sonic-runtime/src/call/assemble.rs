@@ -1,12 +1,14 @@
 //! Puts the replies to a call back in the order of its entries, in the producer's types.
 
+use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::Caller;
 use super::part::Part;
-use super::reply::Reply;
+use super::reply::{Data, Reply};
 use crate::model::{Column, OutputBatch};
+use crate::shm::Region;
 use crate::stats::describe_losses;
 use crate::{Datatype, Error, Result};
 
@@ -45,6 +47,26 @@ impl Piece {
         }
     }
 
+    /// If this is all of its reply, moves the outputs that are ready as they lie in shared memory
+    /// out of it and into `columns`.
+    fn hand_over(&mut self, columns: &mut [Column]) {
+        let Some(reply) =
+            Arc::get_mut(&mut self.reply).filter(|own| own.entries == self.rows.len())
+        else {
+            return;
+        };
+        for (tensor, answer) in reply.session.plan.outputs.iter().zip(&mut reply.tensors) {
+            let is_ready = tensor.codec.converter().is_none() && tensor.datatype != Datatype::Bool;
+            if let Some(Data::Shared(buffer)) = answer.as_mut().map(|answer| &mut answer.data)
+                && is_ready
+                && buffer.region().is_some_and(Region::can_be_spared)
+            {
+                mem::swap(&mut columns[tensor.index].data, buffer);
+                *answer = None;
+            }
+        }
+    }
+
     pub(super) fn version(&self) -> Option<&str> {
         self.reply.session.version()
     }
@@ -56,6 +78,9 @@ impl Caller {
         let mut columns =
             OutputBatch::new(signature, signature.outputs, &self.pools.outputs).columns;
 
+        if let [only] = &mut pieces[..] {
+            only.hand_over(&mut columns);
+        }
         pieces.sort_unstable_by_key(|piece| piece.first_entry);
         for Piece { reply, rows, .. } in pieces {
             for (tensor, answer) in reply.session.plan.outputs.iter().zip(&reply.tensors) {

@@ -16,13 +16,9 @@ use super::reply::Reply;
 use super::request::Request;
 use super::terms::Deadline;
 use crate::check::{Target, Version};
-use crate::failure::{Failure, Fault, Reach, RegionTrouble};
+use crate::failure::{Failure, Fault, Reach};
 use crate::pool::Session;
-use crate::shm::Region;
 use crate::transport::{Chunks, mark_as_retry, request_headers};
-
-/// Below this, the parameters that point into a region cost more than the bytes that they save.
-const SMALLEST_SHARED: usize = 16 << 10;
 
 /// The server is given this much longer than the call's deadline. If its clock ran ahead, a
 /// deadline that was merely short would be taken for a server that hangs.
@@ -129,107 +125,18 @@ impl Caller {
         if settings.use_shared_memory
             && request.may_share
             && !session.peer.is_fallback
+            && request.has_a_tensor_to_share(&session.plan)
             && session.peer.regions.are_usable_on(&session.connection)
-            && request.known_size(&session.plan) >= SMALLEST_SHARED
             && let Some(reply) = Box::pin(self.exchange_shared(session, request)).await?
         {
             return Ok(reply);
         }
         let body = request.inline_body(session, settings.compression, &self.pools.requests);
         let message = self.transmit(session, request, body, 0).await?;
-        Reply::check(session, message, request.part.entries, &[])
+        Reply::check(session, message, request.part.entries, Vec::new())
     }
 
-    /// Gives `None` if the tensors have to go inline after all.
-    async fn exchange_shared(
-        &self,
-        session: &Arc<Session>,
-        request: &mut Request<'_>,
-    ) -> Result<Option<Reply>, Failure> {
-        let (plan, regions) = (&session.plan, &session.peer.regions);
-        let placement = request.place(plan);
-        let mut region = match regions.take(&session.connection, placement.size) {
-            Some(region) => region,
-            None => match Box::pin(self.new_region(session, placement.size)).await? {
-                Some(region) => region,
-                None => return Ok(None),
-            },
-        };
-        let body = request.shared_body(
-            plan,
-            &mut region,
-            &placement,
-            self.router.pool.settings.compression,
-            &self.pools.requests,
-        );
-
-        // From here on the server may touch the region at any time, so it is dropped, and never
-        // used again, unless the request has been answered or was turned down unseen.
-        let sent = self.transmit(session, request, body, placement.input_bytes);
-        let message = match sent.await {
-            Ok(message) => message,
-            Err(failure) if failure.region.is_some() => {
-                request.may_share = false;
-                return Err(self.blame_region(session, &region, failure));
-            }
-            Err(failure) => {
-                if failure.reach != Reach::MayHaveRun {
-                    regions.give_back(region);
-                }
-                return Err(failure);
-            }
-        };
-        let outputs = placement.outputs.iter().map(|place| {
-            let mut output = self.pools.replies.buffer();
-            output.extend_from_slice(&region.bytes()[place.clone()?]);
-            Some(output.freeze())
-        });
-        let outputs: Vec<_> = outputs.collect();
-        let reply = Reply::check(session, message, request.part.entries, &outputs)?;
-        region.mark_as_served();
-        regions.give_back(region);
-        Ok(Some(reply))
-    }
-
-    /// Gives `None` if the server will not have one.
-    async fn new_region(&self, session: &Session, size: usize) -> Result<Option<Region>, Failure> {
-        let (pool, peer) = (&self.router.pool, &session.peer);
-        let limit = pool.settings.connect_timeout;
-        let registering = peer.regions.register(&session.connection, size);
-        let registered = pool.executor.within(limit, registering).await;
-        match registered.unwrap_or_else(|| Err(Failure::timed_out("connect_timeout", limit))) {
-            Ok(region) => Ok(Some(region)),
-            Err(failure) if failure.is_the_connections() => Err(failure),
-            Err(Failure { message, .. }) => {
-                if peer.regions.refuse(&session.connection) {
-                    let server = &peer.label;
-                    tracing::warn!(
-                        "no shared memory with {server}, so tensors go inline: {message}"
-                    );
-                }
-                Ok(None)
-            }
-        }
-    }
-
-    fn blame_region(&self, session: &Session, region: &Region, mut failure: Failure) -> Failure {
-        let peer = &session.peer;
-        failure.fault = Fault::Region;
-        if failure.region == Some(RegionTrouble::Unknown) {
-            failure.reach = Reach::Undelivered;
-            if peer.regions.lost(region) {
-                tracing::warn!(
-                    "no shared memory with {}, so tensors go inline: it loses the regions that it \
-                     is given, as a balancer in front of several servers would",
-                    peer.label
-                );
-                Arc::clone(peer).stop_sharing_memory(&self.router.pool.executor);
-            }
-        }
-        failure
-    }
-
-    fn transmit<'a>(
+    pub(super) fn transmit<'a>(
         &'a self,
         session: &'a Session,
         request: &Request<'_>,

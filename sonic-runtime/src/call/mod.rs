@@ -20,6 +20,7 @@ mod reply;
 mod request;
 mod responses;
 mod send;
+mod shared;
 mod terms;
 mod whole;
 

@@ -108,6 +108,11 @@ impl Part {
         self.terms.as_ref()?.step.as_ref()
     }
 
+    /// Whether it has all the entries of one call, and no others.
+    pub(super) fn is_a_whole_call(&self) -> bool {
+        matches!(&self.runs[..], [only] if only.entries == (0..only.columns[0].len()))
+    }
+
     pub(super) fn column(&self, input: usize) -> &Column<Bytes> {
         &self.runs[0].columns[input]
     }

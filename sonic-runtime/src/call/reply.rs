@@ -1,6 +1,6 @@
 //! Checks a reply by name, type and size. Triton does not always check its own.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -10,6 +10,7 @@ use sonic_proto::inference::model_infer_response::InferOutputTensor;
 use sonic_proto::split_converter;
 
 use super::responses::Rest;
+use crate::buffer::Buffer;
 use crate::check::{Plan, WireTensor};
 use crate::failure::{Failure, Fault};
 use crate::pool::Session;
@@ -30,8 +31,25 @@ pub(super) struct Reply {
 pub(super) struct ReplyTensor {
     /// Those of one entry.
     pub(super) dims: Vec<usize>,
-    pub(super) data: Bytes,
+    pub(super) data: Data,
     bounds: Bounds,
+}
+
+pub(super) enum Data {
+    Inline(Bytes),
+    /// In the region that the server wrote it to.
+    Shared(Buffer),
+}
+
+impl Deref for Data {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Inline(bytes) => bytes,
+            Self::Shared(buffer) => buffer.as_ref(),
+        }
+    }
 }
 
 enum Bounds {
@@ -57,7 +75,7 @@ impl Reply {
         session: &Arc<Session>,
         (message, wire_size): (Bytes, usize),
         entries: usize,
-        shared: &[Option<Bytes>],
+        shared: Vec<Option<Buffer>>,
     ) -> Result<Self, Failure> {
         let response = ModelInferResponse::decode(message).map_err(malformed)?;
         Self::of(session, &response, wire_size, entries, shared)
@@ -82,7 +100,7 @@ impl Reply {
             let most = plan.max_entries;
             bad(format!("a response's batch is not of 0 to {most} entries"))
         })?;
-        Self::of(session, response, wire_size, entries, &[])
+        Self::of(session, response, wire_size, entries, Vec::new())
     }
 
     /// Stands for the first response of a request that gets none.
@@ -101,7 +119,7 @@ impl Reply {
         response: &ModelInferResponse,
         wire_size: usize,
         entries: usize,
-        shared: &[Option<Bytes>],
+        shared: Vec<Option<Buffer>>,
     ) -> Result<Self, Failure> {
         let plan = &session.plan;
         for (what, asked, answered) in [
@@ -115,9 +133,10 @@ impl Reply {
             }
         }
 
-        let tensors = plan.outputs.iter().enumerate().map(|(position, tensor)| {
-            let shared = shared.get(position).and_then(Option::as_ref);
-            read(response, plan, tensor, entries, shared).map_err(|problem| {
+        let size = wire_size + shared.iter().flatten().map(Buffer::len).sum::<usize>();
+        let mut shared = shared.into_iter();
+        let tensors = plan.outputs.iter().map(|tensor| {
+            read(response, plan, tensor, entries, shared.next().flatten()).map_err(|problem| {
                 bad(format!(
                     "output `{}` of the reply {problem}",
                     tensor.spec.name
@@ -127,7 +146,7 @@ impl Reply {
         Ok(Self {
             tensors: tensors.collect::<Result<_, _>>()?,
             session: Arc::clone(session),
-            size: wire_size + shared.iter().flatten().map(Bytes::len).sum::<usize>(),
+            size,
             entries,
             rest: None,
         })
@@ -153,7 +172,7 @@ fn read(
     plan: &Plan,
     tensor: &WireTensor,
     entries: usize,
-    shared: Option<&Bytes>,
+    shared: Option<Buffer>,
 ) -> Result<Option<ReplyTensor>, String> {
     // Outputs come in any order.
     let outputs = response.outputs.iter().enumerate();
@@ -182,8 +201,10 @@ fn read(
 
     let inline = response.raw_output_contents.get(position);
     // A server may ignore the region and answer inline.
-    let data = inline.filter(|data| !data.is_empty()).or(shared).or(inline);
-    let data = data.ok_or("has no raw data")?.clone();
+    let data = match shared.filter(|_| inline.is_none_or(Bytes::is_empty)) {
+        Some(buffer) => Data::Shared(buffer),
+        None => Data::Inline(inline.ok_or("has no raw data")?.clone()),
+    };
 
     // Zeros are skipped, so that they cannot hide a dimension that no view could have.
     let mut factors = dims.iter().copied().filter(|&dim| dim > 0).chain([entries]);

@@ -1,7 +1,6 @@
 //! Turns a part into the bytes of a `ModelInferRequest`.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
@@ -14,11 +13,11 @@ use sonic_proto::inference::{InferParameter, ModelInferRequest};
 
 use super::options::Extras;
 use super::part::Part;
+use super::shared::{Placed, Placement};
 use crate::buffer::BufferPool;
 use crate::check::{Codec, Plan, WireTensor};
 use crate::convert::Losses;
 use crate::pool::Session;
-use crate::shm::Region;
 use crate::stats::describe_losses;
 use crate::transport::{Chunks, frame};
 use crate::{Compression, Result, Stats};
@@ -28,9 +27,6 @@ const RAW_INPUT_CONTENTS: u32 = 7;
 
 /// Has Triton mark the last response to a request, even if that takes an empty one.
 const MARK_THE_END: &str = "triton_enable_empty_final_response";
-
-/// Where each tensor starts in a region.
-const ALIGNMENT: usize = 64;
 
 /// A part on its way, with the work that a retry need not repeat.
 pub(super) struct Request<'a> {
@@ -48,14 +44,6 @@ struct Converted {
     codec: Codec,
     data: Bytes,
     losses: Losses,
-}
-
-/// Where the tensors of one request lie in a region, in the order of the plan's.
-pub(super) struct Placement {
-    inputs: Vec<Option<Range<usize>>>,
-    pub(super) outputs: Vec<Option<Range<usize>>>,
-    pub(super) input_bytes: usize,
-    pub(super) size: usize,
 }
 
 impl<'a> Request<'a> {
@@ -130,7 +118,7 @@ impl<'a> Request<'a> {
     }
 
     /// The wire bytes of one input.
-    fn pieces(&self, tensor: &WireTensor) -> impl Iterator<Item = Bytes> {
+    pub(super) fn pieces(&self, tensor: &WireTensor) -> impl Iterator<Item = Bytes> {
         let converted = self
             .converted
             .get(&tensor.index)
@@ -145,44 +133,12 @@ impl<'a> Request<'a> {
             .chain(runs.iter().map(|run| run.bytes(tensor.index)))
     }
 
-    fn wire_size(&self, tensor: &WireTensor) -> usize {
+    pub(super) fn wire_size(&self, tensor: &WireTensor) -> usize {
         self.part
             .runs
             .iter()
             .map(|run| run.wire_size(tensor, &run.entries))
             .sum()
-    }
-
-    /// The size of the inputs, and of the outputs whose size is known beforehand.
-    pub(super) fn known_size(&self, plan: &Plan) -> usize {
-        let inputs = plan.inputs.iter().map(|tensor| self.wire_size(tensor));
-        let outputs = plan.outputs.iter().filter_map(WireTensor::stride);
-        inputs.sum::<usize>() + outputs.sum::<usize>() * self.part.entries
-    }
-
-    /// Triton takes no empty tensor from a region, and outputs of unknown size come back inline.
-    pub(super) fn place(&self, plan: &Plan) -> Placement {
-        let mut size = 0;
-        let mut place = |bytes: usize| {
-            let start = size;
-            size = (start + bytes).next_multiple_of(ALIGNMENT);
-            (bytes > 0).then_some(start..start + bytes)
-        };
-        let inputs: Vec<_> = plan
-            .inputs
-            .iter()
-            .map(|tensor| place(self.wire_size(tensor)))
-            .collect();
-        let outputs = plan
-            .outputs
-            .iter()
-            .map(|tensor| place(tensor.stride()? * self.part.entries));
-        Placement {
-            outputs: outputs.collect(),
-            input_bytes: inputs.iter().flatten().map(Range::len).sum(),
-            inputs,
-            size,
-        }
     }
 
     /// The body with every tensor in it. A retry in the same session shares it.
@@ -205,23 +161,15 @@ impl<'a> Request<'a> {
         }
     }
 
-    /// Copies the inputs into `region`, and returns the body that points to them.
+    /// The body that points to the tensors in regions, and has the others in it.
     pub(super) fn shared_body(
         &self,
         plan: &Plan,
-        region: &mut Region,
         placement: &Placement,
         compression: Compression,
         pool: &BufferPool,
     ) -> Chunks {
-        for (tensor, place) in plan.inputs.iter().zip(&placement.inputs) {
-            let mut start = place.as_ref().map_or(0, |place| place.start);
-            for piece in self.pieces(tensor) {
-                region.bytes()[start..][..piece.len()].copy_from_slice(&piece);
-                start += piece.len();
-            }
-        }
-        let header = self.header(plan, Some((region.name(), placement)));
+        let header = self.header(plan, Some(placement));
         self.body(plan, &header, Some(placement), compression, pool)
     }
 
@@ -277,11 +225,7 @@ impl<'a> Request<'a> {
     }
 
     /// All of the request but the tensors' bytes.
-    fn header(&self, plan: &Plan, shared: Option<(&str, &Placement)>) -> Bytes {
-        let parameters = |place: Option<&Range<usize>>| {
-            let region = shared.map(|(region, _)| region);
-            region.zip(place).map(pointer).unwrap_or_default()
-        };
+    fn header(&self, plan: &Plan, placement: Option<&Placement>) -> Bytes {
         let inputs = plan
             .inputs
             .iter()
@@ -291,9 +235,7 @@ impl<'a> Request<'a> {
                     name: tensor.name.clone(),
                     datatype: tensor.datatype.wire_name().to_owned(),
                     shape: self.shape(plan, tensor)?,
-                    parameters: parameters(
-                        shared.and_then(|(_, places)| places.inputs[position].as_ref()),
-                    ),
+                    parameters: pointer(placement.and_then(|own| own.inputs[position].as_ref())),
                     contents: None,
                 })
             });
@@ -303,9 +245,7 @@ impl<'a> Request<'a> {
                 .enumerate()
                 .map(|(position, tensor)| InferRequestedOutputTensor {
                     name: tensor.name.clone(),
-                    parameters: parameters(
-                        shared.and_then(|(_, places)| places.outputs[position].as_ref()),
-                    ),
+                    parameters: pointer(placement.and_then(|own| own.outputs[position].as_ref())),
                 });
         let mut header = ModelInferRequest {
             model_name: plan.model.clone(),
@@ -339,23 +279,19 @@ impl<'a> Request<'a> {
     }
 }
 
-/// The parameters that put a tensor in a region.
-fn pointer((region, place): (&str, &Range<usize>)) -> BTreeMap<String, InferParameter> {
+/// The parameters that put a tensor in its region, if it is in one.
+fn pointer(placed: Option<&Placed>) -> BTreeMap<String, InferParameter> {
+    let Some(Placed { loan, .. }) = placed else {
+        return BTreeMap::new();
+    };
+    let number = |value| ParameterChoice::Int64Param(signed(value));
+    let region = ParameterChoice::StringParam(loan.name.to_string());
+    let offset = (loan.place.start > 0).then(|| ("shared_memory_offset", number(loan.place.start)));
     let parameters = [
-        (
-            "shared_memory_region",
-            ParameterChoice::StringParam(region.to_owned()),
-        ),
-        (
-            "shared_memory_offset",
-            ParameterChoice::Int64Param(signed(place.start)),
-        ),
-        (
-            "shared_memory_byte_size",
-            ParameterChoice::Int64Param(signed(place.len())),
-        ),
+        ("shared_memory_region", region),
+        ("shared_memory_byte_size", number(loan.place.len())),
     ];
-    wire_parameters(parameters)
+    wire_parameters(parameters.into_iter().chain(offset))
 }
 
 fn wire_parameters(

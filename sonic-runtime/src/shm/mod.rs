@@ -1,14 +1,16 @@
 //! System shared memory, for a server on the same host.
 //!
-//! A region holds the tensors of one request at a time. The server may read and write it after a
-//! deadline or a cancellation, so only a request that has ended for certain gives its region back.
-//! Any other drops it, which unmaps it and queues its name for unregistering.
+//! | Word | Is |
+//! |---|---|
+//! | [`Region`] | Memory for one tensor of one request at a time, which one server has mapped too |
+//! | [`Loan`] | The right of one request to name a region. One that is abandoned spends the region |
+//! | [`Shelf`] | A server's idle regions. Buffers draw on it, so that inputs are filled in place |
 
+mod ledger;
 mod release;
 #[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
 mod segment;
 
-use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
@@ -17,6 +19,8 @@ use sonic_proto::inference::{
     SystemSharedMemoryRegisterRequest, SystemSharedMemoryRegisterResponse,
 };
 
+use self::ledger::Ledger;
+pub(crate) use self::ledger::{Loan, Purpose, Region, Shelf};
 use self::segment::Segment;
 use crate::failure::{Failure, Fault, Reach};
 use crate::transport::Connection;
@@ -24,59 +28,15 @@ use crate::transport::Connection;
 /// A server that loses all our regions this often is taken to be several behind one address.
 const LOSSES: u32 = 3;
 
-/// Memory that one server has mapped too.
-pub(crate) struct Region {
-    segment: Segment,
-    /// A server that restarted has forgotten its regions, so they last as long as the connection.
-    connection: u64,
-    /// How often the server had lost our regions when this one was made.
-    losses: u32,
-    /// Whether the server has ever found it.
-    has_served: bool,
-    names: Arc<Mutex<Names>>,
-}
-
-#[derive(Default)]
-struct Names {
-    /// Those of the regions that exist.
-    live: Vec<String>,
-    /// Those that the server may still have registered.
-    retired: Vec<String>,
-}
-
-impl Region {
-    pub(crate) fn name(&self) -> &str {
-        &self.segment.name
-    }
-
-    pub(crate) fn bytes(&mut self) -> &mut [u8] {
-        self.segment.bytes()
-    }
-
-    pub(crate) fn mark_as_served(&mut self) {
-        self.has_served = true;
-    }
-}
-
-impl Drop for Region {
-    fn drop(&mut self) {
-        let mut names = self.names.lock();
-        names.live.retain(|name| *name != self.segment.name);
-        names.retired.push(mem::take(&mut self.segment.name));
-    }
-}
-
-/// Our regions on one server. There are no more of them than requests in flight.
+/// Our regions on one server.
 #[derive(Default)]
 pub(crate) struct Regions {
     /// Part of their names, and unique within the process.
     owner: u32,
-    idle: Mutex<Vec<Region>>,
-    names: Arc<Mutex<Names>>,
+    ledger: Arc<Mutex<Ledger>>,
     unregistering: tokio::sync::Mutex<()>,
     /// The last connection on which shared memory was refused.
     refused_on: AtomicU64,
-    losses: AtomicU32,
     behind_a_balancer: AtomicBool,
     stopped: AtomicBool,
     orphans_retired: AtomicBool,
@@ -97,19 +57,32 @@ impl Regions {
             && !self.stopped.load(Relaxed)
     }
 
-    /// An idle region of at least `size` bytes.
-    pub(crate) fn take(&self, connection: &Connection, size: usize) -> Option<Region> {
-        // One that does not fit is replaced, so that the regions grow to what the job needs.
-        let mut region = self.idle.lock().pop()?;
-        (region.connection == connection.id && region.bytes().len() >= size).then_some(region)
+    pub(crate) fn shelf(&self) -> Shelf {
+        Shelf(Arc::downgrade(&self.ledger))
     }
 
-    /// A new region of at least `size` bytes.
+    /// Gives `None` unless `bytes` lie in a region that the server knows.
+    pub(crate) fn lend(&self, connection: &Connection, bytes: &[u8]) -> Option<Loan> {
+        Loan::of(&self.ledger, bytes, connection.id)
+    }
+
+    /// An idle region of at least `size` bytes.
+    pub(crate) fn take(
+        &self,
+        connection: &Connection,
+        purpose: Purpose,
+        size: usize,
+    ) -> Option<Region> {
+        Region::take_or_retire(&self.ledger, purpose, size, connection.id)
+    }
+
+    /// A new region of at least `size` bytes, unless the server has its fill of them.
     pub(crate) async fn register(
         &self,
         connection: &Connection,
+        purpose: Purpose,
         size: usize,
-    ) -> Result<Region, Failure> {
+    ) -> Result<Option<Region>, Failure> {
         if !self.orphans_retired.swap(true, Relaxed) {
             self.retire_orphans(connection).await;
         }
@@ -117,6 +90,9 @@ impl Regions {
             self.unregister_retired(connection).await;
         }
         let size = size.next_power_of_two();
+        if !self.are_usable_on(connection) || !self.ledger.lock().make_room(size) {
+            return Ok(None);
+        }
         // Dropping `_file` unlinks it. The mappings outlive that, and a crash leaves nothing.
         let (segment, _file) = Segment::create(self.owner, size).map_err(|error| {
             Failure::new(
@@ -124,21 +100,15 @@ impl Regions {
                 format!("cannot create a region: {error}"),
             )
         })?;
-        self.names.lock().live.push(segment.name.clone());
-        let region = Region {
-            segment,
-            connection: connection.id,
-            losses: self.losses.load(Relaxed),
-            has_served: false,
-            names: Arc::clone(&self.names),
-        };
+        let (region, mut loan) = Region::new(&self.ledger, segment, purpose, connection.id);
         let request = SystemSharedMemoryRegisterRequest {
-            name: region.name().to_owned(),
-            key: format!("/{}", region.name()),
+            name: loan.name.to_string(),
+            key: format!("/{}", loan.name),
             // Triton before 2.60 applies any other offset twice.
             offset: 0,
             byte_size: size as u64,
         };
+        loan.is_out = true;
         let call = connection.call("SystemSharedMemoryRegister", &request);
         // Whatever became of this call, the inference request has not been sent.
         let _: SystemSharedMemoryRegisterResponse =
@@ -146,7 +116,8 @@ impl Regions {
                 Reach::MayHaveRun => failure.reached(Reach::Refused),
                 _ => failure,
             })?;
-        Ok(region)
+        loan.is_out = false;
+        Ok(Some(region))
     }
 
     /// Gives up on this connection, and tells whether that is the first time on any.
@@ -154,22 +125,17 @@ impl Regions {
         self.refused_on.swap(connection.id, Relaxed) == 0
     }
 
-    /// Takes back the region of a request that the server has finished with.
-    pub(crate) fn give_back(&self, region: Region) {
-        let mut idle = self.idle.lock();
-        if !self.stopped.load(Relaxed) && region.losses == self.losses.load(Relaxed) {
-            idle.push(region);
-        }
-    }
-
-    /// Notes that the server did not know `region`, and tells whether that has just shown it to be
-    /// a balancer, which passes each call to another server.
-    pub(crate) fn lost(&self, region: &Region) -> bool {
+    /// Notes that the server did not know one of a request's regions, and tells whether that has
+    /// just shown it to be a balancer, which passes each call to another server.
+    pub(crate) fn lost<'a>(&self, mut loans: impl Iterator<Item = &'a Loan> + Clone) -> bool {
+        let mut ledger = self.ledger.lock();
         // Someone else may have unregistered all regions, which all requests then find at once.
-        let losses = self.losses.fetch_max(region.losses + 1, Relaxed);
-        self.clear();
-        let is_news = region.losses == losses;
-        let is_balancer = is_news && (!region.has_served || losses + 1 >= LOSSES);
+        if loans.clone().any(|loan| loan.losses < ledger.losses) {
+            return false;
+        }
+        ledger.losses += 1;
+        ledger.spend_all();
+        let is_balancer = loans.all(|loan| !loan.has_served) || ledger.losses >= LOSSES;
         is_balancer && !self.behind_a_balancer.swap(true, Relaxed)
     }
 
@@ -177,24 +143,22 @@ impl Regions {
         self.behind_a_balancer.load(Relaxed)
     }
 
-    /// Retires every idle region.
+    /// Retires every region as soon as no request names it. What a caller holds stays mapped here.
     pub(crate) fn clear(&self) {
-        self.idle.lock().clear();
+        self.ledger.lock().spend_all();
     }
 
-    /// Retires every region as soon as it is idle, and makes no more.
+    /// Like [`clear`](Self::clear), and makes no more.
     pub(crate) fn stop(&self) {
         self.stopped.store(true, Relaxed);
         self.clear();
     }
 
     pub(crate) fn are_in_use(&self) -> bool {
-        let idle = self.idle.lock().len();
-        self.names.lock().live.len() > idle
+        self.ledger.lock().has_loans()
     }
 
     pub(crate) fn may_be_registered(&self) -> bool {
-        let names = self.names.lock();
-        !(names.live.is_empty() && names.retired.is_empty())
+        !self.ledger.lock().is_empty()
     }
 }

@@ -29,7 +29,7 @@ impl Regions {
         self.clear();
         let _only_one = self.unregistering.lock().await;
         // The names stay until the end, so that another release knows that there is work left.
-        let retired = self.names.lock().retired.clone();
+        let retired = self.ledger.lock().retired.clone();
         let mut strays = retired.clone();
         let mut repeats = 1;
         while !strays.is_empty() {
@@ -56,8 +56,8 @@ impl Regions {
             }
             repeats = MOST_REPEATS.min(2 * repeats);
         }
-        let mut names = self.names.lock();
-        names.retired.retain(|name| !retired.contains(name));
+        let mut ledger = self.ledger.lock();
+        ledger.retired.retain(|name| !retired.contains(name));
     }
 
     /// Regions of ours that a server lists although we are done with them.
@@ -68,9 +68,9 @@ impl Regions {
             CLEAN_LISTS
         };
         let lists = join_all((0..lists).map(|_| registered(connection))).await;
-        let names = self.names.lock();
+        let ledger = self.ledger.lock();
         let mut strays = lists.concat();
-        strays.retain(|name| segment::is_of(self.owner, name) && !names.live.contains(name));
+        strays.retain(|name| segment::is_of(self.owner, name) && !ledger.is_live(name));
         strays.sort_unstable();
         strays.dedup();
         strays
@@ -81,16 +81,16 @@ impl Regions {
         segment::remove_orphan_files();
         let names = registered(connection).await.into_iter();
         let orphans = names.filter(|name| segment::is_orphan(name));
-        self.names.lock().retired.extend(orphans);
+        self.ledger.lock().retired.extend(orphans);
     }
 
     pub(super) async fn unregister_retired(&self, connection: &Connection) {
-        let names = self.names.lock().retired.clone();
+        let names = self.ledger.lock().retired.clone();
         for name in names {
             match unregister(connection, &name).await {
                 Err(failure) if failure.is_the_connections() => return,
                 Err(failure) if is_in_use(&failure) => {}
-                _ => self.names.lock().retired.retain(|own| *own != name),
+                _ => self.ledger.lock().retired.retain(|own| *own != name),
             }
         }
     }

@@ -36,13 +36,22 @@ impl Segment {
         fallocate(&descriptor, FallocateFlags::empty(), 0, size as u64)?;
         #[expect(unsafe_code)]
         // SAFETY: the object is new and private to this user. The only other process to map it is
-        // the server, which never resizes it and touches it only while a request is out. We do not
-        // touch it then, nor ever again unless that request was answered.
+        // the server, which never resizes it, only reads an input's, and writes an output's only
+        // while its request is out. We read an output's only once that request has been answered,
+        // and write to neither kind again after a request that was not.
         let map = unsafe { MmapMut::map_mut(&descriptor)? };
         Ok((Self { name, map }, file))
     }
+}
 
-    pub(super) fn bytes(&mut self) -> &mut [u8] {
+impl AsRef<[u8]> for Segment {
+    fn as_ref(&self) -> &[u8] {
+        &self.map
+    }
+}
+
+impl AsMut<[u8]> for Segment {
+    fn as_mut(&mut self) -> &mut [u8] {
         &mut self.map
     }
 }

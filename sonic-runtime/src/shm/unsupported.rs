@@ -12,8 +12,16 @@ impl Segment {
     pub(super) fn create(_: u32, _: usize) -> io::Result<(Self, ())> {
         Err(io::Error::new(io::ErrorKind::Unsupported, "it needs Linux"))
     }
+}
 
-    pub(super) fn bytes(&mut self) -> &mut [u8] {
+impl AsRef<[u8]> for Segment {
+    fn as_ref(&self) -> &[u8] {
+        match self.never {}
+    }
+}
+
+impl AsMut<[u8]> for Segment {
+    fn as_mut(&mut self) -> &mut [u8] {
         match self.never {}
     }
 }

@@ -86,6 +86,7 @@ fn place<'a>(
     };
     let number = |key| match get(key) {
         Some(ParameterChoice::Int64Param(number)) => usize::try_from(*number).unwrap(),
+        None if key == "shared_memory_offset" => 0,
         other => panic!("{key} is {other:?}"),
     };
     let file = state.regions.get(name);

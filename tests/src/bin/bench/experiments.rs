@@ -12,7 +12,7 @@ use serde_json::json;
 use sonic_runtime::{Client, Settings};
 use sonic_tests::{Act, Mock, Proxy, Triton, root};
 
-use crate::clients::{Facile, Kind, Sink};
+use crate::clients::{Facile, Kind, Sink, fill};
 use crate::measure::{Observer, Running, measure};
 use crate::report::Report;
 use crate::workload::Workload;
@@ -53,7 +53,13 @@ impl Bench {
         for &workload in workloads {
             for &kind in kinds {
                 let rates = match kind {
-                    Kind::SonicShm | Kind::CppShm if workload == Workload::Small => continue,
+                    Kind::SonicShm | Kind::CppShm | Kind::Fill if workload == Workload::Small => {
+                        continue;
+                    }
+                    Kind::Fill => {
+                        report.add(workload.name(), &kind.name(), fill::measure(workload));
+                        continue;
+                    }
                     Kind::Tcp => {
                         let sink = Sink::start(workload);
                         let client = Running::start(&mut kind.command(workload, sink.address));

@@ -1,5 +1,6 @@
 //! The clients. Each is a process that sends requests until it is killed.
 
+pub(crate) mod fill;
 mod sonic;
 mod tcp;
 mod tonic;
@@ -18,14 +19,24 @@ pub(crate) const SUBCOMMAND: &str = "client";
 
 const IN_FLIGHT: usize = 4;
 
+/// Without these, glibc hands each large buffer back to the kernel, and faults it in again.
+pub(crate) const TUNED_ALLOCATOR: [(&str, &str); 2] = [
+    ("MALLOC_MMAP_THRESHOLD_", "33554432"),
+    ("MALLOC_TRIM_THRESHOLD_", "1073741824"),
+];
+
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Kind {
     /// Ours, with shared memory off
     Sonic,
     /// Plain generated stubs
     Tonic,
+    /// The same, with glibc's allocator told to keep its memory
+    TonicTuned,
     /// NVIDIA's C++ client, as `perf_analyzer` drives it
     Cpp,
+    /// The same, with glibc's allocator told to keep its memory
+    CppTuned,
     /// NVIDIA's Python client
     Python,
     /// The bytes alone, on a bare socket
@@ -34,17 +45,22 @@ pub(crate) enum Kind {
     SonicShm,
     /// The C++ client, with a region that it fills only once
     CppShm,
+    /// No request: the values written once into memory
+    Fill,
 }
 
 impl Kind {
-    pub(crate) const ALL: [Self; 7] = [
+    pub(crate) const ALL: [Self; 10] = [
         Self::Sonic,
         Self::Tonic,
+        Self::TonicTuned,
         Self::Cpp,
+        Self::CppTuned,
         Self::Python,
         Self::Tcp,
         Self::SonicShm,
         Self::CppShm,
+        Self::Fill,
     ];
 
     pub(crate) fn name(self) -> String {
@@ -64,7 +80,7 @@ impl Kind {
                 command.arg(sonic_tests::root().join("tests/python/bench_client.py"));
                 command.args([&server, workload.model(), &entries, &IN_FLIGHT.to_string()]);
             }
-            Self::Cpp | Self::CppShm => {
+            Self::Cpp | Self::CppTuned | Self::CppShm => {
                 command = Command::new(tools.join("perf_analyzer/run"));
                 command.args([
                     "-i",
@@ -83,10 +99,14 @@ impl Kind {
                     command.args(["--shared-memory", "system"]);
                 }
             }
-            Self::Sonic | Self::SonicShm | Self::Tonic | Self::Tcp => {
+            Self::Sonic | Self::SonicShm | Self::Tonic | Self::TonicTuned | Self::Tcp => {
                 command = Command::new(std::env::current_exe().expect("this program has a path"));
                 command.args([SUBCOMMAND, &self.name(), workload.name(), &server]);
             }
+            Self::Fill => unreachable!("it is measured in this process"),
+        }
+        if matches!(self, Self::TonicTuned | Self::CppTuned) {
+            command.envs(TUNED_ALLOCATOR);
         }
         command
     }
@@ -111,9 +131,11 @@ impl Run {
         let runtime = runtime.expect("a runtime can be made");
         let result = match self.kind {
             Kind::Sonic | Kind::SonicShm => runtime.block_on(sonic::run(&self)),
-            Kind::Tonic => runtime.block_on(tonic::run(self.workload, self.server)),
+            Kind::Tonic | Kind::TonicTuned => {
+                runtime.block_on(tonic::run(self.workload, self.server))
+            }
             Kind::Tcp => runtime.block_on(tcp::run(self.workload, self.server)),
-            Kind::Cpp | Kind::CppShm | Kind::Python => Err("that client is another program".into()),
+            _ => Err("that client is not run in this way".into()),
         };
         result.expect("the client runs until it is killed");
     }
