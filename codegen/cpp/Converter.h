@@ -97,10 +97,13 @@ namespace sonic {
         return error == std::errc{};
       }
 
-      /// `names` are in the order of the enumeration. hls4ml leaves `AP_` off them.
+      /// `names` are in the order of the enumeration. hls4ml leaves the prefix off them.
       template <typename Mode>
-      static bool eatMode(std::string_view& text, std::initializer_list<std::string_view> names, Mode& mode) {
-        eat(text, "AP_");
+      static bool eatMode(std::string_view& text,
+                          std::string_view prefix,
+                          std::initializer_list<std::string_view> names,
+                          Mode& mode) {
+        eat(text, prefix);
         const std::string_view word = text.substr(0, text.find_first_of(",>"));
         const auto* found = std::find(names.begin(), names.end(), trimmed(word));
         text.remove_prefix(word.size());
@@ -142,9 +145,10 @@ namespace sonic {
 
       FixedPoint readFixedPoint() const {
         FixedPoint format{true, 0, 0};
-        if (!readCmsswName(format) && !readTemplate(format))
+        if (!readCmsswName(format) && !readApFixed(format) && !readApInt(format) && !readAcType(format))
           refuse(
-              "no converter has this name; the choices are ap_fixed<W,I[,Q,O]>, ap_ufixed<W,I[,Q,O]>, fp16, bf16, "
+              "no converter has this name; the choices are ap_fixed<W,I[,Q,O]>, ap_ufixed<W,I[,Q,O]>, ap_int<W>, "
+              "ap_uint<W>, ac_fixed<W,I[,S,Q,O]>, ac_int<W[,S]>, fp16, bf16, "
               "FloatApFixed16F6Converter, FloatToApFixed16F6 and standard ones such as FloatStandardConverter");
         if (format.width < 1 || format.width > 32)
           refuse("the width must be from 1 to 32 bits");
@@ -162,24 +166,59 @@ namespace sonic {
       }
 
       /// Reads `ap_fixed<W,I[,Q[,O[,N]]]>`. hls4ml prints all five, and no `ap_`.
-      bool readTemplate(FixedPoint& format) const {
+      bool readApFixed(FixedPoint& format) const {
         std::string_view text = name_;
         eat(text, "ap_");
         format.isSigned = !eat(text, "u");
         if (!(eat(text, "fixed") && eatMark(text, "<") && eatNumber(text, format.width) && eatMark(text, ",") &&
               eatNumber(text, format.integerBits)))
           return false;
-        if (eatMark(text, ",") &&
-            !eatMode(
-                text, {"TRN", "TRN_ZERO", "RND", "RND_ZERO", "RND_MIN_INF", "RND_INF", "RND_CONV"}, format.rounding))
-          refuse(
-              "the rounding mode must be AP_TRN, AP_TRN_ZERO, AP_RND, AP_RND_ZERO, AP_RND_MIN_INF, AP_RND_INF or "
-              "AP_RND_CONV");
-        if (eatMark(text, ",") && !eatMode(text, {"WRAP", "SAT", "SAT_ZERO", "SAT_SYM"}, format.overflow))
-          refuse("the overflow mode must be AP_WRAP, AP_SAT, AP_SAT_ZERO or AP_SAT_SYM");
+        readModes(text, "AP_", format);
         if (int saturationBits = 0; eatMark(text, ",") && !(eatNumber(text, saturationBits) && saturationBits == 0))
           refuse("the number of saturation bits must be 0");
         return eatMark(text, ">") && text.empty();
+      }
+
+      /// Reads `ap_int<W>` or `ap_uint<W>`.
+      bool readApInt(FixedPoint& format) const {
+        std::string_view text = name_;
+        const bool isSigned = eat(text, "ap_int");
+        int width = 0;
+        if (!((isSigned || eat(text, "ap_uint")) && eatMark(text, "<") && eatNumber(text, width)))
+          return false;
+        format = {isSigned, width, width, FixedPoint::Rounding::kTrnZero};
+        format.isApInt = true;
+        return eatMark(text, ">") && text.empty();
+      }
+
+      /// Reads `ac_fixed<W,I[,S[,Q[,O]]]>` or `ac_int<W[,S]>`.
+      bool readAcType(FixedPoint& format) const {
+        std::string_view text = name_;
+        const bool isInteger = eat(text, "ac_int");
+        if (!((isInteger || eat(text, "ac_fixed")) && eatMark(text, "<") && eatNumber(text, format.width)))
+          return false;
+        format.integerBits = format.width;
+        if (!isInteger && !(eatMark(text, ",") && eatNumber(text, format.integerBits)))
+          return false;
+        format.isSigned = !eatMark(text, ",") || eat(text, "true");
+        if (!format.isSigned && !eat(text, "false"))
+          return false;
+        if (!isInteger)
+          readModes(text, "AC_", format);
+        return eatMark(text, ">") && text.empty();
+      }
+
+      /// Reads `[,Q[,O]]`.
+      void readModes(std::string_view& text, std::string_view prefix, FixedPoint& format) const {
+        if (eatMark(text, ",") && !eatMode(text,
+                                           prefix,
+                                           {"TRN", "TRN_ZERO", "RND", "RND_ZERO", "RND_MIN_INF", "RND_INF", "RND_CONV"},
+                                           format.rounding))
+          refuse(
+              "the rounding mode must be AP_TRN, AP_TRN_ZERO, AP_RND, AP_RND_ZERO, AP_RND_MIN_INF, AP_RND_INF or "
+              "AP_RND_CONV, with AC_ for an ac_fixed");
+        if (eatMark(text, ",") && !eatMode(text, prefix, {"WRAP", "SAT", "SAT_ZERO", "SAT_SYM"}, format.overflow))
+          refuse("the overflow mode must be AP_WRAP, AP_SAT, AP_SAT_ZERO or AP_SAT_SYM, with AC_ for an ac_fixed");
       }
 
       std::string name_;

@@ -20,6 +20,8 @@ namespace sonic {
         int integerBits;
         Rounding rounding = Rounding::kTrn;
         Overflow overflow = Overflow::kWrap;
+        /// Xilinx's `ap_int` and `ap_uint` turn every value between -0.5 and 0 into +1.
+        bool isApInt = false;
 
         /// The bits of a value, and through `fits` whether it was in range. NaN becomes 0.
         std::uint32_t encode(float value, bool& fits) const {
@@ -32,6 +34,8 @@ namespace sonic {
             kept = steps;
           else if (overflow == Overflow::kSatZero && !fits)
             kept = 0;
+          if (isApInt && isJustBelowZero(value))
+            kept = 1;
           return static_cast<std::uint32_t>(kept & (2 * half - 1));
         }
 
@@ -44,6 +48,13 @@ namespace sonic {
         }
 
       private:
+        /// Compares bits, since `-ffast-math` may take the smallest floats for zero.
+        static bool isJustBelowZero(float value) {
+          constexpr std::uint32_t kMinusZero = 0x80000000, kMinusHalf = 0xbf000000;
+          const auto bits = bitCast<std::uint32_t>(value);
+          return bits > kMinusZero && bits < kMinusHalf;
+        }
+
         std::int64_t stepsIn(float value) const {
           const std::uint32_t magnitude = magnitudeBits(value);
           if (magnitude == 0 || magnitude > kInfinityBits)

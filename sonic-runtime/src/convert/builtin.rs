@@ -7,17 +7,22 @@ use super::half_float::HalfFloat;
 use crate::Datatype;
 
 /// The names other than the standard ones, as an error lists them.
-pub(super) const SPELLINGS: &str = "ap_fixed<W,I[,Q,O]>, ap_ufixed<W,I[,Q,O]>, fp16, bf16, \
+pub(super) const SPELLINGS: &str = "ap_fixed<W,I[,Q,O]>, ap_ufixed<W,I[,Q,O]>, ap_int<W>, \
+    ap_uint<W>, ac_fixed<W,I[,S,Q,O]>, ac_int<W[,S]>, fp16, bf16, \
     FloatApFixed16F6Converter, FloatToApFixed16F6";
 
 const NO_SUCH_NAME: &str = "no converter has this name";
 const MALFORMED: &str = "fixed point is written like `ap_fixed<16,6>` or \
     `ap_fixed<16,6,AP_RND,AP_SAT>`";
+const MALFORMED_AC: &str = "this type is written like `ac_fixed<16,6,true>` or \
+    `ac_fixed<16,6,true,AC_RND,AC_SAT>`";
+const MALFORMED_INTEGER: &str = "an integer is written like `ap_int<8>` or `ac_int<8,false>`";
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Builtin {
     Standard(Datatype),
     Fixed(Format),
+    ApInt(Format),
     Half(HalfFloat),
 }
 
@@ -26,7 +31,7 @@ pub(super) enum Builtin {
 pub const fn builtin_wire_type(name: &str) -> Option<Datatype> {
     match parse(name) {
         Ok(Builtin::Standard(datatype)) => Some(datatype),
-        Ok(Builtin::Fixed(format)) => Some(format.wire_type()),
+        Ok(Builtin::Fixed(format) | Builtin::ApInt(format)) => Some(format.wire_type()),
         Ok(Builtin::Half(half)) => Some(half.datatype()),
         Err(_) => None,
     }
@@ -72,9 +77,17 @@ pub(super) const fn parse(name: &str) -> Result<Builtin, &'static str> {
     } else if text.eat("FloatToApFixed") {
         cmssw(text, "")
     } else if text.eat("ap_fixed") || text.eat("fixed") {
-        template(text, true)
+        ap_fixed(text, true)
     } else if text.eat("ap_ufixed") || text.eat("ufixed") {
-        template(text, false)
+        ap_fixed(text, false)
+    } else if text.eat("ap_int") {
+        ap_int(text, true)
+    } else if text.eat("ap_uint") {
+        ap_int(text, false)
+    } else if text.eat("ac_fixed") {
+        ac_fixed(text)
+    } else if text.eat("ac_int") {
+        ac_int(text)
     } else {
         Err(NO_SUCH_NAME)
     }
@@ -91,38 +104,57 @@ const fn cmssw(mut text: Cursor<'_>, ending: &str) -> Result<Builtin, &'static s
 }
 
 /// Reads `<W,I[,Q[,O[,N]]]>`. hls4ml prints all five, and leaves `AP_` off the modes.
-const fn template(mut text: Cursor<'_>, signed: bool) -> Result<Builtin, &'static str> {
-    let (true, Some(width), true, Some(integer_bits)) = (
-        text.punctuation("<"),
-        text.integer(),
-        text.punctuation(","),
-        text.integer(),
-    ) else {
+const fn ap_fixed(mut text: Cursor<'_>, signed: bool) -> Result<Builtin, &'static str> {
+    let Some((width, integer_bits)) = text.width_and_integer_bits() else {
         return Err(MALFORMED);
     };
-    let (mut rounding, mut overflow) = (Rounding::Trn, Overflow::Wrap);
-    if text.punctuation(",") {
-        let Some(mode) = text.mode(&Rounding::NAMES) else {
-            return Err(
-                "the rounding mode must be AP_TRN, AP_TRN_ZERO, AP_RND, AP_RND_ZERO, \
-                AP_RND_MIN_INF, AP_RND_INF or AP_RND_CONV",
-            );
-        };
-        rounding = mode;
-    }
-    if text.punctuation(",") {
-        let Some(mode) = text.mode(&Overflow::NAMES) else {
-            return Err("the overflow mode must be AP_WRAP, AP_SAT, AP_SAT_ZERO or AP_SAT_SYM");
-        };
-        overflow = mode;
-    }
+    let (rounding, overflow) = match text.modes("AP_") {
+        Ok(modes) => modes,
+        Err(reason) => return Err(reason),
+    };
     if text.punctuation(",") && !matches!(text.integer(), Some(0)) {
-        return Err("the number of saturation bits must be 0");
-    }
-    if text.punctuation(">") && text.is("") {
+        Err("the number of saturation bits must be 0")
+    } else if text.closes() {
         fixed(signed, width, integer_bits, rounding, overflow)
     } else {
         Err(MALFORMED)
+    }
+}
+
+/// Reads `<W,I[,S[,Q[,O]]]>`. It holds the same values as the `ap_` type with those modes.
+const fn ac_fixed(mut text: Cursor<'_>) -> Result<Builtin, &'static str> {
+    let (Some((width, integer_bits)), Some(signed)) =
+        (text.width_and_integer_bits(), text.signedness())
+    else {
+        return Err(MALFORMED_AC);
+    };
+    match text.modes("AC_") {
+        Ok((rounding, overflow)) if text.closes() => {
+            fixed(signed, width, integer_bits, rounding, overflow)
+        }
+        Ok(_) => Err(MALFORMED_AC),
+        Err(reason) => Err(reason),
+    }
+}
+
+/// Reads `<W>`. It rounds toward zero, as C does.
+const fn ap_int(mut text: Cursor<'_>, signed: bool) -> Result<Builtin, &'static str> {
+    let (Some(width), true) = (text.width(), text.closes()) else {
+        return Err(MALFORMED_INTEGER);
+    };
+    match fixed(signed, width, width, Rounding::TrnZero, Overflow::Wrap) {
+        Ok(Builtin::Fixed(format)) => Ok(Builtin::ApInt(format)),
+        refused => refused,
+    }
+}
+
+/// Reads `<W[,S]>`. Unlike `ap_int`, it rounds down.
+const fn ac_int(mut text: Cursor<'_>) -> Result<Builtin, &'static str> {
+    match (text.width(), text.signedness(), text.closes()) {
+        (Some(width), Some(signed), true) => {
+            fixed(signed, width, width, Rounding::Trn, Overflow::Wrap)
+        }
+        _ => Err(MALFORMED_INTEGER),
     }
 }
 
@@ -196,8 +228,64 @@ impl Cursor<'_> {
         }
     }
 
-    const fn mode<T: Copy>(&mut self, names: &[(T, &str)]) -> Option<T> {
-        self.eat("AP_");
+    /// Reads `<W`.
+    const fn width(&mut self) -> Option<i32> {
+        if self.punctuation("<") {
+            self.integer()
+        } else {
+            None
+        }
+    }
+
+    /// Reads `<W,I`.
+    const fn width_and_integer_bits(&mut self) -> Option<(i32, i32)> {
+        match (self.width(), self.punctuation(","), self.integer()) {
+            (Some(width), true, Some(integer_bits)) => Some((width, integer_bits)),
+            _ => None,
+        }
+    }
+
+    /// Reads the `,true` or `,false` of an `ac_` type, which is signed if it has neither.
+    const fn signedness(&mut self) -> Option<bool> {
+        if !self.punctuation(",") || self.eat("true") {
+            Some(true)
+        } else if self.eat("false") {
+            Some(false)
+        } else {
+            None
+        }
+    }
+
+    /// Reads `[,Q[,O]]`. Each mode may have `prefix`.
+    const fn modes(&mut self, prefix: &str) -> Result<(Rounding, Overflow), &'static str> {
+        if !self.punctuation(",") {
+            return Ok((Rounding::Trn, Overflow::Wrap));
+        }
+        let Some(rounding) = self.mode(prefix, &Rounding::NAMES) else {
+            return Err(
+                "the rounding mode must be AP_TRN, AP_TRN_ZERO, AP_RND, AP_RND_ZERO, \
+                AP_RND_MIN_INF, AP_RND_INF or AP_RND_CONV, with AC_ for an ac_fixed",
+            );
+        };
+        if !self.punctuation(",") {
+            return Ok((rounding, Overflow::Wrap));
+        }
+        match self.mode(prefix, &Overflow::NAMES) {
+            Some(overflow) => Ok((rounding, overflow)),
+            None => Err(
+                "the overflow mode must be AP_WRAP, AP_SAT, AP_SAT_ZERO or AP_SAT_SYM, with AC_ \
+                for an ac_fixed",
+            ),
+        }
+    }
+
+    /// Whether only `>` is left.
+    const fn closes(mut self) -> bool {
+        self.punctuation(">") && self.is("")
+    }
+
+    const fn mode<T: Copy>(&mut self, prefix: &str, names: &[(T, &str)]) -> Option<T> {
+        self.eat(prefix);
         let mut length = 0;
         while length < self.0.len() && matches!(self.0[length], b'A'..=b'Z' | b'_') {
             length += 1;
@@ -237,6 +325,13 @@ mod tests {
                 "ufixed<8,1,RND_CONV,SAT>",
                 "ap_ufixed<8,1,AP_RND_CONV,AP_SAT>",
             ),
+            ("ac_fixed<16, 6>", "ap_fixed<16,6>"),
+            (
+                "ac_fixed<8,1,false,AC_RND,AC_SAT>",
+                "ap_ufixed<8,1,AP_RND,AP_SAT>",
+            ),
+            ("ac_int<8, false>", "ap_ufixed<8,8>"),
+            ("ap_uint< 8 >", "ap_uint<8>"),
             ("bf16", "bf16"),
         ] {
             let found = Registry::default().find(spelling).unwrap();
@@ -275,6 +370,11 @@ mod tests {
             ("ap_fixed<16>", "is written like"),
             ("ap_fixed<16,6", "is written like"),
             ("ap_fixed<16,6>x", "is written like"),
+            ("ap_int<8,8>", "is written like"),
+            ("ac_int<8,yes>", "is written like"),
+            ("ac_fixed<16,6,AC_RND>", "is written like"),
+            ("ac_fixed<16,6,true,AC_RND_CONV_ODD>", "rounding mode"),
+            ("ap_uint<33>", "width"),
             ("ap_fixed<0,0>", "width"),
             ("ap_fixed<33,6>", "width"),
             ("ap_fixed<4294967312,6>", "width"),

@@ -19,11 +19,13 @@
 //! # Ok::<(), sonic_runtime::convert::UnknownConverter>(())
 //! ```
 
+mod ap_int;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 pub(crate) mod builtin;
 mod fixed_point;
 mod half_float;
+mod layout;
 mod portable;
 mod registry;
 
@@ -32,6 +34,8 @@ use std::ops::AddAssign;
 
 #[doc(hidden)]
 pub use builtin::builtin_wire_type;
+#[doc(hidden)]
+pub use layout::FixedLayout;
 pub use registry::{Conversion, Registry, UnknownConverter};
 
 use crate::Datatype;

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use super::Converter;
+use super::ap_int::ApInt;
 use super::builtin::{self, Builtin};
 use super::fixed_point::FixedPoint;
 use crate::Datatype;
@@ -71,6 +72,7 @@ impl Conversion {
         match builtin {
             Builtin::Standard(datatype) => Self::Standard(datatype),
             Builtin::Fixed(format) => Self::Converted(Arc::new(FixedPoint::new(format))),
+            Builtin::ApInt(format) => Self::Converted(Arc::new(ApInt::new(format))),
             Builtin::Half(half) => Self::Converted(Arc::new(half)),
         }
     }

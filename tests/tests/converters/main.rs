@@ -1,5 +1,6 @@
 //! Converters: the values that they give, and how a client chooses one for each server.
 
+mod headers;
 mod losses;
 mod mixing;
 mod own_types;

@@ -15,7 +15,7 @@ fn converter(name: &str) -> Arc<dyn Converter> {
 }
 
 /// The bits that `value` is sent as, and what one such value counts as.
-fn encode(name: &str, value: f32) -> (u32, Losses) {
+pub(crate) fn encode(name: &str, value: f32) -> (u32, Losses) {
     let converter = converter(name);
     let size = converter.wire_type().size().unwrap();
     let (mut one, mut many) = ([0; 4], vec![0xa5; COPIES * size]);
@@ -30,7 +30,7 @@ fn encode(name: &str, value: f32) -> (u32, Losses) {
     (u32::from_le_bytes(one), losses)
 }
 
-fn assert_decodes(name: &str, bits: u32, expected: f32) {
+pub(crate) fn assert_decodes(name: &str, bits: u32, expected: f32) {
     let converter = converter(name);
     let size = converter.wire_type().size().unwrap();
     let mut values = [f32::NAN; COPIES];

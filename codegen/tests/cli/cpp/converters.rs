@@ -80,7 +80,9 @@ fn names_special_values_and_losses_agree_with_the_runtime() {
 
     let mut names: Vec<_> =
         "fp16|bf16|FloatApFixed16F6Converter|FloatToApFixed18F8| ap_fixed < 8 , -2 > \
-        |fixed<16,6,RND,SAT,0>|ufixed<8,1,RND_CONV>|ap_ufixed<32,64>|ap_fixed<32,-64>"
+        |fixed<16,6,RND,SAT,0>|ufixed<8,1,RND_CONV>|ap_ufixed<32,64>|ap_fixed<32,-64>\
+        |ap_int<1>|ap_int<12>|ap_uint<32>|ac_int<8>|ac_int<17, false>|ac_fixed<16,6>\
+        |ac_fixed<9,2,false,AC_RND_CONV,AC_SAT>"
             .split('|')
             .map(str::to_owned)
             .collect();
@@ -127,6 +129,9 @@ fn names_special_values_and_losses_agree_with_the_runtime() {
         ("ap_fixed<16>", "ap_fixed<W,I[,Q,O]>"),
         ("ap_fixed<16,6>x", "no converter has this name"),
         ("ap_fixed<4294967312,6>", "no converter has this name"),
+        ("ap_int<8,8>", "no converter has this name"),
+        ("ac_int<8,yes>", "no converter has this name"),
+        ("ac_fixed<16,6,true,AC_RND_CONV_ODD>", "the rounding mode"),
         ("ap_fixed<33,6>", "the width"),
         ("ap_fixed<16,-65>", "the integer bits"),
         ("ap_fixed<16,6,AP_SAT>", "the rounding mode"),
