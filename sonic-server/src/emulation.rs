@@ -1,6 +1,7 @@
 //! Which tensors an emulated FPGA server converts, and on whose side.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use sonic_proto::Datatype;
 use sonic_proto::inference::ModelConfig;
@@ -13,7 +14,8 @@ const PARAMETER_PREFIX: &str = "sonic.converter.";
 
 /// How a [`LocalServer`](crate::LocalServer) acts as an FPGA server.
 ///
-/// It quantises a model's inputs and outputs. The layers between still compute in `f32`.
+/// It quantises a model's inputs and outputs. The layers between still compute in `f32`, unless
+/// the model is given an hls4ml project.
 ///
 /// A tensor's converter is the first of: its [`tensor_converter`](Self::tensor_converter), the
 /// [`converter`](Self::converter) for all, and the config's parameter `sonic.converter.<tensor>`.
@@ -21,6 +23,8 @@ const PARAMETER_PREFIX: &str = "sonic.converter.";
 pub struct Emulation {
     pub(crate) client_converts: bool,
     pub(crate) registry: Registry,
+    /// The hls4ml project of each model that has one.
+    pub(crate) projects: BTreeMap<String, PathBuf>,
     for_all: Option<String>,
     by_tensor: BTreeMap<String, String>,
 }
@@ -32,6 +36,7 @@ impl Emulation {
         Self {
             client_converts: true,
             registry: Registry::default(),
+            projects: BTreeMap::new(),
             for_all: None,
             by_tensor: BTreeMap::new(),
         }
@@ -67,6 +72,24 @@ impl Emulation {
         self
     }
 
+    /// Serves `model` from the hls4ml project that was compiled in `folder`, in place of its ONNX
+    /// file. Every layer is then quantised as on the chip, and the project's types are the converters.
+    ///
+    /// Loading that model **runs the project's native code in this process**, so name only a
+    /// project that you trust.
+    #[cfg(feature = "hls4ml")]
+    #[must_use]
+    pub fn hls4ml(mut self, model: impl Into<String>, folder: impl Into<PathBuf>) -> Self {
+        self.projects.insert(model.into(), folder.into());
+        self
+    }
+
+    /// The converter that a tensor was given here, as opposed to in its config.
+    pub(crate) fn named_converter(&self, tensor: &str, datatype: Datatype) -> Option<&str> {
+        let for_all = self.for_all.as_ref().filter(|_| datatype == Datatype::Fp32);
+        self.by_tensor.get(tensor).or(for_all).map(String::as_str)
+    }
+
     /// The name of the converter for a tensor of `config`.
     pub(crate) fn choose<'a>(
         &'a self,
@@ -77,11 +100,8 @@ impl Emulation {
         let parameter = config
             .parameters
             .get(&format!("{PARAMETER_PREFIX}{tensor}"));
-        self.by_tensor
-            .get(tensor)
-            .or(self.for_all.as_ref().filter(|_| datatype == Datatype::Fp32))
-            .or(parameter.map(|parameter| &parameter.string_value))
-            .map(String::as_str)
+        self.named_converter(tensor, datatype)
+            .or(parameter.map(|parameter| parameter.string_value.as_str()))
     }
 
     /// Refuses a misspelt tensor in a parameter, which would leave the real one unconverted.

@@ -3,15 +3,14 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use rten::{NodeId, ThreadPool, Value};
-use rten_tensor::Layout;
+use rten::ThreadPool;
 use sonic_proto::inference::ModelInferResponse;
 use sonic_proto::inference::model_infer_response::InferOutputTensor;
-use sonic_runtime::convert::Losses;
 use tonic::Status;
 
+use crate::engine::Fault;
 use crate::model::Version;
-use crate::request::{Checked, Input};
+use crate::request::Checked;
 use crate::statistics::Timeline;
 use crate::tensor::Tensor;
 
@@ -22,11 +21,21 @@ pub(crate) fn infer(
     arrived: Instant,
     pool: Arc<ThreadPool>,
 ) -> Result<ModelInferResponse, Status> {
-    let outcome = run(version, request, arrived, pool);
-    if outcome.is_err() {
+    run(version, request, arrived, pool).map_err(|fault| {
         version.statistics.record_failure(arrived);
-    }
-    outcome
+        let model = &version.config.name;
+        match fault {
+            Fault::Input(position, reason) => {
+                let name = &version.inputs[position].name;
+                Status::invalid_argument(format!("input '{name}' for model '{model}': {reason}"))
+            }
+            Fault::Network(reason) => Status::internal(format!("model '{model}' failed: {reason}")),
+            Fault::Output(position, reason) => {
+                let name = &version.outputs[position].name;
+                Status::internal(format!("output '{name}' of model '{model}': {reason}"))
+            }
+        }
+    })
 }
 
 fn run(
@@ -34,85 +43,56 @@ fn run(
     request: Checked,
     arrived: Instant,
     pool: Arc<ThreadPool>,
-) -> Result<ModelInferResponse, Status> {
-    let model = &version.config.name;
+) -> Result<ModelInferResponse, Fault> {
+    let (model, statistics) = (&version.config.name, &version.statistics);
     let started = Instant::now();
-    let inputs = request.inputs.iter().map(|input| decode(version, input));
-    let inputs = inputs.collect::<Result<_, _>>()?;
-    let outputs = request.outputs.iter().map(|&i| &version.outputs[i]);
-    let nodes: Vec<_> = outputs.clone().filter_map(|output| output.node).collect();
+    let computed = version
+        .engine
+        .run(&request.inputs, &request.outputs, pool)?;
+    for (input, losses) in request.inputs.iter().zip(computed.input_losses) {
+        statistics.warn_of(losses, model, &version.inputs[input.position]);
+    }
 
-    let decoded = Instant::now();
-    let values = version.network.run(inputs, &nodes, pool).map_err(|error| {
-        let file = version.network.path.display();
-        Status::internal(format!("model '{model}' failed: {file}: {error}"))
-    })?;
-
-    let computed = Instant::now();
     let mut response = ModelInferResponse {
         model_name: model.clone(),
         model_version: version.number.to_string(),
         id: request.id,
         ..Default::default()
     };
-    for (tensor, value) in outputs.zip(values) {
-        let (output, data) = encode(version, tensor, value, request.batch).map_err(|reason| {
-            Status::internal(format!(
-                "output '{}' of model '{model}': {reason}",
-                tensor.name
-            ))
-        })?;
-        response.outputs.push(output);
-        response.raw_output_contents.push(data.into());
+    for (&position, output) in request.outputs.iter().zip(computed.outputs) {
+        let tensor = &version.outputs[position];
+        let described = describe(version, tensor, &output.shape, request.batch);
+        response
+            .outputs
+            .push(described.map_err(|reason| Fault::Output(position, reason))?);
+        response.raw_output_contents.push(output.data.into());
+        statistics.warn_of(output.losses, model, tensor);
     }
     let timeline = Timeline {
         arrived,
         started,
-        decoded,
-        computed,
+        decoded: computed.began,
+        computed: computed.ended,
     };
-    version.statistics.record_success(request.batch, &timeline);
+    statistics.record_success(request.batch, &timeline);
     Ok(response)
 }
 
-fn decode(version: &Version, input: &Input) -> Result<(NodeId, Value), Status> {
-    let tensor = &version.inputs[input.position];
-    let refuse = |reason: &str| {
-        let (name, model) = (&tensor.name, &version.config.name);
-        Status::invalid_argument(format!("input '{name}' for model '{model}': {reason}"))
-    };
-    let node = tensor
-        .node
-        .ok_or_else(|| refuse("rten cannot set this input, so leave it out"))?;
-    let mut losses = Losses::default();
-    let value = tensor.codec.decode(&input.data, &input.shape, &mut losses);
-    version
-        .statistics
-        .warn_of(losses, &version.config.name, tensor);
-    Ok((node, value.map_err(|reason| refuse(&reason))?))
-}
-
-fn encode(
+fn describe(
     version: &Version,
     tensor: &Tensor,
-    value: Value,
+    made: &[usize],
     batch: usize,
-) -> Result<(InferOutputTensor, Vec<u8>), String> {
-    let made = value.shape().to_vec();
+) -> Result<InferOutputTensor, String> {
     let Some(shape) =
-        (tensor.outer_shape(&made)).filter(|shape| !version.is_batching() || shape[0] == batch)
+        (tensor.outer_shape(made)).filter(|shape| !version.is_batching() || shape[0] == batch)
     else {
-        let expected = tensor.reshape.as_ref().unwrap_or(&tensor.shape);
+        let expected = tensor.network_shape();
         return Err(format!(
             "the network made the shape {made:?} from a batch of {batch}, but the config says {expected:?}"
         ));
     };
-    let mut losses = Losses::default();
-    let data = tensor.codec.encode(value, &mut losses)?;
-    version
-        .statistics
-        .warn_of(losses, &version.config.name, tensor);
-    let output = InferOutputTensor {
+    Ok(InferOutputTensor {
         name: tensor.name.clone(),
         datatype: tensor.datatype.to_string(),
         shape: shape
@@ -120,6 +100,5 @@ fn encode(
             .map(|&size| i64::try_from(size).unwrap_or(i64::MAX))
             .collect(),
         ..Default::default()
-    };
-    Ok((output, data))
+    })
 }

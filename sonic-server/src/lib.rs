@@ -2,6 +2,7 @@
 //!
 //! A [`LocalServer`] is a real gRPC server on loopback that runs each `<version>/model.onnx` with
 //! [rten]. Give it to a client as its [`Fallback`], or load models and use its address.
+//! With the feature `hls4ml`, an [`Emulation`] can run a compiled hls4ml project instead.
 //!
 //! ```no_run
 //! use sonic_server::{Emulation, LocalServer};
@@ -17,21 +18,23 @@
 //! # Ok::<(), sonic_server::Error>(())
 //! ```
 
-mod codec;
 mod config;
 mod emulation;
+mod engine;
 mod error;
+#[cfg(feature = "hls4ml")]
+mod hls4ml;
 mod infer;
 mod listener;
 mod model;
-mod network;
+mod onnx;
 mod repository;
 mod request;
 mod service;
 mod statistics;
 mod tensor;
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -54,7 +57,8 @@ use crate::service::Service;
 #[derive(Debug)]
 pub struct LocalServer {
     folder: PathBuf,
-    port: u16,
+    address: SocketAddr,
+    max_entry_bytes: usize,
     threads: NonZeroUsize,
     /// Those of the job that this is the fallback of.
     cores: Cores,
@@ -71,7 +75,8 @@ impl LocalServer {
     pub fn new(repository: impl Into<PathBuf>) -> Self {
         Self {
             folder: repository.into(),
-            port: 0,
+            address: (Ipv4Addr::LOCALHOST, 0).into(),
+            max_entry_bytes: 1 << 20,
             threads: thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             cores: Cores::all(),
             emulation: None,
@@ -81,10 +86,27 @@ impl LocalServer {
         }
     }
 
-    /// Listens on this loopback port instead of a free one.
+    /// Listens on this port instead of a free one.
     #[must_use]
     pub fn port(mut self, port: u16) -> Self {
-        self.port = port;
+        self.address.set_port(port);
+        self
+    }
+
+    /// Listens on this address instead of loopback. The server has no TLS and asks for no token.
+    #[must_use]
+    pub fn host(mut self, host: IpAddr) -> Self {
+        self.address.set_ip(host);
+        self
+    }
+
+    /// Refuses an entry whose inputs of variable shape have more than this, instead of 1 MiB.
+    ///
+    /// A network's memory can grow with the square of such a shape, and running out of it aborts
+    /// the process.
+    #[must_use]
+    pub fn max_entry_bytes(mut self, bytes: usize) -> Self {
+        self.max_entry_bytes = bytes;
         self
     }
 
@@ -122,7 +144,11 @@ impl LocalServer {
             return Ok(());
         }
         let folder = repository::model_folder(&self.folder, model)?;
-        match Model::load(&folder, self.emulation.as_ref()) {
+        // A misspelt name would leave the real model to its float network.
+        for simulated in self.emulation.iter().flat_map(|e| e.projects.keys()) {
+            repository::model_folder(&self.folder, simulated)?;
+        }
+        match Model::load(model, &folder, self.emulation.as_ref()) {
             Ok(loaded) => {
                 self.repository.insert(model, Ok(loaded));
                 Ok(())
@@ -152,9 +178,15 @@ impl LocalServer {
             Arc::clone(&self.repository),
             self.threads,
             self.cores.clone(),
+            self.max_entry_bytes,
         );
-        let started = Listener::start(self.port, service, &self.cores)
-            .map_err(|error| Error::new(format!("cannot listen on port {}: {error}", self.port)))?;
+        let started = Listener::start(self.address, service, &self.cores).map_err(|error| {
+            Error::new(format!(
+                "cannot listen on port {} of {}: {error}",
+                self.address.port(),
+                self.address.ip()
+            ))
+        })?;
         Ok(listener.insert(started).address())
     }
 }

@@ -1,7 +1,7 @@
 //! The thread that speaks gRPC.
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::thread::{self, JoinHandle};
 
 use sonic_proto::inference::grpc_inference_service_server::GrpcInferenceServiceServer;
@@ -26,14 +26,14 @@ pub(crate) struct Listener {
 }
 
 impl Listener {
-    pub(crate) fn start(port: u16, service: Service, cores: &Cores) -> io::Result<Self> {
+    pub(crate) fn start(wanted: SocketAddr, service: Service, cores: &Cores) -> io::Result<Self> {
         let runtime = runtime::Builder::new_current_thread()
             .thread_name("sonic-server")
             .on_thread_unpark(cores.on_waking())
             .on_thread_park(Cores::rest)
             .enable_all()
             .build()?;
-        let (address, incoming) = match bind(&runtime, port) {
+        let (address, incoming) = match bind(&runtime, wanted) {
             Ok(bound) => bound,
             Err(error) => {
                 // A plain drop panics if the caller is inside another runtime.
@@ -75,9 +75,9 @@ impl Listener {
     }
 }
 
-fn bind(runtime: &runtime::Runtime, port: u16) -> io::Result<(SocketAddr, TcpIncoming)> {
+fn bind(runtime: &runtime::Runtime, address: SocketAddr) -> io::Result<(SocketAddr, TcpIncoming)> {
     let _context = runtime.enter();
-    let incoming = TcpIncoming::bind((Ipv4Addr::LOCALHOST, port).into())?;
+    let incoming = TcpIncoming::bind(address)?;
     Ok((incoming.local_addr()?, incoming.with_nodelay(Some(true))))
 }
 

@@ -1,6 +1,8 @@
 //! The `sonic-server` program.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
+use std::net::IpAddr;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -15,9 +17,10 @@ const EXAMPLES: &str = "\
 Examples:
   sonic-server --models models --port 8001
   sonic-server --models models --fpga
-  sonic-server --models models --fpga=server --converter 'ap_fixed<16,6>'";
+  sonic-server --models models --fpga=server --converter 'ap_fixed<16,6>'
+  sonic-server --models models --hls4ml facile_all_v2=my-hls-project";
 
-/// Serves a Triton model repository's ONNX networks on loopback, and prints the address.
+/// Serves a Triton model repository's ONNX networks, and prints the address.
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES)]
 struct Arguments {
@@ -33,20 +36,47 @@ struct Arguments {
     #[arg(long, value_name = "N")]
     port: Option<u16>,
 
+    /// The address to listen on, such as 0.0.0.0 in a container [default: 127.0.0.1]
+    ///
+    /// There is no TLS and no token: whoever can reach that address can use the server.
+    #[arg(long, value_name = "IP")]
+    host: Option<IpAddr>,
+
+    /// Refuse an entry with more than this in inputs of variable shape [default: 1048576]
+    #[arg(long, value_name = "N")]
+    max_entry_bytes: Option<usize>,
+
     /// How many threads compute [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
 
     /// Emulate an FPGA server, with conversion on this side [default: client]
     ///
-    /// Inputs and outputs are quantised, not the layers between them. Each tensor's converter
-    /// comes from --converter, or else from the config's parameter `sonic.converter.TENSOR`.
+    /// Without --hls4ml, inputs and outputs are quantised, not the layers between them. Each
+    /// tensor's converter then comes from --converter, or else from the config's parameter
+    /// `sonic.converter.TENSOR`.
     #[arg(long, value_name = "SIDE", num_args = 0..=1, default_missing_value = "client")]
     fpga: Option<Side>,
 
     /// The converter of one tensor, or of every FP32 tensor. Repeatable; implies --fpga
     #[arg(long, value_name = "[TENSOR=]NAME", value_parser = Choice::parse)]
     converter: Vec<Choice>,
+
+    /// Serve a model from its compiled hls4ml project. Repeatable; implies --fpga
+    ///
+    /// Every layer is quantised as on the chip, and the project's types are the converters. This
+    /// runs the project's native code, so name only a project that you trust.
+    #[arg(long, value_name = "MODEL=PROJECT_DIR", value_parser = project)]
+    hls4ml: Vec<(String, PathBuf)>,
+}
+
+fn project(text: &str) -> Result<(String, PathBuf), &'static str> {
+    match text.split_once('=') {
+        Some((model, folder)) if !model.is_empty() && !folder.is_empty() => {
+            Ok((model.to_owned(), folder.into()))
+        }
+        _ => Err("expected MODEL=PROJECT_DIR"),
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -81,10 +111,14 @@ impl Choice {
 impl Arguments {
     fn emulation(&self) -> Option<Emulation> {
         let emulation = match self.fpga {
-            None if self.converter.is_empty() => return None,
+            None if self.converter.is_empty() && self.hls4ml.is_empty() => return None,
             None | Some(Side::Client) => Emulation::client_converts(),
             Some(Side::Server) => Emulation::server_converts(),
         };
+        let projects = self.hls4ml.iter();
+        let emulation = projects.fold(emulation, |emulation, (model, folder)| {
+            emulation.hls4ml(model, folder)
+        });
         let choices = self.converter.iter();
         Some(
             choices.fold(emulation, |emulation, choice| match &choice.tensor {
@@ -97,6 +131,12 @@ impl Arguments {
 
 fn start(arguments: &Arguments) -> Result<LocalServer, BoxError> {
     let mut server = LocalServer::new(&arguments.models).port(arguments.port.unwrap_or(0));
+    if let Some(host) = arguments.host {
+        server = server.host(host);
+    }
+    if let Some(bytes) = arguments.max_entry_bytes {
+        server = server.max_entry_bytes(bytes);
+    }
     if let Some(threads) = arguments.threads {
         server = server.threads(threads);
     }
@@ -104,25 +144,32 @@ fn start(arguments: &Arguments) -> Result<LocalServer, BoxError> {
         server = server.emulate(emulation);
     }
 
-    let mut serving = Vec::new();
+    // A model that is named in any flag has to load.
+    let mut serving = BTreeSet::new();
+    for (model, _) in &arguments.hls4ml {
+        if !serving.insert(model.clone()) {
+            return Err(format!("--hls4ml gives `{model}` two projects").into());
+        }
+        server.load(model)?;
+    }
     if arguments.model.is_empty() {
         for model in server.models()? {
             match server.load(&model) {
-                Ok(()) => serving.push(model),
+                Ok(()) => _ = serving.insert(model),
                 Err(error) => tracing::warn!("cannot serve `{model}`: {error}"),
             }
         }
     }
     for model in &arguments.model {
         server.load(model)?;
-        serving.push(model.clone());
+        serving.insert(model.clone());
     }
     if serving.is_empty() {
         return Err(format!("{}: no model could be loaded", arguments.models.display()).into());
     }
 
     let address = server.start()?;
-    tracing::info!("serving {}", serving.join(", "));
+    tracing::info!("serving {}", Vec::from_iter(serving).join(", "));
     writeln!(io::stdout(), "{address}")?;
     Ok(server)
 }

@@ -11,10 +11,13 @@ use sonic_proto::inference::{ModelConfig, ModelParameter};
 use sonic_schema::CONFIG_FILE;
 
 use crate::config;
-use crate::network::Network;
+use crate::engine::Engine;
+#[cfg(feature = "hls4ml")]
+use crate::hls4ml::Simulation;
+use crate::onnx::{Network, Onnx};
 use crate::repository::subfolders;
 use crate::statistics::Statistics;
-use crate::tensor::{Binder, Tensor};
+use crate::tensor::{Tensor, Tensors};
 use crate::{Emulation, Error};
 
 #[derive(Debug)]
@@ -31,25 +34,53 @@ pub(crate) struct Version {
     pub config: ModelConfig,
     pub inputs: Vec<Tensor>,
     pub outputs: Vec<Tensor>,
-    pub network: Network,
+    pub engine: Box<dyn Engine>,
     pub statistics: Statistics,
 }
 
 impl Model {
-    pub(crate) fn load(folder: &Path, emulation: Option<&Emulation>) -> Result<Self, Error> {
+    /// `name` is that of its `folder`.
+    pub(crate) fn load(
+        name: &str,
+        folder: &Path,
+        emulation: Option<&Emulation>,
+    ) -> Result<Self, Error> {
         let path = folder.join(CONFIG_FILE);
+        let at_config = |reason: String| Error::at(&path, reason);
         let config = config::read(&path)?;
         check_servable(&config).map_err(|reason| Error::at(&path, reason))?;
         if emulation.is_some() {
-            Emulation::check_parameters(&config).map_err(|reason| Error::at(&path, reason))?;
+            Emulation::check_parameters(&config).map_err(at_config)?;
         }
 
+        let project =
+            emulation.and_then(|emulation| Some((emulation.projects.get(name)?, emulation)));
+        let mut present = version_folders(folder)?;
+        // A project needs nothing from a version's folder.
+        if present.is_empty() && project.is_some() {
+            present.push(1);
+        }
         let mut versions = BTreeMap::new();
-        for number in select_versions(&config, folder)? {
-            let network = Network::load(&folder.join(number.to_string()), &config)?;
-            let version = Version::new(number, &config, network, emulation)
-                .map_err(|reason| Error::at(&path, reason))?;
-            versions.insert(number, Arc::new(version));
+        for number in
+            select_versions(&config, present).map_err(|reason| Error::at(folder, reason))?
+        {
+            let mut tensors = Tensors::of(&config).map_err(at_config)?;
+            let engine: Box<dyn Engine> = match project {
+                #[cfg(feature = "hls4ml")]
+                Some((project, emulation)) => {
+                    Box::new(Simulation::load(project, &path, &mut tensors, emulation)?)
+                }
+                _ => {
+                    let network = Network::load(&folder.join(number.to_string()), &config)?;
+                    Box::new(
+                        Onnx::bind(network, &config, &mut tensors, emulation).map_err(at_config)?,
+                    )
+                }
+            };
+            versions.insert(
+                number,
+                Arc::new(Version::new(number, &config, tensors, engine)),
+            );
         }
         Ok(Self { versions })
     }
@@ -73,21 +104,19 @@ fn check_servable(config: &ModelConfig) -> Result<(), &'static str> {
     }
 }
 
-fn select_versions(config: &ModelConfig, folder: &Path) -> Result<Vec<i64>, Error> {
-    // Like Triton, this passes over names such as `01`.
-    let mut present: Vec<i64> = subfolders(folder)?
-        .iter()
-        .filter_map(|name| {
-            name.parse()
-                .ok()
-                .filter(|n: &i64| *n >= 0 && n.to_string() == *name)
-        })
-        .collect();
+/// Like Triton, this passes over names such as `01`.
+fn version_folders(folder: &Path) -> Result<Vec<i64>, Error> {
+    let number = |name: &String| {
+        name.parse()
+            .ok()
+            .filter(|n: &i64| *n >= 0 && n.to_string() == *name)
+    };
+    Ok(subfolders(folder)?.iter().filter_map(number).collect())
+}
+
+fn select_versions(config: &ModelConfig, mut present: Vec<i64>) -> Result<Vec<i64>, &'static str> {
     if present.is_empty() {
-        return Err(Error::at(
-            folder,
-            "there is no version to load, such as 1/model.onnx",
-        ));
+        return Err("there is no version to load, such as 1/model.onnx");
     }
     present.sort_unstable_by(|a, b| b.cmp(a));
 
@@ -99,28 +128,14 @@ fn select_versions(config: &ModelConfig, folder: &Path) -> Result<Vec<i64>, Erro
         Some(PolicyChoice::Specific(specific)) => present.retain(|n| specific.versions.contains(n)),
     }
     if present.is_empty() {
-        return Err(Error::at(
-            folder,
-            "the config's version_policy selects none of the versions",
-        ));
+        return Err("the config's version_policy selects none of the versions");
     }
     Ok(present)
 }
 
 impl Version {
-    fn new(
-        number: i64,
-        written: &ModelConfig,
-        network: Network,
-        emulation: Option<&Emulation>,
-    ) -> Result<Self, String> {
-        let binder = Binder {
-            config: written,
-            network: &network,
-            emulation,
-        };
-        let (inputs, outputs) = (binder.inputs()?, binder.outputs()?);
-
+    fn new(number: i64, written: &ModelConfig, tensors: Tensors, engine: Box<dyn Engine>) -> Self {
+        let Tensors { inputs, outputs } = tensors;
         let mut config = written.clone();
         for (announced, tensor) in config.input.iter_mut().zip(&inputs) {
             announced.name.clone_from(&tensor.name);
@@ -130,21 +145,21 @@ impl Version {
             announced.name.clone_from(&tensor.name);
             announced.data_type = config::datatype_number(tensor.datatype);
         }
-        if network.is_stand_in() {
+        if engine.is_stand_in() {
             let string_value = "true".to_owned();
             config.parameters.insert(
                 STAND_IN_PARAMETER.to_owned(),
                 ModelParameter { string_value },
             );
         }
-        Ok(Self {
+        Self {
             number,
             config,
             inputs,
             outputs,
-            network,
+            engine,
             statistics: Statistics::default(),
-        })
+        }
     }
 
     pub(crate) fn is_batching(&self) -> bool {

@@ -2,23 +2,9 @@
 //!
 //! FACILE's stand-in is a weighted mean, so a row that repeats a value gives that value.
 
-use sonic_proto::inference::ModelMetadataRequest;
-
-use crate::support::{FACILE, Program, assert_mentions, connect, edited_models, models, request};
-
-/// The name and datatype of FACILE's input, and those of its output.
-async fn announced(program: &Program) -> [String; 2] {
-    let question = ModelMetadataRequest {
-        name: FACILE.into(),
-        version: String::new(),
-    };
-    let reply = connect(program.address)
-        .await
-        .model_metadata(question)
-        .await;
-    let metadata = reply.unwrap().into_inner();
-    [&metadata.inputs[0], &metadata.outputs[0]].map(|t| format!("{} {}", t.name, t.datatype))
-}
+use crate::support::{
+    FACILE, Program, announced, assert_mentions, connect, edited_models, models, request,
+};
 
 async fn infer_float(program: &Program, value: f32) -> f32 {
     let request = request(FACILE, &[("input", &[1, 47])], value);
@@ -38,7 +24,7 @@ async fn infer_bits(program: &Program, input: &str, bits: u16) -> Vec<u8> {
 async fn a_plain_server_ignores_the_configs_converters() {
     let program = Program::start(&models(), &[]).unwrap();
     assert_eq!(
-        announced(&program).await,
+        announced(&program, FACILE).await,
         ["input FP32", "output/BiasAdd FP32"]
     );
     assert!((infer_float(&program, 40.0).await - 40.0).abs() < 1e-4);
@@ -61,7 +47,7 @@ async fn a_tensors_flag_beats_the_flag_for_all_which_beats_the_config() {
             format!("input_DataConverter:{input}"),
             format!("output/BiasAdd_DataConverter:{output}"),
         ];
-        assert_eq!(announced(&program).await, expected);
+        assert_eq!(announced(&program, FACILE).await, expected);
     }
 }
 
@@ -79,7 +65,7 @@ async fn fixed_point_is_taken_under_the_full_or_the_bare_name() {
 async fn a_server_that_converts_announces_fp32_and_warns_once_of_overflow() {
     let program = Program::start(&models(), &["--fpga=server"]).unwrap();
     assert_eq!(
-        announced(&program).await,
+        announced(&program, FACILE).await,
         ["input FP32", "output/BiasAdd FP32"]
     );
     for (value, wrapped) in [(40.0, -24.0), (-33.0, 31.0)] {

@@ -2,6 +2,8 @@
 
 mod emulation;
 mod help;
+mod hls4ml;
+mod limits;
 mod loading;
 mod python;
 mod refusals;

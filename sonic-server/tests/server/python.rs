@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::Path;
 
-use sonic_tests::{python, run_python, shared};
+use sonic_tests::{copy_folder, python, run_python, shared};
 use tempfile::TempDir;
 
-use crate::support::{Program, models};
+use crate::support::{FACILE, Program, connect, models, request};
 
 #[test]
 fn real_deepmet_matches_tensorflow_in_every_version() {
@@ -46,6 +46,27 @@ fn the_stand_ins_are_what_their_script_writes() {
             "{model} is stale: run models/stand_ins.py"
         );
     }
+}
+
+#[tokio::test]
+async fn a_network_of_several_files_loads_from_tritons_folder_form() {
+    let Some(python) = python() else { return };
+    let repository = TempDir::new().unwrap();
+    copy_folder(&models(), repository.path());
+    let network = repository.path().join(FACILE).join("1/model.onnx");
+    run_python(
+        &python,
+        "sonic-server/tests/python/to_folder.py",
+        &[&network],
+    );
+    assert!(network.join("weights.data").is_file());
+
+    let program = Program::start(repository.path(), &["--model", FACILE]).unwrap();
+    let rows = request(FACILE, &[("input", &[1, 47])], 3.0);
+    let reply = connect(program.address).await.model_infer(rows).await;
+    let mean: f32 =
+        bytemuck::pod_read_unaligned(&reply.unwrap().into_inner().raw_output_contents[0]);
+    assert!((mean - 3.0).abs() < 1e-5);
 }
 
 #[test]

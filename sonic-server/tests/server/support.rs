@@ -6,9 +6,9 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use sonic_proto::inference::ModelInferRequest;
 use sonic_proto::inference::grpc_inference_service_client::GrpcInferenceServiceClient;
 use sonic_proto::inference::model_infer_request::InferInputTensor;
+use sonic_proto::inference::{ModelInferRequest, ModelMetadataRequest};
 use sonic_tests::{copy_folder, root};
 use tempfile::TempDir;
 use tonic::transport::{Channel, Endpoint};
@@ -20,6 +20,23 @@ pub(crate) type Client = GrpcInferenceServiceClient<Channel>;
 pub(crate) async fn connect(address: SocketAddr) -> Client {
     let endpoint = Endpoint::from_shared(format!("http://{address}")).unwrap();
     Client::new(endpoint.connect().await.unwrap())
+}
+
+/// The name and datatype of each input of a model, and then of each output.
+pub(crate) async fn announced(program: &Program, model: &str) -> Vec<String> {
+    let question = ModelMetadataRequest {
+        name: model.into(),
+        version: String::new(),
+    };
+    let reply = connect(program.address)
+        .await
+        .model_metadata(question)
+        .await;
+    let metadata = reply.unwrap().into_inner();
+    let tensors = metadata.inputs.iter().chain(&metadata.outputs);
+    tensors
+        .map(|t| format!("{} {}", t.name, t.datatype))
+        .collect()
 }
 
 /// The project's own model repository.

@@ -10,7 +10,7 @@ use sonic_proto::Datatype;
 use sonic_runtime::convert::{Conversion, Converter, Losses, Registry};
 
 #[derive(Debug)]
-pub(crate) enum Codec {
+pub(super) enum Codec {
     /// The wire holds the engine's own type.
     Unchanged(DataType),
     /// `FP64`, computed as `f32`.
@@ -30,7 +30,7 @@ pub(crate) enum Codec {
 
 impl Codec {
     /// The codec of a tensor that has no converter, if the engine can hold it at all.
-    pub(crate) fn plain(datatype: Datatype) -> Option<Self> {
+    pub(super) fn plain(datatype: Datatype) -> Option<Self> {
         let built_in = |name| match Registry::default().find(name) {
             Ok(Conversion::Converted(converter)) => Some(Self::Converted(converter)),
             _ => None,
@@ -72,7 +72,7 @@ impl Codec {
         }
     }
 
-    pub(crate) fn element_type(&self) -> DataType {
+    pub(super) fn element_type(&self) -> DataType {
         match self {
             Self::Unchanged(element_type) => *element_type,
             Self::Bool | Self::Integer { .. } => DataType::Int32,
@@ -81,7 +81,7 @@ impl Codec {
     }
 
     /// Reads an input, whose size the caller has checked against `shape`.
-    pub(crate) fn decode(
+    pub(super) fn decode(
         &self,
         wire: &[u8],
         shape: &[usize],
@@ -114,7 +114,7 @@ impl Codec {
     }
 
     /// Writes an output.
-    pub(crate) fn encode(&self, value: Value, losses: &mut Losses) -> Result<Vec<u8>, String> {
+    pub(super) fn encode(&self, value: Value, losses: &mut Losses) -> Result<Vec<u8>, String> {
         match self {
             Self::Unchanged(DataType::Int32) => Ok(cast_slice::<i32, _>(&data(value)?).to_vec()),
             Self::Unchanged(DataType::Int8) => Ok(cast_slice::<i8, _>(&data(value)?).to_vec()),

@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process;
 use std::sync::{Arc, OnceLock};
 
-use rten::{DataType, ModelOptions, NodeId, RunError, RunOptions, ThreadPool, Value, ValueType};
+use rten::{
+    DataType, LoadErrorKind, ModelOptions, NodeId, RunError, RunOptions, ThreadPool, Value,
+    ValueType,
+};
 use sonic_proto::inference::ModelConfig;
 use sonic_proto::{STAND_IN_PARAMETER, split_converter};
 
@@ -22,7 +25,7 @@ impl Network {
     /// Loads the ONNX file in a version's folder, whatever platform the config names.
     pub(crate) fn load(folder: &Path, config: &ModelConfig) -> Result<Self, Error> {
         let named = Path::new(&config.default_model_filename);
-        let path = if named
+        let mut path = if named
             .extension()
             .is_some_and(|extension| extension == "onnx")
         {
@@ -30,6 +33,10 @@ impl Network {
         } else {
             folder.join(ONNX_FILE)
         };
+        // Triton's layout for a network of several files.
+        if path.is_dir() {
+            path.push(ONNX_FILE);
+        }
         if !path.exists() {
             let reason = match tf2onnx_command(folder, config) {
                 Some(command) => format!(
@@ -45,6 +52,13 @@ impl Network {
                 Err(Error::at(&path, "this file holds no network"))
             }
             Ok(engine) => Ok(Self { path, engine }),
+            Err(error) if error.kind() == LoadErrorKind::ExternalDataError => Err(Error::at(
+                &path,
+                format_args!(
+                    "rten cannot load it: {error}. It reads weights only from files beside this one \
+                 whose names end in .data or .onnx_data"
+                ),
+            )),
             Err(error) => Err(Error::at(
                 &path,
                 format_args!("rten cannot load it: {error}"),

@@ -1,0 +1,154 @@
+//! Binds the tensors of a config to the arguments of a project.
+
+use std::path::Path;
+
+use sonic_proto::{Datatype, split_converter};
+use sonic_runtime::convert::Registry;
+
+use super::project::Argument;
+use super::wire::{Fixed, Wire};
+use crate::Emulation;
+use crate::tensor::Tensor;
+
+/// How one tensor enters or leaves the simulation.
+#[derive(Debug)]
+pub(super) struct Port {
+    /// Its position among the project's inputs, or among its outputs.
+    pub argument: usize,
+    pub wire: Wire,
+    /// Whether a dimension that counts the entries comes before `dims`.
+    has_batch: bool,
+    dims: Vec<usize>,
+}
+
+impl Port {
+    pub(super) fn entry_len(&self) -> usize {
+        self.dims.iter().product()
+    }
+
+    pub(super) fn shape(&self, entries: usize) -> Vec<usize> {
+        let batch = self.has_batch.then_some(entries);
+        batch.into_iter().chain(self.dims.iter().copied()).collect()
+    }
+}
+
+pub(super) struct Binder<'a> {
+    pub folder: &'a Path,
+    pub emulation: &'a Emulation,
+}
+
+impl Binder<'_> {
+    /// hls4ml renames tensors, so those whose names it lacks take its other arguments in order.
+    pub(super) fn bind_all(
+        &self,
+        role: &str,
+        tensors: &mut [Tensor],
+        arguments: &[Argument],
+    ) -> Result<Vec<Port>, String> {
+        let folder = self.folder.display();
+        let miscounted = || {
+            let names: Vec<_> = arguments.iter().map(|argument| &*argument.name).collect();
+            format!(
+                "its {role}s must pair with those of {folder}, which are {}",
+                names.join(", ")
+            )
+        };
+        let by_name = |tensor: &Tensor| arguments.iter().position(|a| a.name == tensor.bare_name());
+        let named: Vec<_> = tensors.iter().map(by_name).collect();
+        let mut others = (0..arguments.len()).filter(|&position| !named.contains(&Some(position)));
+        let positions = named.iter().map(|named| named.or_else(|| others.next()));
+        let positions = positions
+            .collect::<Option<Vec<_>>>()
+            .ok_or_else(miscounted)?;
+        if positions.len() != arguments.len() || others.next().is_some() {
+            return Err(miscounted());
+        }
+
+        let bind = |(tensor, position): (&mut Tensor, usize)| {
+            let argument = &arguments[position];
+            let pair = format!(
+                "{role} `{}` is `{}` of {folder}",
+                tensor.bare_name(),
+                argument.name
+            );
+            let port = self
+                .bind(tensor, argument, position)
+                .map_err(|why| format!("{pair}, but {why}"))?;
+            let remark = match port.wire {
+                Wire::Float => ", which no converter has, so it travels as FP32",
+                _ => "",
+            };
+            tracing::info!("{pair}: {}{remark}", argument.precision);
+            Ok(port)
+        };
+        tensors.iter_mut().zip(positions).map(bind).collect()
+    }
+
+    fn bind(
+        &self,
+        tensor: &mut Tensor,
+        argument: &Argument,
+        position: usize,
+    ) -> Result<Port, String> {
+        if tensor.optional {
+            return Err("the config makes it optional".to_owned());
+        }
+        let (has_batch, dims) = match tensor.network_shape() {
+            [-1, dims @ ..] => (true, dims),
+            dims => (false, dims),
+        };
+        let sizes: Option<Vec<usize>> = dims.iter().map(|&dim| dim.try_into().ok()).collect();
+        // A dimension of 1 does not change where any value lies.
+        let squeezed = |sizes: &[usize]| -> Vec<usize> {
+            sizes.iter().copied().filter(|&size| size != 1).collect()
+        };
+        let Some(dims) = sizes.filter(|sizes| squeezed(sizes) == squeezed(&argument.shape)) else {
+            return Err(format!(
+                "its shape is {dims:?} here and {:?} there",
+                argument.shape
+            ));
+        };
+        Ok(Port {
+            argument: position,
+            wire: self.wire(tensor, &argument.precision)?,
+            has_batch,
+            dims,
+        })
+    }
+
+    fn wire(&self, tensor: &mut Tensor, precision: &str) -> Result<Wire, String> {
+        if let Some(name) = self
+            .emulation
+            .named_converter(tensor.bare_name(), tensor.datatype)
+        {
+            return Err(format!(
+                "it is given the converter `{name}`, and only the project can set its type"
+            ));
+        }
+        tensor.emulated = true;
+        match (split_converter(&tensor.name).1, Fixed::named(precision)) {
+            (Some(suffix), Some(fixed))
+                if tensor.datatype == fixed.converter.wire_type()
+                    && Registry::default()
+                        .find(suffix)
+                        .is_ok_and(|own| own.name() == fixed.converter.name()) =>
+            {
+                Ok(Wire::Bits(fixed))
+            }
+            (Some(suffix), _) => Err(format!(
+                "it is `{suffix}` in {} here and `{precision}` there",
+                tensor.datatype
+            )),
+            _ if tensor.datatype != Datatype::Fp32 => Err(format!(
+                "it is {} here, and a simulation is fed from FP32",
+                tensor.datatype
+            )),
+            (None, Some(fixed)) if self.emulation.client_converts => {
+                tensor.announce(fixed.converter.name(), fixed.converter.wire_type());
+                Ok(Wire::Bits(fixed))
+            }
+            (None, Some(fixed)) => Ok(Wire::Quantised(fixed)),
+            (None, None) => Ok(Wire::Float),
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Runs a model on the C simulation of a compiled hls4ml project, which quantises every layer.
+
+mod bind;
+mod library;
+mod project;
+mod source;
+mod weights;
+mod wire;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use rten::ThreadPool;
+use sonic_runtime::convert::Losses;
+
+use self::bind::{Binder, Port};
+use self::library::Library;
+use self::project::Project;
+use crate::engine::{Computed, Engine, Fault, Input, Output};
+use crate::tensor::Tensors;
+use crate::{Emulation, Error};
+
+/// A project's library, with a port for each tensor of the config.
+#[derive(Debug)]
+pub(crate) struct Simulation {
+    library: Library,
+    inputs: Vec<Port>,
+    outputs: Vec<Port>,
+}
+
+impl Simulation {
+    /// Runs no code of the project in `folder` until it is known to fit the config at `config`.
+    /// Also gives `tensors` the names and types that `emulation` announces.
+    pub(crate) fn load(
+        folder: &Path,
+        config: &Path,
+        tensors: &mut Tensors,
+        emulation: &Emulation,
+    ) -> Result<Self, Error> {
+        let project = Project::read(folder)?;
+        let binder = Binder { folder, emulation };
+        let misfit = |reason| Error::at(config, reason);
+        Ok(Self {
+            inputs: binder
+                .bind_all("input", &mut tensors.inputs, &project.inputs)
+                .map_err(misfit)?,
+            outputs: binder
+                .bind_all("output", &mut tensors.outputs, &project.outputs)
+                .map_err(misfit)?,
+            library: Library::load(&project)?,
+        })
+    }
+}
+
+impl Engine for Simulation {
+    fn run(
+        &self,
+        inputs: &[Input],
+        outputs: &[usize],
+        _: Arc<ThreadPool>,
+    ) -> Result<Computed, Fault> {
+        let mut input_losses = vec![Losses::default(); inputs.len()];
+        let mut arguments = vec![Vec::new(); self.inputs.len()];
+        let mut counted = None;
+        for (input, losses) in inputs.iter().zip(&mut input_losses) {
+            let port = &self.inputs[input.position];
+            let values = port.wire.decode(&input.data, losses);
+            // Without `max_batch_size`, nothing has held the inputs to one length.
+            let own = values.len() / port.entry_len();
+            let entries = *counted.get_or_insert(own);
+            if own != entries {
+                let reason = format!("it has {own} entries, but another input has {entries}");
+                return Err(Fault::Input(input.position, reason));
+            }
+            arguments[port.argument] = values;
+        }
+        let entries = counted.unwrap_or(0);
+
+        let began = Instant::now();
+        let results = self
+            .library
+            .run(arguments, entries)
+            .map_err(Fault::Network)?;
+        let ended = Instant::now();
+
+        let outputs = outputs.iter().map(|&position| {
+            let port = &self.outputs[position];
+            Output {
+                shape: port.shape(entries),
+                data: port.wire.encode(&results[port.argument]),
+                losses: Losses::default(),
+            }
+        });
+        Ok(Computed {
+            input_losses,
+            outputs: outputs.collect(),
+            began,
+            ended,
+        })
+    }
+}

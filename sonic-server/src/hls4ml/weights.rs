@@ -1,0 +1,112 @@
+//! Checks that a library will find its weights.
+//!
+//! It reads them from text files at its first call, by a path that was fixed when it was compiled.
+//! It ends the process if one is missing, and writes past its arrays if one is too long.
+
+use std::fs;
+use std::path::{self, Path};
+
+use super::project::{Project, read_text};
+use super::source;
+use crate::Error;
+
+const FOLDER: &str = "firmware/weights";
+
+/// `image` is the contents of the library's file.
+pub(super) fn check(project: &Project, image: &[u8]) -> Result<(), Error> {
+    let folder = project.folder.join(FOLDER);
+    let network = read_text(
+        &project
+            .folder
+            .join(format!("firmware/{}.cpp", project.name)),
+    )?;
+    let mut loads = source::calls(&network)
+        .filter(|call| call.function.ends_with("weights_from_txt"))
+        .peekable();
+    let reads_files = loads.peek().is_some();
+    for load in loads {
+        let file = folder.join(
+            load.arguments
+                .last()
+                .map_or("", |name| name.trim_matches('"')),
+        );
+        let text = read_text(&file)?;
+        let line = text.lines().next().unwrap_or_default();
+        let found = match load.function {
+            "load_weights_from_txt" => line.split_terminator(',').count(),
+            _ => line.matches('{').count(),
+        };
+        let expected = load.template.last().unwrap_or(&"");
+        if source::size(expected) != Some(found) {
+            let reason = format!("it has {found} weights, but the network reads {expected}");
+            return Err(Error::at(&file, reason));
+        }
+    }
+
+    if !reads_files {
+        return Ok(());
+    }
+    let real = folder
+        .canonicalize()
+        .map_err(|error| Error::at(&folder, error))?;
+    let elsewhere = match compiled_path(image) {
+        Some(compiled) if fs::canonicalize(compiled).is_ok_and(|path| path == real) => {
+            return Ok(());
+        }
+        Some(compiled) => compiled.escape_debug().to_string(),
+        None if has_in_pieces(image, &real)
+            || path::absolute(&folder).is_ok_and(|path| has_in_pieces(image, &path)) =>
+        {
+            return Ok(());
+        }
+        None => "another folder".to_owned(),
+    };
+    let reason = format!(
+        "this project has been moved or copied, and its library reads the weights from {elsewhere}. \
+         Compile it again where it is"
+    );
+    Err(Error::at(&project.folder, reason))
+}
+
+/// The path of the weights, if the library has it as one C string.
+fn compiled_path(image: &[u8]) -> Option<&str> {
+    let strings = image.split(|&byte| byte == 0);
+    let mut paths =
+        strings.filter(|text| text.starts_with(b"/") && text.ends_with(FOLDER.as_bytes()));
+    paths.find_map(|text| str::from_utf8(text).ok())
+}
+
+/// g++ often drops the string, and builds it from constants of eight or sixteen bytes.
+fn has_in_pieces(image: &[u8], path: &Path) -> bool {
+    let (pieces, _) = path.as_os_str().as_encoded_bytes().as_chunks::<8>();
+    let places = |piece: [u8; 8]| {
+        (image.windows(8).enumerate())
+            .filter_map(move |(at, window)| (window == piece).then_some(at))
+    };
+    // A project that moved from `/home/me/p` to `/p` has every piece, within the longer path.
+    let begins_a_path = |at: usize| {
+        let mut text_before = image[..at]
+            .iter()
+            .rev()
+            .take_while(|byte| !byte.is_ascii_control());
+        !text_before.any(|&byte| byte == b'/')
+    };
+    pieces
+        .first()
+        .is_some_and(|&first| places(first).any(begins_a_path))
+        && pieces.iter().all(|&piece| places(piece).next().is_some())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_in_pieces_is_found_and_its_tail_is_not() {
+        let image = b"\x01\xff/home/someone/project/firmware/weights\x01";
+        assert_eq!(compiled_path(image), None);
+        let has = |project: &str| has_in_pieces(image, &Path::new(project).join(FOLDER));
+        assert!(has("/home/someone/project"));
+        assert!(!has("/project") && !has("/someone/project") && !has("/home/someone/moved"));
+    }
+}
