@@ -14,6 +14,7 @@ mod cpp;
 mod error;
 mod inspect;
 mod load;
+mod metadata;
 mod repository;
 mod scaffold;
 mod server;

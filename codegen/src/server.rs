@@ -2,12 +2,15 @@
 
 use std::path::Path;
 
+use prost::Message;
+use sonic_proto::inference::{ModelConfig, ModelMetadataResponse};
 use sonic_runtime::__private::{Signature, TensorSpec};
 use sonic_runtime::{Client, Settings, SettingsFile};
 use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Dim, Model, Tensor};
 
-use crate::console::printable;
+use crate::console::{self, printable};
 use crate::error::{Error, Result};
+use crate::metadata;
 
 /// Each server with a client of its own, because a pool is content when one of them matches.
 pub(crate) struct Servers(Vec<(String, Client)>);
@@ -45,15 +48,29 @@ impl Servers {
 pub(crate) fn fetch_config(address: &str, settings: Option<&Path>, model: &str) -> Result<Config> {
     let servers = Servers::new(&[address.to_owned()], settings)?;
     let (_, client) = servers.0.first().expect("one address makes one server");
-    let encoded = client.fetch_config(model)?;
-    if encoded.is_empty() {
-        return Err(Error::new(format!(
-            "{address} does not hand out its models' configs"
-        )));
+    let (config, metadata) = client.fetch_description(model)?;
+    let decoded = ModelConfig::decode(&*config)
+        .and_then(|config| Ok((config, ModelMetadataResponse::decode(&*metadata)?)));
+    let (mut config, metadata) = decoded.expect("the client has just encoded both");
+    if config.input.is_empty() && config.output.is_empty() {
+        let whose = format!("model `{}` on {address}", printable(model));
+        metadata::complete(&mut config, &metadata)
+            .map_err(|why| Error::new(format!("{whose}: {why}")))?;
+        model.clone_into(&mut config.name);
+        let mut warning = Diagnostic::warning(format!(
+            "{whose} is typed from its metadata, as the server lists no tensors in a config"
+        ));
+        if config.max_batch_size == 0 {
+            warning = warning.help(
+                "metadata does not tell whether a first dimension of -1 is a batch, so it stays in `dims`. \
+                 If it is one, save the config with `inspect --pbtxt`, drop the -1 and set max_batch_size",
+            );
+        }
+        console::show(&warning);
     }
     Ok(Config::from_wire(
         Path::new(address).join(model).join(CONFIG_FILE),
-        &encoded,
+        &config.encode_to_vec(),
     )?)
 }
 

@@ -7,6 +7,7 @@ mod cpp;
 mod help;
 mod inert;
 mod inspect;
+mod metadata;
 mod minimal;
 mod round_trip;
 mod scaffold;

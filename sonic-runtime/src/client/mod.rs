@@ -122,14 +122,15 @@ impl Client {
             .version())
     }
 
-    /// For `sonic-codegen --from-server`: the encoded `ModelConfig`, empty if there is none.
+    /// For `sonic-codegen --from-server`: the encoded config, empty if there is none, and metadata.
     #[doc(hidden)]
-    pub fn fetch_config(&self, model: &str) -> Result<Vec<u8>> {
+    pub fn fetch_description(&self, model: &str) -> Result<(Vec<u8>, Vec<u8>)> {
         let (pool, model) = (Arc::clone(&self.pool), model.to_owned());
         let executor = &self.pool.executor;
         let offer =
             executor.block_on(executor.run(async move { first_offer(&pool, &model).await }))?;
-        Ok(offer.config.unwrap_or_default().encode_to_vec())
+        let config = offer.config.unwrap_or_default();
+        Ok((config.encode_to_vec(), offer.metadata.encode_to_vec()))
     }
 
     /// How many events it takes to keep the servers busy.

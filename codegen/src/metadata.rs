@@ -1,0 +1,66 @@
+//! Completes a model's config from its metadata, which is all that some servers give.
+
+use sonic_proto::Datatype;
+use sonic_proto::inference::model_metadata_response::TensorMetadata;
+use sonic_proto::inference::{ModelConfig, ModelInput, ModelMetadataResponse, ModelOutput};
+
+use crate::console::printable;
+
+/// Fills in the inputs and outputs. `config` has at most a name and a `max_batch_size`, as FaaST's.
+pub(crate) fn complete(
+    config: &mut ModelConfig,
+    metadata: &ModelMetadataResponse,
+) -> Result<(), String> {
+    if metadata.inputs.is_empty() || metadata.outputs.is_empty() {
+        return Err("neither its config nor its metadata lists inputs and outputs".to_owned());
+    }
+    let batches = config.max_batch_size > 0;
+    let input = |tensor: &TensorMetadata| {
+        let (data_type, dims) = type_and_dims(tensor, batches)?;
+        Ok(ModelInput {
+            name: tensor.name.clone(),
+            data_type,
+            dims,
+            ..ModelInput::default()
+        })
+    };
+    let output = |tensor: &TensorMetadata| {
+        let (data_type, dims) = type_and_dims(tensor, batches)?;
+        Ok(ModelOutput {
+            name: tensor.name.clone(),
+            data_type,
+            dims,
+            ..ModelOutput::default()
+        })
+    };
+    config.input = metadata
+        .inputs
+        .iter()
+        .map(input)
+        .collect::<Result<_, String>>()?;
+    config.output = metadata
+        .outputs
+        .iter()
+        .map(output)
+        .collect::<Result<_, String>>()?;
+    Ok(())
+}
+
+/// A config numbers its datatypes from 1, and leaves the batch dimension out of `dims`.
+fn type_and_dims(tensor: &TensorMetadata, batches: bool) -> Result<(i32, Vec<i64>), String> {
+    let name = printable(&tensor.name);
+    let mut numbered = (1..).zip(Datatype::ALL);
+    let Some((number, _)) = numbered.find(|(_, datatype)| datatype.wire_name() == tensor.datatype)
+    else {
+        return Err(format!(
+            "`{name}` has the unknown datatype {:?}",
+            tensor.datatype
+        ));
+    };
+    match (&*tensor.shape, batches) {
+        ([-1, dims @ ..], true) | (dims, false) => Ok((number, dims.to_vec())),
+        (shape, true) => Err(format!(
+            "it has a max_batch_size, but the shape {shape:?} of `{name}` does not begin with -1"
+        )),
+    }
+}
