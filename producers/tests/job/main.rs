@@ -4,6 +4,7 @@
 
 mod bad_events;
 mod columns;
+mod compare;
 mod deepmet;
 mod facile;
 mod formats;

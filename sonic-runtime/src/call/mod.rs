@@ -10,6 +10,8 @@
 mod assemble;
 mod attempt;
 mod batcher;
+#[cfg(feature = "job")]
+mod observer;
 mod part;
 mod probe;
 mod race;
@@ -26,6 +28,8 @@ use tracing::Instrument;
 
 use self::assemble::Piece;
 use self::batcher::Batcher;
+#[cfg(feature = "job")]
+pub(crate) use self::observer::Observer;
 use self::part::Part;
 use self::probe::KnownGood;
 use crate::Result;
@@ -44,6 +48,8 @@ pub(crate) struct Caller {
     /// Held by the one event whose blame is being weighed. A server that batches requests fails
     /// them together, so suspects that were tried at once would condemn each other.
     trial: tokio::sync::Mutex<()>,
+    #[cfg(feature = "job")]
+    pub(crate) observer: std::sync::OnceLock<Arc<dyn Observer>>,
 }
 
 /// One pool for each use, so that a buffer that is taken already has the size that is needed.
@@ -71,6 +77,8 @@ impl Caller {
             batcher: Batcher::default(),
             known_good: KnownGood::default(),
             trial: tokio::sync::Mutex::default(),
+            #[cfg(feature = "job")]
+            observer: std::sync::OnceLock::new(),
         }
     }
 
@@ -79,6 +87,9 @@ impl Caller {
     }
 
     pub(crate) async fn call(self: &Arc<Self>, batch: InputBatch) -> Result<OutputBatch> {
+        #[cfg(feature = "job")]
+        let observed =
+            (self.observer.get()).map(|observer| (observer, batch.copy(&self.pools.inputs)));
         let started = Instant::now();
         let entries = batch.len();
         let span = tracing::debug_span!("call", model = self.router.target.name, entries);
@@ -94,11 +105,16 @@ impl Caller {
             }
         };
         let outputs = self.assemble(pieces, entries)?;
+        let latency = started.elapsed();
+        #[cfg(feature = "job")]
+        if let Some((observer, inputs)) = observed {
+            observer.observe(inputs, &outputs).await?;
+        }
 
         let mut stats = self.router.pool.stats.lock();
         stats.events += 1;
         if entries > 0 {
-            stats.record_latency(started.elapsed());
+            stats.record_latency(latency);
         }
         Ok(outputs)
     }

@@ -98,6 +98,11 @@ impl<M: SonicModel> Model<M> {
         converters
     }
 
+    #[cfg(feature = "job")]
+    pub(crate) fn caller(&self) -> &Arc<Caller> {
+        &self.caller
+    }
+
     pub(super) fn pool(&self) -> &Pool {
         &self.caller.router.pool
     }

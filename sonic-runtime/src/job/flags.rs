@@ -3,15 +3,17 @@
 use std::path::PathBuf;
 
 use clap::error::ErrorKind;
-use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser};
+use clap::{Arg, ArgAction, ArgGroup, CommandFactory, FromArgMatches, Parser};
 
 use super::Job;
 use super::read::Shard;
 use super::root::python_command;
+use super::watch::WatchFlags;
 use crate::{Result, SettingsFile};
 
 #[derive(Parser)]
 #[command(about = "Runs a producer on events, and prints one JSON line for each, in order")]
+#[command(group(ArgGroup::new("written").multiple(true)))]
 #[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub(super) struct Flags {
     /// Files of events: JSON Lines, a JSON array, gzip of either, Parquet or Arrow IPC; `-` is stdin
@@ -59,15 +61,15 @@ pub(super) struct Flags {
     set: Vec<String>,
 
     /// Write the results here, as Parquet if it ends in .parquet, and the progress to FILE.resume
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", group = "written")]
     pub(super) out: Option<PathBuf>,
 
     /// Continue --out from where an earlier run stopped
     #[arg(long, requires = "out")]
     pub(super) resume: bool,
 
-    /// Replace --out if it exists
-    #[arg(long, requires = "out", conflicts_with = "resume")]
+    /// Replace --out and --plot if they exist
+    #[arg(long, requires = "written", conflicts_with = "resume")]
     pub(super) overwrite: bool,
 
     /// What a bad event does: stop the job, or go to the rejects file [default: stop]
@@ -81,6 +83,9 @@ pub(super) struct Flags {
     /// The most cores to keep busy, the local fallback's included [default: all]
     #[arg(long, value_name = "N")]
     threads: Option<u16>,
+
+    #[command(flatten)]
+    pub(super) watch: WatchFlags,
 
     /// Also print each model's signature, and the servers' queue and compute times
     #[arg(long)]

@@ -56,6 +56,7 @@ mod run;
 mod sample;
 mod setup;
 mod signals;
+mod watch;
 mod workers;
 mod write;
 

@@ -7,6 +7,7 @@ use futures_util::stream::{self, Stream, StreamExt};
 use super::datum::Datum;
 use super::keep::Keep;
 use super::read::{Chunk, Decoded, Input, Origin, primed};
+use super::watch::for_event;
 use super::workers::Answer;
 use super::write::{Recipient, Reject, Results, Row, Stop, append_line};
 use crate::client::with_sources;
@@ -43,7 +44,7 @@ impl Pipeline<'_> {
             .map(|next| async move {
                 let Decoded { event, origin } = next?;
                 let answer = match event {
-                    Ok(event) => process(event).await,
+                    Ok(event) => for_event(Some(origin.locate()), process(event)).await,
                     Err(error) => Err(error),
                 };
                 Ok((origin, answer))

@@ -119,7 +119,7 @@ impl Console {
     }
 
     /// Unlike `eprintln!`, this does not panic if stderr is closed.
-    fn say(&self, line: &str) {
+    pub(super) fn say(&self, line: &str) {
         _ = self.clone().write_all(format!("{line}\n").as_bytes());
     }
 }
@@ -223,7 +223,10 @@ fn summary(outcome: &Outcome, stats: &Stats, elapsed: Duration) -> String {
         let (over, odd) = (losses.overflowed, losses.not_finite);
         format!("`{tensor}` of `{model}`: {over} overflowed, {odd} not finite")
     });
-    row("overflows", format_args!("{}", list(losses.collect())));
+    row(
+        "overflows",
+        format_args!("{} (inputs only)", list(losses.collect())),
+    );
     row("not finite", format_args!("{} results", total.not_finite));
     text
 }

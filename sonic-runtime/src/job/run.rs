@@ -17,6 +17,7 @@ use super::read::{self, Input, Location, Sequence, Wanted};
 use super::report::Console;
 use super::root::python_command;
 use super::signals::Signals;
+use super::watch::WatchFlags;
 use super::workers::{self, Answer, Start, Workers, block_on};
 use super::write::{Destination, Identity, Output, Program, Stop, Surroundings, Writer};
 use super::{Job, Setup, sample};
@@ -108,6 +109,7 @@ struct Plan {
     sample: Option<&'static [u8]>,
     program: Program,
     takes_signals: bool,
+    watch: WatchFlags,
 }
 
 impl Plan {
@@ -158,6 +160,7 @@ impl Plan {
                 product,
             },
             takes_signals: !flags.is_task,
+            watch: flags.watch.clone(),
             settings,
             wanted,
             destination,
@@ -179,7 +182,7 @@ impl Plan {
     {
         let _context = runtime.enter();
         let parameters = self.settings.parameters()?;
-        let setup = Setup::new(job, &self.settings, &self.cores)?;
+        let setup = Setup::new(job, &self.settings, &self.cores)?.watching(&self.watch)?;
         let mut signals = if self.takes_signals {
             Signals::listen()?
         } else {
@@ -237,10 +240,17 @@ impl Plan {
                 client.stats(),
                 sample::products(self.sample, &process, &self.cores),
             );
+            // Before the sample runs, whose events are not the user's.
+            let findings = (setup.watch.as_ref()).map(|watch| watch.findings(&stats, &self.inputs));
             let outcome = writer.finish(stop, models.collect(), sample).await;
             client.close().await;
             self.console.summarise(&outcome, &stats, elapsed);
-            outcome.stop
+            let Some((watch, findings)) = setup.watch.as_ref().zip(findings) else {
+                return outcome.stop;
+            };
+            watch.close().await;
+            self.console.say(findings.report.trim_end());
+            findings.overrule(outcome.stop)
         };
         Ok(signals.unless(ending).await.unwrap_or_else(|stop| stop))
     }

@@ -10,12 +10,13 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::Job;
+use super::watch::{Watch, WatchFlags};
 use super::write::ModelIdentity;
 use crate::model::Signature;
 use crate::settings::hint;
 use crate::{
-    BoxError, Client, Connected, Cores, Error, Fallback, Model, Producer, Result, SettingsFile,
-    SonicModel,
+    BoxError, Client, Connected, Cores, Error, Fallback, Model, Producer, Result, Settings,
+    SettingsFile, SonicModel,
 };
 
 /// The most bytes of fixed-size tensors that the events in flight may hold.
@@ -26,10 +27,11 @@ const TENSOR_BUDGET: usize = 128 << 20;
 /// It is a [`Client`] that also notes the models, so that `--resume` can tell if one changed.
 pub struct Setup {
     pub(super) client: Client,
+    pub(super) watch: Option<Watch>,
+    /// What the client was made from.
+    settings: Settings,
     repository: Option<PathBuf>,
     served_locally: Arc<Mutex<BTreeSet<String>>>,
-    /// The names in `[model.NAME]`.
-    configured: Vec<String>,
     connected: RefCell<Vec<(&'static Signature, Describe)>>,
 }
 
@@ -52,7 +54,7 @@ impl Setup {
     /// As for [`Client::connect`].
     pub async fn connect<P: Producer>(&self, producer: P) -> Result<Connected<P>> {
         let connected = self.client.connect(producer).await?;
-        self.note(connected.model());
+        self.note(connected.model()).await?;
         Ok(connected)
     }
 
@@ -63,7 +65,7 @@ impl Setup {
     /// As for [`Client::model`].
     pub async fn model<M: SonicModel>(&self) -> Result<Model<M>> {
         let model = self.client.model().await?;
-        self.note(&model);
+        self.note(&model).await?;
         Ok(model)
     }
 
@@ -83,25 +85,35 @@ impl Setup {
             ));
         }
         Ok(Self {
-            configured: settings.models.keys().cloned().collect(),
-            client: Client::new(settings)?,
+            client: Client::new(settings.clone())?,
+            watch: None,
+            settings,
             repository: file.job.models.clone(),
             served_locally,
             connected: RefCell::default(),
         })
     }
 
-    fn note<M: SonicModel>(&self, model: &Model<M>) {
+    pub(super) fn watching(mut self, flags: &WatchFlags) -> Result<Self> {
+        self.watch = Watch::new(flags, &self.settings)?;
+        Ok(self)
+    }
+
+    async fn note<M: SonicModel>(&self, model: &Model<M>) -> Result<()> {
+        if let Some(watch) = &self.watch {
+            watch.attach(model).await?;
+        }
         let model = model.clone();
         let describe = Box::new(move || ModelIdentity::new(&model));
         self.connected.borrow_mut().push((M::SIGNATURE, describe));
+        Ok(())
     }
 
     /// One file may serve several jobs, so a table for another model is no error.
     pub(super) fn warn_of_unused_tables(&self) {
         let connected = self.connected.borrow();
         let names = connected.iter().map(|(signature, _)| signature.name);
-        for table in &self.configured {
+        for table in self.settings.models.keys() {
             if names.clone().all(|name| name != table) {
                 let hint = hint(table, names.clone());
                 tracing::warn!("[model.{table}] is for no model of this job; {hint}");

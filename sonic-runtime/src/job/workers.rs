@@ -16,7 +16,8 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{mpsc, oneshot};
 
 use super::datum::Datum;
-use super::read::STACK_BYTES;
+use super::read::{Place, STACK_BYTES};
+use super::watch::{current_event, for_event};
 use crate::{Cores, Error, Result};
 
 /// The load is judged over this much time, which evens out the burst at a job's start and the
@@ -26,7 +27,7 @@ const PERIOD: Duration = Duration::from_millis(300);
 /// The product, or `None` for an event that is dropped.
 pub(super) type Answer = Result<Option<Datum>>;
 
-type Worker<Event> = mpsc::UnboundedSender<(Event, oneshot::Sender<Answer>)>;
+type Worker<Event> = mpsc::UnboundedSender<(Event, Option<Place>, oneshot::Sender<Answer>)>;
 
 /// [`start`] for a `Process` that threads can share.
 pub(super) type Start<Process, Event> = for<'scope, 'env> fn(
@@ -85,9 +86,9 @@ where
         .stack_size(STACK_BYTES)
         .spawn_scoped(scope, move || {
             let tasks = stream::poll_fn(|context| tasks.poll_recv(context));
-            let all = tasks.for_each_concurrent(None, |(event, mut reply)| async move {
+            let all = tasks.for_each_concurrent(None, |(event, place, mut reply)| async move {
                 tokio::select! {
-                    answer = answer(process, event) => drop(reply.send(answer)),
+                    answer = for_event(place, answer(process, event)) => drop(reply.send(answer)),
                     () = reply.closed() => {}
                 }
             });
@@ -144,7 +145,7 @@ where
             .await;
         };
         let (reply, answer) = oneshot::channel();
-        _ = worker.send((event, reply));
+        _ = worker.send((event, current_event(), reply));
         let panicked = |_| Error::Settings("the producer panicked".to_owned());
         answer.await.map_err(panicked)?
     }

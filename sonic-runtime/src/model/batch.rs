@@ -33,6 +33,17 @@ impl InputBatch {
         }
     }
 
+    #[cfg(feature = "job")]
+    pub(crate) fn copy(&self, pools: &[BufferPool]) -> Self {
+        let columns = self.columns.iter().zip(pools);
+        Self {
+            columns: columns
+                .map(|(column, pool)| column.copy(pool.buffer()))
+                .collect(),
+            len: self.len,
+        }
+    }
+
     /// The number of entries.
     #[must_use]
     pub fn len(&self) -> usize {

@@ -17,6 +17,7 @@ pub(crate) struct Column<D = Buffer> {
     layout: Layout,
 }
 
+#[derive(Clone)]
 enum Layout {
     /// Every entry has this many bytes, so nothing is recorded about any.
     Strided(usize),
@@ -96,6 +97,16 @@ impl Column {
             spec,
             data,
             layout: spec.stride().map_or(listed, Layout::Strided),
+        }
+    }
+
+    #[cfg(feature = "job")]
+    pub(crate) fn copy(&self, mut data: Buffer) -> Self {
+        data.extend_from_slice(self.data.as_ref());
+        Self {
+            data,
+            layout: self.layout.clone(),
+            ..*self
         }
     }
 

@@ -30,7 +30,7 @@ pub(super) use self::ahead::{Chunk, Decoded, STACK_BYTES, decode_ahead, primed};
 #[cfg(feature = "parquet")]
 pub(super) use self::guard::unwinding;
 pub(super) use self::input::{Input, Location};
-pub(super) use self::origin::{Mark, Origin};
+pub(super) use self::origin::{Mark, Origin, Place};
 pub(super) use self::shard::Shard;
 #[cfg(feature = "parquet")]
 use super::columnar::Table;

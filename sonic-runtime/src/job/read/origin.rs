@@ -11,7 +11,7 @@ use crate::job::columnar::Table;
 use crate::job::keep::Kept;
 
 /// Where in its input an event starts. All count from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Spot {
     Line(u64),
     /// An array may have all its events on one line.
@@ -21,6 +21,28 @@ pub(super) enum Spot {
     },
     #[cfg(feature = "parquet")]
     Row(u64),
+}
+
+/// Which input an event is in, and where. Places sort in the order of the input.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::job) struct Place(usize, Spot);
+
+impl Place {
+    pub(in crate::job) fn within(self, inputs: &[Input]) -> String {
+        self.1.within(&inputs[self.0])
+    }
+}
+
+impl Spot {
+    fn within(self, input: &Input) -> String {
+        let name = input.location.name();
+        match self {
+            Self::Line(line) => format!("{name}:{line}"),
+            Self::Element { line, number } => format!("{name}:{line}: event {number}"),
+            #[cfg(feature = "parquet")]
+            Self::Row(row) => format!("{name}: row {row}"),
+        }
+    }
 }
 
 /// How far the inputs had been read after some event.
@@ -60,13 +82,11 @@ impl Origin {
     }
 
     pub(in crate::job) fn place(&self, input: &Input) -> String {
-        let name = input.location.name();
-        match self.spot {
-            Spot::Line(line) => format!("{name}:{line}"),
-            Spot::Element { line, number } => format!("{name}:{line}: event {number}"),
-            #[cfg(feature = "parquet")]
-            Spot::Row(row) => format!("{name}: row {row}"),
-        }
+        self.spot.within(input)
+    }
+
+    pub(in crate::job) fn locate(&self) -> Place {
+        Place(self.input, self.spot)
     }
 
     /// The event as the rejects file shows it. A row that has no JSON form is known by its number.

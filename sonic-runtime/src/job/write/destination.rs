@@ -80,8 +80,10 @@ impl Destination {
             _ => Vec::new(),
         };
         written.extend(destination.rejects.clone());
+        written.extend(flags.watch.plot.clone());
         files::check_not_models(&written, settings.models.as_deref())?;
         files::check_apart(&written, matches!(destination.out, Out::Stdout), read)?;
+        flags.watch.check_plot(flags.overwrite)?;
         if let Out::File(files) = &destination.out {
             destination.earlier_state(files)?;
         }

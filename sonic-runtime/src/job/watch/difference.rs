@@ -1,0 +1,239 @@
+//! How one output differs between the job's own side and the second.
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Write};
+use std::ops::RangeInclusive;
+
+use super::reservoir::Reservoir;
+use super::values::{Brief, values};
+use crate::convert::FixedLayout;
+use crate::job::read::{Input, Place};
+use crate::model::Column;
+
+/// The percentiles are exact up to this many values, which take 32 MiB.
+const EXACT_VALUES: usize = 1 << 22;
+/// The most points of each kind in a picture. A kind has its own, so that a rare one is not lost.
+const POINTS: usize = 2000;
+const WORST_EVENTS: usize = 5;
+
+/// The job's own value, and that of the second side.
+pub(super) type Pair = (f64, f64);
+
+pub(super) struct Difference {
+    pub(super) tensor: &'static str,
+    /// The narrowest fixed-point type in which either side sends this output.
+    pub(super) limits: Option<Limits>,
+    pub(super) tolerance: Option<f64>,
+    pub(super) past_tolerance: u64,
+    /// Each finite pair is offered to the first of these that it fits.
+    pub(super) overflowed: Reservoir<Pair>,
+    pub(super) far: Reservoir<Pair>,
+    pub(super) others: Reservoir<Pair>,
+    distances: Reservoir<f64>,
+    /// The worst comes first.
+    worst: Vec<Worst>,
+}
+
+pub(super) struct Limits {
+    pub(super) converter: String,
+    pub(super) range: RangeInclusive<f64>,
+}
+
+/// The largest distance in one event.
+#[derive(Clone, Copy)]
+struct Worst {
+    distance: f64,
+    event: Option<Place>,
+    entry: usize,
+    /// `None` if the two sides gave the entry different shapes.
+    pair: Option<Pair>,
+}
+
+impl Difference {
+    /// `converters` are those that the two sides use for `tensor`.
+    pub(super) fn new<'a>(
+        tensor: &'static str,
+        converters: impl Iterator<Item = &'a str>,
+        tolerance: Option<f64>,
+    ) -> Self {
+        let limits = converters.filter_map(|converter| {
+            Some(Limits {
+                converter: converter.to_owned(),
+                range: FixedLayout::of(converter)?.range(),
+            })
+        });
+        Self {
+            tensor,
+            limits: limits.min_by(|a, b| a.range.end().total_cmp(b.range.end())),
+            tolerance,
+            past_tolerance: 0,
+            overflowed: Reservoir::new(POINTS),
+            far: Reservoir::new(POINTS),
+            others: Reservoir::new(POINTS),
+            distances: Reservoir::new(EXACT_VALUES),
+            worst: Vec::new(),
+        }
+    }
+
+    pub(super) fn count(&self) -> u64 {
+        self.distances.offered
+    }
+
+    pub(super) fn add(&mut self, ours: &Column, theirs: &Column, event: Option<Place>) {
+        let mut worst: Option<Worst> = None;
+        for entry in 0..ours.len().min(theirs.len()) {
+            let mut add = |pair| {
+                let distance = self.add_pair(pair);
+                if distance > worst.map_or(0.0, |worst| worst.distance) {
+                    worst = Some(Worst {
+                        distance,
+                        event,
+                        entry,
+                        pair,
+                    });
+                }
+            };
+            let ((our_shape, our_bytes), (their_shape, their_bytes)) =
+                (ours.entry(entry), theirs.entry(entry));
+            if our_shape == their_shape {
+                values(ours.spec, our_bytes)
+                    .zip(values(theirs.spec, their_bytes))
+                    .map(Some)
+                    .for_each(add);
+            } else {
+                add(None);
+            }
+        }
+        if let Some(worst) = worst {
+            self.worst.push(worst);
+            // Events end in any order, so a tie goes to the earlier one in the input.
+            self.worst.sort_by(|a, b| {
+                b.distance
+                    .total_cmp(&a.distance)
+                    .then(a.event.cmp(&b.event))
+            });
+            // An event may call its model more than once.
+            let mut events = BTreeSet::new();
+            self.worst.retain(|worst| events.insert(worst.event));
+            self.worst.truncate(WORST_EVENTS);
+        }
+    }
+
+    fn add_pair(&mut self, pair: Option<Pair>) -> f64 {
+        let distance = pair.map_or(f64::INFINITY, distance);
+        let is_far = self.tolerance.is_some_and(|tolerance| distance > tolerance);
+        self.past_tolerance += u64::from(is_far);
+        self.distances.offer(distance);
+        if let Some(pair @ (ours, theirs)) =
+            pair.filter(|pair| pair.0.is_finite() && pair.1.is_finite())
+        {
+            let kind = match &self.limits {
+                Some(Limits { range, .. })
+                    if !range.contains(&ours) || !range.contains(&theirs) =>
+                {
+                    &mut self.overflowed
+                }
+                _ if is_far => &mut self.far,
+                _ => &mut self.others,
+            };
+            kind.offer(pair);
+        }
+        distance
+    }
+
+    pub(super) fn report(&self, inputs: &[Input]) -> String {
+        let mut text = String::new();
+        let mut row =
+            |label: &str, value: fmt::Arguments<'_>| _ = writeln!(text, "  {label:<12}{value}");
+        row("values", format_args!("{}", self.count()));
+        if self.count() == 0 {
+            return text;
+        }
+
+        let mut sorted = self.distances.kept.clone();
+        sorted.sort_unstable_by(f64::total_cmp);
+        let [median, high] = [50, 99].map(|share| Brief(percentile(&sorted, share)));
+        let largest = Brief(self.worst.first().map_or(0.0, |worst| worst.distance));
+        row(
+            "difference",
+            format_args!("{median} median, {high} p99, {largest} max"),
+        );
+        if self.distances.is_sample() {
+            row(
+                "",
+                format_args!("the median and p99 are those of a random {EXACT_VALUES}"),
+            );
+        }
+        if let Some(tolerance) = self.tolerance {
+            row(
+                "tolerance",
+                format_args!("{} differ by more than {tolerance}", self.past_tolerance),
+            );
+        }
+        if let Some(Limits { converter, .. }) = &self.limits {
+            row(
+                "overflows",
+                format_args!("{} are outside {converter}", self.overflowed.offered),
+            );
+        }
+        for (rank, worst) in self.worst.iter().enumerate() {
+            let label = if rank == 0 { "worst" } else { "" };
+            let event = worst
+                .event
+                .map_or_else(|| "some event".to_owned(), |place| place.within(inputs));
+            let values = match worst.pair {
+                Some((ours, theirs)) => format!("{} against {}", Brief(ours), Brief(theirs)),
+                None => "the shapes differ".to_owned(),
+            };
+            row(
+                label,
+                format_args!("{event}, entry {}: {values}", worst.entry),
+            );
+        }
+        text
+    }
+}
+
+/// Two NaNs agree, as do two equal infinities. One such value is infinitely far from any other.
+fn distance((ours, theirs): Pair) -> f64 {
+    match (ours - theirs).abs() {
+        distance if !distance.is_nan() => distance,
+        _ if ours.is_nan() == theirs.is_nan() => 0.0,
+        _ => f64::INFINITY,
+    }
+}
+
+/// Interpolates between the two nearest values, as numpy does by default.
+#[expect(clippy::cast_precision_loss, reason = "the remainder is under 100")]
+fn percentile(sorted: &[f64], share: usize) -> f64 {
+    let hundredths = (sorted.len() - 1) * share;
+    let (below, above) = (sorted[hundredths / 100], sorted[hundredths.div_ceil(100)]);
+    if above.is_infinite() {
+        return above;
+    }
+    below + (above - below) * (hundredths % 100) as f64 / 100.0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_that_is_not_finite_agrees_only_with_its_like() {
+        const INF: f64 = f64::INFINITY;
+        let pairs = [
+            (f64::NAN, f64::NAN),
+            (INF, INF),
+            (INF, -INF),
+            (f64::NAN, 1.0),
+            (INF, f64::NAN),
+            (1.0, INF),
+        ];
+        assert_eq!(pairs.map(distance).to_vec(), [0.0, 0.0, INF, INF, INF, INF]);
+        let sorted = [0.0, 1.0, 3.0, INF];
+        assert_eq!(
+            [50, 99].map(|share| percentile(&sorted, share)).to_vec(),
+            [2.0, INF]
+        );
+    }
+}

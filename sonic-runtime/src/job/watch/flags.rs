@@ -1,0 +1,69 @@
+//! The flags that compare servers and measure ranges.
+
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args};
+
+/// A resumed job and a Dask task see only some events, so their figures would mislead.
+#[derive(Args, Clone)]
+#[command(
+    about = None,
+    long_about = None,
+    group(ArgGroup::new("second_side").args(["compare", "compare_version"]).multiple(true))
+)]
+#[group(conflicts_with_all = ["resume", "dask"])]
+pub(in crate::job) struct WatchFlags {
+    /// Also send each event to this server, and report how its outputs differ
+    #[arg(long, value_name = "ADDR")]
+    pub(super) compare: Option<String>,
+
+    /// Compare with this version of the model, on the job's servers or that of --compare
+    #[arg(long, value_name = "V")]
+    pub(super) compare_version: Option<String>,
+
+    /// Fail if a compared value differs by more than this
+    #[arg(long, value_name = "X", requires = "second_side", value_parser = tolerance, allow_negative_numbers = true)]
+    pub(super) tolerance: Option<f64>,
+
+    /// Draw the compared values against each other
+    #[arg(long, value_name = "FILE.svg", requires = "second_side", group = "written", value_parser = svg_file)]
+    pub(in crate::job) plot: Option<PathBuf>,
+
+    /// Report each tensor's range, and the fixed-point integer bits that would hold it
+    #[arg(long)]
+    pub(super) ranges: bool,
+}
+
+impl WatchFlags {
+    pub(super) fn compares(&self) -> bool {
+        self.compare.is_some() || self.compare_version.is_some()
+    }
+
+    pub(in crate::job) fn check_plot(&self, overwrite: bool) -> Result<(), String> {
+        match &self.plot {
+            Some(plot) if plot.exists() && !overwrite => Err(format!(
+                "{} already exists: --overwrite replaces it",
+                plot.display()
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn tolerance(text: &str) -> Result<f64, &'static str> {
+    let number = text
+        .parse()
+        .ok()
+        .filter(|number| (0.0..f64::INFINITY).contains(number));
+    number.ok_or("expected a number that is 0 or more")
+}
+
+fn svg_file(text: &str) -> Result<PathBuf, &'static str> {
+    let path = PathBuf::from(text);
+    let is_svg = path
+        .extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("svg"));
+    is_svg
+        .then_some(path)
+        .ok_or("the picture is an SVG, so its name must end in .svg")
+}

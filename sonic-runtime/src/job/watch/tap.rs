@@ -1,0 +1,110 @@
+//! Observes the calls of one model.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+
+use super::WatchFlags;
+use super::difference::Difference;
+use super::range::Range;
+use crate::call::{Caller, Observer};
+use crate::job::read::Place;
+use crate::model::{InputBatch, OutputBatch};
+use crate::{Model, Result, SonicModel};
+
+tokio::task_local! {
+    static EVENT: Option<Place>;
+}
+
+/// Tells the taps which event the calls in `work` are for.
+pub(in crate::job) fn for_event<F: Future>(
+    place: Option<Place>,
+    work: F,
+) -> impl Future<Output = F::Output> {
+    EVENT.scope(place, work)
+}
+
+pub(in crate::job) fn current_event() -> Option<Place> {
+    EVENT.try_with(|place| *place).ok().flatten()
+}
+
+pub(super) struct Tap {
+    pub(super) model: String,
+    /// On the job's own side, and on the second.
+    pub(super) versions: [Option<String>; 2],
+    pub(super) seen: Mutex<Seen>,
+    second: Option<Arc<Caller>>,
+}
+
+/// Each list is empty unless it was asked for.
+pub(super) struct Seen {
+    /// Of the inputs, and then of the outputs.
+    pub(super) ranges: Vec<Range>,
+    pub(super) differences: Vec<Difference>,
+}
+
+impl Tap {
+    pub(super) fn attach<M: SonicModel>(
+        model: &Model<M>,
+        second: Option<&Model<M>>,
+        flags: &WatchFlags,
+    ) -> Arc<Self> {
+        let inputs = M::SIGNATURE
+            .inputs
+            .iter()
+            .map(|spec| Range::new("input", spec.name));
+        let outputs = M::SIGNATURE
+            .outputs
+            .iter()
+            .map(|spec| Range::new("output", spec.name));
+        let differences = second.into_iter().flat_map(|second| {
+            let converters = [second.converters(), model.converters()];
+            M::SIGNATURE.outputs.iter().map(move |spec| {
+                let used = converters
+                    .iter()
+                    .filter_map(|side| side.get(spec.name))
+                    .flatten();
+                Difference::new(spec.name, used.map(String::as_str), flags.tolerance)
+            })
+        });
+        let tap = Arc::new(Self {
+            model: model.name().to_owned(),
+            versions: [model.version(), second.and_then(Model::version)],
+            seen: Mutex::new(Seen {
+                ranges: inputs.chain(outputs).filter(|_| flags.ranges).collect(),
+                differences: differences.collect(),
+            }),
+            second: second.map(|second| Arc::clone(second.caller())),
+        });
+        model
+            .caller()
+            .observer
+            .get_or_init(|| Arc::clone(&tap) as _);
+        tap
+    }
+}
+
+impl Observer for Tap {
+    fn observe<'a>(
+        &'a self,
+        inputs: InputBatch,
+        outputs: &'a OutputBatch,
+    ) -> BoxFuture<'a, Result<()>> {
+        let columns = inputs.columns.iter().chain(&outputs.columns);
+        for (range, column) in self.seen.lock().ranges.iter_mut().zip(columns) {
+            range.add(column);
+        }
+        Box::pin(async move {
+            let Some(second) = &self.second else {
+                return Ok(());
+            };
+            let theirs = second.call(inputs).await?;
+            let pairs = outputs.columns.iter().zip(&theirs.columns);
+            for (difference, (ours, theirs)) in self.seen.lock().differences.iter_mut().zip(pairs) {
+                difference.add(ours, theirs, current_event());
+            }
+            Ok(())
+        })
+    }
+}
