@@ -17,7 +17,7 @@ pub(super) struct Port {
     pub argument: usize,
     pub wire: Wire,
     /// Whether a dimension that counts the entries comes before `dims`.
-    has_batch: bool,
+    pub has_batch: bool,
     dims: Vec<usize>,
 }
 

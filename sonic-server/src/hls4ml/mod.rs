@@ -41,13 +41,22 @@ impl Simulation {
         let project = Project::read(folder)?;
         let binder = Binder { folder, emulation };
         let misfit = |reason| Error::at(config, reason);
+        let inputs = binder
+            .bind_all("input", &mut tensors.inputs, &project.inputs)
+            .map_err(misfit)?;
+        let outputs = binder
+            .bind_all("output", &mut tensors.outputs, &project.outputs)
+            .map_err(misfit)?;
+        let ports = || inputs.iter().chain(&outputs);
+        if ports().any(|port| port.has_batch) && !ports().all(|port| port.has_batch) {
+            return Err(Error::at(
+                config,
+                "a first dimension of -1 counts a project's entries, so all tensors or none must have it",
+            ));
+        }
         Ok(Self {
-            inputs: binder
-                .bind_all("input", &mut tensors.inputs, &project.inputs)
-                .map_err(misfit)?,
-            outputs: binder
-                .bind_all("output", &mut tensors.outputs, &project.outputs)
-                .map_err(misfit)?,
+            inputs,
+            outputs,
             library: Library::load(&project)?,
         })
     }

@@ -264,6 +264,11 @@ fn refuses_other_configs(converted: &Converted) {
             "input { name: 'more' data_type: TYPE_FP32 dims: 1 } output {",
             "its inputs must pair with",
         ),
+        (
+            &format!("max_batch_size: 64\ninput {{ name: {input}, dims: ["),
+            &format!("input {{ name: {input}, dims: [-1, "),
+            "all tensors or none",
+        ),
         ("[8]", "[8], optional: true", "optional"),
         (input, "'input', data_type: TYPE_INT32", "it is INT32 here"),
         (
