@@ -76,7 +76,11 @@ impl Watch {
         let mut panels = Vec::new();
         if let Some(second) = &self.second {
             let servers = [own, &second.stats()].map(|stats| {
-                let servers: Vec<_> = stats.served_by.keys().map(String::as_str).collect();
+                let servers: Vec<_> = stats
+                    .served_by
+                    .keys()
+                    .map(|server| server.escape_debug().to_string())
+                    .collect();
                 if servers.is_empty() {
                     "no server".to_owned()
                 } else {
