@@ -8,6 +8,7 @@ mod help;
 mod inert;
 mod inspect;
 mod kinds;
+mod metadata;
 mod minimal;
 mod round_trip;
 mod scaffold;

@@ -13,6 +13,8 @@ mod attempt;
 mod batcher;
 pub(crate) mod double;
 mod options;
+#[cfg(feature = "job")]
+mod observer;
 mod part;
 mod probe;
 mod race;
@@ -34,6 +36,8 @@ use tracing::Instrument;
 use self::assemble::Piece;
 use self::batcher::Batcher;
 pub use self::options::{CallOptions, Parameter};
+#[cfg(feature = "job")]
+pub(crate) use self::observer::Observer;
 use self::part::Part;
 use self::probe::KnownGood;
 pub(crate) use self::responses::Flow;
@@ -61,6 +65,8 @@ pub(crate) struct Caller {
     /// Held by the one event whose blame is being weighed. A server that batches requests fails
     /// them together, so suspects that were tried at once would condemn each other.
     trial: tokio::sync::Mutex<()>,
+    #[cfg(feature = "job")]
+    pub(crate) observer: std::sync::OnceLock<Arc<dyn Observer>>,
 }
 
 /// One pool for each use, so that a buffer that is taken already has the size that is needed.
@@ -91,6 +97,8 @@ impl Caller {
             batcher: Batcher::default(),
             known_good: KnownGood::default(),
             trial: tokio::sync::Mutex::default(),
+            #[cfg(feature = "job")]
+            observer: std::sync::OnceLock::new(),
         }
     }
 
@@ -110,6 +118,9 @@ impl Caller {
         terms: Option<Arc<Terms>>,
         versions: Option<&mut Vec<String>>,
     ) -> Result<OutputBatch> {
+        #[cfg(feature = "job")]
+        let observed =
+            (self.observer.get()).map(|observer| (observer, batch.copy(&self.pools.inputs)));
         let started = Instant::now();
         let entries = batch.len();
         let span = tracing::debug_span!("call", model = self.router.target.name, entries);
@@ -130,7 +141,12 @@ impl Caller {
             versions.dedup();
         }
         let outputs = pieces.and_then(|pieces| self.assemble(pieces, entries));
-        self.count(outputs, entries, started)
+        let outputs = self.count(outputs, entries, started)?;
+        #[cfg(feature = "job")]
+        if let Some((observer, inputs)) = observed {
+            observer.observe(inputs, terms, &outputs).await?;
+        }
+        Ok(outputs)
     }
 
     /// Counts a call that has ended with `result`, and passes that on.

@@ -209,6 +209,11 @@ impl<M: AnyModel> Model<M> {
         self.options.as_deref().map(Terms::new).transpose()
     }
 
+    #[cfg(feature = "job")]
+    pub(crate) fn caller(&self) -> &Arc<Caller> {
+        &self.caller
+    }
+
     pub(super) fn pool(&self) -> &Pool {
         &self.caller.router.pool
     }
