@@ -18,7 +18,7 @@ use super::terms::Deadline;
 use crate::check::{Target, Version};
 use crate::failure::{Failure, Fault, Reach};
 use crate::pool::Session;
-use crate::transport::{Chunks, mark_as_retry, request_headers};
+use crate::transport::{Chunks, mark_as_retry, request_headers, without_secrets};
 
 /// The server is given this much longer than the call's deadline. If its clock ran ahead, a
 /// deadline that was merely short would be taken for a server that hangs.
@@ -100,15 +100,24 @@ impl Caller {
         }
     }
 
-    /// Some refusals are no fault of the server's, given what was asked of it.
+    /// A failure can mean more or less than it says, given what was asked.
     fn in_view_of(&self, part: &Part, mut failure: Failure) -> Failure {
-        let has_headers = part.extras().is_some_and(|own| !own.headers.is_empty());
-        if has_headers && failure.fault == Fault::Denied && !failure.is_the_connections() {
+        let target = &self.router.target;
+        if let Some(headers) = part.extras().map(|own| &own.headers)
+            && !headers.is_empty()
+            && failure.fault == Fault::Denied
+            && !failure.is_the_connections()
+        {
             failure.fault = Fault::CallDenied;
+            failure.message = without_secrets(failure.message, headers);
         }
-        let follows = self.router.target.version == Version::Latest;
-        if follows && failure.is_about_the_model() && failure.reach == Reach::Refused {
-            (failure.fault, failure.reach) = (Fault::StaleVersion, Reach::Undelivered);
+        if failure.says_that_it_lacks(&target.name) {
+            if target.version == Version::Latest {
+                (failure.fault, failure.reach) = (Fault::StaleVersion, Reach::Undelivered);
+            }
+        } else if failure.by_phrase && part.step().is_some() {
+            // A model can run a step, and then pass on the refusal of another that it has called.
+            failure.reach = Reach::MayHaveRun;
         }
         failure
     }

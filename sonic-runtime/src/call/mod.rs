@@ -12,9 +12,9 @@ mod assemble;
 mod attempt;
 mod batcher;
 pub(crate) mod double;
-mod options;
 #[cfg(feature = "job")]
 mod observer;
+mod options;
 mod part;
 mod probe;
 mod race;
@@ -35,9 +35,9 @@ use tracing::Instrument;
 
 use self::assemble::Piece;
 use self::batcher::Batcher;
-pub use self::options::{CallOptions, Parameter};
 #[cfg(feature = "job")]
 pub(crate) use self::observer::Observer;
+pub use self::options::{CallOptions, Parameter};
 use self::part::Part;
 use self::probe::KnownGood;
 pub(crate) use self::responses::Flow;
@@ -49,7 +49,7 @@ use crate::meters::CallMeters;
 use crate::model::{InputBatch, OutputBatch};
 use crate::pool::Router;
 use crate::transport::request_headers;
-use crate::{CallError, Result};
+use crate::{CallError, Cause, Error, Result};
 
 type Answering<'a> = BoxFuture<'a, Result<Vec<Piece>>>;
 
@@ -151,7 +151,12 @@ impl Caller {
 
     /// Counts a call that has ended with `result`, and passes that on.
     fn count<T>(&self, result: Result<T>, entries: usize, started: Instant) -> Result<T> {
-        let answer = result.inspect_err(|_| self.meters.failed())?;
+        let answer = result.inspect_err(|error| {
+            self.meters.failed();
+            if matches!(error, Error::Call(call) if call.cause() == Cause::TimedOut) {
+                self.router.suspect_connections();
+            }
+        })?;
         let mut stats = self.router.pool.stats.lock();
         stats.events += 1;
         if entries > 0 {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use http::HeaderMap;
+use http::header::USER_AGENT;
 use sonic_proto::inference::infer_parameter::ParameterChoice;
 
 use crate::transport::plain_header;
@@ -102,9 +103,13 @@ impl CallOptions {
         self.set(name, value.into())
     }
 
-    /// A gRPC header, in place of any of that name in the server's settings. It is never shown.
+    /// A gRPC header, in place of any of that name in the server's settings. Neither `Debug`
+    /// nor a server's refusal shows its value.
     pub fn header(mut self, name: &str, value: &str) -> Self {
         match plain_header(name, value) {
+            Ok((name, _)) if name == USER_AGENT => {
+                self.refuse(format!("the header `{name}` can be set only for a server"))
+            }
             Ok((name, mut value)) => {
                 value.set_sensitive(true);
                 self.sent.headers.insert(name, value);

@@ -149,8 +149,7 @@ impl Part {
     }
 
     /// A copy that holds on to no event's buffers, of as many entries as fit in `max_bytes`, or of
-    /// one. If `blank`, its values are zeros and its strings empty. Of its terms, only the
-    /// parameters are kept.
+    /// one. If `blank`, its values are zeros and its strings empty. Its terms are those of a probe.
     pub(super) fn copy(
         &self,
         signature: &'static Signature,
@@ -181,7 +180,7 @@ impl Part {
         Self {
             runs: vec![run],
             entries,
-            terms: Terms::of_probe(self.terms.as_deref(), None),
+            terms: self.terms.as_ref().map(|terms| Arc::new(terms.of_probe())),
         }
     }
 

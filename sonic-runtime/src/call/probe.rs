@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use super::Caller;
 use super::part::Part;
 use super::request::Request;
-use super::terms::Terms;
+use crate::failure::Fault;
 use crate::model::Signature;
 use crate::pool::{ProbeOutcome, Session, SizeClass};
 use crate::retry::Witness;
@@ -40,12 +40,18 @@ impl KnownGood {
         }
     }
 
-    /// One of about the size of `current` or the next larger, or else the largest.
-    fn like(&self, current: &Part) -> Option<Part> {
+    /// One of about that size or the next larger, or else the largest.
+    fn like(&self, size: usize) -> Option<Part> {
         let by_size = self.by_size.lock();
-        let found = by_size.range(Self::key(current.size())..).next();
-        let (_, good) = found.or(by_size.last_key_value())?;
-        Some(with_headers_of(current, good.clone()))
+        let found = by_size.range(Self::key(size)..).next();
+        found
+            .or(by_size.last_key_value())
+            .map(|(_, part)| part.clone())
+    }
+
+    /// Has the next requests that are answered take the place of these.
+    fn renew(&self) {
+        self.sizes.store(0, Ordering::Relaxed);
     }
 
     fn key(size: usize) -> u32 {
@@ -53,15 +59,10 @@ impl KnownGood {
     }
 }
 
-fn with_headers_of(current: &Part, mut probe: Part) -> Part {
-    probe.terms = Terms::of_probe(probe.terms.as_deref(), current.terms.as_deref());
-    probe
-}
-
 impl Caller {
     /// Sends the probes that the router wants, in the background.
-    pub(super) fn start_probes(self: &Arc<Self>, current: &Part) {
-        let Some(part) = self.known_good.like(current) else {
+    pub(super) fn start_probes(self: &Arc<Self>, size: usize) {
+        let Some(part) = self.known_good.like(size) else {
             return;
         };
         for session in self.router.take_due_probes() {
@@ -73,10 +74,10 @@ impl Caller {
 
     /// Puts a good request to the server that has just failed `suspect`.
     pub(super) async fn call_witness(&self, session: &Arc<Session>, suspect: &Part) -> Witness {
-        let good = self.known_good.like(suspect);
+        let good = self.known_good.like(suspect.size());
         let is_known = good.is_some();
         let blank = || suspect.copy(self.router.target.signature, usize::MAX, true);
-        let part = good.unwrap_or_else(|| with_headers_of(suspect, blank()));
+        let part = good.unwrap_or_else(blank);
         match self.probe(session, part.clone(), is_known).await {
             // A balancer that alternates between a broken server and a sound one would otherwise
             // give the event the first and its witness the second, every time.
@@ -105,7 +106,13 @@ impl Caller {
         let attempt = self.attempt(session, &mut request, flight.sent_at, None);
         let outcome = match executor.within(router.probe_limit(flight), attempt).await {
             Some(Ok(_)) => ProbeOutcome::Answered,
-            Some(Err(failure)) => ProbeOutcome::Failed(failure, known_good),
+            Some(Err(failure)) => {
+                if failure.fault == Fault::CallDenied {
+                    // The token that it was once answered with has expired.
+                    self.known_good.renew();
+                }
+                ProbeOutcome::Failed(failure, known_good)
+            }
             None => ProbeOutcome::Late,
         };
         router.probed(flight, outcome)

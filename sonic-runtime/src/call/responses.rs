@@ -38,7 +38,7 @@ pub(crate) struct Flow {
 /// The responses that are still to come.
 pub(super) struct Rest {
     messages: Messages,
-    /// Whether the server has said that another is.
+    /// Whether the server has yet to send its first message, or has said that another follows.
     expects_more: bool,
     /// A stream keeps its place among the server's requests in flight.
     pub(super) lease: Option<Lease>,
@@ -56,7 +56,7 @@ impl Caller {
         let headers = self.depart(session, request, body.remaining());
         let mut rest = Box::new(Rest {
             messages: Messages::open(&session.connection, headers, body).await?,
-            expects_more: false,
+            expects_more: true,
             lease: None,
         });
         Ok(match self.read(session, &mut rest).await? {

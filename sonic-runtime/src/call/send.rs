@@ -71,7 +71,7 @@ impl Caller {
                 Err(reasons) => (record.found_no_server(reasons), None),
                 Ok(lease) => {
                     if router.wants_probes() {
-                        self.start_probes(part);
+                        self.start_probes(size);
                     }
                     // Limits and converters differ between servers, so this waits for the choice.
                     if let Some(smaller) = self.split(part, lease.session())? {

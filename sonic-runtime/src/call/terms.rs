@@ -51,8 +51,13 @@ impl Terms {
     }
 
     /// Makes the call the next step of a sequence.
-    pub(crate) fn in_sequence(mut self, id: ParameterChoice, home: &Home, is_last: bool) -> Self {
-        let is_first = home.lock().is_none();
+    pub(crate) fn in_sequence(
+        mut self,
+        id: ParameterChoice,
+        home: &Home,
+        is_first: bool,
+        is_last: bool,
+    ) -> Self {
         let flags = [
             ("sequence_id", id),
             ("sequence_start", ParameterChoice::BoolParam(is_first)),
@@ -72,22 +77,15 @@ impl Terms {
         }
     }
 
-    /// Those of a probe. The model may need the `parameters` that it once answered, and a proxy may
-    /// need `headers` that are fresh.
-    pub(super) fn of_probe(parameters: Option<&Self>, headers: Option<&Self>) -> Option<Arc<Self>> {
-        let mut sent = Extras::default();
-        if let Some(terms) = parameters {
-            sent.parameters.clone_from(&terms.sent.parameters);
+    /// Those of a probe that repeats this call's request. The model may need its parameters, and a
+    /// proxy its headers.
+    pub(super) fn of_probe(&self) -> Self {
+        let mut sent = self.sent.clone();
+        sent.id.clear();
+        Self {
+            sent,
+            ..Self::default()
         }
-        if let Some(terms) = headers {
-            sent.headers.clone_from(&terms.sent.headers);
-        }
-        (sent != Extras::default()).then(|| {
-            Arc::new(Self {
-                sent,
-                ..Self::default()
-            })
-        })
     }
 }
 

@@ -30,6 +30,7 @@ pub struct Sequence<M: AnyModel> {
     model: Model<M>,
     id: u64,
     home: Home,
+    has_started: bool,
     progress: Progress,
     /// The latest step, whose shape the model is known to take.
     latest: Option<Whole>,
@@ -48,12 +49,13 @@ impl<M: AnyModel<Kind = Stateful>> Sequence<M> {
     ///
     /// # Errors
     ///
-    /// [`Error::SequenceLost`], unless the inputs could not be sent, which loses nothing.
+    /// [`Error::SequenceLost`], unless the inputs or options could not be sent. The sequence
+    /// can then go on.
     pub async fn step(&mut self, inputs: M::Inputs) -> Result<M::Outputs> {
         self.answer(M::unwrap_inputs(inputs), false).await
     }
 
-    /// Runs the last step.
+    /// Runs the last step. The sequence is over even if that fails.
     ///
     /// # Errors
     ///
@@ -65,6 +67,7 @@ impl<M: AnyModel<Kind = Stateful>> Sequence<M> {
     async fn answer(&mut self, batch: InputBatch, is_last: bool) -> Result<M::Outputs> {
         let caller = Arc::clone(&self.model.caller);
         if let Some(double) = &self.model.double {
+            self.model.terms()?;
             caller.check_entries(batch.len())?;
             return double.call(batch).map(M::wrap_outputs);
         }
@@ -79,7 +82,8 @@ impl<M: AnyModel<Kind = StatefulDecoupled>> Sequence<M> {
     ///
     /// # Errors
     ///
-    /// [`Error::SequenceLost`], unless the inputs could not be sent, which loses nothing.
+    /// [`Error::SequenceLost`], unless the inputs or options could not be sent. The sequence
+    /// can then go on.
     pub async fn step_stream(&mut self, inputs: M::Inputs) -> Result<Responses<'_, M>> {
         Self::respond(self, M::unwrap_inputs(inputs), false).await
     }
@@ -101,6 +105,7 @@ impl<M: AnyModel<Kind = StatefulDecoupled>> Sequence<M> {
         let sequence = owner.borrow_mut();
         let caller = Arc::clone(&sequence.model.caller);
         if let Some(double) = &sequence.model.double {
+            sequence.model.terms()?;
             return double.open(&caller, batch).map(Responses::new);
         }
         let Flow { outputs, version } = match caller.open(sequence.begin(batch, is_last)?).await {
@@ -111,8 +116,6 @@ impl<M: AnyModel<Kind = StatefulDecoupled>> Sequence<M> {
             stream::try_unfold((outputs, owner), move |(mut rest, mut owner)| async move {
                 match rest.try_next().await {
                     Ok(Some(next)) => Ok(Some((next, (rest, owner)))),
-                    // The step is cancelled along with `rest`, so it stays unanswered.
-                    Err(error @ Error::Event(_)) => Err(error),
                     ended => owner.borrow_mut().settle(ended.map(|_| None), is_last),
                 }
             });
@@ -126,6 +129,7 @@ impl<M: AnyModel> Sequence<M> {
             model,
             id: next_id(M::SIGNATURE.sequence),
             home: Home::default(),
+            has_started: false,
             progress: Progress::BetweenSteps,
             latest: None,
         }
@@ -159,9 +163,7 @@ impl<M: AnyModel> Sequence<M> {
             Progress::Lost(reason) => reason.clone(),
             Progress::InStep | Progress::Ended => {
                 let problem = "an earlier step was dropped before its answer, and may have run";
-                let attempt =
-                    Attempt::in_the_client(Cause::Unavailable, problem.to_owned(), Duration::ZERO);
-                CallError::new(self.model.name(), attempt)
+                self.own_failure(Cause::Unavailable, problem.to_owned())
             }
         };
         Err(Error::SequenceLost {
@@ -176,28 +178,43 @@ impl<M: AnyModel> Sequence<M> {
             _ => ParameterChoice::Int64Param(self.id.cast_signed()),
         };
         let terms = self.model.terms()?.unwrap_or_default();
-        Ok(terms.in_sequence(id, &self.home, is_last))
+        Ok(terms.in_sequence(id, &self.home, !self.has_started, is_last))
     }
 
     fn settle<T>(&mut self, result: Result<T>, is_last: bool) -> Result<T> {
-        self.progress = match result {
-            Err(Error::Call(reason)) => {
-                self.progress = Progress::Lost(reason.clone());
-                return Err(Error::SequenceLost {
-                    id: self.id,
-                    reason,
-                });
+        self.progress = Progress::BetweenSteps;
+        let reason = match result {
+            Ok(answer) => {
+                self.has_started = true;
+                if is_last {
+                    self.progress = Progress::Ended;
+                }
+                return Ok(answer);
             }
-            Ok(_) if is_last => Progress::Ended,
-            // Any other error is of inputs that were not sent, or of outputs that did come.
-            _ => Progress::BetweenSteps,
+            Err(Error::Call(reason)) => reason,
+            // The step has run, but its outputs cannot be used.
+            Err(Error::Event(problem)) => self.own_failure(Cause::Rejected, problem.to_string()),
+            Err(unsent) => return Err(unsent),
         };
-        result
+        self.progress = Progress::Lost(reason.clone());
+        Err(Error::SequenceLost {
+            id: self.id,
+            reason,
+        })
+    }
+
+    fn own_failure(&self, cause: Cause, problem: String) -> CallError {
+        CallError::new(
+            self.model.name(),
+            Attempt::in_the_client(cause, problem, Duration::ZERO),
+        )
     }
 }
 
 impl<M: AnyModel> Drop for Sequence<M> {
     fn drop(&mut self) {
+        // Even if the first step failed, the last must not start the sequence anew.
+        self.has_started = true;
         let is_open = self.home.lock().is_some() && !matches!(self.progress, Progress::Ended);
         let (true, Some(latest), Ok(terms)) = (is_open, &self.latest, self.terms(true)) else {
             return;

@@ -17,6 +17,8 @@ pub(crate) struct Failure {
     pub(crate) reach: Reach,
     /// The gRPC status that was sent, or that stands for an HTTP status or a stream's reset.
     pub(crate) code: Option<Code>,
+    /// Whether the fault and the reach go by a phrase, which a model could have passed on.
+    pub(crate) by_phrase: bool,
     pub(crate) pushback: Option<Pushback>,
     /// What the server said about shared memory, which matters only to a call that used some.
     pub(crate) region: Option<RegionTrouble>,
@@ -111,6 +113,7 @@ impl Failure {
             fault,
             reach: Reach::MayHaveRun,
             code: None,
+            by_phrase: false,
             pushback: None,
             region: None,
             message: printable(message.as_ref()),
@@ -142,6 +145,11 @@ impl Failure {
     pub(crate) fn is_about_the_model(&self) -> bool {
         self.fault == Fault::ModelNotFound
             || (self.fault == Fault::Unavailable && self.reach == Reach::Refused)
+    }
+
+    /// Whether Triton says that it has no such version of this very `model` to run.
+    pub(crate) fn says_that_it_lacks(&self, model: &str) -> bool {
+        self.by_phrase && self.is_about_the_model() && self.message.contains(&format!("'{model}'"))
     }
 
     /// Adds to the message.

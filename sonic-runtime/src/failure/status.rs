@@ -117,12 +117,6 @@ impl Failure {
             .find(|&&(own, phrase, ..)| own == code && says(phrase));
         let (fault, reach) =
             known.map_or_else(|| by_code(code), |&(.., fault, reach)| (fault, reach));
-        // One step of an ensemble may refuse what an earlier one has run on.
-        let reach = if says("in ensemble") {
-            Reach::MayHaveRun
-        } else {
-            reach
-        };
         let region = says("shared memory").then(|| match code {
             Code::NotFound => RegionTrouble::Unknown,
             _ if says("in use") => RegionTrouble::InUse,
@@ -130,6 +124,7 @@ impl Failure {
         });
         Self {
             region,
+            by_phrase: known.is_some(),
             ..Self::with_code(code, fault, reach, message)
         }
     }
@@ -233,7 +228,6 @@ mod tests {
             (5, "Request for unknown model: 'm' is not found", Fault::ModelNotFound, false),
             (5, "[request id: 7] 'm' has no available versions", Fault::Unavailable, false),
             (14, "Exceeds maximum queue size", Fault::Overloaded, false),
-            (14, "in ensemble 'e', Exceeds maximum queue size", Fault::Overloaded, true),
             (3, "request for sequence 7 to model 'm' must specify the START flag", Fault::UnknownSequence, false),
             (14, "Request timeout expired", Fault::Overloaded, false),
             (14, "GRPC server is shutting down", Fault::Unavailable, true),

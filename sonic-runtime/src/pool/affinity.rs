@@ -13,7 +13,7 @@ use crate::retry::Setback;
 impl Router {
     /// A place on the server of `home`, for the same version, whether that server is in use or not.
     ///
-    /// It waits for no slot. Triton holds new sequences back until others end, so those could take
+    /// It takes no slot. Triton holds new sequences back until others end, so those could take
     /// every slot, and keep the running ones from ever ending.
     pub(crate) async fn lease_at(
         self: &Arc<Self>,
@@ -30,7 +30,7 @@ impl Router {
             })?,
         };
         let mut lease = Lease::new(session, size, started);
-        lease.overdraw();
+        lease.take_off();
         Ok(lease)
     }
 

@@ -13,6 +13,7 @@ use super::route::{Origin, Probe, Route, State};
 use super::router::Table;
 use super::session::check_limit;
 use super::{Peer, Router, Session};
+use crate::check::Version;
 use crate::failure::Failure;
 use crate::meters::count_failed_check;
 use crate::retry::{Occasion, Setback, Verdict, verdict};
@@ -25,8 +26,8 @@ impl Router {
         if table.resolve_at.is_some_and(|at| at <= now) {
             self.start_lookups(table, now);
         }
-        if table.versions_at.is_some_and(|at| at <= now) {
-            self.ask_for_versions(table, now);
+        if self.target.version == Version::Latest {
+            self.recheck_if_due(table, now);
         }
         table.routes.iter_mut().for_each(Route::drop_closed_session);
         for index in 0..table.routes.len() {

@@ -14,6 +14,7 @@ pub(crate) struct Lease {
     pub(crate) flight: Flight,
     /// When to first ask whether the request is late. `None` if it could go nowhere else.
     pub(crate) look_after: Option<Duration>,
+    is_in_flight: bool,
     has_slot: bool,
 }
 
@@ -55,6 +56,7 @@ impl Lease {
                 exploring: false,
             },
             look_after: None,
+            is_in_flight: false,
             has_slot: false,
         }
     }
@@ -76,13 +78,14 @@ impl Lease {
         self.note_slot();
     }
 
-    pub(super) fn overdraw(&mut self) {
-        self.session().share.overdraw();
-        self.note_slot();
-    }
-
     fn note_slot(&mut self) {
         self.has_slot = true;
+        self.take_off();
+    }
+
+    /// Counts the request as in flight, with a slot or without.
+    pub(super) fn take_off(&mut self) {
+        self.is_in_flight = true;
         let flight = &mut self.flight;
         let outstanding = &flight.session.outstanding;
         outstanding.0[flight.size.index()].fetch_add(1, Relaxed);
@@ -95,7 +98,7 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         let Flight { session, size, .. } = &self.flight;
-        if self.has_slot {
+        if self.is_in_flight {
             session.outstanding.0[size.index()].fetch_sub(1, Relaxed);
             session.meters.landed();
         }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use super::slots::{Models, Slots};
 use super::{Peer, Pool};
 use crate::Settings;
 use crate::failure::{Failure, Fault};
@@ -22,7 +23,7 @@ pub(super) struct Listing {
 }
 
 impl Listing {
-    pub(super) fn new(endpoint: Endpoint, settings: &Settings) -> Self {
+    pub(super) fn new(endpoint: Endpoint, settings: &Settings, models: &Arc<Models>) -> Self {
         let endpoint = Arc::new(endpoint);
         let addresses = Vec::from_iter(literal_address(&endpoint));
         let label = endpoint.label.clone();
@@ -30,7 +31,7 @@ impl Listing {
             Arc::clone(&endpoint),
             label,
             addresses,
-            settings.max_in_flight,
+            Slots::new(settings.max_in_flight, models),
         );
         Self {
             preferred: (settings.preferred_server.as_deref())
@@ -96,8 +97,13 @@ impl Listing {
                 } else {
                     self.label().to_owned()
                 };
-                let (endpoint, limit) = (Arc::clone(&self.endpoint), pool.settings.max_in_flight);
-                Arc::new(Peer::new(endpoint, label, addresses, limit))
+                let slots = Slots::new(pool.settings.max_in_flight, &pool.models);
+                Arc::new(Peer::new(
+                    Arc::clone(&self.endpoint),
+                    label,
+                    addresses,
+                    slots,
+                ))
             });
         }
         for gone in former {

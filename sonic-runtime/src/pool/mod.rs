@@ -22,8 +22,8 @@ mod listing;
 mod peer;
 mod pin;
 mod readiness;
+mod recheck;
 mod reports;
-mod rollout;
 mod route;
 mod router;
 mod server_times;
@@ -48,6 +48,7 @@ pub(crate) use self::reports::ProbeOutcome;
 pub(crate) use self::router::Router;
 use self::server_times::ServerTimes;
 pub(crate) use self::session::{Session, check_limit};
+use self::slots::{Models, Slots};
 pub(crate) use self::start::first_offer;
 use crate::error::with_sources;
 use crate::executor::Executor;
@@ -63,6 +64,7 @@ pub(crate) struct Pool {
     pub(crate) stats: Mutex<Stats>,
     /// The preferred one first.
     listings: Vec<Listing>,
+    models: Arc<Models>,
     fallbacks: Mutex<HashMap<SocketAddr, Arc<Peer>>>,
     server_times: ServerTimes,
 }
@@ -72,9 +74,10 @@ impl Pool {
         if settings.max_in_flight == 0 {
             return Err(settings.invalid("max_in_flight", "`max_in_flight` must be at least 1"));
         }
+        let models = Arc::default();
         let mut listings = Vec::<Listing>::new();
         for server in &settings.servers {
-            let listing = Listing::new(Endpoint::new(server)?, &settings);
+            let listing = Listing::new(Endpoint::new(server)?, &settings, &models);
             // A server that is listed twice would get twice its share of requests.
             if (listings.iter()).all(|other| other.label() != listing.label()) {
                 listings.push(listing);
@@ -94,6 +97,7 @@ impl Pool {
             executor: Executor::new()?,
             stats: Mutex::new(Stats::new()),
             listings,
+            models,
             fallbacks: Mutex::default(),
             server_times: ServerTimes::default(),
         })
@@ -157,7 +161,12 @@ impl Pool {
         let mut fallbacks = self.fallbacks.lock();
         Ok(Arc::clone(fallbacks.entry(address).or_insert_with(|| {
             let label = FALLBACK_LABEL.to_owned();
-            let mut peer = Peer::new(Arc::new(endpoint), label, vec![address], limit);
+            let mut peer = Peer::new(
+                Arc::new(endpoint),
+                label,
+                vec![address],
+                Slots::new(limit, &self.models),
+            );
             peer.is_fallback = true;
             Arc::new(peer)
         })))

@@ -40,7 +40,7 @@ impl Peer {
         endpoint: Arc<Endpoint>,
         label: String,
         addresses: Vec<SocketAddr>,
-        max_in_flight: usize,
+        slots: Arc<Slots>,
     ) -> Self {
         Self {
             label,
@@ -48,7 +48,7 @@ impl Peer {
             is_fallback: false,
             endpoint,
             addresses,
-            slots: Slots::new(max_in_flight),
+            slots,
             has_answered: AtomicBool::new(false),
             current: Mutex::default(),
             connecting: tokio::sync::Mutex::default(),

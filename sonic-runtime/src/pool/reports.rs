@@ -228,7 +228,9 @@ impl Router {
             }
             ProbeOutcome::Late => {}
             // The probe was badly chosen, and the server has at least said so promptly.
-            ProbeOutcome::Failed(failure, _) if failure.fault == Fault::RequestTooLarge => {
+            ProbeOutcome::Failed(failure, _)
+                if matches!(failure.fault, Fault::RequestTooLarge | Fault::CallDenied) =>
+            {
                 route.admit(&self.target.name, now);
                 self.changed.notify_waiters();
             }

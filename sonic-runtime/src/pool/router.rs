@@ -13,10 +13,9 @@ use super::balance::{Candidate, Choice};
 use super::hedging::Budget;
 use super::latency::{EARLIEST_LATE, Latencies, Patience};
 use super::pin::Pin;
-use super::rollout::VERSION_INTERVAL;
 use super::route::{Route, State};
 use super::{Lease, Pool, Session, SizeClass};
-use crate::check::{Target, Version};
+use crate::check::Target;
 use crate::retry::{Record, Setback};
 
 pub(crate) struct Router {
@@ -44,8 +43,8 @@ pub(super) struct Table {
     pub(super) holds_warnings: bool,
     /// When the names are next looked up, if there are any.
     pub(super) resolve_at: Option<Instant>,
-    /// When the servers are next asked for their versions, if the latest is followed.
-    pub(super) versions_at: Option<Instant>,
+    /// When the servers in use were last checked again.
+    pub(super) rechecked_at: Option<Instant>,
     pub(super) turn: usize,
     /// Scratch space for choosing.
     pub(super) candidates: Vec<Candidate>,
@@ -71,16 +70,12 @@ enum Next {
 
 impl Router {
     pub(crate) fn new(pool: Arc<Pool>, target: Target) -> Self {
-        let follows = target.version == Version::Latest;
-        let table = Table {
-            versions_at: follows.then(|| Instant::now() + VERSION_INTERVAL),
-            ..Table::default()
-        };
+        pool.models.add(&target.name);
         Self {
             pool,
             pin: Pin::new(target.version.clone()),
             target,
-            table: Mutex::new(table),
+            table: Mutex::default(),
             changed: Notify::new(),
             probe_due: AtomicBool::new(false),
         }

@@ -1,18 +1,35 @@
 //! The bound on one server's requests in flight, and each model's share of it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
-/// One in so many slots is reserved, in equal parts for each model that the server is used for.
+/// One in so many slots is reserved, in equal parts for each of the client's models.
 const RESERVED_ONE_IN: usize = 4;
+
+/// The models that a client has been asked for. One has its reserve from then on, so that it finds
+/// room even on a server that it has yet to reach.
+#[derive(Default)]
+pub(super) struct Models {
+    names: Mutex<BTreeSet<String>>,
+    count: AtomicUsize,
+}
+
+impl Models {
+    pub(super) fn add(&self, name: &str) {
+        let is_new = self.names.lock().insert(name.to_owned());
+        self.count.fetch_add(is_new.into(), Relaxed);
+    }
+}
 
 /// There are `max_in_flight` slots, or as many as the server has streams if that is fewer.
 /// A request that waited for a stream inside h2 would be using up its deadline.
 pub(super) struct Slots {
     max_in_flight: usize,
+    models: Arc<Models>,
     size: AtomicUsize,
     /// The requests that have a slot or wait for one.
     load: AtomicUsize,
@@ -23,8 +40,6 @@ pub(super) struct Slots {
 struct Account {
     model: String,
     limit: usize,
-    /// With none, nothing is reserved for the model.
-    shares: usize,
     /// It counts a slot from when it is granted, which may be before its request wakes.
     taken: usize,
     waiting: usize,
@@ -40,9 +55,10 @@ pub(super) struct Share {
 }
 
 impl Slots {
-    pub(super) fn new(max_in_flight: usize) -> Arc<Self> {
+    pub(super) fn new(max_in_flight: usize, models: &Arc<Models>) -> Arc<Self> {
         Arc::new(Self {
             max_in_flight,
+            models: Arc::clone(models),
             size: AtomicUsize::new(max_in_flight),
             load: AtomicUsize::new(0),
             accounts: Mutex::default(),
@@ -57,14 +73,12 @@ impl Slots {
             accounts.push(Account {
                 model: model.to_owned(),
                 limit,
-                shares: 0,
                 taken: 0,
                 waiting: 0,
                 granted: Arc::new(Semaphore::new(0)),
             });
             accounts.len() - 1
         });
-        accounts[account].shares += 1;
         Share {
             slots: Arc::clone(self),
             granted: Arc::clone(&accounts[account].granted),
@@ -105,21 +119,16 @@ impl Slots {
     fn has_room(&self, accounts: &[Account], index: usize) -> bool {
         let size = self.size.load(Relaxed);
         let free = size.saturating_sub(accounts.iter().map(|account| account.taken).sum());
-        let active = accounts.iter().filter(|account| account.shares > 0);
-        let reserve = match active.clone().count() {
-            models if models > size => 0,
-            models => (size / (RESERVED_ONE_IN * models.max(1))).max(1),
-        };
-        let unused_reserve = |account: &Account| {
-            let reserve = reserve.min(account.limit);
-            reserve.saturating_sub(account.taken)
-        };
+        let models = self.models.count.load(Relaxed).max(accounts.len());
+        let reserved = (size / RESERVED_ONE_IN).max(1).min(size - 1);
+        let each = (reserved / models).max(1);
+        let unused = |account: &Account| each.min(account.limit).saturating_sub(account.taken);
         let own = &accounts[index];
-        let held_back = match unused_reserve(own) {
-            0 => active.map(unused_reserve).sum(),
+        let held_back = match unused(own) {
+            0 => accounts.iter().map(unused).sum::<usize>() + each * (models - accounts.len()),
             _ => 0,
         };
-        own.taken < own.limit && free > held_back
+        own.taken < own.limit && free > held_back.min(reserved)
     }
 }
 
@@ -144,11 +153,6 @@ impl Share {
         std::mem::forget(waiter);
     }
 
-    /// Takes a slot even if there is none, which others then wait longer for.
-    pub(super) fn overdraw(&self) {
-        self.change(|account| account.taken += 1);
-    }
-
     pub(super) fn leave(&self, had_a_slot: bool) {
         self.slots.load.fetch_sub(1, Relaxed);
         if had_a_slot {
@@ -158,12 +162,6 @@ impl Share {
 
     fn change(&self, change: impl FnOnce(&mut Account)) {
         (self.slots).change(|accounts| change(&mut accounts[self.account]));
-    }
-}
-
-impl Drop for Share {
-    fn drop(&mut self) {
-        self.change(|account| account.shares -= 1);
     }
 }
 
@@ -193,7 +191,7 @@ mod tests {
 
     #[test]
     fn the_limit_follows_the_servers_while_requests_are_out() {
-        let slots = Slots::new(4);
+        let slots = Slots::new(4, &Arc::default());
         let share = slots.share("a", 4);
         assert_eq!(take_all(&share), 4);
         slots.fit_to(1);
@@ -217,7 +215,7 @@ mod tests {
             (2, &[2, 2], &[1, 1]),
             (1, &[1, 1], &[1, 0]),
         ] {
-            let slots = Slots::new(size);
+            let slots = Slots::new(size, &Arc::default());
             let named = limits.iter().zip(["a", "b", "c"]);
             let shares: Vec<_> = named
                 .map(|(&limit, name)| slots.share(name, limit))
@@ -227,8 +225,8 @@ mod tests {
     }
 
     #[test]
-    fn a_freed_slot_goes_to_the_model_with_fewest_and_on_if_its_request_is_dropped() {
-        let slots = Slots::new(3);
+    fn a_freed_slot_goes_to_the_model_with_fewest_and_back_if_its_request_is_dropped() {
+        let slots = Slots::new(3, &Arc::default());
         let busy = slots.share("busy", 3);
         assert_eq!(take_all(&busy), 3);
         let late = slots.share("late", 3);
@@ -240,8 +238,17 @@ mod tests {
         assert_eq!((&mut first).now_or_never(), None);
         drop(second);
         assert_eq!((&mut first).now_or_never(), None, "it stays reserved");
-        drop(late);
+        assert_eq!(take_all(&late), 1);
+        busy.leave(true);
         assert_eq!(first.now_or_never(), Some(()));
-        assert_eq!(take_all(&busy), 0);
+    }
+
+    #[test]
+    fn models_that_have_yet_to_come_hold_back_no_more_than_a_quarter() {
+        for (count, expected) in [(1, 64), (2, 56), (40, 48), (100, 48)] {
+            let models = Arc::new(Models::default());
+            (0..count).for_each(|model| models.add(&format!("{model}")));
+            assert_eq!(take_all(&Slots::new(64, &models).share("0", 64)), expected);
+        }
     }
 }

@@ -13,7 +13,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::task::JoinHandle;
 
-use super::{Chunks, Endpoint};
+use super::{Chunks, Endpoint, without_secrets};
 use crate::failure::{Failure, Fault, Reach};
 
 /// Replies are read as they come, so large windows cost no memory and save window updates.
@@ -140,14 +140,8 @@ impl Connection {
         Ok(response)
     }
 
-    /// Some proxies quote the token that they refuse.
-    pub(crate) fn without_secrets(&self, mut message: String) -> String {
-        let values = self.credentials.values().filter(|own| own.is_sensitive());
-        for value in values.filter_map(|value| value.to_str().ok()) {
-            let secret = value.strip_prefix("Bearer ").unwrap_or(value);
-            message = message.replace(secret, "<secret>");
-        }
-        message
+    pub(crate) fn without_secrets(&self, message: String) -> String {
+        without_secrets(message, &self.credentials)
     }
 
     /// A refusal means little if the secrets have been replaced since this connection read them.

@@ -60,11 +60,29 @@ pub(crate) fn plain_header(name: &str, value: &str) -> Result<(HeaderName, Heade
     if name.as_str().starts_with("grpc-") || RESERVED.contains(&name.as_str()) {
         return Err(format!("the header `{name}` is the protocol's own"));
     }
+    let is_base64 = |letter: u8| letter.is_ascii_alphanumeric() || b"+/".contains(&letter);
+    let digits = value.trim_end_matches('=');
+    if name.as_str().ends_with("-bin") && (digits.len() % 4 == 1 || !digits.bytes().all(is_base64))
+    {
+        return Err(format!("the header `{name}` must be base64"));
+    }
     let is_printable = value.bytes().all(|letter| (b' '..=b'~').contains(&letter));
     match HeaderValue::try_from(value.trim()) {
         Ok(value) if is_printable => Ok((name, value)),
         _ => Err(format!("the header `{name}` must be printable ASCII")),
     }
+}
+
+/// Some proxies quote the token that they refuse.
+pub(crate) fn without_secrets(mut message: String, headers: &HeaderMap) -> String {
+    let values = headers.values().filter(|value| value.is_sensitive());
+    for value in values.filter_map(|value| value.to_str().ok()) {
+        let secret = value.strip_prefix("Bearer ").unwrap_or(value);
+        if !secret.is_empty() {
+            message = message.replace(secret, "<secret>");
+        }
+    }
+    message
 }
 
 /// Tells the server how many tries came before this one.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use sonic_runtime::{CallOptions, Cause, Client, Error, Model};
-use sonic_tests::{Act, Triton};
+use sonic_tests::{Act, Proxy, Triton};
 use tonic::Status;
 
 use crate::support::{
@@ -129,7 +129,24 @@ async fn a_deadline_is_sent_and_cancels_and_is_no_fault_of_the_server() {
     mock.always(Act::Echo);
     assert_echoes(&echo, 0..3).await;
     assert_eq!(mock.state().connections, 1);
-    assert_eq!(mock.calls("ModelConfig"), 1);
+}
+
+#[tokio::test]
+async fn a_connection_that_has_gone_silent_is_replaced_although_every_call_gives_up_sooner() {
+    for batch_size in [0, 8] {
+        let [mock] = echoes();
+        let proxy = Proxy::start(mock.address(), Duration::ZERO);
+        let settings = on([]).server(proxy.address()).connect_timeout(ms(2000));
+        let (_client, echo) = connect(
+            Echo,
+            settings.timeout(Duration::ZERO).batch_size(batch_size),
+        )
+        .await;
+        let hurried = echo.with(CallOptions::new().deadline(ms(300)));
+        proxy.mute();
+        hurried.process(&1).await.unwrap_err();
+        until(async || hurried.process(&1).await.is_ok()).await;
+    }
 }
 
 #[tokio::test]
@@ -208,11 +225,12 @@ async fn one_callers_bad_token_fails_that_call_alone() {
     let (client, echo) = connect(Echo, on(&mocks)).await;
     warm_up(&client, &echo, 2).await;
     for mock in &mocks {
-        mock.always(Act::Fail(Status::unauthenticated("who are you?")));
+        mock.always(Act::Fail(Status::unauthenticated("who is sesame?")));
     }
     let stranger = echo.with(CallOptions::new().header("authorization", "Bearer sesame"));
     let error = call_error(stranger.process(&1).await.unwrap_err());
     assert_eq!((error.cause(), error.attempts().len()), (Cause::Denied, 1));
+    assert_says(&error, &["who is <secret>?"]);
     for mock in &mocks {
         mock.always(Act::Echo);
     }
@@ -238,6 +256,7 @@ async fn an_option_that_cannot_be_sent_is_named_and_no_value_is_shown() {
             new().header("grpc-timeout", "sesame"),
             "`grpc-timeout` is the protocol's own",
         ),
+        (new().header("x-bin", "sesame!"), "`x-bin` must be base64"),
         (
             new().header("Connection", "sesame"),
             "`connection` is the protocol's own",

@@ -1,9 +1,11 @@
 //! Every event exactly once, in order, while three servers fail in every way, and three more
 //! stay broken, hung and slow. Exactly the poisoned events are rejected.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
+use sonic_proto::inference::ModelInferRequest;
+use sonic_runtime::{Producer, Result, SonicModel};
 use sonic_tests::{Act, Mock, Proxy};
 use tonic::Status;
 
@@ -14,10 +16,45 @@ fn is_poisoned(event: i64) -> bool {
     event % 997 == 13
 }
 
+/// Like `Echo`, with tensors that go through shared memory. A poisoned event has two entries, since
+/// a script sees only the request.
+#[derive(SonicModel)]
+#[sonic(config = "models/wide")]
+struct Shared;
+
+impl Producer for Shared {
+    type Event = i64;
+    type State = ();
+    type Product = i64;
+
+    fn acquire(&self, &event: &i64, inputs: &mut SharedInputs) -> Result<()> {
+        let entries = 1 + usize::from(is_poisoned(event));
+        inputs.extend_from_slice(&vec![[event.try_into().unwrap(); 8192]; entries]);
+        Ok(())
+    }
+
+    fn produce(&self, _: &i64, (): (), outputs: &SharedOutputs) -> Result<i64> {
+        let value = outputs.y()[0][0];
+        assert!(outputs.y() == [[value; 8192]]);
+        Ok(value.into())
+    }
+}
+
+/// How many requests of `Shared` have come inline, and how many through shared memory.
+static WAYS: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
+
+fn has_poison(request: &ModelInferRequest) -> bool {
+    if request.model_name == "echo" {
+        return events_in(request).any(is_poisoned);
+    }
+    WAYS[usize::from(request.raw_input_contents.is_empty())].fetch_add(1, Ordering::SeqCst);
+    request.inputs[0].shape[0] > 1
+}
+
 /// Has `mock` do `acts` in turn and then `rest`, but raise an error for any poisoned event.
 fn behave(mock: &Mock, mut acts: Vec<Act>, rest: Act) {
     mock.script(move |request| {
-        if events_in(request).any(is_poisoned) {
+        if has_poison(request) {
             raise()
         } else {
             acts.pop().unwrap_or_else(|| rest.clone())
@@ -47,7 +84,10 @@ fn torment(servers: &mut [(Mock, Proxy)], seed: u64, done: &AtomicBool) {
                 Act::Echo,
             ),
             4 => {
-                let cut = Act::tamper(|reply| reply.raw_output_contents[1].truncate(4));
+                let cut = Act::tamper(|reply| {
+                    let last = reply.raw_output_contents.last_mut().unwrap();
+                    *last = vec![0; 4].into();
+                });
                 behave(mock, vec![cut; 40], Act::Echo);
             }
             5 => proxy.end_with(&garbage(&mut random)),
@@ -63,15 +103,18 @@ fn torment(servers: &mut [(Mock, Proxy)], seed: u64, done: &AtomicBool) {
     }
 }
 
-async fn survive(events: i64, seed: u64, batch_size: usize) {
+async fn survive<P>(producer: P, model: &str, events: i64, seed: u64, batch_size: usize)
+where
+    P: Producer<Event = i64, Product = i64>,
+{
     let mut servers = [(); 3].map(|()| {
-        let mock = Mock::serve("models/echo");
+        let mock = Mock::serve(model);
         mock.state().forgetful = true;
         behave(&mock, Vec::new(), Act::Echo);
         let proxy = Proxy::start(mock.address(), Duration::ZERO);
         (mock, proxy)
     });
-    let sick @ [broken, hung, slow] = &[(); 3].map(|()| Mock::serve("models/echo"));
+    let sick @ [broken, hung, slow] = &[(); 3].map(|()| Mock::serve(model));
     broken.always(raise());
     hung.always(Act::Stall);
     behave(slow, Vec::new(), Act::Delay(ms(300)));
@@ -82,7 +125,7 @@ async fn survive(events: i64, seed: u64, batch_size: usize) {
     let settings = servers.iter().fold(settings, |settings, (_, proxy)| {
         settings.server(proxy.address())
     });
-    let (client, echo) = connect(Echo, settings).await;
+    let (client, echo) = connect(producer, settings).await;
 
     let done = std::sync::Arc::new(AtomicBool::new(false));
     let tormentor = std::thread::spawn({
@@ -108,16 +151,23 @@ async fn survive(events: i64, seed: u64, batch_size: usize) {
 
 #[tokio::test]
 async fn five_thousand_events_survive() {
-    survive(5_000, 1, 0).await;
+    survive(Echo, "models/echo", 5_000, 1, 0).await;
 }
 
 #[tokio::test]
 async fn merged_events_survive() {
-    survive(10_000, 2, 8).await;
+    survive(Echo, "models/echo", 10_000, 2, 8).await;
+}
+
+#[tokio::test]
+async fn events_in_shared_memory_survive() {
+    survive(Shared, "models/wide", 3_000, 4, 0).await;
+    let [inline, shared] = WAYS.each_ref().map(|way| way.load(Ordering::SeqCst));
+    assert!(shared > inline, "{shared} shared, {inline} inline");
 }
 
 #[tokio::test]
 #[ignore = "takes minutes"]
 async fn a_hundred_thousand_events_survive() {
-    survive(100_000, 3, 0).await;
+    survive(Echo, "models/echo", 100_000, 3, 0).await;
 }

@@ -9,7 +9,7 @@ use sonic_proto::inference::infer_parameter::ParameterChoice;
 use sonic_runtime::{
     Cause, Client, Error, Model, Responses, Result, Sequence, Settings, SonicModel,
 };
-use sonic_tests::{Act, Mock, Triton};
+use sonic_tests::{Act, Mock, Page, Triton};
 use tonic::Status;
 
 use crate::support::{
@@ -199,10 +199,11 @@ async fn a_model_can_be_both_and_an_ensemble_is_what_its_steps_are() {
 async fn a_step_is_sent_again_only_if_it_cannot_have_run() {
     let full = "Exceeds maximum queue size";
     for (failure, lost) in [
-        (Act::Fail(Status::unavailable(full)), None),
+        (Act::Page(Page(429, Vec::new())), None),
         (Act::Reset(h2::Reason::REFUSED_STREAM.into()), None),
+        // The model may have passed this on from another.
         (
-            Act::Fail(Status::unavailable(format!("in ensemble 'e', {full}"))),
+            Act::Fail(Status::unavailable(full)),
             Some(Cause::Overloaded),
         ),
         (

@@ -6,11 +6,11 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
-use sonic_runtime::{Cause, Client};
+use sonic_runtime::{Cause, Client, Model};
 use sonic_tests::{Act, Log, Mock};
 use tonic::Status;
 
-use crate::support::{Wide, call_error, connect, ms, on, until};
+use crate::support::{Wide, WideOutputs, call_error, connect, ms, on, until};
 
 const REGISTER: &str = "SystemSharedMemoryRegister";
 
@@ -33,7 +33,7 @@ fn sent_inline(mock: &Mock) -> Vec<bool> {
 }
 
 #[tokio::test]
-async fn one_private_nameless_region_serves_request_after_request_until_closing() {
+async fn a_private_nameless_region_for_each_tensor_serves_until_closing() {
     let mock = Mock::serve("models/wide");
     let (client, wide) = connect(Wide, on([&mock])).await;
     for value in 0..3 {
@@ -41,7 +41,7 @@ async fn one_private_nameless_region_serves_request_after_request_until_closing(
     }
     assert_eq!(
         (mock.calls(REGISTER), sent_inline(&mock)),
-        (1, vec![false; 3])
+        (2, vec![false; 3])
     );
     let file = mock
         .state()
@@ -55,6 +55,73 @@ async fn one_private_nameless_region_serves_request_after_request_until_closing(
 
     client.close().await;
     assert_eq!(regions(&mock), [""; 0]);
+}
+
+/// Whether `values` lie in a region, going by the kernel's list of this process's mappings.
+fn lie_in_a_region<T>(values: &[T]) -> bool {
+    let maps = fs::read_to_string("/proc/self/maps").unwrap();
+    let mut regions = maps.lines().filter(|line| line.contains("/dev/shm/sonic-"));
+    regions.any(|line| {
+        let (start, end) = line.split_once(' ').unwrap().0.split_once('-').unwrap();
+        let [start, end] = [start, end].map(|hex| usize::from_str_radix(hex, 16).unwrap());
+        (start..end).contains(&values.as_ptr().addr())
+    })
+}
+
+/// Sends entries of 1, 2 and so on, and tells whether they were filled in a region.
+async fn send(model: &Model<Wide>, entries: u32) -> (bool, WideOutputs) {
+    let (mut inputs, mut in_place) = (model.inputs(), false);
+    for value in 1..=entries {
+        let entry = inputs.push();
+        assert!(entry.x.iter().all(|&left_over| left_over == 0));
+        entry.x.fill(value);
+        in_place = lie_in_a_region(entry.x);
+    }
+    let outputs = model.infer(inputs).await.unwrap();
+    assert!((outputs.y().iter().zip(1..)).all(|(entry, value)| *entry == [value; 8192]));
+    (in_place, outputs)
+}
+
+#[tokio::test]
+async fn once_warm_inputs_are_filled_and_outputs_read_in_place_unless_the_batch_grows() {
+    let mock = Mock::serve("models/wide");
+    let model = Client::new(on([&mock])).unwrap().model().await.unwrap();
+    for (entries, expected) in [(1, false), (1, true), (3, false), (3, true), (2, true)] {
+        let (in_place, outputs) = send(&model, entries).await;
+        assert_eq!((in_place, lie_in_a_region(outputs.y())), (expected, true));
+    }
+    assert_eq!(regions(&mock).len(), 2);
+}
+
+#[tokio::test]
+async fn inputs_in_one_servers_region_are_retried_on_another_and_that_region_is_spent() {
+    let [first, second] = [(); 2].map(|()| Mock::serve("models/wide"));
+    let settings = on([&first, &second]).preferred_server(first.address().to_string());
+    let model = Client::new(settings).unwrap().model().await.unwrap();
+    send(&model, 1).await;
+    let abandoned = regions(&first);
+
+    first.always(Act::Fail(Status::unavailable("it may have run")));
+    assert!(send(&model, 1).await.0);
+    assert!(sent_inline(&second).iter().all(|inline| !inline));
+    until(async || !abandoned.iter().any(|name| is_mapped(name))).await;
+}
+
+#[tokio::test]
+async fn outputs_that_are_kept_hold_a_bounded_number_of_regions_and_outlive_the_client() {
+    let mock = Mock::serve("models/wide");
+    let client = Client::new(on([&mock])).unwrap();
+    let model = client.model::<Wide>().await.unwrap();
+    let mut kept = Vec::new();
+    for value in 0..700 {
+        let mut inputs = model.inputs();
+        inputs.push().x.fill(value);
+        kept.push(model.infer(inputs).await.unwrap());
+    }
+    assert_eq!(regions(&mock).len(), 513);
+    client.close().await;
+    assert_eq!(regions(&mock), [""; 0]);
+    assert!((kept.iter().zip(0..)).all(|(outputs, value)| outputs.y() == [[value; 8192]]));
 }
 
 #[tokio::test]
@@ -73,7 +140,7 @@ fn dropping_the_last_handle_unregisters_in_the_background() {
         .connect_blocking(Wide)
         .unwrap();
     assert!(wide.process_blocking(&(1, 1)).unwrap());
-    assert_eq!(regions(&mock).len(), 1);
+    assert_eq!(regions(&mock).len(), 2);
     drop(wide);
     let runtime = tokio::runtime::Runtime::new().unwrap();
     runtime.block_on(until(async || regions(&mock).is_empty()));
@@ -132,7 +199,7 @@ async fn behind_a_balancer_it_is_given_up_and_nothing_stays_registered() {
         client.close().await;
 
         assert_eq!(log.warnings("balancer"), 1, "{}", log.text());
-        assert!(balancer.calls(REGISTER) <= 3 * at_once);
+        assert!(balancer.calls(REGISTER) <= 2 * 3 * at_once);
         assert!(pods.iter().all(|pod| regions(pod).is_empty()));
     }
 }
@@ -148,15 +215,18 @@ async fn a_late_write_to_an_abandoned_region_cannot_alter_a_later_event() {
             result = wide.process(&(1, 1)) => assert_eq!(call_error(result.unwrap_err()).cause(), Cause::TimedOut),
             () = until(async || !by_timeout && !sent_inline(&mock).is_empty()) => {}
         }
-        let (name, abandoned) = mock.state().regions.clone().pop_first().unwrap();
-        assert!(!is_mapped(&name));
+        let names = regions(&mock);
+        let abandoned = mock.state().regions.clone();
+        assert!(names.len() == 2 && !names.iter().any(|name| is_mapped(name)));
 
         mock.always(Act::tamper(move |_| {
-            abandoned.write_all_at(&vec![0xff; 65_536], 0).unwrap();
+            for file in abandoned.values() {
+                file.write_all_at(&vec![0xff; 32_768], 0).unwrap();
+            }
         }));
         assert!(wide.process(&(1, 2)).await.unwrap());
         assert_eq!(sent_inline(&mock), [false, false]);
-        assert!(!regions(&mock).contains(&name));
+        assert!(regions(&mock).iter().all(|name| !names.contains(name)));
     }
 }
 
@@ -167,7 +237,7 @@ async fn losing_the_server_reports_the_inference_error_and_frees_the_regions() {
     let (first, second) = tokio::join!(wide.process(&(1, 1)), wide.process(&(1, 2)));
     assert!(first.unwrap() && second.unwrap());
     let names = regions(&mock);
-    assert!(names.len() == 2 && names.iter().all(|name| is_mapped(name)));
+    assert!(names.len() == 4 && names.iter().all(|name| is_mapped(name)));
 
     mock.kill();
     assert_eq!(

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use sonic_runtime::{Cause, Client, ModelSettings, Server};
+use sonic_runtime::{Cause, Client, Connected, ModelSettings, Server};
 use sonic_tests::{Act, Triton};
 
 use crate::support::{
@@ -19,7 +19,9 @@ async fn by_default_a_model_that_is_stuck_leaves_room_for_another() {
         return;
     };
     let settings = on_tritons([&triton]).timeout(Duration::ZERO);
-    let (client, echo) = connect(Echo, settings).await;
+    let client = Client::new(settings).unwrap();
+    // It first reaches the server when that is already as full as the other model can make it.
+    let echo = Connected::new(Echo, client.model_lazy().unwrap());
     let slow = client.model::<Reporter>().await.unwrap();
     let stuck = join_all((0..200).map(|_| slow.infer(pause(&slow, 3_600_000))));
     let fast = async {

@@ -181,7 +181,10 @@ pub(crate) fn raise() -> Act {
 }
 
 /// Runs `events`, and gives those that were rejected. The others must come back right and in order.
-pub(crate) async fn rejected(echo: &Connected<Echo>, events: Range<i64>) -> Vec<i64> {
+pub(crate) async fn rejected(
+    echo: &Connected<impl Producer<Event = i64, Product = i64>>,
+    events: Range<i64>,
+) -> Vec<i64> {
     let results: Vec<_> = echo.stream(stream::iter(events.clone())).collect().await;
     assert_eq!(results.len(), events.clone().count());
     let mut rejected = Vec::new();

@@ -94,7 +94,7 @@ fn once_warm_a_deepmet_request_allocates_under_16_kb_even_with_a_retry() {
         let bytes = measure(run).bytes_total / REQUESTS;
         println!("shared memory {shared_memory}, retried {retried}: {bytes} bytes a request");
         assert!((1..16_000).contains(&bytes), "{bytes}");
-        assert_eq!(mock.state().regions.len(), usize::from(shared_memory));
+        assert_eq!(mock.state().regions.len(), 4 * usize::from(shared_memory));
     }
 }
 
@@ -183,7 +183,7 @@ fn nothing_grows_between_10_000_and_100_000_events() {
 fn ten_thousand_regions_grown_and_released_leave_nothing() {
     let _turn = TURN.lock();
     let mock = Mock::serve("models/wide");
-    // The larger request outgrows the smaller one's region, and its failure retires its own.
+    // The larger request outgrows the smaller one's two regions, and its failure retires its own.
     mock.script(|request| match request.inputs[0].shape[0] {
         1 => Act::Echo,
         _ => Act::Fail(Status::invalid_argument("too wide")),
@@ -192,7 +192,7 @@ fn ten_thousand_regions_grown_and_released_leave_nothing() {
     runtime.block_on(async {
         let wide = client.connect(Wide).await.unwrap();
         let before = held(&mock);
-        for _ in 0..5_000 {
+        for _ in 0..2_500 {
             assert!(wide.process(&1).await.is_ok() && wide.process(&2).await.is_err());
         }
         client.close().await;

@@ -19,7 +19,7 @@ use self::tap::Tap;
 pub(super) use self::tap::{current_event, for_event};
 use super::read::Input;
 use super::write::Stop;
-use crate::{Client, Error, Model, Result, Settings, SettingsFile, AnyModel, Stats};
+use crate::{AnyModel, Client, Error, Model, Result, Settings, SettingsFile, Stats};
 
 pub(super) struct Watch {
     flags: WatchFlags,

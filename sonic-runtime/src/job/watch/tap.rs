@@ -11,7 +11,7 @@ use super::range::Range;
 use crate::call::{Caller, Observer, Terms};
 use crate::job::read::Place;
 use crate::model::{InputBatch, OutputBatch};
-use crate::{Model, Result, AnyModel};
+use crate::{AnyModel, Model, Result};
 
 tokio::task_local! {
     static EVENT: Option<Place>;

@@ -1,0 +1,59 @@
+//! Checks the servers that are in use again, while requests go on.
+//!
+//! That finds new versions of a model, since a request only ever names one that has passed the check.
+//! It also finds a connection that has died silently, which calls with short deadlines never wait
+//! long enough to do.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::route::{Origin, Probe, State};
+use super::router::Table;
+use super::{Router, Session};
+
+/// The least time between two rounds.
+const INTERVAL: Duration = Duration::from_secs(5);
+
+impl Router {
+    /// For a call that has run out of time.
+    pub(crate) fn suspect_connections(self: &Arc<Self>) {
+        self.recheck_if_due(&mut self.table.lock(), Instant::now());
+    }
+
+    pub(super) fn recheck_if_due(self: &Arc<Self>, table: &mut Table, now: Instant) {
+        if table.rechecked_at.is_some_and(|at| now < at + INTERVAL) {
+            return;
+        }
+        table.rechecked_at = Some(now);
+        for route in &table.routes {
+            if let State::InUse(session) = &route.state {
+                let checking = Arc::clone(self).recheck(Arc::clone(session), route.origin.clone());
+                self.pool.executor.spawn(checking);
+            }
+        }
+    }
+
+    /// Requests that are out finish in the old session. A check that gets no answer retires its
+    /// connection, and any other failure is left for requests to find.
+    async fn recheck(self: Arc<Self>, old: Arc<Session>, origin: Origin) {
+        let (pool, peer) = (&self.pool, Arc::clone(&old.peer));
+        let Ok(new) = Session::open(pool, peer, &self.target, &self.pin, &origin, true).await
+        else {
+            return;
+        };
+        let has_new_warnings = new.plan.warnings != old.plan.warnings;
+        let mut table = self.table.lock();
+        if let Some(index) = table.route_of(&old)
+            && (new.version() != old.version() || has_new_warnings)
+        {
+            if has_new_warnings {
+                new.announce(false, pool.settings.verbose);
+            }
+            let route = &mut table.routes[index];
+            (route.state, route.probe) = (State::InUse(Arc::new(new)), Probe::NotNeeded);
+            self.changed.notify_waiters();
+        }
+    }
+}
