@@ -12,6 +12,8 @@ mod assemble;
 mod attempt;
 mod batcher;
 pub(crate) mod double;
+#[cfg(feature = "job")]
+mod observer;
 mod options;
 mod part;
 mod probe;
@@ -20,6 +22,7 @@ mod reply;
 mod request;
 mod responses;
 mod send;
+mod shared;
 mod terms;
 mod whole;
 
@@ -32,6 +35,8 @@ use tracing::Instrument;
 
 use self::assemble::Piece;
 use self::batcher::Batcher;
+#[cfg(feature = "job")]
+pub(crate) use self::observer::Observer;
 pub use self::options::{CallOptions, Parameter};
 use self::part::Part;
 use self::probe::KnownGood;
@@ -44,7 +49,7 @@ use crate::meters::CallMeters;
 use crate::model::{InputBatch, OutputBatch};
 use crate::pool::Router;
 use crate::transport::request_headers;
-use crate::{CallError, Result};
+use crate::{CallError, Cause, Error, Result};
 
 type Answering<'a> = BoxFuture<'a, Result<Vec<Piece>>>;
 
@@ -60,6 +65,8 @@ pub(crate) struct Caller {
     /// Held by the one event whose blame is being weighed. A server that batches requests fails
     /// them together, so suspects that were tried at once would condemn each other.
     trial: tokio::sync::Mutex<()>,
+    #[cfg(feature = "job")]
+    pub(crate) observer: std::sync::OnceLock<Arc<dyn Observer>>,
 }
 
 /// One pool for each use, so that a buffer that is taken already has the size that is needed.
@@ -90,6 +97,8 @@ impl Caller {
             batcher: Batcher::default(),
             known_good: KnownGood::default(),
             trial: tokio::sync::Mutex::default(),
+            #[cfg(feature = "job")]
+            observer: std::sync::OnceLock::new(),
         }
     }
 
@@ -109,6 +118,9 @@ impl Caller {
         terms: Option<Arc<Terms>>,
         versions: Option<&mut Vec<String>>,
     ) -> Result<OutputBatch> {
+        #[cfg(feature = "job")]
+        let observed =
+            (self.observer.get()).map(|observer| (observer, batch.copy(&self.pools.inputs)));
         let started = Instant::now();
         let entries = batch.len();
         let span = tracing::debug_span!("call", model = self.router.target.name, entries);
@@ -129,12 +141,22 @@ impl Caller {
             versions.dedup();
         }
         let outputs = pieces.and_then(|pieces| self.assemble(pieces, entries));
-        self.count(outputs, entries, started)
+        let outputs = self.count(outputs, entries, started)?;
+        #[cfg(feature = "job")]
+        if let Some((observer, inputs)) = observed {
+            observer.observe(inputs, terms, &outputs).await?;
+        }
+        Ok(outputs)
     }
 
     /// Counts a call that has ended with `result`, and passes that on.
     fn count<T>(&self, result: Result<T>, entries: usize, started: Instant) -> Result<T> {
-        let answer = result.inspect_err(|_| self.meters.failed())?;
+        let answer = result.inspect_err(|error| {
+            self.meters.failed();
+            if matches!(error, Error::Call(call) if call.cause() == Cause::TimedOut) {
+                self.router.suspect_connections();
+            }
+        })?;
         let mut stats = self.router.pool.stats.lock();
         stats.events += 1;
         if entries > 0 {

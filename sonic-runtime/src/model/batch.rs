@@ -26,6 +26,17 @@ impl InputBatch {
         &self.0
     }
 
+    #[cfg(feature = "job")]
+    pub(crate) fn copy(&self, pools: &[BufferPool]) -> Self {
+        let columns = self.0.columns.iter().zip(pools);
+        Self(OutputBatch {
+            columns: columns
+                .map(|(column, pool)| column.copy(pool.buffer()))
+                .collect(),
+            len: self.0.len,
+        })
+    }
+
     /// The number of entries.
     #[must_use]
     pub fn len(&self) -> usize {
