@@ -41,20 +41,6 @@ pub struct Versioned<T> {
 }
 
 impl<M: SonicModel> Model<M> {
-    /// Runs the model on every entry, and gives the outputs in the same order.
-    ///
-    /// No entries make no request. Entries of different shapes, or more than a server takes, make
-    /// several. Dropping the future abandons them, and affects no other call. One that is
-    /// kept but no longer polled keeps its place among the server's `max_in_flight`.
-    ///
-    /// # Errors
-    ///
-    /// If an input was not filled or cannot be sent, or if retries have not led to an answer.
-    pub async fn infer(&self, inputs: M::Inputs) -> Result<M::Outputs> {
-        let outputs = self.call(M::unwrap_inputs(inputs), None).await?;
-        Ok(M::wrap_outputs(outputs))
-    }
-
     /// Like [`infer`](Self::infer), and tells which version answered.
     ///
     /// # Errors
@@ -65,18 +51,6 @@ impl<M: SonicModel> Model<M> {
         let outputs = self.call(M::unwrap_inputs(inputs), Some(&mut versions));
         let value = M::wrap_outputs(outputs.await?);
         Ok(Versioned { value, versions })
-    }
-
-    async fn call(
-        &self,
-        batch: InputBatch,
-        versions: Option<&mut Vec<String>>,
-    ) -> Result<OutputBatch> {
-        let terms = self.terms()?.map(Arc::new);
-        match &self.double {
-            None => self.caller.call(batch, terms, versions).await,
-            Some(double) => double.call(batch),
-        }
     }
 
     /// Like [`infer`](Self::infer), on a task of its own. Its request then ends, and frees its
@@ -115,18 +89,6 @@ impl<M: AnyModel<Kind = Decoupled>> Model<M> {
     }
 }
 
-impl<M: AnyModel<Kind: TakesSequences>> Model<M> {
-    /// Begins a sequence. Nothing is sent until its first step.
-    #[must_use]
-    pub fn sequence(&self) -> Sequence<M> {
-        let double = self.double.as_ref().map(Double::with_fresh_state);
-        Sequence::new(Self {
-            double,
-            ..self.clone()
-        })
-    }
-}
-
 impl<M: AnyModel> Model<M> {
     pub(crate) fn new(router: Arc<Router>, double: Option<Double>) -> Self {
         Self {
@@ -141,6 +103,51 @@ impl<M: AnyModel> Model<M> {
     #[must_use]
     pub fn inputs(&self) -> M::Inputs {
         M::wrap_inputs(self.caller.new_batch())
+    }
+
+    /// Runs the model on every entry, and gives the outputs in the same order.
+    ///
+    /// No entries make no request. Entries of different shapes, or more than a server takes, make
+    /// several. Dropping the future abandons them, and affects no other call. One that is
+    /// kept but no longer polled keeps its place among the server's `max_in_flight`.
+    ///
+    /// # Errors
+    ///
+    /// If an input was not filled or cannot be sent, or if retries have not led to an answer.
+    pub async fn infer(&self, inputs: <M as AnyModel>::Inputs) -> Result<<M as AnyModel>::Outputs>
+    where
+        // Here and not on the `impl`, since only so does rustc show the trait's advice.
+        M: SonicModel,
+    {
+        let outputs = self
+            .call(<M as AnyModel>::unwrap_inputs(inputs), None)
+            .await?;
+        Ok(<M as AnyModel>::wrap_outputs(outputs))
+    }
+
+    async fn call(
+        &self,
+        batch: InputBatch,
+        versions: Option<&mut Vec<String>>,
+    ) -> Result<OutputBatch> {
+        let terms = self.terms()?.map(Arc::new);
+        match &self.double {
+            None => self.caller.call(batch, terms, versions).await,
+            Some(double) => double.call(batch),
+        }
+    }
+
+    /// Begins a sequence. Nothing is sent until its first step.
+    #[must_use]
+    pub fn sequence(&self) -> Sequence<M>
+    where
+        M::Kind: TakesSequences,
+    {
+        let double = self.double.as_ref().map(Double::with_fresh_state);
+        Sequence::new(Self {
+            double,
+            ..self.clone()
+        })
     }
 
     /// A handle to the same model, all of whose calls have these options. Those of this handle

@@ -18,8 +18,8 @@ use crate::kind::Plain;
 /// Derive it from a `config.pbtxt`, or generate it with `sonic-codegen bindings`. A sequence or
 /// decoupled model gets only [`AnyModel`] from them, so that it cannot be called as a plain one.
 #[diagnostic::on_unimplemented(
-    note = "add `#[derive(SonicModel)]` and `#[sonic(config = \"path/to/config.pbtxt\")]` to `{Self}`",
-    note = "if it has them, it is a sequence or decoupled model: call it with `sequence` or `infer_stream`"
+    note = "a sequence or decoupled model is called with `sequence` or `infer_stream`, and cannot be a `Producer`",
+    note = "for any other, add `#[derive(SonicModel)]` and `#[sonic(config = \"path/to/config.pbtxt\")]` to `{Self}`"
 )]
 pub trait SonicModel: 'static {
     /// A batch of entries to send.
