@@ -1,7 +1,8 @@
 //! Checks that a library will find its weights.
 //!
 //! It reads them from text files at its first call, by a path that was fixed when it was compiled.
-//! It ends the process if one is missing, and writes past its arrays if one is too long.
+//! It ends the process if one is missing, and writes past its arrays if one is too long. Text that
+//! is no number ends the process too, or quietly becomes a wrong weight.
 
 use std::fs;
 use std::path::{self, Path};
@@ -32,10 +33,9 @@ pub(super) fn check(project: &Project, image: &[u8]) -> Result<(), Error> {
         );
         let text = read_text(&file)?;
         let line = text.lines().next().unwrap_or_default();
-        let found = match load.function {
-            "load_weights_from_txt" => line.split_terminator(',').count(),
-            _ => line.matches('{').count(),
-        };
+        let found = count(load.function, line).map_err(|weight| {
+            Error::at(&file, format_args!("{:?} is not a weight", weight.trim()))
+        })?;
         let expected = load.template.last().unwrap_or(&"");
         if source::size(expected) != Some(found) {
             let reason = format!("it has {found} weights, but the network reads {expected}");
@@ -66,6 +66,23 @@ pub(super) fn check(project: &Project, image: &[u8]) -> Result<(), Error> {
          Compile it again where it is"
     );
     Err(Error::at(&project.folder, reason))
+}
+
+/// How many weights `function` reads from `line`, or else the first that it cannot read.
+fn count<'a>(function: &str, line: &'a str) -> Result<usize, &'a str> {
+    // A sparse weight is `{row, column, value}`, and a power of two is `{sign, exponent}`.
+    let (weights, fields): (Vec<_>, _) = match function {
+        "load_compressed_weights_from_txt" => (line.split('{').skip(1).collect(), 3),
+        "load_exponent_weights_from_txt" => (line.split('{').skip(1).collect(), 2),
+        _ => (line.split_terminator(',').collect(), 1),
+    };
+    for weight in &weights {
+        let mut numbers = weight.trim_end_matches([' ', ',', '}']).split(',');
+        if numbers.clone().count() != fields || numbers.any(|n| n.trim().parse::<f64>().is_err()) {
+            return Err(weight);
+        }
+    }
+    Ok(weights.len())
 }
 
 /// The path of the weights, if the library has it as one C string.
@@ -100,6 +117,21 @@ fn has_in_pieces(image: &[u8], path: &Path) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_form_of_weight_must_have_all_its_numbers() {
+        for (form, line, expected) in [
+            ("", "0.5, -1e-3, 2", Ok(3)),
+            ("", "0.5,, 2", Err("")),
+            ("compressed_", "{ 0, 1, 0.5 }, { 2, 1, -1 }", Ok(2)),
+            ("compressed_", "{ 0, 1, 0.5 }, { 2, 1", Err(" 2, 1")),
+            ("exponent_", "{1, -3}, {0, 2}", Ok(2)),
+            ("exponent_", "{1, -3}, {0, x}", Err("0, x}")),
+        ] {
+            let function = format!("load_{form}weights_from_txt");
+            assert_eq!(count(&function, line), expected, "{line}");
+        }
+    }
 
     #[test]
     fn a_path_in_pieces_is_found_and_its_tail_is_not() {

@@ -348,6 +348,7 @@ fn refuses_damage(project: &Path) {
             replaced(&weights, ",", ", 1,"),
             "but the network reads",
         ),
+        (&weights, replaced(&weights, ", ", ", x"), "is not a weight"),
         (
             &settings,
             replaced(&settings, "  - 8", "  - 4"),
