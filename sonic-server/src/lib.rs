@@ -25,6 +25,7 @@ mod error;
 #[cfg(feature = "hls4ml")]
 mod hls4ml;
 mod infer;
+mod limit;
 mod listener;
 mod model;
 mod onnx;
@@ -58,7 +59,6 @@ use crate::service::Service;
 pub struct LocalServer {
     folder: PathBuf,
     address: SocketAddr,
-    max_entry_bytes: usize,
     threads: NonZeroUsize,
     /// Those of the job that this is the fallback of.
     cores: Cores,
@@ -76,7 +76,6 @@ impl LocalServer {
         Self {
             folder: repository.into(),
             address: (Ipv4Addr::LOCALHOST, 0).into(),
-            max_entry_bytes: 1 << 20,
             threads: thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             cores: Cores::all(),
             emulation: None,
@@ -97,16 +96,6 @@ impl LocalServer {
     #[must_use]
     pub fn host(mut self, host: IpAddr) -> Self {
         self.address.set_ip(host);
-        self
-    }
-
-    /// Refuses an entry whose inputs of variable shape have more than this, instead of 1 MiB.
-    ///
-    /// A network's memory can grow with the square of such a shape, and running out of it aborts
-    /// the process.
-    #[must_use]
-    pub fn max_entry_bytes(mut self, bytes: usize) -> Self {
-        self.max_entry_bytes = bytes;
         self
     }
 
@@ -178,7 +167,6 @@ impl LocalServer {
             Arc::clone(&self.repository),
             self.threads,
             self.cores.clone(),
-            self.max_entry_bytes,
         );
         let started = Listener::start(self.address, service, &self.cores).map_err(|error| {
             Error::new(format!(

@@ -42,10 +42,6 @@ struct Arguments {
     #[arg(long, value_name = "IP")]
     host: Option<IpAddr>,
 
-    /// Refuse an entry with more than this in inputs of variable shape [default: 1048576]
-    #[arg(long, value_name = "N")]
-    max_entry_bytes: Option<usize>,
-
     /// How many threads compute [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
@@ -133,9 +129,6 @@ fn start(arguments: &Arguments) -> Result<LocalServer, BoxError> {
     let mut server = LocalServer::new(&arguments.models).port(arguments.port.unwrap_or(0));
     if let Some(host) = arguments.host {
         server = server.host(host);
-    }
-    if let Some(bytes) = arguments.max_entry_bytes {
-        server = server.max_entry_bytes(bytes);
     }
     if let Some(threads) = arguments.threads {
         server = server.threads(threads);

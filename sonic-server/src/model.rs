@@ -14,6 +14,7 @@ use crate::config;
 use crate::engine::Engine;
 #[cfg(feature = "hls4ml")]
 use crate::hls4ml::Simulation;
+use crate::limit::MaxLength;
 use crate::onnx::{Network, Onnx};
 use crate::repository::subfolders;
 use crate::statistics::Statistics;
@@ -34,6 +35,7 @@ pub(crate) struct Version {
     pub config: ModelConfig,
     pub inputs: Vec<Tensor>,
     pub outputs: Vec<Tensor>,
+    pub max_length: MaxLength,
     pub engine: Box<dyn Engine>,
     pub statistics: Statistics,
 }
@@ -49,6 +51,7 @@ impl Model {
         let at_config = |reason: String| Error::at(&path, reason);
         let config = config::read(&path)?;
         check_servable(&config).map_err(|reason| Error::at(&path, reason))?;
+        let max_length = MaxLength::of(&config).map_err(at_config)?;
         if emulation.is_some() {
             Emulation::check_parameters(&config).map_err(at_config)?;
         }
@@ -79,7 +82,7 @@ impl Model {
             };
             versions.insert(
                 number,
-                Arc::new(Version::new(number, &config, tensors, engine)),
+                Arc::new(Version::new(number, &config, tensors, max_length, engine)),
             );
         }
         Ok(Self { versions })
@@ -134,7 +137,13 @@ fn select_versions(config: &ModelConfig, mut present: Vec<i64>) -> Result<Vec<i6
 }
 
 impl Version {
-    fn new(number: i64, written: &ModelConfig, tensors: Tensors, engine: Box<dyn Engine>) -> Self {
+    fn new(
+        number: i64,
+        written: &ModelConfig,
+        tensors: Tensors,
+        max_length: MaxLength,
+        engine: Box<dyn Engine>,
+    ) -> Self {
         let Tensors { inputs, outputs } = tensors;
         let mut config = written.clone();
         for (announced, tensor) in config.input.iter_mut().zip(&inputs) {
@@ -157,6 +166,7 @@ impl Version {
             config,
             inputs,
             outputs,
+            max_length,
             engine,
             statistics: Statistics::default(),
         }

@@ -22,11 +22,7 @@ pub(crate) struct Checked {
     pub outputs: Vec<usize>,
 }
 
-pub(crate) fn check(
-    version: &Version,
-    request: ModelInferRequest,
-    max_entry_bytes: usize,
-) -> Result<Checked, Status> {
+pub(crate) fn check(version: &Version, request: ModelInferRequest) -> Result<Checked, Status> {
     let model = &version.config.name;
     let positions = input_positions(version, &request.inputs).map_err(Status::invalid_argument)?;
     let batch = batch_size(version, &request.inputs).map_err(Status::invalid_argument)?;
@@ -39,52 +35,19 @@ pub(crate) fn check(
         let tensor = &version.inputs[position];
         let (shape, data) = check_input(model, tensor, sent, is_raw, raw.next())
             .map_err(Status::invalid_argument)?;
+        (version.max_length.check(model, tensor, &sent.shape)).map_err(Status::invalid_argument)?;
         inputs.push(Input {
             position,
             shape,
             data,
         });
     }
-    check_entry_size(version, &request.inputs, &inputs, max_entry_bytes)
-        .map_err(Status::invalid_argument)?;
     Ok(Checked {
         id: request.id,
         batch,
         inputs,
         outputs: output_positions(version, &request.outputs)?,
     })
-}
-
-/// A network's memory can grow with the square of a variable dimension, and the process aborts if
-/// it runs out. A fixed shape is the choice of the config's author, and is not counted.
-fn check_entry_size(
-    version: &Version,
-    sent: &[InferInputTensor],
-    inputs: &[Input],
-    most: usize,
-) -> Result<(), String> {
-    let entry_bytes = |(sent, input): (&InferInputTensor, &Input)| {
-        // Many configs have a first dimension of -1 in place of `max_batch_size`.
-        let (entries, dims) = match (&*version.inputs[input.position].shape, &*sent.shape) {
-            ([-1, dims @ ..], &[entries, ..]) if version.is_batching() || !dims.is_empty() => {
-                (entries, dims)
-            }
-            (dims, _) => (1, dims),
-        };
-        let entries = usize::try_from(entries)
-            .ok()
-            .filter(|_| dims.contains(&-1))?;
-        input.data.len().checked_div(entries)
-    };
-    let bytes: usize = sent.iter().zip(inputs).filter_map(entry_bytes).sum();
-    if bytes <= most {
-        return Ok(());
-    }
-    Err(format!(
-        "one entry for model '{}' has {bytes} bytes in inputs of variable shape, and this server \
-         takes {most} (sonic-server's --max-entry-bytes)",
-        version.config.name
-    ))
 }
 
 fn input_positions(version: &Version, sent: &[InferInputTensor]) -> Result<Vec<usize>, String> {

@@ -36,23 +36,16 @@ pub(crate) struct Service {
     cores: Cores,
     /// One for each thread. A request that is abandoned while it waits here never runs.
     turns: Arc<Semaphore>,
-    max_entry_bytes: usize,
 }
 
 impl Service {
-    pub(crate) fn new(
-        repository: Arc<Repository>,
-        threads: NonZeroUsize,
-        cores: Cores,
-        max_entry_bytes: usize,
-    ) -> Self {
+    pub(crate) fn new(repository: Arc<Repository>, threads: NonZeroUsize, cores: Cores) -> Self {
         let pool = || Arc::new(ThreadPool::with_num_threads(threads.get()));
         Self {
             repository,
             pool: (!cores.is_limited()).then(pool),
             cores,
             turns: Arc::new(Semaphore::new(threads.get())),
-            max_entry_bytes,
         }
     }
 }
@@ -152,7 +145,7 @@ impl GrpcInferenceService for Service {
         let version = self
             .repository
             .version(&request.model_name, &request.model_version)?;
-        let request = request::check(&version, request, self.max_entry_bytes)?;
+        let request = request::check(&version, request)?;
 
         let turn = Arc::clone(&self.turns).acquire_owned().await;
         let turn = turn.expect("the semaphore is never closed");
