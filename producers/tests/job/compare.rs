@@ -208,6 +208,28 @@ fn a_comparison_that_was_not_made_does_not_pass() {
 }
 
 #[test]
+fn inputs_that_overflow_only_on_the_second_side_are_reported() {
+    let folder = Folder::new();
+    let mut row = vec![0.5; 47];
+    row[..3].fill(40.0);
+    folder.write("in", lines([json!({"input": row})]));
+    let (_server, address) = emulator();
+    let run = folder.run(&format!("facile in --compare {address}"));
+    let line = format!("`input` of `facile_all_v2`, as converted for {address}: 3 overflowed");
+    run.says(&["overflows  none", &line]).ok();
+}
+
+#[test]
+fn the_second_version_overrides_the_models_own_table() {
+    let folder = Folder::new();
+    folder.write("in", lines([channel_event(1)]));
+    let flags = "--set model.facile_all_v2.model_version=1 --set retry_window=0s";
+    folder
+        .run(&format!("facile in {flags} --compare-version 77"))
+        .fails(&["77"]);
+}
+
+#[test]
 fn a_picture_replaces_a_file_only_when_told_to() {
     let folder = Folder::new();
     folder

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use super::reservoir::Reservoir;
-use super::values::{Brief, values};
-use crate::convert::FixedLayout;
+use super::values::{Brief, values, wide_gaps};
+use crate::convert::{Conversion, Converter, FixedLayout, Registry};
 use crate::job::read::{Input, Place};
 use crate::model::Column;
 
@@ -35,8 +36,27 @@ pub(super) struct Difference {
 }
 
 pub(super) struct Limits {
-    pub(super) converter: String,
+    pub(super) converter: Arc<dyn Converter>,
     pub(super) range: RangeInclusive<f64>,
+}
+
+impl Limits {
+    fn of(converter: &str) -> Option<Self> {
+        let range = FixedLayout::of(converter)?.range();
+        match Registry::default().find(converter) {
+            Ok(Conversion::Converted(converter)) => Some(Self { converter, range }),
+            _ => None,
+        }
+    }
+
+    /// A value that is less than a step outside the range may be rounded into it.
+    #[expect(clippy::cast_possible_truncation, reason = "converters take `f32`")]
+    fn holds(&self, value: f64) -> bool {
+        self.range.contains(&value) || {
+            let wire = &mut [0; 4][..self.converter.wire_type().size().unwrap_or(1)];
+            self.converter.encode(&[value as f32], wire).total() == 0
+        }
+    }
 }
 
 /// The largest distance in one event.
@@ -56,12 +76,7 @@ impl Difference {
         converters: impl Iterator<Item = &'a str>,
         tolerance: Option<f64>,
     ) -> Self {
-        let limits = converters.filter_map(|converter| {
-            Some(Limits {
-                converter: converter.to_owned(),
-                range: FixedLayout::of(converter)?.range(),
-            })
-        });
+        let limits = converters.filter_map(Limits::of);
         Self {
             tensor,
             limits: limits.min_by(|a, b| a.range.end().total_cmp(b.range.end())),
@@ -82,8 +97,8 @@ impl Difference {
     pub(super) fn add(&mut self, ours: &Column, theirs: &Column, event: Option<Place>) {
         let mut worst: Option<Worst> = None;
         for entry in 0..ours.len().min(theirs.len()) {
-            let mut add = |pair| {
-                let distance = self.add_pair(pair);
+            let mut add = |pair, distance| {
+                self.add_pair(pair, distance);
                 if distance > worst.map_or(0.0, |worst| worst.distance) {
                     worst = Some(Worst {
                         distance,
@@ -96,12 +111,12 @@ impl Difference {
             let ((our_shape, our_bytes), (their_shape, their_bytes)) =
                 (ours.entry(entry), theirs.entry(entry));
             if our_shape == their_shape {
-                values(ours.spec, our_bytes)
-                    .zip(values(theirs.spec, their_bytes))
-                    .map(Some)
-                    .for_each(add);
+                let mut gaps = wide_gaps(ours.spec, our_bytes, their_bytes);
+                for pair in values(ours.spec, our_bytes).zip(values(theirs.spec, their_bytes)) {
+                    add(Some(pair), gaps.next().unwrap_or_else(|| distance(pair)));
+                }
             } else {
-                add(None);
+                add(None, f64::INFINITY);
             }
         }
         if let Some(worst) = worst {
@@ -119,8 +134,7 @@ impl Difference {
         }
     }
 
-    fn add_pair(&mut self, pair: Option<Pair>) -> f64 {
-        let distance = pair.map_or(f64::INFINITY, distance);
+    pub(super) fn add_pair(&mut self, pair: Option<Pair>, distance: f64) {
         let is_far = self.tolerance.is_some_and(|tolerance| distance > tolerance);
         self.past_tolerance += u64::from(is_far);
         self.distances.offer(distance);
@@ -128,9 +142,7 @@ impl Difference {
             pair.filter(|pair| pair.0.is_finite() && pair.1.is_finite())
         {
             let kind = match &self.limits {
-                Some(Limits { range, .. })
-                    if !range.contains(&ours) || !range.contains(&theirs) =>
-                {
+                Some(limits) if !limits.holds(ours) || !limits.holds(theirs) => {
                     &mut self.overflowed
                 }
                 _ if is_far => &mut self.far,
@@ -138,7 +150,6 @@ impl Difference {
             };
             kind.offer(pair);
         }
-        distance
     }
 
     pub(super) fn report(&self, inputs: &[Input]) -> String {
@@ -173,7 +184,11 @@ impl Difference {
         if let Some(Limits { converter, .. }) = &self.limits {
             row(
                 "overflows",
-                format_args!("{} are outside {converter}", self.overflowed.offered),
+                format_args!(
+                    "{} are outside {}",
+                    self.overflowed.offered,
+                    converter.name()
+                ),
             );
         }
         for (rank, worst) in self.worst.iter().enumerate() {
@@ -217,6 +232,27 @@ fn percentile(sorted: &[f64], share: usize) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_value_that_is_rounded_into_the_range_has_not_overflowed() {
+        for (converter, value, overflows) in [
+            ("ap_ufixed<8,0>", 0.999, 0),
+            ("ap_ufixed<8,0>", 1.0, 1),
+            ("ap_ufixed<8,0>", -0.001, 1),
+            ("ap_ufixed<8,0,AP_RND>", 0.999, 1),
+            ("ap_ufixed<8,0,AP_RND>", -0.001, 0),
+            ("ap_fixed<16,6>", 31.9995, 0),
+            ("ap_fixed<32,12>", 1e300, 1),
+            ("ap_int<4>", -8.5, 0),
+        ] {
+            let mut difference = Difference::new("x", [converter].into_iter(), None);
+            difference.add_pair(Some((value, 0.0)), value.abs());
+            assert_eq!(
+                difference.overflowed.offered, overflows,
+                "{value} in {converter}"
+            );
+        }
+    }
 
     #[test]
     fn a_value_that_is_not_finite_agrees_only_with_its_like() {

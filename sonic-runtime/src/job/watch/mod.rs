@@ -75,7 +75,8 @@ impl Watch {
 
         let mut panels = Vec::new();
         if let Some(second) = &self.second {
-            let servers = [own, &second.stats()].map(|stats| {
+            let theirs = second.stats();
+            let servers = [own, &theirs].map(|stats| {
                 let servers: Vec<_> = stats
                     .served_by
                     .keys()
@@ -108,6 +109,18 @@ impl Watch {
                         difference,
                     });
                 }
+            }
+            // The summary counts only those of the job's own side.
+            for ((model, tensor), losses) in &theirs.losses {
+                _ = writeln!(
+                    report,
+                    "\n`{}` of `{}`, as converted for {}: {} overflowed, {} not finite",
+                    tensor.escape_debug(),
+                    model.escape_debug(),
+                    servers[1],
+                    losses.overflowed,
+                    losses.not_finite
+                );
             }
         }
         Findings {

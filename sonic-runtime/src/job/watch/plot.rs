@@ -86,7 +86,7 @@ impl Panel<'_> {
             let shade = NEAR.mix(0.08).filled();
             chart
                 .draw_series([Rectangle::new([(low, low), (high, high)], shade)])?
-                .label(format!("the range of {}", limits.converter))
+                .label(format!("the range of {}", limits.converter.name()))
                 .legend(move |(x, y)| Rectangle::new([(x + 4, y - 6), (x + 16, y + 6)], shade));
         }
 
@@ -128,6 +128,12 @@ impl Panel<'_> {
                 .label(format!("wrapped or saturated: {}", overflowed.offered))
                 .legend(move |(x, y)| Cross::new((x + 10, y), 5, stroke));
         }
+        let unseen = self.difference.count() - overflowed.offered - far.offered - others.offered;
+        if unseen > 0 {
+            chart
+                .draw_series(None::<Circle<Pair, i32>>)?
+                .label(format!("not finite or misshapen, so not drawn: {unseen}"));
+        }
         (chart.configure_series_labels())
             .position(SeriesLabelPosition::UpperLeft)
             .label_font((FONT, 15))
@@ -164,8 +170,9 @@ mod tests {
             &[(f64::MIN, f64::MAX), (1e-320, 0.0)],
         ] {
             let mut difference = Difference::new("x", ["ap_fixed<8,-64>"].into_iter(), Some(0.0));
+            difference.add_pair(Some((1.0, f64::NAN)), f64::INFINITY);
             for &pair in pairs {
-                difference.far.offer(pair);
+                difference.add_pair(Some(pair), 1.0);
             }
             let panel = Panel {
                 title: "</text><script>&".to_owned(),
@@ -173,6 +180,7 @@ mod tests {
                 difference: &difference,
             };
             let svg = draw(&[panel]).unwrap();
+            assert!(svg.contains("so not drawn: 1"), "{svg}");
             assert!(
                 svg.contains("&lt;/text&gt;&lt;script&gt;&amp;") && svg.contains("&lt;b&gt;"),
                 "{svg}"

@@ -40,6 +40,24 @@ pub(super) fn values(spec: &TensorSpec, bytes: &[u8]) -> impl Iterator<Item = f6
     elements.map_while(move |element| Some(read?(element) / steps_in_one))
 }
 
+/// How far apart each pair of 64-bit integers is, which their `f64`s may not tell. Other datatypes
+/// give nothing.
+#[expect(clippy::cast_precision_loss, reason = "a gap that is not 0 stays so")]
+pub(super) fn wide_gaps(
+    spec: &TensorSpec,
+    ours: &[u8],
+    theirs: &[u8],
+) -> impl Iterator<Item = f64> {
+    let datatype = spec.datatype;
+    let pairs = ours.as_chunks().0.iter().zip(theirs.as_chunks().0);
+    let gaps = pairs.map_while(move |(&a, &b)| match datatype {
+        Datatype::Int64 => Some(i64::from_ne_bytes(a).abs_diff(i64::from_ne_bytes(b))),
+        Datatype::Uint64 => Some(u64::from_ne_bytes(a).abs_diff(u64::from_ne_bytes(b))),
+        _ => None,
+    });
+    gaps.map(|gap| gap as f64)
+}
+
 /// Shows the digits that an `f32` has, with an exponent if the number is very small or large.
 pub(super) struct Brief(pub(super) f64);
 
@@ -57,6 +75,18 @@ impl fmt::Display for Brief {
 mod tests {
     use super::*;
     use crate::model::FixedFormat;
+
+    #[test]
+    fn integers_that_round_to_one_float_still_differ() {
+        let gaps = |datatype, a: i64, b: i64| {
+            let spec = TensorSpec::new("x", datatype, &[1]);
+            wide_gaps(&spec, &a.to_ne_bytes(), &b.to_ne_bytes()).collect::<Vec<_>>()
+        };
+        assert_eq!(gaps(Datatype::Int64, 1 << 60, (1 << 60) + 1), [1.0]);
+        assert_eq!(gaps(Datatype::Int64, -1, 1), [2.0]);
+        assert_eq!(gaps(Datatype::Uint64, i64::MAX, i64::MIN), [1.0]);
+        assert!(gaps(Datatype::Fp64, 0, 1).is_empty());
+    }
 
     #[test]
     fn every_kind_of_element_is_read_as_its_number() {
