@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use askama::Template;
 use sonic_schema::{Model, Tensor};
 
-use super::fields;
 use super::pages::render;
 use super::plan::Plan;
+use super::{fields, quote};
 
 /// The names that a module or its stub has for other things, and that a class's name could be.
 const TAKEN: &[&str] = &[
@@ -131,21 +131,4 @@ fn is_name(text: &str) -> bool {
             .chars()
             .all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
         && KEYWORDS.split_whitespace().all(|keyword| keyword != text)
-}
-
-fn string(text: &str) -> String {
-    format!("\"{}\"", in_docstring(text))
-}
-
-/// Text for any string in double quotes, on one line.
-fn in_docstring(text: &str) -> String {
-    let mut escaped = String::new();
-    for letter in text.chars() {
-        match letter {
-            '"' | '\\' => escaped.extend(['\\', letter]),
-            ' '..='~' => escaped.push(letter),
-            _ => _ = write!(escaped, "\\U{:08x}", u32::from(letter)),
-        }
-    }
-    escaped
 }

@@ -25,6 +25,24 @@ pub(super) fn toml(text: &str) -> String {
     quoted + "\""
 }
 
+/// A Python string literal.
+pub(super) fn python(text: &str) -> String {
+    format!("\"{}\"", in_python(text))
+}
+
+/// Text for any Python string in double quotes, such as a docstring: one line of printable ASCII.
+pub(super) fn in_python(text: &str) -> String {
+    let mut escaped = String::new();
+    for c in text.chars() {
+        match c {
+            '"' | '\\' => escaped.extend(['\\', c]),
+            ' '..='~' => escaped.push(c),
+            _ => _ = write!(escaped, "\\U{:08x}", u32::from(c)),
+        }
+    }
+    escaped
+}
+
 /// One word of a POSIX shell, on one line.
 pub(super) fn shell(text: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-.,:/=".contains(c);

@@ -12,7 +12,7 @@ use super::Kind;
 use super::plan::Plan;
 use crate::cpp::{self, render, text};
 use crate::error::Result;
-use crate::scaffold::copies;
+use crate::scaffold::{copies, quote};
 
 /// The size of a variable dimension in the entries that the module makes up.
 const SAMPLE_SIZE: usize = 16;
@@ -148,17 +148,4 @@ fn sample_shape(input: &Tensor) -> String {
         0 => String::new(),
         count => format!(".shape({})", vec![size; count].join(", ")),
     }
-}
-
-/// A Python string literal in printable ASCII.
-fn python(text: &str) -> String {
-    let mut quoted = String::from('"');
-    for c in text.chars() {
-        match c {
-            '"' | '\\' => quoted.extend(['\\', c]),
-            ' '..='~' => quoted.push(c),
-            _ => _ = write!(quoted, "\\U{:08x}", u32::from(c)),
-        }
-    }
-    quoted + "\""
 }
