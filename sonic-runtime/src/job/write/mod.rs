@@ -1,5 +1,6 @@
 //! Writes results and rejects on a thread of their own, and keeps the state that `--resume` needs.
 
+mod checksum;
 mod destination;
 mod fields;
 mod files;

@@ -6,8 +6,10 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-use flate2::CrcWriter;
+use flate2::Crc;
 use serde::{Deserialize, Serialize};
+
+use super::checksum;
 
 /// Files are known by their contents until they add up to this. Reading more of them twice would
 /// delay the job, so the rest are known by their size and time, as `make` and `rsync` know them.
@@ -58,13 +60,12 @@ impl Stamp {
                 });
             };
             *budget = left;
-            let mut sum = CrcWriter::new(io::sink());
+            let mut crc = Crc::new();
             for part in parts {
                 file.seek(SeekFrom::Start(part.start))?;
-                let part = (&file).take(part.end - part.start);
-                io::copy(&mut io::BufReader::with_capacity(128 << 10, part), &mut sum)?;
+                checksum::add(&mut crc, (&file).take(part.end - part.start))?;
             }
-            let crc32 = sum.crc().sum();
+            let crc32 = crc.sum();
             Ok(Self::Contents { bytes, crc32 })
         };
         read().map_err(|error: io::Error| format!("cannot read {}: {error}", path.display()))

@@ -7,11 +7,11 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use flate2::{Crc, CrcWriter};
+use flate2::Crc;
 use serde::{Deserialize, Serialize};
 
 use super::fields::Fields;
-use super::{Identity, Tally};
+use super::{Identity, Tally, checksum};
 
 /// A field that the first release lacked has a default, and so needs no new version.
 const VERSION: u32 = 1;
@@ -60,11 +60,11 @@ impl Prefix {
     }
 
     pub(super) fn of_file(path: &Path) -> io::Result<Self> {
-        let mut sum = CrcWriter::new(io::sink());
-        let bytes = io::copy(&mut File::open(path)?, &mut sum)?;
+        let mut crc = Crc::new();
+        let bytes = checksum::add(&mut crc, File::open(path)?)?;
         Ok(Self {
             bytes,
-            crc32: sum.crc().sum(),
+            crc32: crc.sum(),
         })
     }
 }

@@ -4,8 +4,9 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use flate2::{Crc, CrcWriter};
+use flate2::Crc;
 
+use super::checksum;
 use super::state::Prefix;
 
 /// It is created when it is first written.
@@ -42,11 +43,9 @@ impl Target {
     /// Counts what the file already has, as far as `bytes` from its start.
     pub(super) fn count_up_to(&mut self, bytes: u64) -> Result<(), String> {
         if bytes > self.bytes {
-            let mut sum = CrcWriter::new(io::sink());
             self.bytes += (self.uncounted())
-                .and_then(|rest| io::copy(&mut rest.take(bytes - self.bytes), &mut sum))
+                .and_then(|rest| checksum::add(&mut self.crc, rest.take(bytes - self.bytes)))
                 .map_err(|error| format!("cannot read {}: {error}", self.path.display()))?;
-            self.crc.combine(sum.crc());
         }
         Ok(())
     }
