@@ -85,15 +85,7 @@ pub(crate) fn hash(preprocess: &Preprocess) -> TokenStream {
         );
         for (feature, row) in &input.rows {
             bytes.extend(preprocess.features[*feature].name.bytes());
-            let constants = [
-                row.replace_inf_value,
-                row.median,
-                row.norm_factor,
-                row.lower_bound,
-                row.upper_bound,
-                row.pad,
-            ];
-            bytes.extend(constants.map(f32::to_le_bytes).as_flattened());
+            bytes.extend(row.constants().map(f32::to_le_bytes).as_flattened());
         }
     }
     let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);

@@ -50,13 +50,5 @@ fn scores_base(output: &Tensor, scores: &Scores) -> String {
 
 /// The constants of a `core::detail::FeatureRow`, in the order of its fields.
 fn constants(row: &Normalisation) -> String {
-    let constants = [
-        row.replace_inf_value,
-        row.median,
-        row.norm_factor,
-        row.lower_bound,
-        row.upper_bound,
-        row.pad,
-    ];
-    constants.map(text::float).join(", ")
+    row.constants().map(text::float).join(", ")
 }

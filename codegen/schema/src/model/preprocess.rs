@@ -61,6 +61,21 @@ pub struct Normalisation {
     pub pad: f32,
 }
 
+impl Normalisation {
+    /// All of them, in the order of the fields. Stored hashes and the C++ library depend on it.
+    #[must_use]
+    pub fn constants(&self) -> [f32; 6] {
+        [
+            self.replace_inf_value,
+            self.median,
+            self.norm_factor,
+            self.lower_bound,
+            self.upper_bound,
+            self.pad,
+        ]
+    }
+}
+
 impl Preprocess {
     pub(super) fn read(
         path: &Path,
