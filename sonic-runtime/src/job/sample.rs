@@ -4,7 +4,6 @@
 //! the other parts, or readers that join them would lose or refuse some.
 
 use std::pin::pin;
-use std::sync::Arc;
 
 use futures_util::stream::{self, StreamExt};
 use serde::de::DeserializeOwned;
@@ -21,13 +20,9 @@ pub(super) async fn products<Event: DeserializeOwned + Send + 'static>(
     process: impl AsyncFn(Event) -> Answer,
     cores: &Cores,
 ) -> Vec<Datum> {
-    let wanted = Wanted {
-        event: Field::of::<Event>(),
-        keep: Vec::new(),
-        root: Err(String::new()),
-    };
+    let wanted = Wanted::unbound(Field::of::<Event>());
     let inputs = sample.map(|sample| Input::whole(Location::Sample(sample)));
-    let events = Sequence::new(inputs.into_iter().collect(), Arc::new(wanted));
+    let events = Sequence::new(inputs.into_iter().collect(), wanted);
     let chunks = stream::iter(read::decode_ahead(events, false, cores)).flatten();
     let (mut events, mut products) = (pin!(chunks.flat_map(stream::iter)), Vec::new());
     while let Some(Ok(decoded)) = events.next().await {

@@ -169,7 +169,7 @@ impl<E: DeserializeOwned> Shared<E> {
             Err(Problem::new(format!(
                 "the line is too long: an event may have {limit} MiB"
             )))
-        } else if event.is_bound() {
+        } else if self.wanted.is_bound {
             json::text(text).and_then(|text| json::parse_bound(text, event))
         } else {
             json::parse(text)

@@ -44,6 +44,8 @@ use crate::settings_file::JobSettings;
 /// What the job takes from its inputs.
 pub(super) struct Wanted {
     pub(super) event: Field,
+    /// Whether `--column` binds any of its fields, which takes a walk of its type to find out.
+    is_bound: bool,
     pub(super) keep: Vec<Keep>,
     /// What reads ROOT files, or else the command that would.
     pub(super) root: Result<Arc<dyn Root>, String>,
@@ -60,7 +62,22 @@ impl Wanted {
                 .map_err(|why| format!("cannot bind the column `{column}`: {why}"))?;
         }
         let keep = Keep::all(&settings.keep)?;
-        Ok(Arc::new(Self { event, keep, root }))
+        Ok(Arc::new(Self {
+            is_bound: event.is_bound(),
+            event,
+            keep,
+            root,
+        }))
+    }
+
+    /// Each field from the column of its own name, and nothing else.
+    pub(super) fn unbound(event: Field) -> Arc<Self> {
+        Arc::new(Self {
+            event,
+            is_bound: false,
+            keep: Vec::new(),
+            root: Err(String::new()),
+        })
     }
 }
 
