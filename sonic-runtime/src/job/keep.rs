@@ -1,6 +1,5 @@
 //! The input columns that `--keep` copies into each result.
 
-use std::borrow::Cow;
 #[cfg(feature = "parquet")]
 use std::sync::Arc;
 
@@ -54,16 +53,14 @@ impl Keep {
 }
 
 impl Kept {
-    /// Reads only as far as it has to, since the keys that identify an event tend to come first.
-    pub(super) fn from_json(keep: &[Keep], event: &[u8]) -> Result<Self, Problem> {
+    /// `seen` has the event's first members. Any others are read only as far as is needed.
+    pub(super) fn from_json<'a>(
+        keep: &[Keep],
+        event: &'a str,
+        mut seen: Vec<json::Member<'a>>,
+    ) -> Result<Self, Problem> {
         let mut values = Vec::with_capacity(keep.len());
-        if keep.is_empty() {
-            return Ok(Self::Values(values));
-        }
-        let (mut members, mut seen) = (
-            json::members(json::text(event)?),
-            Vec::<(Cow<'_, str>, &str)>::new(),
-        );
+        let mut members = json::members(event).skip(seen.len());
         for keep in keep {
             let text = loop {
                 if let Some((_, text)) = seen.iter().find(|(key, _)| *key == keep.column) {
@@ -73,7 +70,7 @@ impl Kept {
                 let member = members.next().ok_or_else(missing)??;
                 seen.push(member);
             };
-            values.push(json::parse(text.as_bytes())?);
+            values.push(json::parse(text)?);
         }
         Ok(Self::Values(values))
     }

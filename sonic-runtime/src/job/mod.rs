@@ -259,5 +259,5 @@ impl fmt::Debug for Job {
 ///
 /// If the text does not fit `T`. The error names the field.
 pub fn parse_event<T: DeserializeOwned>(text: &str) -> Result<T> {
-    json::parse(text.as_bytes()).map_err(Error::event)
+    json::parse(text).map_err(Error::event)
 }

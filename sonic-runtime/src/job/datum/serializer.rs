@@ -241,9 +241,7 @@ impl ser::SerializeMap for Members {
 
     fn end(self) -> Made {
         match self.given.as_slice() {
-            [(name, Datum::Text(text))] if name.starts_with(JSON_TEXT) => {
-                json::parse(text.as_bytes())
-            }
+            [(name, Datum::Text(text))] if name.starts_with(JSON_TEXT) => json::parse(text),
             _ => Ok(tagged(self.variant, Datum::Record(self.given))),
         }
     }

@@ -1,5 +1,7 @@
 //! Lists and objects.
 
+use std::borrow::Cow;
+
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use super::scanner::Scanner;
@@ -64,7 +66,7 @@ impl<'de> SeqAccess<'de> for List<'_, 'de> {
 
 pub(super) struct Object<'a, 'de> {
     scanner: &'a mut Scanner<'de>,
-    /// Where the last key starts. Only an error needs its text again.
+    /// Where the last key starts. Its text is seldom needed again.
     key: Option<usize>,
 }
 
@@ -89,16 +91,30 @@ impl<'de> MapAccess<'de> for Object<'_, 'de> {
     #[inline]
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Problem> {
         self.scanner.expect(b':', "`:`")?;
-        seed.deserialize(&mut *self.scanner)
-            .map_err(|problem| self.name_field(problem))
+        let start = self.scanner.offset;
+        let value = seed.deserialize(&mut *self.scanner);
+        if self.scanner.depth == 1 && self.scanner.members.is_some() && value.is_ok() {
+            self.note_member(start);
+        }
+        value.map_err(|problem| self.name_field(problem))
     }
 }
 
-impl Object<'_, '_> {
+impl<'de> Object<'_, 'de> {
+    fn last_key(&self) -> Cow<'de, str> {
+        let mut again = Scanner::new(&self.scanner.text[self.key.unwrap_or(0)..]);
+        again.string().unwrap_or_default()
+    }
+
+    /// Its value has just been read, from `start` on.
+    fn note_member(&mut self, start: usize) {
+        let value = self.scanner.text[start..self.scanner.offset].trim_ascii();
+        let member = (self.last_key(), value);
+        self.scanner.members.get_or_insert_default().push(member);
+    }
+
     #[cold]
     fn name_field(&self, problem: Problem) -> Problem {
-        let mut again = Scanner::new(&self.scanner.text[self.key.unwrap_or(0)..]);
-        let key = again.string().unwrap_or_default();
-        problem.in_field(&key)
+        problem.in_field(&self.last_key())
     }
 }

@@ -1,7 +1,5 @@
 //! Parses an event whose fields `--column` has bound to other keys.
 
-use std::borrow::Cow;
-
 use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::forward_to_deserialize_any;
 
@@ -9,11 +7,22 @@ use super::scanner::Scanner;
 use super::{elements, members};
 use crate::job::event::{Field, Key, Problem};
 
-pub(in crate::job) fn parse_bound<T: DeserializeOwned>(
-    text: &str,
+/// Also gives the event's members, if it is a sound object.
+pub(in crate::job) fn parse_bound<'a, T: DeserializeOwned>(
+    text: &'a str,
     event: &Field,
-) -> Result<T, Problem> {
-    Value::of(text, event, event.lists)?.deserialize(std::marker::PhantomData)
+) -> (Result<T, Problem>, Vec<super::Member<'a>>) {
+    let mut outermost = Vec::new();
+    let value = if event.lists > 0 || text == "null" {
+        Value::of(text, event, event.lists)
+    } else {
+        members(text).collect::<Result<_, _>>().and_then(|members| {
+            outermost = members;
+            Value::record(&outermost, event, "")
+        })
+    };
+    let event = value.and_then(|value| value.deserialize(std::marker::PhantomData));
+    (event, outermost)
 }
 
 /// The event's text, cut up and rearranged as far as the bindings need.
@@ -23,7 +32,7 @@ enum Value<'a> {
     Record(Vec<(&'static str, Self)>),
 }
 
-type Members<'a> = [(Cow<'a, str>, &'a str)];
+type Members<'a> = [super::Member<'a>];
 
 impl<'a> Value<'a> {
     fn of(text: &'a str, field: &Field, lists: usize) -> Result<Self, Problem> {

@@ -25,14 +25,24 @@ pub(super) fn text(bytes: &[u8]) -> Result<&str, Problem> {
         .map_err(|error| Problem::new("the text is not UTF-8".to_owned()).at(error.valid_up_to()))
 }
 
-pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {
-    let mut scanner = Scanner::new(text(bytes)?);
-    let value = T::deserialize(&mut scanner).and_then(|value| scanner.end().map(|()| value));
-    value.map_err(|problem| problem.at(scanner.offset))
+/// An object's key, and its value's text.
+pub(super) type Member<'a> = (Cow<'a, str>, &'a str);
+
+pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Problem> {
+    Scanner::new(text).whole()
+}
+
+/// Also gives the first members of the object that `text` is, as far as they were read.
+pub(super) fn parse_with_members<T: DeserializeOwned>(
+    text: &str,
+) -> (Result<T, Problem>, Vec<Member<'_>>) {
+    let mut scanner = Scanner::new(text);
+    scanner.members = Some(Vec::new());
+    (scanner.whole(), scanner.members.unwrap_or_default())
 }
 
 /// The members of the object that `text` is, each with its value's text.
-pub(super) fn members(text: &str) -> impl Iterator<Item = Result<(Cow<'_, str>, &str), Problem>> {
+pub(super) fn members(text: &str) -> impl Iterator<Item = Result<Member<'_>, Problem>> {
     let mut scanner = Scanner::new(text);
     let mut is_first = true;
     let mut next = move || {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::de::{Deserialize, IgnoredAny};
 
-use super::{Problem, shortened};
+use super::{Member, Problem, shortened};
 
 /// Deeper lists and objects would overflow the stack.
 const MAX_DEPTH: usize = 128;
@@ -12,7 +12,9 @@ const MAX_DEPTH: usize = 128;
 pub(super) struct Scanner<'a> {
     pub(super) text: &'a str,
     pub(super) offset: usize,
-    depth: usize,
+    pub(super) depth: usize,
+    /// Those of the outermost object that have been read, if they are wanted.
+    pub(super) members: Option<Vec<Member<'a>>>,
 }
 
 impl<'a> Scanner<'a> {
@@ -21,7 +23,14 @@ impl<'a> Scanner<'a> {
             text,
             offset: 0,
             depth: 0,
+            members: None,
         }
+    }
+
+    /// Reads the one value that the text is.
+    pub(super) fn whole<T: Deserialize<'a>>(&mut self) -> Result<T, Problem> {
+        let value = T::deserialize(&mut *self).and_then(|value| self.end().map(|()| value));
+        value.map_err(|problem| problem.at(self.offset))
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    super::parse(text.as_bytes()).map_err(|problem| problem.to_string())
+    super::parse(text).map_err(|problem| problem.to_string())
 }
 
 fn any_json() -> impl Strategy<Value = Value> {
@@ -113,6 +113,17 @@ fn deep_nesting_and_other_encodings_are_errors() {
             .unwrap_err()
             .contains("nested over 128 deep")
     );
-    let latin1 = super::parse::<String>(b"\"caf\xe9\"").unwrap_err();
+    let latin1 = super::text(b"\"caf\xe9\"").unwrap_err();
     assert_eq!(latin1.to_string(), "the text is not UTF-8");
+}
+
+#[test]
+fn the_outermost_members_are_noted_as_far_as_they_are_sound() {
+    let text = r#"{"a": {"b": [1]} , "\u0063" : 2.0 , "d": tru, "e": 3}"#;
+    let (event, members) = super::parse_with_members::<Value>(text);
+    assert!(event.is_err());
+    assert_eq!(
+        members,
+        [("a".into(), r#"{"b": [1]}"#), ("c".into(), "2.0")]
+    );
 }

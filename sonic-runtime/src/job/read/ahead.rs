@@ -163,20 +163,18 @@ impl<E: DeserializeOwned> Shared<E> {
     }
 
     fn parse(&self, text: &[u8], span: &Span, taken: &Taken) -> Decoded<E> {
-        let (text, Wanted { event, keep, .. }) = (&text[span.range.clone()], &*self.wanted);
-        let event = if span.too_long {
+        let text = &text[span.range.clone()];
+        let checked = if span.too_long {
             let limit = MAX_EVENT_BYTES >> 20;
             Err(Problem::new(format!(
                 "the line is too long: an event may have {limit} MiB"
             )))
-        } else if self.wanted.is_bound {
-            json::text(text).and_then(|text| json::parse_bound(text, event))
         } else {
-            json::parse(text)
+            json::text(text)
         };
-        let (event, kept) = match Kept::from_json(keep, text) {
-            Ok(kept) => (event, kept),
-            Err(problem) => (event.and(Err(problem)), Kept::Values(Vec::new())),
+        let (event, kept) = match checked {
+            Ok(text) => self.event_and_kept(text),
+            Err(problem) => (Err(problem), Kept::Values(Vec::new())),
         };
         let mut spot = span.spot;
         // In an event that spans lines, a mistake has a line of its own.
@@ -187,6 +185,26 @@ impl<E: DeserializeOwned> Shared<E> {
         decoded.origin.mark.piped_crc32 = span.piped_crc32;
         decoded.origin.original = self.keep_originals.then(|| Original::Text(text.into()));
         decoded
+    }
+
+    fn event_and_kept(&self, text: &str) -> (Result<E, Problem>, Kept) {
+        let Wanted {
+            event,
+            is_bound,
+            keep,
+            ..
+        } = &*self.wanted;
+        let (event, members) = if *is_bound {
+            json::parse_bound(text, event)
+        } else if keep.is_empty() {
+            (json::parse(text), Vec::new())
+        } else {
+            json::parse_with_members(text)
+        };
+        match Kept::from_json(keep, text, members) {
+            Ok(kept) => (event, kept),
+            Err(problem) => (event.and(Err(problem)), Kept::Values(Vec::new())),
+        }
     }
 
     #[cfg(feature = "parquet")]

@@ -75,7 +75,10 @@ impl<R: BufRead> Head<'_, R> {
             if self.head[start..].iter().any(|byte| matches!(byte, 1..=8)) {
                 return Err(unreadable("not text"));
             }
-            let is_value = !needs_bracket && json::parse::<IgnoredAny>(&self.head[start..]).is_ok();
+            let is_value = !needs_bracket
+                && json::text(&self.head[start..])
+                    .and_then(json::parse::<IgnoredAny>)
+                    .is_ok();
             if is_value || matches!(self.token()?, Some(b'{' | b'[')) {
                 return Ok(());
             }
