@@ -176,10 +176,7 @@ impl Flags {
             Some(path) => settings.with_file(path)?,
             None => own_settings(job, settings, true)?,
         };
-        let models_in_file = settings.job.models.clone();
-        for assignment in &self.set {
-            settings = settings.set(assignment)?;
-        }
+        settings = assign(settings, "--set", &self.set, self.models.clone())?;
         settings.set_flag("--server", "servers", &self.server)?;
         settings.set_flag(
             "--model-version",
@@ -189,13 +186,8 @@ impl Flags {
         settings.set_flag("--on-error", "on_error", self.on_error.as_slice())?;
         settings.set_flag("--keep", "keep", &self.keep)?;
         settings.job.columns.extend(self.column.iter().cloned());
-        // Every scaffold's file names a repository, so only a flag counts as asking for it.
-        if self.models.is_some() || settings.job.models != models_in_file {
-            settings.draft.client.ask_for_fallback();
-        }
         settings.job.tree.clone_from(&self.tree);
         settings.job.rejects = self.rejects.clone().or(settings.job.rejects);
-        settings.job.models = self.models.clone().or(settings.job.models);
         if settings.job.models.is_none() && self.config.is_some() {
             settings.job.models = own_settings(job, SettingsFile::default(), false)?
                 .job
@@ -221,6 +213,26 @@ impl Flags {
             .into_iter()
             .flatten()
     }
+}
+
+/// Lays `assignments`, which messages call `by`, and then the repository `models` over `settings`.
+pub(super) fn assign(
+    mut settings: SettingsFile,
+    by: &str,
+    assignments: &[String],
+    models: Option<PathBuf>,
+) -> Result<SettingsFile> {
+    let models_before = settings.job.models.clone();
+    for assignment in assignments {
+        settings = settings.set_by(by, assignment)?;
+    }
+    // Naming a repository asks for it to stand in for the servers. Every scaffold's file names
+    // one, so a file does not count.
+    if models.is_some() || settings.job.models != models_before {
+        settings.draft.client.ask_for_fallback();
+    }
+    settings.job.models = models.or(settings.job.models);
+    Ok(settings)
 }
 
 /// Lays the program's own settings file over `settings`, or else its built-in copy of that.

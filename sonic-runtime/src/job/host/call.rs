@@ -15,7 +15,7 @@ use crate::client::with_sources;
 use crate::job::columnar::{Columns, PendingRows};
 use crate::job::datum::Datum;
 use crate::job::event::Problem;
-use crate::job::flags::Flags;
+use crate::job::flags::{Flags, assign};
 use crate::job::pipeline::Pipeline;
 use crate::job::read::{self, Sequence, Wanted, hosted};
 use crate::job::workers::{self, Workers};
@@ -78,15 +78,7 @@ impl Hosted {
         let job = self.job(Vec::new());
         let mut flags = Flags::of(&job).map_err(other)?;
         flags.config = config;
-        let mut settings = flags.settings(&job)?;
-        let default_models = settings.job.models.clone();
-        for assignment in assignments {
-            settings = settings.set_by("the argument", assignment)?;
-        }
-        // As with `--models`, naming a repository asks for it to stand in for the servers.
-        if settings.job.models != default_models {
-            settings.draft.client.ask_for_fallback();
-        }
+        let settings = assign(flags.settings(&job)?, "the argument", assignments, None)?;
         let wanted = Wanted::new(self.producer.event(), &settings.job, Err(String::new()))
             .map_err(Failure::Settings)?;
         let prepared = Prepared {
