@@ -5,6 +5,19 @@ use crate::support::{
     Folder, PRODUCERS, Run, assert_near, candidate, lines, model, parse, wait_until,
 };
 
+fn real_model_on_triton(folder: &Folder) -> Option<Triton> {
+    Triton::builder()
+        .onnx(folder.path("cms/models/deepmet"))
+        .start()
+}
+
+/// `None` if the test has to skip.
+fn cms_and_triton() -> Option<(Folder, Triton)> {
+    let folder = Folder::with_cms()?;
+    let triton = real_model_on_triton(&folder)?;
+    Some((folder, triton))
+}
+
 fn assert_expected(folder: &Folder, found: &[Value], column: &str) {
     let expected = parse(&folder.read("cms/events/deepmet.expected.jsonl"));
     assert_eq!(found.len() % expected.len(), 0);
@@ -66,13 +79,7 @@ fn the_real_model_gives_tensorflows_values_on_the_fallback() {
 
 #[test]
 fn the_real_model_gives_tensorflows_values_on_triton() {
-    let Some(folder) = Folder::with_cms() else {
-        return;
-    };
-    let Some(triton) = Triton::builder()
-        .onnx(folder.path("cms/models/deepmet"))
-        .start()
-    else {
+    let Some((folder, triton)) = cms_and_triton() else {
         return;
     };
     assert_all_versions(&folder, &format!("--server {}", triton.address()));
@@ -127,13 +134,7 @@ fn assert_pfnano(folder: &Folder, source: &str) {
 
 #[test]
 fn pfnanos_columns_give_onnx_runtimes_values_on_the_fallback_and_on_triton() {
-    let Some(folder) = Folder::with_cms() else {
-        return;
-    };
-    let Some(triton) = Triton::builder()
-        .onnx(folder.path("cms/models/deepmet"))
-        .start()
-    else {
+    let Some((folder, triton)) = cms_and_triton() else {
         return;
     };
     assert_pfnano(&folder, "--models cms/models");
@@ -142,13 +143,7 @@ fn pfnanos_columns_give_onnx_runtimes_values_on_the_fallback_and_on_triton() {
 
 #[test]
 fn the_benchmarks_peer_computes_the_same_values() {
-    let Some(folder) = Folder::with_cms() else {
-        return;
-    };
-    let Some(triton) = Triton::builder()
-        .onnx(folder.path("cms/models/deepmet"))
-        .start()
-    else {
+    let Some((folder, triton)) = cms_and_triton() else {
         return;
     };
     folder.script(&format!(
@@ -265,17 +260,10 @@ fn a_server_with_other_shapes_is_refused() {
 
 #[test]
 fn a_job_outlives_one_of_two_tritons() {
-    let Some(folder) = Folder::with_cms() else {
+    let Some((folder, mut first)) = cms_and_triton() else {
         return;
     };
-    let start = || {
-        Triton::builder()
-            .onnx(folder.path("cms/models/deepmet"))
-            .start()
-    };
-    let (Some(mut first), Some(second)) = (start(), start()) else {
-        return;
-    };
+    let second = real_model_on_triton(&folder).unwrap();
     let (a, b) = (first.address().to_string(), second.address().to_string());
     let events = "cms/events/deepmet.jsonl ".repeat(15);
     let args = format!("deepmet {events} --server {a} --server {b} --out out");
