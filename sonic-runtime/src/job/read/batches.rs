@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
 use arrow_schema::{ArrowError, DataType, Schema};
 use flate2::Crc;
 
@@ -104,9 +104,19 @@ impl Batches {
             .selection
             .kept
             .iter()
-            .map(|position| Arc::clone(batch.column(place(position))));
-        Table::new(&self.selection, needed, kept.collect())
+            .map(|position| copy(batch.column(place(position))));
+        let kept = kept
+            .collect::<Result<_, _>>()
+            .map_err(|error| error.to_string())?;
+        Table::new(&self.selection, needed, kept)
     }
+}
+
+/// A batch's columns are freed together. A kept one outlasts the events, until their results are
+/// written, and would hold the others that long.
+fn copy(column: &ArrayRef) -> Result<ArrayRef, ArrowError> {
+    let rows = UInt64Array::from_iter_values(0..column.len() as u64);
+    arrow_select::take::take(column, &rows, None)
 }
 
 fn used_bytes(batch: &RecordBatch) -> usize {
@@ -147,5 +157,37 @@ impl Source for Batches {
 
     fn position(&self) -> u64 {
         self.position
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::Int32Array;
+    use arrow_buffer::{Buffer, ScalarBuffer};
+
+    use super::*;
+    use crate::job::event::Field;
+    use crate::settings_file::JobSettings;
+
+    #[test]
+    fn a_kept_column_does_not_hold_its_batch() {
+        let memory = Buffer::from_vec(vec![7_i32, 8]);
+        let column = Int32Array::new(ScalarBuffer::new(memory.clone(), 0, 2), None);
+        let batch = RecordBatch::try_from_iter([("run", Arc::new(column) as ArrayRef)]).unwrap();
+        let mut settings = JobSettings::default();
+        settings.keep.push("run".to_owned());
+        let event = Field::of::<serde_json::Value>();
+        let wanted = Wanted::new(event, &settings, Err(String::new())).unwrap();
+        let batches = Batches::new("test", &batch.schema(), &wanted, |_| {
+            Ok(Box::new(|_| Ok(None)))
+        });
+
+        let kept = batches.unwrap().table(&batch).unwrap().kept;
+        drop(batch);
+        assert_eq!(memory.strong_count(), 1);
+        assert_eq!(
+            serde_json::to_string(&kept.value(0, 1).unwrap()).unwrap(),
+            "8"
+        );
     }
 }
