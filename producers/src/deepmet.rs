@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use sonic_runtime::{Error, Producer, Result, SonicModel};
 
+use crate::azimuth::sines_and_cosines;
+
 /// A few made-up events.
 pub const SAMPLE: &str = include_str!("../samples/deepmet.jsonl");
 
@@ -140,12 +142,14 @@ impl Rows<'_> {
     pub(crate) fn fill(
         self,
         event: Option<u64>,
-        candidates: impl ExactSizeIterator<Item = Candidate>,
+        candidates: impl ExactSizeIterator<Item = Candidate> + Clone,
         ignore_leptons: bool,
         field: impl Fn(usize, &str) -> String,
     ) -> Result<[f32; 2]> {
         let [charges, pdg_ids, from_pvs] = self.categories;
         let (count, mut row, mut leptons) = (candidates.len(), 0, [0.0; 2]);
+        let azimuths: Vec<_> = candidates.clone().map(|pf| pf.phi).collect();
+        let directions = sines_and_cosines(&azimuths);
         for (index, pf) in candidates.enumerate() {
             if row == ROWS {
                 let event = event
@@ -157,15 +161,18 @@ impl Rows<'_> {
                 );
                 break;
             }
-            let (sin, cos) = pf.phi.sin_cos();
+            let (sin, cos) = directions[index];
             let (px, py) = (pf.pt * cos, pf.pt * sin);
             if ignore_leptons && matches!(pf.pdg_id.unsigned_abs(), 11 | 13) {
                 leptons = [leptons[0] + px, leptons[1] + py];
                 continue;
             }
-            let [pt, px, py] = [pf.pt, px, py].map(|momentum| momentum / NORM);
-            self.values[row] =
-                [pf.dxy, pf.dz, pf.eta, pf.mass, pt, pf.puppi_weight, px, py].map(plausible);
+            let (pt, px, py) = (pf.pt / NORM, px / NORM, py / NORM);
+            self.values[row] = [pf.dxy, pf.dz, pf.eta, pf.mass, pt, pf.puppi_weight, px, py];
+            // `array::map` is not inlined here, and its call would take a quarter of the loop.
+            for value in &mut self.values[row] {
+                *value = plausible(*value);
+            }
             let unknown = |name, value, known: &[i32]| {
                 let field = field(index, name);
                 Error::event(format!(

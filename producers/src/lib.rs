@@ -14,6 +14,7 @@
 //! # Ok::<(), sonic_runtime::Error>(())
 //! ```
 
+mod azimuth;
 pub mod deepmet;
 pub mod facile;
 pub mod jobs;

@@ -62,7 +62,7 @@ pub struct Event {
 }
 
 impl Event {
-    fn candidates(&self) -> Result<impl ExactSizeIterator<Item = Candidate>> {
+    fn candidates(&self) -> Result<impl ExactSizeIterator<Item = Candidate> + Clone> {
         let count = self.pt.len();
         let lengths = [
             ("eta", self.eta.len()),
