@@ -8,10 +8,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from . import tuning
 from .producer import Producer
 
 if TYPE_CHECKING:
-    from .root_files import Tree
+    from .trees import Tree
 
 
 class Host:
@@ -28,19 +29,32 @@ class Host:
         return int(file.fEND)
 
     def open_tree(self, file: str, name: str) -> "Tree":
-        from .root_files import Tree
+        from .trees import Tree
 
         return Tree(file, name)
 
+    def check_branches(self, results: Any) -> None:
+        from .friend_tree import check_branches
+
+        check_branches(results)
+
     def write_tree(self, file: Path, name: str, results: Any, kept: int) -> None:
-        from .root_files import write_tree
+        from .friend_tree import write_tree
 
         write_tree(file, name, results, kept)
+
+
+class _OwnProcess(Host):
+    """The host of the command itself, where those of Dask's tasks are guests in a worker."""
+
+    def open_tree(self, file: str, name: str) -> "Tree":
+        tuning.import_uproot()
+        return super().open_tree(file, name)
 
     def distribute(self, address: str, inputs: list[str], out: str, quiet: bool) -> None:
         from .cluster import distribute
 
-        distribute(self, address, inputs, out, quiet)
+        distribute(Host(self.producer, self.args), address, inputs, out, quiet)
 
 
 def main(package: str) -> NoReturn:
@@ -69,7 +83,7 @@ def _run(package: str, commands: Mapping[str | None, type[Producer]], args: list
     command = args[0] if args and args[0] in commands else None
     if command in commands:
         args = args[1:] if command else args
-        return int(commands[command]._native.main(Host(commands[command], args), args))
+        return int(commands[command]._native.main(_OwnProcess(commands[command], args), args))
 
     lines = [f"  {name:<16}{producer.__doc__}" for name, producer in commands.items()]
     usage = [f"Usage: python -m {package} COMMAND [--help]", "", "Commands:", *lines]

@@ -47,6 +47,13 @@ impl Host for PythonHost {
         })
     }
 
+    fn check_branches(&self, results: ArrowStream) -> Result<(), String> {
+        in_python(&self.0, |host| {
+            host.call_method1("check_branches", (Export::new(results),))
+                .map(drop)
+        })
+    }
+
     fn distribute(
         &self,
         address: &str,
@@ -61,7 +68,7 @@ impl Host for PythonHost {
     }
 }
 
-/// An instance of `Tree` in `root_files.py`.
+/// An instance of `Tree` in `trees.py`.
 struct PythonTree {
     tree: Py<PyAny>,
     names: Vec<String>,
@@ -81,5 +88,9 @@ impl Tree for PythonTree {
         in_python(&self.tree, |tree| {
             stream::import(&tree.call_method1("read", (columns, first_row))?)
         })
+    }
+
+    fn problem(&self) -> String {
+        in_python(&self.tree, |tree| tree.getattr("problem")?.extract()).unwrap_or_else(|why| why)
     }
 }

@@ -64,9 +64,11 @@ const SOURCES: &[(&str, &str)] = sources!(
     "cluster.py",
     "command.py",
     "errors.py",
+    "friend_tree.py",
     "producer.py",
-    "root_files.py",
-    "stubs.py"
+    "stubs.py",
+    "trees.py",
+    "tuning.py"
 );
 
 /// Fills `module` with a Python class for each producer.

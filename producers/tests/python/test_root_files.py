@@ -8,6 +8,8 @@ from pathlib import Path
 
 import awkward as ak
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import uproot
 from conftest import ROOT, channels, job, json_lines
@@ -106,6 +108,63 @@ def test_a_bad_file_is_told_without_a_traceback():
         assert cause in ran.stderr
         assert "Traceback" not in ran.stderr
         assert ran.stdout == ""
+
+
+@pytest.mark.parametrize("compression", [None, uproot.ZLIB(1), uproot.ZSTD(1)])
+def test_a_damaged_basket_is_told_by_its_branch_and_row(compression):
+    lists = ak.from_regular(channels(*range(3000)))
+    with uproot.recreate("a.root", compression=compression) as file:
+        file.mktree("Events", {"input": lists}).extend({"input": lists})
+    branch = uproot.open("a.root")["Events/input"]
+    with Path("a.root").open("r+b") as file:
+        # A basket ends with the places of its events.
+        file.seek(branch.member("fBasketSeek")[1] + branch.basket_compressed_bytes(1) - 200)
+        file.write(b"\x7f" * 200)
+    ran = job("facile", "a.root", "--shard", "1/2", status=1)
+    assert "error: a.root: cannot read `input` from row 3001: " in ran.stderr
+    assert "Traceback" not in ran.stderr
+    assert "panicked" not in ran.stderr
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [
+        ([{"pi+": 1, "pi-": 2}], "two branches would be named `odd_pi_`"),
+        ({"pi+": 1, "pi-": 2}, "two branches would be named `odd_pi_`"),
+        (b"bytes", "`odd` has the type "),
+        (["text"], "`odd` is text within a list"),
+    ],
+)
+def test_a_kept_column_that_no_branch_can_hold_is_refused_at_the_start(value, cause):
+    pq.write_table(pa.table({"input": list(channels(1)), "odd": [value]}), "a.parquet")
+    ran = job("facile", "a.parquet", "--keep", "odd", "--out", "b.root", status=1)
+    assert f"a.parquet: cannot keep its columns: {cause}" in ran.stderr
+
+
+def test_each_kind_of_column_becomes_branches_with_its_nulls_filled():
+    kept = {
+        "met": pa.array([{"px": 1.5, "ok": True}, None]),
+        "id": pa.array([2**64 - 1, None], pa.uint64()),
+        "tag": pa.array(["a", None], pa.string_view()),
+        "kind": pa.array(["b", None]).dictionary_encode(),
+        "hits": pa.array([[1, None], None]),
+    }
+    table = pa.table({"input": list(channels(1, 2)), **kept})
+    with pa.ipc.new_file("a.arrow", table.schema) as file:
+        file.write(table)
+    job("facile", "a.arrow", "--keep", ",".join(kept), "--out", "b.root")
+    expected = {"met_px": [1.5, np.nan], "met_ok": [True, False], "id": [2**64 - 1, 0]}
+    expected |= {"tag": ["a", ""], "kind": ["b", ""], "hits": [[1, 0], []]}
+    tree = uproot.open("b.root")["Events"]
+    np.testing.assert_equal({name: tree[name].array().to_list() for name in expected}, expected)
+
+
+def test_a_job_imports_no_pandas(monkeypatch):
+    write_channels("a.root", range(10))
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    imports = job("facile", "a.root", "--on-error", "skip", "--out", "b.root").stderr.split()
+    assert "uproot" in imports
+    assert "pandas" not in imports
 
 
 def test_the_commands_and_flags_are_listed():

@@ -12,6 +12,10 @@ pub(super) trait Root: Send + Sync {
     fn open(&self, name: &Path, size: u64, wanted: &Arc<Wanted>)
     -> Result<Box<dyn Source>, String>;
 
+    /// Fails if a friend tree cannot have these columns.
+    #[cfg(feature = "parquet")]
+    fn check(&self, columns: arrow_schema::Schema) -> Result<(), String>;
+
     /// Writes a friend tree. The first `kept` columns of `results` are the input's.
     #[cfg(feature = "parquet")]
     fn write(

@@ -12,7 +12,8 @@ use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow_array::RecordBatchReader;
+use arrow_array::{RecordBatchIterator, RecordBatchReader};
+use arrow_schema::Schema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -50,6 +51,9 @@ pub trait Host: Send + Sync + 'static {
         kept: usize,
     ) -> Result<(), String>;
 
+    /// Fails if a tree cannot have the columns of `results`, which has no rows.
+    fn check_branches(&self, results: ArrowStream) -> Result<(), String>;
+
     /// Has the scheduler at `address` call [`Hosted::run_file`] for each input.
     fn distribute(
         &self,
@@ -74,6 +78,9 @@ pub trait Tree: Send {
     ///
     /// If one of them cannot be read.
     fn read(&self, columns: &[String], first_row: u64) -> Result<ArrowStream, String>;
+
+    /// Why such a stream ended before the last row.
+    fn problem(&self) -> String;
 }
 
 struct HostsRoot {
@@ -97,6 +104,12 @@ impl Root for HostsRoot {
             size,
             wanted,
         )?))
+    }
+
+    fn check(&self, columns: Schema) -> Result<(), String> {
+        let no_rows = RecordBatchIterator::new([], Arc::new(columns));
+        self.host
+            .check_branches(ArrowStream::new(Box::new(no_rows)))
     }
 
     fn write(

@@ -100,11 +100,7 @@ impl Source for RootFile {
         self.row = steps.row;
         self.steps = Some(steps);
         if piece.is_none() && self.row != self.tree.rows() {
-            return Err(format!(
-                "the tree counts {} events, but has {}",
-                self.tree.rows(),
-                self.row
-            ));
+            return Err(self.tree.problem());
         }
         Ok(piece)
     }

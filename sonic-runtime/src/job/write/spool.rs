@@ -60,9 +60,12 @@ impl Spool {
         {
             let name = input.location.name();
             let mut check = || -> Result<(), BoxError> {
+                let before = columns.schema();
                 columns.include_kept(&input.kept_types)?;
-                if root.is_none() {
-                    super::parquet::check(&columns.schema())?;
+                match &root {
+                    Some(_) if columns.schema() == before => {}
+                    Some(root) => root.check(columns.schema())?,
+                    None => super::parquet::check(&columns.schema())?,
                 }
                 Ok(())
             };

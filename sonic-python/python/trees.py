@@ -1,0 +1,158 @@
+"""Reads the columns of a ROOT file's tree with uproot, as small Arrow batches.
+
+uproot unpacks whole baskets, or whole clusters of an RNTuple, and their size is the file's choice.
+So each column is held one *block* of them at a time, and a batch copies a slice of every block.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import awkward as ak
+import numpy as np
+import pyarrow as pa
+import uproot
+
+# Smaller baskets are joined into a block of at least this size.
+BLOCK_BYTES = 512 << 10
+# A batch is decoded while it is still in the processor's cache.
+BATCH_BYTES = 2 << 20
+
+
+class Tree:
+    """A TTree or an RNTuple."""
+
+    def __init__(self, file: str, name: str) -> None:
+        # As a dict, so that a colon in the name is not taken for the start of an object's.
+        folder = uproot.open({file: None}, array_cache=None)
+        trees = folder.keys(cycle=False, filter_classname=["TTree", "TNtuple*", "ROOT::*RNTuple"])
+        if name not in trees:
+            raise ValueError(f"there is no tree `{name}`; --tree can name one of {trees}")
+        self.tree = folder[name]
+        self.rows = int(self.tree.num_entries)
+        self.names = list(self.tree.keys(recursive=False))
+        # Why a stream ended early. An exception would reach the job with a traceback in its text.
+        # A stream of no columns ends at once, since its batches have no rows.
+        self.problem = "none of its columns is needed, so its events cannot be read"
+
+    def read(self, names: list[str], first_row: int) -> pa.RecordBatchReader:
+        columns = [self._column(name) for name in names]
+        schema = pa.schema([column.field for column in columns])
+        return pa.RecordBatchReader.from_batches(schema, self._batches(columns, schema, first_row))
+
+    def _column(self, name: str) -> "_Column":
+        try:
+            return _Column(self.tree, name)
+        except Exception as error:
+            raise ValueError(f"cannot read `{name}`: {_told(error)}") from None
+
+    def _batches(
+        self, columns: list["_Column"], schema: pa.Schema, row: int
+    ) -> Iterator[pa.RecordBatch]:
+        # The job's threads take turns to call this, and malloc keeps what is freed for the thread
+        # that allocated it. If each unpacked blocks, each would come to keep a set of them.
+        with ThreadPoolExecutor(1) as unpacker:
+            while row < self.rows:
+                for column in (column for column in columns if row >= column.stop):
+                    if error := unpacker.submit(column.load, row).exception():
+                        name = column.field.name
+                        self.problem = f"cannot read `{name}` from row {row + 1}: {_told(error)}"
+                        return
+                rows = max(1, int(BATCH_BYTES / (1 + sum(column.row_bytes for column in columns))))
+                stop = min(row + rows, self.rows, *(column.stop for column in columns))
+                arrays = [column.slice(row, stop) for column in columns]
+                yield pa.RecordBatch.from_arrays(arrays, schema=schema)
+                row = stop
+
+
+def _told(error: BaseException) -> str:
+    """uproot's messages go on with the file's name, and dumps of its bytes."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+class _Column:
+    """A branch or a field, and its block with the rows from `start` to `stop`."""
+
+    block: "pa.Array | _Basket"
+
+    def __init__(self, tree: Any, name: str) -> None:
+        self.source, self.rows = tree[name], int(tree.num_entries)
+        self.start = self.stop = 0
+        self.row_bytes = 0.0
+        self.has_objects = False
+        if isinstance(tree, uproot.TTree):
+            kind = self.source.interpretation
+            self.has_objects = type(getattr(kind, "content", kind)) is not uproot.AsDtype
+            # A split object's parts have the baskets, and it may have none itself.
+            parts = [self.source, *self.source.itervalues(recursive=True)]
+            largest = max(parts, key=lambda part: (part.entry_offsets[-1], part.uncompressed_bytes))
+            self.edges = largest.entry_offsets
+            self.least_rows = max(1, BLOCK_BYTES * self.rows // max(1, largest.uncompressed_bytes))
+        else:
+            self.edges = [*(part.num_first_entry for part in tree.cluster_summaries), self.rows]
+            self.least_rows = 1
+        # The range at the end unpacks nothing, but its objects have members that others lack.
+        row = 0 if self.has_objects else self.rows
+        self.field = pa.field(name, self._array(row, row).type)
+
+    def load(self, row: int) -> None:
+        if row >= self.edges[-1]:
+            raise ValueError(f"it has {self.edges[-1]} events, but the tree has {self.rows}")
+        # The new block can then take the old one's memory.
+        self.block = pa.nulls(0)
+        first = bisect_right(self.edges, row) - 1
+        end = min(bisect_left(self.edges, row + self.least_rows), len(self.edges) - 1)
+        self.start, self.stop = self.edges[first], self.edges[end]
+        if end == first + 1 and _Basket.can_hold(self.source):
+            self.block = _Basket(self.source, first, self.field.type)
+        else:
+            array = self._array(self.start, self.stop)
+            array.validate(full=True)
+            self.block = array
+        if len(self.block) != self.stop - self.start:
+            raise ValueError("the file is damaged: a basket has the wrong number of events")
+        self.row_bytes = self.block.nbytes / len(self.block)
+
+    def slice(self, start: int, stop: int) -> pa.Array:
+        part = self.block.slice(start - self.start, stop - start)
+        # A view would keep its block in memory beside the next, until its events had been decoded.
+        return part if isinstance(self.block, _Basket) else pa.concat_arrays([part])
+
+    def _array(self, start: int, stop: int) -> pa.Array:
+        # uproot 5.7 fails on a range of objects that ends where a basket does.
+        array = self.source.array(entry_start=start, entry_stop=stop + self.has_objects)
+        return ak.to_arrow(array, extensionarray=False)[: stop - start]
+
+
+class _Basket:
+    """Lists of numbers, left in their basket. Only a slice gets the machine's byte order."""
+
+    @staticmethod
+    def can_hold(branch: Any) -> bool:
+        kind = getattr(branch, "interpretation", None)
+        if not (isinstance(kind, uproot.AsJagged) and type(kind.content) is uproot.AsDtype):
+            return False
+        return kind.content.from_dtype.kind in "iuf"
+
+    def __init__(self, branch: Any, number: int, kind: pa.DataType) -> None:
+        basket = branch.basket(number)
+        lists = branch.interpretation.basket_array(
+            basket.data, basket.byte_offsets, basket, branch, branch.context, 0, None, {}
+        )
+        self.offsets, self.values, self.type = lists.offsets.astype(np.int64), lists.content, kind
+        if (np.diff(self.offsets, prepend=0, append=len(self.values)) < 0).any():
+            raise ValueError("the file is damaged: a basket's events are not in order within it")
+        self.nbytes = self.offsets.nbytes + self.values.nbytes
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def slice(self, offset: int, length: int) -> pa.Array:
+        offsets = self.offsets[offset : offset + length + 1]
+        values = self.values[offsets[0] : offsets[-1]].astype(self.values.dtype.newbyteorder("="))
+        items = pa.Array.from_buffers(
+            self.type.value_type, len(values), [None, pa.py_buffer(values)]
+        )
+        buffers = [None, pa.py_buffer(offsets - offsets[0])]
+        return pa.Array.from_buffers(self.type, length, buffers, children=[items])
