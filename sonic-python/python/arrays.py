@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from . import errors
+
 # Chooses from all names those of the columns that may be needed.
 Choose = Callable[[list[str]], list[str]]
 
@@ -34,20 +36,15 @@ class Events:
 
 
 def wrap(events: Any, choose: Choose, needed: list[str]) -> Events:
-    """A library that was never imported made no array, so none is imported to find out."""
-
-    def is_from(library: str, kind: str) -> bool:
-        return library in sys.modules and isinstance(events, getattr(sys.modules[library], kind))
-
-    if is_from("awkward", "Array"):
+    if _is_from("awkward", "Array", events):
         return _from_awkward(events, choose, needed)
     if isinstance(events, Mapping):
-        names = list(events)
-        columns = {name: _numpy_to_arrow(events[name]) for name in choose(names)}
-        return Events(names, pa.table(columns), _to_numpy)
-    if is_from("pandas", "DataFrame"):
+        names = [name for name in events if isinstance(name, str)]
+        columns = {name: events[name] for name in choose(names)}
+        return Events(names, _table(columns, _to_arrow), _to_numpy)
+    if _is_from("pandas", "DataFrame", events):
         names = [name for name in events.columns if isinstance(name, str)]
-        table = pa.Table.from_pandas(events[choose(names)], preserve_index=False)
+        table = _table({name: events[name] for name in choose(names)}, _series_to_arrow)
         return Events(
             names,
             table,
@@ -55,7 +52,7 @@ def wrap(events: Any, choose: Choose, needed: list[str]) -> Events:
                 _spread(*found).to_pandas(integer_object_nulls=True).set_index(events.index)
             ),
         )
-    if is_from("polars", "DataFrame"):
+    if _is_from("polars", "DataFrame", events):
         table = pa.table(events.select(choose(events.columns)))
         return Events(events.columns, table, lambda *found: type(events)(_spread(*found)))
     if isinstance(events, pa.RecordBatch):
@@ -80,17 +77,31 @@ def _to_batch(results: pa.Table, rows: np.ma.MaskedArray) -> pa.RecordBatch:
     return pa.record_batch([column.combine_chunks() for column in table.columns], table.schema)
 
 
-def awkward_to_arrow(columns: Mapping[str, Any]) -> pa.Table:
-    import awkward as ak
+def _table(columns: Mapping[str, Any], convert: Callable[[Any], pa.Array]) -> pa.Table:
+    arrays = {}
+    for name, values in columns.items():
+        try:
+            arrays[name] = convert(values)
+        except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
+            raise errors.SettingsError(f"column `{name}` cannot be used: {error}") from error
+    if len({len(array) for array in arrays.values()}) > 1:
+        lengths = ", ".join(f"`{name}` has {len(array)}" for name, array in arrays.items())
+        raise errors.SettingsError(f"the columns differ in their number of events: {lengths}")
+    return pa.table(arrays)
 
-    return pa.table(
-        {name: ak.to_arrow(array, extensionarray=False) for name, array in columns.items()}
-    )
+
+def _is_from(library: str, kind: str, value: Any) -> bool:
+    """A library that was never imported made no array, so none is imported to find out."""
+    return library in sys.modules and isinstance(value, getattr(sys.modules[library], kind))
 
 
 def _from_awkward(events: Any, choose: Choose, needed: list[str]) -> Events:
     import awkward as ak
 
+    if ak.backend(events) != "cpu":
+        raise TypeError(
+            f"the array's values must be in memory, but its backend is {ak.backend(events)}"
+        )
     is_present = None
     if isinstance(events.type.content, ak.types.OptionType):
         is_present = ~ak.to_numpy(ak.is_none(events))
@@ -98,7 +109,7 @@ def _from_awkward(events: Any, choose: Choose, needed: list[str]) -> Events:
     if events.ndim > 1 or not events.fields:
         # The event is a list or a single value, or the array is empty and has no type.
         nothing = {name: pa.nulls(0) for name in needed if len(events) == 0}
-        table = pa.table(nothing) if nothing else awkward_to_arrow({"events": events})
+        table = pa.table(nothing) if nothing else _table({"events": events}, _to_arrow)
         return Events(table.column_names, table, _to_awkward, is_present)
 
     paths: dict[str, tuple[str, ...]] = {name: (name,) for name in events.fields}
@@ -110,7 +121,7 @@ def _from_awkward(events: Any, choose: Choose, needed: list[str]) -> Events:
     chosen = choose(names)
     # A collection that is gathered from its members need not be loaded whole.
     chosen = [name for name in chosen if not any(paths[other][:-1] == (name,) for other in chosen)]
-    table = awkward_to_arrow({name: events[paths[name]] for name in chosen})
+    table = _table({name: events[paths[name]] for name in chosen}, _to_arrow)
     names = [name for name in names if name in chosen or name not in choose([name])]
     return Events(names, table, _to_awkward, is_present)
 
@@ -135,17 +146,36 @@ def _to_awkward(results: pa.Table, rows: np.ma.MaskedArray) -> Any:
     )
 
 
-def _numpy_to_arrow(values: Any) -> pa.Array:
+def _series_to_arrow(series: Any) -> pa.Array:
+    if series.dtype == object:
+        return pa.array([_plain(item) for item in series], from_pandas=True)
+    return pa.array(series)
+
+
+def _plain(item: Any) -> Any:
+    """Within a list, Arrow ignores an array's mask, and takes one dimension in one byte order."""
+    if not isinstance(item, np.ndarray):
+        return item
+    if item.dtype == object:
+        return [_plain(part) for part in item.tolist()]
+    return item.tolist() if item.ndim != 1 or np.ma.is_masked(item) else _native(item)
+
+
+def _native(values: np.ndarray) -> np.ndarray:
+    """Arrow refuses the byte order in which ROOT stores numbers."""
+    return values.astype(values.dtype.newbyteorder("="), copy=False)
+
+
+def _to_arrow(values: Any) -> pa.Array:
+    if _is_from("awkward", "Array", values):
+        return sys.modules["awkward"].to_arrow(values, extensionarray=False)
+    if isinstance(values, list | tuple):
+        return pa.array([_plain(item) for item in values])
     if not isinstance(values, np.ndarray):
         return pa.array(values)
     if values.dtype == object and values.ndim == 1:
-        # Arrow infers lists only from arrays of one dimension.
-        items = (
-            item.tolist() if getattr(item, "ndim", 0) > 1 else item for item in values.tolist()
-        )
-        return pa.array(list(items))
-    # Arrow refuses the byte order in which ROOT stores numbers.
-    array = pa.array(values.astype(values.dtype.newbyteorder("="), copy=False).ravel())
+        return _to_arrow(values.tolist())
+    array = pa.array(_native(values).ravel())
     for depth in reversed(range(1, values.ndim)):
         offsets = np.arange(np.prod(values.shape[:depth]) + 1) * values.shape[depth]
         array = pa.LargeListArray.from_arrays(offsets, array)

@@ -72,6 +72,18 @@ def test_a_dict_of_numpy_arrays_in_any_layout():
     assert Facile(on_error="skip")(numbers)["event"].tolist() == [None, 5]
 
 
+@pytest.mark.parametrize("make", [dict, pd.DataFrame])
+def test_each_event_may_be_an_array_of_its_own_in_any_layout(make):
+    one, two, three = channels(1, 2, 3)
+    for arrays, expected in [
+        ([one.astype(">f4"), np.ma.masked_equal(two, 2), np.ma.array(three)], [1, np.nan, 3]),
+        ([channels(1), channels(2, 3)], [1, 2, 3]),
+    ]:
+        column = np.fromiter(arrays, object)
+        found = Facile()(make({"input": column}))["output"]
+        np.testing.assert_allclose(np.concatenate(list(found)), expected, rtol=1e-5)
+
+
 def test_a_data_frame_keeps_its_index_and_a_stream_is_read():
     frame = pd.DataFrame({"input": list(channels(1, 2))}, index=["a", "b"])
     assert Facile()(frame).output["b"] == pytest.approx([2])
@@ -114,3 +126,9 @@ def test_an_error_names_the_event_and_the_field():
         Facile()({"inputs": channels(1)})
     with pytest.raises(TypeError, match="not list"):
         Facile()(ROWS)
+    with pytest.raises(TypeError, match="its backend is typetracer"):
+        Facile()(ak.to_backend(ak.Array(ROWS), "typetracer"))
+    with pytest.raises(SettingsError, match="column `input` cannot be used"):
+        Facile()({"input": channels(1).astype(complex)})
+    with pytest.raises(SettingsError, match="`input` has 2, `event` has 3"):
+        Facile()({"input": channels(1, 2), "event": np.arange(3)})
