@@ -35,10 +35,17 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_sessions)
 
 
+def _given(value: Any) -> Any:
+    """A copy, which the caller cannot go on to change, without the keys that are None."""
+    if isinstance(value, Mapping):
+        return {key: _given(item) for key, item in value.items() if item is not None}
+    return [_given(item) for item in value] if isinstance(value, list | tuple) else value
+
+
 def _toml(value: object) -> str:
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list | tuple):
+    if isinstance(value, list):
         return "[" + ", ".join(map(_toml, value)) + "]"
     if isinstance(value, os.PathLike):
         return _toml(str(Path(value).absolute()))
@@ -48,7 +55,24 @@ def _toml(value: object) -> str:
         return _toml(value.tolist())
     if isinstance(value, float):
         return repr(value)
-    return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, int | str):
+        return json.dumps(value, ensure_ascii=False)
+    raise TypeError(f"it cannot have a value of type {type(value).__name__}")
+
+
+def _assignment(key: str, value: object) -> str:
+    if key == "rejects":
+        raise errors.SettingsError("the argument rejects: only a job has a rejects file")
+    try:
+        return f"{key}={_toml(value)}"
+    except TypeError as error:
+        raise errors.SettingsError(f"the argument {key}: {error}") from None
+
+
+def _stamps(models: Path) -> tuple[object, ...]:
+    """These change if a network in the repository is replaced."""
+    files = (path for path in sorted(models.glob("*/*/*")) if path.is_file())
+    return tuple((path, path.stat().st_mtime_ns) for path in files)
 
 
 class Producer:
@@ -64,7 +88,7 @@ class Producer:
         return type(name, (cls,), {"_native": native, "_description": description, "__doc__": doc})
 
     def __init__(self, **settings: Any) -> None:
-        self._settings = {key: value for key, value in settings.items() if value is not None}
+        self._settings = _given(settings)
         # A worker that unpickles this may have another current folder.
         for key in {"config", "models"} & self._settings.keys():
             self._settings[key] = Path(self._settings[key]).absolute()
@@ -72,11 +96,13 @@ class Producer:
         parameters = {field["name"] for field in self._description["parameters"]["members"]}
         keys = sorted(self._settings.keys() - {"config"}, key=lambda key: (key in _GROUPS, key))
         assignments = [
-            f"{'producer.' * (key in parameters)}{key}={_toml(self._settings[key])}" for key in keys
+            _assignment("producer." * (key in parameters) + key, self._settings[key])
+            for key in keys
         ]
-        config = self._settings.get("config")
+        config, models = self._settings.get("config"), self._settings.get("models")
         self._prepared = self._native.prepare(errors, config, assignments)
-        self._key = (type(self), config and (config, config.read_bytes()), *assignments)
+        files = (config and (config, config.read_bytes()), models and _stamps(models))
+        self._key = (type(self), files, *assignments)
 
     @property
     def columns(self) -> list[str]:

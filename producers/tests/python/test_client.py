@@ -3,6 +3,7 @@
 import ast
 import multiprocessing
 import pickle
+import shutil
 import signal
 import socket
 import subprocess
@@ -36,7 +37,7 @@ def test_keyword_arguments_are_the_settings_and_the_parameters(serve):
     _, address = serve("deepmet")
     Path("job.toml").write_text("[producer]\nignore_leptons = true")
     for settings, px in [
-        ({"servers": [{"address": address, "use_ssl": False}], "use_ssl": True}, -5),
+        ({"servers": [{"address": address, "use_ssl": False, "name": None}], "use_ssl": True}, -5),
         ({"ignore_leptons": True}, -10),
         ({"config": "job.toml"}, -10),
     ]:
@@ -45,6 +46,8 @@ def test_keyword_arguments_are_the_settings_and_the_parameters(serve):
     for settings, cause in [
         ({"timeuot": 1}, "did you mean `timeout`"),
         ({"ignore_leptons": 3}, "expected a boolean"),
+        ({"servers": {address}}, "servers: it cannot have a value of type set"),
+        ({"rejects": "rejects.jsonl"}, "only a job has a rejects file"),
         ({"columns": {"pff": "a"}}, "no field `pff`"),
     ]:
         with pytest.raises(SettingsError, match=cause):
@@ -69,6 +72,21 @@ def test_it_can_be_pickled_shared_by_threads_and_used_after_a_fork():
     with multiprocessing.get_context("fork").Pool(2) as pool:
         assert pool.starmap_async(energy, [(facile, 5), (facile, 6)]).get(120) == [5, 6]
     assert energy(facile, 7) == 7
+
+
+def test_a_pickle_has_the_settings_that_were_given():
+    keep = ["run"]
+    facile = Facile(keep=keep)
+    keep.append("lumi")
+    assert pickle.loads(pickle.dumps(facile)).columns == ["event", "input", "run"]
+
+
+def test_a_new_producer_loads_a_network_that_has_been_replaced():
+    shutil.copytree(PACKAGE / "models/facile_all_v2", "models/facile_all_v2")
+    assert energy(Facile(models="models"), 1) == 1
+    Path("models/facile_all_v2/1/model.onnx").write_text("no network")
+    with pytest.raises(Error, match=r"model\.onnx"):
+        energy(Facile(models="models"), 1)
 
 
 WAITING = """
