@@ -267,3 +267,17 @@ fn ranges_leave_out_what_is_not_finite_and_the_jobs_own_sample() {
         .says(&["input `input`: no numbers"])
         .ok();
 }
+
+#[test]
+fn an_event_that_only_the_compared_side_refuses_is_not_skipped() {
+    let folder = Folder::new();
+    let events = [0.5, 40.0].map(|value| json!({"input": vec![value; 47]}));
+    folder.write("in", lines(events));
+    let (_server, address) = emulator();
+    let skipping = "--on-error skip --rejects rejects --set strict_conversion=true";
+    folder
+        .run(&format!(
+            "facile in --compare {address} --tolerance 0.1 {skipping}"
+        ))
+        .fails(&["the compared side failed", "overflowed"]);
+}

@@ -1,5 +1,5 @@
 #[derive(sonic_runtime::SonicModel)]
-#[sonic(config = "models/met.pbtxt", version = "latest")]
+#[sonic(config = "models/met.pbtxt", version = "newest")]
 struct MetProducer;
 
 fn main() {}

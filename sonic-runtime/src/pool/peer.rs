@@ -73,7 +73,7 @@ impl Peer {
         method: &str,
         request: &impl Message,
     ) -> Result<Reply, Failure> {
-        let connection = self.connect(Window::Wide).await?;
+        let connection = Box::pin(self.connect(Window::Wide)).await?;
         let reply = connection.call(method, request).await;
         // A server may refuse this method alone, which must not disturb inference.
         if let Some(failure) = reply.as_ref().err().filter(|own| own.is_the_connections()) {

@@ -55,14 +55,14 @@ pub(super) async fn ask(
 ) -> Result<(Arc<Connection>, Offer), Failure> {
     let (setting, limit) = check_limit(&pool.settings);
     let mut used = None;
-    let asking = async {
+    let asking = Box::pin(async {
         let connection = used.insert(peer.connect(window).await?);
         let inquiry = Inquiry::new(connection, &pool.executor, model, limit);
         Ok((
             Arc::clone(connection),
             inquiry.offer(version, joined).await?,
         ))
-    };
+    });
     let result = pool.executor.within(limit, asking).await;
     let result = result.unwrap_or_else(|| Err(Failure::timed_out(setting, limit)));
     let has_answered = (peer.has_answered).fetch_or(result.is_ok(), Ordering::Relaxed);

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::segment::Segment;
 
-/// The most that one server has of us at a time. Past either limit, tensors go inline.
+/// The most that one server has registered for us at a time. Past either limit, tensors go inline.
 const MOST_BYTES: usize = 1 << 30;
 const MOST_REGIONS: usize = 1024;
 
@@ -21,8 +21,9 @@ pub(super) struct Ledger {
     live: BTreeMap<usize, Entry>,
     /// Those that nothing holds. The last one in is the warmest in cache.
     idle: Vec<(Purpose, Segment)>,
-    /// The names of former regions, which the server may still have registered.
-    pub(super) retired: Vec<String>,
+    /// The sizes of former regions that the server may still have registered, by name.
+    pub(super) retired: BTreeMap<String, usize>,
+    /// Of the live ones.
     bytes: usize,
     /// How often the server has lost all our regions.
     pub(super) losses: u32,
@@ -42,16 +43,18 @@ struct Entry {
 }
 
 impl Ledger {
-    /// Makes room for a region of `size` by retiring idle ones, or tells that there is none.
-    pub(super) fn make_room(&mut self, size: usize) -> bool {
-        while self.bytes + size > MOST_BYTES || self.live.len() >= MOST_REGIONS {
-            if self.idle.is_empty() || size > MOST_BYTES {
-                return false;
-            }
+    /// Retires idle regions until one of `size` would fit, once they are unregistered.
+    pub(super) fn make_room(&mut self, size: usize) {
+        let is_full = |ledger: &Self| !fits(ledger.bytes + size, ledger.live.len() + 1);
+        while is_full(self) && !self.idle.is_empty() && size <= MOST_BYTES {
             let (_, oldest) = self.idle.remove(0);
-            self.spend(address(&oldest));
+            self.retire(address(&oldest));
         }
-        true
+    }
+
+    pub(super) fn has_room(&self, size: usize) -> bool {
+        let bytes = self.bytes + self.retired.values().sum::<usize>();
+        fits(bytes + size, self.live.len() + self.retired.len() + 1)
     }
 
     /// Retires every region as soon as no request names it.
@@ -84,9 +87,13 @@ impl Ledger {
     fn retire(&mut self, start: usize) {
         if let Some(entry) = self.live.remove(&start) {
             self.bytes -= entry.size;
-            self.retired.push(entry.name.to_string());
+            self.retired.insert(entry.name.to_string(), entry.size);
         }
     }
+}
+
+fn fits(bytes: usize, regions: usize) -> bool {
+    bytes <= MOST_BYTES && regions <= MOST_REGIONS
 }
 
 fn address(segment: &Segment) -> usize {
@@ -100,8 +107,8 @@ pub(crate) struct Shelf(pub(super) Weak<Mutex<Ledger>>);
 impl Shelf {
     /// The last idle region of that purpose, if it has `size` bytes.
     pub(crate) fn take(&self, purpose: Purpose, size: usize) -> Option<Region> {
-        let fits = |entry: &Entry| entry.size >= size;
-        Region::take(&self.0.upgrade()?, purpose, fits, false)
+        let suits = |entry: &Entry| entry.size >= size;
+        Region::take(&self.0.upgrade()?, purpose, suits, false)
     }
 }
 
@@ -151,20 +158,20 @@ impl Region {
         size: usize,
         connection: u64,
     ) -> Option<Self> {
-        let fits = |entry: &Entry| entry.size >= size && entry.connection == connection;
-        Self::take(ledger, purpose, fits, true)
+        let suits = |entry: &Entry| entry.size >= size && entry.connection == connection;
+        Self::take(ledger, purpose, suits, true)
     }
 
     fn take(
         ledger: &Arc<Mutex<Ledger>>,
         purpose: Purpose,
-        fits: impl Fn(&Entry) -> bool,
+        suits: impl Fn(&Entry) -> bool,
         retires_misfit: bool,
     ) -> Option<Self> {
         let mut locked = ledger.lock();
         let position = locked.idle.iter().rposition(|(own, _)| *own == purpose)?;
         let start = address(&locked.idle[position].1);
-        if locked.live.get(&start).is_some_and(fits) {
+        if locked.live.get(&start).is_some_and(suits) {
             return Some(Self {
                 segment: Some(locked.idle.remove(position).1),
                 purpose,
@@ -181,7 +188,7 @@ impl Region {
     /// Whether a caller may keep it for as long as it likes, and still leave room for requests.
     pub(crate) fn can_be_spared(&self) -> bool {
         let ledger = self.ledger.lock();
-        ledger.bytes <= MOST_BYTES / 2 && ledger.live.len() <= MOST_REGIONS / 2
+        fits(2 * ledger.bytes, 2 * ledger.live.len())
     }
 }
 

@@ -86,11 +86,12 @@ impl Regions {
         if !self.orphans_retired.swap(true, Relaxed) {
             self.retire_orphans(connection).await;
         }
+        let size = size.next_power_of_two();
+        self.ledger.lock().make_room(size);
         if let Ok(_only_one) = self.unregistering.try_lock() {
             self.unregister_retired(connection).await;
         }
-        let size = size.next_power_of_two();
-        if !self.are_usable_on(connection) || !self.ledger.lock().make_room(size) {
+        if !self.are_usable_on(connection) || !self.ledger.lock().has_room(size) {
             return Ok(None);
         }
         // Dropping `_file` unlinks it. The mappings outlive that, and a crash leaves nothing.

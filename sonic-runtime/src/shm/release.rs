@@ -29,7 +29,7 @@ impl Regions {
         self.clear();
         let _only_one = self.unregistering.lock().await;
         // The names stay until the end, so that another release knows that there is work left.
-        let retired = self.ledger.lock().retired.clone();
+        let retired = self.retired();
         let mut strays = retired.clone();
         let mut repeats = 1;
         while !strays.is_empty() {
@@ -57,7 +57,7 @@ impl Regions {
             repeats = MOST_REPEATS.min(2 * repeats);
         }
         let mut ledger = self.ledger.lock();
-        ledger.retired.retain(|name| !retired.contains(name));
+        ledger.retired.retain(|name, _| !retired.contains(name));
     }
 
     /// Regions of ours that a server lists although we are done with them.
@@ -81,18 +81,24 @@ impl Regions {
         segment::remove_orphan_files();
         let names = registered(connection).await.into_iter();
         let orphans = names.filter(|name| segment::is_orphan(name));
-        self.ledger.lock().retired.extend(orphans);
+        self.ledger
+            .lock()
+            .retired
+            .extend(orphans.map(|name| (name, 0)));
     }
 
     pub(super) async fn unregister_retired(&self, connection: &Connection) {
-        let names = self.ledger.lock().retired.clone();
-        for name in names {
+        let calls = self.retired().into_iter().map(|name| async move {
             match unregister(connection, &name).await {
-                Err(failure) if failure.is_the_connections() => return,
-                Err(failure) if is_in_use(&failure) => {}
-                _ => self.ledger.lock().retired.retain(|own| *own != name),
+                Err(failure) if failure.is_the_connections() || is_in_use(&failure) => {}
+                _ => _ = self.ledger.lock().retired.remove(&name),
             }
-        }
+        });
+        join_all(calls).await;
+    }
+
+    fn retired(&self) -> Vec<String> {
+        self.ledger.lock().retired.keys().cloned().collect()
     }
 }
 

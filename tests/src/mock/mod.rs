@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 use prost::Message;
+use rustix::process::{Resource, getrlimit, setrlimit};
 use sonic_proto::inference::repository_index_response::ModelIndex;
 use sonic_proto::inference::{ModelConfig, ModelInferRequest, ModelInferResponse};
 use sonic_schema::{Config, ParseOptions};
@@ -141,6 +142,11 @@ fn listen(address: SocketAddr) -> TcpListener {
 impl Mock {
     /// Serves version 1 of a model folder, whose path starts at the `tests` folder.
     pub fn serve(model: impl AsRef<Path>) -> Self {
+        // Unlike Triton, it keeps a descriptor for each region.
+        let mut files = getrlimit(Resource::Nofile);
+        files.current = files.maximum;
+        _ = setrlimit(Resource::Nofile, files);
+
         let folder = crate::root().join("tests").join(model);
         let config = Config::load(folder, ParseOptions::default()).unwrap();
         let state = MockState {

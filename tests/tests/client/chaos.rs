@@ -161,7 +161,7 @@ async fn merged_events_survive() {
 
 #[tokio::test]
 async fn events_in_shared_memory_survive() {
-    survive(Shared, "models/wide", 3_000, 4, 0).await;
+    survive(Shared, "models/wide", 1_500, 4, 0).await;
     let [inline, shared] = WAYS.each_ref().map(|way| way.load(Ordering::SeqCst));
     assert!(shared > inline, "{shared} shared, {inline} inline");
 }

@@ -5,6 +5,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use sonic_runtime::{Cause, Client, Model};
 use sonic_tests::{Act, Log, Mock};
@@ -122,6 +123,27 @@ async fn outputs_that_are_kept_hold_a_bounded_number_of_regions_and_outlive_the_
     client.close().await;
     assert_eq!(regions(&mock), [""; 0]);
     assert!((kept.iter().zip(0..)).all(|(outputs, value)| outputs.y() == [[value; 8192]]));
+}
+
+#[tokio::test]
+async fn a_server_that_never_lets_go_of_regions_gets_no_more_than_the_limit() {
+    let mock = Mock::serve("models/wide");
+    let in_use =
+        Status::internal("Cannot unregister shared memory region, it is currently in use.");
+    mock.state()
+        .refusals
+        .insert("SystemSharedMemoryUnregister", in_use);
+    mock.always(Act::Fail(Status::invalid_argument("it may have run")));
+    let (_, wide) = connect(Wide, on([&mock]).max_in_flight(600)).await;
+    for _ in 0..2 {
+        join_all((0..600).map(|_| wide.process(&(1, 1)))).await;
+    }
+    mock.always(Act::Echo);
+    assert!(wide.process(&(1, 2)).await.unwrap());
+    assert_eq!(
+        (regions(&mock).len(), sent_inline(&mock).pop()),
+        (1024, Some(true))
+    );
 }
 
 #[tokio::test]

@@ -9,9 +9,10 @@ use super::WatchFlags;
 use super::difference::Difference;
 use super::range::Range;
 use crate::call::{Caller, Observer, Terms};
+use crate::client::with_sources;
 use crate::job::read::Place;
 use crate::model::{InputBatch, OutputBatch};
-use crate::{AnyModel, Model, Result};
+use crate::{AnyModel, Error, Model, Result};
 
 tokio::task_local! {
     static EVENT: Option<Place>;
@@ -100,7 +101,13 @@ impl Observer for Tap {
             let Some(second) = &self.second else {
                 return Ok(());
             };
-            let theirs = second.call(inputs, terms, None).await?;
+            // As the event's own error it could be skipped, and so go uncompared.
+            let theirs = second.call(inputs, terms, None).await.map_err(|error| {
+                Error::Settings(format!(
+                    "the compared side failed: {}",
+                    with_sources(&error)
+                ))
+            })?;
             let pairs = outputs.columns.iter().zip(&theirs.columns);
             for (difference, (ours, theirs)) in self.seen.lock().differences.iter_mut().zip(pairs) {
                 difference.add(ours, theirs, current_event());
