@@ -131,3 +131,20 @@ fn every_help_has_an_example() {
         );
     }
 }
+
+#[test]
+fn a_long_job_of_small_requests_is_advised_to_merge_them() {
+    let folder = Folder::new();
+    let wide = serde_json::json!({"input": vec![vec![1; 47]; 40]});
+    folder
+        .write("small", lines((0..1000).map(channel_event)))
+        .write("short", lines((0..999).map(channel_event)))
+        .write("wide", lines(vec![wide; 1000]));
+    let is_advised = |arguments: &str| {
+        let run = folder.run(&format!("facile {arguments}"));
+        run.ok();
+        run.stderr.contains("`--set batch_size=256` would merge")
+    };
+    let runs = ["small", "small --set batch_size=1", "short", "wide"];
+    assert_eq!(runs.map(is_advised), [true, false, false, false]);
+}

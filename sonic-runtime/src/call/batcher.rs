@@ -44,9 +44,7 @@ impl Caller {
             .batch_size
             .min(self.router.target.signature.max_batch_size);
         let has_an_id = part.extras().is_some_and(|extras| !extras.id.is_empty());
-        // An output is omitted from a whole reply, so one call would decide for the others.
-        let outputs = self.router.target.signature.outputs;
-        if part.entries >= size || has_an_id || outputs.iter().any(|output| output.optional) {
+        if part.entries >= size || has_an_id || !self.router.target.signature.can_merge() {
             return None;
         }
         let extras = part.extras().filter(|&own| *own != Extras::default());

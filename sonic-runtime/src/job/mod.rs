@@ -37,6 +37,7 @@
 //! }
 //! ```
 
+mod advice;
 #[cfg(feature = "parquet")]
 mod columnar;
 pub mod data;

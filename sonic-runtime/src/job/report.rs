@@ -76,13 +76,20 @@ impl Console {
         self.bar.suspend(write)
     }
 
-    pub(super) fn summarise(&self, outcome: &Outcome, stats: &Stats, elapsed: Duration) {
+    /// `batch_size` is the setting to advise, if any.
+    pub(super) fn summarise(
+        &self,
+        outcome: &Outcome,
+        stats: &Stats,
+        elapsed: Duration,
+        batch_size: Option<usize>,
+    ) {
         self.bar.finish_and_clear();
         if matches!(outcome.stop, Stop::PipeClosed) {
             return;
         }
         if !self.quiet {
-            self.say(summary(outcome, stats, elapsed).trim_end());
+            self.say(summary(outcome, stats, elapsed, batch_size).trim_end());
         }
         if let Some(path) = &outcome.rejects {
             let (count, path) = (outcome.total.rejected, path.display());
@@ -160,7 +167,12 @@ where
     }
 }
 
-fn summary(outcome: &Outcome, stats: &Stats, elapsed: Duration) -> String {
+fn summary(
+    outcome: &Outcome,
+    stats: &Stats,
+    elapsed: Duration,
+    batch_size: Option<usize>,
+) -> String {
     let mut text = String::new();
     let mut row = |label: &str, value: fmt::Arguments<'_>| _ = writeln!(text, "{label:<11}{value}");
     let list = |items: Vec<String>| match items.as_slice() {
@@ -228,6 +240,10 @@ fn summary(outcome: &Outcome, stats: &Stats, elapsed: Duration) -> String {
         format_args!("{} (inputs only)", list(losses.collect())),
     );
     row("not finite", format_args!("{} results", total.not_finite));
+    if let Some(size) = batch_size {
+        let advice = "would merge these small requests, which is much faster but may change results' last bits";
+        row("advice", format_args!("`--set batch_size={size}` {advice}"));
+    }
     text
 }
 

@@ -244,7 +244,9 @@ impl Plan {
             let findings = (setup.watch.as_ref()).map(|watch| watch.findings(&stats, &self.inputs));
             let outcome = writer.finish(stop, models.collect(), sample).await;
             client.close().await;
-            self.console.summarise(&outcome, &stats, elapsed);
+            let batch_size = setup.advised_batch_size(&stats);
+            self.console
+                .summarise(&outcome, &stats, elapsed, batch_size);
             let Some((watch, findings)) = setup.watch.as_ref().zip(findings) else {
                 return outcome.stop;
             };

@@ -10,13 +10,14 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::Job;
+use super::advice;
 use super::watch::{Watch, WatchFlags};
 use super::write::ModelIdentity;
 use crate::model::Signature;
 use crate::settings::hint;
 use crate::{
     AnyModel, BoxError, Client, Connected, Cores, Error, Fallback, Model, Producer, Result,
-    Settings, SettingsFile,
+    Settings, SettingsFile, Stats,
 };
 
 /// The most bytes of fixed-size tensors that the events in flight may hold.
@@ -137,6 +138,13 @@ impl Setup {
         // They may connect in any order.
         models.sort();
         models
+    }
+
+    /// The `batch_size` that would have saved much, if there is one.
+    pub(super) fn advised_batch_size(&self, stats: &Stats) -> Option<usize> {
+        let connected = self.connected.borrow();
+        let models = connected.iter().map(|&(signature, _)| signature);
+        advice::batch_size(models, &self.settings, stats)
     }
 
     /// How many events to keep in flight.

@@ -85,6 +85,11 @@ impl Signature {
         !self.decoupled && self.sequence.is_none()
     }
 
+    /// An output is omitted from a whole reply, so with an optional one a call would decide for others.
+    pub(crate) fn can_merge(&self) -> bool {
+        self.is_plain() && !self.outputs.iter().any(|output| output.optional)
+    }
+
     pub(crate) fn batches(&self) -> bool {
         self.max_batch_size > 0
     }

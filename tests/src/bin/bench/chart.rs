@@ -9,6 +9,15 @@ use crate::workload::Workload;
 const PANEL: u32 = 280;
 const LONGEST_BAR: f64 = 160.0;
 
+/// Each is drawn at the best of its settings.
+const PEERS: [&[Kind]; 5] = [
+    &[Kind::Python],
+    &[Kind::Cpp, Kind::CppTuned],
+    &[Kind::Tonic, Kind::TonicTuned],
+    &[Kind::Sonic],
+    &[Kind::Tcp],
+];
+
 /// One panel for each workload, each on its own scale.
 pub(crate) fn draw(report: &Report) -> String {
     let mut svg = format!(
@@ -22,8 +31,12 @@ pub(crate) fn draw(report: &Report) -> String {
         .step_by(PANEL as usize)
         .zip(Workload::ALL.map(Workload::name))
     {
-        let kinds = [Kind::Python, Kind::Cpp, Kind::Tonic, Kind::Sonic, Kind::Tcp];
-        let bars = kinds.map(|kind| Some((kind, report.median(workload, &kind.name())?)));
+        let bars = PEERS.map(|settings| {
+            let figures = settings
+                .iter()
+                .filter_map(|kind| report.median(workload, &kind.name()));
+            Some((settings[0], figures.reduce(f64::min)?))
+        });
         let largest = bars
             .iter()
             .flatten()

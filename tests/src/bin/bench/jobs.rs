@@ -7,6 +7,7 @@ use std::process::Command;
 use sonic_tests::{analysis_python, root, run_python, shared};
 use tempfile::TempDir;
 
+use crate::clients::TUNED_ALLOCATOR;
 use crate::experiments::beside_this_program;
 use crate::report::Report;
 
@@ -19,12 +20,6 @@ const FILES: [(&str, u32, u32); 5] = [
     ("long", 10 * EVENTS, 0),
     ("plain.root", EVENTS, 0),
     ("long.root", 10 * EVENTS, 0),
-];
-
-/// Stops glibc from handing each large array back to the kernel.
-const KEEP_MEMORY: [(&str, &str); 2] = [
-    ("MALLOC_MMAP_THRESHOLD_", "33554432"),
-    ("MALLOC_TRIM_THRESHOLD_", "1073741824"),
 ];
 
 pub(crate) struct Jobs {
@@ -98,7 +93,7 @@ impl Jobs {
                 peer
             };
             record("python", &mut peer());
-            record("python_tuned", peer().envs(KEEP_MEMORY));
+            record("python_tuned", peer().envs(TUNED_ALLOCATOR));
             if format == "root" {
                 record("coffea", peer().arg("coffea"));
             }

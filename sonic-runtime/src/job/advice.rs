@@ -1,0 +1,43 @@
+//! Whether merging events would have saved a job much.
+
+use crate::model::{Signature, TensorSpec};
+use crate::{Mode, Settings, Stats};
+
+/// A shorter job is over before the saving would matter.
+const FEWEST_REQUESTS: u64 = 1000;
+
+/// Up to this size, most of a request's cost is the same whatever it carries.
+const LARGEST_SMALL_REQUEST: u64 = 16 << 10;
+
+/// Merging is advised if it would put at least so many requests into one.
+const LEAST_GAIN: usize = 8;
+
+/// Larger batches save little more, and keep more events waiting.
+const LARGEST_ADVISED: usize = 256;
+
+/// The `batch_size` to advise for a job on these models.
+pub(super) fn batch_size<'a>(
+    models: impl Iterator<Item = &'a Signature>,
+    settings: &Settings,
+    stats: &Stats,
+) -> Option<usize> {
+    let request = stats.bytes_sent.checked_div(stats.requests)?;
+    let could_merge = settings.batch_size == 0 && settings.mode == Mode::Async;
+    if !could_merge || stats.requests < FEWEST_REQUESTS || request > LARGEST_SMALL_REQUEST {
+        return None;
+    }
+    let sizes = models
+        .filter(|model| model.can_merge())
+        .filter_map(|model| {
+            // Entries whose shapes vary seldom find others of their own shape.
+            let entry: usize = model
+                .inputs
+                .iter()
+                .map(TensorSpec::stride)
+                .sum::<Option<_>>()?;
+            let entries = (usize::try_from(request).ok()? / entry).max(1);
+            let size = model.max_batch_size.min(LARGEST_ADVISED);
+            (size >= LEAST_GAIN * entries).then_some(size)
+        });
+    sizes.max()
+}
