@@ -59,7 +59,9 @@ impl Caller {
             server = session.peer.label,
             entries = request.part.entries
         );
-        let mut exchange = pin!(self.exchange(session, request).instrument(span));
+        // Pinned first, since each wrapper would otherwise copy the whole future.
+        let exchange = pin!(self.exchange(session, request));
+        let mut exchange = exchange.instrument(span);
         let mut alarm = alarm.filter(|alarm| limit.is_zero() || alarm.after < limit);
         let ended = loop {
             let wait = alarm.map_or(limit, |alarm| alarm.after);
@@ -142,7 +144,7 @@ impl Caller {
         }
         let body = request.inline_body(session, settings.compression, &self.pools.requests);
         let message = self.transmit(session, request, body, 0).await?;
-        Reply::check(session, message, request.part.entries, Vec::new())
+        Reply::check_inline(session, message, request.part.entries)
     }
 
     pub(super) fn transmit<'a>(

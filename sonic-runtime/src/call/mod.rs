@@ -26,6 +26,7 @@ mod shared;
 mod terms;
 mod whole;
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
@@ -128,7 +129,11 @@ impl Caller {
         let pieces = match parts.len() {
             // Triton never answers some empty batches.
             0 => Ok(Vec::new()),
-            1 => self.submit(parts.swap_remove(0)).instrument(span).await,
+            1 => {
+                pin!(self.submit(parts.swap_remove(0)))
+                    .instrument(span)
+                    .await
+            }
             _ => {
                 self.each(parts, |caller, part| Box::pin(caller.submit(part)))
                     .instrument(span)
@@ -170,7 +175,8 @@ impl Caller {
     /// Sends a part with those of other events if the settings allow it, and otherwise alone.
     async fn submit(self: &Arc<Self>, part: Part) -> Result<Vec<Piece>> {
         let deadline = part.deadline();
-        if !deadline.is_some_and(Deadline::has_passed)
+        if self.router.pool.settings.batch_size > 1
+            && !deadline.is_some_and(Deadline::has_passed)
             && let Some(merged) = self.merge(&part)
         {
             let outcome = match deadline {

@@ -15,6 +15,7 @@ use crate::check::{Plan, WireTensor};
 use crate::failure::{Failure, Fault};
 use crate::pool::Session;
 use crate::tensor::split_string;
+use crate::transport::Stencil;
 
 /// A reply that fits its request, still in the server's types.
 pub(super) struct Reply {
@@ -29,7 +30,7 @@ pub(super) struct Reply {
 }
 
 pub(super) struct ReplyTensor {
-    /// Those of one entry.
+    /// Those of one entry. They may be left out if the signature fixes them.
     pub(super) dims: Vec<usize>,
     pub(super) data: Data,
     bounds: Bounds,
@@ -79,6 +80,39 @@ impl Reply {
     ) -> Result<Self, Failure> {
         let response = ModelInferResponse::decode(message).map_err(malformed)?;
         Self::of(session, &response, wire_size, entries, shared)
+    }
+
+    /// Like [`check`](Self::check). With outputs of fixed size, most replies repeat the last but for
+    /// their values, and those are not parsed again.
+    pub(super) fn check_inline(
+        session: &Arc<Session>,
+        (message, size): (Bytes, usize),
+        entries: usize,
+    ) -> Result<Self, Failure> {
+        if let Some((known, stencil)) = &*session.last_reply.lock()
+            && *known == entries
+            && stencil.fits(&message)
+        {
+            let tensor = |hole: &Range<usize>| ReplyTensor {
+                dims: Vec::new(),
+                data: Data::Inline(message.slice(hole.clone())),
+                bounds: Bounds::Strided(hole.len() / entries),
+            };
+            return Ok(Self {
+                session: Arc::clone(session),
+                entries,
+                tensors: stencil.holes.iter().map(tensor).map(Some).collect(),
+                size,
+                rest: None,
+            });
+        }
+        let reply = Self::check(session, (message.clone(), size), entries, Vec::new())?;
+        if (session.plan.outputs.iter()).all(|tensor| tensor.stride().is_some()) {
+            let contents = reply.tensors.iter().flatten().map(|tensor| &*tensor.data);
+            let stencil = Stencil::cut(&message, contents);
+            *session.last_reply.lock() = stencil.map(|stencil| (entries, stencil));
+        }
+        Ok(reply)
     }
 
     /// One of a decoupled model's responses, whose entries need not be those of the request.

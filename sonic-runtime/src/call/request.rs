@@ -141,7 +141,7 @@ impl<'a> Request<'a> {
             .sum()
     }
 
-    /// The body with every tensor in it. A retry in the same session shares it.
+    /// The body with every tensor in it. If it is compressed, a retry in the same session shares it.
     pub(super) fn inline_body(
         &mut self,
         session: &Arc<Session>,
@@ -153,6 +153,10 @@ impl<'a> Request<'a> {
             _ => {
                 let header = self.inline_header(session);
                 let body = self.body(&session.plan, &header, None, compression, pool);
+                // Only compression makes it dear to build again.
+                if compression == Compression::None {
+                    return body;
+                }
                 self.inline
                     .insert((Arc::downgrade(session), body))
                     .1

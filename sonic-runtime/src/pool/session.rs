@@ -16,7 +16,7 @@ use crate::Settings;
 use crate::check::{Inquiry, Offer, Plan, Target, Version, compare};
 use crate::failure::{Failure, printable};
 use crate::meters::RequestMeters;
-use crate::transport::{Connection, Window};
+use crate::transport::{Connection, Stencil, Window};
 
 pub(crate) struct Session {
     pub(crate) peer: Arc<Peer>,
@@ -24,6 +24,8 @@ pub(crate) struct Session {
     pub(crate) plan: Plan,
     /// The last request's number of entries, and its encoded header.
     pub(crate) last_header: Mutex<(usize, Bytes)>,
+    /// An inline reply that has passed the check, and its number of entries.
+    pub(crate) last_reply: Mutex<Option<(usize, Stencil)>>,
     /// The smallest request that was turned down for its size, in the producer's bytes.
     pub(crate) too_large: AtomicUsize,
     /// Whether it has answered an event.
@@ -145,6 +147,7 @@ impl Session {
             connection,
             plan,
             last_header: Mutex::default(),
+            last_reply: Mutex::default(),
             too_large: AtomicUsize::new(usize::MAX),
             has_served: AtomicBool::new(false),
             meters: RequestMeters::new(&target.name, &peer.label),

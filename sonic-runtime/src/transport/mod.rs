@@ -13,6 +13,7 @@ mod endpoint;
 mod framing;
 mod headers;
 mod messages;
+mod stencil;
 #[cfg(feature = "tls")]
 mod tls;
 
@@ -22,3 +23,4 @@ pub(crate) use endpoint::Endpoint;
 pub(crate) use framing::frame;
 pub(crate) use headers::{mark_as_retry, plain_header, request_headers, without_secrets};
 pub(crate) use messages::Messages;
+pub(crate) use stencil::Stencil;
