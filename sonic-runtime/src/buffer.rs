@@ -83,9 +83,9 @@ impl BufferPool {
         Arc::as_ptr(&self.0).addr()
     }
 
-    /// Has buffers from now on use the idle regions of `shelf` before the heap.
-    pub(crate) fn draw_on(&self, shelf: Shelf) {
-        *self.0.shelf.lock() = shelf;
+    /// Has buffers from now on use these idle `regions` before the heap.
+    pub(crate) fn draw_on(&self, regions: Shelf) {
+        *self.0.shelf.lock() = regions;
     }
 }
 

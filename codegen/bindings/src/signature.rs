@@ -20,9 +20,10 @@ impl Emitter<'_> {
             (Some(_), false) => Some(quote!(Stateful)),
             (Some(_), true) => Some(quote!(StatefulDecoupled)),
         };
-        let head = self.impl_head(&match kind {
-            None => quote!(SonicModel),
-            Some(_) => quote!(AnyModel),
+        let head = self.impl_head(&if kind.is_none() {
+            quote!(SonicModel)
+        } else {
+            quote!(AnyModel)
         });
         let kind = kind.map(|kind| quote!(type Kind = ::sonic_runtime::kind::#kind;));
         let (inputs, outputs) = (self.type_name("Inputs"), self.type_name("Outputs"));

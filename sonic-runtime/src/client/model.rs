@@ -26,7 +26,7 @@ pub struct Model<M> {
     options: Option<Arc<CallOptions>>,
     /// What answers in place of a server, in a test.
     pub(super) double: Option<Double>,
-    model: PhantomData<fn() -> M>,
+    bindings: PhantomData<fn() -> M>,
 }
 
 /// A model's outputs or a producer's product, and which version of the model it came from.
@@ -95,7 +95,7 @@ impl<M: AnyModel> Model<M> {
             caller: Arc::new(Caller::new(router)),
             options: None,
             double,
-            model: PhantomData,
+            bindings: PhantomData,
         }
     }
 
@@ -232,7 +232,7 @@ impl<M> Clone for Model<M> {
             caller: Arc::clone(&self.caller),
             options: self.options.clone(),
             double: self.double.clone(),
-            model: PhantomData,
+            bindings: PhantomData,
         }
     }
 }

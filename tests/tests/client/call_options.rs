@@ -58,7 +58,7 @@ async fn real_triton_and_its_model_see_each_option() {
 
     // Requests queue up behind one that the model holds.
     let hold = triton.repository().join("reporter/hold");
-    let held = tokio::spawn({
+    let blocker = tokio::spawn({
         let model = model.clone();
         async move { seen(&model, new().parameter("hold", true)).await }
     });
@@ -76,7 +76,7 @@ async fn real_triton_and_its_model_see_each_option() {
             fs::remove_file(&hold).unwrap();
         }
     );
-    held.await.unwrap().unwrap();
+    blocker.await.unwrap().unwrap();
     let order = |answer: &Result<Value, _>| answer.as_ref().unwrap()["order"].as_i64().unwrap();
     let orders: Vec<_> = answers.iter().map(order).collect();
     // Triton has taken up to two from the queue before the urgent one comes.

@@ -29,13 +29,14 @@ impl Producer for Shared {
 
     fn acquire(&self, &event: &i64, inputs: &mut SharedInputs) -> Result<()> {
         let entries = 1 + usize::from(is_poisoned(event));
-        inputs.extend_from_slice(&vec![[event.try_into().unwrap(); 8192]; entries]);
+        let values = vec![event.try_into().unwrap(); 8192 * entries];
+        inputs.extend_from_slice(values.as_chunks().0);
         Ok(())
     }
 
     fn produce(&self, _: &i64, (): (), outputs: &SharedOutputs) -> Result<i64> {
         let value = outputs.y()[0][0];
-        assert!(outputs.y() == [[value; 8192]]);
+        assert!(outputs.y().as_flattened() == vec![value; 8192]);
         Ok(value.into())
     }
 }

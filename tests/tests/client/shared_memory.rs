@@ -79,7 +79,7 @@ async fn send(model: &Model<Wide>, entries: u32) -> (bool, WideOutputs) {
         in_place = lie_in_a_region(entry.x);
     }
     let outputs = model.infer(inputs).await.unwrap();
-    assert!((outputs.y().iter().zip(1..)).all(|(entry, value)| *entry == [value; 8192]));
+    assert!((outputs.y().iter().zip(1..)).all(|(entry, value)| entry[..] == vec![value; 8192]));
     (in_place, outputs)
 }
 
@@ -122,7 +122,7 @@ async fn outputs_that_are_kept_hold_a_bounded_number_of_regions_and_outlive_the_
     assert_eq!(regions(&mock).len(), 513);
     client.close().await;
     assert_eq!(regions(&mock), [""; 0]);
-    assert!((kept.iter().zip(0..)).all(|(outputs, value)| outputs.y() == [[value; 8192]]));
+    assert!((kept.iter().zip(0..)).all(|(outputs, value)| outputs.y()[0][..] == vec![value; 8192]));
 }
 
 #[tokio::test]

@@ -97,7 +97,7 @@ impl Kind {
                 .map(Entry::message);
             let declared = controls
                 .filter(|control| control.integer("kind") == CONTROL_SEQUENCE_CORRID)
-                .find_map(|control| datatype_of(control));
+                .find_map(datatype_of);
             self.sequence = declared.or(self.sequence).or(Some(Datatype::Uint64));
         }
     }
