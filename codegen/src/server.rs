@@ -48,11 +48,11 @@ impl Servers {
 pub(crate) fn fetch_config(address: &str, settings: Option<&Path>, model: &str) -> Result<Config> {
     let servers = Servers::new(&[address.to_owned()], settings)?;
     let (_, client) = servers.0.first().expect("one address makes one server");
-    let (config, metadata) = client.fetch_description(model)?;
-    let decoded = ModelConfig::decode(&*config)
-        .and_then(|config| Ok((config, ModelMetadataResponse::decode(&*metadata)?)));
-    let (mut config, metadata) = decoded.expect("the client has just encoded both");
+    let encoded = "the client has just encoded it";
+    let mut config = ModelConfig::decode(&*client.fetch_config(model)?).expect(encoded);
     if config.input.is_empty() && config.output.is_empty() {
+        let metadata =
+            ModelMetadataResponse::decode(&*client.fetch_metadata(model)?).expect(encoded);
         let whose = format!("model `{}` on {address}", printable(model));
         metadata::complete(&mut config, &metadata)
             .map_err(|why| Error::new(format!("{whose}: {why}")))?;

@@ -22,6 +22,8 @@ class Secret(TypedDict, total=False):
 class ModelSettings(TypedDict, total=False):
     model_name: str
     model_version: int | str
+    timeout: _Time
+    max_in_flight: int
     outputs: Sequence[str]
     converters: Mapping[str, str]
 
@@ -33,7 +35,7 @@ class _EveryServer(TypedDict, total=False):
     private_key: _Path
     certificate_chain: _Path
     bearer_token: Secret
-    headers: Mapping[str, Secret]
+    headers: Mapping[str, Secret | str]
 
 class Server(_EveryServer, total=False):
     address: str
@@ -44,7 +46,6 @@ class Settings(ModelSettings, _EveryServer, total=False):
     servers: Sequence[str | Server]
     preferred_server: str
     mode: Literal["async", "sync"]
-    timeout: _Time
     timeout_unit: Literal["seconds", "milliseconds", "microseconds"]
     connect_timeout: _Time
     allowed_tries: int
@@ -54,7 +55,6 @@ class Settings(ModelSettings, _EveryServer, total=False):
     ejection: bool
     hedging: bool
     resolve_interval: _Time
-    max_in_flight: int
     max_request_bytes: _Size
     max_reply_bytes: _Size
     batch_size: int

@@ -16,7 +16,7 @@ pub use self::control::{Control, IndexEntry, ModelState, ModelStatistics, Tally}
 pub use self::model::{Model, Versioned};
 pub use self::responses::Responses;
 pub use self::sequence::Sequence;
-use crate::check::Target;
+use crate::check::{Offer, Target};
 #[cfg(feature = "job")]
 pub(crate) use crate::error::with_sources;
 use crate::model::Signature;
@@ -160,15 +160,26 @@ impl Client {
             .version())
     }
 
-    /// For `sonic-codegen --from-server`: the encoded config, empty if there is none, and metadata.
+    /// For `sonic-codegen --from-server`: the encoded `ModelConfig`, empty if there is none.
     #[doc(hidden)]
-    pub fn fetch_description(&self, model: &str) -> Result<(Vec<u8>, Vec<u8>)> {
+    pub fn fetch_config(&self, model: &str) -> Result<Vec<u8>> {
+        Ok(self
+            .offer(model)?
+            .config
+            .unwrap_or_default()
+            .encode_to_vec())
+    }
+
+    /// For `sonic-codegen --from-server`: the encoded `ModelMetadataResponse`.
+    #[doc(hidden)]
+    pub fn fetch_metadata(&self, model: &str) -> Result<Vec<u8>> {
+        Ok(self.offer(model)?.metadata.encode_to_vec())
+    }
+
+    fn offer(&self, model: &str) -> Result<Offer> {
         let (pool, model) = (Arc::clone(&self.pool), model.to_owned());
         let executor = &self.pool.executor;
-        let offer =
-            executor.block_on(executor.run(async move { first_offer(&pool, &model).await }))?;
-        let config = offer.config.unwrap_or_default();
-        Ok((config.encode_to_vec(), offer.metadata.encode_to_vec()))
+        executor.block_on(executor.run(async move { first_offer(&pool, &model).await }))
     }
 
     /// How many events it takes to keep the servers busy.

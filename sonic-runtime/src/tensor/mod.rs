@@ -8,7 +8,7 @@
 //! | `[-1, -1, 3]` | [`Var<[[f32; 3]]>`](Var) | a [`View`] or [`ViewMut`] of any number of slices |
 //!
 //! An input that is optional or has variable dimensions starts as a [`Slot`]. An output with
-//! variable dimensions is read through [`Entries`]. All of them borrow pooled heap buffers.
+//! variable dimensions is read through [`Entries`]. All of them borrow pooled buffers.
 
 mod element;
 mod entries;

@@ -67,7 +67,8 @@ impl UserCrate {
     }
 }
 
-/// Each model three times: derived, as a public module, and as a private one that nothing uses.
+/// Each model three times: derived, as a public module, and as a private one that nothing uses, with
+/// the types for tests.
 fn assert_bindings_are_clean(name: &str, folders: impl IntoIterator<Item = PathBuf>) -> usize {
     let user = UserCrate::new(name, "");
     let mut library = String::from("//! Bindings.\n");
@@ -82,7 +83,8 @@ fn assert_bindings_are_clean(name: &str, folders: impl IntoIterator<Item = PathB
         };
         count += 1;
         user.write(&format!("src/public_{count}.rs"), &source);
-        user.write(&format!("src/private_{count}.rs"), &source);
+        let for_tests = build.testing().generate().unwrap();
+        user.write(&format!("src/private_{count}.rs"), &for_tests);
         writeln!(
             library,
             "/// A file.\npub mod public_{count};\nmod private_{count};"
