@@ -9,7 +9,7 @@ use std::{fmt, io, mem};
 use bytes::Bytes;
 use parking_lot::Mutex;
 
-use crate::shm::{Purpose, Region, Shelf};
+use crate::region::{Purpose, Region, Shelf};
 
 /// The most bytes that all pools of the process keep between them.
 const MAX_IDLE_BYTES: usize = 256 << 20;

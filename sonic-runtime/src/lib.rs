@@ -49,6 +49,7 @@ mod model;
 mod pool;
 mod preprocess;
 mod producer;
+mod region;
 mod retry;
 mod settings;
 mod settings_file;

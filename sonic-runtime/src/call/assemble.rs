@@ -8,7 +8,7 @@ use super::Caller;
 use super::part::Part;
 use super::reply::{Data, Reply};
 use crate::model::{Column, OutputBatch};
-use crate::shm::Region;
+use crate::region::Region;
 use crate::stats::describe_losses;
 use crate::{Datatype, Error, Result};
 

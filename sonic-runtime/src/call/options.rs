@@ -7,7 +7,7 @@ use http::HeaderMap;
 use http::header::USER_AGENT;
 use sonic_proto::inference::infer_parameter::ParameterChoice;
 
-use crate::transport::plain_header;
+use crate::settings::plain_header;
 use crate::{Error, Result};
 
 /// gRPC servers refuse larger headers with a status that reads as if they were overloaded.

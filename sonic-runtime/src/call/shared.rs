@@ -12,7 +12,7 @@ use crate::buffer::{Buffer, BufferPool};
 use crate::check::{Plan, WireTensor};
 use crate::failure::{Failure, Fault, Reach, RegionTrouble};
 use crate::pool::Session;
-use crate::shm::{Loan, Region};
+use crate::region::{Loan, Region};
 
 /// Below this, the parameters that point into a region cost more than the bytes that they save.
 const SMALLEST_SHARED: usize = 16 << 10;

@@ -171,11 +171,8 @@ impl<M: AnyModel> Model<M> {
             return Ok(());
         }
         let router = Arc::clone(&self.caller.router);
-        (self
-            .pool()
-            .executor
-            .run(async move { router.ready().await }))
-        .await
+        let asking = async move { router.ready().await };
+        self.pool().executor.run(asking).await
     }
 
     /// The model's name on the servers.

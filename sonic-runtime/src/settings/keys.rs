@@ -3,8 +3,7 @@
 use super::address::parse_authority;
 use super::document::Item;
 use super::suggest::{closest, hint};
-use super::{Compression, Draft, Mode, ModelSettings, Server};
-use crate::transport::plain_header;
+use super::{Compression, Draft, Mode, ModelSettings, Server, plain_header};
 use crate::{FallbackPolicy, Result};
 
 pub(crate) struct Key {

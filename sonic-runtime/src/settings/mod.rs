@@ -4,6 +4,7 @@ pub(crate) mod address;
 mod builder;
 pub(crate) mod document;
 mod draft;
+mod header;
 pub(crate) mod keys;
 mod resolver;
 mod server;
@@ -12,6 +13,7 @@ mod values;
 
 pub use builder::{Compression, Mode, ModelSettings, Settings};
 pub(crate) use draft::Draft;
+pub(crate) use header::plain_header;
 use resolver::Resolver;
 pub use server::{Secret, Server};
 pub(crate) use suggest::hint;

@@ -1,15 +1,6 @@
-//! System shared memory, for a server on the same host.
-//!
-//! | Word | Is |
-//! |---|---|
-//! | [`Region`] | Memory for one tensor of one request at a time, which one server has mapped too |
-//! | [`Loan`] | The right of one request to name a region. One that is abandoned spends the region |
-//! | [`Shelf`] | A server's idle regions. Buffers draw on it, so that inputs are filled in place |
+//! Registers [regions](crate::region) of shared memory with a server on the same host.
 
-mod ledger;
 mod release;
-#[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
-mod segment;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
@@ -19,10 +10,9 @@ use sonic_proto::inference::{
     SystemSharedMemoryRegisterRequest, SystemSharedMemoryRegisterResponse,
 };
 
-use self::ledger::Ledger;
-pub(crate) use self::ledger::{Loan, Purpose, Region, Shelf};
-use self::segment::Segment;
 use crate::failure::{Failure, Fault, Reach};
+use crate::region::segment::Segment;
+use crate::region::{Ledger, Loan, Purpose, Region, Shelf};
 use crate::transport::Connection;
 
 /// A server that loses all our regions this often is taken to be several behind one address.

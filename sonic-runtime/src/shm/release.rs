@@ -8,9 +8,10 @@ use sonic_proto::inference::{
     SystemSharedMemoryUnregisterRequest, SystemSharedMemoryUnregisterResponse,
 };
 
-use super::{Regions, segment};
+use super::Regions;
 use crate::executor::Executor;
 use crate::failure::{Failure, RegionTrouble};
+use crate::region::segment;
 use crate::transport::Connection;
 
 /// Behind a balancer, each call reaches one of several servers. So many lists in a row have to be

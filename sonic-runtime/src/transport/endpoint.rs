@@ -3,8 +3,8 @@
 use http::uri::{Authority, PathAndQuery, Scheme};
 use http::{HeaderMap, HeaderName, HeaderValue, Uri};
 
-use super::plain_header;
 use crate::settings::address::{DEFAULT_PORT, parse_authority};
+use crate::settings::plain_header;
 use crate::{Result, Secret, Server};
 
 pub(crate) struct Endpoint {

@@ -17,20 +17,6 @@ const ACCEPT_ENCODING: HeaderName = HeaderName::from_static("grpc-accept-encodin
 const PUSHBACK: HeaderName = HeaderName::from_static("grpc-retry-pushback-ms");
 const PREVIOUS_ATTEMPTS: HeaderName = HeaderName::from_static("grpc-previous-rpc-attempts");
 
-/// HTTP/2 forbids these or gives them a meaning. The last can crash Triton.
-const RESERVED: [&str; 10] = [
-    "connection",
-    "content-length",
-    "content-type",
-    "host",
-    "keep-alive",
-    "proxy-connection",
-    "te",
-    "transfer-encoding",
-    "upgrade",
-    "triton_grpc_error",
-];
-
 const GRPC: &str = "application/grpc";
 const AGENT: &str = concat!("grpc-rust-sonic/", env!("CARGO_PKG_VERSION"));
 
@@ -48,29 +34,6 @@ pub(crate) fn request_headers(timeout: Duration, compression: Compression) -> He
     }
     headers.insert(USER_AGENT, HeaderValue::from_static(AGENT));
     headers
-}
-
-/// A header that the user has written out. No error holds any part of the value.
-pub(crate) fn plain_header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), String> {
-    let is_legal = |letter: u8| letter.is_ascii_alphanumeric() || b"-_.".contains(&letter);
-    let parsed = HeaderName::try_from(name).ok();
-    let Some(name) = parsed.filter(|_| name.bytes().all(is_legal)) else {
-        return Err(format!("{name:?} is not a header name"));
-    };
-    if name.as_str().starts_with("grpc-") || RESERVED.contains(&name.as_str()) {
-        return Err(format!("the header `{name}` is the protocol's own"));
-    }
-    let is_base64 = |letter: u8| letter.is_ascii_alphanumeric() || b"+/".contains(&letter);
-    let digits = value.trim_end_matches('=');
-    if name.as_str().ends_with("-bin") && (digits.len() % 4 == 1 || !digits.bytes().all(is_base64))
-    {
-        return Err(format!("the header `{name}` must be base64"));
-    }
-    let is_printable = value.bytes().all(|letter| (b' '..=b'~').contains(&letter));
-    match HeaderValue::try_from(value.trim()) {
-        Ok(value) if is_printable => Ok((name, value)),
-        _ => Err(format!("the header `{name}` must be printable ASCII")),
-    }
 }
 
 /// Some proxies quote the token that they refuse.

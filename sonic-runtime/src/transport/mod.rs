@@ -21,6 +21,6 @@ pub(crate) use chunks::{Chunks, ChunksBuilder};
 pub(crate) use connection::{Connection, Window};
 pub(crate) use endpoint::Endpoint;
 pub(crate) use framing::frame;
-pub(crate) use headers::{mark_as_retry, plain_header, request_headers, without_secrets};
+pub(crate) use headers::{mark_as_retry, request_headers, without_secrets};
 pub(crate) use messages::Messages;
 pub(crate) use stencil::Stencil;

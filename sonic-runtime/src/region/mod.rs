@@ -1,4 +1,13 @@
-//! Which of our regions one server has, and what may still be done with each.
+//! Which of our regions of shared memory one server has, and what may still be done with each.
+//!
+//! | Word | Is |
+//! |---|---|
+//! | [`Region`] | Memory for one tensor of one request at a time, which one server has mapped too |
+//! | [`Loan`] | The right of one request to name a region. One that is abandoned spends the region |
+//! | [`Shelf`] | A server's idle regions. Buffers draw on it, so that inputs are filled in place |
+
+#[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
+pub(crate) mod segment;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -6,7 +15,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use super::segment::Segment;
+use self::segment::Segment;
 
 /// The most that one server has registered for us at a time. Past either limit, tensors go inline.
 const MOST_BYTES: usize = 1 << 30;
@@ -16,17 +25,17 @@ const MOST_REGIONS: usize = 1024;
 pub(crate) type Purpose = usize;
 
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(crate) struct Ledger {
     /// By the address at which we have them mapped.
     live: BTreeMap<usize, Entry>,
     /// Those that nothing holds. The last one in is the warmest in cache.
     idle: Vec<(Purpose, Segment)>,
     /// The sizes of former regions that the server may still have registered, by name.
-    pub(super) retired: BTreeMap<String, usize>,
+    pub(crate) retired: BTreeMap<String, usize>,
     /// Of the live ones.
     bytes: usize,
     /// How often the server has lost all our regions.
-    pub(super) losses: u32,
+    pub(crate) losses: u32,
 }
 
 struct Entry {
@@ -44,7 +53,7 @@ struct Entry {
 
 impl Ledger {
     /// Retires idle regions until one of `size` would fit, once they are unregistered.
-    pub(super) fn make_room(&mut self, size: usize) {
+    pub(crate) fn make_room(&mut self, size: usize) {
         let is_full = |ledger: &Self| !fits(ledger.bytes + size, ledger.live.len() + 1);
         while is_full(self) && !self.idle.is_empty() && size <= MOST_BYTES {
             let (_, oldest) = self.idle.remove(0);
@@ -52,28 +61,28 @@ impl Ledger {
         }
     }
 
-    pub(super) fn has_room(&self, size: usize) -> bool {
+    pub(crate) fn has_room(&self, size: usize) -> bool {
         let bytes = self.bytes + self.retired.values().sum::<usize>();
         fits(bytes + size, self.live.len() + self.retired.len() + 1)
     }
 
     /// Retires every region as soon as no request names it.
-    pub(super) fn spend_all(&mut self) {
+    pub(crate) fn spend_all(&mut self) {
         for start in self.live.keys().copied().collect::<Vec<_>>() {
             self.spend(start);
         }
         self.idle.clear();
     }
 
-    pub(super) fn has_loans(&self) -> bool {
+    pub(crate) fn has_loans(&self) -> bool {
         self.live.values().any(|entry| entry.loans > 0)
     }
 
-    pub(super) fn is_live(&self, name: &str) -> bool {
+    pub(crate) fn is_live(&self, name: &str) -> bool {
         self.live.values().any(|entry| *entry.name == *name)
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.live.is_empty() && self.retired.is_empty()
     }
 
@@ -102,7 +111,7 @@ fn address(segment: &Segment) -> usize {
 
 /// The idle regions of one server, for buffers to draw on. It does not keep them alive.
 #[derive(Clone, Default)]
-pub(crate) struct Shelf(pub(super) Weak<Mutex<Ledger>>);
+pub(crate) struct Shelf(pub(crate) Weak<Mutex<Ledger>>);
 
 impl Shelf {
     /// The last idle region of that purpose, if it has `size` bytes.
@@ -122,7 +131,7 @@ pub(crate) struct Region {
 
 impl Region {
     /// Enters a new segment, with the loan of the call that registers it.
-    pub(super) fn new(
+    pub(crate) fn new(
         ledger: &Arc<Mutex<Ledger>>,
         segment: Segment,
         purpose: Purpose,
@@ -152,7 +161,7 @@ impl Region {
 
     /// The last idle one of that purpose, if it has `size` bytes and is known on `connection`.
     /// Otherwise that one is retired, so that the regions grow to what the job needs.
-    pub(super) fn take_or_retire(
+    pub(crate) fn take_or_retire(
         ledger: &Arc<Mutex<Ledger>>,
         purpose: Purpose,
         size: usize,
@@ -228,14 +237,14 @@ pub(crate) struct Loan {
     pub(crate) is_out: bool,
     pub(crate) has_served: bool,
     /// How often the server had lost our regions by then.
-    pub(super) losses: u32,
+    pub(crate) losses: u32,
     start: usize,
     ledger: Arc<Mutex<Ledger>>,
 }
 
 impl Loan {
     /// Gives `None` unless `bytes` lie in a region that the server knows on `connection`.
-    pub(super) fn of(ledger: &Arc<Mutex<Ledger>>, bytes: &[u8], connection: u64) -> Option<Self> {
+    pub(crate) fn of(ledger: &Arc<Mutex<Ledger>>, bytes: &[u8], connection: u64) -> Option<Self> {
         let (mut locked, at) = (ledger.lock(), bytes.as_ptr().addr());
         let losses = locked.losses;
         let (&start, entry) = locked.live.range_mut(..=at).next_back()?;

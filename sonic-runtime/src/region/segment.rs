@@ -17,17 +17,17 @@ static PREFIX: LazyLock<String> = LazyLock::new(|| {
     format!("sonic-{}-{namespace}-", getuid().as_raw())
 });
 
-pub(super) struct Segment {
-    pub(super) name: String,
+pub(crate) struct Segment {
+    pub(crate) name: String,
     map: MmapMut,
 }
 
 /// The segment's entry in `/dev/shm`, which is removed when this is dropped.
-pub(super) struct File(String);
+pub(crate) struct File(String);
 
 impl Segment {
     /// `owner` tells apart the segments of one process.
-    pub(super) fn create(owner: u32, size: usize) -> io::Result<(Self, File)> {
+    pub(crate) fn create(owner: u32, size: usize) -> io::Result<(Self, File)> {
         let name = format!("{}{:016x}", stem(owner), fastrand::u64(..));
         let flags = shm::OFlags::CREATE | shm::OFlags::EXCL | shm::OFlags::RDWR;
         let descriptor = shm::open(&name, flags, Mode::RUSR | Mode::WUSR)?;
@@ -67,12 +67,12 @@ fn stem(owner: u32) -> String {
 }
 
 /// Whether this process made the segment for `owner`.
-pub(super) fn is_of(owner: u32, name: &str) -> bool {
+pub(crate) fn is_of(owner: u32, name: &str) -> bool {
     name.starts_with(&stem(owner))
 }
 
 /// Whether a client of this user made the segment, and has since died.
-pub(super) fn is_orphan(name: &str) -> bool {
+pub(crate) fn is_orphan(name: &str) -> bool {
     let owner = || {
         Pid::from_raw(
             name.strip_prefix(&*PREFIX)?
@@ -86,7 +86,7 @@ pub(super) fn is_orphan(name: &str) -> bool {
 }
 
 /// A file exists only until its server has mapped it. This clears up after a kill in that moment.
-pub(super) fn remove_orphan_files() {
+pub(crate) fn remove_orphan_files() {
     let entries = fs::read_dir("/dev/shm").into_iter().flatten().flatten();
     for name in entries.filter_map(|entry| entry.file_name().into_string().ok()) {
         if is_orphan(&name) {

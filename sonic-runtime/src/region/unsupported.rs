@@ -3,13 +3,13 @@
 use std::convert::Infallible;
 use std::io;
 
-pub(super) struct Segment {
-    pub(super) name: String,
+pub(crate) struct Segment {
+    pub(crate) name: String,
     never: Infallible,
 }
 
 impl Segment {
-    pub(super) fn create(_: u32, _: usize) -> io::Result<(Self, ())> {
+    pub(crate) fn create(_: u32, _: usize) -> io::Result<(Self, ())> {
         Err(io::Error::new(io::ErrorKind::Unsupported, "it needs Linux"))
     }
 }
@@ -26,12 +26,12 @@ impl AsMut<[u8]> for Segment {
     }
 }
 
-pub(super) fn is_of(_: u32, _: &str) -> bool {
+pub(crate) fn is_of(_: u32, _: &str) -> bool {
     false
 }
 
-pub(super) fn is_orphan(_: &str) -> bool {
+pub(crate) fn is_orphan(_: &str) -> bool {
     false
 }
 
-pub(super) fn remove_orphan_files() {}
+pub(crate) fn remove_orphan_files() {}
