@@ -96,7 +96,7 @@ impl Difference {
 
     pub(super) fn add(&mut self, ours: &Column, theirs: &Column, event: Option<Place>) {
         let mut worst: Option<Worst> = None;
-        for entry in 0..ours.len().min(theirs.len()) {
+        for entry in 0..ours.len().max(theirs.len()) {
             let mut add = |pair, distance| {
                 self.add_pair(pair, distance);
                 if distance > worst.map_or(0.0, |worst| worst.distance) {
@@ -108,6 +108,11 @@ impl Difference {
                     });
                 }
             };
+            // Only one side has given this optional output.
+            if !(ours.has(entry) && theirs.has(entry)) {
+                add(None, f64::INFINITY);
+                continue;
+            }
             let ((our_shape, our_bytes), (their_shape, their_bytes)) =
                 (ours.entry(entry), theirs.entry(entry));
             if our_shape == their_shape {
@@ -232,6 +237,31 @@ fn percentile(sorted: &[f64], share: usize) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Datatype;
+    use crate::model::{OutputBatch, Signature, TensorSpec};
+
+    #[test]
+    fn an_optional_output_that_only_one_side_gives_is_past_any_tolerance() {
+        const OUTPUTS: &[TensorSpec] = &[TensorSpec::new("y", Datatype::Fp32, &[1]).optional()];
+        let column = |is_given| {
+            let signature = Signature::new("m", 1, &[], OUTPUTS);
+            let mut column = OutputBatch::unpooled(&signature, OUTPUTS).columns.remove(0);
+            if is_given {
+                column.push_zeros(&[1]);
+            }
+            column
+        };
+        for (ours, theirs, past) in [
+            (true, false, 1),
+            (false, true, 1),
+            (true, true, 0),
+            (false, false, 0),
+        ] {
+            let mut difference = Difference::new("y", std::iter::empty(), Some(1e9));
+            difference.add(&column(ours), &column(theirs), None);
+            assert_eq!(difference.past_tolerance, past, "{ours} against {theirs}");
+        }
+    }
 
     #[test]
     fn a_value_that_is_rounded_into_the_range_has_not_overflowed() {
