@@ -8,6 +8,7 @@
 
 mod cargo;
 mod faast;
+mod hostile;
 mod log;
 #[cfg(doctest)]
 mod manual;
@@ -18,6 +19,7 @@ mod triton;
 
 pub use cargo::{cargo, share_builds};
 pub use faast::Faast;
+pub use hostile::{BREAKOUTS, ESCAPED, hostile_text, octal_literal};
 pub use log::Log;
 pub use mock::{Act, Mock, MockState, Page};
 pub use paths::{root, shared, skip};

@@ -6,47 +6,10 @@ use std::fmt::Write;
 use std::fs;
 
 use proc_macro2::{TokenStream, TokenTree};
-use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use sonic_bindings::Build;
-
-fn free_text() -> impl Strategy<Value = String> {
-    const PIECES: &[&str] = &[
-        "\"",
-        "'",
-        "\\",
-        "\n",
-        "\r",
-        "*/",
-        "/*",
-        "//",
-        "../",
-        "`",
-        "```",
-        "{}",
-        "#",
-        "r#",
-        "]",
-        " ",
-        "\0",
-        "\u{202e}",
-        "\u{2028}",
-        "self",
-        "Self",
-        "fn",
-        "len",
-        "_",
-        "0",
-        "\"); fn injected() {} (\"",
-    ];
-    let piece = prop_oneof![
-        3 => select(PIECES).prop_map(str::to_owned),
-        1 => any::<char>().prop_filter("stands for bad UTF-8", |c| *c != '\u{fffd}').prop_map(String::from),
-    ];
-    vec(piece, 1..6).prop_map(|pieces| pieces.concat())
-}
+use sonic_tests::hostile_text;
 
 /// The bindings of a model that has `text` wherever a config and the files beside it take any.
 fn bindings(text: &str) -> String {
@@ -110,7 +73,7 @@ proptest! {
     })]
 
     #[test]
-    fn any_text_gives_the_same_code_but_for_names_and_literals(text in free_text()) {
+    fn any_text_gives_the_same_code_but_for_names_and_literals(text in hostile_text()) {
         let source = bindings(&text);
         syn::parse_file(&source).unwrap();
         prop_assert_eq!(skeleton(source.parse().unwrap()), skeleton(bindings("plain").parse().unwrap()));

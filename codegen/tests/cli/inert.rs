@@ -1,67 +1,16 @@
 //! Whatever a config says stays text in every file of a scaffold.
 
-use std::fmt::Write;
-
 use proc_macro2::{TokenStream, TokenTree};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::Value;
+use sonic_tests::{ESCAPED, hostile_text, octal_literal};
 
 use crate::support::{Sandbox, codegen, run, shell};
 
-/// It turns up as an identifier, a key or a line of its own only if the text around it got out.
-const MARK: &str = "ESCAPED";
-
-fn hostile() -> impl Strategy<Value = String> {
-    const PIECES: &[&str] = &[
-        "\"",
-        "'",
-        "\\",
-        "\n",
-        "\r",
-        "*/",
-        "/*",
-        "//",
-        "../",
-        "`",
-        "```",
-        "\"#",
-        "{{",
-        "}",
-        "]",
-        "#",
-        "$(",
-        ")",
-        ";",
-        "=",
-        ",",
-        " ",
-        "\u{202e}",
-        "\u{2028}",
-        "\x1b[2J",
-        "\0",
-        "é",
-        "\nESCAPED = 1\n",
-        "\n[ESCAPED]\n",
-        "\nfn ESCAPED() {}\n",
-        "\", ESCAPED = \"",
-        "'; touch ESCAPED; '",
-        "$(touch ESCAPED)",
-    ];
-    let pieces = prop::collection::vec(prop::sample::select(PIECES), 1..7);
-    pieces.prop_map(|pieces| pieces.concat())
-}
-
-fn literal(text: &str) -> String {
-    let mut escaped = String::new();
-    text.bytes()
-        .for_each(|byte| write!(escaped, "\\{byte:03o}").unwrap());
-    format!("'{escaped}'")
-}
-
 fn has_identifier(tokens: TokenStream) -> bool {
     tokens.into_iter().any(|token| match token {
-        TokenTree::Ident(name) => name == MARK,
+        TokenTree::Ident(name) => name == ESCAPED,
         TokenTree::Group(group) => has_identifier(group.stream()),
         _ => false,
     })
@@ -99,7 +48,7 @@ fn assert_inert(sandbox: &Sandbox, input: &str) {
         assert!(
             !text
                 .lines()
-                .any(|line| line.trim_start_matches(['[', ' ']).starts_with(MARK)),
+                .any(|line| line.trim_start_matches(['[', ' ']).starts_with(ESCAPED)),
             "{file}: {text}"
         );
         if std::path::Path::new(file)
@@ -161,7 +110,7 @@ proptest! {
 
     #[test]
     fn names_labels_and_paths_stay_text(
-        [model, prefix, input, output, label, folder] in prop::array::uniform6(hostile()),
+        [model, prefix, input, output, label, folder] in prop::array::uniform6(hostile_text()),
         derives: bool,
         for_python: bool,
     ) {
@@ -169,7 +118,7 @@ proptest! {
             "name: {} parameters {{ key: 'sonic.name' value {{ string_value: {} }} }}
              input {{ name: {} data_type: TYPE_FP32 dims: 1 }}
              output {{ name: {} data_type: TYPE_FP32 dims: 9 label_filename: 'labels' }}",
-            literal(&model), literal(&prefix), literal(&input), literal(&output),
+            octal_literal(&model), octal_literal(&prefix), octal_literal(&input), octal_literal(&output),
         );
         let folder = format!("repo{}/m", folder.replace(['/', '\0'], ""));
         let sandbox = Sandbox::new();

@@ -3,21 +3,10 @@
 use std::fmt::Write;
 use std::process::Command;
 
-use sonic_tests::python;
+use sonic_tests::{BREAKOUTS, octal_literal, python};
 
 use super::area::{Area, diagnose};
 use crate::support::{SMALL, codegen, run, shell};
-
-const HOSTILE: &[&str] = &[
-    "\"; static_assert(false); //",
-    "\n#error ESCAPED\nraise SystemExit(1)\n",
-    "*/ ends in a backslash \\",
-    "ends in a trigraph ??/",
-    "]]><use name=\"&x;\"/><!--",
-    "'''\"\"\"$(touch ESCAPED)`touch ESCAPED`{{ x }}",
-    "../../\r\0\x1b[2J\u{202e}\u{2028}é😀1",
-    "\\u0022\\x22\\N{QUOTATION MARK}",
-];
 
 /// Reads the module's `_cff` and the build files, and prints the bytes of the names in the first.
 const READER: &str = "
@@ -31,25 +20,18 @@ open('../../' + client['modelConfigPath'])
 print([list(name.encode()) for name in [client['modelName'], *client['outputs']]])
 ";
 
-fn octal(text: &str) -> String {
-    let mut escaped = String::new();
-    text.bytes()
-        .for_each(|byte| write!(escaped, "\\{byte:03o}").unwrap());
-    format!("\"{escaped}\"")
-}
-
 #[test]
 fn names_and_labels_stay_text() {
     let (Some(area), Some(python)) = (Area::new(), python()) else {
         return;
     };
     let mut checks = String::new();
-    for (index, text) in HOSTILE.iter().enumerate() {
-        let (literal, output) = (octal(text), text.replace('\0', ""));
+    for (index, text) in BREAKOUTS.iter().enumerate() {
+        let (literal, output) = (octal_literal(text), text.replace('\0', ""));
         let config = format!(
             "name: {literal} input {{ name: {literal} data_type: TYPE_FP32 dims: 1 }}
              output {{ name: {} data_type: TYPE_FP32 dims: 9 label_filename: 'labels' }}",
-            octal(&output)
+            octal_literal(&output)
         );
         area.0
             .write("m/config.pbtxt", config)
