@@ -73,8 +73,9 @@ fn ten_times_the_events_take_no_more_memory() {
     mock.state().forgetful = true;
     mock.always(Act::Zeros);
     let folder = Folder::new();
+    // The client keeps as many buffers as were ever in use at once, so few may be in flight.
     let args = format!(
-        "deepmet - --set use_shared_memory=false --server {}",
+        "deepmet - --set use_shared_memory=false --set max_in_flight=4 --server {}",
         mock.address()
     );
     let mut job = folder

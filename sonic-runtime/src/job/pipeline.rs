@@ -6,7 +6,7 @@ use futures_util::stream::{self, Stream, StreamExt};
 
 use super::datum::Datum;
 use super::keep::Keep;
-use super::read::{Chunk, Decoded, Input, Origin, primed};
+use super::read::{Chunk, Decoded, Input, Origin};
 use super::watch::for_event;
 use super::workers::Answer;
 use super::write::{Recipient, Reject, Results, Row, Stop, append_line};
@@ -33,8 +33,7 @@ impl Pipeline<'_> {
         writer: &impl Recipient,
     ) -> Stop {
         let process = &process;
-        let answers = primed(chunks, self.window)
-            .await
+        let answers = chunks
             .flat_map(stream::iter)
             // A slow reader of the results holds up new events, but never those that are out.
             .then(|next| async {

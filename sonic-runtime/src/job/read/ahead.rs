@@ -4,10 +4,9 @@
 //! the next thread takes another.
 
 use std::sync::Arc;
-use std::time::Duration;
 use std::{io, thread};
 
-use futures_util::stream::{self, Stream, StreamExt};
+use futures_util::stream::{self, Stream};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
@@ -93,28 +92,6 @@ pub(in crate::job) fn decode_ahead<E: DeserializeOwned + Send + 'static>(
         let chunk = booked.recv().await?.await.unwrap_or_else(panicked);
         Some((chunk, booked))
     }))
-}
-
-/// Holds the first chunks back until there are `events` events, or the input pauses.
-///
-/// The client keeps as many buffers as were ever in use at once. Starting with a full window takes
-/// them in the job's first second, and not at some hiccup of a server hours later.
-pub(in crate::job) async fn primed<E>(
-    chunks: impl Stream<Item = Chunk<E>>,
-    events: usize,
-) -> impl Stream<Item = Chunk<E>> {
-    const PAUSE: Duration = Duration::from_millis(250);
-    let mut chunks = Box::pin(chunks.fuse());
-    let (mut first, mut bytes) = (Vec::new(), 0);
-    while first.len() < events
-        && bytes < BUDGET as usize / 2
-        && let Ok(Some(chunk)) = tokio::time::timeout(PAUSE, chunks.next()).await
-    {
-        let one = chunk.iter().flatten().next();
-        bytes += one.map_or(0, |decoded| decoded.origin.memory.num_permits());
-        first.extend(chunk);
-    }
-    stream::iter([first]).chain(chunks)
 }
 
 impl<E: DeserializeOwned> Shared<E> {
@@ -242,7 +219,7 @@ impl Taken {
                 mark: self.mark,
                 kept,
                 original: None,
-                memory: Arc::clone(&self.memory),
+                _memory: Arc::clone(&self.memory),
             },
         }
     }

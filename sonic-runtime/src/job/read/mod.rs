@@ -26,7 +26,7 @@ use std::sync::Arc;
 
 use flate2::Crc;
 
-pub(super) use self::ahead::{Chunk, Decoded, STACK_BYTES, decode_ahead, primed};
+pub(super) use self::ahead::{Chunk, Decoded, STACK_BYTES, decode_ahead};
 #[cfg(feature = "parquet")]
 pub(super) use self::guard::unwinding;
 pub(super) use self::input::{Input, Location};

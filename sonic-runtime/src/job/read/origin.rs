@@ -62,7 +62,7 @@ pub(in crate::job) struct Origin {
     /// `None` unless bad events go to a rejects file.
     pub(super) original: Option<Original>,
     /// Its piece's share of the memory that events may take.
-    pub(super) memory: Arc<OwnedSemaphorePermit>,
+    pub(super) _memory: Arc<OwnedSemaphorePermit>,
 }
 
 pub(super) enum Original {
