@@ -126,7 +126,7 @@ impl Caller {
                     }
                 }
                 Err(error) => {
-                    // If one event's data may be the cause, each finds out for itself.
+                    // If one event's data may have failed the batch, each event is sent again alone.
                     let common = match error {
                         Error::Call(error)
                             if members.len() == 1 || !depends_on_data(error.cause()) =>

@@ -46,6 +46,7 @@ use self::terms::Deadline;
 pub(crate) use self::terms::{Home, Terms};
 pub(crate) use self::whole::Whole;
 use crate::buffer::BufferPool;
+use crate::check::version_order;
 use crate::meters::CallMeters;
 use crate::model::{InputBatch, OutputBatch};
 use crate::pool::Router;
@@ -142,7 +143,7 @@ impl Caller {
         };
         if let (Some(versions), Ok(pieces)) = (versions, &pieces) {
             versions.extend(pieces.iter().filter_map(Piece::version).map(str::to_owned));
-            versions.sort_by_key(|version| version.parse::<u64>().ok());
+            versions.sort_by_key(|version| version_order(version));
             versions.dedup();
         }
         let outputs = pieces.and_then(|pieces| self.assemble(pieces, entries));

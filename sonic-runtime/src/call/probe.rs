@@ -108,7 +108,7 @@ impl Caller {
             Some(Ok(_)) => ProbeOutcome::Answered,
             Some(Err(failure)) => {
                 if failure.fault == Fault::CallDenied {
-                    // The token that it was once answered with has expired.
+                    // The token in the known-good request has expired since it was answered.
                     self.known_good.renew();
                 }
                 ProbeOutcome::Failed(failure, known_good)

@@ -77,7 +77,7 @@ impl Caller {
     ) -> Result<Reply, Loss> {
         let mut out = FuturesUnordered::<BoxFuture<(Landing, bool)>>::new();
         out.push(first.map(|landing| (landing, false)).boxed());
-        // The earliest first.
+        // The requests that are out, in the order in which they were sent.
         let mut flights = vec![flight];
         let mut fits_elsewhere = true;
         let mut last_loss = None::<Loss>;

@@ -50,7 +50,8 @@ impl<'a> Request<'a> {
     pub(super) fn new(part: &'a Part) -> Self {
         Self {
             part,
-            // A region that fails does so after the model has run, and a step cannot run again.
+            // Shared memory can fail after the model has run, and a sequence's step cannot be
+            // sent again.
             may_share: part.step().is_none(),
             earlier_tries: 0,
             converted: BTreeMap::new(),
@@ -153,7 +154,7 @@ impl<'a> Request<'a> {
             _ => {
                 let header = self.inline_header(session);
                 let body = self.body(&session.plan, &header, None, compression, pool);
-                // Only compression makes it dear to build again.
+                // A body is kept for a retry only if it was compressed, as others are cheap to build.
                 if compression == Compression::None {
                     return body;
                 }

@@ -73,7 +73,8 @@ impl Caller {
                     if router.wants_probes() {
                         self.start_probes(size);
                     }
-                    // Limits and converters differ between servers, so this waits for the choice.
+                    // Limits and converters differ between servers, so a part is split and converted
+                    // only once its server is known.
                     if let Some(smaller) = self.split(part, lease.session())? {
                         return Ok(Delivery::Split(smaller));
                     }

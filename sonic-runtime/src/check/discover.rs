@@ -13,6 +13,7 @@ use sonic_proto::inference::{
     ModelMetadataResponse, RepositoryIndexRequest, RepositoryIndexResponse,
 };
 
+use super::version_order;
 use crate::executor::Executor;
 use crate::failure::{Code, Failure, Fault};
 use crate::transport::Connection;
@@ -226,7 +227,7 @@ impl<'a> Inquiry<'a> {
 
 fn highest_first(versions: &[String]) -> Vec<&str> {
     let mut versions: Vec<_> = versions.iter().map(String::as_str).collect();
-    versions.sort_by_key(|version| Reverse(version.parse::<u64>().ok()));
+    versions.sort_by_key(|version| Reverse(version_order(version)));
     versions
 }
 

@@ -10,4 +10,4 @@ pub(crate) use codec::Codec;
 pub(crate) use compare::{Plan, WireTensor, compare};
 pub(crate) use converters::Converters;
 pub(crate) use discover::{Inquiry, Offer};
-pub(crate) use target::{Target, Version};
+pub(crate) use target::{Target, Version, version_order};

@@ -124,3 +124,8 @@ fn find<'a>(
             format!("it has no {kind} `{name}`, only `{}`", known.join("`, `"))
         })
 }
+
+/// The key by which versions sort: as numbers, so that `10` is later than `9`.
+pub(crate) fn version_order(version: &str) -> Option<u64> {
+    version.parse().ok()
+}

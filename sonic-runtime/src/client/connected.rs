@@ -93,7 +93,8 @@ impl<P: Producer> Connected<P> {
             .map(move |event| async move {
                 let mut inputs = self.model.inputs();
                 let state = self.producer.acquire(event.borrow(), &mut inputs)?;
-                // The consumer may call the same server between two items, and need our places.
+                // Between two items the consumer may call the same server, which it cannot while
+                // this stream's requests fill `max_in_flight`. On a task, they end without a poll.
                 let outputs = self.model.infer_on_task(inputs).await?;
                 self.producer.produce(event.borrow(), state, &outputs)
             })

@@ -116,7 +116,7 @@ impl<M: AnyModel> Model<M> {
     /// If an input was not filled or cannot be sent, or if retries have not led to an answer.
     pub async fn infer(&self, inputs: <M as AnyModel>::Inputs) -> Result<<M as AnyModel>::Outputs>
     where
-        // Here and not on the `impl`, since only so does rustc show the trait's advice.
+        // rustc shows the trait's advice only for a bound on the method, not on the `impl`.
         M: SonicModel,
     {
         let outputs = self

@@ -14,11 +14,11 @@ pub(crate) struct Column<D = Buffer> {
     model: &'static str,
     pub(crate) spec: &'static TensorSpec,
     pub(crate) data: D,
-    layout: Layout,
+    spacing: Spacing,
 }
 
 #[derive(Clone)]
-enum Layout {
+enum Spacing {
     /// Every entry has this many bytes, so nothing is recorded about any.
     Strided(usize),
     /// `dims` holds those of every entry in turn.
@@ -36,33 +36,33 @@ struct Extent {
 
 impl<D: AsRef<[u8]>> Column<D> {
     pub(crate) fn len(&self) -> usize {
-        match &self.layout {
-            Layout::Strided(stride) => self.data.as_ref().len() / stride,
-            Layout::Listed { extents, .. } => extents.len(),
+        match &self.spacing {
+            Spacing::Strided(stride) => self.data.as_ref().len() / stride,
+            Spacing::Listed { extents, .. } => extents.len(),
         }
     }
 
     pub(crate) fn stride(&self) -> Option<usize> {
-        match self.layout {
-            Layout::Strided(stride) => Some(stride),
-            Layout::Listed { .. } => None,
+        match self.spacing {
+            Spacing::Strided(stride) => Some(stride),
+            Spacing::Listed { .. } => None,
         }
     }
 
     /// Where the given entries lie in `data`.
     pub(crate) fn span(&self, entries: &Range<usize>) -> Range<usize> {
-        let start_of = |index: usize| match &self.layout {
-            Layout::Strided(stride) => index * stride,
-            Layout::Listed { extents, .. } => index.checked_sub(1).map_or(0, |i| extents[i].end),
+        let start_of = |index: usize| match &self.spacing {
+            Spacing::Strided(stride) => index * stride,
+            Spacing::Listed { extents, .. } => index.checked_sub(1).map_or(0, |i| extents[i].end),
         };
         start_of(entries.start)..start_of(entries.end)
     }
 
     /// The recorded dimensions of an entry: `None` if it was left out, empty if they never vary.
     pub(crate) fn recorded_dims(&self, index: usize) -> Option<&[usize]> {
-        match &self.layout {
-            Layout::Strided(_) => Some(&[]),
-            Layout::Listed { extents, dims } => {
+        match &self.spacing {
+            Spacing::Strided(_) => Some(&[]),
+            Spacing::Listed { extents, dims } => {
                 let rank = self.spec.dims.len();
                 extents[index].given.then(|| &dims[index * rank..][..rank])
             }
@@ -95,7 +95,7 @@ impl<D: AsRef<[u8]>> Column<D> {
 
 impl Column {
     pub(crate) fn new(signature: &Signature, spec: &'static TensorSpec, data: Buffer) -> Self {
-        let listed = Layout::Listed {
+        let listed = Spacing::Listed {
             extents: Vec::new(),
             dims: Vec::new(),
         };
@@ -103,7 +103,7 @@ impl Column {
             model: signature.name,
             spec,
             data,
-            layout: spec.stride().map_or(listed, Layout::Strided),
+            spacing: spec.stride().map_or(listed, Spacing::Strided),
         }
     }
 
@@ -112,7 +112,7 @@ impl Column {
         data.extend_from_slice(self.data.as_ref());
         Self {
             data,
-            layout: self.layout.clone(),
+            spacing: self.spacing.clone(),
             ..*self
         }
     }
@@ -122,15 +122,15 @@ impl Column {
             model: self.model,
             spec: self.spec,
             data: self.data.freeze(),
-            layout: self.layout,
+            spacing: self.spacing,
         }
     }
 
     /// Appends an entry: zeros if its shape is fixed, and otherwise one that is not yet given.
     pub(crate) fn push_blank(&mut self) {
-        match &mut self.layout {
-            Layout::Strided(stride) => _ = self.data.grow_zeroed(*stride),
-            Layout::Listed { extents, dims } => {
+        match &mut self.spacing {
+            Spacing::Strided(stride) => _ = self.data.grow_zeroed(*stride),
+            Spacing::Listed { extents, dims } => {
                 let end = self.data.len();
                 extents.push(Extent { end, given: false });
                 dims.resize(dims.len() + self.spec.dims.len(), 0);
@@ -154,7 +154,7 @@ impl Column {
 
     /// Records that the entry with these dimensions ends at byte `end` of `data`.
     pub(crate) fn record(&mut self, entry_dims: &[usize], end: usize) {
-        if let Layout::Listed { extents, dims } = &mut self.layout {
+        if let Spacing::Listed { extents, dims } = &mut self.spacing {
             extents.push(Extent { end, given: true });
             dims.extend_from_slice(entry_dims);
         }
@@ -165,7 +165,7 @@ impl Column {
         let bytes = self.measure(sizes)? * self.spec.datatype.size().unwrap_or(0);
         let start = self.data.len();
         self.data.grow_zeroed(bytes);
-        let dims = self.layout.give_last(self.spec, sizes, self.data.len());
+        let dims = self.spacing.give_last(self.spec, sizes, self.data.len());
         Ok((dims, &mut self.data.as_mut()[start..]))
     }
 
@@ -184,7 +184,7 @@ impl Column {
             )));
         }
         write(&mut self.data);
-        self.layout.give_last(self.spec, sizes, self.data.len());
+        self.spacing.give_last(self.spec, sizes, self.data.len());
         Ok(())
     }
 
@@ -209,7 +209,7 @@ impl Column {
     }
 }
 
-impl Layout {
+impl Spacing {
     fn give_last(&mut self, spec: &TensorSpec, sizes: &[usize], end: usize) -> &[usize] {
         let Self::Listed { extents, dims } = self else {
             unreachable!("only listed columns have slots");

@@ -107,7 +107,8 @@ impl Health {
         let (needed_in, check_in) = match why {
             Absence::Down => (shortest, shortest),
             Absence::Ejected => {
-                // Past this many doublings the pause is at any cap, and more would never be repaid.
+                // After 20 doublings the pause has reached any cap. Counting on would only make
+                // a server that has recovered wait longer to be forgiven.
                 self.ejections =
                     (self.ejections + ANSWERS_PER_EJECTION).min(20 * ANSWERS_PER_EJECTION);
                 let times = self.ejections.div_ceil(ANSWERS_PER_EJECTION);

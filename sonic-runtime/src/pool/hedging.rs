@@ -105,7 +105,7 @@ impl Router {
         let now = Instant::now();
         let flight = flights.last().expect("a call that waits has a request out");
         let waited = now - flight.sent_at;
-        // What is usual changes, and so do the budget and the servers.
+        // The usual latency, the budget and the servers all change, so no answer is final.
         let later = Look::AgainIn((waited / 8).max(SECOND_LOOK));
 
         let mut table = self.table.lock();
@@ -145,8 +145,9 @@ impl Router {
             Choice::LeastBusy
         };
         let Some(lease) = table.choose(rank, choice, flight.size, now) else {
-            // A model's error has to be weighed, which a hung server would put off until `timeout`.
-            // The request may be a slow one and no more, so it is given up once on each server.
+            // After a model's error elsewhere, a hung server would delay the decision on the event
+            // until `timeout`, so its request is abandoned.
+            // That happens only once on each server, since the request may just be slow.
             let once = (flights.iter()).all(|own| !record.has_abandoned(&own.session.peer.label));
             return match loss {
                 None | Some((_, Step::GiveUp)) => later,

@@ -155,7 +155,7 @@ impl Pool {
 
         let endpoint =
             Endpoint::new(&Server::from(address)).map_err(|error| failed(error.to_string()))?;
-        // It shares our cores, so more requests would only wait there, against their deadlines.
+        // The fallback shares our cores, so more requests would only use up their deadlines there.
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         let limit = self.settings.max_in_flight.min(2 * cores);
         let mut fallbacks = self.fallbacks.lock();

@@ -73,7 +73,7 @@ impl Router {
         };
         let late = exceeded(flight.largest);
         if late.is_none() && flight.largest > flight.size && exceeded(flight.size).is_some() {
-            // It waited behind a larger request, which is not the server's fault.
+            // The request waited behind a larger one, which is not the server's fault.
             return;
         }
         let route = &mut table.routes[index];
@@ -81,7 +81,7 @@ impl Router {
         if answered {
             table.latencies.record(&mut route.pace, &sample, now);
         } else if !route.preferred {
-            // A preferred server is held to its own pace, so a hang would excuse itself.
+            // A preferred server is compared with its own past, which must not include a hang.
             (table.latencies).record_at_least(&mut route.pace, &sample, now);
         }
         let Some(patience) = late else {
@@ -227,7 +227,7 @@ impl Router {
                 self.take_out(&mut table, index, Absence::Ejected, Some(attempt));
             }
             ProbeOutcome::Late => {}
-            // The probe was badly chosen, and the server has at least said so promptly.
+            // These faults are the probe's own, and a server that reports them is alive.
             ProbeOutcome::Failed(failure, _)
                 if matches!(failure.fault, Fault::RequestTooLarge | Fault::CallDenied) =>
             {
@@ -240,7 +240,7 @@ impl Router {
                     route.health.doubt(now);
                 }
                 drop(table);
-                // With no ejection, a probe is only a witness.
+                // With ejection off, a failed probe counts against a server as any request would.
                 let occasion = if self.ejects() {
                     Occasion::Probe { on_probation }
                 } else {

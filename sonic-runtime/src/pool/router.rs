@@ -15,7 +15,7 @@ use super::latency::{EARLIEST_LATE, Latencies, Patience};
 use super::pin::Pin;
 use super::route::{Route, State};
 use super::{Lease, Pool, Session, SizeClass};
-use crate::check::Target;
+use crate::check::{Target, version_order};
 use crate::retry::{Record, Setback};
 
 pub(crate) struct Router {
@@ -86,7 +86,7 @@ impl Router {
         self.pin.version().or_else(|| {
             let sessions = self.sessions();
             let versions = sessions.iter().filter_map(|session| session.version());
-            let highest = versions.max_by_key(|version| version.parse::<u64>().ok());
+            let highest = versions.max_by_key(|version| version_order(version));
             highest.map(str::to_owned)
         })
     }

@@ -161,9 +161,9 @@ pub(super) fn decide(failure: &Failure, history: &History, rules: &Rules, jitter
 pub(crate) fn verdict(failure: &Failure, occasion: Occasion) -> Verdict {
     let undelivered = failure.reach == Reach::Undelivered;
     let verdict = match (failure.fault, occasion) {
-        // It is most likely loading the model again.
+        // A server that had the model and has lost it is most likely loading it again.
         (Fault::ModelNotFound, _) if occasion != Occasion::Joining => Verdict::Eject,
-        // A token file that is being rewritten, or the TLS alert of a proxy that restarts.
+        // This may pass: a token file may be being rewritten, or a TLS proxy restarting.
         (Fault::Denied, Occasion::Rejoining) if undelivered => Verdict::Eject,
         (Fault::ModelNotFound | Fault::Mismatch | Fault::Denied | Fault::Unsupported, _) => {
             Verdict::SetAside
@@ -248,7 +248,7 @@ fn step(failure: &Failure, server: Verdict, history: &History, rules: &Rules, ji
     if out_of_time || (history.others_hopeless && is_hopeless(failure, server, history)) {
         return Step::GiveUp;
     }
-    // A server that is out of use sets the pace itself, through its checks.
+    // A server that is taken out of use is checked with a backoff, so the call needs none.
     let stays_in_use = matches!(server, Verdict::Keep | Verdict::Relieve | Verdict::Examine);
     let pause = if stays_in_use && fault != Fault::NoServer {
         backoff(history.tries.saturating_add(1), rules.max_backoff, jitter)
@@ -262,7 +262,8 @@ fn step(failure: &Failure, server: Verdict, history: &History, rules: &Rules, ji
 fn weigh_blame(history: &History, last_try: bool, held_for: Duration, jitter: f64) -> Option<Step> {
     let opinions = if history.untried_server { OPINIONS } else { 2 };
     match history.witness {
-        // In lockstep with a round-robin balancer, only the witnesses might reach a sound server.
+        // Behind a round-robin balancer, strict turns could send every try to a broken server
+        // and every witness to a sound one. A retry at random breaks the pattern.
         None if history.doubted && !last_try && jitter >= 0.5 => Some(Step::Retry(held_for)),
         None if last_try || history.model_failures >= opinions => Some(Step::CallWitness),
         Some(Witness::Unanswered) => None,

@@ -148,7 +148,7 @@ impl Record {
         self.history.doubted |= witness != Witness::Answered;
         self.history.proof += witness.proof();
         if witness != Witness::Unanswered {
-            // The window is for when no server works.
+            // The retry window counts only the time in which no server works.
             self.failing_since = None;
         }
         self.decide(failure).call

@@ -12,6 +12,10 @@ use crate::job::event::{DENSE_INTEGERS_END, EXACT_DOUBLE, Number};
 use crate::tensor::{Fixed, Var};
 
 /// The shape and element type of one entry of an [`Input`](super::Input).
+///
+/// It is spelt like a [`Shape`](crate::tensor::Shape), and a function that is generic over an
+/// `Input` needs only this trait. A `Shape` is a view of plain memory, so unlike a `Layout` it
+/// cannot be a single value or hold [`Text`].
 pub trait Layout: Sealed {
     /// The innermost type.
     type Value: Value;

@@ -30,7 +30,7 @@ pub(super) struct JsonText {
     reader: BufReader<Reader>,
     bytes_read: Arc<AtomicU64>,
     is_piped: bool,
-    layout: Layout,
+    arrangement: Arrangement,
     /// Whether `[` starts an event, and not an array of events.
     events_are_lists: bool,
     /// The line of the next byte.
@@ -43,7 +43,7 @@ pub(super) struct JsonText {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Layout {
+enum Arrangement {
     Unknown,
     Lines,
     /// Events that span lines, as `jq` prints them.
@@ -104,7 +104,7 @@ impl JsonText {
             reader: BufReader::with_capacity(128 << 10, Box::new(Cursor::new(head).chain(reader))),
             bytes_read: stream.bytes_read,
             is_piped: stream.is_piped,
-            layout: Layout::Unknown,
+            arrangement: Arrangement::Unknown,
             events_are_lists,
             line: 1,
             events: 0,
@@ -125,21 +125,23 @@ impl JsonText {
     /// Passes over what lies between events, and tells whether another follows.
     fn seek_event(&mut self) -> io::Result<bool> {
         while let Some(byte) = self.peek()? {
-            match (byte, self.layout) {
+            match (byte, self.arrangement) {
                 (b'\n', _) => self.line += 1,
-                (b' ' | b'\t' | b'\r', _) | (b',', Layout::Array | Layout::Objects) => {}
-                (b'[', Layout::Unknown | Layout::Objects) if !self.events_are_lists => {
-                    self.layout = Layout::Array;
+                (b' ' | b'\t' | b'\r', _) | (b',', Arrangement::Array | Arrangement::Objects) => {}
+                (b'[', Arrangement::Unknown | Arrangement::Objects) if !self.events_are_lists => {
+                    self.arrangement = Arrangement::Array;
                 }
-                (b']', Layout::Array) => self.layout = Layout::Objects,
-                (b']', Layout::Objects) => return Err(io::Error::other("`]` closes no array")),
+                (b']', Arrangement::Array) => self.arrangement = Arrangement::Objects,
+                (b']', Arrangement::Objects) => {
+                    return Err(io::Error::other("`]` closes no array"));
+                }
                 // Files that were joined have a mark at the start of each.
                 _ if BYTE_ORDER_MARK.contains(&byte) => {}
                 _ => return Ok(true),
             }
             self.reader.consume(1);
         }
-        if self.layout == Layout::Array {
+        if self.arrangement == Arrangement::Array {
             return Err(io::Error::other("the file ends before its array's `]`"));
         }
         Ok(false)
@@ -200,19 +202,19 @@ impl JsonText {
         }
         self.events += 1;
         let (start, line, number) = (text.len(), self.line, self.events);
-        let (spot, extent) = match self.layout {
-            Layout::Unknown | Layout::Lines => (Spot::Line(line), Extent::Line),
-            Layout::Objects => (Spot::Line(line), Extent::Value(Brackets::default())),
-            Layout::Array => (
+        let (spot, extent) = match self.arrangement {
+            Arrangement::Unknown | Arrangement::Lines => (Spot::Line(line), Extent::Line),
+            Arrangement::Objects => (Spot::Line(line), Extent::Value(Brackets::default())),
+            Arrangement::Array => (
                 Spot::Element { line, number },
                 Extent::Value(Brackets::default()),
             ),
         };
         let mut fits = self.append(extent, text, start)?;
-        if self.layout == Layout::Unknown {
-            self.layout = Layout::Lines;
+        if self.arrangement == Arrangement::Unknown {
+            self.arrangement = Arrangement::Lines;
             if fits && self.opens_object(&text[start..])? {
-                self.layout = Layout::Objects;
+                self.arrangement = Arrangement::Objects;
                 text.push(b'\n');
                 let inside = Brackets {
                     depth: 1,
@@ -248,7 +250,8 @@ impl JsonText {
     /// Whether the next event has arrived, so that reading it would not wait.
     fn has_arrived(&self) -> bool {
         let rest = self.reader.buffer().trim_ascii_start();
-        let has_line = || self.layout == Layout::Lines && memchr::memchr(b'\n', rest).is_some();
+        let has_line =
+            || self.arrangement == Arrangement::Lines && memchr::memchr(b'\n', rest).is_some();
         self.unfinished.is_none() && (!self.is_piped || has_line())
     }
 }
