@@ -1,11 +1,10 @@
 //! `sonic-codegen bindings`.
 
-use std::fs;
 use std::io::Write;
 use std::path::Path;
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
-use sonic_schema::{Diagnostic, Model, Source};
+use sonic_schema::{Diagnostic, Model};
 
 use crate::args::{BindingsArgs, Target};
 use crate::cpp;
@@ -33,9 +32,7 @@ pub(crate) fn run(arguments: &BindingsArgs, out: &mut impl Write) -> Result {
 
 /// Line ends and a byte-order mark make no difference, and in Rust neither does rustfmt.
 fn check(path: &Path, fresh: &str, target: Target) -> Result {
-    let text = fs::read_to_string(path).map_err(Error::cannot("read", path))?;
-    let stored = Source::new(path, &text);
-    let stored = stored.text();
+    let stored = &sonic_text::read_file(path, 256).map_err(Error::cannot("read", path))?;
     let is_fresh = match target {
         Target::Rust | Target::Python => {
             let tokens = |text: &str| text.parse().ok().map(rust_tokens);

@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use sonic_schema::Diagnostic;
+pub(crate) use sonic_text::printable;
 
 use crate::error::Error;
 
@@ -22,18 +23,6 @@ pub(crate) fn show(problem: &Diagnostic) {
 pub(crate) fn say(text: &str) {
     // If stderr is closed, there is nowhere left to complain.
     _ = writeln!(anstream::stderr(), "{text}");
-}
-
-/// Text from a config or a server on one line, with nothing in it that a terminal would act on.
-pub(crate) fn printable(text: &str) -> String {
-    let mut shown = String::new();
-    for c in text.chars() {
-        match c {
-            '"' | '\'' | '\\' => shown.push(c),
-            _ => shown.extend(c.escape_debug()),
-        }
-    }
-    shown
 }
 
 /// "1 model", "2 models".

@@ -1,6 +1,6 @@
 //! `sonic-codegen convert`.
 
-use std::io::{BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{BufRead, BufReader, BufWriter, ErrorKind, Read, Write};
 
 use sonic_runtime::Datatype;
 use sonic_runtime::convert::{Conversion, Converter, Losses, Registry};
@@ -32,7 +32,7 @@ pub(crate) fn run(name: &str, input: impl Read, out: &mut impl Write) -> Result 
         let Some(line) = read_line(&mut input).map_err(at_line)? else {
             break;
         };
-        let text = line.trim_start_matches('\u{feff}').trim();
+        let text = sonic_text::unmarked(&line).trim();
         if !text.is_empty() {
             let value = convert(&conversion, text)
                 .map_err(|expected| format!("expected {expected}, found `{}`", printable(text)))
@@ -74,6 +74,9 @@ fn read_line(input: &mut impl BufRead) -> Result<Option<String>, String> {
         Ok(0) => Ok(None),
         Ok(length) if length as u64 == MAX_LINE_BYTES => Err("too long for one number".to_owned()),
         Ok(_) => Ok(Some(line)),
+        Err(error) if error.kind() == ErrorKind::InvalidData => {
+            Err(format!("not UTF-8; {}", sonic_text::SAVE_AS_UTF8))
+        }
         Err(error) => Err(error.to_string()),
     }
 }

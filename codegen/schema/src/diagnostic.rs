@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::Deref;
 
+pub(crate) use sonic_text::{quoted, suggest};
+
 use crate::{OptionKey, Source, Span};
 
 /// How many errors, and how many warnings, one phase reports. More would help nobody, and finding
@@ -207,51 +209,5 @@ impl Report {
             .sort_by_key(|error| error.places.first().map(|place| place.span.start));
         self.errors.truncate(MAX_REPORTED);
         Err(Diagnostics(self.errors))
-    }
-}
-
-/// Text from a file as a message shows it: in backticks, on one line, and not too long.
-pub(crate) fn quoted(text: &str) -> String {
-    const MAX_CHARS: usize = 80;
-    let mut shown = String::from("`");
-    for c in text.chars().take(MAX_CHARS) {
-        match c {
-            '"' | '\'' | '\\' => shown.push(c),
-            _ => shown.extend(c.escape_debug()),
-        }
-    }
-    if text.chars().nth(MAX_CHARS).is_some() {
-        shown.push('…');
-    }
-    shown + "`"
-}
-
-/// Suggests the candidate that `wrong` most resembles, or else lists some of them.
-pub(crate) fn suggest<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    const MAX_LISTED: usize = 30;
-    let key = |name: &str| -> String {
-        let letters = name.chars().filter(|c| *c != '_').take(80);
-        letters.flat_map(char::to_lowercase).collect()
-    };
-    let wrong = key(wrong);
-    let candidates: Vec<_> = candidates.into_iter().collect();
-    let closest = candidates
-        .iter()
-        .rev()
-        .map(|name| (strsim::jaro_winkler(&wrong, &key(name)), name))
-        .max_by(|a, b| a.0.total_cmp(&b.0));
-    match closest {
-        None => "there are none".to_owned(),
-        Some((likeness, name)) if likeness > 0.85 => format!("did you mean {}?", quoted(name)),
-        Some(_) => {
-            let listed = candidates.iter().take(MAX_LISTED);
-            let listed: Vec<_> = listed.map(|name| quoted(name)).collect();
-            let more = if candidates.len() > MAX_LISTED {
-                ", …"
-            } else {
-                ""
-            };
-            format!("the choices are {}{more}", listed.join(", "))
-        }
     }
 }

@@ -10,7 +10,8 @@ use std::sync::Arc;
 use crate::Diagnostic;
 
 /// The most bytes that a config, a label file or a `preprocess.json` may have.
-pub const MAX_TEXT_BYTES: usize = 4 << 20;
+pub const MAX_TEXT_BYTES: usize = (MAX_TEXT_MIB as usize) << 20;
+const MAX_TEXT_MIB: u32 = 4;
 
 /// A range of bytes in a [`Source`].
 pub type Span = Range<usize>;
@@ -36,35 +37,34 @@ impl Source {
         }))
     }
 
-    /// Reads a file, but never more than [`MAX_TEXT_BYTES`] of it.
+    /// Reads a config, but never more than [`MAX_TEXT_BYTES`] of it.
     ///
     /// # Errors
     ///
     /// If it cannot be read, or as [`from_bytes`](Self::from_bytes).
     pub fn read(path: &Path) -> Result<Self, Diagnostic> {
-        let bytes = read_just_past_limit(path).map_err(|error| {
-            Diagnostic::error(format!("cannot read {}: {error}", path.display()))
-        })?;
+        let bytes = read_just_past_limit(path).map_err(|error| cannot_read(path, &error))?;
         Self::from_bytes(path, &bytes)
     }
 
-    /// Decodes a file's bytes. Stray ones become U+FFFD, as Triton lets a comment hold anything.
+    /// Reads a file beside a config, such as one of labels, all of which must be UTF-8.
+    pub(crate) fn read_utf8(path: &Path) -> Result<Self, Diagnostic> {
+        let text = sonic_text::read_file(path, MAX_TEXT_MIB);
+        Ok(Self::new(
+            path,
+            &text.map_err(|error| cannot_read(path, &error))?,
+        ))
+    }
+
+    /// Decodes a config. Bytes that are not UTF-8 become U+FFFD, because Triton lets a comment hold
+    /// any. The parser reports them everywhere else.
     ///
     /// # Errors
     ///
-    /// If they are too many, or are UTF-16.
+    /// If there are too many bytes.
     pub fn from_bytes(path: &Path, bytes: &[u8]) -> Result<Self, Diagnostic> {
         if bytes.len() > MAX_TEXT_BYTES {
             return Err(Self::too_large(path));
-        }
-        if let [0xff, 0xfe, ..]
-        | [0xfe, 0xff, ..]
-        | [1..=0xff, 0, _, 0, ..]
-        | [0, 1..=0xff, 0, ..] = bytes
-        {
-            return Err(Diagnostic::error("the file is UTF-16, not UTF-8")
-                .at(&Self::new(path, ""), 0..0)
-                .help("save it as UTF-8; Windows PowerShell's `>` writes UTF-16"));
         }
         Ok(Self::new(path, &String::from_utf8_lossy(bytes)))
     }
@@ -99,10 +99,7 @@ impl Source {
     /// The line and the column in characters of a byte offset, both counted from 1.
     #[must_use]
     pub fn line_and_column(&self, offset: usize) -> (usize, usize) {
-        let before = &self.text()[..self.text().floor_char_boundary(offset)];
-        let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
-        let line = before.matches('\n').count() + 1;
-        (line, before[line_start..].chars().count() + 1)
+        sonic_text::line_and_column(self.text(), offset)
     }
 
     /// Where `part`, which must be borrowed from this text, lies in it.
@@ -116,6 +113,10 @@ impl fmt::Debug for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Source").field(&self.path()).finish()
     }
+}
+
+fn cannot_read(path: &Path, error: &io::Error) -> Diagnostic {
+    Diagnostic::error(format!("cannot read {}: {error}", path.display()))
 }
 
 fn read_just_past_limit(path: &Path) -> io::Result<Vec<u8>> {

@@ -6,6 +6,7 @@ use std::path::Path;
 use crate::error::{Error, Result};
 
 pub(super) use sonic_bindings::code;
+pub(super) use sonic_text::shell_word as shell;
 
 /// A Rust string literal.
 pub(super) fn rust(text: &str) -> String {
@@ -41,19 +42,6 @@ pub(super) fn in_python(text: &str) -> String {
         }
     }
     escaped
-}
-
-/// One word of a POSIX shell, on one line.
-pub(super) fn shell(text: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-.,:/=".contains(c);
-    if !text.is_empty() && text.chars().all(is_plain) {
-        text.to_owned()
-    } else if text.contains(char::is_control) {
-        let escape = |byte: u8| format!("\\x{byte:02x}");
-        format!("$'{}'", text.bytes().map(escape).collect::<String>())
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
-    }
 }
 
 /// The shell's command to enter a folder, whose name it must not take for an option.

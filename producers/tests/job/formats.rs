@@ -158,7 +158,7 @@ fn a_file_that_cannot_be_read_is_refused_with_the_cause() {
         .collect();
     let zipped = gzip(&plain);
     let cases: [(Vec<u8>, &str); 7] = [
-        (utf16, "UTF-16"),
+        (utf16, "save the file as UTF-8"),
         (zipped[..zipped.len() - 12].into(), "gzip data is cut short"),
         (
             array.trim_end_matches(']').into(),

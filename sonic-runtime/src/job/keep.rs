@@ -3,12 +3,13 @@
 #[cfg(feature = "parquet")]
 use std::sync::Arc;
 
+use sonic_text::nearest;
+
 #[cfg(feature = "parquet")]
 use super::columnar::KeptColumns;
 use super::datum::{Datum, Member};
 use super::event::Problem;
 use super::json;
-use crate::settings::near;
 
 /// The name of a product that is not a record, where it needs one.
 pub(super) const RESULT: &str = "result";
@@ -47,7 +48,7 @@ impl Keep {
     }
 
     pub(super) fn missing<'a>(&self, columns: impl IntoIterator<Item = &'a str>) -> String {
-        let near = near(&self.column, columns);
+        let near = nearest(&self.column, columns);
         format!("there is no column `{}` to keep; {near}", self.column)
     }
 }

@@ -8,13 +8,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use sonic_text::suggest;
 
 use super::Job;
 use super::advice;
 use super::watch::{Watch, WatchFlags};
 use super::write::ModelIdentity;
 use crate::model::Signature;
-use crate::settings::hint;
 use crate::{
     AnyModel, BoxError, Client, Connected, Cores, Error, Fallback, Model, Producer, Result,
     Settings, SettingsFile, Stats,
@@ -116,7 +116,7 @@ impl Setup {
         let names = connected.iter().map(|(signature, _)| signature.name);
         for table in self.settings.models.keys() {
             if names.clone().all(|name| name != table) {
-                let hint = hint(table, names.clone());
+                let hint = suggest(table, names.clone());
                 tracing::warn!("[model.{table}] is for no model of this job; {hint}");
             }
         }

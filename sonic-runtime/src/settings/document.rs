@@ -10,12 +10,13 @@ use toml::de::{DeTable, DeValue};
 use crate::{Error, Result};
 
 /// Where a key or a value was written.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) enum Place {
+    /// Only a message needs the line, and counting lines for every value would take quadratic time.
     File {
         path: Arc<Path>,
-        line: usize,
-        column: usize,
+        text: Arc<str>,
+        offset: usize,
     },
     /// The flag without its value, which may be a secret that was put there by mistake.
     Flag(Arc<str>),
@@ -38,9 +39,19 @@ impl Place {
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::File { path, line, column } => write!(f, "{}:{line}:{column}", path.display()),
+            Self::File { path, text, offset } => {
+                let (line, column) = sonic_text::line_and_column(text, *offset);
+                write!(f, "{}:{line}:{column}", path.display())
+            }
             Self::Flag(flag) => f.write_str(flag),
         }
+    }
+}
+
+/// Leaves out the file's text, which may hold a secret.
+impl fmt::Debug for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 
@@ -115,16 +126,12 @@ impl Item {
 
 /// The top-level items of a TOML file.
 pub(crate) fn parse(path: &Path, text: &str) -> Result<Vec<Item>> {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    let path = Arc::<Path>::from(path);
-    let locate = |offset: usize| {
-        let before = &text[..text.floor_char_boundary(offset)];
-        let start = before.rfind('\n').map_or(0, |newline| newline + 1);
-        Place::File {
-            path: Arc::clone(&path),
-            line: before.matches('\n').count() + 1,
-            column: before[start..].chars().count() + 1,
-        }
+    let text = sonic_text::unmarked(text);
+    let (path, shared_text) = (Arc::<Path>::from(path), Arc::<str>::from(text));
+    let locate = |offset| Place::File {
+        path: Arc::clone(&path),
+        text: Arc::clone(&shared_text),
+        offset,
     };
     // The parser's own rendering quotes the line, which may hold a secret.
     let table = DeTable::parse(text).map_err(|error| {

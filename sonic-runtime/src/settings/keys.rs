@@ -1,8 +1,9 @@
 //! Every key of a client, in a settings file or in `--set`.
 
+use sonic_text::{closest, suggest};
+
 use super::address::parse_authority;
 use super::document::Item;
-use super::suggest::{closest, hint};
 use super::{Compression, Draft, Mode, ModelSettings, Server, plain_header};
 use crate::{FallbackPolicy, Result};
 
@@ -257,9 +258,9 @@ fn find(name: &str, scope: Scope, others: &[&'static str]) -> Result<&'static Ke
                 },
                 None if scope == Scope::Top => format!(
                     "a producer's own parameters go under [producer]; otherwise {}",
-                    hint(name, known.map(|key| key.name).chain(others))
+                    suggest(name, known.map(|key| key.name).chain(others))
                 ),
-                None => hint(name, known.map(|key| key.name)),
+                None => suggest(name, known.map(|key| key.name)),
             };
             Err(format!("unknown setting `{name}`; {hint}"))
         }

@@ -8,7 +8,6 @@ mod header;
 pub(crate) mod keys;
 mod resolver;
 mod server;
-mod suggest;
 mod values;
 
 pub use builder::{Compression, Mode, ModelSettings, Settings};
@@ -16,6 +15,3 @@ pub(crate) use draft::Draft;
 pub(crate) use header::plain_header;
 use resolver::Resolver;
 pub use server::{Secret, Server};
-pub(crate) use suggest::hint;
-#[cfg(feature = "job")]
-pub(crate) use suggest::near;

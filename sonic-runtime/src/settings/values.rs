@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use sonic_proto::LATEST_VERSION as LATEST;
+use sonic_text::{closest, suggest};
 
 use super::Secret;
 use super::document::{Item, Value};
-use super::suggest::{closest, hint};
 use crate::{Error, Result};
 
 const TIME_UNITS: &[(&str, f64)] = &[
@@ -127,7 +127,7 @@ impl Item {
             return Ok(*choice);
         }
         let names = choices.iter().map(|(name, _)| *name);
-        let hint = hint(
+        let hint = suggest(
             &text.unwrap_or_default(),
             names.filter(|name| !name.is_empty()),
         );

@@ -19,6 +19,9 @@ use crate::settings::Draft;
 use crate::settings::document::{self, Item, Place, Value};
 use crate::{Error, Result, Settings};
 
+/// A larger file is a model or events, named by mistake.
+const MAX_FILE_MIB: u32 = 4;
+
 /// A settings file: a client's [`Settings`], and a producer's own parameters.
 ///
 /// ```
@@ -126,7 +129,7 @@ impl SettingsFile {
     }
 
     pub(crate) fn with_file(self, path: &Path) -> Result<Self> {
-        let text = std::fs::read_to_string(path).map_err(|error| {
+        let text = sonic_text::read_file(path, MAX_FILE_MIB).map_err(|error| {
             let path = path.display();
             Error::Settings(format!("cannot read the settings file {path}: {error}"))
         })?;

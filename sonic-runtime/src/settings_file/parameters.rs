@@ -5,10 +5,11 @@ use std::fmt;
 use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
 use serde::de::{self, DeserializeOwned, Deserializer, IntoDeserializer, Visitor};
 use serde::forward_to_deserialize_any;
+use sonic_text::suggest;
 
 use super::job;
 use crate::settings::document::{Item, Value};
-use crate::settings::{hint, keys};
+use crate::settings::keys;
 use crate::{Error, Result};
 
 pub(super) fn read<T: DeserializeOwned>(table: &Item) -> Result<T> {
@@ -41,7 +42,7 @@ impl de::Error for Problem {
     }
 
     fn unknown_variant(name: &str, known: &'static [&'static str]) -> Self {
-        let hint = hint(name, known.iter().copied());
+        let hint = suggest(name, known.iter().copied());
         Self::Unplaced(format!("unknown value `{name}`; {hint}"))
     }
 
@@ -65,7 +66,7 @@ impl Reader<'_> {
         let hint = if keys::named(key).is_some() || job::KEYS.contains(&key.as_str()) {
             format!("as a setting, {}", keys::MOVE_UP)
         } else {
-            hint(key, fields.iter().copied())
+            suggest(key, fields.iter().copied())
         };
         let problem = format_args!("unknown parameter `{key}`; {hint}");
         Err(Problem::Placed(key_place.error(problem)))

@@ -191,6 +191,21 @@ fn cmssws_spellings_mean_the_same() {
 }
 
 #[test]
+fn a_file_that_is_too_large_or_not_utf_8_is_refused_with_the_cause() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let read = |bytes: &[u8]| {
+        std::fs::write(&file, bytes).unwrap();
+        let read = SettingsFile::default().with_file(file.path());
+        read.map(drop).map_err(|error| error.to_string())
+    };
+    assert_eq!(read(&vec![b'#'; 4 << 20]), Ok(()));
+    let too_large = read(&vec![b'#'; (4 << 20) + 1]).unwrap_err();
+    assert!(too_large.ends_with("larger than the limit of 4 MiB"));
+    let latin_1 = read(b"timeout = 1\n# caf\xe9").unwrap_err();
+    assert!(latin_1.ends_with("line 2 is not UTF-8; save the file as UTF-8"));
+}
+
+#[test]
 fn a_table_overrides_the_top_level_and_a_flag_overrides_both() {
     let text = "
         servers = ['a', { address = 'b', name = 'far', use_ssl = false }]
@@ -237,7 +252,7 @@ fn a_mistake_is_told_with_its_place_and_a_way_out() {
         (
             "mode = 'parallel'",
             "1:8",
-            "expected one of `async`, `sync`",
+            "the choices are `async`, `sync`",
         ),
         ("timeout = -1", "1:11", "a time such as"),
         ("timeout = '3 weeks'", "1:11", "a time such as"),

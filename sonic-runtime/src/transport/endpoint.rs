@@ -120,7 +120,7 @@ fn read_secret(prefix: &str, secret: &Secret) -> Result<HeaderValue, String> {
     let (place, text) = match secret {
         Secret::File(path) => (
             format!("the file {}", path.display()),
-            std::fs::read_to_string(path).map_err(|error| error.to_string()),
+            sonic_text::read_file(path, 1).map_err(|error| error.to_string()),
         ),
         Secret::Env(name) => (
             format!("the variable {name}"),
@@ -128,7 +128,7 @@ fn read_secret(prefix: &str, secret: &Secret) -> Result<HeaderValue, String> {
         ),
     };
     let text = text.map_err(|reason| format!("cannot read a secret from {place}: {reason}"))?;
-    let text = text.trim_start_matches('\u{feff}').trim();
+    let text = sonic_text::unmarked(&text).trim();
     if text.is_empty() {
         return Err(format!("the secret in {place} is empty"));
     }

@@ -1,7 +1,6 @@
 //! Reads a project's folder, and runs none of its code.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -185,7 +184,7 @@ impl Settings {
     fn wanted_lines(text: &str) -> String {
         const KEYS: [&str; 4] = ["ProjectName:", "Stamp:", "InputShapes:", "OutputShapes:"];
         let mut is_wanted = false;
-        let lines = text.trim_start_matches('\u{feff}').lines().map(|line| {
+        let lines = text.lines().map(|line| {
             if line.starts_with(char::is_alphabetic) {
                 is_wanted = KEYS.iter().any(|key| line.starts_with(key));
             }
@@ -196,5 +195,6 @@ impl Settings {
 }
 
 pub(super) fn read_text(path: &Path) -> Result<String, Error> {
-    fs::read_to_string(path).map_err(|error| Error::at(path, error))
+    // Room for the weights of a layer that is far larger than any FPGA.
+    sonic_text::read_file(path, 1024).map_err(|error| Error::at(path, error))
 }

@@ -11,6 +11,7 @@ use rten::{
 };
 use sonic_proto::inference::ModelConfig;
 use sonic_proto::{STAND_IN_PARAMETER, split_converter};
+use sonic_text::shell_word;
 
 use crate::Error;
 
@@ -166,15 +167,4 @@ fn graph_tensors(names: &[&str]) -> String {
         format!("{name}{index}")
     });
     indexed.collect::<Vec<_>>().join(",")
-}
-
-fn shell_word(text: &str) -> String {
-    if text
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "_-.,:/".contains(c))
-    {
-        text.to_owned()
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
-    }
 }

@@ -65,8 +65,8 @@ impl Files {
             Arc::clone(file)
         } else {
             let span = written.span_of("label_filename");
-            let source =
-                Source::read(&path).map_err(|e| e.labelled(config.source(), span, "named here"))?;
+            let source = Source::read_utf8(&path)
+                .map_err(|e| e.labelled(config.source(), span, "named here"))?;
             let labels = labels(source.text(), target.language());
             Arc::clone(self.0.entry(path).or_insert(labels))
         };

@@ -84,7 +84,7 @@ impl Preprocess {
         target: Target,
     ) -> Result<Self, Diagnostics> {
         let blame = |error: Diagnostic| error.caused_by(OptionKey::Preprocess);
-        let source = Source::read(path).map_err(blame)?;
+        let source = Source::read_utf8(path).map_err(blame)?;
         let mut reader = Reader {
             config,
             source: &source,

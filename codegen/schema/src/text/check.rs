@@ -161,7 +161,8 @@ impl Checker<'_> {
         }
         let text = String::from_utf8_lossy(&bytes).into_owned();
         if text.contains(char::REPLACEMENT_CHARACTER) {
-            let warning = Diagnostic::warning("this string is not UTF-8");
+            let warning =
+                Diagnostic::warning("this string is not UTF-8").help(sonic_text::SAVE_AS_UTF8);
             self.report.push(warning.at(self.source, span));
         } else if text.starts_with("${") && text.ends_with('}') {
             let warning = Diagnostic::warning(format!("unfilled placeholder {}", quoted(&text)));

@@ -80,6 +80,10 @@ pub(super) fn fatal(
     }
 
     let token = first_token(rest);
+    if matches!(token, "\u{fffd}" | "\0") {
+        let error = Diagnostic::error("this is not UTF-8 text").at(source, source.span_of(token));
+        return Some(error.help(sonic_text::SAVE_AS_UTF8));
+    }
     let found = match token {
         "" => "the end of the file".to_owned(),
         _ => quoted(token),

@@ -29,15 +29,23 @@ fn a_config_with_no_name_takes_its_folders() {
 }
 
 #[test]
-fn utf_16_is_named_with_a_byte_order_mark_or_without() {
+fn a_config_in_utf_16_is_refused_with_the_remedy() {
     for text in [TEXT.to_owned(), format!("\u{feff}{TEXT}")] {
         for encode in [u16::to_le_bytes, u16::to_be_bytes] {
             let bytes: Vec<_> = text.encode_utf16().flat_map(encode).collect();
-            assert_eq!(
-                messages(&load(&bytes, b"").1.unwrap_err()),
-                ["the file is UTF-16, not UTF-8"]
-            );
+            let shown = load(&bytes, b"").1.unwrap_err().render(false);
+            assert!(shown.contains("save the file as UTF-8"), "{shown}");
         }
+    }
+}
+
+#[test]
+fn labels_in_another_encoding_are_refused_and_not_garbled() {
+    for (labels, line) in [(&b"tea\ncaf\xe9\n"[..], 2), (b"\xff\xfea\0\n\0", 1)] {
+        let (_folder, config) = load(TEXT.as_bytes(), labels);
+        let problems = Model::new(&config.unwrap(), &Options::default()).unwrap_err();
+        let ending = format!("labels.txt: line {line} is not UTF-8; save the file as UTF-8");
+        assert!(messages(&problems)[0].ends_with(&ending), "{problems}");
     }
 }
 

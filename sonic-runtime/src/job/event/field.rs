@@ -3,9 +3,9 @@
 use std::panic::catch_unwind;
 
 use serde::de::DeserializeOwned;
+use sonic_text::nearest;
 
 use super::probe::{self, Ask, Asked};
-use crate::settings::near;
 
 /// The event itself, or a field within it.
 pub(in crate::job) struct Field {
@@ -84,7 +84,7 @@ impl Field {
                 return member.bind(rest, column);
             }
         }
-        let near = near(path, members.iter().map(Self::name));
+        let near = nearest(path, members.iter().map(Self::name));
         Err(format!("the event has no field `{path}`; {near}"))
     }
 
@@ -126,7 +126,7 @@ impl Field {
         Err(format!(
             "there is no column `{column}` for the field `{field}`; {}; \
              --column {field}=COLUMN binds it to another",
-            near(&column, columns)
+            nearest(&column, columns)
         ))
     }
 }

@@ -1,7 +1,9 @@
 //! Parses one event, as people really save them.
 //!
-//! `serde_json` refuses the `NaN` and `Infinity` that Python writes, `null` for a float and `211.0`
-//! for an integer, and its errors do not name the field.
+//! `serde_json` and jiter's serde support both refuse `null` for a float and `211.0` for an integer,
+//! which pandas writes, and neither names the field in an error. Only jiter reads Python's `NaN`.
+//! Putting this module on jiter's tokens would replace just `scanner` and `number`, and make
+//! parsing a quarter slower, where parsing is most of what a job from JSON does.
 
 mod access;
 mod bound;
@@ -15,14 +17,16 @@ use std::borrow::Cow;
 use std::iter;
 
 use serde::de::DeserializeOwned;
+use sonic_text::SAVE_AS_UTF8;
 
 pub(super) use self::bound::parse_bound;
 use self::scanner::Scanner;
 use super::event::{Problem, shortened};
 
 pub(super) fn text(bytes: &[u8]) -> Result<&str, Problem> {
-    str::from_utf8(bytes)
-        .map_err(|error| Problem::new("the text is not UTF-8".to_owned()).at(error.valid_up_to()))
+    str::from_utf8(bytes).map_err(|error| {
+        Problem::new(format!("the text is not UTF-8; {SAVE_AS_UTF8}")).at(error.valid_up_to())
+    })
 }
 
 /// An object's key, and its value's text.

@@ -114,7 +114,10 @@ fn deep_nesting_and_other_encodings_are_errors() {
             .contains("nested over 128 deep")
     );
     let latin1 = super::text(b"\"caf\xe9\"").unwrap_err();
-    assert_eq!(latin1.to_string(), "the text is not UTF-8");
+    assert_eq!(
+        latin1.to_string(),
+        "the text is not UTF-8; save the file as UTF-8"
+    );
 }
 
 #[test]

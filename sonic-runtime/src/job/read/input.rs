@@ -1,7 +1,7 @@
 //! The files that a job is given, and its share of each.
 
 use std::borrow::Cow;
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -115,14 +115,15 @@ impl Location {
 
 /// One path a line, without blank lines and `#` comments.
 fn read_list(list: &Path) -> Result<Vec<PathBuf>, String> {
+    const MAX_MIB: u32 = 256;
     let name = list.display();
     let text = if list == Path::new("-") {
-        io::read_to_string(io::stdin())
+        sonic_text::read(io::stdin(), MAX_MIB)
     } else {
-        File::open(list).and_then(io::read_to_string)
+        sonic_text::read_file(list, MAX_MIB)
     };
     let text = text.map_err(|error| format!("cannot read the list {name}: {error}"))?;
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    let lines = text.lines().map(str::trim);
     let paths = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
     let paths: Vec<_> = paths.map(PathBuf::from).collect();
     if paths.is_empty() {

@@ -83,6 +83,9 @@ impl<R: BufRead> Head<'_, R> {
                 return Ok(());
             }
         }
+        // The rest may end within a character.
+        let first_line = self.head.split(|&byte| byte == b'\n').next();
+        sonic_text::decode(first_line.unwrap_or_default())?;
         Err(unreadable("text that is not JSON, such as CSV"))
     }
 

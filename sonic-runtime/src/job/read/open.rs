@@ -17,7 +17,6 @@ const ARROW_FILE: &[u8] = b"ARROW1";
 const ARROW_STREAM: &[u8] = b"\xff\xff\xff\xff";
 const ROOT: &[u8] = b"root\0";
 const LONGEST_MAGIC: u64 = 6;
-const UTF16: &str = "UTF-16 text; save it as UTF-8";
 
 /// What a file that starts with these bytes is, and what to do about it.
 const UNREADABLE: &[(&[u8], &str)] = &[
@@ -34,10 +33,6 @@ const UNREADABLE: &[(&[u8], &str)] = &[
         "a ROOT file, which must be a plain file: not piped, and not gzipped",
     ),
     (GZIP, "gzipped twice; unpack it once"),
-    (b"\xff\xfe", UTF16),
-    (b"\xfe\xff", UTF16),
-    (b"{\0", UTF16),
-    (b"\0{", UTF16),
     (
         b"\x28\xb5\x2f\xfd",
         "compressed with zstd; pipe it through `zstd -dc` to `-`",
