@@ -12,30 +12,29 @@ use crate::region::Region;
 use crate::stats::describe_losses;
 use crate::{Datatype, Error, Result};
 
-/// The answer to one run of entries.
-pub(super) struct Piece {
+/// The rows of a reply that answer consecutive entries of one call.
+pub(super) struct ReplyRows {
     pub(super) owner: usize,
-    /// Where the run starts in its call.
+    /// Where the entries start in their call.
     first_entry: usize,
     reply: Arc<Reply>,
-    /// Where the run lies in the reply.
     rows: Range<usize>,
 }
 
-impl Piece {
+impl ReplyRows {
     pub(super) fn cut(part: &Part, reply: Reply) -> Vec<Self> {
         let reply = Arc::new(reply);
         let mut end = 0;
-        let pieces = part.runs.iter().map(|run| {
-            end += run.entries.len();
+        let answers = part.members.iter().map(|member| {
+            end += member.entries.len();
             Self {
-                owner: run.owner,
-                first_entry: run.entries.start,
+                owner: member.owner,
+                first_entry: member.entries.start,
                 reply: Arc::clone(&reply),
-                rows: end - run.entries.len()..end,
+                rows: end - member.entries.len()..end,
             }
         });
-        pieces.collect()
+        answers.collect()
     }
 
     pub(super) fn whole(reply: Reply) -> Self {
@@ -73,16 +72,16 @@ impl Piece {
 }
 
 impl Caller {
-    pub(super) fn assemble(&self, mut pieces: Vec<Piece>, len: usize) -> Result<OutputBatch> {
+    pub(super) fn assemble(&self, mut answers: Vec<ReplyRows>, len: usize) -> Result<OutputBatch> {
         let signature = self.router.target.signature;
         let mut columns =
             OutputBatch::new(signature, signature.outputs, &self.pools.outputs).columns;
 
-        if let [only] = &mut pieces[..] {
+        if let [only] = &mut answers[..] {
             only.hand_over(&mut columns);
         }
-        pieces.sort_unstable_by_key(|piece| piece.first_entry);
-        for Piece { reply, rows, .. } in pieces {
+        answers.sort_unstable_by_key(|answer| answer.first_entry);
+        for ReplyRows { reply, rows, .. } in answers {
             for (tensor, answer) in reply.session.plan.outputs.iter().zip(&reply.tensors) {
                 let Some(answer) = answer else {
                     continue;

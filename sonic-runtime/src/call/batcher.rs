@@ -9,14 +9,14 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::assemble::Piece;
+use super::assemble::ReplyRows;
 use super::options::Extras;
 use super::part::Part;
 use super::{Caller, Terms};
 use crate::{CallError, Cause, Error};
 
 /// `None` tells an event to send its part alone.
-type Outcome = Option<Result<Vec<Piece>, CallError>>;
+type Outcome = Option<Result<Vec<ReplyRows>, CallError>>;
 
 #[derive(Default)]
 pub(super) struct Batcher(Mutex<Waiting>);
@@ -31,7 +31,7 @@ struct Waiting {
 struct Batch {
     id: u64,
     part: Part,
-    /// By the owner of the part's runs.
+    /// Where each call waits, by its `owner` in the part.
     members: Vec<oneshot::Sender<Outcome>>,
 }
 
@@ -65,9 +65,9 @@ impl Caller {
         });
 
         let batch = &mut waiting.open[index];
-        for mut run in part.runs.iter().cloned() {
-            run.owner = batch.members.len();
-            batch.part.push(run);
+        for mut member in part.members.iter().cloned() {
+            member.owner = batch.members.len();
+            batch.part.push(member);
         }
         let (sender, receiver) = oneshot::channel();
         batch.members.push(sender);
@@ -116,10 +116,10 @@ impl Caller {
                 result = caller.send(part) => result,
             };
             match result {
-                Ok(pieces) => {
+                Ok(answers) => {
                     let mut shares: Vec<_> = members.iter().map(|_| Vec::new()).collect();
-                    for piece in pieces {
-                        shares[piece.owner].push(piece);
+                    for answer in answers {
+                        shares[answer.owner].push(answer);
                     }
                     for (member, share) in members.into_iter().zip(shares) {
                         _ = member.send(Some(Ok(share)));

@@ -3,10 +3,8 @@
 //! | Word | Is |
 //! |---|---|
 //! | [`Part`] | Entries of one shape that travel together, from one call or several |
-//! | Run | Consecutive entries of one call within a part |
 //! | [`Terms`] | A call's options and its place in a sequence, which its parts carry |
 //! | Request | A part in one server's types and bytes |
-//! | [`Piece`] | The rows of a reply that answer one run |
 
 mod assemble;
 mod attempt;
@@ -34,7 +32,7 @@ use futures_util::stream::{self, StreamExt, TryStreamExt};
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use self::assemble::Piece;
+use self::assemble::ReplyRows;
 use self::batcher::Batcher;
 #[cfg(feature = "job")]
 pub(crate) use self::observer::Observer;
@@ -53,7 +51,7 @@ use crate::pool::Router;
 use crate::transport::request_headers;
 use crate::{CallError, Cause, Error, Result};
 
-type Answering<'a> = BoxFuture<'a, Result<Vec<Piece>>>;
+type Answering<'a> = BoxFuture<'a, Result<Vec<ReplyRows>>>;
 
 /// Makes the calls of one model.
 pub(crate) struct Caller {
@@ -127,7 +125,7 @@ impl Caller {
         let entries = batch.len();
         let span = tracing::debug_span!("call", model = self.router.target.name, entries);
         let mut parts = Part::by_shape(batch, terms.as_ref())?;
-        let pieces = match parts.len() {
+        let answers = match parts.len() {
             // Triton never answers some empty batches.
             0 => Ok(Vec::new()),
             1 => {
@@ -141,12 +139,17 @@ impl Caller {
                     .await
             }
         };
-        if let (Some(versions), Ok(pieces)) = (versions, &pieces) {
-            versions.extend(pieces.iter().filter_map(Piece::version).map(str::to_owned));
+        if let (Some(versions), Ok(answers)) = (versions, &answers) {
+            versions.extend(
+                answers
+                    .iter()
+                    .filter_map(ReplyRows::version)
+                    .map(str::to_owned),
+            );
             versions.sort_by_key(|version| version_order(version));
             versions.dedup();
         }
-        let outputs = pieces.and_then(|pieces| self.assemble(pieces, entries));
+        let outputs = answers.and_then(|answers| self.assemble(answers, entries));
         let outputs = self.count(outputs, entries, started)?;
         #[cfg(feature = "job")]
         if let Some((observer, inputs)) = observed {
@@ -174,7 +177,7 @@ impl Caller {
     }
 
     /// Sends a part with those of other events if the settings allow it, and otherwise alone.
-    async fn submit(self: &Arc<Self>, part: Part) -> Result<Vec<Piece>> {
+    async fn submit(self: &Arc<Self>, part: Part) -> Result<Vec<ReplyRows>> {
         let deadline = part.deadline();
         if self.router.pool.settings.batch_size > 1
             && !deadline.is_some_and(Deadline::has_passed)

@@ -18,14 +18,14 @@ const FIELD_OVERHEAD: usize = 32;
 
 /// Consecutive entries of one call.
 #[derive(Clone)]
-pub(super) struct Run {
+pub(super) struct CallEntries {
     /// Tells the calls of a merged part apart.
     pub(super) owner: usize,
     columns: Arc<[Column<Bytes>]>,
     pub(super) entries: Range<usize>,
 }
 
-impl Run {
+impl CallEntries {
     /// These entries of one input, uncopied.
     pub(super) fn bytes(&self, input: usize) -> Bytes {
         let column = &self.columns[input];
@@ -40,7 +40,7 @@ impl Run {
 /// Entries of one shape, which can share a request. There is at least one.
 #[derive(Clone)]
 pub(super) struct Part {
-    pub(super) runs: Vec<Run>,
+    pub(super) members: Vec<CallEntries>,
     pub(super) entries: usize,
     /// `None` for a call with no options.
     pub(super) terms: Option<Arc<Terms>>,
@@ -50,7 +50,7 @@ impl Part {
     /// A part that has yet to get its first entry.
     pub(super) fn under(terms: Option<Arc<Terms>>) -> Self {
         Self {
-            runs: Vec::new(),
+            members: Vec::new(),
             entries: 0,
             terms,
         }
@@ -61,7 +61,7 @@ impl Part {
         let len = batch.len();
         let columns: Arc<[_]> = batch.0.columns.into_iter().map(Column::freeze).collect();
         let empty = || Self::under(terms.cloned());
-        let run = |entries| Run {
+        let member = |entries| CallEntries {
             owner: 0,
             columns: Arc::clone(&columns),
             entries,
@@ -69,7 +69,7 @@ impl Part {
         let mut parts = Vec::<Self>::new();
         if len > 0 && columns.iter().all(|column| column.stride().is_some()) {
             parts.push(empty());
-            parts[0].push(run(0..len));
+            parts[0].push(member(0..len));
             return Ok(parts);
         }
         let mut part_of_shape = HashMap::new();
@@ -81,18 +81,20 @@ impl Part {
                 .collect();
             let index = *part_of_shape.entry(shape).or_insert(parts.len());
             parts.resize_with(parts.len().max(index + 1), empty);
-            parts[index].push(run(entry..entry + 1));
+            parts[index].push(member(entry..entry + 1));
         }
         Ok(parts)
     }
 
-    pub(super) fn push(&mut self, run: Run) {
-        self.entries += run.entries.len();
-        match self.runs.last_mut() {
-            Some(last) if last.owner == run.owner && last.entries.end == run.entries.start => {
-                last.entries.end = run.entries.end;
+    pub(super) fn push(&mut self, member: CallEntries) {
+        self.entries += member.entries.len();
+        match self.members.last_mut() {
+            Some(last)
+                if last.owner == member.owner && last.entries.end == member.entries.start =>
+            {
+                last.entries.end = member.entries.end;
             }
-            _ => self.runs.push(run),
+            _ => self.members.push(member),
         }
     }
 
@@ -110,39 +112,43 @@ impl Part {
 
     /// Whether it has all the entries of one call, and no others.
     pub(super) fn is_a_whole_call(&self) -> bool {
-        matches!(&self.runs[..], [only] if only.entries == (0..only.columns[0].len()))
+        matches!(&self.members[..], [only] if only.entries == (0..only.columns[0].len()))
     }
 
     pub(super) fn column(&self, input: usize) -> &Column<Bytes> {
-        &self.runs[0].columns[input]
+        &self.members[0].columns[input]
     }
 
     /// What [`Column::recorded_dims`] gives for every entry here.
     pub(super) fn recorded_dims(&self, input: usize) -> Option<&[usize]> {
-        self.column(input).recorded_dims(self.runs[0].entries.start)
+        self.column(input)
+            .recorded_dims(self.members[0].entries.start)
     }
 
     pub(super) fn has_shape_of(&self, other: &Self) -> bool {
-        (0..self.runs[0].columns.len())
+        (0..self.members[0].columns.len())
             .all(|input| self.recorded_dims(input) == other.recorded_dims(input))
     }
 
     /// In the producer's types.
     pub(super) fn size(&self) -> usize {
-        let of_run = |run: &Run| -> usize {
-            let spans = run.columns.iter().map(|column| column.span(&run.entries));
+        let of_member = |member: &CallEntries| -> usize {
+            let spans = member
+                .columns
+                .iter()
+                .map(|column| column.span(&member.entries));
             spans.map(|span| span.len()).sum()
         };
-        self.runs.iter().map(of_run).sum()
+        self.members.iter().map(of_member).sum()
     }
 
     /// Two parts of about equal size. There must be at least two entries.
     pub(super) fn halves(&self) -> Vec<Self> {
         let mut halves = vec![Self::under(self.terms.clone()); 2];
-        for (position, (run, entry)) in self.each_entry().enumerate() {
-            halves[usize::from(position >= self.entries / 2)].push(Run {
+        for (position, (member, entry)) in self.each_entry().enumerate() {
+            halves[usize::from(position >= self.entries / 2)].push(CallEntries {
                 entries: entry..entry + 1,
-                ..run.clone()
+                ..member.clone()
             });
         }
         halves
@@ -160,32 +166,33 @@ impl Part {
         let entries = (max_bytes / entry_bytes).clamp(1, self.entries);
         let columns = signature.inputs.iter().enumerate().map(|(input, spec)| {
             let mut column = Column::new(signature, spec, BufferPool::default().buffer());
-            for (run, entry) in self.each_entry().take(entries) {
+            for (member, entry) in self.each_entry().take(entries) {
                 if self.recorded_dims(input).is_none() {
                     column.push_blank();
                     continue;
                 }
-                match run.columns[input].entry(entry) {
+                match member.columns[input].entry(entry) {
                     (dims, _) if blank => column.push_zeros(dims),
                     entry => column.push_copy(entry),
                 }
             }
             column.freeze()
         });
-        let run = Run {
+        let member = CallEntries {
             owner: 0,
             columns: columns.collect(),
             entries: 0..entries,
         };
         Self {
-            runs: vec![run],
+            members: vec![member],
             entries,
             terms: self.terms.as_ref().map(|terms| Arc::new(terms.of_probe())),
         }
     }
 
-    fn each_entry(&self) -> impl Iterator<Item = (&Run, usize)> {
-        (self.runs.iter()).flat_map(|run| run.entries.clone().map(move |entry| (run, entry)))
+    fn each_entry(&self) -> impl Iterator<Item = (&CallEntries, usize)> {
+        (self.members.iter())
+            .flat_map(|member| member.entries.clone().map(move |entry| (member, entry)))
     }
 
     /// Splits the part if one request to this server cannot carry it.
@@ -206,13 +213,17 @@ impl Part {
             .min(MAX_MESSAGE_BYTES.saturating_sub(overhead) / reply_stride.max(1))
             .max(1);
 
-        let size = |run: &Run, entries: &Range<usize>| -> usize {
+        let size = |member: &CallEntries, entries: &Range<usize>| -> usize {
             plan.inputs
                 .iter()
-                .map(|tensor| run.wire_size(tensor, entries))
+                .map(|tensor| member.wire_size(tensor, entries))
                 .sum()
         };
-        let total: usize = self.runs.iter().map(|run| size(run, &run.entries)).sum();
+        let total: usize = self
+            .members
+            .iter()
+            .map(|member| size(member, &member.entries))
+            .sum();
         if self.entries <= max_entries && total <= room {
             return Ok(None);
         }
@@ -220,14 +231,14 @@ impl Part {
         let mut parts = Vec::new();
         let empty = || Self::under(self.terms.clone());
         let (mut part, mut filled) = (empty(), 0);
-        for run in &self.runs {
-            for entries in run.entries.clone().map(|entry| entry..entry + 1) {
-                let bytes = size(run, &entries);
+        for member in &self.members {
+            for entries in member.entries.clone().map(|entry| entry..entry + 1) {
+                let bytes = size(member, &entries);
                 if bytes > room {
                     let largest = plan
                         .inputs
                         .iter()
-                        .max_by_key(|tensor| run.wire_size(tensor, &entries));
+                        .max_by_key(|tensor| member.wire_size(tensor, &entries));
                     return Err(self.column(largest.map_or(0, |tensor| tensor.index)).error(format!(
                         "entry {} has {bytes} bytes over all inputs, which with {overhead} for the \
                          header is more than `max_request_bytes`, {max_bytes}",
@@ -238,9 +249,9 @@ impl Part {
                     parts.push(std::mem::replace(&mut part, empty()));
                     filled = 0;
                 }
-                part.push(Run {
+                part.push(CallEntries {
                     entries,
-                    ..run.clone()
+                    ..member.clone()
                 });
                 filled += bytes;
             }

@@ -80,8 +80,8 @@ impl<'a> Request<'a> {
             }
             let mut data = pools[tensor.index].buffer();
             let mut losses = Losses::default();
-            for run in &self.part.runs {
-                let host = run.bytes(tensor.index);
+            for member in &self.part.members {
+                let host = member.bytes(tensor.index);
                 losses += tensor
                     .codec
                     .encode(&host, data.grow(tensor.wire_size(host.len())));
@@ -124,21 +124,21 @@ impl<'a> Request<'a> {
             .converted
             .get(&tensor.index)
             .map(|converted| converted.data.clone());
-        let runs = if converted.is_some() {
+        let members = if converted.is_some() {
             &[]
         } else {
-            self.part.runs.as_slice()
+            self.part.members.as_slice()
         };
         converted
             .into_iter()
-            .chain(runs.iter().map(|run| run.bytes(tensor.index)))
+            .chain(members.iter().map(|member| member.bytes(tensor.index)))
     }
 
     pub(super) fn wire_size(&self, tensor: &WireTensor) -> usize {
         self.part
-            .runs
+            .members
             .iter()
-            .map(|run| run.wire_size(tensor, &run.entries))
+            .map(|member| member.wire_size(tensor, &member.entries))
             .sum()
     }
 

@@ -14,7 +14,7 @@ use sonic_proto::inference::{ModelInferResponse, ModelStreamInferResponse};
 use tokio::time::Instant;
 
 use super::Caller;
-use super::assemble::Piece;
+use super::assemble::ReplyRows;
 use super::attempt::earliest;
 use super::reply::{Reply, malformed};
 use super::request::Request;
@@ -85,7 +85,7 @@ impl Caller {
                 return Ok(None);
             };
             let entries = reply.entries;
-            let outputs = caller.assemble(vec![Piece::whole(reply)], entries)?;
+            let outputs = caller.assemble(vec![ReplyRows::whole(reply)], entries)?;
             Ok(Some((outputs, Some((caller, session, rest, None)))))
         });
         let outputs = outputs.boxed();

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use tokio::time::Instant;
 
 use super::Caller;
-use super::assemble::Piece;
+use super::assemble::ReplyRows;
 use super::part::Part;
 use super::reply::Reply;
 use super::request::Request;
@@ -24,9 +24,9 @@ pub(super) enum Delivery {
 }
 
 impl Caller {
-    pub(super) async fn send(self: &Arc<Self>, part: Part) -> Result<Vec<Piece>> {
+    pub(super) async fn send(self: &Arc<Self>, part: Part) -> Result<Vec<ReplyRows>> {
         match self.deliver(&part).await? {
-            Delivery::Answered(reply) => Ok(Piece::cut(&part, reply)),
+            Delivery::Answered(reply) => Ok(ReplyRows::cut(&part, reply)),
             Delivery::Split(smaller) => self.send_all(smaller).await,
         }
     }

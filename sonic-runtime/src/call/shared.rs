@@ -10,7 +10,7 @@ use super::reply::Reply;
 use super::request::Request;
 use crate::buffer::{Buffer, BufferPool};
 use crate::check::{Plan, WireTensor};
-use crate::failure::{Failure, Fault, Reach, RegionTrouble};
+use crate::failure::{Code, Failure, Fault, Reach, RegionTrouble};
 use crate::pool::Session;
 use crate::region::{Loan, Region};
 
@@ -166,7 +166,10 @@ impl Caller {
         match registered.unwrap_or_else(|| Err(Failure::timed_out("connect_timeout", limit))) {
             Err(failure) if !failure.is_the_connections() => {
                 if regions.refuse(connection) {
-                    let reason = failure.message;
+                    let reason = match failure.code {
+                        Some(Code::Unimplemented) => "the server does not offer it",
+                        _ => &failure.message,
+                    };
                     tracing::warn!(
                         "no shared memory with {server}, so tensors go inline: {reason}"
                     );

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::StreamExt;
 use tokio::time::Instant;
 
-use super::assemble::Piece;
+use super::assemble::ReplyRows;
 use super::part::Part;
 use super::reply::Reply;
 use super::responses::Flow;
@@ -52,7 +52,7 @@ impl Caller {
     /// The one answer of a model that is not decoupled.
     pub(crate) async fn call_whole(self: &Arc<Self>, whole: &Whole) -> Result<OutputBatch> {
         let reply = self.send_whole(&whole.0).await?;
-        self.assemble(vec![Piece::whole(reply)], whole.0.entries)
+        self.assemble(vec![ReplyRows::whole(reply)], whole.0.entries)
     }
 
     /// The responses of a decoupled model, once the first has come.

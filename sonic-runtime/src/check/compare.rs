@@ -5,7 +5,7 @@ use sonic_proto::inference::model_metadata_response::TensorMetadata;
 use sonic_proto::split_converter;
 
 use super::codec::{choose_conversion, misreading};
-use super::{Codec, Converters, Offer, Target};
+use super::{Codec, Converters, ServedModel, Target};
 use crate::Datatype;
 use crate::convert::Registry;
 use crate::failure::{Failure, Fault};
@@ -66,13 +66,13 @@ fn rescale(bytes: usize, from: Datatype, to: Datatype) -> usize {
 /// Fails with every difference, one a line.
 pub(crate) fn compare(
     target: &Target,
-    offer: &Offer,
+    served: &ServedModel,
     registry: &Registry,
 ) -> Result<Plan, Failure> {
     let signature = target.signature;
     let mut comparison = Comparison {
         target,
-        offer,
+        served,
         registry,
         differences: Vec::new(),
         warnings: Vec::new(),
@@ -84,11 +84,16 @@ pub(crate) fn compare(
         "input",
         signature.inputs,
         all_inputs,
-        &offer.metadata.inputs,
+        &served.metadata.inputs,
     );
     comparison.required_inputs();
     let wanted = target.outputs.iter().copied();
-    let outputs = comparison.tensors("output", signature.outputs, wanted, &offer.metadata.outputs);
+    let outputs = comparison.tensors(
+        "output",
+        signature.outputs,
+        wanted,
+        &served.metadata.outputs,
+    );
     comparison.kind();
     comparison.checksums();
 
@@ -99,7 +104,7 @@ pub(crate) fn compare(
     }
     Ok(Plan {
         model: target.name.clone(),
-        version: offer.version.clone().unwrap_or_default(),
+        version: served.version.clone().unwrap_or_default(),
         batches: signature.batches(),
         max_entries,
         decoupled: signature.decoupled,
@@ -107,13 +112,13 @@ pub(crate) fn compare(
         outputs,
         converters: comparison.converters,
         warnings: comparison.warnings,
-        no_index: offer.no_index.clone(),
+        no_index: served.no_index.clone(),
     })
 }
 
 struct Comparison<'a> {
     target: &'a Target,
-    offer: &'a Offer,
+    served: &'a ServedModel,
     registry: &'a Registry,
     differences: Vec<String>,
     warnings: Vec<String>,
@@ -124,7 +129,7 @@ impl Comparison<'_> {
     /// A lower limit on the server only means smaller requests.
     fn batch_limit(&mut self) -> usize {
         let ours = self.target.signature.max_batch_size;
-        let config = self.offer.config.as_ref().ok();
+        let config = self.served.config.as_ref().ok();
         let theirs = config.map_or(ours, |config| {
             usize::try_from(config.max_batch_size).unwrap_or(0)
         });
@@ -215,11 +220,11 @@ impl Comparison<'_> {
 
     /// Triton only counts inputs, so it would not notice that the wrong one was left out.
     fn required_inputs(&mut self) {
-        let Ok(config) = &self.offer.config else {
+        let Ok(config) = &self.served.config else {
             return;
         };
         let declared = config.input.iter();
-        for theirs in &self.offer.metadata.inputs {
+        for theirs in &self.served.metadata.inputs {
             let name = split_converter(&theirs.name).0;
             let optional = declared
                 .clone()
@@ -245,7 +250,7 @@ impl Comparison<'_> {
 
     /// A stream suits any model, and an ensemble's config does not show its steps' sequences.
     fn kind(&mut self) {
-        let (Ok(config), ours) = (&self.offer.config, self.target.signature) else {
+        let (Ok(config), ours) = (&self.served.config, self.target.signature) else {
             return;
         };
         let policy = config.model_transaction_policy.as_ref();
@@ -272,7 +277,7 @@ impl Comparison<'_> {
     /// Compares the keys that both sides list, and warns of those that only we do.
     fn checksums(&mut self) {
         let own = self.target.signature.checksums;
-        if let Err(reason) = &self.offer.config {
+        if let Err(reason) = &self.served.config {
             let weights = if own.is_empty() { "" } else { ", its weights" };
             self.warnings.push(format!(
                 "its config cannot be read, so its batch limit{weights} and which inputs are \
@@ -280,7 +285,7 @@ impl Comparison<'_> {
             ));
             return;
         }
-        let listed = self.offer.checksums();
+        let listed = self.served.checksums();
         let mut unverified = Vec::new();
         for &(key, ours) in own {
             match listed.get(key) {

@@ -23,7 +23,7 @@ const LEAST_PATIENCE: Duration = Duration::from_millis(2500);
 
 /// A model as one server describes it.
 #[derive(Debug)]
-pub(crate) struct Offer {
+pub(crate) struct ServedModel {
     /// `None` from a server that knows no versions, as FaaST does not.
     pub(crate) version: Option<String>,
     pub(crate) metadata: ModelMetadataResponse,
@@ -34,7 +34,7 @@ pub(crate) struct Offer {
     pub(super) no_index: Option<String>,
 }
 
-impl Offer {
+impl ServedModel {
     pub(crate) fn is_stand_in(&self) -> bool {
         let parameter = self
             .config
@@ -92,12 +92,12 @@ impl<'a> Inquiry<'a> {
         }
     }
 
-    /// With no `version`, the offer is of the one that the server would choose.
-    pub(crate) async fn offer(
+    /// With no `version`, it is the one that the server would choose.
+    pub(crate) async fn served_model(
         &self,
         version: Option<&str>,
         joined: bool,
-    ) -> Result<Offer, Failure> {
+    ) -> Result<ServedModel, Failure> {
         // SuperSONIC's admission control acts on this call, and is meant for new clients only.
         let index = if joined {
             None
@@ -132,7 +132,7 @@ impl<'a> Inquiry<'a> {
             self.metadata(version.as_deref()).await?;
             config = self.config(version.as_deref()).await?;
         }
-        Ok(Offer {
+        Ok(ServedModel {
             version,
             metadata,
             config,

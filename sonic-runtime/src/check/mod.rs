@@ -9,5 +9,5 @@ mod target;
 pub(crate) use codec::Codec;
 pub(crate) use compare::{Plan, WireTensor, compare};
 pub(crate) use converters::Converters;
-pub(crate) use discover::{Inquiry, Offer};
+pub(crate) use discover::{Inquiry, ServedModel};
 pub(crate) use target::{Target, Version, version_order};

@@ -16,11 +16,11 @@ pub use self::control::{Control, IndexEntry, ModelState, ModelStatistics, Tally}
 pub use self::model::{Model, Versioned};
 pub use self::responses::Responses;
 pub use self::sequence::Sequence;
-use crate::check::{Offer, Target};
+use crate::check::{ServedModel, Target};
 #[cfg(feature = "job")]
 pub(crate) use crate::error::with_sources;
 use crate::model::Signature;
-use crate::pool::{Pool, Router, first_offer};
+use crate::pool::{Pool, Router, first_served};
 use crate::{AnyModel, Producer, Result, Settings, Stats};
 
 /// A pool of servers, with one connection to each, for any number of models and producers.
@@ -164,7 +164,7 @@ impl Client {
     #[doc(hidden)]
     pub fn fetch_config(&self, model: &str) -> Result<Vec<u8>> {
         Ok(self
-            .offer(model)?
+            .served_model(model)?
             .config
             .unwrap_or_default()
             .encode_to_vec())
@@ -173,13 +173,13 @@ impl Client {
     /// For `sonic-codegen --from-server`: the encoded `ModelMetadataResponse`.
     #[doc(hidden)]
     pub fn fetch_metadata(&self, model: &str) -> Result<Vec<u8>> {
-        Ok(self.offer(model)?.metadata.encode_to_vec())
+        Ok(self.served_model(model)?.metadata.encode_to_vec())
     }
 
-    fn offer(&self, model: &str) -> Result<Offer> {
+    fn served_model(&self, model: &str) -> Result<ServedModel> {
         let (pool, model) = (Arc::clone(&self.pool), model.to_owned());
         let executor = &self.pool.executor;
-        executor.block_on(executor.run(async move { first_offer(&pool, &model).await }))
+        executor.block_on(executor.run(async move { first_served(&pool, &model).await }))
     }
 
     /// How many events it takes to keep the servers busy.

@@ -49,7 +49,7 @@ pub(crate) use self::router::Router;
 use self::server_times::ServerTimes;
 pub(crate) use self::session::{Session, check_limit};
 use self::slots::{Models, Slots};
-pub(crate) use self::start::first_offer;
+pub(crate) use self::start::first_served;
 use crate::error::with_sources;
 use crate::executor::Executor;
 use crate::failure::{Failure, Fault};

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use super::route::Origin;
 use crate::Settings;
-use crate::check::{Converters, Offer, Plan, Version};
+use crate::check::{Converters, Plan, ServedModel, Version};
 use crate::failure::{Failure, Fault, printable};
 
 pub(super) struct Pin(Mutex<Pinned>);
@@ -38,26 +38,26 @@ impl Pin {
         self.0.lock().stand_in == Some(true)
     }
 
-    /// Pins what is still open, or refuses an offer that differs. Gives `false` if another server
+    /// Pins what is still open, or refuses a model that differs. Gives `false` if another server
     /// has settled on another version since this one was asked.
     pub(super) fn agree(
         &self,
-        offer: &Offer,
+        served: &ServedModel,
         plan: &Plan,
         origin: &Origin,
         settings: &Settings,
     ) -> Result<bool, Failure> {
         let mut pinned = self.0.lock();
-        if (pinned.version.number()).is_some_and(|own| Some(own) != offer.version.as_deref()) {
+        if (pinned.version.number()).is_some_and(|own| Some(own) != served.version.as_deref()) {
             return Ok(false);
         }
-        let stand_in = offer.is_stand_in();
+        let stand_in = served.is_stand_in();
         if let Some(problem) = network_problem(pinned.stand_in, stand_in, origin, settings) {
             return Err(Failure::new(Fault::Mismatch, problem));
         }
         pinned.accept_converters(plan, origin.label(), settings.allow_mixed_converters)?;
         pinned.stand_in = Some(stand_in);
-        if let Some(version) = &offer.version {
+        if let Some(version) = &served.version {
             pinned.accept_version(version, &plan.model, origin.label());
         }
         Ok(true)

@@ -13,7 +13,7 @@ use super::route::Origin;
 use super::slots::Share;
 use super::{Peer, Pool};
 use crate::Settings;
-use crate::check::{Inquiry, Offer, Plan, Target, Version, compare};
+use crate::check::{Inquiry, Plan, ServedModel, Target, Version, compare};
 use crate::failure::{Failure, printable};
 use crate::meters::RequestMeters;
 use crate::transport::{Connection, Stencil, Window};
@@ -54,7 +54,7 @@ pub(super) async fn ask(
     version: Option<&str>,
     window: Window,
     joined: bool,
-) -> Result<(Arc<Connection>, Offer), Failure> {
+) -> Result<(Arc<Connection>, ServedModel), Failure> {
     let (setting, limit) = check_limit(&pool.settings);
     let mut used = None;
     let asking = Box::pin(async {
@@ -62,7 +62,7 @@ pub(super) async fn ask(
         let inquiry = Inquiry::new(connection, &pool.executor, model, limit);
         Ok((
             Arc::clone(connection),
-            inquiry.offer(version, joined).await?,
+            inquiry.served_model(version, joined).await?,
         ))
     });
     let result = pool.executor.within(limit, asking).await;
@@ -93,9 +93,9 @@ impl Session {
     ) -> Result<Self, Failure> {
         loop {
             let version = pin.version();
-            let (session, offer) =
+            let (session, served) =
                 Self::find(pool, &peer, target, version.as_deref(), joined).await?;
-            if pin.agree(&offer, &session.plan, origin, &pool.settings)? {
+            if pin.agree(&served, &session.plan, origin, &pool.settings)? {
                 return Ok(session);
             }
             joined = true;
@@ -116,23 +116,23 @@ impl Session {
         target: &Target,
         version: Option<&str>,
         joined: bool,
-    ) -> Result<(Self, Offer), Failure> {
+    ) -> Result<(Self, ServedModel), Failure> {
         let (model, registry) = (&target.name, &pool.settings.registry);
         let window = if target.signature.decoupled {
             Window::Narrow
         } else {
             Window::Wide
         };
-        let (connection, offer) = ask(pool, peer, model, version, window, joined).await?;
-        let mismatch = match compare(target, &offer, registry) {
-            Ok(plan) => return Ok((Self::new(peer, connection, plan, target), offer)),
+        let (connection, served) = ask(pool, peer, model, version, window, joined).await?;
+        let mismatch = match compare(target, &served, registry) {
+            Ok(plan) => return Ok((Self::new(peer, connection, plan, target), served)),
             Err(mismatch) if target.version == Version::Latest => mismatch,
             Err(mismatch) => return Err(mismatch),
         };
-        for earlier in offer.earlier_versions() {
+        for earlier in served.earlier_versions() {
             let (connection, other) = ask(pool, peer, model, Some(earlier), window, true).await?;
             if let Ok(mut plan) = compare(target, &other, registry) {
-                let (highest, reason) = (offer.version.unwrap_or_default(), mismatch.message);
+                let (highest, reason) = (served.version.unwrap_or_default(), mismatch.message);
                 plan.warnings
                     .push(format!("version {highest} is passed over, as {reason}"));
                 return Ok((Self::new(peer, connection, plan, target), other));

@@ -10,7 +10,7 @@ use super::route::{Origin, Route};
 use super::router::standing;
 use super::session::ask;
 use super::{Pool, Router};
-use crate::check::{Offer, Target, Version};
+use crate::check::{ServedModel, Target, Version};
 use crate::retry::{Record, Rules, Setback, Step};
 use crate::transport::Window;
 use crate::{CallError, Cause, Error, FallbackPolicy, Result};
@@ -142,7 +142,7 @@ fn no_server(model: &str) -> Error {
 }
 
 /// What the first listed server that answers says about a model. Nothing is retried.
-pub(crate) async fn first_offer(pool: &Pool, model: &str) -> Result<Offer> {
+pub(crate) async fn first_served(pool: &Pool, model: &str) -> Result<ServedModel> {
     let version = pool.settings.for_model(model).version;
     let version = Version::parse(version.as_deref()).map_err(Error::Settings)?;
     let mut attempts = Vec::new();
@@ -155,7 +155,7 @@ pub(crate) async fn first_offer(pool: &Pool, model: &str) -> Result<Offer> {
         for peer in listing.peers() {
             let started = Instant::now();
             match ask(pool, &peer, model, version.number(), Window::Wide, false).await {
-                Ok((_, offer)) => return Ok(offer),
+                Ok((_, served)) => return Ok(served),
                 Err(failure) => {
                     attempts.push(failure.at(&peer.label, Duration::ZERO, started.elapsed()));
                 }
