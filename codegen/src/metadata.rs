@@ -1,8 +1,8 @@
 //! Completes a model's config from its metadata, which is all that some servers give.
 
-use sonic_proto::Datatype;
 use sonic_proto::inference::model_metadata_response::TensorMetadata;
 use sonic_proto::inference::{ModelConfig, ModelInput, ModelMetadataResponse, ModelOutput};
+use sonic_proto::{Datatype, datatype_number};
 
 use crate::console::printable;
 
@@ -46,12 +46,10 @@ pub(crate) fn complete(
     Ok(())
 }
 
-/// A config numbers its datatypes from 1, and leaves the batch dimension out of `dims`.
+/// A config leaves the batch dimension out of `dims`.
 fn type_and_dims(tensor: &TensorMetadata, batches: bool) -> Result<(i32, Vec<i64>), String> {
     let name = printable(&tensor.name);
-    let mut numbered = (1..).zip(Datatype::ALL);
-    let Some((number, _)) = numbered.find(|(_, datatype)| datatype.wire_name() == tensor.datatype)
-    else {
+    let Some(number) = Datatype::from_wire_name(&tensor.datatype).map(datatype_number) else {
         return Err(format!(
             "`{name}` has the unknown datatype {:?}",
             tensor.datatype

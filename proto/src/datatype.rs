@@ -100,3 +100,21 @@ impl fmt::Display for Datatype {
         f.pad(self.wire_name())
     }
 }
+
+/// The datatype that has this number in a config's `DataType` enum.
+#[must_use]
+pub fn numbered_datatype(number: impl Into<i64>) -> Option<Datatype> {
+    let number = number.into();
+    numbered().find_map(|(own, datatype)| (i64::from(own) == number).then_some(datatype))
+}
+
+/// A datatype's number in a config's `DataType` enum.
+#[must_use]
+pub fn datatype_number(datatype: Datatype) -> i32 {
+    let found = numbered().find(|&(_, own)| own == datatype);
+    found.map_or(0, |(number, _)| number)
+}
+
+fn numbered() -> impl Iterator<Item = (i32, Datatype)> {
+    (1..).zip(Datatype::ALL.iter().copied())
+}

@@ -21,5 +21,5 @@ pub mod schema;
 #[path = "generated/inference.rs"]
 pub mod inference;
 
-pub use datatype::Datatype;
+pub use datatype::{Datatype, datatype_number, numbered_datatype};
 pub use names::{CONVERTER_MARKER, LATEST_VERSION, STAND_IN_PARAMETER, split_converter};

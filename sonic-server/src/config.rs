@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use prost::Message;
-use sonic_proto::Datatype;
 use sonic_proto::inference::ModelConfig;
 use sonic_schema::{Config, ParseOptions};
 
@@ -26,18 +25,4 @@ pub(crate) fn read(path: &Path) -> Result<ModelConfig, Error> {
         name: config.name().to_owned(),
         ..message
     })
-}
-
-/// The datatype that has this number in a config.
-pub(crate) fn datatype(number: i32) -> Option<Datatype> {
-    numbered().find_map(|(n, datatype)| (n == number).then_some(datatype))
-}
-
-pub(crate) fn datatype_number(datatype: Datatype) -> i32 {
-    let found = numbered().find_map(|(number, d)| (d == datatype).then_some(number));
-    found.expect("`Datatype::ALL` lists every datatype")
-}
-
-fn numbered() -> impl Iterator<Item = (i32, Datatype)> {
-    (1..).zip(Datatype::ALL.iter().copied())
 }

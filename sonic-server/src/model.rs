@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use sonic_proto::STAND_IN_PARAMETER;
 use sonic_proto::inference::model_config::SchedulingChoice;
 use sonic_proto::inference::model_version_policy::PolicyChoice;
 use sonic_proto::inference::{ModelConfig, ModelParameter};
+use sonic_proto::{STAND_IN_PARAMETER, datatype_number};
 use sonic_schema::CONFIG_FILE;
 
 use crate::config;
@@ -148,11 +148,11 @@ impl Version {
         let mut config = written.clone();
         for (announced, tensor) in config.input.iter_mut().zip(&inputs) {
             announced.name.clone_from(&tensor.name);
-            announced.data_type = config::datatype_number(tensor.datatype);
+            announced.data_type = datatype_number(tensor.datatype);
         }
         for (announced, tensor) in config.output.iter_mut().zip(&outputs) {
             announced.name.clone_from(&tensor.name);
-            announced.data_type = config::datatype_number(tensor.datatype);
+            announced.data_type = datatype_number(tensor.datatype);
         }
         if engine.is_stand_in() {
             let string_value = "true".to_owned();

@@ -1,9 +1,7 @@
 //! A model's inputs and outputs, as clients see them.
 
 use sonic_proto::inference::{ModelConfig, ModelTensorReshape};
-use sonic_proto::{CONVERTER_MARKER, Datatype, split_converter};
-
-use crate::config;
+use sonic_proto::{CONVERTER_MARKER, Datatype, numbered_datatype, split_converter};
 
 /// In the config's order.
 pub(crate) struct Tensors {
@@ -23,7 +21,7 @@ impl Tensors {
                       dims: &[i64],
                       reshape: Option<&ModelTensorReshape>,
                       optional| {
-            let datatype = config::datatype(data_type);
+            let datatype = numbered_datatype(data_type);
             Ok(Tensor {
                 name: name.to_owned(),
                 datatype: datatype.ok_or_else(|| format!("`{name}` has no valid data_type"))?,

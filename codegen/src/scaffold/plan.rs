@@ -276,19 +276,9 @@ fn folder_name<'a>(model: &'a str, repository: Option<&Path>) -> &'a str {
     }
 }
 
-/// A link to a model's folder counts as that model where the link is, as it does for Triton.
 fn repository_of(config: &Config) -> Result<PathBuf> {
-    let find = || {
-        let folder = path::absolute(Path::new(".").join(config.folder()))?;
-        match (folder.parent(), folder.file_name()) {
-            (Some(parent), Some(_)) => parent.canonicalize(),
-            _ => folder.join("..").canonicalize(),
-        }
-    };
-    find().map_err(Error::cannot(
-        "find the repository of",
-        config.source().path(),
-    ))
+    let cannot = Error::cannot("find the repository of", config.source().path());
+    config.repository().canonicalize().map_err(cannot)
 }
 
 fn has_network(config: &Config) -> bool {

@@ -141,6 +141,18 @@ impl Config {
         self.source.path().parent().unwrap_or(Path::new(""))
     }
 
+    /// The folder that holds the model's. A link to a model's folder counts as that model where the
+    /// link is, as it does for Triton.
+    #[must_use]
+    pub fn repository(&self) -> PathBuf {
+        let folder = Path::new(".").join(self.folder());
+        let folder = std::path::absolute(&folder).unwrap_or(folder);
+        match (folder.parent(), folder.file_name()) {
+            (Some(parent), Some(_)) => parent.to_owned(),
+            _ => folder.join(".."),
+        }
+    }
+
     /// The path of a file that the config names, or `None` if that leads out of the model's folder.
     #[must_use]
     pub fn file(&self, name: &str) -> Option<PathBuf> {

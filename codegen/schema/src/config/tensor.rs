@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use sonic_proto::Datatype;
+use sonic_proto::{Datatype, numbered_datatype};
 
 use crate::Span;
 use crate::diagnostic::quoted;
@@ -104,6 +104,5 @@ impl fmt::Display for DeclaredTensor<'_> {
 
 /// The `data_type` among these fields, if it is a known one.
 pub(crate) fn datatype_of(fields: &Message) -> Option<Datatype> {
-    let index = usize::try_from(fields.integer("data_type") - 1).ok()?;
-    Datatype::ALL.get(index).copied()
+    numbered_datatype(fields.integer("data_type"))
 }

@@ -1,7 +1,7 @@
 //! How a model is called: in sequences or not, and for one answer or any number.
 
 use std::collections::HashSet;
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use super::{OptionKey, Options};
 use crate::config::datatype_of;
@@ -143,17 +143,7 @@ fn read_steps(config: &Config, seen: &mut HashSet<String>) -> Vec<Config> {
     (names.filter(is_one_folder))
         .filter(|&name| seen.insert(name.to_owned()))
         .filter_map(|name| {
-            Config::load(repository(config).join(name).join(CONFIG_FILE), lenient).ok()
+            Config::load(config.repository().join(name).join(CONFIG_FILE), lenient).ok()
         })
         .collect()
-}
-
-/// A link to a model's folder counts as that model where the link is, as it does for Triton.
-fn repository(config: &Config) -> PathBuf {
-    let folder = Path::new(".").join(config.folder());
-    let folder = path::absolute(&folder).unwrap_or(folder);
-    match (folder.parent(), folder.file_name()) {
-        (Some(parent), Some(_)) => parent.to_owned(),
-        _ => folder.join(".."),
-    }
 }
