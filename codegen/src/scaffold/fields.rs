@@ -33,6 +33,16 @@ impl Field<'_> {
         }
     }
 
+    /// The call that tells a `Batch` how many entries the event has for this input.
+    pub(super) fn batch_call(&self) -> String {
+        let (key, name) = (&self.key, self.name);
+        if self.tensor.optional {
+            format!("with_optional({key}, event.{name}.as_ref())?")
+        } else {
+            format!("with({key}, &event.{name})?")
+        }
+    }
+
     /// The method for the output's named scores, and their type, if serde can write that.
     pub(super) fn scores(&self) -> Option<(&str, String)> {
         let is_half = matches!(self.tensor.element, Datatype::Fp16 | Datatype::Bf16);

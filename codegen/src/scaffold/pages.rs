@@ -22,6 +22,10 @@ const ENGINE: &[&str] = &[
 /// From this rank on, clippy can find an event's field too complex.
 const DEEP_RANK: usize = 4;
 
+/// With more inputs, each gets a statement of its own. The memory that rustfmt needs for a chain of
+/// calls grows with the square of its length.
+const MAX_CHAINED_INPUTS: usize = 16;
+
 #[derive(Template)]
 #[template(path = "Cargo.toml.j2", escape = "none")]
 struct Manifest<'a> {

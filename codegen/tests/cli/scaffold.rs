@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use sonic_tests::{copy_folder, root, shared};
 
-use crate::support::{SMALL, Sandbox, assert_has, build, cargo, codegen, run};
+use crate::support::{SMALL, Sandbox, assert_has, build, cargo, codegen, run, shell};
 
 fn with_small_model() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -283,4 +283,17 @@ fn it_works_without_rustfmt() {
     let mut command = codegen(["repo/small"]);
     run(command.current_dir(sandbox.path("")).env("PATH", "")).success();
     syn::parse_file(&sandbox.read("small-producer/src/lib.rs")).unwrap();
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn two_thousand_tensors_are_formatted_in_little_memory() {
+    let input = |n| format!("input {{ name: 'x{n}' data_type: TYPE_FP32 dims: 3 }}\n");
+    let sandbox = Sandbox::new();
+    let inputs: String = (0..2000).map(input).collect();
+    sandbox.write("wide/config.pbtxt", inputs + SMALL);
+    // A scaffold is made even if rustfmt fails, so it runs again here, where that shows.
+    let script = "ulimit -d 400000; sonic-codegen wide --out out
+        rustfmt --edition 2024 --check out/src/lib.rs";
+    run(shell(script).current_dir(sandbox.path(""))).success();
 }
