@@ -18,6 +18,7 @@ mod metadata;
 mod repository;
 mod scaffold;
 mod server;
+mod signature;
 
 use std::io;
 use std::process::ExitCode;

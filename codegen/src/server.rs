@@ -4,13 +4,12 @@ use std::path::Path;
 
 use prost::Message;
 use sonic_proto::inference::{ModelConfig, ModelMetadataResponse};
-use sonic_runtime::__private::{Signature, TensorSpec};
 use sonic_runtime::{Client, Settings, SettingsFile};
-use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Dim, Model, Tensor};
+use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Model};
 
 use crate::console::{self, printable};
 use crate::error::{Error, Result};
-use crate::metadata;
+use crate::{metadata, signature};
 
 /// Each server with a client of its own, because a pool is content when one of them matches.
 pub(crate) struct Servers(Vec<(String, Client)>);
@@ -37,7 +36,7 @@ impl Servers {
     /// For each server, a few words on what matched, or the differences.
     pub(crate) fn compare(&self, model: &Model) -> impl Iterator<Item = Result<String>> {
         self.0.iter().map(move |(address, client)| {
-            Ok(match client.check_signature(signature(model))? {
+            Ok(match client.check_signature(signature::of(model))? {
                 Some(version) => format!("matches version {} on {address}", printable(&version)),
                 None => format!("matches on {address}"),
             })
@@ -72,46 +71,6 @@ pub(crate) fn fetch_config(address: &str, settings: Option<&Path>, model: &str) 
         Path::new(address).join(model).join(CONFIG_FILE),
         &config.encode_to_vec(),
     )?)
-}
-
-/// What the bindings would declare as a constant. It is leaked, as the client wants it for good.
-fn signature(model: &Model) -> &'static Signature {
-    let model: &'static Model = Box::leak(Box::new(model.clone()));
-    let specs = |tensors: &'static [Tensor]| tensors.iter().map(spec).collect::<Vec<_>>().leak();
-    let checksums = model.checksums.iter().map(|checksum| {
-        let key = format!("{}:{}", checksum.algorithm, checksum.file);
-        (&*key.leak(), checksum.digest.as_str())
-    });
-    let (inputs, outputs) = (specs(&model.inputs), specs(&model.outputs));
-    let mut signature = Signature::new(&model.name, model.max_batch_size, inputs, outputs)
-        .checksums(checksums.collect::<Vec<_>>().leak());
-    if let Some(version) = &model.version {
-        signature = signature.version(version);
-    }
-    if let Some(id) = model.kind.sequence {
-        signature = signature.sequence(id);
-    }
-    if model.kind.decoupled {
-        signature = signature.decoupled();
-    }
-    Box::leak(Box::new(signature))
-}
-
-fn spec(tensor: &'static Tensor) -> TensorSpec {
-    let dim = |dim: &Dim| {
-        dim.size()
-            .and_then(|size| size.try_into().ok())
-            .unwrap_or(-1)
-    };
-    let dims = tensor.dims.iter().map(dim).collect::<Vec<i64>>().leak();
-    let mut spec = TensorSpec::new(&tensor.name, tensor.element, dims);
-    if tensor.optional {
-        spec = spec.optional();
-    }
-    if let Some(converter) = &tensor.config_converter {
-        spec = spec.config_converter(converter);
-    }
-    spec
 }
 
 impl From<sonic_runtime::Error> for Error {

@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use sonic_schema::{Normalisation, Preprocess, PreprocessedInput};
+use sonic_schema::{Normalisation, PreprocessedInput};
 
 use crate::emitter::Emitter;
 use crate::tokens::{code, doc, float, ident, number};
@@ -72,28 +72,6 @@ impl Emitter<'_> {
             }
         }
     }
-}
-
-/// FNV-1a of all that decides the tensors. Jobs store it, so it must never change for the same file.
-pub(crate) fn hash(preprocess: &Preprocess) -> TokenStream {
-    let mut bytes = Vec::new();
-    for input in &preprocess.inputs {
-        bytes.extend(
-            [input.min_length, input.max_length]
-                .map(|length| (length as u64).to_le_bytes())
-                .as_flattened(),
-        );
-        for (feature, row) in &input.rows {
-            bytes.extend(preprocess.features[*feature].name.bytes());
-            bytes.extend(row.constants().map(f32::to_le_bytes).as_flattened());
-        }
-    }
-    let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
-    let hash = format!(
-        "{:016x}",
-        bytes.into_iter().fold(0xcbf2_9ce4_8422_2325, step)
-    );
-    quote!(#hash)
 }
 
 fn input(input: &PreprocessedInput) -> TokenStream {

@@ -2,10 +2,11 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
-use sonic_schema::{ConverterChoice, Datatype, Dim, Side, Tensor};
+use sonic_schema::{
+    ConverterChoice, Datatype, Dim, Side, SignatureCall, Tensor, TensorCall, TensorSpec,
+};
 
 use crate::emitter::Emitter;
-use crate::features;
 use crate::tokens::{code, number, user_path, variant};
 
 const BUILT_IN_CONVERTERS: &str = "the built-in ones are `ap_fixed<W,I[,Q,O]>` and `ap_ufixed<…>` of 1 to 32 bits, \
@@ -58,56 +59,41 @@ impl Emitter<'_> {
     }
 
     fn signature(&self) -> TokenStream {
-        let model = self.model;
-        let (name, max_batch_size) = (&model.name, number(model.max_batch_size));
-        let inputs = model.inputs.iter().map(|tensor| self.spec(tensor));
-        let outputs = model.outputs.iter().map(|tensor| self.spec(tensor));
-        let mut signature =
-            quote!(Signature::new(#name, #max_batch_size, &[#(#inputs),*], &[#(#outputs),*]));
-        if !model.checksums.is_empty() {
-            let digests = model.checksums.iter().map(|checksum| &checksum.digest);
-            let keys = model
-                .checksums
-                .iter()
-                .map(|checksum| match checksum.algorithm.as_str() {
-                    "" => checksum.file.clone(),
-                    algorithm => format!("{algorithm}:{}", checksum.file),
-                });
-            signature.extend(quote!(.checksums(&[#((#keys, #digests)),*])));
-        }
-        signature.extend(
-            model
-                .version
-                .iter()
-                .map(|version| quote!(.version(#version))),
-        );
-        signature.extend(
-            model
-                .preprocess
-                .as_ref()
-                .map(features::hash)
-                .map(|hash| quote!(.preprocess(#hash))),
-        );
-        let id = model.kind.sequence.map(variant);
-        signature.extend(id.map(|id| quote!(.sequence(Datatype::#id))));
-        signature.extend(model.kind.decoupled.then(|| quote!(.decoupled())));
-        signature
+        let signature = self.model.signature();
+        let (name, max_batch_size) = (signature.name, number(signature.max_batch_size));
+        let spec = |(spec, tensor)| self.spec(spec, tensor);
+        let inputs = signature.inputs.iter().zip(&self.model.inputs).map(spec);
+        let outputs = signature.outputs.iter().zip(&self.model.outputs).map(spec);
+        let calls = signature.calls.iter().map(|call| match call {
+            SignatureCall::Checksums(checksums) => {
+                let pairs = checksums
+                    .iter()
+                    .map(|(key, digest)| quote!((#key, #digest)));
+                quote!(.checksums(&[#(#pairs),*]))
+            }
+            SignatureCall::Version(version) => quote!(.version(#version)),
+            SignatureCall::Preprocess(hash) => quote!(.preprocess(#hash)),
+            SignatureCall::Sequence(id) => {
+                let id = variant(*id);
+                quote!(.sequence(Datatype::#id))
+            }
+            SignatureCall::Decoupled => quote!(.decoupled()),
+        });
+        quote!(Signature::new(#name, #max_batch_size, &[#(#inputs),*], &[#(#outputs),*]) #(#calls)*)
     }
 
-    fn spec(&self, tensor: &Tensor) -> TokenStream {
-        let (name, datatype) = (&tensor.name, variant(tensor.element));
-        let dims = tensor.dims.iter().map(|dim| match dim {
+    fn spec(&self, spec: &TensorSpec<'_>, tensor: &Tensor) -> TokenStream {
+        let (name, datatype) = (spec.name, variant(spec.element));
+        let dims = spec.dims.iter().map(|dim| match dim {
             Dim::Fixed(size) => number(*size).into_token_stream(),
             Dim::Variable => quote!(-1),
         });
-        let mut spec = quote!(TensorSpec::new(#name, Datatype::#datatype, &[#(#dims),*]));
-        spec.extend(tensor.optional.then(|| quote!(.optional())));
-        spec.extend(
-            tensor
-                .config_converter
-                .iter()
-                .map(|name| quote!(.config_converter(#name))),
-        );
+        let calls = spec.calls.iter().map(|call| match call {
+            TensorCall::Optional => quote!(.optional()),
+            TensorCall::ConfigConverter(name) => quote!(.config_converter(#name)),
+        });
+        let mut spec =
+            quote!(TensorSpec::new(#name, Datatype::#datatype, &[#(#dims),*]) #(#calls)*);
         if let Some((choice, option)) = &tensor.converter {
             let path = |path| user_path(path, self.span(*option));
             spec.extend(match choice {

@@ -44,7 +44,8 @@ pub use config::{
 pub use diagnostic::{Diagnostic, Diagnostics, Place, Severity};
 pub use model::{
     ConverterChoice, Dim, Feature, Kind, Label, Model, Normalisation, OptionKey, Options,
-    Preprocess, PreprocessedInput, Scores, Target, Tensor, TensorOptions,
+    Preprocess, PreprocessedInput, Scores, Signature, SignatureCall, Target, Tensor, TensorCall,
+    TensorOptions, TensorSpec,
 };
 pub use sonic_proto::Datatype;
 pub use source::{MAX_TEXT_BYTES, Source, Span};

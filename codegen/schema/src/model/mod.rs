@@ -6,6 +6,7 @@ mod kind;
 mod labels;
 mod options;
 mod preprocess;
+mod signature;
 mod support;
 mod target;
 mod tensor;
@@ -19,6 +20,7 @@ pub use kind::Kind;
 pub use labels::{Label, Scores};
 pub use options::{ConverterChoice, OptionKey, Options, TensorOptions};
 pub use preprocess::{Feature, Normalisation, Preprocess, PreprocessedInput};
+pub use signature::{Signature, SignatureCall, TensorCall, TensorSpec};
 pub use target::Target;
 pub use tensor::{Dim, Tensor};
 
