@@ -10,6 +10,7 @@ use crate::scaffold::{Kind, PackageName};
 const EXAMPLES: &str = "\
 Examples:
   sonic-codegen models/deepmet --out deepmet-producer
+  sonic-codegen resnet50.onnx --max-batch-size 32
   sonic-codegen models/deepmet --target python
   sonic-codegen models/deepmet --target cmssw --package RecoMET/DeepMet
   sonic-codegen --from-server localhost:8001 resnet50
@@ -26,6 +27,7 @@ const INSPECT_EXAMPLES: &str = "\
 Examples:
   sonic-codegen inspect models/deepmet
   sonic-codegen inspect --json models/deepmet/config.pbtxt
+  sonic-codegen inspect --pbtxt resnet50.onnx > config.pbtxt
   sonic-codegen inspect --pbtxt --from-server localhost:8001 resnet50 > config.pbtxt";
 
 const CHECK_EXAMPLES: &str = "\
@@ -123,18 +125,29 @@ pub(crate) enum Command {
 /// Where a config comes from.
 #[derive(Args)]
 pub(crate) struct ModelArgs {
-    /// A model's folder or its config file; with --from-server, its name there
+    /// A model's folder, its config file or an .onnx file; with --from-server, its name there
     // An `Option`, because the scaffold's arguments are built even when there is a command.
     #[arg(required = true)]
     pub(crate) model: Option<PathBuf>,
 
     /// Fetch the config from this server, as completed by it
-    #[arg(long, value_name = "ADDR")]
+    #[arg(long, value_name = "ADDR", conflicts_with = "max_batch_size")]
     pub(crate) from_server: Option<String>,
 
     /// A job's settings file, with the certificates and tokens that the server needs
     #[arg(long, value_name = "FILE.toml", requires = "from_server")]
     pub(crate) config: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub(crate) reading: ReadingArgs,
+}
+
+/// How a config is read, or made from a network.
+#[derive(Args)]
+pub(crate) struct ReadingArgs {
+    /// For a config made from a network: the most entries in a batch, or 0 if the first axis is no batch [default: 4, if every first axis is variable]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i32).range(0..))]
+    pub(crate) max_batch_size: Option<i32>,
 
     /// Let fields pass that only a newer Triton knows
     #[arg(long)]
@@ -294,7 +307,7 @@ pub(crate) struct InspectArgs {
 
 #[derive(Args)]
 pub(crate) struct CheckArgs {
-    /// A model's folder, its config file, or a whole model repository
+    /// A model's folder, its config file, an .onnx file, or a whole model repository
     #[arg(required = true, value_name = "MODEL")]
     pub(crate) models: Vec<PathBuf>,
 
@@ -306,9 +319,8 @@ pub(crate) struct CheckArgs {
     #[arg(long, value_name = "FILE.toml")]
     pub(crate) config: Option<PathBuf>,
 
-    /// Let fields pass that only a newer Triton knows
-    #[arg(long)]
-    pub(crate) allow_unknown_fields: bool,
+    #[command(flatten)]
+    pub(crate) reading: ReadingArgs,
 
     #[command(flatten)]
     pub(crate) types: TypeArgs,

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use serde::Serialize;
 use sonic_schema::{Config, Datatype, DeclaredTensor, Diagnostic, Side};
 
-use crate::args::InspectArgs;
-use crate::console::printable;
+use crate::args::{InspectArgs, ModelArgs};
+use crate::console::{self, printable};
 use crate::error::{Error, Result};
 
 /// Longer names are not lined up, so that one cannot widen every row.
@@ -41,7 +41,7 @@ struct Refusal<'a> {
 }
 
 pub(crate) fn run(arguments: &InspectArgs, out: &mut impl Write) -> Result {
-    let config = arguments.model.load().inspect_err(|error| {
+    let config = load(&arguments.model).inspect_err(|error| {
         if arguments.json
             && let Error::Problems(problems) = error
             && let Some(refusal) = Refusal::of(&problems[0])
@@ -58,6 +58,21 @@ pub(crate) fn run(arguments: &InspectArgs, out: &mut impl Write) -> Result {
         print_table(&config, out)?;
     }
     Ok(())
+}
+
+/// A config that cannot be completed is shown as it is written.
+fn load(model: &ModelArgs) -> Result<Config> {
+    let found = model.find()?;
+    match found.complete(&model.reading) {
+        Err(Error::Problems(problems)) if found.has_config => {
+            let why = &problems[0].message;
+            console::show(&Diagnostic::warning(format!(
+                "the config is not completed: {why}"
+            )));
+            Ok(found.config)
+        }
+        completed => Ok(completed?.config),
+    }
 }
 
 impl<'a> Signature<'a> {

@@ -1,40 +1,187 @@
 //! From the arguments to a config, and to the options for typing it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sonic_schema::{
-    Config, DeclaredTensor, Diagnostic, Options, ParseOptions, Side, TensorOptions,
+    CONFIG_FILE, Config, DeclaredTensor, Diagnostic, Options, ParseOptions, Severity, Side, Source,
+    TensorOptions, is_onnx_file,
 };
 
-use crate::args::{ModelArgs, Target, TypeArgs};
-use crate::error::Result;
-use crate::{console, repository, server};
+use crate::args::{ModelArgs, ReadingArgs, Target, TypeArgs};
+use crate::console::{self, printable};
+use crate::error::{Error, Result};
+use crate::network::{self, Network, NetworkFile};
+use crate::{repository, server};
 
-/// Reads a config from disk, and shows its warnings.
-pub(crate) fn config(path: &Path, allow_unknown_fields: bool) -> Result<Config> {
-    let options = ParseOptions {
-        allow_unknown_fields,
+/// A model as it was found, whose config may be sparse.
+pub(crate) struct Found {
+    /// Empty if the model has none.
+    pub(crate) config: Config,
+    /// Whether the config was read, from a file or a server.
+    pub(crate) has_config: bool,
+    /// Where the model's other files are, unless it is on a server.
+    folder: Option<PathBuf>,
+    /// The networks that complete the config, the highest version first.
+    networks: Vec<NetworkFile>,
+}
+
+/// A model whose config is as whole as it can be made.
+pub(crate) struct Loaded {
+    pub(crate) config: Config,
+    /// Where the model's other files are, unless it is on a server.
+    pub(crate) folder: Option<PathBuf>,
+    /// The networks that completed the config. There is none if it was taken as it is.
+    pub(crate) networks: Vec<Network>,
+}
+
+impl Found {
+    /// Reads a model's folder, config or network, and shows the config's warnings.
+    pub(crate) fn at(path: &Path, reading: &ReadingArgs) -> Result<Self> {
+        if is_onnx_file(path) && !path.is_dir() {
+            return Self::network(path);
+        }
+        if path.is_dir() && !path.join(CONFIG_FILE).exists() {
+            return Self::without_config(path);
+        }
+        let options = ParseOptions {
+            allow_unknown_fields: reading.allow_unknown_fields,
+        };
+        let config = Config::load(path, options)?;
+        config.warnings().iter().for_each(console::show);
+        Ok(Self {
+            has_config: true,
+            folder: Some(config.folder().to_owned()),
+            networks: if network::is_sparse(&config) {
+                network::served(&config)
+            } else {
+                Vec::new()
+            },
+            config,
+        })
+    }
+
+    /// Any config nearby is passed over. Messages place ours below the file, where no other can be.
+    fn network(path: &Path) -> Result<Self> {
+        let config = empty_config(&path.join(NetworkFile::model_name(path)))?;
+        Ok(Self {
+            has_config: false,
+            folder: path.parent().map(Path::to_owned),
+            networks: vec![NetworkFile::loose(path, &config)],
+            config,
+        })
+    }
+
+    fn without_config(folder: &Path) -> Result<Self> {
+        let config = empty_config(folder)?;
+        let networks = network::served(&config);
+        match networks.first() {
+            None => Err(no_network(folder).into()),
+            Some(file) if file.path.parent() == Some(folder) => Self::network(&file.path),
+            Some(_) => Ok(Self {
+                config,
+                has_config: false,
+                folder: Some(folder.to_owned()),
+                networks,
+            }),
+        }
+    }
+
+    /// Completes a sparse config from the highest version's network, and says what was assumed.
+    pub(crate) fn complete(&self, reading: &ReadingArgs) -> Result<Loaded> {
+        let networks = self.networks.iter().map(NetworkFile::read);
+        let networks = networks.collect::<Result<Vec<_>, _>>()?;
+        let Some((highest, others)) = networks.split_first() else {
+            if reading.max_batch_size.is_some() {
+                let path = self.config.source().path().display();
+                console::show(&Diagnostic::warning(format!(
+                    "`--max-batch-size` has no effect, since {path} is not completed from a network"
+                )));
+            }
+            return Ok(self.with(self.config.clone(), networks));
+        };
+        let (config, assumption) =
+            network::complete(&self.config, highest, reading.max_batch_size)?;
+        console::show(&assumption);
+
+        // What a sparse config does list can be wrong, and would make wrong types.
+        let is_error = |found: &Diagnostic| found.severity == Severity::Error;
+        let differences = network::differences(&config, highest);
+        differences.iter().for_each(console::show);
+        if differences.iter().any(is_error) {
+            return Err(Error::new(format!(
+                "Triton cannot serve {} as it is",
+                highest.shown()
+            )));
+        }
+        // Triton completes each version's config by itself, so they may differ.
+        for other in others {
+            if let Some(first) = network::differences(&config, other)
+                .into_iter()
+                .find(is_error)
+            {
+                let problem = format!("the types fit only some versions: {}", first.message);
+                console::show(&Diagnostic::warning(problem));
+            }
+        }
+        Ok(self.with(config, networks))
+    }
+
+    fn with(&self, config: Config, networks: Vec<Network>) -> Loaded {
+        Loaded {
+            config,
+            folder: self.folder.clone(),
+            networks,
+        }
+    }
+}
+
+fn empty_config(folder: &Path) -> Result<Config> {
+    let source = Source::new(folder.join(CONFIG_FILE), "");
+    Ok(Config::parse(source, ParseOptions::default())?)
+}
+
+fn no_network(folder: &Path) -> Diagnostic {
+    let shown = |path: &Path| printable(&path.to_string_lossy());
+    let versions = repository::version_folders(folder);
+    let mut places = [folder]
+        .into_iter()
+        .chain(versions.iter().rev().map(PathBuf::as_path));
+    let help = match places.find_map(|place| repository::onnx_files(place).into_iter().next()) {
+        Some(file) => format!("name one network, such as {}", shown(&file)),
+        None => "for another kind of network, a server that has the model gives its config: \
+            `--from-server ADDR MODEL`"
+            .to_owned(),
     };
-    let config = Config::load(path, options)?;
-    config.warnings().iter().for_each(console::show);
-    Ok(config)
+    let problem = format!(
+        "{} has no {CONFIG_FILE}, and no model.onnx that Triton would complete one from",
+        shown(folder)
+    );
+    Diagnostic::error(problem).help(help)
 }
 
 impl ModelArgs {
-    pub(crate) fn load(&self) -> Result<Config> {
+    pub(crate) fn load(&self) -> Result<Loaded> {
+        self.find()?.complete(&self.reading)
+    }
+
+    pub(crate) fn find(&self) -> Result<Found> {
         let model = self.model.as_deref().expect("clap requires MODEL");
-        match &self.from_server {
-            Some(address) => {
-                server::fetch_config(address, self.config.as_deref(), &model.to_string_lossy())
+        if let Some(address) = &self.from_server {
+            let name = model.to_string_lossy();
+            return Ok(Found {
+                config: server::fetch_config(address, self.config.as_deref(), &name)?,
+                has_config: true,
+                folder: None,
+                networks: Vec::new(),
+            });
+        }
+        match repository::models(model).unwrap_or_default().first() {
+            Some(first) if first != model => {
+                let problem = format!("{} is a model repository", model.display());
+                let help = format!("name one model in it, such as {}", first.display());
+                Err(Diagnostic::error(problem).help(help).into())
             }
-            None => match repository::models(model).unwrap_or_default().first() {
-                Some(first) if first != model => {
-                    let problem = format!("{} is a model repository", model.display());
-                    let help = format!("name one model in it, such as {}", first.display());
-                    Err(Diagnostic::error(problem).help(help).into())
-                }
-                _ => config(model, self.allow_unknown_fields),
-            },
+            _ => Found::at(model, &self.reading),
         }
     }
 

@@ -15,6 +15,7 @@ mod error;
 mod inspect;
 mod load;
 mod metadata;
+mod network;
 mod repository;
 mod scaffold;
 mod server;

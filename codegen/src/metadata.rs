@@ -1,4 +1,5 @@
-//! Completes a model's config from its metadata, which is all that some servers give.
+//! Makes a config's tensors from metadata, which is all that some servers give. A network's inputs
+//! and outputs take the same way.
 
 use sonic_proto::inference::model_metadata_response::TensorMetadata;
 use sonic_proto::inference::{ModelConfig, ModelInput, ModelMetadataResponse, ModelOutput};
@@ -15,6 +16,12 @@ pub(crate) fn complete(
         return Err("neither its config nor its metadata lists inputs and outputs".to_owned());
     }
     let batches = config.max_batch_size > 0;
+    config.input = inputs(&metadata.inputs, batches)?;
+    config.output = outputs(&metadata.outputs, batches)?;
+    Ok(())
+}
+
+pub(crate) fn inputs(tensors: &[TensorMetadata], batches: bool) -> Result<Vec<ModelInput>, String> {
     let input = |tensor: &TensorMetadata| {
         let (data_type, dims) = type_and_dims(tensor, batches)?;
         Ok(ModelInput {
@@ -24,6 +31,13 @@ pub(crate) fn complete(
             ..ModelInput::default()
         })
     };
+    tensors.iter().map(input).collect()
+}
+
+pub(crate) fn outputs(
+    tensors: &[TensorMetadata],
+    batches: bool,
+) -> Result<Vec<ModelOutput>, String> {
     let output = |tensor: &TensorMetadata| {
         let (data_type, dims) = type_and_dims(tensor, batches)?;
         Ok(ModelOutput {
@@ -33,17 +47,7 @@ pub(crate) fn complete(
             ..ModelOutput::default()
         })
     };
-    config.input = metadata
-        .inputs
-        .iter()
-        .map(input)
-        .collect::<Result<_, String>>()?;
-    config.output = metadata
-        .outputs
-        .iter()
-        .map(output)
-        .collect::<Result<_, String>>()?;
-    Ok(())
+    tensors.iter().map(output).collect()
 }
 
 /// A config leaves the batch dimension out of `dims`.

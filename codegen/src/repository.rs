@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use sonic_schema::{CONFIG_FILE, Diagnostic};
+use sonic_schema::{CONFIG_FILE, Diagnostic, is_onnx_file};
 
 use crate::error::{Error, Result};
 
@@ -19,7 +19,7 @@ pub(crate) fn models(path: &Path) -> Result<Vec<PathBuf>> {
     models.retain(|folder| is_model(folder));
     if !models.is_empty() {
         Ok(models)
-    } else if is_model(path) {
+    } else if is_model(path) || !onnx_files(path).is_empty() {
         Ok(vec![path.to_owned()])
     } else {
         let problem = Diagnostic::error(format!("there is no model in {}", path.display()));
@@ -49,4 +49,17 @@ fn subfolders(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     }
     folders.sort();
     Ok(folders)
+}
+
+/// The ONNX files that lie directly in a folder, in order and without the hidden ones.
+pub(crate) fn onnx_files(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(Path::new(".").join(folder))
+        .into_iter()
+        .flatten();
+    let names = entries.flatten().map(|entry| entry.file_name());
+    let visible = names.filter(|name| !name.as_encoded_bytes().starts_with(b"."));
+    let mut files: Vec<_> = visible.map(|name| folder.join(name)).collect();
+    files.retain(|path| is_onnx_file(path) && path.is_file());
+    files.sort();
+    files
 }

@@ -8,8 +8,18 @@ use sonic_schema::{Config, ParseOptions};
 
 use crate::Error;
 
+/// This server takes only whole configs, so that the rules for completing one stay in one program.
+pub(crate) const HOW_TO_COMPLETE: &str = "`sonic-codegen inspect --pbtxt MODEL` prints a whole config \
+    for an .onnx file, or for a model's folder that has one";
+
 /// Reads a config that Triton would load.
 pub(crate) fn read(path: &Path) -> Result<ModelConfig, Error> {
+    if !path.exists() {
+        return Err(Error::at(
+            path,
+            format_args!("this file is missing. {HOW_TO_COMPLETE}"),
+        ));
+    }
     // A field of a newer Triton cannot matter to this server.
     let options = ParseOptions {
         allow_unknown_fields: true,

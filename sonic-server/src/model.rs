@@ -50,7 +50,7 @@ impl Model {
         let path = folder.join(CONFIG_FILE);
         let at_config = |reason: String| Error::at(&path, reason);
         let config = config::read(&path)?;
-        check_servable(&config).map_err(|reason| Error::at(&path, reason))?;
+        check_servable(&config).map_err(at_config)?;
         let max_length = MaxLength::of(&config).map_err(at_config)?;
         if emulation.is_some() {
             Emulation::check_parameters(&config).map_err(at_config)?;
@@ -89,22 +89,21 @@ impl Model {
     }
 }
 
-fn check_servable(config: &ModelConfig) -> Result<(), &'static str> {
-    match config.scheduling_choice {
-        Some(SchedulingChoice::EnsembleScheduling(_)) => Err("an ensemble needs a real Triton"),
-        Some(SchedulingChoice::SequenceBatching(_)) => Err("a sequence model needs a real Triton"),
-        _ if config
-            .model_transaction_policy
-            .as_ref()
-            .is_some_and(|policy| policy.decoupled) =>
-        {
-            Err("a decoupled model needs a real Triton")
-        }
+fn check_servable(config: &ModelConfig) -> Result<(), String> {
+    let policy = config.model_transaction_policy.as_ref();
+    let kind = match config.scheduling_choice {
+        Some(SchedulingChoice::EnsembleScheduling(_)) => "an ensemble",
+        Some(SchedulingChoice::SequenceBatching(_)) => "a sequence model",
+        _ if policy.is_some_and(|policy| policy.decoupled) => "a decoupled model",
         _ if config.input.is_empty() || config.output.is_empty() => {
-            Err("the config must list the model's inputs and outputs")
+            let help = config::HOW_TO_COMPLETE;
+            return Err(format!(
+                "the config must list the model's inputs and outputs. {help}"
+            ));
         }
-        _ => Ok(()),
-    }
+        _ => return Ok(()),
+    };
+    Err(format!("{kind} needs a real Triton"))
 }
 
 /// Like Triton, this passes over names such as `01`.

@@ -11,6 +11,7 @@ use sonic_schema::CONFIG_FILE;
 use tonic::Status;
 
 use crate::Error;
+use crate::config::HOW_TO_COMPLETE;
 use crate::model::{Model, Version};
 
 /// The names of a folder's subfolders, in order and without the hidden ones.
@@ -38,7 +39,9 @@ pub(crate) fn model_names(repository: &Path) -> Result<Vec<String>, Error> {
         let reason = "this is one model's folder; the repository is the folder that holds it";
         Err(Error::at(repository, reason))
     } else {
-        let reason = format!("no folder here has a {CONFIG_FILE}, so there is no model to serve");
+        let reason = format!(
+            "no folder here has a {CONFIG_FILE}, so there is no model to serve. {HOW_TO_COMPLETE}"
+        );
         Err(Error::at(repository, reason))
     }
 }

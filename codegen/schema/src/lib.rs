@@ -39,7 +39,7 @@ mod value;
 mod wire;
 
 pub use config::{
-    CONFIG_FILE, Checksum, Config, DeclaredTensor, ParseOptions, Side, VersionPolicy,
+    CONFIG_FILE, Checksum, Config, DeclaredTensor, ParseOptions, Side, VersionPolicy, is_onnx_file,
 };
 pub use diagnostic::{Diagnostic, Diagnostics, Place, Severity};
 pub use model::{

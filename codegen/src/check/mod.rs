@@ -1,6 +1,7 @@
 //! `sonic-codegen check`.
 
 mod checksums;
+mod network;
 
 use std::io::Write;
 use std::path::Path;
@@ -10,8 +11,9 @@ use sonic_schema::{Diagnostic, Diagnostics, Model};
 use crate::args::CheckArgs;
 use crate::console::{self, count, printable};
 use crate::error::{Error, Result};
+use crate::load::Found;
+use crate::repository;
 use crate::server::Servers;
-use crate::{load, repository};
 
 pub(crate) fn run(arguments: &CheckArgs, out: &mut impl Write) -> Result {
     let servers = Servers::new(&arguments.server, arguments.config.as_deref())?;
@@ -56,9 +58,13 @@ struct Findings {
 impl Findings {
     fn of(path: &Path, arguments: &CheckArgs, servers: &Servers) -> Self {
         let mut findings = Self::default();
-        let Some(config) = findings.take(load::config(path, arguments.allow_unknown_fields)) else {
+        let reading = &arguments.reading;
+        let loaded = Found::at(path, reading).and_then(|found| found.complete(reading));
+        let Some(loaded) = findings.take(loaded) else {
             return findings;
         };
+        network::compare(&loaded, &mut findings);
+        let config = loaded.config;
         findings.take(config.check_load_rules());
         let model = findings.take(Model::new(&config, &arguments.types.options(&config)));
         checksums::verify(&config, &mut findings);

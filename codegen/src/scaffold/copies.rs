@@ -1,6 +1,6 @@
 //! A scaffold's copies of what its types are made from, and the flags that make them again.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,10 @@ use sonic_schema::{CONFIG_FILE, Config, Options};
 
 use super::PREPROCESS_FILE;
 use crate::args::ModelArgs;
+use crate::console::{self, printable};
 use crate::error::{Error, Result};
+use crate::load::Loaded;
+use crate::network;
 
 /// The config, then any `preprocess.json` and label files, each with its path below `folder`.
 pub(super) fn files(
@@ -39,6 +42,37 @@ pub(super) fn files(
     Ok(files)
 }
 
+/// What a server needs beside a config that was completed: the networks, their weights, and the
+/// other files that it reads on loading. Each path below `folder` leads to the file to copy there.
+pub(super) fn networks(loaded: &Loaded, folder: &str) -> BTreeMap<PathBuf, PathBuf> {
+    let (config, folder) = (&loaded.config, Path::new(folder));
+    let mut files = BTreeMap::new();
+    for network in &loaded.networks {
+        let (to, from) = (folder.join(&network.file.place), &network.file.path);
+        let weights = network.weight_files.iter();
+        files.extend(weights.map(|name| (to.with_file_name(name), from.with_file_name(name))));
+        files.insert(to, from.clone());
+    }
+    if !files.is_empty() {
+        let checked = config.checksums().into_iter().map(|checksum| checksum.file);
+        for name in checked.chain(network::data_files(config)) {
+            let from = config.file(&name).filter(|from| from.is_file());
+            files.extend(from.map(|from| (folder.join(name), from)));
+        }
+    }
+    files
+}
+
+/// Says where a completed config went, which is `folder`.
+pub(super) fn announce(loaded: &Loaded, folder: &Path) {
+    if !loaded.networks.is_empty() {
+        let folder = printable(&folder.to_string_lossy());
+        console::say(&format!(
+            "The completed config and a copy of the network are in {folder}"
+        ));
+    }
+}
+
 /// The flags, other than `--name` and `--target`, that type the copy in `folder` as `options` did.
 pub(super) fn flags(source: &ModelArgs, options: &Options, folder: &str) -> Vec<String> {
     let preprocess = options.preprocess.iter();
@@ -62,6 +96,7 @@ pub(super) fn flags(source: &ModelArgs, options: &Options, folder: &str) -> Vec<
         options.testing.then_some("--testing"),
         options.no_labels.then_some("--no-labels"),
         source
+            .reading
             .allow_unknown_fields
             .then_some("--allow-unknown-fields"),
     ];

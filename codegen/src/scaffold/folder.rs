@@ -1,5 +1,6 @@
 //! Writes a scaffold: all of it or none, and over nothing.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -8,15 +9,27 @@ use sonic_schema::Diagnostic;
 
 use crate::error::{Error, Result};
 
-/// Creates `files`, whose paths start at `folder`.
-pub(super) fn write(folder: &Path, files: &[(PathBuf, Vec<u8>)]) -> Result {
+/// Creates `files`, and `copies` of others that may be too large for memory. Their paths start at
+/// `folder`.
+pub(super) fn write(
+    folder: &Path,
+    copies: &BTreeMap<PathBuf, PathBuf>,
+    files: &[(PathBuf, Vec<u8>)],
+) -> Result {
     refuse_if_occupied(folder)?;
     let mut created = Created::default();
-    for (path, contents) in files {
+    let mut create = |path: &Path| {
         let path = folder.join(path);
-        created
-            .file(&path, contents)
-            .map_err(Error::cannot("create", &path))?;
+        created.file(&path).map_err(Error::cannot("create", &path))
+    };
+    let is_written = |path: &PathBuf| files.iter().any(|(written, _)| written == path);
+    for (path, from) in copies.iter().filter(|(path, _)| !is_written(path)) {
+        let mut original = File::open(from).map_err(Error::cannot("read", from))?;
+        io::copy(&mut original, &mut create(path)?).map_err(Error::cannot("copy", from))?;
+    }
+    for (path, contents) in files {
+        let written = create(path)?.write_all(contents);
+        written.map_err(Error::cannot("write", &folder.join(path)))?;
     }
     created.0.clear();
     Ok(())
@@ -42,7 +55,7 @@ fn refuse_if_occupied(folder: &Path) -> Result {
 struct Created(Vec<PathBuf>);
 
 impl Created {
-    fn file(&mut self, path: &Path, contents: &[u8]) -> io::Result<()> {
+    fn file(&mut self, path: &Path) -> io::Result<File> {
         let folders: Vec<_> = path.ancestors().skip(1).collect();
         for folder in folders.into_iter().rev() {
             if !folder.as_os_str().is_empty() && !folder.is_dir() {
@@ -50,9 +63,9 @@ impl Created {
                 self.0.push(folder.to_owned());
             }
         }
-        let mut file = File::create_new(path)?;
+        let file = File::create_new(path)?;
         self.0.push(path.to_owned());
-        file.write_all(contents)
+        Ok(file)
     }
 }
 

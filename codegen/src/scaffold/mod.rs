@@ -28,21 +28,25 @@ use crate::error::Result;
 const PREPROCESS_FILE: &str = "preprocess.json";
 
 pub(crate) fn run(source: &ModelArgs, arguments: &ScaffoldArgs, out: &mut impl Write) -> Result {
-    let config = source.load()?;
-    let mut options = source.options(&arguments.types, &config);
-    if options.preprocess.is_none() && source.from_server.is_none() && !arguments.no_preprocess {
-        options.preprocess = config.file(PREPROCESS_FILE).filter(|path| path.is_file());
+    let loaded = source.load()?;
+    let mut options = source.options(&arguments.types, &loaded.config);
+    if options.preprocess.is_none() && !arguments.no_preprocess {
+        let path = loaded
+            .folder
+            .as_ref()
+            .map(|folder| folder.join(PREPROCESS_FILE));
+        options.preprocess = path.filter(|path| path.is_file());
     }
     options.testing = matches!(arguments.types.target, Target::Rust | Target::Python);
-    let model = type_model(&config, &options)?;
+    let model = type_model(&loaded.config, &options)?;
 
     match arguments.types.target {
         Target::Rust | Target::Python => write_crate(
-            &Plan::new(source, arguments, &config, &options, &model)?,
+            &Plan::new(source, arguments, &loaded, &options, &model)?,
             out,
         ),
         Target::Cmssw => cmssw::write(
-            &cmssw::Plan::new(source, arguments, &config, &options, &model),
+            &cmssw::Plan::new(source, arguments, &loaded, &options, &model),
             out,
         ),
         Target::Cpp => unreachable!("the arguments were checked as they were read"),
@@ -50,11 +54,13 @@ pub(crate) fn run(source: &ModelArgs, arguments: &ScaffoldArgs, out: &mut impl W
 }
 
 fn write_crate(plan: &Plan<'_>, out: &mut impl Write) -> Result {
-    folder::write(&plan.folder, &pages::files(plan)?)?;
+    let networks = copies::networks(plan.loaded, &plan.model_folder);
+    folder::write(&plan.folder, &networks, &pages::files(plan)?)?;
     format_sources(&plan.folder);
 
     let (package, folder) = (&plan.package, plan.folder.display());
     console::say(&format!("Created {package} in {folder}"));
+    copies::announce(plan.loaded, &plan.folder.join(&plan.model_folder));
     plan.warnings().for_each(|warning| console::show(&warning));
     let (enter, run) = (quote::cd(&plan.folder), plan.first_command());
     Ok(writeln!(out, "{enter} && {run}")?)

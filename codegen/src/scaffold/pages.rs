@@ -87,7 +87,12 @@ struct Readme<'a> {
 
 /// Each file with its path in the crate. The manifest is last, so that no part looks like a crate.
 pub(super) fn files(plan: &Plan<'_>) -> Result<Vec<(PathBuf, Vec<u8>)>> {
-    let mut files = copies::files(plan.source, plan.config, plan.options, &plan.model_folder)?;
+    let mut files = copies::files(
+        plan.source,
+        &plan.loaded.config,
+        plan.options,
+        &plan.model_folder,
+    )?;
     if plan.python_class.is_some() {
         files.extend(python::files(plan));
     }

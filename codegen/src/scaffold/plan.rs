@@ -11,6 +11,7 @@ use super::{PREPROCESS_FILE, copies, python, quote, workspace};
 use crate::args::{ModelArgs, ScaffoldArgs, Target};
 use crate::console::printable;
 use crate::error::{Error, Result};
+use crate::load::Loaded;
 use crate::repository::version_folders;
 
 /// A package's name ends up in file names, behind which cargo puts a hash.
@@ -20,7 +21,7 @@ const MAX_STEM_CHARS: usize = 50;
 const REPOSITORY: &str = "models";
 
 pub(super) struct Plan<'a> {
-    pub(super) config: &'a Config,
+    pub(super) loaded: &'a Loaded,
     pub(super) options: &'a Options,
     pub(super) model: &'a Model,
     pub(super) source: &'a ModelArgs,
@@ -45,23 +46,37 @@ impl<'a> Plan<'a> {
     pub(super) fn new(
         source: &'a ModelArgs,
         arguments: &ScaffoldArgs,
-        config: &'a Config,
+        loaded: &'a Loaded,
         options: &'a Options,
         model: &'a Model,
     ) -> Result<Self> {
         let package = package_name(arguments.types.name.as_ref().unwrap_or(&model.name));
         let folder = arguments.out.clone().unwrap_or_else(|| (&package).into());
+        let config = &loaded.config;
+        // The user's folder has no whole config to serve, so the scaffold's own gets the network.
+        let carries_network = !loaded.networks.is_empty();
         let repository = match source.from_server {
-            Some(_) => None,
-            None => Some(repository_of(config)?),
+            None if !carries_network => Some(repository_of(config)?),
+            _ => None,
         };
         let origin_folder = repository.as_ref().map(|path| path.join(&model.name));
         let is_in_repository = origin_folder.is_some_and(|folder| {
             let ours = config.source().path().canonicalize().ok();
             folder.join(CONFIG_FILE).canonicalize().ok() == ours
         });
+        let is_a_folders_name = if carries_network {
+            config.repository().join(&model.name).is_dir() || config.folder().ends_with(&model.name)
+        } else {
+            (repository.as_ref()).is_some_and(|repository| repository.join(&model.name).is_dir())
+        };
+        let copy_name = folder_name(&model.name, is_a_folders_name);
+        let has_network = if carries_network {
+            copy_name == model.name
+        } else {
+            is_in_repository && has_network(config)
+        };
         Ok(Self {
-            config,
+            loaded,
             options,
             model,
             source,
@@ -69,11 +84,8 @@ impl<'a> Plan<'a> {
             python_class: (arguments.types.target == Target::Python).then(|| python::class(model)),
             origin: Origin::choose(&arguments.runtime)?,
             outer_workspace: workspace::claiming(&folder),
-            model_folder: format!(
-                "{REPOSITORY}/{}",
-                folder_name(&model.name, repository.as_deref())
-            ),
-            runs_locally: is_in_repository && has_network(config) && model.kind == Kind::default(),
+            model_folder: format!("{REPOSITORY}/{copy_name}"),
+            runs_locally: has_network && model.kind == Kind::default(),
             repository: repository
                 .as_deref()
                 .map_or(Ok(REPOSITORY), quote::utf8)?
@@ -92,6 +104,11 @@ impl<'a> Plan<'a> {
     /// Whether the producer can be a `Producer`, which gives one answer to one request.
     pub(super) fn is_plain(&self) -> bool {
         self.model.kind == Kind::default()
+    }
+
+    /// Whether the scaffold's repository has the network too, so that a server can be given it.
+    pub(super) fn carries_network(&self) -> bool {
+        !self.loaded.networks.is_empty()
     }
 
     pub(super) fn library(&self) -> String {
@@ -225,7 +242,7 @@ impl<'a> Plan<'a> {
     /// The options `sequence` and `decoupled` that the copy of the config needs, since those of an
     /// ensemble's steps are not copied.
     fn kind_beyond_config(&self) -> (Option<&'static str>, bool) {
-        let (kind, said) = (self.model.kind, Kind::of(self.config));
+        let (kind, said) = (self.model.kind, Kind::of(&self.loaded.config));
         (
             kind.id_name().filter(|_| kind.sequence != said.sequence),
             kind.decoupled && !said.decoupled,
@@ -242,6 +259,7 @@ impl<'a> Plan<'a> {
             self.options.testing.then_some("testing"),
             self.options.no_labels.then_some("no_labels"),
             self.source
+                .reading
                 .allow_unknown_fields
                 .then_some("allow_unknown_fields"),
         ];
@@ -262,10 +280,9 @@ fn package_name(name: &str) -> String {
 
 /// A config without a `name` takes its folder's, so the copy keeps a folder name that exists.
 /// Other names are free text, and become a file's only if they are plain.
-fn folder_name<'a>(model: &'a str, repository: Option<&Path>) -> &'a str {
+fn folder_name(model: &str, exists: bool) -> &str {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
     let is_plain = model.len() <= MAX_STEM_CHARS && model.chars().all(is_plain);
-    let exists = repository.is_some_and(|repository| repository.join(model).is_dir());
     let is_one_part = Path::new(model)
         .file_name()
         .is_some_and(|name| name == model);

@@ -73,6 +73,12 @@ impl Binder<'_> {
                 names.join(", ")
             ));
         }
+        // A config cannot say that a tensor is a scalar, so Triton takes `dims: [ 1 ]` for one.
+        if node.is_some_and(|node| self.network.is_scalar(node))
+            && tensor.shape.iter().all(|&size| size == 1)
+        {
+            tensor.reshape = Some(Vec::new());
+        }
         let element_type = node.and_then(|node| self.network.element_type(node));
 
         let datatype = tensor.datatype;

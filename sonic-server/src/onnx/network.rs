@@ -84,6 +84,11 @@ impl Network {
         info.and_then(|info| info.name()).unwrap_or_default()
     }
 
+    pub(crate) fn is_scalar(&self, node: NodeId) -> bool {
+        let shape = self.engine.node_info(node).and_then(|info| info.shape());
+        shape.is_some_and(|shape| shape.is_empty())
+    }
+
     /// The type in which the engine holds a tensor's elements, if the file says.
     pub(crate) fn element_type(&self, node: NodeId) -> Option<DataType> {
         match self.engine.node_info(node)?.dtype()? {

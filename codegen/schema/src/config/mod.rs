@@ -1,5 +1,6 @@
 //! A config that parses. It may still break Triton's rules, or be of no use to a typed client.
 
+mod complete;
 mod ensemble;
 pub(crate) mod rules;
 mod scheduling;
@@ -18,6 +19,12 @@ use crate::{Diagnostic, Diagnostics, Source, Span, text, wire};
 
 /// The name of the config in a model's folder.
 pub const CONFIG_FILE: &str = "config.pbtxt";
+
+/// Whether the path is named as an ONNX network is.
+#[must_use]
+pub fn is_onnx_file(path: &Path) -> bool {
+    (path.extension()).is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"))
+}
 
 /// How strictly a config's text is read.
 #[derive(Clone, Copy, Debug, Default)]
@@ -74,6 +81,9 @@ impl Config {
                 let error = Diagnostic::error(format!("{} does not exist", path.display()));
                 return Err(error.help(rules::AUTO_COMPLETE).into());
             }
+        } else if is_onnx_file(&path) {
+            let error = Diagnostic::error(format!("{} is a network, not a config", path.display()));
+            return Err(error.help(rules::AUTO_COMPLETE).into());
         }
         Self::parse(Source::read(&path)?, options)
     }

@@ -6,8 +6,8 @@ use super::{Config, DeclaredTensor, Side};
 use crate::diagnostic::{Report, quoted};
 use crate::{Diagnostic, Diagnostics};
 
-pub(crate) const AUTO_COMPLETE: &str = "if the model relies on Triton's auto-complete, fetch the whole config \
-    from a server that has it: `sonic-codegen --from-server ADDR MODEL`";
+pub(crate) const AUTO_COMPLETE: &str = "`sonic-codegen inspect --pbtxt MODEL` prints a whole config \
+    for an .onnx file or a model's folder that has one; with `--from-server ADDR`, for any model on a server";
 
 impl Config {
     /// Checks that Triton would load this config, whether or not we can type it.

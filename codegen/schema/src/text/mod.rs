@@ -6,7 +6,7 @@ mod mistakes;
 mod print;
 mod syntax;
 
-pub(crate) use print::print;
+pub(crate) use print::{print, scalar};
 
 use crate::diagnostic::Report;
 use crate::value::Message;

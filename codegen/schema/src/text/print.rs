@@ -41,7 +41,7 @@ fn is_same_scalar_list(a: &Entry, b: &Entry) -> bool {
     a.field.repeated && a.field.name == b.field.name && !matches!(a.value, Value::Message(_))
 }
 
-fn scalar(entry: &Entry) -> String {
+pub(crate) fn scalar(entry: &Entry) -> String {
     match (&entry.value, entry.field.kind) {
         (Value::Integer(number), Kind::Bool) => (*number != 0).to_string(),
         (Value::Integer(number), Kind::Enum(values)) => i32::try_from(*number)

@@ -10,17 +10,19 @@ use std::io::Write;
 pub(crate) use self::kind::Kind;
 pub(crate) use self::name::PackageName;
 pub(super) use self::plan::Plan;
-use super::{folder, quote};
+use super::{copies, folder, quote};
 use crate::console;
 use crate::error::Result;
 
 pub(super) fn write(plan: &Plan<'_>, out: &mut impl Write) -> Result {
-    folder::write(&plan.folder, &pages::files(plan)?)?;
+    let networks = copies::networks(plan.loaded, &plan.model_folder());
+    folder::write(&plan.folder, &networks, &pages::files(plan)?)?;
     console::say(&format!(
         "Created {} in {}",
         plan.package,
         plan.folder.display()
     ));
+    copies::announce(plan.loaded, &plan.folder.join(plan.model_folder()));
     let (enter, test) = (quote::cd(&plan.folder), plan.test_path());
     Ok(writeln!(
         out,

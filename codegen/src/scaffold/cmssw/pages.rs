@@ -88,7 +88,12 @@ pub(super) fn files(plan: &Plan<'_>) -> Result<Vec<(PathBuf, Vec<u8>)>> {
         ),
         ("README.md".to_owned(), render(&Readme { plan })),
     ];
-    let mut files = copies::files(plan.source, plan.config, plan.options, &plan.model_folder())?;
+    let mut files = copies::files(
+        plan.source,
+        &plan.loaded.config,
+        plan.options,
+        &plan.model_folder(),
+    )?;
     let (path, config) = &mut files[0];
     config.extend(missing_name(plan, path).bytes());
     files.extend(pages.map(|(path, text)| (path.into(), text.into())));
@@ -97,7 +102,7 @@ pub(super) fn files(plan: &Plan<'_>) -> Result<Vec<(PathBuf, Vec<u8>)>> {
 
 /// A config without a `name` takes its folder's, so a copy in a folder of another name needs one.
 fn missing_name(plan: &Plan<'_>, copy: &Path) -> String {
-    let source = Source::new(copy, plan.config.source().text());
+    let source = Source::new(copy, plan.loaded.config.source().text());
     let options = ParseOptions {
         allow_unknown_fields: true,
     };

@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
-use sonic_schema::{Config, Model, Options, Tensor};
+use sonic_schema::{Model, Options, Tensor};
 
 use super::{Kind, PackageName};
 use crate::args::{ModelArgs, ScaffoldArgs};
+use crate::load::Loaded;
 use crate::scaffold::{copies, quote};
 
 pub(in crate::scaffold) struct Plan<'a> {
     pub(super) source: &'a ModelArgs,
-    pub(super) config: &'a Config,
+    pub(super) loaded: &'a Loaded,
     pub(super) options: &'a Options,
     pub(super) model: &'a Model,
     pub(super) package: &'a PackageName,
@@ -22,7 +23,7 @@ impl<'a> Plan<'a> {
     pub(in crate::scaffold) fn new(
         source: &'a ModelArgs,
         arguments: &'a ScaffoldArgs,
-        config: &'a Config,
+        loaded: &'a Loaded,
         options: &'a Options,
         model: &'a Model,
     ) -> Self {
@@ -30,7 +31,7 @@ impl<'a> Plan<'a> {
         let folder = arguments.out.clone();
         Self {
             source,
-            config,
+            loaded,
             options,
             model,
             package,
