@@ -110,7 +110,7 @@ pub(crate) enum Command {
     #[command(after_help = INSPECT_EXAMPLES)]
     Inspect(InspectArgs),
 
-    /// Check that Triton would load the models, that they can be typed, and that a server matches
+    /// Check that Triton would load the models, that they can be typed, and that their networks and a server match
     #[command(after_help = CHECK_EXAMPLES)]
     Check(CheckArgs),
 

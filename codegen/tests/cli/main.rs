@@ -10,6 +10,7 @@ mod inspect;
 mod kinds;
 mod metadata;
 mod minimal;
+mod network;
 mod round_trip;
 mod scaffold;
 mod support;

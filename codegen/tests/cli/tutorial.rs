@@ -13,22 +13,21 @@ fn title(info: &str) -> Option<&str> {
     info.split('"').nth(1)
 }
 
+/// The first block with this info string.
+fn block(info: &str) -> String {
+    let mut blocks = code_blocks(PAGE).into_iter();
+    blocks.find(|(own, _)| own == info).unwrap().1
+}
+
+/// With no download, it starts from the config that the page shows.
 #[test]
 fn its_producer_builds() {
-    let blocks = code_blocks(PAGE);
-    let text = |file| {
-        &blocks
-            .iter()
-            .find(|(info, _)| title(info) == Some(file))
-            .unwrap()
-            .1
-    };
     let sandbox = Sandbox::new();
-    sandbox.write("minilm/config.pbtxt", text("models/minilm/config.pbtxt"));
+    sandbox.write("minilm/config.pbtxt", block("protobuf"));
     sandbox
         .codegen(&["minilm", "--name", "MiniLm", "--out", "embedder"])
         .success();
-    sandbox.write("embedder/src/lib.rs", text("src/lib.rs"));
+    sandbox.write("embedder/src/lib.rs", block(r#"rust title="src/lib.rs""#));
     build(&sandbox.path("embedder"));
 }
 
@@ -46,7 +45,12 @@ fn its_embeddings_match_onnx_runtime() {
         });
     let sandbox = Sandbox::new();
     let mut reader = shell(&steps.collect::<String>());
-    run(share_builds(&mut reader).current_dir(sandbox.path(""))).success();
+    let followed = run(share_builds(&mut reader).current_dir(sandbox.path(""))).success();
+    assert_has(&followed.stdout, &[&block("text")]);
+    assert_eq!(
+        sandbox.read("embedder/models/minilm/config.pbtxt"),
+        block("protobuf")
+    );
     assert_has(
         &sandbox.read("embedder/sample-output.jsonl"),
         &["last_hidden_state"],

@@ -11,7 +11,7 @@ def read(name):
     return [json.loads(line) for line in Path("embedder", name).read_text().splitlines()]
 
 
-session = onnxruntime.InferenceSession("models/minilm/1/model.onnx")
+session = onnxruntime.InferenceSession("minilm/onnx/model.onnx")
 events, products = read("events.jsonl"), read("embeddings.jsonl")
 assert len(events) == 3
 for event, product in zip(events, products, strict=True):

@@ -129,3 +129,11 @@ fn a_config_cannot_name_a_file_outside_its_folder() {
         assert_eq!(config.file(name), None, "{name}");
     }
 }
+
+#[test]
+fn a_network_is_not_parsed_and_the_command_that_reads_it_is_named() {
+    let errors = Config::load("net.onnx", ParseOptions::default()).unwrap_err();
+    let shown = errors.to_string();
+    assert!(shown.contains("net.onnx is a network"), "{shown}");
+    assert!(shown.contains("`sonic-codegen inspect --pbtxt"), "{shown}");
+}

@@ -1,0 +1,122 @@
+"""Writes ONNX files as exporters do, each good one with what ONNX Runtime sees in it."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnx import TensorProto, helper, numpy_helper
+
+FOLDER = Path(sys.argv[1])
+FLOAT = TensorProto.FLOAT
+WEIGHTS = numpy_helper.from_array(np.array([10, 20, 30], np.float32), "w")
+
+# Triton's names for the types that ONNX Runtime reports.
+DATATYPES = {
+    "float": "FP32",
+    "float16": "FP16",
+    "bfloat16": "BF16",
+    "double": "FP64",
+    "string": "BYTES",
+    **{
+        name: name.upper()
+        for name in [
+            "bool",
+            *(f"{sign}int{bits}" for sign in ["", "u"] for bits in [8, 16, 32, 64]),
+        ]
+    },
+}
+
+
+def tensor(name, shape, datatype=FLOAT):
+    return helper.make_tensor_value_info(name, datatype, shape)
+
+
+def model(nodes, inputs, outputs, ir_version=8, opset=15, **weights):
+    graph = helper.make_graph(nodes, "graph", inputs, outputs, **weights)
+    opsets = [helper.make_opsetid("", opset)]
+    return helper.make_model(graph, ir_version=ir_version, opset_imports=opsets)
+
+
+def echo(*pairs, **options):
+    nodes = [helper.make_node("Identity", [x.name], [y.name]) for x, y in pairs]
+    return model(nodes, [x for x, _ in pairs], [y for _, y in pairs], **options)
+
+
+def shaped(shape, datatype=FLOAT):
+    return echo((tensor("x", shape, datatype), tensor("y", shape, datatype)))
+
+
+def adding(more_inputs=(), **options):
+    """`y` is `x` plus `w`."""
+    node = helper.make_node("Add", ["x", "w"], ["y"])
+    return model([node], [tensor("x", ["n", 3]), *more_inputs], [tensor("y", ["n", 3])], **options)
+
+
+def save(name, network, **options):
+    path = FOLDER / f"{name}.onnx"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    onnx.save(network, path, **options)
+    return path
+
+
+def good(name, network, **options):
+    path = save(f"good/{name}", network, **options)
+    session = onnxruntime.InferenceSession(path)
+
+    def described(port):
+        shape = [size if isinstance(size, int) else -1 for size in port.shape]
+        return [port.name, DATATYPES[port.type.removeprefix("tensor(")[:-1]], shape]
+
+    sides = [[described(p) for p in side] for side in [session.get_inputs(), session.get_outputs()]]
+    path.with_suffix(".json").write_text(json.dumps(sides))
+
+
+good("named", adding(initializer=[WEIGHTS]))
+good("negative", shaped([-1, 3, -1]))
+good("unnamed", shaped([None, None]))
+good("fixed", shaped([1, 3]))
+good("vector", shaped(["n"]))
+good("ir3", adding([tensor("w", [3])], initializer=[WEIGHTS], ir_version=3, opset=8))
+good("default", adding([tensor("w", [3])], initializer=[WEIGHTS]))
+indices = numpy_helper.from_array(np.arange(3))
+sparse = helper.make_sparse_tensor(WEIGHTS, indices, [3])
+good("sparse", adding([tensor("w", [3])], sparse_initializer=[sparse]))
+odd = ["input.1", "dense/Bias:0", "123", "größe", 'a "b"\\\n', "type"]
+good("names", echo(*[(tensor(n, ["n", 1]), tensor(f"out {n}", ["n", 1])) for n in odd]))
+numbers = [*range(1, 14), TensorProto.BFLOAT16]
+good("datatypes", echo(*[(tensor(f"x{n}", [2], n), tensor(f"y{n}", [2], n)) for n in numbers]))
+scale = helper.make_node("Mul", ["x", "by"], ["y"])
+total = helper.make_node("ReduceSum", ["y"], ["total"], keepdims=0)
+ends = [tensor("x", [3]), tensor("by", [])], [tensor("y", [3]), tensor("total", [])]
+good("scalars", model([scale, total], *ends))
+outside = {"save_as_external_data": True, "size_threshold": 0}
+good("external", adding(initializer=[WEIGHTS]), location="external.onnx.data", **outside)
+
+# The weights of a constant in a branch, which the outermost graph does not mention.
+constant = helper.make_node("Constant", [], ["c"], value=WEIGHTS)
+branch = helper.make_graph([constant], "branch", [], [tensor("c", [3])])
+choice = helper.make_node("If", ["x"], ["y"], then_branch=branch, else_branch=branch)
+nested = model([choice], [tensor("x", [1], TensorProto.BOOL)], [tensor("y", [3])])
+good("nested", nested, location="nested.data", convert_attribute=True, **outside)
+
+save("zero", shaped([0, 3]))
+save("no_rank", shaped(None))
+save("no_output_rank", echo((tensor("x", ["n", 3]), tensor("y", None))))
+save("complex", shaped([2], TensorProto.COMPLEX64))
+listed = helper.make_tensor_sequence_value_info("list", FLOAT, [3])
+save("sequence", echo((tensor("x", ["n", 3]), tensor("y", ["n", 3])), (tensor("z", [3]), listed)))
+scores = helper.make_map_type_proto(TensorProto.INT64, helper.make_tensor_type_proto(FLOAT, []))
+save("map", echo((helper.make_value_info("x", scores), tensor("y", [1]))))
+escaping = adding(initializer=[WEIGHTS])
+onnx.external_data_helper.set_external_data(escaping.graph.initializer[0], "../secret")
+escaping.graph.initializer[0].ClearField("raw_data")
+save("escaping", escaping)
+
+flag, length = tensor("start", ["n", 1], TensorProto.INT32), tensor("lengths", ["n"])
+state = tensor("before", ["n", 3]), tensor("after", ["n", 3])
+plain = tensor("x", ["n", 3]), tensor("y", ["n", 3])
+save("stateful", echo(plain, state, (flag, tensor("started", ["n", 1], TensorProto.INT32))))
+save("ragged", echo((tensor("x", ["m"]), tensor("y", ["m"])), (length, tensor("counts", ["n"]))))
