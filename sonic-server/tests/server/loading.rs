@@ -222,6 +222,17 @@ fn a_config_that_cannot_be_served_names_the_file_and_the_cause() {
     }
 }
 
+#[test]
+fn a_sparse_or_absent_config_names_the_command_that_completes_it() {
+    let repository = edited_models("160000", "4");
+    let config = repository.path().join(FACILE).join("config.pbtxt");
+    let command = "`sonic-codegen inspect --pbtxt MODEL`";
+    fs::write(&config, "max_batch_size: 4").unwrap();
+    assert_mentions(&load_error(&repository), &["must list", command]);
+    fs::remove_file(&config).unwrap();
+    assert_mentions(&load_error(&repository), &["is missing", command]);
+}
+
 #[tokio::test]
 async fn a_network_that_breaks_its_configs_shape_is_an_error_and_not_a_reply() {
     let repository = edited_models("dims: [1]", "dims: [2]");
