@@ -8,16 +8,13 @@ use sonic_proto::inference::model_config::SchedulingChoice;
 use sonic_proto::inference::model_sequence_batching::Control;
 use sonic_proto::{numbered_datatype, split_converter};
 use sonic_schema::{Config, Datatype, DeclaredTensor, Diagnostic, Severity, Side};
+use sonic_text::{quoted, suggest};
 
 use super::complete::not_a_tensor;
 use super::{Network, Port, TensorType, message_of};
-use crate::console::{count, printable};
 
 /// More would help nobody, and each takes time to draw.
 const MAX_DIFFERENCES: usize = 100;
-
-/// How many of a network's tensors a message names.
-const MAX_LISTED: usize = 20;
 
 /// An error for each thing that keeps Triton from serving the network with this config, and a
 /// warning for each that may.
@@ -81,8 +78,8 @@ impl<'a> Comparison<'a> {
         }
         let is_absent = |name: &&PathBuf| !network.file.path.with_file_name(name).is_file();
         for name in network.weight_files.iter().filter(is_absent) {
-            let (file, name) = (network.shown(), printable(&name.to_string_lossy()));
-            let message = format!("{file} keeps weights in `{name}`, which is not beside it");
+            let (file, name) = (network.shown(), quoted(&name.to_string_lossy()));
+            let message = format!("{file} keeps weights in {name}, which is not beside it");
             self.found.push(Diagnostic::error(message));
         }
     }
@@ -123,21 +120,16 @@ impl<'a> Comparison<'a> {
                 .extend((side == Side::Input).then_some(port.name.as_str()));
             return port.tensor.as_ref().ok();
         }
-        let ports = match side {
-            Side::Input => &self.network.inputs,
-            Side::Output => &self.network.outputs,
-        };
-        let names = ports
-            .iter()
-            .take(MAX_LISTED)
-            .map(|port| format!("`{}`", printable(&port.name)));
-        let more = (ports.len() > MAX_LISTED).then(|| "…".to_owned());
-        let names = names.chain(more).collect::<Vec<_>>().join(", ");
-        let error = Diagnostic::error(format!("{what} is not in {}", self.network.shown()));
-        self.found.push(error.help(format!(
-            "the network has {}: {names}",
-            count(ports.len(), side.as_str())
-        )));
+        let mut error = Diagnostic::error(format!("{what} is not in {}", self.network.shown()));
+        // A suggestion compares every name, so none is made for an error that may not be shown.
+        if self.found.len() < MAX_DIFFERENCES {
+            let ports = match side {
+                Side::Input => &self.network.inputs,
+                Side::Output => &self.network.outputs,
+            };
+            error = error.help(suggest(name, ports.iter().map(|port| port.name.as_str())));
+        }
+        self.found.push(error);
         None
     }
 
@@ -234,7 +226,7 @@ impl<'a> Comparison<'a> {
 
     /// The tensors that no client sees: batch inputs, and a sequence's controls and state.
     fn made_by_the_server(&mut self) {
-        let named = |kind: &str, name: &str| format!("the {kind} `{}`", printable(name));
+        let named = |kind: &str, name: &str| format!("the {kind} {}", quoted(name));
         for batch_input in &self.message.batch_input {
             if batch_input.target_name.len() > 1 {
                 let problem = "Triton's ONNX backend needs a `batch_input` for each `target_name`";
@@ -300,8 +292,8 @@ impl<'a> Comparison<'a> {
     fn unfed_inputs(&mut self) {
         let inputs = self.network.inputs.iter();
         for port in inputs.filter(|port| !self.fed.contains(port.name.as_str())) {
-            let (file, name) = (self.network.shown(), printable(&port.name));
-            let message = format!("{file} has an input `{name}`, which the config lacks");
+            let (file, name) = (self.network.shown(), quoted(&port.name));
+            let message = format!("{file} has an input {name}, which the config lacks");
             self.found.push(Diagnostic::error(message));
         }
     }

@@ -7,10 +7,10 @@ use sonic_proto::inference::model_config::SchedulingChoice;
 use sonic_proto::inference::model_metadata_response::TensorMetadata;
 use sonic_proto::inference::{ModelConfig, ModelDynamicBatching, ModelTensorReshape};
 use sonic_schema::{Config, Diagnostic, Side};
+use sonic_text::quoted;
 
 use super::locate::PLATFORM;
 use super::{Network, Port, message_of};
-use crate::console::printable;
 use crate::error::{Error, Result};
 use crate::metadata;
 
@@ -86,8 +86,8 @@ pub(crate) fn complete(
 /// A port as a server's metadata would list it.
 fn described(network: &Network, side: Side, port: &Port) -> Result<TensorMetadata, Diagnostic> {
     let error = |what: &str| {
-        let (name, file) = (printable(&port.name), network.shown());
-        Diagnostic::error(format!("{side} `{name}` of {file} {what}"))
+        let (name, file) = (quoted(&port.name), network.shown());
+        Diagnostic::error(format!("{side} {name} of {file} {what}"))
     };
     let tensor = (port.tensor.as_ref()).map_err(|what| not_a_tensor(network, side, port, what))?;
     let datatype = tensor.datatype.as_ref().map_err(|name| {
@@ -116,8 +116,8 @@ fn described(network: &Network, side: Side, port: &Port) -> Result<TensorMetadat
 }
 
 pub(super) fn not_a_tensor(network: &Network, side: Side, port: &Port, what: &str) -> Diagnostic {
-    let (name, file) = (printable(&port.name), network.shown());
-    let message = format!("{side} `{name}` of {file} is {what}, but Triton serves only tensors");
+    let (name, file) = (quoted(&port.name), network.shown());
+    let message = format!("{side} {name} of {file} is {what}, but Triton serves only tensors");
     Diagnostic::error(message).help(
         "export the network with tensors in its place; for a classifier, skl2onnx has the option `zipmap=False`",
     )
@@ -134,7 +134,7 @@ fn batching(network: &Network, asked: Option<i32>) -> Result<(i32, Diagnostic), 
             Some(size) => format!("has a first axis of the fixed size {size}"),
             None => "is a scalar".to_owned(),
         };
-        Some(format!("{side} `{}` {why}", printable(&port.name)))
+        Some(format!("{side} {} {why}", quoted(&port.name)))
     });
     let file = network.shown();
     let say =
@@ -168,10 +168,7 @@ fn batching(network: &Network, asked: Option<i32>) -> Result<(i32, Diagnostic), 
 fn axis_names<'a>(names: impl Iterator<Item = &'a str>) -> String {
     const MAX_LISTED: usize = 5;
     let names: BTreeSet<_> = names.filter(|name| !name.is_empty()).collect();
-    let listed = names
-        .iter()
-        .take(MAX_LISTED)
-        .map(|name| format!("`{}`", printable(name)));
+    let listed = names.iter().take(MAX_LISTED).map(|name| quoted(name));
     let more = (names.len() > MAX_LISTED).then(|| "…".to_owned());
     match listed.chain(more).collect::<Vec<_>>().join(", ") {
         list if list.is_empty() => list,

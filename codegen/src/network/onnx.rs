@@ -8,11 +8,11 @@ use std::path::{Component, Path, PathBuf};
 
 use prost::Message;
 use sonic_schema::{Datatype, Diagnostic};
+use sonic_text::{printable, quoted};
 
 use super::wire::Value::{Number, Until};
 use super::wire::{self, Fault, LIMITS, Reader};
 use super::{Network, NetworkFile, Port, TensorType};
-use crate::console::printable;
 
 const MODEL_IR_VERSION: u64 = 1;
 const MODEL_GRAPH: u64 = 7;
@@ -74,9 +74,9 @@ impl NetworkFile {
             (name.components()).all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
         };
         if let Some(name) = graph.weight_files.iter().find(|name| !is_beside(name)) {
-            let name = printable(&name.to_string_lossy());
+            let name = quoted(&name.to_string_lossy());
             return Err(Diagnostic::error(format!(
-                "{shown} keeps weights in `{name}`, which is outside its folder"
+                "{shown} keeps weights in {name}, which is outside its folder"
             )));
         }
         let has_value = |input: &Port| graph.initializers.contains(&input.name);

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use sonic_tests::{python, root};
 
-use crate::support::{Sandbox, assert_has, build, code_blocks, run, share_builds, shell};
+use crate::support::{Sandbox, assert_has, build, cargo, code_blocks, run, share_builds, shell};
 
 const PAGE: &str = "docs/tutorial.md";
 
@@ -21,7 +21,7 @@ fn block(info: &str) -> String {
 
 /// With no download, it starts from the config that the page shows.
 #[test]
-fn its_producer_builds() {
+fn its_producer_builds_with_the_scaffolds_tests() {
     let sandbox = Sandbox::new();
     sandbox.write("minilm/config.pbtxt", block("protobuf"));
     sandbox
@@ -29,6 +29,7 @@ fn its_producer_builds() {
         .success();
     sandbox.write("embedder/src/lib.rs", block(r#"rust title="src/lib.rs""#));
     build(&sandbox.path("embedder"));
+    run(&mut cargo(&sandbox.path("embedder"), &["test", "--no-run"])).success();
 }
 
 #[test]

@@ -90,8 +90,8 @@ fn what_the_backend_refuses_is_shown() {
         ),
         (
             "good/named",
-            plain().replace("'y'", "'x'"),
-            "the network has 1 output: `y`",
+            plain().replace("'y'", "'Y'"),
+            "did you mean `y`?",
         ),
         (
             "good/named",

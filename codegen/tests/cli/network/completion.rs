@@ -9,7 +9,7 @@ use sonic_server::LocalServer;
 use sonic_tests::{root, shared};
 
 use super::{exported, with_network};
-use crate::support::{Sandbox, assert_has, build, codegen, run};
+use crate::support::{Sandbox, assert_has, build, codegen, run, shell};
 
 fn inspect(arguments: &[&str]) -> Value {
     let ran = run(codegen(["inspect", "--json"]).args(arguments)).success();
@@ -360,8 +360,7 @@ fn the_weights_of_a_huge_file_are_not_read() {
     file.write_all(&fs::read(root().join("models/facile_all_v2/1/model.onnx")).unwrap())
         .unwrap();
 
-    let mut limited =
-        crate::support::shell("ulimit -d 100000 -t 5; sonic-codegen inspect huge.onnx");
+    let mut limited = shell("ulimit -d 100000 -t 5; sonic-codegen inspect huge.onnx");
     let ran = run(limited.current_dir(sandbox.path(""))).success();
     assert_has(&ran.stdout, &["output/BiasAdd", "[47]"]);
 }
