@@ -53,10 +53,17 @@ impl NetworkFile {
 }
 
 /// The network of each version that is served and has one, the highest first. There is none if
-/// another backend runs the model.
+/// another backend runs the model, or if an agent may change the files first, as one that decrypts does.
 pub(crate) fn served(config: &Config) -> Vec<NetworkFile> {
     let versions = version_folders(config.folder());
     if !is_for_onnx_runtime(config, versions.first()) || config.file(file_name(config)).is_none() {
+        return Vec::new();
+    }
+    let agents = message_of(config)
+        .model_repository_agents
+        .unwrap_or_default()
+        .agents;
+    if agents.iter().any(|agent| agent.name != "checksum") {
         return Vec::new();
     }
     if versions.is_empty() {

@@ -66,15 +66,15 @@ fn a_folder_without_models_is_an_error() {
 #[test]
 fn checksums_are_verified() {
     let sandbox = Sandbox::new();
-    sandbox.write("m/config.pbtxt", with_checksum("MD5:1/model.onnx"));
+    sandbox.write("m/config.pbtxt", with_checksum("MD5:1/model.py"));
     let check = || sandbox.codegen(&["check", "m"]);
     assert_has(&check().success().stdout, &["1 checksum not verified"]);
 
     sandbox.write("m/1/other", "abc");
-    check().failure(&["cannot read `1/model.onnx`"]);
-    sandbox.write("m/1/model.onnx", "abc");
+    check().failure(&["cannot read `1/model.py`"]);
+    sandbox.write("m/1/model.py", "abc");
     assert_has(&check().success().stdout, &["1 checksum verified"]);
-    sandbox.write("m/1/model.onnx", "a");
+    sandbox.write("m/1/model.py", "a");
     check().failure(&["m/config.pbtxt:6:", "0cc175b9c0f1b6a831c399e269772661"]);
 }
 

@@ -210,6 +210,9 @@ fn each_served_version_is_compared_and_no_other_backends_network() {
     check("").success();
     check("version_policy { all {} }").failure(&["m/9/model.onnx"]);
 
+    let agent = "model_repository_agents { agents { name: 'decrypt' } }";
+    check(&format!("version_policy {{ all {{}} }} {agent}")).success();
+
     sandbox
         .write("m/9/model.graphdef", "")
         .write("m/10/model.graphdef", "");
