@@ -9,14 +9,11 @@ use crate::error::{Error, Result};
 
 /// `path` itself, unless it is a repository.
 pub(crate) fn models(path: &Path) -> Result<Vec<PathBuf>> {
-    // A model with no config is one all the same: Triton would complete it.
-    let is_model =
-        |path: &Path| path.join(CONFIG_FILE).exists() || !version_folders(path).is_empty();
     if !path.is_dir() || path.join(CONFIG_FILE).exists() {
         return Ok(vec![path.to_owned()]);
     }
     let mut models = subfolders(path).map_err(Error::cannot("read", path))?;
-    models.retain(|folder| is_model(folder));
+    models.retain(|folder| is_model(folder) && !is_hidden(folder));
     if !models.is_empty() {
         Ok(models)
     } else if is_model(path) || !onnx_files(path).is_empty() {
@@ -29,6 +26,23 @@ pub(crate) fn models(path: &Path) -> Result<Vec<PathBuf>> {
     }
 }
 
+/// The folders of a repository that [`models`] passes over.
+pub(crate) fn strays(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let models = models(path).ok().filter(|models| *models != [path]);
+    let folders = models.and_then(|_| subfolders(path).ok());
+    (folders.into_iter().flatten()).filter(|folder| !is_model(folder) || is_hidden(folder))
+}
+
+/// A model with no config is one all the same: Triton would complete it.
+fn is_model(folder: &Path) -> bool {
+    folder.join(CONFIG_FILE).exists() || !version_folders(folder).is_empty()
+}
+
+fn is_hidden(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default();
+    name.as_encoded_bytes().starts_with(b".")
+}
+
 /// A model's folders that are named by a number.
 pub(crate) fn version_folders(model: &Path) -> Vec<PathBuf> {
     let is_number = |name: &std::ffi::OsStr| name.as_encoded_bytes().iter().all(u8::is_ascii_digit);
@@ -38,12 +52,12 @@ pub(crate) fn version_folders(model: &Path) -> Vec<PathBuf> {
     folders
 }
 
-/// In order, and without the hidden ones.
-fn subfolders(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+/// In the order of their names' bytes, as Triton lists them.
+pub(crate) fn subfolders(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     let mut folders = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        if entry.path().is_dir() && !entry.file_name().as_encoded_bytes().starts_with(b".") {
+        if entry.path().is_dir() {
             folders.push(entry.path());
         }
     }

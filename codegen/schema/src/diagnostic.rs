@@ -169,13 +169,14 @@ impl std::error::Error for Diagnostics {}
 
 /// Gathers the problems of a phase.
 #[derive(Default)]
-pub(crate) struct Report {
+pub struct Report {
     errors: Vec<Diagnostic>,
     warnings: Vec<Diagnostic>,
 }
 
 impl Report {
-    pub(crate) fn push(&mut self, problem: Diagnostic) {
+    /// Adds an error or a warning.
+    pub fn push(&mut self, problem: Diagnostic) {
         let list = match problem.severity {
             Severity::Error => &mut self.errors,
             Severity::Warning => &mut self.warnings,
@@ -190,7 +191,9 @@ impl Report {
         result.map_err(|error| self.push(error)).ok()
     }
 
-    pub(crate) fn is_full(&self) -> bool {
+    /// Whether more errors would be dropped.
+    #[must_use]
+    pub fn is_full(&self) -> bool {
         self.errors.len() >= MAX_REPORTED
     }
 
@@ -201,7 +204,11 @@ impl Report {
     }
 
     /// The warnings, if there was no error.
-    pub(crate) fn finish(mut self) -> Result<Vec<Diagnostic>, Diagnostics> {
+    ///
+    /// # Errors
+    ///
+    /// The errors, if there were any.
+    pub fn finish(mut self) -> Result<Vec<Diagnostic>, Diagnostics> {
         if self.errors.is_empty() {
             return Ok(self.warnings);
         }

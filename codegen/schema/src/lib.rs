@@ -24,7 +24,7 @@
 //! | Question | Ask |
 //! |---|---|
 //! | Does the text parse? | [`Config::load`], [`Config::parse`] |
-//! | Would Triton load it? | [`Config::check_load_rules`] |
+//! | Does it keep the rules that Triton has for every model? | [`Config::check_load_rules`] |
 //! | Can we type it? | [`Model::new`] |
 //!
 //! This crate serves the other `sonic-*` crates, which pin its exact version. Its API is not stable.
@@ -39,9 +39,10 @@ mod value;
 mod wire;
 
 pub use config::{
-    CONFIG_FILE, Checksum, Config, DeclaredTensor, ParseOptions, Side, VersionPolicy, is_onnx_file,
+    BackendTraits, CONFIG_FILE, Checksum, Config, DeclaredTensor, ParseOptions, Side,
+    VersionPolicy, is_onnx_file,
 };
-pub use diagnostic::{Diagnostic, Diagnostics, Place, Severity};
+pub use diagnostic::{Diagnostic, Diagnostics, Place, Report, Severity};
 pub use model::{
     ConverterChoice, Dim, Feature, Kind, Label, Model, Normalisation, OptionKey, Options,
     Preprocess, PreprocessedInput, Scores, Signature, SignatureCall, Target, Tensor, TensorCall,
@@ -49,3 +50,4 @@ pub use model::{
 };
 pub use sonic_proto::Datatype;
 pub use source::{MAX_TEXT_BYTES, Source, Span};
+pub use value::{Entry, Message};

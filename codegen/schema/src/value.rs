@@ -1,20 +1,24 @@
 //! A message whose fields all have the types that the schema gives them.
 
+use std::collections::BTreeMap;
+
 use sonic_proto::schema::{Field, Kind};
 
 use crate::Span;
 
 /// The fields that are set, in the order written. A repeated one has an entry for each item.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Message {
+pub struct Message {
     pub(crate) entries: Vec<Entry>,
 }
 
+/// One value of a field, and where it is written.
 #[derive(Clone, Debug)]
-pub(crate) struct Entry {
-    pub(crate) field: &'static Field,
+pub struct Entry {
+    /// The field in the schema.
+    pub field: &'static Field,
     /// A scalar's text, a list item's opening bracket, or else the name before a message.
-    pub(crate) span: Span,
+    pub span: Span,
     pub(crate) value: Value,
 }
 
@@ -32,59 +36,102 @@ static EMPTY: Message = Message {
 };
 
 impl Message {
-    pub(crate) fn all(&self, name: &'static str) -> impl DoubleEndedIterator<Item = &Entry> {
+    /// Every value of a field.
+    #[must_use]
+    pub fn all(&self, name: &'static str) -> impl DoubleEndedIterator<Item = &Entry> {
         self.entries
             .iter()
             .filter(move |entry| entry.field.name == name)
     }
 
-    pub(crate) fn get(&self, name: &'static str) -> Option<&Entry> {
+    /// The last value of a field.
+    #[must_use]
+    pub fn get(&self, name: &'static str) -> Option<&Entry> {
         self.all(name).next_back()
     }
 
-    pub(crate) fn integer(&self, name: &'static str) -> i64 {
+    /// A field's number, or 0.
+    #[must_use]
+    pub fn integer(&self, name: &'static str) -> i64 {
         self.get(name).map_or(0, Entry::integer)
     }
 
-    pub(crate) fn integers(&self, name: &'static str) -> Vec<i64> {
+    /// A repeated field's numbers.
+    #[must_use]
+    pub fn integers(&self, name: &'static str) -> Vec<i64> {
         self.all(name).map(Entry::integer).collect()
     }
 
-    pub(crate) fn text(&self, name: &'static str) -> &str {
+    /// A field's text, or an empty string.
+    #[must_use]
+    pub fn text(&self, name: &'static str) -> &str {
         self.get(name).map_or("", Entry::text)
     }
 
-    pub(crate) fn message(&self, name: &'static str) -> &Self {
+    /// A field's message, or an empty one.
+    #[must_use]
+    pub fn message(&self, name: &'static str) -> &Self {
         self.get(name).map_or(&EMPTY, Entry::message)
     }
 
+    /// The pairs of a map with text keys, each with the fields `key` and `value`. Of two with one
+    /// key, the later counts.
+    #[must_use]
+    pub fn map(&self, name: &'static str) -> BTreeMap<&str, &Entry> {
+        let pairs = self.all(name);
+        pairs
+            .map(|pair| (pair.message().text("key"), pair))
+            .collect()
+    }
+
     /// The field, if it is written with another value than its default.
-    pub(crate) fn set(&self, name: &'static str) -> Option<&Entry> {
+    #[must_use]
+    pub fn set(&self, name: &'static str) -> Option<&Entry> {
         self.get(name).filter(|entry| entry.is_set())
     }
 }
 
 impl Entry {
     /// The number, saturated, as only settings that we never read can pass `i64`.
-    pub(crate) fn integer(&self) -> i64 {
+    #[must_use]
+    pub fn integer(&self) -> i64 {
         match self.value {
             Value::Integer(number) => number.try_into().unwrap_or(i64::MAX),
             _ => 0,
         }
     }
 
-    pub(crate) fn text(&self) -> &str {
+    /// The value of a `float` or a `double`, or 0.
+    #[must_use]
+    pub fn float(&self) -> f64 {
+        match self.value {
+            Value::Float(number) => number,
+            _ => 0.0,
+        }
+    }
+
+    /// The text, or an empty string.
+    #[must_use]
+    pub fn text(&self) -> &str {
         match &self.value {
             Value::Text(text) => text,
             _ => "",
         }
     }
 
-    pub(crate) fn message(&self) -> &Message {
+    /// The message, or an empty one.
+    #[must_use]
+    pub fn message(&self) -> &Message {
         match &self.value {
             Value::Message(message) => message,
             _ => &EMPTY,
         }
+    }
+
+    /// A field of this message, or else the message itself: the place to point at.
+    #[must_use]
+    pub fn place_of(&self, name: &'static str) -> &Self {
+        self.message().get(name).unwrap_or(self)
     }
 
     /// Protobuf cannot tell a plain scalar that has its default value from one that was left out.

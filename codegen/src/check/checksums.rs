@@ -8,7 +8,7 @@ use std::path::Path;
 use md5::{Digest, Md5};
 use sonic_schema::{Checksum, Config, Diagnostic};
 
-use super::Findings;
+use super::{Failure, Findings};
 use crate::console::{count, printable};
 use crate::repository::version_folders;
 
@@ -16,9 +16,6 @@ pub(super) fn verify(config: &Config, findings: &mut Findings) {
     let checksums = config.checksums();
     // A client needs only the config, so it is often kept without its weights.
     let has_weights = !version_folders(config.folder()).is_empty();
-    if !has_weights {
-        findings.notes.push("no version folder".to_owned());
-    }
     let (mut verified, mut absent) = (0, 0);
     for checksum in &checksums {
         if !has_weights
@@ -27,7 +24,10 @@ pub(super) fn verify(config: &Config, findings: &mut Findings) {
                 .is_some_and(|path| !path.exists())
         {
             absent += 1;
-        } else if findings.take(verify_one(config, checksum)).is_some() {
+        } else if findings
+            .take(Failure::Checksum, verify_one(config, checksum))
+            .is_some()
+        {
             verified += 1;
         }
     }

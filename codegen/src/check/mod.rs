@@ -2,12 +2,14 @@
 
 mod checksums;
 mod network;
+mod triton;
 
 use std::io::Write;
 use std::path::Path;
 
 use sonic_schema::{Diagnostic, Diagnostics, Model};
 
+use self::triton::Triton;
 use crate::args::CheckArgs;
 use crate::console::{self, count, printable};
 use crate::error::{Error, Result};
@@ -20,12 +22,14 @@ pub(crate) fn run(arguments: &CheckArgs, out: &mut impl Write) -> Result {
     let mut models = Vec::new();
     for path in &arguments.models {
         models.extend(repository::models(path)?);
+        repository::strays(path).for_each(|stray| console::show(&triton::stray_folder(&stray)));
     }
+    let mut triton = Triton::new(arguments, &models);
 
     let mut failed = 0;
     let mut printing = Ok(());
     for path in &models {
-        let findings = Findings::of(path, arguments, &servers);
+        let findings = Findings::of(path, arguments, &mut triton, &servers);
         findings.problems.iter().for_each(console::show);
         let verdict = if findings.problems.is_empty() {
             "ok"
@@ -33,7 +37,9 @@ pub(crate) fn run(arguments: &CheckArgs, out: &mut impl Write) -> Result {
             "FAILED"
         };
         failed += usize::from(!findings.problems.is_empty());
-        let notes = match findings.notes.as_slice() {
+        let failures = findings.failures.iter().map(|failure| failure.words());
+        let notes = findings.notes.iter().map(String::as_str);
+        let notes = match failures.chain(notes).collect::<Vec<_>>().as_slice() {
             [] => String::new(),
             notes => format!(" ({})", notes.join("; ")),
         };
@@ -48,39 +54,69 @@ pub(crate) fn run(arguments: &CheckArgs, out: &mut impl Write) -> Result {
     Ok(printing?)
 }
 
+/// A question that a model failed on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Failure {
+    Refused,
+    Untyped,
+    Network,
+    Checksum,
+    Server,
+}
+
+impl Failure {
+    fn words(self) -> &'static str {
+        match self {
+            Self::Refused => "Triton would refuse it",
+            Self::Untyped => "it cannot be typed",
+            Self::Network => "its network does not match",
+            Self::Checksum => "a checksum fails",
+            Self::Server => "a server does not match",
+        }
+    }
+}
+
 /// What is wrong with one model, and what else is worth a word in its line.
 #[derive(Default)]
 struct Findings {
     problems: Vec<Diagnostic>,
+    failures: Vec<Failure>,
     notes: Vec<String>,
 }
 
 impl Findings {
-    fn of(path: &Path, arguments: &CheckArgs, servers: &Servers) -> Self {
+    fn of(path: &Path, arguments: &CheckArgs, triton: &mut Triton<'_>, servers: &Servers) -> Self {
         let mut findings = Self::default();
+        triton.check(path, &mut findings);
         let reading = &arguments.reading;
         let loaded = Found::at(path, reading).and_then(|found| found.complete(reading));
-        let Some(loaded) = findings.take(loaded) else {
+        let Some(loaded) = findings.take(Failure::Untyped, loaded) else {
             return findings;
         };
         network::compare(&loaded, &mut findings);
         let config = loaded.config;
-        findings.take(config.check_load_rules());
-        let model = findings.take(Model::new(&config, &arguments.types.options(&config)));
+        let model = findings.take(
+            Failure::Untyped,
+            Model::new(&config, &arguments.types.options(&config)),
+        );
         checksums::verify(&config, &mut findings);
         for comparison in model.iter().flat_map(|model| servers.compare(model)) {
-            let note = findings.take(comparison);
+            let note = findings.take(Failure::Server, comparison);
             findings.notes.extend(note);
         }
         findings
     }
 
     /// The value, or `None` once its problems have been recorded.
-    fn take<T>(&mut self, result: Result<T, impl Into<Error>>) -> Option<T> {
+    fn take<T>(&mut self, failure: Failure, result: Result<T, impl Into<Error>>) -> Option<T> {
+        let known = self.problems.len();
         match result.map_err(Into::into) {
             Ok(value) => return Some(value),
             Err(Error::Problems(problems)) => self.add(&problems),
             Err(Error::Output(error)) => self.problems.push(Diagnostic::error(error.to_string())),
+        }
+        if self.problems.len() > known && !self.failures.contains(&failure) {
+            self.failures.push(failure);
         }
         None
     }

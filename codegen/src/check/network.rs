@@ -2,7 +2,7 @@
 
 use sonic_schema::Severity;
 
-use super::Findings;
+use super::{Failure, Findings};
 use crate::load::Loaded;
 use crate::{console, network};
 
@@ -15,12 +15,12 @@ pub(super) fn compare(loaded: &Loaded, findings: &mut Findings) {
         return;
     }
     for file in network::served(&loaded.config) {
-        let Some(network) = findings.take(file.read()) else {
+        let Some(network) = findings.take(Failure::Network, file.read()) else {
             continue;
         };
         for found in network::differences(&loaded.config, &network) {
             match found.severity {
-                Severity::Error => findings.problems.push(found),
+                Severity::Error => _ = findings.take::<()>(Failure::Network, Err(found)),
                 Severity::Warning => console::show(&found),
             }
         }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use sonic_proto::inference::model_config::SchedulingChoice;
 use sonic_proto::inference::model_sequence_batching::initial_state::StateData;
 use sonic_proto::inference::model_warmup::input::InputDataType;
-use sonic_schema::{Config, VersionPolicy};
+use sonic_schema::Config;
 
 use super::message_of;
 use crate::repository::{onnx_files, version_folders};
@@ -153,12 +153,7 @@ fn served_versions(config: &Config, folders: &[PathBuf]) -> Vec<i64> {
             .ok()
             .filter(|number: &i64| number.to_string() == name)
     };
-    let mut numbers: Vec<_> = folders.iter().filter_map(number).collect();
-    numbers.sort_unstable_by(|a, b| b.cmp(a));
-    match config.version_policy() {
-        VersionPolicy::Latest(count) => numbers.truncate(count as usize),
-        VersionPolicy::Specific(listed) => numbers.retain(|number| listed.contains(number)),
-        VersionPolicy::All => {}
-    }
-    numbers
+    config
+        .version_policy()
+        .select(folders.iter().filter_map(number))
 }

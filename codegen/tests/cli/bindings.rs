@@ -57,7 +57,7 @@ fn a_collision_names_both_tensors_and_a_rename_resolves_it() {
     let ran = sandbox.codegen(&["bindings", "m", "--rename", "a=b=other"]);
     assert_has(&ran.success().stdout, &["pub a_b:", "pub other:"]);
     sandbox
-        .codegen(&["check", "m", "--rename", "a=b=other"])
+        .codegen(&["check", "m/config.pbtxt", "--rename", "a=b=other"])
         .success();
 }
 

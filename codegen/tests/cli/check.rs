@@ -48,12 +48,85 @@ fn bad_models_do_not_hide_the_others_and_each_mistake_is_shown_once() {
         )
         .write("repo/e_no_config/1/model.onnx", "")
         .write("repo/.git/config.pbtxt", "not a config");
+    for model in ["a_zero", "b_good", "c_misnamed", "d_untypable"] {
+        sandbox.write(format!("repo/{model}/1/model.py"), "");
+    }
     let ran = sandbox
         .codegen(&["check", "repo"])
         .failure(&["4 of 5 models"]);
     assert_eq!(ran.stderr.matches("has a dimension of 0").count(), 1);
     insta::assert_snapshot!(ran.stdout + &ran.stderr);
     sandbox.codegen(&["bindings", "repo/c_misnamed"]).success();
+}
+
+/// An ensemble whose one step runs `model`.
+fn ensemble_of(model: &str) -> String {
+    format!(
+        "platform: 'ensemble' {SMALL} ensemble_scheduling {{ step {{ model_name: '{model}' model_version: -1\n\
+         input_map {{ key: 'x' value: 'x' }} output_map {{ key: 'y' value: 'y' }} }} }}"
+    )
+}
+
+#[test]
+fn a_folder_needs_its_files_and_a_config_file_does_not() {
+    let sandbox = Sandbox::new();
+    sandbox.write("m/config.pbtxt", format!("backend: 'pytorch' {SMALL}"));
+    let ran = sandbox.codegen(&["check", "m"]);
+    let ran = ran.failure(&["m has no version folder", "name the file: m/config.pbtxt"]);
+    assert_eq!(ran.stdout, "FAILED  m (Triton would refuse it)\n");
+    let check_file = || sandbox.codegen(&["check", "m/config.pbtxt"]);
+    assert_eq!(
+        check_file().success().stdout,
+        "ok      m/config.pbtxt (config only)\n"
+    );
+
+    sandbox.write("m/config.pbtxt", format!("platform: 'python' {SMALL}"));
+    check_file().failure(&["m/config.pbtxt:1:11", "write `backend: \"python\"`"]);
+}
+
+#[test]
+fn an_ensembles_config_is_compared_with_the_configs_that_are_beside_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("e/config.pbtxt", ensemble_of("m"));
+    let check = || sandbox.codegen(&["check", "e/config.pbtxt"]);
+    assert_has(&check().success().stdout, &["1 step not compared"]);
+    sandbox.write("m/config.pbtxt", "max_batch_size: ${size}");
+    assert_has(&check().success().stdout, &["1 step not compared"]);
+    sandbox.write("m/config.pbtxt", SMALL);
+    assert_has(&check().success().stdout, &["(config only)"]);
+    sandbox.write("m/config.pbtxt", SMALL.replacen("FP32", "FP64", 1));
+    check().failure(&["`x` is `TYPE_FP64` for `m`"]);
+}
+
+#[test]
+fn a_step_may_be_in_another_repository_that_is_checked_too() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("a/e/config.pbtxt", ensemble_of("m"))
+        .write("a/e/1/.gitkeep", "")
+        .write("b/m/config.pbtxt", SMALL)
+        .write("b/m/1/model.py", "");
+    sandbox
+        .codegen(&["check", "a"])
+        .failure(&["the repository has no model `m`"]);
+    sandbox.codegen(&["check", "a", "b"]).success();
+}
+
+#[test]
+fn every_rule_that_a_model_breaks_is_shown_at_once() {
+    let config = format!(
+        "platform: 'tensorrt_plan'{SMALL}\
+         instance_group {{ kind: KIND_CPU }}\n\
+         sequence_batching {{ control_input {{ name: 'start' control {{}} }} }}\n\
+         model_warmup {{ batch_size: 1 }}\n"
+    );
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("repo/m/config.pbtxt", config)
+        .write("repo/m/1/model.trt", "")
+        .write("repo/outer/config.pbtxt", ensemble_of("m"));
+    let ran = sandbox.codegen(&["check", "repo"]).failure(&[]);
+    insta::assert_snapshot!(ran.stdout + &ran.stderr);
 }
 
 #[test]
@@ -67,7 +140,7 @@ fn a_folder_without_models_is_an_error() {
 fn checksums_are_verified() {
     let sandbox = Sandbox::new();
     sandbox.write("m/config.pbtxt", with_checksum("MD5:1/model.py"));
-    let check = || sandbox.codegen(&["check", "m"]);
+    let check = || sandbox.codegen(&["check", "m/config.pbtxt"]);
     assert_has(&check().success().stdout, &["1 checksum not verified"]);
 
     sandbox.write("m/1/other", "abc");
@@ -75,7 +148,8 @@ fn checksums_are_verified() {
     sandbox.write("m/1/model.py", "abc");
     assert_has(&check().success().stdout, &["1 checksum verified"]);
     sandbox.write("m/1/model.py", "a");
-    check().failure(&["m/config.pbtxt:6:", "0cc175b9c0f1b6a831c399e269772661"]);
+    let ran = check().failure(&["m/config.pbtxt:6:", "0cc175b9c0f1b6a831c399e269772661"]);
+    assert_has(&ran.stdout, &["(a checksum fails"]);
 }
 
 #[test]
@@ -92,8 +166,19 @@ fn a_checksum_cannot_name_a_file_outside_the_model() {
 #[test]
 fn the_real_cms_models_match_their_checksums() {
     if let Some(models) = shared("cms/models") {
-        let ran = run(codegen(["check"]).arg(models)).success();
-        assert_has(&ran.stdout, &["deepmet (3 checksums verified)"]);
+        // FACILE's config is for TensorFlow, but only a conversion to ONNX is there.
+        let ran = run(codegen(["check", "."]).current_dir(models));
+        let ran = ran.failure(&[
+            "facile_all_v2/1/model.graphdef does not exist",
+            "1 of 3 models",
+        ]);
+        assert_has(
+            &ran.stdout,
+            &[
+                "ok      ./deepmet (3 checksums verified)",
+                "ok      ./particlenet_AK4 (1 checksum verified)",
+            ],
+        );
     }
 }
 
@@ -116,6 +201,8 @@ fn a_server_is_compared_tensor_by_tensor() {
         .replace("FP32, dims: [2]", "FP64, dims: [2]");
     sandbox.write("deepmet/config.pbtxt", config);
     let ran = sandbox.codegen(&["check", "deepmet", "--server", &address]);
+    // With a server to ask, a folder that has no version is a client's copy of the config.
+    assert_has(&ran.stdout, &["(a server does not match; config only)"]);
     ran.failure(&[
         "input `input`",
         "4500, 7]",

@@ -8,6 +8,7 @@ mod help;
 mod inert;
 mod inspect;
 mod kinds;
+mod load_rules;
 mod metadata;
 mod minimal;
 mod network;

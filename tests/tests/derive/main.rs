@@ -6,6 +6,5 @@ mod corpus;
 mod crates;
 mod features;
 mod labels;
-mod load_rules;
 mod round_trip;
 mod triton;

@@ -1,7 +1,6 @@
 //! A config that parses. It may still break Triton's rules, or be of no use to a typed client.
 
 mod complete;
-mod ensemble;
 pub(crate) mod rules;
 mod scheduling;
 mod tensor;
@@ -11,6 +10,7 @@ use std::path::{Component, Path, PathBuf};
 
 use sonic_proto::schema::MODEL_CONFIG;
 
+pub use rules::BackendTraits;
 pub(crate) use tensor::datatype_of;
 pub use tensor::{DeclaredTensor, Side};
 
@@ -51,6 +51,21 @@ pub enum VersionPolicy {
     All,
     /// These.
     Specific(Vec<i64>),
+}
+
+impl VersionPolicy {
+    /// Those of the `present` versions that are loaded, the highest first.
+    #[must_use]
+    pub fn select(&self, present: impl IntoIterator<Item = i64>) -> Vec<i64> {
+        let mut versions = Vec::from_iter(present);
+        versions.sort_unstable_by(|a, b| b.cmp(a));
+        match self {
+            Self::Latest(count) => versions.truncate(*count as usize),
+            Self::All => {}
+            Self::Specific(listed) => versions.retain(|version| listed.contains(version)),
+        }
+        versions
+    }
 }
 
 /// A digest that the config lists for its `checksum` agent.
@@ -266,7 +281,8 @@ impl Config {
             VersionPolicy::Latest(count.try_into().unwrap_or(u32::MAX))
         } else if let Some(specific) = policy.get("specific") {
             VersionPolicy::Specific(specific.message().integers("versions"))
-        } else if policy.get("all").is_some() {
+        } else if self.root.get("version_policy").is_some() {
+            // Triton takes an empty policy for `all`.
             VersionPolicy::All
         } else {
             VersionPolicy::Latest(1)
@@ -279,7 +295,17 @@ impl Config {
         self.root.get("ensemble_scheduling").is_some()
     }
 
-    pub(crate) fn root(&self) -> &Message {
+    /// Where it says that the model is decoupled, if it does.
+    #[must_use]
+    pub fn decoupled(&self) -> Option<&Entry> {
+        self.root
+            .message("model_transaction_policy")
+            .set("decoupled")
+    }
+
+    /// Every field as written.
+    #[must_use]
+    pub fn root(&self) -> &Message {
         &self.root
     }
 

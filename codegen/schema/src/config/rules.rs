@@ -1,4 +1,7 @@
-//! What Triton checks once a config has parsed.
+//! What Triton checks in every config once it has parsed.
+//!
+//! The local fallback applies these rules too. Those on backends, versions, sequences and
+//! ensembles are for `sonic-codegen check` alone, and live there.
 
 use std::path::PathBuf;
 
@@ -6,17 +9,34 @@ use super::{Config, DeclaredTensor, Side};
 use crate::diagnostic::{Report, quoted};
 use crate::{Diagnostic, Diagnostics};
 
+pub(super) const ONLY_TENSORRT: &str = "remove it; only TensorRT has a use for it";
+
 pub(crate) const AUTO_COMPLETE: &str = "`sonic-codegen inspect --pbtxt MODEL` prints a whole config \
     for an .onnx file or a model's folder that has one; with `--from-server ADDR`, for any model on a server";
 
+/// What the rules need to know of a model's backend. The default goes by the config alone.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct BackendTraits {
+    /// Whether the platform is `tensorrt_plan`, once Triton has filled it in.
+    pub is_tensorrt: Option<bool>,
+    /// Whether the backend may fill in what a tensor lacks.
+    pub completes_tensors: bool,
+}
+
 impl Config {
-    /// Checks that Triton would load this config, whether or not we can type it.
+    /// Checks the rules that Triton has for every model, whether or not we can type it.
     ///
     /// # Errors
     ///
     /// Every rule that it breaks.
     pub fn check_load_rules(&self) -> Result<(), Diagnostics> {
         let mut report = Report::default();
+        self.report_load_rules(BackendTraits::default(), &mut report);
+        report.finish().map(drop)
+    }
+
+    /// As [`check_load_rules`](Self::check_load_rules), for a caller who knows the backend.
+    pub fn report_load_rules(&self, backend: BackendTraits, report: &mut Report) {
         if let Some(name) = self
             .root
             .set("name")
@@ -27,17 +47,15 @@ impl Config {
             let help = "Triton needs them to be the same; without a `name` it takes the folder's";
             report.push(self.error(&name.span, message).help(help));
         }
-        self.check_signature(&mut report);
+        self.check_signature(backend, report);
         for output in self.outputs() {
             report.check(self.label_file(&output));
         }
-        self.check_scheduling(&mut report);
-        self.check_ensemble(&mut report);
-        report.finish().map(drop)
+        self.check_scheduling(backend, report);
     }
 
     /// The rules on what clients see, without which there is nothing to type.
-    pub(crate) fn check_signature(&self, report: &mut Report) {
+    pub(crate) fn check_signature(&self, backend: BackendTraits, report: &mut Report) {
         if let Some(size) = self
             .root
             .get("max_batch_size")
@@ -47,9 +65,11 @@ impl Config {
             report.push(error.help("0 means that tensors have no batch axis"));
         }
         let batches = self.max_batch_size() != 0;
-        let is_tensorrt = self.is_tensorrt();
+        let is_tensorrt = backend.is_tensorrt.unwrap_or(self.is_tensorrt());
         for tensor in [self.inputs(), self.outputs()].iter().flatten() {
-            self.check_complete(tensor, report);
+            if !backend.completes_tensors {
+                self.check_complete(tensor, report);
+            }
             if self.check_sizes(tensor, report) {
                 report.check(self.check_reshape(tensor, batches));
             }
@@ -58,7 +78,7 @@ impl Config {
                 if let Some(entry) = tensor.fields().set(flag).filter(|_| !is_tensorrt) {
                     let message =
                         format!("{tensor} sets `{flag}`, which needs the platform `tensorrt_plan`");
-                    report.push(self.error(&entry.span, message));
+                    report.push(self.error(&entry.span, message).help(ONLY_TENSORRT));
                 }
             }
         }
@@ -142,7 +162,8 @@ impl Config {
             && rank != 3
         {
             let message = format!("an image format needs 3 `dims`, but {tensor} has {rank}");
-            return Err(self.error(&tensor.span_of("format"), message));
+            let help = "give channels, height and width in `dims`, or remove the `format`";
+            return Err(self.error(&tensor.span_of("format"), message).help(help));
         }
         Ok(())
     }

@@ -1,40 +1,41 @@
 //! Triton's rules on batching and instances. Breaking one leaves the signature as it is.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use sonic_proto::schema::DATA_TYPE;
 
-use super::{Config, Side};
-use crate::diagnostic::{Report, quoted};
+use super::rules::ONLY_TENSORRT;
+use super::{BackendTraits, Config, Side};
+use crate::diagnostic::{Report, quoted, suggest};
 use crate::value::{Entry, Message};
 
 const KIND_CPU: i64 = 2;
 const KIND_MODEL: i64 = 3;
 
 impl Config {
-    pub(super) fn check_scheduling(&self, report: &mut Report) {
+    pub(super) fn check_scheduling(&self, backend: BackendTraits, report: &mut Report) {
         let batching = self.root.message("dynamic_batching");
         self.check_preferred_sizes(batching, report);
+        self.check_preferred_sizes(
+            self.root.message("sequence_batching").message("oldest"),
+            report,
+        );
         self.check_priorities(batching, report);
         self.check_ordering(batching, report);
-        self.check_batch_tensors(report);
-        self.check_instances(report);
+        self.check_batch_tensors(backend, report);
+        self.check_instances(backend, report);
 
-        let is_decoupled = self
-            .root
-            .message("model_transaction_policy")
-            .set("decoupled")
-            .is_some();
         if let Some(cache) = self
             .root
             .message("response_cache")
             .set("enable")
-            .filter(|_| is_decoupled)
+            .filter(|_| self.decoupled().is_some())
         {
-            report.push(self.error(
+            let error = self.error(
                 &cache.span,
                 "a decoupled model cannot use the response cache",
-            ));
+            );
+            report.push(error.help("remove `response_cache`"));
         }
     }
 
@@ -45,7 +46,8 @@ impl Config {
                 let message = format!(
                     "a preferred batch size must be from 1 to `max_batch_size`, which is {max}"
                 );
-                report.push(self.error(&size.span, message));
+                let help = "remove this size, or raise `max_batch_size`";
+                report.push(self.error(&size.span, message).help(help));
             }
         }
     }
@@ -63,7 +65,12 @@ impl Config {
                     "`default_priority_level` and each queue's key must be from 1 to `priority_levels`, which is {}",
                     levels.integer()
                 );
-                report.push(self.error(&level.unwrap_or(holder).span, message));
+                let help =
+                    "with `priority_levels`, set `default_priority_level` too; 1 is the highest";
+                report.push(
+                    self.error(&level.unwrap_or(holder).span, message)
+                        .help(help),
+                );
             }
         }
     }
@@ -84,10 +91,12 @@ impl Config {
                 .get("priority_levels")
                 .filter(|levels| levels.integer() > 1),
         ) {
-            let error = self.error(
-                &reorders.span,
-                format!("this `{}` would reorder requests", reorders.field.name),
-            );
+            let error = self
+                .error(
+                    &reorders.span,
+                    format!("this `{}` would reorder requests", reorders.field.name),
+                )
+                .help("remove one of the two");
             report.push(error.labelled(
                 &self.source,
                 ordering.span.clone(),
@@ -96,12 +105,12 @@ impl Config {
         }
     }
 
-    fn check_batch_tensors(&self, report: &mut Report) {
+    fn check_batch_tensors(&self, backend: BackendTraits, report: &mut Report) {
         let names = |side| {
             self.tensors(side)
                 .iter()
                 .map(|tensor| tensor.name)
-                .collect::<HashSet<_>>()
+                .collect::<BTreeSet<_>>()
         };
         let (inputs, outputs) = (names(Side::Input), names(Side::Output));
         for derived in self
@@ -111,10 +120,13 @@ impl Config {
         {
             let (kind, fields) = (derived.field.name, derived.message());
             if fields.all("source_input").count() != 1 {
-                report.push(self.error(
-                    &derived.span,
-                    format!("a `{kind}` needs exactly one `source_input`"),
-                ));
+                report.push(
+                    self.error(
+                        &derived.span,
+                        format!("a `{kind}` needs exactly one `source_input`"),
+                    )
+                    .help("name the input that it is worked out from"),
+                );
             }
             let sources = fields
                 .all("source_input")
@@ -123,11 +135,15 @@ impl Config {
             for (name, side, known) in
                 sources.chain(targets.map(|name| (name, Side::Output, &outputs)))
             {
-                if !known.contains(name.text()) {
-                    report.push(self.error(
-                        &name.span,
-                        format!("the model has no {side} {}", quoted(name.text())),
-                    ));
+                let may_be_added = backend.completes_tensors && known.is_empty();
+                if !known.contains(name.text()) && !may_be_added && !report.is_full() {
+                    report.push(
+                        self.error(
+                            &name.span,
+                            format!("the model has no {side} {}", quoted(name.text())),
+                        )
+                        .help(suggest(name.text(), known.iter().copied())),
+                    );
                 }
             }
             let datatype = fields
@@ -137,26 +153,36 @@ impl Config {
                 .and_then(|number| DATA_TYPE.name_of(number));
             if kind == "batch_input" && !matches!(datatype, Some("TYPE_INT32" | "TYPE_FP32")) {
                 let place = fields.get("data_type").unwrap_or(derived);
-                report.push(self.error(
-                    &place.span,
-                    "a `batch_input` is `TYPE_INT32` or `TYPE_FP32`",
-                ));
+                report.push(
+                    self.error(
+                        &place.span,
+                        "a `batch_input` is `TYPE_INT32` or `TYPE_FP32`",
+                    )
+                    .help("set its `data_type` to the one that the network takes"),
+                );
             }
         }
     }
 
-    fn check_instances(&self, report: &mut Report) {
-        let may_be_tensorrt =
-            self.is_tensorrt() || (self.platform().is_empty() && self.backend().is_empty());
+    fn check_instances(&self, backend: BackendTraits, report: &mut Report) {
+        let may_be_tensorrt = backend.is_tensorrt.unwrap_or(
+            self.is_tensorrt() || (self.platform().is_empty() && self.backend().is_empty()),
+        );
         for group in self.root.all("instance_group").map(Entry::message) {
             if let (Some(gpu), KIND_CPU | KIND_MODEL) = (group.get("gpus"), group.integer("kind")) {
-                report.push(self.error(&gpu.span, "`KIND_CPU` and `KIND_MODEL` take no `gpus`"));
+                report.push(
+                    self.error(&gpu.span, "`KIND_CPU` and `KIND_MODEL` take no `gpus`")
+                        .help("remove `gpus`, or use `KIND_GPU`"),
+                );
             }
             if let Some(profile) = group.get("profile").filter(|_| !may_be_tensorrt) {
-                report.push(self.error(
-                    &profile.span,
-                    "`profile` needs the platform `tensorrt_plan`",
-                ));
+                report.push(
+                    self.error(
+                        &profile.span,
+                        "`profile` needs the platform `tensorrt_plan`",
+                    )
+                    .help(ONLY_TENSORRT),
+                );
             }
         }
     }

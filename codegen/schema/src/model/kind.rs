@@ -90,7 +90,7 @@ impl Kind {
     }
 
     fn add(&mut self, config: &Config) {
-        self.decoupled |= decoupled(config).is_some();
+        self.decoupled |= config.decoupled().is_some();
         if let Some(batching) = sequence_batching(config) {
             let controls = (batching.message().all("control_input"))
                 .flat_map(|input| input.message().all("control"))
@@ -103,10 +103,6 @@ impl Kind {
     }
 }
 
-fn decoupled(config: &Config) -> Option<&Entry> {
-    (config.root().message("model_transaction_policy")).set("decoupled")
-}
-
 /// An iterative sequence is one request, which the server itself runs again and again.
 fn sequence_batching(config: &Config) -> Option<&Entry> {
     let batching = config.root().get("sequence_batching");
@@ -114,7 +110,7 @@ fn sequence_batching(config: &Config) -> Option<&Entry> {
 }
 
 fn place(config: &Config) -> Span {
-    let entry = (sequence_batching(config).or_else(|| decoupled(config)))
+    let entry = (sequence_batching(config).or_else(|| config.decoupled()))
         .or_else(|| config.root().get("ensemble_scheduling"));
     entry.map_or(0..0, |entry| entry.span.clone())
 }

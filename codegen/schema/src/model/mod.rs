@@ -25,7 +25,7 @@ pub use target::Target;
 pub use tensor::{Dim, Tensor};
 
 use crate::diagnostic::{Report, quoted};
-use crate::{Checksum, Config, Diagnostic, Diagnostics};
+use crate::{BackendTraits, Checksum, Config, Diagnostic, Diagnostics};
 
 /// The config parameter that sets the default prefix of the generated types.
 const NAME_PARAMETER: &str = "sonic.name";
@@ -67,7 +67,7 @@ impl Model {
     /// get the same identifier, or if an option does not fit the config.
     pub fn new(config: &Config, options: &Options) -> Result<Self, Diagnostics> {
         let mut report = Report::default();
-        config.check_signature(&mut report);
+        config.check_signature(BackendTraits::default(), &mut report);
         support::check(config, &mut report);
         report.check(check_version(options));
         let mut files = vec![config.source().path().to_owned()];

@@ -53,7 +53,6 @@ fn configs_that_triton_would_not_load() {
         "input { name: 'x' data_type: TYPE_FP32 dims: [ 2, 3 ] reshape { shape: 5 } format: FORMAT_NCHW }",
         "output { name: 'y' data_type: TYPE_FP32 dims: 1 reshape {} label_filename: '../labels.txt' }",
         "max_batch_size: 4\ndynamic_batching { preferred_batch_size: [ 4, 8 ] priority_levels: 2 }",
-        "platform: 'ensemble'\nensemble_scheduling {}\ninstance_group {}",
     ];
     insta::assert_snapshot!(transcript(&cases, |text| parse(text)
         .unwrap()

@@ -158,6 +158,7 @@ fn the_default_version_policy_is_the_latest_one() {
             VersionPolicy::Latest(2),
         ),
         ("version_policy { all {} }", VersionPolicy::All),
+        ("version_policy {}", VersionPolicy::All),
         (
             "version_policy { specific { versions: [ 1, 3 ] } }",
             VersionPolicy::Specific(vec![1, 3]),

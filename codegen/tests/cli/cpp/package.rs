@@ -131,12 +131,14 @@ fn a_type_that_cmssw_cannot_send_is_refused_by_name() {
     let words = "output { name: 'words' data_type: TYPE_STRING dims: 1 }";
     sandbox.write("m/config.pbtxt", [SMALL, words].concat());
     sandbox
-        .codegen(&["check", "m", "--target=cmssw"])
+        .codegen(&["check", "m/config.pbtxt", "--target=cmssw"])
         .failure(&["output `words`", "--outputs"]);
     sandbox
-        .codegen(&["check", "m", "--target=cmssw", "--outputs=y"])
+        .codegen(&["check", "m/config.pbtxt", "--target=cmssw", "--outputs=y"])
         .success();
-    sandbox.codegen(&["check", "m", "--target=cpp"]).success();
+    sandbox
+        .codegen(&["check", "m/config.pbtxt", "--target=cpp"])
+        .success();
 }
 
 #[test]
