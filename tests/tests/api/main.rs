@@ -1,7 +1,10 @@
 //! Everything public is a promise, so every change to it shows up as a change to a snapshot.
 //!
 //! The other promises have snapshots of their own: generated names in those of the bindings,
-//! flags in those of `--help`, and settings in the manual's table.
+//! flags in those of `--help`, and settings in the manual's table. `scripts/check-promises`
+//! compares them with those of each release.
+
+mod bounds;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
