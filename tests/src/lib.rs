@@ -15,13 +15,15 @@ mod manual;
 mod mock;
 mod paths;
 mod proxy;
+mod skip;
 mod triton;
 
 pub use cargo::{cargo, share_builds};
 pub use faast::Faast;
 pub use hostile::{BREAKOUTS, ESCAPED, hostile_text, octal_literal};
 pub use log::Log;
-pub use mock::{Act, Mock, MockState, Page};
-pub use paths::{root, shared, skip};
+pub use mock::{Act, Gate, Mock, MockState, Page};
+pub use paths::{root, shared};
 pub use proxy::Proxy;
+pub use skip::skip;
 pub use triton::{Triton, TritonBuilder, analysis_python, copy_folder, python, run_python};

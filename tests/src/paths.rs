@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::skip;
+
 /// The root of the workspace.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -18,13 +20,4 @@ pub fn shared(path: &str) -> Option<PathBuf> {
         skip(&format!("{} is absent", path.display()));
         None
     }
-}
-
-/// Says why a test cannot run. In CI, which has everything, that is a failure.
-pub fn skip(reason: &str) {
-    assert!(
-        std::env::var_os("CI").is_none(),
-        "CI may not skip: {reason}"
-    );
-    eprintln!("skipped: {reason}");
 }

@@ -49,12 +49,13 @@ pub(super) const SUFFIXED: &str = r#"
 
 /// The folder of `a.out` and `src`.
 fn built() -> Option<&'static Path> {
-    static BUILT: OnceLock<Option<PathBuf>> = OnceLock::new();
-    BUILT.get_or_init(build).as_deref()
+    static BUILT: OnceLock<PathBuf> = OnceLock::new();
+    // Each test asks for itself, so that each says if it has to skip.
+    let area = Area::new()?;
+    Some(BUILT.get_or_init(|| build(&area)))
 }
 
-fn build() -> Option<PathBuf> {
-    let area = Area::new()?;
+fn build(area: &Area) -> PathBuf {
     let write = |name: &str, config: &str| {
         area.0.write(format!("{name}/config.pbtxt"), config);
         area.0.path(name)
@@ -80,7 +81,7 @@ fn build() -> Option<PathBuf> {
     modules.extend(["standin/Client.cc", "standin/main.cc"].map(fixture));
 
     area.unite(modules);
-    Some(compile_once(&area))
+    compile_once(area)
 }
 
 /// Keeps the program with its packages for as long as their text stays the same, so that tests in
