@@ -239,6 +239,8 @@ impl Triton {
             .arg(format!("--grpc-address={}", self.address().ip()))
             .arg(format!("--grpc-port={}", self.address().port()))
             .args(&self.flags)
+            // The Python backend makes a folder there, which it leaves behind when it is killed.
+            .env("TMPDIR", self.folder.path())
             .stdin(Stdio::null())
             .stdout(log.try_clone().unwrap())
             .stderr(log);
