@@ -2,7 +2,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
 use serde_json::json;
-use sonic_tests::{Act, Mock};
+use sonic_tests::{Act, Gate, Mock};
 
 use crate::support::{Folder, PRODUCERS, Run, candidate, channel_event, lines, model, parse};
 
@@ -25,21 +25,20 @@ fn a_result_is_printed_before_the_next_event_arrives() {
 #[test]
 fn events_overlap_and_come_out_in_order() {
     let mock = Mock::serve(model("facile_all_v2"));
-    let mut first = true;
-    // The first request is lost, so its event is answered long after those behind it.
+    let (gate, mut requests) = (Gate::closed(), 0);
+    // The first request is answered only when many behind it have come.
     mock.script(move |_| {
-        if std::mem::take(&mut first) {
-            Act::Stall
-        } else {
-            Act::Zeros
+        requests += 1;
+        match requests {
+            1 => return gate.hold(Act::Zeros),
+            30 => gate.release(1),
+            _ => {}
         }
+        Act::Zeros
     });
     let run = Folder::new()
         .write("in", lines((0..200).map(channel_event)))
-        .run(&format!(
-            "facile in --set timeout=2s --server {}",
-            mock.address()
-        ));
+        .run(&format!("facile in --server {}", mock.address()));
     assert!(
         run.ok()
             .iter()

@@ -19,7 +19,7 @@ use sonic_proto::inference::repository_index_response::ModelIndex;
 use sonic_proto::inference::{ModelConfig, ModelInferRequest, ModelInferResponse};
 use sonic_schema::{Config, ParseOptions};
 use tokio::net::{TcpListener, TcpSocket};
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 use tokio::time::Instant;
 use tokio_stream::StreamExt;
 use tonic::Status;
@@ -36,6 +36,8 @@ pub enum Act {
     Delay(Duration),
     /// Echoes after this much work, of which the server does one piece at a time.
     Work(Duration),
+    /// Does the other act once the gate lets the request through.
+    Held(Gate, Box<Self>),
     /// Never answers.
     Stall,
     /// Answers with an error.
@@ -58,6 +60,27 @@ impl Act {
     /// Makes an [`Act::Tamper`].
     pub fn tamper(change: impl Fn(&mut ModelInferResponse) + Send + Sync + 'static) -> Self {
         Self::Tamper(Arc::new(change))
+    }
+}
+
+/// Holds requests back until the test releases them.
+#[derive(Clone)]
+pub struct Gate(Arc<Semaphore>);
+
+impl Gate {
+    /// One that lets nothing through yet.
+    pub fn closed() -> Self {
+        Self(Arc::new(Semaphore::new(0)))
+    }
+
+    /// Makes an [`Act::Held`].
+    pub fn hold(&self, then: Act) -> Act {
+        Act::Held(self.clone(), Box::new(then))
+    }
+
+    /// Lets so many more requests through, in the order in which they came.
+    pub fn release(&self, requests: usize) {
+        self.0.add_permits(requests);
     }
 }
 

@@ -253,7 +253,7 @@ impl GrpcInferenceService for Methods {
         request: Request<proto::ModelInferRequest>,
     ) -> Reply<ModelInferResponse> {
         let request = request.into_inner();
-        let (act, _in_flight) = {
+        let (mut act, _in_flight) = {
             let mut state = self.0.lock();
             state.find(&request.model_name, &request.model_version)?;
             if !state.forgetful {
@@ -269,6 +269,10 @@ impl GrpcInferenceService for Methods {
                 InFlight(&self.0),
             )
         };
+        while let Act::Held(gate, then) = act {
+            gate.0.acquire().await.unwrap().forget();
+            act = *then;
+        }
         match &act {
             Act::Delay(pause) => tokio::time::sleep(*pause).await,
             Act::Work(time) => {

@@ -4,6 +4,7 @@ use sonic_runtime::{Cause, Client, Mode};
 use sonic_tests::{Act, Log, Mock, Page};
 use tonic::Status;
 
+use crate::clock::{LIMIT, skipping_stalls};
 use crate::support::{
     Echo, Ragged, assert_echoes, assert_says, call_error, connect, echoes, events_in, ms, on,
     raise, rejected, shapes, warm_up,
@@ -202,7 +203,7 @@ async fn a_limit_on_the_way_is_never_the_events_fault() {
     ];
     for act in size_limits().into_iter().chain(others) {
         let [mock] = echoes();
-        let timeout = if matches!(act, Act::Stall) { 1000 } else { 0 };
+        let is_a_stall = matches!(act, Act::Stall);
         // Other events pass, as they would if this one were only the largest.
         mock.script(move |request| {
             if events_in(request).any(|event| event == 7) {
@@ -211,9 +212,10 @@ async fn a_limit_on_the_way_is_never_the_events_fault() {
                 Act::Echo
             }
         });
-        let (_, echo) = connect(Echo, on([&mock]).retry_window(ms(50)).timeout(ms(timeout))).await;
+        let (_, echo) = connect(Echo, on([&mock]).retry_window(ms(50)).timeout(LIMIT)).await;
         assert_echoes(&echo, 0..3).await;
-        let error = echo.process(&7).await.unwrap_err();
+        let stalls = || if is_a_stall { times_sent(&mock, 7) } else { 0 };
+        let error = skipping_stalls(stalls, echo.process(&7)).await.unwrap_err();
         assert!(!error.is_event_specific(), "{error}");
     }
 }

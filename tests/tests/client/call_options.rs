@@ -9,6 +9,7 @@ use sonic_runtime::{CallOptions, Cause, Client, Error, Model};
 use sonic_tests::{Act, Proxy, Triton};
 use tonic::Status;
 
+use crate::clock::{LIMIT, jump};
 use crate::support::{
     Echo, Reporter, assert_echoes, assert_says, call_error, connect, echoes, events_in, ms, on,
     on_tritons, pause, until, warm_up,
@@ -22,6 +23,7 @@ async fn seen(model: &Model<Reporter>, options: CallOptions) -> Result<Value, Er
 #[tokio::test]
 async fn real_triton_and_its_model_see_each_option() {
     let triton = Triton::builder().own("reporter", "reporter_model.py");
+    let triton = triton.flag("--log-verbose=1");
     let Some(triton) = triton.flag("--grpc-header-forward-pattern=x-.*").start() else {
         return;
     };
@@ -65,14 +67,14 @@ async fn real_triton_and_its_model_see_each_option() {
     until(async || hold.exists()).await;
     let impatient = Client::new(on_tritons([&triton]).allowed_tries(1)).unwrap();
     let impatient = impatient.model::<Reporter>().await.unwrap();
+    let queued = || triton.log().matches("from INITIALIZED to PENDING").count();
+    let before = queued();
     let calls = [2, 2, 2, 2, 2, 1].map(|level| seen(&model, new().priority(level)));
     let (answers, expired, ()) = tokio::join!(
         join_all(calls),
         seen(&impatient, new().queue_timeout(Duration::ZERO)),
         async {
-            // This goes last on the same connection, so by its answer the others have arrived.
-            tokio::time::sleep(ms(300)).await;
-            model.ready().await.unwrap();
+            until(async || queued() == before + 7).await;
             fs::remove_file(&hold).unwrap();
         }
     );
@@ -87,8 +89,13 @@ async fn real_triton_and_its_model_see_each_option() {
     assert_says(&expired.unwrap_err(), &["Request timeout expired"]);
 
     // With no deadline, this would be retried for 45 seconds.
-    let busy = new().parameter("busy", true).deadline(ms(1500));
-    let error = call_error(seen(&model, busy).await.unwrap_err());
+    let busy = new().parameter("busy", true).deadline(LIMIT);
+    let retries = client.stats().retries;
+    let (result, ()) = tokio::join!(seen(&model, busy), async {
+        until(async || client.stats().retries >= retries + 2).await;
+        jump(LIMIT).await;
+    });
+    let error = call_error(result.unwrap_err());
     let (last, earlier) = error.attempts().split_last().unwrap();
     assert!(earlier.len() >= 2, "{error}");
     assert!(
@@ -96,7 +103,7 @@ async fn real_triton_and_its_model_see_each_option() {
         "{error}"
     );
     assert_eq!(last.cause, Cause::TimedOut);
-    assert_says(last, &["the call's deadline of 1.5s has passed"]);
+    assert_says(last, &["the call's deadline of 30s has passed"]);
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use futures_util::future::try_join_all;
 use futures_util::{StreamExt, stream};
 use sonic_runtime::{Client, Connected, Server};
-use sonic_tests::{Act, Log, Mock};
+use sonic_tests::{Act, Gate, Log, Mock};
 use tonic::Status;
 
 use crate::support::{Echo, assert_echoes, assert_says, connect, echoes, ms, on, served, until};
@@ -20,11 +20,13 @@ async fn a_server_never_has_more_than_max_in_flight_over_all_models() {
     let (client, first) = connect(Echo, on([&mock]).max_in_flight(4)).await;
     let producers = [first, client.connect(Echo).await.unwrap()];
     let events: Vec<_> = (0..64).collect();
-    let calls = events
-        .iter()
-        .zip(producers.iter().cycle())
-        .map(|(event, echo)| echo.process(event));
-    assert_eq!(try_join_all(calls).await.unwrap(), events);
+    until(async || {
+        let calls = events.iter().zip(producers.iter().cycle());
+        let calls = calls.map(|(event, echo)| echo.process(event));
+        assert_eq!(try_join_all(calls).await.unwrap(), events);
+        mock.state().most_in_flight >= 4
+    })
+    .await;
     let state = mock.state();
     assert_eq!((state.most_in_flight, state.connections), (4, 1));
 }
@@ -158,9 +160,13 @@ async fn replies_that_were_on_their_way_do_not_announce_a_draining_server_as_bac
         .state()
         .refusals
         .insert("ModelMetadata", gone.clone());
-    let mut acts = (0..20).map(|n| Act::Delay(ms(100 + 10 * n)));
+    let gate = Gate::closed();
+    let mut acts = vec![gate.hold(Act::Echo); 20].into_iter();
     draining.script(move |_| acts.next().unwrap_or(Act::Fail(gone.clone())));
-    assert_echoes(&echo, 0..100).await;
+    tokio::join!(assert_echoes(&echo, 0..100), async {
+        until(async || log.warnings("cannot use") > 0).await;
+        gate.release(20);
+    });
     assert_eq!(served(&client, &draining), 20);
 
     draining.kill();

@@ -6,6 +6,7 @@ mod blocking;
 mod call_options;
 mod certificates;
 mod chaos;
+mod clock;
 mod control;
 mod fallback;
 mod fleet;

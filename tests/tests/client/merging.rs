@@ -33,13 +33,17 @@ async fn the_models_limit_caps_a_batch() {
     assert_eq!(shapes(&mock), [[8, 2]; 2]);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_batch_that_does_not_fill_leaves_after_the_delay() {
     let mock = Mock::serve("models/echo");
-    let (client, echo) = connect(Echo, on([&mock]).batch_size(8).batch_delay(ms(200))).await;
+    // With no other timer, the clock moves only during the delay.
+    let settings = on([&mock]).timeout(ms(0)).connect_timeout(ms(0));
+    let settings = settings.hedging(false).batch_size(8).batch_delay(ms(200));
+    let (client, echo) = connect(Echo, settings).await;
     assert_echoes(&echo, 0..3).await;
     assert_eq!(shapes(&mock), [[3, 2]]);
-    assert!(client.stats().latency(100.0) >= ms(200));
+    let latency = client.stats().latency(100.0);
+    assert!((ms(200)..ms(210)).contains(&latency), "{latency:?}");
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 use sonic_runtime::{Client, Settings};
@@ -13,18 +14,22 @@ use crate::support::{Echo, assert_echoes, assert_says, connect, echoes, ms, on, 
 
 /// The addresses of `fleet.test`. With none, a lookup fails.
 #[derive(Clone, Default)]
-struct Name(Arc<Mutex<Vec<SocketAddr>>>);
+struct Name {
+    addresses: Arc<Mutex<Vec<SocketAddr>>>,
+    lookups: Arc<AtomicUsize>,
+}
 
 impl Name {
     fn point_to<'a>(&self, mocks: impl IntoIterator<Item = &'a Mock>) {
-        *self.0.lock() = mocks.into_iter().map(Mock::address).collect();
+        *self.addresses.lock() = mocks.into_iter().map(Mock::address).collect();
     }
 
     fn settings(&self) -> Settings {
         let name = self.clone();
         on([]).server("fleet.test:9").resolver(move |host, port| {
             assert_eq!((host, port), ("fleet.test", 9));
-            let addresses = Some(name.0.lock().clone()).filter(|found| !found.is_empty());
+            name.lookups.fetch_add(1, Ordering::SeqCst);
+            let addresses = Some(name.addresses.lock().clone()).filter(|found| !found.is_empty());
             addresses.ok_or_else(|| io::Error::other("no such name"))
         })
     }
@@ -69,10 +74,12 @@ async fn servers_join_and_leave_as_the_name_changes_and_a_failed_lookup_changes_
 
     name.point_to([]);
     let before = old.calls("ModelInfer");
-    for _ in 0..5 {
-        tokio::time::sleep(ms(25)).await;
+    name.lookups.store(0, Ordering::SeqCst);
+    until(async || {
         assert_echoes(&echo, 0..20).await;
-    }
+        name.lookups.load(Ordering::SeqCst) >= 5
+    })
+    .await;
     assert_eq!(old.calls("ModelInfer"), before);
 }
 

@@ -2,10 +2,11 @@
 
 use futures_util::future::join_all;
 use sonic_runtime::{Cause, Server};
-use sonic_tests::{Act, Page};
+use sonic_tests::{Act, Gate, Page};
 
+use crate::clock::{LIMIT, jump};
 use crate::support::{
-    Echo, assert_echoes, assert_says, call_error, connect, echoes, ms, on, refusal,
+    Echo, assert_echoes, assert_says, call_error, connect, echoes, ms, on, refusal, until,
 };
 
 const GRPC: (&str, &str) = ("content-type", "application/grpc");
@@ -178,22 +179,26 @@ async fn waiting_for_a_stream_is_time_queued() {
     let [mut mock] = echoes();
     mock.state().max_streams = Some(2);
     mock.restart();
-    // The answers take 3 s in all, and the last request is never answered.
-    mock.next((0..21).map(|n| {
-        if n < 20 {
-            Act::Delay(ms(300))
-        } else {
-            Act::Stall
-        }
-    }));
-    let (_, echo) = connect(Echo, on([&mock]).timeout(ms(2000)).allowed_tries(1)).await;
+    // The answers take longer than the timeout in all, and the last request is never answered.
+    let gate = Gate::closed();
+    mock.always(gate.hold(Act::Echo));
+    let (client, echo) = connect(Echo, on([&mock]).timeout(LIMIT).allowed_tries(1)).await;
     let events: Vec<_> = (0..21).collect();
-    let results = join_all(events.iter().map(|event| echo.process(event))).await;
+    let calls = join_all(events.iter().map(|event| echo.process(event)));
+    let (results, ()) = tokio::join!(calls, async {
+        for pair in 1..=10 {
+            until(async || mock.state().requests.len() == 2 * pair).await;
+            jump(ms(4000)).await;
+            gate.release(2);
+        }
+        until(async || client.stats().events == 20 && mock.state().requests.len() == 21).await;
+        jump(LIMIT).await;
+    });
     let errors: Vec<_> = results
         .into_iter()
         .filter_map(Result::err)
         .map(call_error)
         .collect();
     assert_eq!(errors.len(), 1, "{errors:?}");
-    assert!(errors[0].attempts()[0].queued >= ms(2900), "{errors:?}");
+    assert!(errors[0].attempts()[0].queued >= ms(40_000), "{errors:?}");
 }

@@ -7,9 +7,11 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use sonic_runtime::convert::{Converter, Losses};
 use sonic_runtime::{Cause, Datatype, ModelSettings, Settings};
-use sonic_tests::{Act, Mock, Proxy};
+use sonic_tests::{Act, Gate, Mock, Proxy};
+use tokio::time::Instant;
 use tonic::Status;
 
+use crate::clock::{LIMIT, fast_forward, jump, skipping_stalls};
 use crate::support::{
     Echo, assert_echoes, assert_says, call_error, connect, ms, on, refusal, until,
 };
@@ -82,16 +84,15 @@ async fn allowed_tries_is_the_total_and_zero_means_one() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn the_retry_window_ends_a_call_and_max_backoff_paces_it() {
     let attempts = async |max_backoff| {
         let mock = Mock::serve("models/echo");
         mock.always(Act::Fail(Status::unavailable("Exceeds maximum queue size")));
-        let (_, echo) = connect(
-            Echo,
-            on([&mock]).retry_window(ms(1500)).max_backoff(max_backoff),
-        )
-        .await;
+        // With no other timer, the clock moves only during the pauses.
+        let settings = on([&mock]).timeout(ms(0)).connect_timeout(ms(0));
+        let settings = settings.hedging(false).retry_window(ms(1500));
+        let (_, echo) = connect(Echo, settings.max_backoff(max_backoff)).await;
         assert_eq!(
             call_error(echo.process(&7).await.unwrap_err()).cause(),
             Cause::Overloaded
@@ -99,9 +100,11 @@ async fn the_retry_window_ends_a_call_and_max_backoff_paces_it() {
         mock.calls("ModelInfer")
     };
     // Pauses of at least 25, 50, 100, 200, 400 and 800 ms fill the window.
-    let (paced, hurried) =
-        tokio::join!(attempts(Duration::from_secs(10)), attempts(Duration::ZERO));
-    assert!((2..=7).contains(&paced) && hurried > 7, "{paced} {hurried}");
+    let (paced, hurried) = (attempts(ms(10_000)).await, attempts(ms(20)).await);
+    assert!(
+        (5..=7).contains(&paced) && hurried > 70,
+        "{paced} {hurried}"
+    );
 }
 
 #[tokio::test]
@@ -109,21 +112,22 @@ async fn the_final_error_lists_each_server_with_its_status_and_duration() {
     let mocks = [Mock::serve("models/echo"), Mock::serve("models/echo")];
     let (client, echo) = connect(
         Echo,
-        on(&mocks).allowed_tries(2).timeout(ms(1000)).hedging(false),
+        on(&mocks).allowed_tries(2).timeout(LIMIT).hedging(false),
     )
     .await;
     until(async || echo.process(&0).await.is_ok() && client.stats().served_by.len() == 2).await;
     mocks[0].always(Act::Stall);
     mocks[1].always(Act::Fail(Status::unavailable("draining")));
 
-    let error = call_error(echo.process(&7).await.unwrap_err());
+    let stalls = || mocks[0].state().in_flight;
+    let error = call_error(skipping_stalls(stalls, echo.process(&7)).await.unwrap_err());
     let [stalled, draining] = mocks.map(|mock| mock.address().to_string());
     assert_says(
         &error,
         &[
             "model `echo`",
             &stalled,
-            "timed out after 1s (`timeout`)",
+            "timed out after 30s (`timeout`)",
             &draining,
             "UNAVAILABLE: draining",
             "on the wire",
@@ -135,27 +139,31 @@ async fn the_final_error_lists_each_server_with_its_status_and_duration() {
         .find(|attempt| attempt.server == stalled)
         .unwrap();
     assert_eq!(timed_out.cause, Cause::TimedOut);
-    assert!(timed_out.on_wire >= ms(1000));
+    assert!(timed_out.on_wire >= LIMIT);
 }
 
 #[tokio::test]
 async fn a_timeout_tells_time_queued_from_time_on_the_wire() {
     let mock = Mock::serve("models/echo");
-    mock.next([Act::Delay(ms(300)), Act::Stall]);
+    let gate = Gate::closed();
+    mock.next([gate.hold(Act::Echo), Act::Stall]);
     let (_, echo) = connect(
         Echo,
-        on([&mock])
-            .max_in_flight(1)
-            .allowed_tries(1)
-            .timeout(ms(2000)),
+        on([&mock]).max_in_flight(1).allowed_tries(1).timeout(LIMIT),
     )
     .await;
-    let results = join_all([echo.process(&1), echo.process(&2)]).await;
+    let (results, ()) = tokio::join!(join_all([echo.process(&1), echo.process(&2)]), async {
+        until(async || mock.state().requests.len() == 1).await;
+        jump(ms(5000)).await;
+        gate.release(1);
+        until(async || mock.state().requests.len() == 2).await;
+        jump(LIMIT).await;
+    });
     let error = call_error(results.into_iter().find_map(Result::err).unwrap());
     let attempt = &error.attempts()[0];
     assert_eq!(attempt.cause, Cause::TimedOut);
     assert!(
-        attempt.queued >= ms(300) && attempt.on_wire >= ms(2000),
+        attempt.queued >= ms(5000) && attempt.on_wire >= LIMIT,
         "{attempt}"
     );
     assert_says(&error, &["queued", "on the wire"]);
@@ -229,9 +237,7 @@ async fn no_pings_are_sent_and_a_too_many_pings_goaway_is_survived() {
     assert_eq!(product.unwrap(), 7);
     assert_eq!(mock.state().connections, 2);
 
-    tokio::time::pause();
-    tokio::time::sleep(Duration::from_hours(1)).await;
-    tokio::time::resume();
+    fast_forward(Duration::from_hours(1)).await;
     assert_echoes(&echo, 0..1).await;
     assert_eq!(proxy.pings(), 0);
 }
@@ -291,13 +297,18 @@ async fn dropped_calls_free_their_slots_and_harm_no_other() {
 }
 
 #[tokio::test]
-#[ignore = "takes 30 seconds"]
 async fn default_settings_ride_out_a_restart_of_30_seconds() {
     let mut mock = Mock::serve("models/echo");
-    let (_, echo) = connect(Echo, Settings::new().server(mock.address())).await;
+    let (client, echo) = connect(Echo, Settings::new().server(mock.address())).await;
     mock.kill();
     tokio::join!(assert_echoes(&echo, 0..200), async {
-        tokio::time::sleep(Duration::from_secs(30)).await;
+        until(async || client.stats().retries > 0).await;
+        let down_since = Instant::now();
+        until(async || {
+            jump(ms(250)).await;
+            down_since.elapsed() >= Duration::from_secs(30)
+        })
+        .await;
         mock.restart();
     });
 }

@@ -1,5 +1,6 @@
 //! Models that keep state between the steps of a sequence.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
@@ -12,6 +13,7 @@ use sonic_runtime::{
 use sonic_tests::{Act, Mock, Page, Triton};
 use tonic::Status;
 
+use crate::clock::{LIMIT, skipping_stalls};
 use crate::support::{
     Counter, CounterInputs, EchoingCounter, assert_says, ms, on, on_tritons, refusal, until,
 };
@@ -127,11 +129,13 @@ async fn a_sequence_is_ended_if_dropped_and_more_may_wait_than_there_are_slots()
     until(async || journal(&triton, "counter")[&id] == ended).await;
 
     // Triton runs 64 at a time, and keeps the first steps of the others waiting.
+    let started = &Cell::new(0);
     let runs = (0..100).map(|n| {
         let mut sequence = model.sequence();
         async move {
             add(&mut sequence, n).await.unwrap();
-            tokio::time::sleep(ms(100)).await;
+            started.update(|count| count + 1);
+            until(async || started.get() >= 64).await;
             assert_eq!(add(&mut sequence, 1).await.unwrap(), n + 1);
         }
     });
@@ -217,16 +221,18 @@ async fn a_step_is_sent_again_only_if_it_cannot_have_run() {
         (Act::Stall, Some(Cause::TimedOut)),
     ] {
         let mocks = [(); 2].map(|()| Mock::serve("models/counter"));
-        let model = model(on(&mocks).batch_size(8).timeout(ms(2000))).await;
+        let model = model(on(&mocks).batch_size(8).timeout(LIMIT)).await;
         let mut sequence = model.sequence();
         add(&mut sequence, 1).await.unwrap();
         let home = mocks
             .iter()
             .position(|mock| mock.calls("ModelInfer") == 1)
             .unwrap();
+        let is_a_stall = matches!(failure, Act::Stall);
         mocks[home].next([failure]);
 
-        let result = add(&mut sequence, 2).await;
+        let stalls = || usize::from(is_a_stall && mocks[home].state().in_flight > 0);
+        let result = skipping_stalls(stalls, add(&mut sequence, 2)).await;
         let sent = if let Some(cause) = lost {
             assert_eq!(
                 (loss(result), loss(add(&mut sequence, 3).await)),

@@ -8,14 +8,19 @@ use sonic_runtime::{
 };
 use sonic_tests::{Act, Log, Mock};
 
-use crate::support::{Echo, Wide, assert_echoes, assert_says, connect, ms, on, refusal};
+use crate::support::{Echo, Wide, assert_echoes, assert_says, connect, ms, on, refusal, until};
 
 #[tokio::test]
 async fn sync_mode_has_one_event_in_flight_and_async_many() {
     for (mode, most) in [(Mode::Sync, 1..=1), (Mode::Async, 2..=8)] {
         let mock = Mock::serve("models/echo");
         mock.always(Act::Delay(ms(50)));
-        assert_echoes(&connect(Echo, on([&mock]).mode(mode)).await.1, 0..8).await;
+        let (_, echo) = connect(Echo, on([&mock]).mode(mode)).await;
+        until(async || {
+            assert_echoes(&echo, 0..8).await;
+            mock.state().most_in_flight >= *most.start()
+        })
+        .await;
         assert!(most.contains(&mock.state().most_in_flight), "{mode:?}");
     }
 }

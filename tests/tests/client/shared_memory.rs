@@ -11,6 +11,7 @@ use sonic_runtime::{Cause, Client, Model};
 use sonic_tests::{Act, Log, Mock};
 use tonic::Status;
 
+use crate::clock::{LIMIT, skipping_stalls};
 use crate::support::{Wide, WideOutputs, call_error, connect, ms, on, until};
 
 const REGISTER: &str = "SystemSharedMemoryRegister";
@@ -231,10 +232,11 @@ async fn a_late_write_to_an_abandoned_region_cannot_alter_a_later_event() {
     for by_timeout in [true, false] {
         let mock = Mock::serve("models/wide");
         mock.always(Act::Stall);
-        let timeout = if by_timeout { ms(2000) } else { ms(0) };
+        let timeout = if by_timeout { LIMIT } else { ms(0) };
         let (_, wide) = connect(Wide, on([&mock]).timeout(timeout).allowed_tries(1)).await;
+        let call = skipping_stalls(|| mock.state().in_flight, wide.process(&(1, 1)));
         tokio::select! {
-            result = wide.process(&(1, 1)) => assert_eq!(call_error(result.unwrap_err()).cause(), Cause::TimedOut),
+            result = call => assert_eq!(call_error(result.unwrap_err()).cause(), Cause::TimedOut),
             () = until(async || !by_timeout && !sent_inline(&mock).is_empty()) => {}
         }
         let names = regions(&mock);

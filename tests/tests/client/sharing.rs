@@ -40,7 +40,11 @@ async fn a_model_has_a_timeout_and_a_limit_of_its_own() {
     let own = ModelSettings::new().timeout(ms(30_000)).max_in_flight(3);
     let (_client, echo) = connect(Echo, on([&mock]).model("echo", own)).await;
     mock.always(Act::Delay(ms(5)));
-    assert_echoes(&echo, 0..40).await;
+    until(async || {
+        assert_echoes(&echo, 0..40).await;
+        mock.state().most_in_flight >= 3
+    })
+    .await;
     assert_eq!(mock.state().most_in_flight, 3);
     assert_eq!(mock.state().headers["grpc-timeout"], "30000m");
 

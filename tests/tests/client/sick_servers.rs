@@ -4,12 +4,13 @@
 
 use std::time::Duration;
 
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::try_join_all;
 use sonic_runtime::{Client, Connected, Mode, Settings};
 use sonic_tests::{Act, Log, Mock};
 use tokio::time::timeout;
 use tonic::Status;
 
+use crate::clock::fast_forward;
 use crate::support::{
     Echo, Ragged, assert_echoes, assert_says, connect, echoes, events_in, ms, on, raise, rejected,
     served, until, warm_up,
@@ -217,10 +218,12 @@ async fn a_hedge_is_a_try_and_can_be_turned_off() {
         (|settings| settings.allowed_tries(3), 3),
         (|settings| settings.hedging(false), 1),
     ];
-    let runs = cases.map(async |(change, expected)| {
+    for (change, expected) in cases {
         let mocks = echoes::<4>();
-        let (client, echo) = connect(Echo, change(with_no_deadline(&mocks))).await;
+        let settings = with_no_deadline(&mocks).connect_timeout(Duration::ZERO);
+        let (client, echo) = connect(Echo, change(settings)).await;
         warm_up(&client, &echo, 4).await;
+        let before = client.stats().requests;
         for mock in &mocks {
             mock.always(Act::Stall);
         }
@@ -233,14 +236,14 @@ async fn a_hedge_is_a_try_and_can_be_turned_off() {
         tokio::select! {
             _ = echo.process(&77) => unreachable!(),
             () = async {
-                until(async || out() >= expected).await;
-                tokio::time::sleep(ms(1500)).await;
-                assert_eq!(out(), expected);
+                until(async || out() > 0).await;
+                fast_forward(Duration::from_mins(10)).await;
+                assert_eq!(client.stats().requests - before, expected as u64);
+                until(async || out() == expected).await;
             } => {}
         }
         until(async || out() == 0).await;
-    });
-    join_all(runs).await;
+    }
 }
 
 #[tokio::test]

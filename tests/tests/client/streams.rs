@@ -4,6 +4,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use sonic_runtime::{CallOptions, Cause, Client, Model, Responses, Result, SonicModel};
 use sonic_tests::Triton;
 
+use crate::clock::{LIMIT, jump};
 use crate::support::{Repeat, assert_says, call_error, ms, on_tritons, refusal, until};
 
 /// The same tensors, from a config that does not say that the model is decoupled.
@@ -65,12 +66,14 @@ async fn any_number_of_responses_come_in_order_and_dropping_them_cancels() {
     assert_eq!(indices(ask(&model, 1, 0).await.unwrap()).await, [0]);
 
     // A deadline is for the whole stream.
-    let hurried = then(&model, "wait").with(CallOptions::new().deadline(ms(3000)));
-    let results: Vec<_> = ask(&hurried, 2, 0).await.unwrap().collect().await;
-    let [Ok(_), Ok(_), Err(error)] = &results[..] else {
-        panic!("{results:?}");
-    };
-    assert_says(error, &["deadline of 3s"]);
+    let hurried = then(&model, "wait").with(CallOptions::new().deadline(LIMIT));
+    let mut late = ask(&hurried, 2, 0).await.unwrap();
+    for _ in 0..2 {
+        late.recv().await.unwrap().unwrap();
+    }
+    jump(LIMIT).await;
+    assert_says(&late.recv().await.unwrap_err(), &["deadline of 30s"]);
+    assert!(late.next().await.is_none());
     until(async || cancelled(2).exists()).await;
 
     let mut two = model.inputs();

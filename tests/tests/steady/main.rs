@@ -2,6 +2,7 @@
 //! and mappings, so they have a binary of their own and take turns.
 
 use std::fs;
+use std::time::{Duration, Instant};
 
 use allocation_counter::measure;
 use futures_util::future::try_join_all;
@@ -119,8 +120,10 @@ fn a_slow_reader_of_160_mb_of_responses_holds_under_4() {
         (*entry.count, *entry.bytes) = ([RESPONSES], [16_000]);
         let mut responses = model.infer_stream(inputs).await.unwrap();
         // The connection is served all the while, so only flow control holds the responses back.
+        let deadline = Instant::now() + Duration::from_mins(5);
         while !all_sent.exists() {
-            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+            assert!(Instant::now() < deadline, "the model did not finish");
+            tokio::time::sleep(Duration::from_millis(10)).await;
         }
         for index in 0..RESPONSES {
             let outputs = responses.recv().await.unwrap().unwrap();
