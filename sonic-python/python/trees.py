@@ -81,11 +81,16 @@ class _Column:
         self.start = self.stop = 0
         self.row_bytes = 0.0
         self.has_objects = False
+        # uproot 5.7 fails on a range of objects of a fixed size that ends where a basket starts.
+        self.bad_stops: set[int] = set()
         if isinstance(tree, uproot.TTree):
             kind = self.source.interpretation
             self.has_objects = type(getattr(kind, "content", kind)) is not uproot.AsDtype
             # A split object's parts have the baskets, and it may have none itself.
             parts = [self.source, *self.source.itervalues(recursive=True)]
+            for part in parts:
+                if isinstance(part.interpretation, uproot.AsStridedObjects):
+                    self.bad_stops.update(part.entry_offsets[:-1])
             largest = max(parts, key=lambda part: (part.entry_offsets[-1], part.uncompressed_bytes))
             self.edges = largest.entry_offsets
             self.least_rows = max(1, BLOCK_BYTES * self.rows // max(1, largest.uncompressed_bytes))
@@ -120,8 +125,11 @@ class _Column:
         return part if isinstance(self.block, _Basket) else pa.concat_arrays([part])
 
     def _array(self, start: int, stop: int) -> pa.Array:
-        # uproot 5.7 fails on a range of objects that ends where a basket does.
-        array = self.source.array(entry_start=start, entry_stop=stop + self.has_objects)
+        # An empty range does not show the members of objects.
+        end = max(stop, start + self.has_objects)
+        while end in self.bad_stops:
+            end += 1
+        array = self.source.array(entry_start=start, entry_stop=end)
         return ak.to_arrow(array, extensionarray=False)[: stop - start]
 
 

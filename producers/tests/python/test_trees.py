@@ -36,6 +36,27 @@ def test_every_row_is_read_once_from_any_first_row(monkeypatch, make, block_byte
         assert found.to_pydict() == {name: part[first:].to_list() for name, part in columns.items()}
 
 
+@pytest.mark.parametrize("block_bytes", [1, 1 << 20])
+def test_a_branch_of_objects_is_read_past_its_first_basket(monkeypatch, block_bytes):
+    monkeypatch.setattr(trees, "BLOCK_BYTES", block_bytes)
+    points = np.arange(60.0).reshape(30, 2)
+    with uproot.recreate("a.root") as file:
+        written = file.mktree("Events", {"met": "2 * float64"})
+        for part in np.split(points, [10, 11, 12, 29]):
+            written.extend({"met": part})
+
+    # uproot cannot write objects, so the file has their members and the branch is told their class.
+    class Model_TVector2_v3(uproot.Model):
+        pass
+
+    members = [("fX", np.dtype(">f8")), ("fY", np.dtype(">f8"))]
+    for first in [0, 9, 10, 11, 29]:
+        tree = trees.Tree("a.root", "Events")
+        tree.tree["met"]._interpretation = uproot.AsStridedObjects(Model_TVector2_v3, members)
+        found = tree.read(["met"], first).read_all()["met"].to_pylist()
+        assert found == [{"fX": x, "fY": y} for x, y in points[first:]], tree.problem
+
+
 CLUSTER_BYTES = 32e6
 
 
