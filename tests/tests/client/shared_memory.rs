@@ -171,13 +171,17 @@ fn dropping_the_last_handle_unregisters_in_the_background() {
 
 #[tokio::test]
 async fn a_refusal_is_reported_once_and_tensors_go_inline() {
-    for status in [
-        Status::unimplemented("Client shared memory is disabled"),
-        Status::internal("Unable to open shared memory region"),
+    let unopened = "Unable to open shared memory region";
+    for (status, reason) in [
+        (
+            Status::unimplemented("Client shared memory is disabled"),
+            "does not offer it",
+        ),
+        (Status::internal(unopened), unopened),
     ] {
         let log = Log::capture();
         let mock = Mock::serve("models/wide");
-        mock.state().refusals.insert(REGISTER, status.clone());
+        mock.state().refusals.insert(REGISTER, status);
         let (_, wide) = connect(Wide, on([&mock]).allowed_tries(1)).await;
         for value in 0..3 {
             assert!(wide.process(&(1, value)).await.unwrap());
@@ -186,7 +190,7 @@ async fn a_refusal_is_reported_once_and_tensors_go_inline() {
             (mock.calls(REGISTER), sent_inline(&mock)),
             (1, vec![true; 3])
         );
-        assert_eq!(log.warnings(status.message()), 1);
+        assert_eq!(log.warnings(reason), 1);
     }
 }
 
