@@ -11,7 +11,7 @@ use crate::cpp;
 use crate::error::{Error, Result};
 
 pub(crate) fn run(arguments: &BindingsArgs, out: &mut impl Write) -> Result {
-    let config = arguments.model.load()?.config;
+    let config = arguments.model.load(&arguments.types)?.config;
     let mut options = arguments.model.options(&arguments.types, &config);
     options.testing = arguments.testing;
     let model = Model::new(&config, &options)?;

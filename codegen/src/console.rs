@@ -1,6 +1,7 @@
 //! Messages for people. They go to stderr, which drops their colour unless it is welcome.
 
 use std::io::Write;
+use std::path::Path;
 
 use sonic_schema::Diagnostic;
 pub(crate) use sonic_text::printable;
@@ -23,6 +24,11 @@ pub(crate) fn show(problem: &Diagnostic) {
 pub(crate) fn say(text: &str) {
     // If stderr is closed, there is nowhere left to complain.
     _ = writeln!(anstream::stderr(), "{text}");
+}
+
+/// A path as a message shows it.
+pub(crate) fn shown(path: &Path) -> String {
+    printable(&path.to_string_lossy())
 }
 
 /// "1 model", "2 models".

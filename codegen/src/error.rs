@@ -25,6 +25,14 @@ impl Error {
         move |error| Self::new(format!("cannot {verb} {}: {error}", path.display()))
     }
 
+    /// The first thing that went wrong.
+    pub(crate) fn into_first(self) -> Diagnostic {
+        match self {
+            Self::Problems(problems) => problems[0].clone(),
+            Self::Output(error) => Diagnostic::error(error.to_string()),
+        }
+    }
+
     /// Whether the reader has seen all that it wants, as `head` does.
     pub(crate) fn is_closed_pipe(&self) -> bool {
         matches!(self, Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe)

@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use sonic_schema::{
-    CONFIG_FILE, Config, DeclaredTensor, Diagnostic, Options, ParseOptions, Severity, Side, Source,
+    CONFIG_FILE, Config, DeclaredTensor, Diagnostic, Options, ParseOptions, Side, Source,
     TensorOptions, is_onnx_file,
 };
 
 use crate::args::{ModelArgs, ReadingArgs, Target, TypeArgs};
-use crate::console::{self, printable};
-use crate::error::{Error, Result};
-use crate::network::{self, Network, NetworkFile};
+use crate::console::{self, shown};
+use crate::error::Result;
+use crate::network::{self, Fit, Network, NetworkFile};
 use crate::{repository, server};
 
 /// A model as it was found, whose config may be sparse.
@@ -30,18 +30,21 @@ pub(crate) struct Loaded {
     pub(crate) config: Config,
     /// Where the model's other files are, unless it is on a server.
     pub(crate) folder: Option<PathBuf>,
-    /// The networks that completed the config. There is none if it was taken as it is.
+    /// The network that completed the config, and the others that fit it. There is none if the
+    /// config was taken as it is.
     pub(crate) networks: Vec<Network>,
 }
 
 impl Found {
     /// Reads a model's folder, config or network, and shows the config's warnings.
-    pub(crate) fn at(path: &Path, reading: &ReadingArgs) -> Result<Self> {
+    ///
+    /// `pinned` is the version whose network counts, if the types are for only one.
+    pub(crate) fn at(path: &Path, reading: &ReadingArgs, pinned: Option<i64>) -> Result<Self> {
         if is_onnx_file(path) && !path.is_dir() {
-            return Self::network(path);
+            return Self::network(path, pinned);
         }
         if path.is_dir() && !path.join(CONFIG_FILE).exists() {
-            return Self::without_config(path);
+            return Self::without_config(path, pinned);
         }
         let options = ParseOptions {
             allow_unknown_fields: reading.allow_unknown_fields,
@@ -52,7 +55,7 @@ impl Found {
             has_config: true,
             folder: Some(config.folder().to_owned()),
             networks: if network::is_sparse(&config) {
-                network::served(&config)
+                network::served(&config, pinned)
             } else {
                 Vec::new()
             },
@@ -61,22 +64,22 @@ impl Found {
     }
 
     /// Any config nearby is passed over. Messages place ours below the file, where no other can be.
-    fn network(path: &Path) -> Result<Self> {
+    fn network(path: &Path, pinned: Option<i64>) -> Result<Self> {
         let config = empty_config(&path.join(NetworkFile::model_name(path)))?;
         Ok(Self {
             has_config: false,
             folder: path.parent().map(Path::to_owned),
-            networks: vec![NetworkFile::loose(path, &config)],
+            networks: vec![NetworkFile::loose(path, &config, pinned)],
             config,
         })
     }
 
-    fn without_config(folder: &Path) -> Result<Self> {
+    fn without_config(folder: &Path, pinned: Option<i64>) -> Result<Self> {
         let config = empty_config(folder)?;
-        let networks = network::served(&config);
+        let networks = network::served(&config, pinned);
         match networks.first() {
             None => Err(no_network(folder).into()),
-            Some(file) if file.path.parent() == Some(folder) => Self::network(&file.path),
+            Some(file) if file.path.parent() == Some(folder) => Self::network(&file.path, pinned),
             Some(_) => Ok(Self {
                 config,
                 has_config: false,
@@ -88,42 +91,31 @@ impl Found {
 
     /// Completes a sparse config from the highest version's network, and says what was assumed.
     pub(crate) fn complete(&self, reading: &ReadingArgs) -> Result<Loaded> {
-        let networks = self.networks.iter().map(NetworkFile::read);
-        let networks = networks.collect::<Result<Vec<_>, _>>()?;
-        let Some((highest, others)) = networks.split_first() else {
+        let Some((highest, others)) = self.networks.split_first() else {
             if reading.max_batch_size.is_some() {
                 let path = self.config.source().path().display();
                 console::show(&Diagnostic::warning(format!(
                     "`--max-batch-size` has no effect, since {path} is not completed from a network"
                 )));
             }
-            return Ok(self.with(self.config.clone(), networks));
+            return Ok(self.with(self.config.clone(), Vec::new()));
         };
-        let (config, assumption) =
-            network::complete(&self.config, highest, reading.max_batch_size)?;
-        console::show(&assumption);
+        let fit = Fit::new(&self.config, highest, reading.max_batch_size)?;
+        (fit.assumption.iter().chain(&fit.warnings)).for_each(console::show);
 
-        // What a sparse config does list can be wrong, and would make wrong types.
-        let is_error = |found: &Diagnostic| found.severity == Severity::Error;
-        let differences = network::differences(&config, highest);
-        differences.iter().for_each(console::show);
-        if differences.iter().any(is_error) {
-            return Err(Error::new(format!(
-                "Triton cannot serve {} as it is",
-                highest.shown()
-            )));
-        }
         // Triton completes each version's config by itself, so they may differ.
+        let mut networks = vec![fit.network];
         for other in others {
-            if let Some(first) = network::differences(&config, other)
-                .into_iter()
-                .find(is_error)
-            {
-                let problem = format!("the types fit only some versions: {}", first.message);
-                console::show(&Diagnostic::warning(problem));
+            match Fit::new(&fit.config, other, None) {
+                Ok(other) => networks.push(other.network),
+                Err(error) => console::show(&Diagnostic::warning(format!(
+                    "the completed config leaves out {}: {}",
+                    shown(&other.path),
+                    error.into_first().message
+                ))),
             }
         }
-        Ok(self.with(config, networks))
+        Ok(self.with(fit.config, networks))
     }
 
     fn with(&self, config: Config, networks: Vec<Network>) -> Loaded {
@@ -141,9 +133,10 @@ fn empty_config(folder: &Path) -> Result<Config> {
 }
 
 fn no_network(folder: &Path) -> Diagnostic {
-    let shown = |path: &Path| printable(&path.to_string_lossy());
     let versions = repository::version_folders(folder);
-    let mut places = [folder]
+    // Hugging Face's models keep their ONNX files there.
+    let exports = folder.join("onnx");
+    let mut places = [folder, &exports]
         .into_iter()
         .chain(versions.iter().rev().map(PathBuf::as_path));
     let help = match places.find_map(|place| repository::onnx_files(place).into_iter().next()) {
@@ -160,11 +153,11 @@ fn no_network(folder: &Path) -> Diagnostic {
 }
 
 impl ModelArgs {
-    pub(crate) fn load(&self) -> Result<Loaded> {
-        self.find()?.complete(&self.reading)
+    pub(crate) fn load(&self, types: &TypeArgs) -> Result<Loaded> {
+        self.find(types.pinned_version())?.complete(&self.reading)
     }
 
-    pub(crate) fn find(&self) -> Result<Found> {
+    pub(crate) fn find(&self, pinned: Option<i64>) -> Result<Found> {
         let model = self.model.as_deref().expect("clap requires MODEL");
         if let Some(address) = &self.from_server {
             let name = model.to_string_lossy();
@@ -181,7 +174,7 @@ impl ModelArgs {
                 let help = format!("name one model in it, such as {}", first.display());
                 Err(Diagnostic::error(problem).help(help).into())
             }
-            _ => Found::at(model, &self.reading),
+            _ => Found::at(model, &self.reading, pinned),
         }
     }
 
@@ -195,6 +188,10 @@ impl ModelArgs {
 }
 
 impl TypeArgs {
+    pub(crate) fn pinned_version(&self) -> Option<i64> {
+        self.model_version.as_ref()?.parse().ok()
+    }
+
     pub(crate) fn options(&self, config: &Config) -> Options {
         let rename = |(tensor, name): &(String, String)| TensorOptions {
             name: tensor.clone(),

@@ -11,7 +11,7 @@ use sonic_schema::{Diagnostic, Diagnostics, Model};
 
 use self::triton::Triton;
 use crate::args::CheckArgs;
-use crate::console::{self, count, printable};
+use crate::console::{self, count, shown};
 use crate::error::{Error, Result};
 use crate::load::Found;
 use crate::repository;
@@ -44,7 +44,7 @@ pub(crate) fn run(arguments: &CheckArgs, out: &mut impl Write) -> Result {
             notes => format!(" ({})", notes.join("; ")),
         };
         // The exit status is the verdict on every model, even if nobody reads the lines.
-        let path = printable(&path.to_string_lossy());
+        let path = shown(path);
         printing = printing.and_then(|()| writeln!(out, "{verdict:6}  {path}{notes}"));
     }
     if failed > 0 {
@@ -57,6 +57,7 @@ pub(crate) fn run(arguments: &CheckArgs, out: &mut impl Write) -> Result {
 /// A question that a model failed on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Failure {
+    Absent,
     Refused,
     Untyped,
     Network,
@@ -67,6 +68,7 @@ enum Failure {
 impl Failure {
     fn words(self) -> &'static str {
         match self {
+            Self::Absent => "it does not exist",
             Self::Refused => "Triton would refuse it",
             Self::Untyped => "it cannot be typed",
             Self::Network => "its network does not match",
@@ -89,11 +91,25 @@ impl Findings {
         let mut findings = Self::default();
         triton.check(path, &mut findings);
         let reading = &arguments.reading;
-        let loaded = Found::at(path, reading).and_then(|found| found.complete(reading));
-        let Some(loaded) = findings.take(Failure::Untyped, loaded) else {
+        let found = Found::at(path, reading, arguments.types.pinned_version());
+        let failure = if path.exists() {
+            Failure::Untyped
+        } else {
+            Failure::Absent
+        };
+        let Some(found) = findings.take(failure, found) else {
             return findings;
         };
-        network::compare(&loaded, &mut findings);
+        if path.is_dir() {
+            network::compare(&found.config, reading, &mut findings);
+        }
+        let Some(loaded) = findings.take(Failure::Network, found.complete(reading)) else {
+            return findings;
+        };
+        if !loaded.networks.is_empty() {
+            let note = "config completed from the network";
+            findings.notes.push(note.to_owned());
+        }
         let config = loaded.config;
         let model = findings.take(
             Failure::Untyped,
@@ -113,7 +129,7 @@ impl Findings {
         match result.map_err(Into::into) {
             Ok(value) => return Some(value),
             Err(Error::Problems(problems)) => self.add(&problems),
-            Err(Error::Output(error)) => self.problems.push(Diagnostic::error(error.to_string())),
+            Err(error) => self.problems.push(error.into_first()),
         }
         if self.problems.len() > known && !self.failures.contains(&failure) {
             self.failures.push(failure);

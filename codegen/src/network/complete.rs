@@ -149,7 +149,7 @@ fn batching(network: &Network, asked: Option<i32>) -> Result<(i32, Diagnostic), 
         (Some(size), None) => Ok((
             size,
             say(format!(
-                "with each tensor's first axis as the batch, of up to {size} entries"
+                "with each tensor's first axis as the batch, of a size up to {size}"
             )),
         )),
         (None, None) => {

@@ -1,5 +1,6 @@
 //! Finds the ONNX files that Triton would load for a model.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use sonic_proto::inference::model_config::SchedulingChoice;
@@ -25,11 +26,11 @@ pub(crate) struct NetworkFile {
 }
 
 impl NetworkFile {
-    /// A file outside any version folder, which becomes version 1.
-    pub(crate) fn loose(path: &Path, config: &Config) -> Self {
+    /// A file outside any version folder, which becomes the `pinned` version or else version 1.
+    pub(crate) fn loose(path: &Path, config: &Config, pinned: Option<i64>) -> Self {
         Self {
             path: path.to_owned(),
-            place: Path::new("1").join(file_name(config)),
+            place: Path::new(&pinned.unwrap_or(1).to_string()).join(file_name(config)),
         }
     }
 
@@ -43,18 +44,36 @@ impl NetworkFile {
         let says_nothing = |name: &str| {
             ["model", "onnx"].contains(&name) || name.bytes().all(|byte| byte.is_ascii_digit())
         };
+        // Hugging Face's cache has `models--OWNER--NAME/snapshots/COMMIT`.
+        let snapshots = folder.ancestors().find(|own| own.ends_with("snapshots"));
+        let cached = snapshots.and_then(|own| own.parent()?.file_name()?.to_str());
+        let cached =
+            cached.and_then(|own| Some(own.strip_prefix("models--")?.rsplit_once("--")?.1));
+
+        let folders = folder.ancestors().filter_map(Path::file_name).take(2);
         let names = path.file_stem().into_iter();
-        let names = names.chain(folder.ancestors().filter_map(Path::file_name).take(2));
-        // Servers pass over hidden folders.
-        let mut names = names.map(|name| name.to_string_lossy().trim_start_matches('.').to_owned());
+        let names = names.chain(cached.map(OsStr::new)).chain(folders);
+        let mut names = names.map(|name| plain(&name.to_string_lossy()));
         let name = names.find(|name| !says_nothing(name));
         name.unwrap_or_else(|| "model".to_owned())
     }
 }
 
-/// The network of each version that is served and has one, the highest first. There is none if
-/// another backend runs the model, or if an agent may change the files first, as one that decrypts does.
-pub(crate) fn served(config: &Config) -> Vec<NetworkFile> {
+/// A name that every server and CMSSW take for a folder's.
+fn plain(name: &str) -> String {
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c));
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    words
+        .join("_")
+        .trim_start_matches(['_', '-', '.'])
+        .to_owned()
+}
+
+/// Where the network is for the `pinned` version, or else for each that is served, the highest first.
+///
+/// There is none if no version has one, if another backend runs the model, or if an agent may change
+/// the files first, as one that decrypts does.
+pub(crate) fn served(config: &Config, pinned: Option<i64>) -> Vec<NetworkFile> {
     let versions = version_folders(config.folder());
     if !is_for_onnx_runtime(config, versions.first()) || config.file(file_name(config)).is_none() {
         return Vec::new();
@@ -67,8 +86,13 @@ pub(crate) fn served(config: &Config) -> Vec<NetworkFile> {
         return Vec::new();
     }
     if versions.is_empty() {
-        let loose = loose_file(config).map(|path| NetworkFile::loose(&path, config));
+        let loose = loose_file(config).map(|path| NetworkFile::loose(&path, config, pinned));
         return loose.into_iter().collect();
+    }
+    let has_network =
+        |version: &PathBuf| version.join(file_name(config)).symlink_metadata().is_ok();
+    if !versions.iter().any(has_network) {
+        return Vec::new();
     }
     let in_version = |number: i64| {
         let mut place = Path::new(&number.to_string()).join(file_name(config));
@@ -77,12 +101,10 @@ pub(crate) fn served(config: &Config) -> Vec<NetworkFile> {
             place.push(DEFAULT_FILE);
         }
         let path = config.folder().join(&place);
-        path.exists().then_some(NetworkFile { path, place })
+        NetworkFile { path, place }
     };
-    served_versions(config, &versions)
-        .into_iter()
-        .filter_map(in_version)
-        .collect()
+    let numbers = pinned.map_or_else(|| served_versions(config, &versions), |own| vec![own]);
+    numbers.into_iter().map(in_version).collect()
 }
 
 /// The files from which Triton fills a model's warm-up requests and a sequence's first state, by

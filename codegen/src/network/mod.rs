@@ -5,6 +5,7 @@
 
 mod compare;
 mod complete;
+mod fit;
 mod locate;
 mod onnx;
 mod wire;
@@ -15,11 +16,13 @@ use std::path::PathBuf;
 use prost::Message;
 use sonic_proto::inference::ModelConfig;
 use sonic_schema::{Config, Datatype};
+use sonic_text::quoted;
 
-pub(crate) use self::compare::differences;
-pub(crate) use self::complete::{complete, is_sparse};
+use self::compare::differences;
+pub(crate) use self::complete::is_sparse;
+pub(crate) use self::fit::Fit;
 pub(crate) use self::locate::{NetworkFile, data_files, served};
-use crate::console::printable;
+use crate::console::shown;
 
 /// What a network takes and gives, in its file's order.
 pub(crate) struct Network {
@@ -52,7 +55,28 @@ struct TensorType {
 impl Network {
     /// The file's path, for a message.
     pub(crate) fn shown(&self) -> String {
-        printable(&self.file.path.to_string_lossy())
+        shown(&self.file.path)
+    }
+
+    /// Why the engine of the local fallback and of `sonic-server` cannot run it, if that is known.
+    pub(crate) fn fallback_obstacle(&self) -> Option<String> {
+        let is_text = |port: &&Port| {
+            let tensor = port.tensor.as_ref();
+            tensor.is_ok_and(|tensor| tensor.datatype == Ok(Datatype::Bytes))
+        };
+        if let Some(port) = self.inputs.iter().chain(&self.outputs).find(is_text) {
+            return Some(format!("{} holds strings", quoted(&port.name)));
+        }
+        let is_read = |name: &&PathBuf| {
+            let extension = name.extension().unwrap_or_default().to_string_lossy();
+            name.components().count() == 1
+                && (extension.starts_with("data") || extension.starts_with("onnx_data"))
+        };
+        let name = self.weight_files.iter().find(|name| !is_read(name))?;
+        Some(format!(
+            "it reads weights only from a `.data` or `.onnx_data` file beside it, unlike {}",
+            shown(name)
+        ))
     }
 }
 

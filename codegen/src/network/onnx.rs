@@ -8,11 +8,12 @@ use std::path::{Component, Path, PathBuf};
 
 use prost::Message;
 use sonic_schema::{Datatype, Diagnostic};
-use sonic_text::{printable, quoted};
+use sonic_text::quoted;
 
 use super::wire::Value::{Number, Until};
 use super::wire::{self, Fault, LIMITS, Reader};
 use super::{Network, NetworkFile, Port, TensorType};
+use crate::console::shown;
 
 const MODEL_IR_VERSION: u64 = 1;
 const MODEL_GRAPH: u64 = 7;
@@ -61,7 +62,7 @@ const LOOKALIKES: &[(&[u8], &str, &str)] = &[
 
 impl NetworkFile {
     pub(crate) fn read(&self) -> Result<Network, Diagnostic> {
-        let shown = printable(&self.path.to_string_lossy());
+        let shown = shown(&self.path);
         let (start, model) = open(&self.path)
             .map_err(|cause| Diagnostic::error(format!("cannot read {shown}: {cause}")))?;
         let Model {

@@ -8,7 +8,7 @@ use sonic_schema::{CONFIG_FILE, Config, Options};
 
 use super::PREPROCESS_FILE;
 use crate::args::ModelArgs;
-use crate::console::{self, printable};
+use crate::console::{self, shown};
 use crate::error::{Error, Result};
 use crate::load::Loaded;
 use crate::network;
@@ -66,7 +66,7 @@ pub(super) fn networks(loaded: &Loaded, folder: &str) -> BTreeMap<PathBuf, PathB
 /// Says where a completed config went, which is `folder`.
 pub(super) fn announce(loaded: &Loaded, folder: &Path) {
     if !loaded.networks.is_empty() {
-        let folder = printable(&folder.to_string_lossy());
+        let folder = shown(folder);
         console::say(&format!(
             "The completed config and a copy of the network are in {folder}"
         ));

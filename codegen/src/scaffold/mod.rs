@@ -28,7 +28,7 @@ use crate::error::Result;
 const PREPROCESS_FILE: &str = "preprocess.json";
 
 pub(crate) fn run(source: &ModelArgs, arguments: &ScaffoldArgs, out: &mut impl Write) -> Result {
-    let loaded = source.load()?;
+    let loaded = source.load(&arguments.types)?;
     let mut options = source.options(&arguments.types, &loaded.config);
     if options.preprocess.is_none() && !arguments.no_preprocess {
         let path = loaded

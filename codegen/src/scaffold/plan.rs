@@ -12,6 +12,7 @@ use crate::args::{ModelArgs, ScaffoldArgs, Target};
 use crate::console::printable;
 use crate::error::{Error, Result};
 use crate::load::Loaded;
+use crate::network::Network;
 use crate::repository::version_folders;
 
 /// A package's name ends up in file names, behind which cargo puts a hash.
@@ -71,7 +72,7 @@ impl<'a> Plan<'a> {
         };
         let copy_name = folder_name(&model.name, is_a_folders_name);
         let has_network = if carries_network {
-            copy_name == model.name
+            copy_name == model.name && fallback_obstacle(loaded).is_none()
         } else {
             is_in_repository && has_network(config)
         };
@@ -151,6 +152,11 @@ impl<'a> Plan<'a> {
                 let problem =
                     format!("the local fallback runs no {kind} model, so a job needs a server");
                 return Diagnostic::warning(problem);
+            }
+            if let Some(obstacle) = fallback_obstacle(self.loaded) {
+                return Diagnostic::warning(format!(
+                    "the local fallback cannot run this network, so a job needs Triton: {obstacle}"
+                ));
             }
             let (name, repository) = (printable(&self.model.name), &self.repository);
             Diagnostic::warning(
@@ -296,6 +302,10 @@ fn folder_name(model: &str, exists: bool) -> &str {
 fn repository_of(config: &Config) -> Result<PathBuf> {
     let cannot = Error::cannot("find the repository of", config.source().path());
     config.repository().canonicalize().map_err(cannot)
+}
+
+fn fallback_obstacle(loaded: &Loaded) -> Option<String> {
+    loaded.networks.iter().find_map(Network::fallback_obstacle)
 }
 
 fn has_network(config: &Config) -> bool {

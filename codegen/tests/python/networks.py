@@ -102,6 +102,7 @@ choice = helper.make_node("If", ["x"], ["y"], then_branch=branch, else_branch=br
 nested = model([choice], [tensor("x", [1], TensorProto.BOOL)], [tensor("y", [3])])
 good("nested", nested, location="nested.data", convert_attribute=True, **outside)
 
+save("bin", adding(initializer=[WEIGHTS]), location="w.bin", **outside)
 save("zero", shaped([0, 3]))
 save("no_rank", shaped(None))
 save("no_output_rank", echo((tensor("x", ["n", 3]), tensor("y", None))))

@@ -49,7 +49,11 @@ impl Config {
         }
         self.check_signature(backend, report);
         for output in self.outputs() {
-            report.check(self.label_file(&output));
+            // Triton also reads labels from outside the model's folder, which typing does not.
+            let name = output.label_filename.unwrap_or_default();
+            if !self.folder().join(name.trim_start_matches('/')).is_file() {
+                report.check(self.label_file(&output));
+            }
         }
         self.check_scheduling(backend, report);
     }

@@ -4,9 +4,10 @@ use std::fs;
 use std::path::Path;
 
 use sonic_schema::BackendTraits;
-use sonic_text::{quoted, suggest};
+use sonic_text::{closest, quoted, suggest};
 
-use super::review::{Review, shown};
+use super::review::Review;
+use crate::console::shown;
 use crate::repository::subfolders;
 
 const ENSEMBLE: &str = "ensemble";
@@ -139,6 +140,14 @@ impl<'a> Backend<'a> {
         if is_sound && engine.is_none() && !names.backend.is_empty() {
             let note = format!("needs the backend {}", quoted(names.backend));
             review.notes.push(note);
+            if let Some(written) = review.root.set("backend")
+                && let Some(meant) = closest(names.backend, FORMATS.iter().map(|f| f.engine.name()))
+                    // Backends such as `tensorrtllm` only start like one of these.
+                    .filter(|meant| meant.len() >= names.backend.len())
+            {
+                let message = format!("Triton comes with no backend {}", quoted(names.backend));
+                review.warn(written, message, format!("did you mean `{meant}`?"));
+            }
         }
         let is_undecided = review.folder.is_none() && names.backend.is_empty();
         Self {
@@ -181,7 +190,8 @@ fn may_complete(script: &Path) -> bool {
     let is_small = |file: fs::Metadata| file.is_file() && file.len() <= MAX_BYTES;
     let text = (script.metadata().is_ok_and(is_small)).then(|| fs::read_to_string(script).ok());
     text.flatten().is_none_or(|text| {
-        text.contains("auto_complete_config") || !text.contains("class TritonPythonModel:")
+        let has_bases = |bases| text.contains(&format!("class TritonPythonModel{bases}:"));
+        text.contains("auto_complete_config") || !["", "()", "(object)"].into_iter().any(has_bases)
     })
 }
 

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use sonic_schema::{Datatype, Entry, Message};
 
-use super::review::{Review, datatype_of, shown};
+use super::review::{Review, datatype_of};
+use crate::console::shown;
 
 /// Triton appends a name to its folder even if it starts with a slash.
 pub(super) fn inside(folder: &Path, name: &str) -> PathBuf {

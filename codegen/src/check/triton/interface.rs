@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use sonic_schema::{Config, Diagnostic, Entry, Message, Severity};
+use sonic_schema::{Config, Diagnostic, Entry, Message};
 
 use super::backend::Backend;
 use super::review::type_name;
-use crate::network::{self, NetworkFile};
+use crate::error::Error;
+use crate::network::{self, Fit};
 
 /// What an ensemble needs to know of a model.
 #[derive(Default)]
@@ -38,7 +39,7 @@ impl Port {
 }
 
 impl Interface {
-    /// Completes a sparse config from its ONNX network, and fails if a whole one does not fit that.
+    /// Completes a sparse config from its ONNX network, and fails if the two do not fit.
     pub(super) fn of(
         config: &Config,
         backend: &Backend<'_>,
@@ -46,24 +47,13 @@ impl Interface {
     ) -> Result<Self, Diagnostic> {
         let files = versions
             .as_ref()
-            .map_or_else(Vec::new, |_| network::served(config));
-        let mut networks = files.iter().map(NetworkFile::read);
-        if network::is_sparse(config) {
-            let highest = networks.next().and_then(Result::ok);
-            let completed =
-                highest.and_then(|network| network::complete(config, &network, None).ok());
-            if let Some((whole, _)) = completed {
-                return Ok(Self::new(&whole, false, versions));
-            }
-        } else {
-            for network in networks {
-                let mut differences = network::differences(config, &network?).into_iter();
-                if let Some(error) = differences.find(|found| found.severity == Severity::Error) {
-                    return Err(error);
-                }
-            }
-        }
-        Ok(Self::new(config, backend.completes, versions))
+            .map_or_else(Vec::new, |_| network::served(config, None));
+        let present = files.iter().filter(|file| file.path.exists());
+        let fits = present.map(|file| Fit::new(config, file, None).map_err(Error::into_first));
+        Ok(match fits.collect::<Result<Vec<_>, _>>()?.first() {
+            Some(highest) => Self::new(&highest.config, false, versions),
+            None => Self::new(config, backend.completes, versions),
+        })
     }
 
     fn new(config: &Config, is_open: bool, versions: Option<Vec<i64>>) -> Self {

@@ -24,11 +24,11 @@ use sonic_schema::{
 
 use self::backend::Backend;
 use self::interface::Interface;
-use self::review::{Review, shown};
+use self::review::Review;
 use self::steps::Lookup;
 use super::{Failure, Findings};
 use crate::args::CheckArgs;
-use crate::console;
+use crate::console::{self, shown};
 use crate::repository::version_folders;
 
 /// A stand-in for a server that is given every model on the command line.
@@ -166,6 +166,13 @@ impl<'a> Triton<'a> {
 
     fn judge(&self, subject: &Subject, config: &Config) -> Verdict {
         let mut review = Review::new(config, subject.with_files);
+        if config.source().byte_order_mark_warning().is_some() {
+            let message = format!(
+                "{} starts with a byte-order mark",
+                shown(&subject.config_file)
+            );
+            review.refuse(None, message, "save it as UTF-8 without one");
+        }
         let mut backend = Backend::choose(&mut review);
         let versions = versions::check(&mut review, &backend);
         backend.look_for_completion(&review, versions.as_deref());
@@ -208,5 +215,8 @@ pub(super) fn stray_folder(folder: &Path) -> Diagnostic {
         "{} is in the repository, but is not a model",
         shown(folder)
     ))
-    .help("Triton tries to load every folder, and by default exits if one fails; move it elsewhere")
+    .help(
+        "Triton tries to load every folder, and by default exits if one fails; \
+        give it a version folder, as in `1/model.onnx`, or move it elsewhere",
+    )
 }

@@ -5,7 +5,6 @@ use std::path::Path;
 use sonic_proto::numbered_datatype;
 use sonic_proto::schema::DATA_TYPE;
 use sonic_schema::{Config, Datatype, Diagnostic, Entry, Message, Report};
-use sonic_text::printable;
 
 pub(super) struct Review<'a> {
     pub(super) config: &'a Config,
@@ -61,10 +60,6 @@ impl<'a> Review<'a> {
         let pair = *self.root.map("parameters").get(key)?;
         Some(pair.place_of("value").place_of("string_value"))
     }
-}
-
-pub(super) fn shown(path: &Path) -> String {
-    printable(&path.to_string_lossy())
 }
 
 pub(super) fn datatype_of(fields: &Message) -> Option<Datatype> {

@@ -8,7 +8,8 @@ use sonic_text::quoted;
 
 use super::backend::{Backend, Engine};
 use super::data::inside;
-use super::review::{Review, shown};
+use super::review::Review;
+use crate::console::shown;
 
 pub(super) fn check(review: &mut Review<'_>, backend: &Backend<'_>) {
     check_tensors(review);
@@ -25,7 +26,7 @@ pub(super) fn check(review: &mut Review<'_>, backend: &Backend<'_>) {
         check_python(review, backend.file);
     }
     let file = review.config.source().path();
-    if !backend.completes && !file.exists() {
+    if engine == Engine::PyTorch && !file.exists() {
         let message = format!(
             "the backend `{}` cannot do without {}",
             engine.name(),
@@ -167,6 +168,13 @@ fn check_python(review: &mut Review<'_>, script: &str) {
             message,
             "name the script in `default_model_filename`",
         );
+    } else if script.matches('.').count() > 1 {
+        let message = format!(
+            "Python cannot import {}, as it has a second dot",
+            quoted(script)
+        );
+        let place = review.root.set("default_model_filename");
+        review.refuse(place, message, "give the script another name");
     }
     let switch = review.parameter("FORCE_CPU_ONLY_INPUT_TENSORS");
     if let Some(switch) = switch.filter(|switch| !matches!(switch.text(), "yes" | "no")) {

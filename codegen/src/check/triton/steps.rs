@@ -8,8 +8,9 @@ use sonic_text::{quoted, suggest};
 
 use super::ensemble::{Link, Step, Steps, tensor_names};
 use super::interface::{Interface, Port};
-use super::review::{Review, shapes_agree, shown};
+use super::review::{Review, shapes_agree};
 use crate::console::count;
+use crate::console::shown;
 
 /// What became of the model that a step names.
 pub(super) enum Lookup<'a> {

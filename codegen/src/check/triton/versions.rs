@@ -8,7 +8,8 @@ use sonic_text::quoted;
 
 use super::backend::{Backend, Engine};
 use super::data::inside;
-use super::review::{Review, shown};
+use super::review::Review;
+use crate::console::shown;
 use crate::repository::subfolders;
 
 /// The versions that are loaded, or `None` if only the config is judged.

@@ -7,7 +7,8 @@ use sonic_text::quoted;
 
 use super::backend::Backend;
 use super::data;
-use super::review::{Review, datatype_of, shapes_agree, shown, type_name};
+use super::review::{Review, datatype_of, shapes_agree, type_name};
+use crate::console::shown;
 
 pub(super) fn check(review: &mut Review<'_>, backend: &Backend<'_>) {
     if review.config.is_ensemble() {

@@ -169,10 +169,112 @@ fn what_a_sparse_config_does_list_has_to_fit() {
 }
 
 #[test]
+fn a_pinned_version_is_typed_from_its_own_network() {
+    let Some(sandbox) = with_network("good/fixed", "m/1/model.onnx") else {
+        return;
+    };
+    let later = fs::read(exported().unwrap().join("good/named.onnx")).unwrap();
+    sandbox.write("m/2/model.onnx", later);
+    for (model, out) in [("m", "folder"), ("m/1/model.onnx", "file")] {
+        let version = if out == "file" { "7" } else { "1" };
+        sandbox
+            .codegen(&[model, "--model-version", version, "--out", out])
+            .success();
+        assert_has(
+            &sandbox.read(&format!("{out}/models/m/config.pbtxt")),
+            &["[ 1, 3 ]"],
+        );
+        assert_eq!(
+            sandbox.files(&format!("{out}/models/m")),
+            [&format!("{version}/model.onnx"), "config.pbtxt"]
+        );
+    }
+    sandbox
+        .codegen(&["bindings", "m", "--model-version", "3"])
+        .failure(&["cannot read m/3/model.onnx"]);
+}
+
+#[test]
+fn each_version_of_a_sparse_config_is_judged_by_itself() {
+    let Some(sandbox) = with_network("good/fixed", "m/1/model.onnx") else {
+        return;
+    };
+    let later = fs::read(exported().unwrap().join("good/named.onnx")).unwrap();
+    sandbox
+        .write("m/2/model.onnx", later)
+        .write("m/config.pbtxt", "version_policy { all {} }");
+    sandbox.codegen(&["check", "m"]).success();
+    let made = sandbox.codegen(&["m", "--out", "out"]).success();
+    assert_has(&made.stderr, &["leaves out m/1/model.onnx"]);
+    sandbox.codegen(&["check", "out/models"]).success();
+
+    sandbox.write(
+        "m/config.pbtxt",
+        "version_policy { all {} } max_batch_size: 8",
+    );
+    let refused = sandbox
+        .codegen(&["check", "m"])
+        .failure(&["m/1/model.onnx cannot batch"]);
+    assert_has(&refused.stdout, &["(its network does not match"]);
+
+    sandbox.write("m/3/notes", "");
+    sandbox
+        .codegen(&["bindings", "m"])
+        .failure(&["cannot read m/3/model.onnx"]);
+}
+
+#[test]
+fn an_unreadable_network_fails_its_folder_and_its_ensemble_but_not_its_config() {
+    let tensors = "input { name: 'x' data_type: TYPE_FP32 dims: 3 }
+        output { name: 'y' data_type: TYPE_FP32 dims: 3 }";
+    let ensemble =
+        "platform: 'ensemble' ensemble_scheduling { step { model_name: 'm' model_version: -1
+        input_map { key: 'x' value: 'x' } output_map { key: 'y' value: 'y' } } }";
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("e/config.pbtxt", format!("{ensemble} {tensors}"))
+        .write("e/1/empty", "")
+        .write("m/1/model.onnx", "version https://git-lfs");
+    for listed in ["", tensors] {
+        sandbox.write("m/config.pbtxt", format!("backend: 'onnxruntime' {listed}"));
+        for model in ["m", "e"] {
+            sandbox.codegen(&["check", model]).failure(&["LFS pointer"]);
+        }
+    }
+    sandbox.codegen(&["check", "m/config.pbtxt"]).success();
+}
+
+#[test]
+fn a_scaffold_says_when_the_fallback_cannot_run_its_network() {
+    for (network, obstacle) in [
+        ("good/datatypes", "`x8` holds strings"),
+        ("bin", "unlike w.bin"),
+    ] {
+        let Some(sandbox) = with_network(network, "net.onnx") else {
+            return;
+        };
+        sandbox.write(
+            "w.bin",
+            fs::read(exported().unwrap().join("w.bin")).unwrap(),
+        );
+        let made = sandbox.codegen(&["net.onnx", "--out", "out"]).success();
+        assert_has(&made.stderr, &[obstacle]);
+        assert_has(&made.stdout, &["--server"]);
+        let server = LocalServer::new(sandbox.path("out/models"));
+        assert!(server.load("net").is_err());
+    }
+}
+
+#[test]
 fn a_model_is_named_after_its_file_or_else_a_folder() {
     let network = fs::read(root().join("models/facile_all_v2/1/model.onnx")).unwrap();
     for (file, model, name) in [
-        ("a/Tagger v2.ONNX", "a/Tagger v2.ONNX", "Tagger v2"),
+        ("a/Tagger v2.ONNX", "a/Tagger v2.ONNX", "Tagger_v2"),
+        (
+            "models--a--mini/snapshots/c97f/onnx/model.onnx",
+            "models--a--mini/snapshots/c97f/onnx/model.onnx",
+            "mini",
+        ),
         ("minilm/onnx/model.onnx", "minilm/onnx/model.onnx", "minilm"),
         ("met/3/model.onnx", "met/3/model.onnx", "met"),
         ("met/3/model.onnx", "met", "met"),
