@@ -217,6 +217,6 @@ pub(super) fn stray_folder(folder: &Path) -> Diagnostic {
     ))
     .help(
         "Triton tries to load every folder, and by default exits if one fails; \
-        give it a version folder, as in `1/model.onnx`, or move it elsewhere",
+        move it elsewhere, or give it a version folder, as in `1/model.onnx`",
     )
 }
