@@ -234,8 +234,9 @@ fn read(
     )?;
 
     let inline = response.raw_output_contents.get(position);
-    // A server may ignore the region and answer inline.
-    let data = match shared.filter(|_| inline.is_none_or(Bytes::is_empty)) {
+    // A server may ignore the region and answer inline. The region then holds an earlier output.
+    let has_typed_values = (output.contents.as_ref()).is_some_and(|typed| typed.encoded_len() > 0);
+    let data = match shared.filter(|_| inline.is_none_or(Bytes::is_empty) && !has_typed_values) {
         Some(buffer) => Data::Shared(buffer),
         None => Data::Inline(inline.ok_or("has no raw data")?.clone()),
     };

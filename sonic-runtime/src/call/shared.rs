@@ -165,6 +165,7 @@ impl Caller {
         let registered = pool.executor.within(limit, registering).await;
         match registered.unwrap_or_else(|| Err(Failure::timed_out("connect_timeout", limit))) {
             Err(failure) if !failure.is_the_connections() => {
+                let was_usable = regions.are_usable_on(connection);
                 if regions.refuse(connection) {
                     let reason = match failure.code {
                         Some(Code::Unimplemented) => "the server does not offer it",
@@ -173,6 +174,10 @@ impl Caller {
                     tracing::warn!(
                         "no shared memory with {server}, so tensors go inline: {reason}"
                     );
+                }
+                // If `/dev/shm` is full, the server needs the room that our idle regions take.
+                if was_usable {
+                    Arc::clone(&session.peer).free_regions(&pool.executor);
                 }
                 Ok(None)
             }

@@ -82,9 +82,15 @@ impl Peer {
         reply
     }
 
-    /// Uses no more shared memory with this server, and frees it once its requests have ended.
+    /// Uses no more shared memory with this server, and frees what it has.
     pub(crate) fn stop_sharing_memory(self: Arc<Self>, executor: &Executor) {
         self.regions.stop();
+        self.free_regions(executor);
+    }
+
+    /// Frees the regions that this server has, once the requests that name them have ended.
+    pub(crate) fn free_regions(self: Arc<Self>, executor: &Executor) {
+        self.regions.clear();
         if !self.regions.may_be_registered() {
             return;
         }

@@ -139,10 +139,9 @@ impl Regions {
         self.ledger.lock().spend_all();
     }
 
-    /// Like [`clear`](Self::clear), and makes no more.
+    /// Makes no more regions, on any connection.
     pub(crate) fn stop(&self) {
         self.stopped.store(true, Relaxed);
-        self.clear();
     }
 
     pub(crate) fn are_in_use(&self) -> bool {

@@ -195,6 +195,40 @@ async fn a_refusal_is_reported_once_and_tensors_go_inline() {
 }
 
 #[tokio::test]
+async fn a_later_refusal_frees_the_regions_that_are_no_longer_used() {
+    let mock = Mock::serve("models/wide");
+    let (_client, wide) = connect(Wide, on([&mock]).allowed_tries(1)).await;
+    assert!(wide.process(&(1, 1)).await.unwrap());
+    let names = regions(&mock);
+    assert_eq!(names.len(), 2);
+
+    let full = Status::internal("No space left on device");
+    mock.state().refusals.insert(REGISTER, full);
+    let needs_more_regions = [(1, 2), (1, 3), (8, 4)];
+    for result in join_all(needs_more_regions.iter().map(|event| wide.process(event))).await {
+        assert!(result.unwrap());
+    }
+    until(async || regions(&mock).is_empty() && !names.iter().any(|name| is_mapped(name))).await;
+    assert!(wide.process(&(1, 5)).await.unwrap());
+}
+
+#[tokio::test]
+async fn an_answer_in_typed_values_is_not_taken_from_the_region() {
+    let mock = Mock::serve("models/wide");
+    let (_, wide) = connect(Wide, on([&mock]).allowed_tries(1)).await;
+    mock.always(Act::tamper(|reply| {
+        reply.raw_output_contents.clear();
+        reply.outputs[0]
+            .contents
+            .get_or_insert_default()
+            .uint_contents = vec![1; 8192];
+    }));
+    let error = call_error(wide.process(&(1, 1)).await.unwrap_err());
+    assert_eq!(error.cause(), Cause::BadReply);
+    assert!(error.to_string().contains("has no raw data"), "{error}");
+}
+
+#[tokio::test]
 async fn regions_that_the_server_forgot_are_registered_anew() {
     let mut mock = Mock::serve("models/wide");
     let (_, wide) = connect(Wide, on([&mock])).await;
