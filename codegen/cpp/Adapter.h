@@ -38,6 +38,7 @@ namespace sonic {
       /// With the module's parameters, which `fillPSetDescription` describes.
       explicit Adapter(const edm::ParameterSet& config) : Adapter() {
         isStrict_ = config.getParameter<bool>("strictConversion");
+        allowsWrapping_ = config.getParameter<bool>("allowWrapping");
         std::set<std::string> named;
         for (const std::string& choice : config.getParameter<std::vector<std::string>>("converters")) {
           const std::size_t equals = choice.rfind('=');
@@ -54,7 +55,9 @@ namespace sonic {
         description.add<std::vector<std::string>>("converters", {})
             ->setComment("Each is TENSOR=CONVERTER, such as input=ap_fixed<16,6>, and overrides the server's choice");
         description.add<bool>("strictConversion", false)
-            ->setComment("Throw instead of warning when a value overflows its converter or is not finite");
+            ->setComment("Throw even for a value that its converter saturates, or that is not finite");
+        description.add<bool>("allowWrapping", false)
+            ->setComment("Only warn when a converter wraps a value, or turns a NaN into a number");
       }
 
       /// An empty batch, which uses the memory of the last one again.
@@ -221,7 +224,7 @@ namespace sonic {
         message << "model `" << Model::kName << "`, tensor `" << column.tensor().name << "`: `"
                 << binding.converter()->name() << "` lost values: " << losses.overflowed << " out of range, "
                 << losses.notFinite << " not finite";
-        if (isStrict_)
+        if (isStrict_ || (losses.distorted > 0 && !allowsWrapping_))
           throw cms::Exception("SonicConversion") << message.str();
         edm::LogWarning("SonicConversion") << message.str();
       }
@@ -238,6 +241,7 @@ namespace sonic {
       bool areInputsMatched_ = false;
       bool areOutputsMatched_ = false;
       bool isStrict_ = false;
+      bool allowsWrapping_ = false;
       std::optional<Sent> sent_;
       /// The last batch, emptied.
       Inputs spare_;

@@ -21,6 +21,8 @@ namespace sonic {
       std::size_t overflowed = 0;
       /// NaN or infinite.
       std::size_t notFinite = 0;
+      /// Those of both kinds that were neither kept nor saturated: they wrapped, overflowed to infinity, or were NaN.
+      std::size_t distorted = 0;
     };
 
     /// Takes `float` to a server's type and back. It is chosen by name, such as `ap_fixed<16,6>`.
@@ -58,6 +60,12 @@ namespace sonic {
         const bool isFinite = detail::magnitudeBits(value) < detail::kInfinityBits;
         losses.overflowed += isFinite && !fits;
         losses.notFinite += !isFinite;
+        if (!fixed_)
+          losses.distorted += isFinite && !fits;
+        else if (detail::magnitudeBits(value) > detail::kInfinityBits)
+          ++losses.distorted;
+        else
+          losses.distorted += !fits && fixed_->overflow == FixedPoint::Overflow::kWrap;
         return bits;
       }
 

@@ -6,6 +6,14 @@ pub const CONVERTER_MARKER: &str = "_DataConverter:";
 /// The config parameter by which a server says, with `"true"`, that its network is a stand-in.
 pub const STAND_IN_PARAMETER: &str = "sonic.stand_in";
 
+/// Begins the config parameter that names the converter which a server itself applies to the `FP32`
+/// tensor whose name follows.
+pub const SERVER_CONVERTER_PREFIX: &str = "sonic.server_converter.";
+
+/// The config parameter that names the design in which a server computes, if that is not the
+/// network in floats. Servers with the same design give the same results.
+pub const DESIGN_PARAMETER: &str = "sonic.design";
+
 /// The model version that follows rollouts. It never reaches a server.
 pub const LATEST_VERSION: &str = "latest";
 

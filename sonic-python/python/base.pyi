@@ -62,6 +62,7 @@ class Settings(ModelSettings, _EveryServer, total=False):
     use_shared_memory: bool
     compression: Literal["none", "gzip", "deflate"]
     strict_conversion: bool
+    allow_wrapping: bool
     allow_mixed_converters: bool
     verbose: bool
     fallback_policy: Literal["never", "missing_models", "take_over"]

@@ -21,8 +21,11 @@ def distribute(host: "Host", address: str, inputs: list[str], out: str, quiet: b
     files = _outputs(inputs, out)
     failed = 0
     with distributed.Client(address) as client:
+        # A worker asks, since this machine may not be able to reach the servers.
+        folder = Path.cwd()
+        settled = client.submit(_settle, host, folder, pure=False).result()
         tasks = {
-            client.submit(_run_file, host, Path.cwd(), [source, target], pure=False): source
+            client.submit(_run_file, host, folder, [source, target], settled, pure=False): source
             for target, source in files.items()
         }
         for done, task in enumerate(distributed.as_completed(tasks), 1):
@@ -65,5 +68,10 @@ def _outputs(inputs: list[str], out: str) -> dict[Path, str]:
     return files
 
 
-def _run_file(host: "Host", folder: Path, files: list[str | Path]) -> None:
-    host.producer._native.run_file(errors, host, host.args, folder, files)
+def _settle(host: "Host", folder: Path) -> str:
+    """The version, weights and arithmetic of the first server, which hold for every file."""
+    return str(host.producer._native.settle(errors, host.args, folder))
+
+
+def _run_file(host: "Host", folder: Path, files: list[str | Path], settled: str) -> None:
+    host.producer._native.run_file(errors, host, host.args, folder, files, settled)

@@ -68,6 +68,17 @@ impl Class {
         py.detach(|| self.0.main(PythonHost(host), args))
     }
 
+    fn settle(
+        &self,
+        reporting: &Bound<'_, PyAny>,
+        args: Vec<OsString>,
+        folder: PathBuf,
+    ) -> PyResult<String> {
+        waiting(reporting, |_| {
+            self.0.settle(args, &folder).map_err(Failure::Other)
+        })
+    }
+
     fn run_file(
         &self,
         reporting: &Bound<'_, PyAny>,
@@ -75,10 +86,11 @@ impl Class {
         args: Vec<OsString>,
         folder: PathBuf,
         files: [PathBuf; 2],
+        settled: &str,
     ) -> PyResult<()> {
         waiting(reporting, |_| {
             self.0
-                .run_file(PythonHost(host), args, &folder, files)
+                .run_file(PythonHost(host), args, &folder, files, settled)
                 .map_err(Failure::Other)
         })
     }

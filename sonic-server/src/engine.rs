@@ -21,6 +21,11 @@ pub(crate) trait Engine: Debug + Send + Sync {
     fn is_stand_in(&self) -> bool {
         false
     }
+
+    /// Tells apart the engines that do not compute the network in floats.
+    fn design(&self) -> Option<&str> {
+        None
+    }
 }
 
 /// `data` has the size that `shape` asks for.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use sonic_proto::inference::model_config::SchedulingChoice;
 use sonic_proto::inference::model_version_policy::PolicyChoice;
 use sonic_proto::inference::{ModelConfig, ModelParameter};
-use sonic_proto::{STAND_IN_PARAMETER, datatype_number};
+use sonic_proto::{DESIGN_PARAMETER, SERVER_CONVERTER_PREFIX, STAND_IN_PARAMETER, datatype_number};
 use sonic_schema::CONFIG_FILE;
 
 use crate::config;
@@ -153,12 +153,20 @@ impl Version {
             announced.name.clone_from(&tensor.name);
             announced.data_type = datatype_number(tensor.datatype);
         }
+        let mut announce = |key: &str, value: &str| {
+            let string_value = value.to_owned();
+            (config.parameters).insert(key.to_owned(), ModelParameter { string_value });
+        };
         if engine.is_stand_in() {
-            let string_value = "true".to_owned();
-            config.parameters.insert(
-                STAND_IN_PARAMETER.to_owned(),
-                ModelParameter { string_value },
-            );
+            announce(STAND_IN_PARAMETER, "true");
+        }
+        if let Some(design) = engine.design() {
+            announce(DESIGN_PARAMETER, design);
+        }
+        for tensor in inputs.iter().chain(&outputs) {
+            if let Some(converter) = &tensor.own_converter {
+                announce(&format!("{SERVER_CONVERTER_PREFIX}{}", tensor.name), converter);
+            }
         }
         Self {
             number,

@@ -29,6 +29,7 @@ impl Tensors {
                 reshape: reshape.map(|reshape| batched(&reshape.shape)),
                 optional,
                 emulated: false,
+                own_converter: None,
             })
         };
         let inputs = (config.input.iter()).map(|t| {
@@ -61,6 +62,8 @@ pub(crate) struct Tensor {
     pub optional: bool,
     /// Whether it was given a converter.
     pub emulated: bool,
+    /// The type through which this server passes it, while it travels as `FP32`.
+    pub own_converter: Option<String>,
 }
 
 impl Tensor {

@@ -77,11 +77,12 @@ fn overflows_are_in_the_summary_or_an_error() {
         ]),
     );
 
-    folder
-        .run(&job)
-        .says(&["overflows  `input` of `facile_all_v2`: 47 overflowed"])
-        .ok();
-    folder
-        .run(&format!("{job} --set strict_conversion=true"))
-        .fails(&["in:1: ", "overflowed"]);
+    folder.run(&job).fails(&["in:1: ", "100.0 would become -28.0"]);
+    let skipping = folder.run(&format!("{job} --on-error skip --set batch_size=2"));
+    assert_eq!(skipping.ok().len(), 1);
+    for counting in ["--set allow_wrapping=true", "--ranges"] {
+        let run = folder.run(&format!("{job} {counting}"));
+        run.says(&["overflows  `input` of `facile_all_v2`: 47 overflowed"]);
+        assert_eq!(run.ok().len(), 2);
+    }
 }

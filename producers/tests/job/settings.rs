@@ -43,6 +43,26 @@ fn flags_override_the_file_which_overrides_the_defaults() {
 }
 
 #[test]
+fn a_job_takes_the_latest_version_that_matches_and_then_keeps_to_it() {
+    let (old, new, folder) = (zeros(), zeros(), Folder::new());
+    for mock in [&old, &new] {
+        let mut state = mock.state();
+        let mut other = state.config.clone();
+        other.input[0].dims = vec![3];
+        state.configs.insert("3".to_owned(), other);
+    }
+    new.state().versions.push("4".to_owned());
+    folder.write("in", lines((0..200).map(pion_event)));
+    let servers = format!("--server {} --server {}", old.address(), new.address());
+    let run = folder.run(&format!("deepmet in {servers} --model-version latest"));
+    assert_eq!(run.ok().len(), 200);
+    let requests = [&old, &new].map(|mock| mock.state().requests.clone()).concat();
+    let version = &requests[0].model_version;
+    assert!(["2", "4"].contains(&&**version));
+    assert!(requests.iter().all(|own| own.model_version == *version));
+}
+
+#[test]
 fn the_sites_server_comes_from_the_environment() {
     let mock = zeros();
     let folder = Folder::new();

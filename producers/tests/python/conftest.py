@@ -60,8 +60,8 @@ def serve():
     """Starts `sonic-server`, and gives its process and its address."""
     started = []
 
-    def start(model, models=ROOT / "models"):
-        command = [os.environ["SONIC_SERVER"], "--models", models, "--model", model]
+    def start(model, models=ROOT / "models", flags=()):
+        command = [os.environ["SONIC_SERVER"], "--models", models, "--model", model, *flags]
         started.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
         return started[-1], started[-1].stdout.readline().strip()
 

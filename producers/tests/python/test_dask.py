@@ -1,6 +1,7 @@
 """Real Dask workers, and a real coffea processor."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import pytest
 import uproot
 from coffea import processor
 from coffea.nanoevents import PFNanoAODSchema
-from conftest import channels, job
+from conftest import ROOT, channels, job
 from distributed import Client, LocalCluster
 from sonic_producers import DeepMetPfNano, Facile
 
@@ -78,6 +79,35 @@ def test_one_bad_file_fails_the_job_but_not_the_other_files(client):
     for out, cause in [("{}.jsonl", "also an input"), ("one.root", "a name with {}")]:
         assert cause in job("facile", "good.jsonl", *dask, "--out", out, status=1).stderr
     assert "both be written" in job("facile", "a/x", "b/x", *dask, "--out", "o", status=1).stderr
+
+
+@pytest.mark.parametrize("difference", ["version", "arithmetic"])
+def test_a_later_file_is_never_answered_by_another_function(client, serve, difference):
+    """The first server goes away once it has answered, so the later tasks meet only the second."""
+    shutil.copytree(ROOT / "models/facile_all_v2", "newer/facile_all_v2")
+    Path("newer/facile_all_v2/1").rename("newer/facile_all_v2/2")
+    doomed, first = serve("facile_all_v2")
+    _, second = {
+        "version": lambda: serve("facile_all_v2", "newer"),
+        "arithmetic": lambda: serve("facile_all_v2", flags=["--fpga=server"]),
+    }[difference]()
+    # A task that reads a pipe holds its worker until the pipe is closed.
+    names = [f"in{number}.jsonl" for number in range(3)]
+    for name in names[:2]:
+        os.mkfifo(name)
+    Path(names[2]).write_text(f'{{"input": {[2] * 47}}}')
+    args = ["facile", *names, "--out", "{}.out", "--overwrite", "--model-version", "latest"]
+    args += ["--dask", client.scheduler.address, "--server", first, "--server", second]
+    args += ["--set", "retry_window=0.2", "--set", "allow_stand_in=true"]
+    command = [sys.executable, "-m", "sonic_producers", *args]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as running:
+        with open(names[0], "w"), open(names[1], "w"):
+            doomed.kill()
+            doomed.wait()
+        stderr = running.communicate()[1]
+    assert running.returncode == 1
+    assert {"version": "but not 1", "arithmetic": f"began on {first}"}[difference] in stderr
+    assert not Path("in2.out").exists()
 
 
 def test_each_worker_process_has_one_client(client):

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use super::Caller;
 use super::part::Part;
 use super::reply::{Data, Reply};
+use crate::convert::objection;
 use crate::model::{Column, OutputBatch};
 use crate::region::Region;
-use crate::stats::describe_losses;
 use crate::{Datatype, Error, Result};
 
 /// The rows of a reply that answer consecutive entries of one call.
@@ -109,10 +109,9 @@ impl Caller {
                         &self.router.target.name,
                         tensor.spec.name,
                     );
-                    if pool.settings.strict_conversion {
-                        let problem = describe_losses(converter.name(), losses);
+                    if let Some(problem) = objection(&pool.settings, converter, losses, [wire]) {
                         return Err(Error::event(format!(
-                            "output `{name}` of model `{model}`: {problem} (`strict_conversion`)"
+                            "output `{name}` of model `{model}`: {problem}"
                         )));
                     }
                     pool.stats

@@ -97,8 +97,7 @@ impl Caller {
         let mut request = Request::new(&part);
         // A region could outlive the client, since closing waits for no probe.
         request.may_share = false;
-        let converted = request.convert(&session.plan, &self.pools.converted, false);
-        converted.expect("only a strict conversion can fail");
+        request.convert(&session.plan, &self.pools.converted);
 
         router.pool.stats.lock().probes += 1;
         lease.flight.sent_at = Instant::now();

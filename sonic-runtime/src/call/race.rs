@@ -130,8 +130,8 @@ impl Caller {
             return None;
         }
         let mut request = Request::new(part);
-        let strict = self.router.pool.settings.strict_conversion;
-        let converted = request.convert(&session.plan, &self.pools.converted, strict);
+        let settings = &self.router.pool.settings;
+        let converted = request.prepare(&session.plan, &self.pools.converted, settings);
         converted.ok().map(|()| request)
     }
 

@@ -16,11 +16,11 @@ use super::part::Part;
 use super::shared::{Placed, Placement};
 use crate::buffer::BufferPool;
 use crate::check::{Codec, Plan, WireTensor};
-use crate::convert::Losses;
+use crate::convert::{Losses, objection};
 use crate::pool::Session;
-use crate::stats::describe_losses;
+use crate::tensor::Element;
 use crate::transport::{Chunks, frame};
-use crate::{Compression, Result, Stats};
+use crate::{Compression, Result, Settings, Stats};
 
 /// The field number of `ModelInferRequest::raw_input_contents`.
 const RAW_INPUT_CONTENTS: u32 = 7;
@@ -37,6 +37,8 @@ pub(super) struct Request<'a> {
     pub(super) earlier_tries: u32,
     /// By the input's place in the signature.
     converted: BTreeMap<usize, Converted>,
+    /// The inputs that lose values on their way to the current server, by name and converter.
+    lossy: Vec<(&'static str, String, Losses)>,
     inline: Option<(Weak<Session>, Chunks)>,
 }
 
@@ -55,22 +57,52 @@ impl<'a> Request<'a> {
             may_share: part.step().is_none(),
             earlier_tries: 0,
             converted: BTreeMap::new(),
+            lossy: Vec::new(),
             inline: None,
         }
     }
 
-    /// Converts the inputs that this server wants in another type, unless an earlier try did.
-    pub(super) fn convert(
+    /// [Converts](Self::convert) an event's inputs, and refuses those that would reach this
+    /// server's model as other values than the settings allow.
+    pub(super) fn prepare(
         &mut self,
         plan: &Plan,
         pools: &[BufferPool],
-        strict: bool,
+        settings: &Settings,
     ) -> Result<()> {
+        self.convert(plan, pools);
+        self.lossy.clear();
         for tensor in &plan.inputs {
-            let Some(converter) = tensor.codec.converter() else {
-                self.converted.remove(&tensor.index);
+            let (converter, losses, objection) = if let Some(remote) = &tensor.remote {
+                let (converter, mut losses) = (&*remote.converter, Losses::default());
+                (self.pieces(tensor)).for_each(|piece| losses += remote.losses(f32::cast(&piece)));
+                let values = self.pieces(tensor);
+                (converter, losses, objection(settings, converter, losses, values))
+            } else if let Some(converter) = tensor.codec.converter() {
+                let losses = self.converted[&tensor.index].losses;
+                let values = self.part.members.iter().map(|own| own.bytes(tensor.index));
+                (converter, losses, objection(settings, converter, losses, values))
+            } else {
                 continue;
             };
+            if let Some(problem) = objection {
+                return Err(self.part.column(tensor.index).error(problem));
+            }
+            if losses.total() > 0 {
+                (self.lossy).push((tensor.spec.name, converter.name().to_owned(), losses));
+            }
+        }
+        Ok(())
+    }
+
+    /// Converts the inputs that this server wants in another type, unless an earlier try did. It
+    /// neither refuses nor counts a value.
+    pub(super) fn convert(&mut self, plan: &Plan, pools: &[BufferPool]) {
+        for tensor in &plan.inputs {
+            if tensor.codec.converter().is_none() {
+                self.converted.remove(&tensor.index);
+                continue;
+            }
             if self
                 .converted
                 .get(&tensor.index)
@@ -86,13 +118,6 @@ impl<'a> Request<'a> {
                     .codec
                     .encode(&host, data.grow(tensor.wire_size(host.len())));
             }
-            if strict && losses.total() > 0 {
-                let problem = describe_losses(converter.name(), losses);
-                return Err(self
-                    .part
-                    .column(tensor.index)
-                    .error(format!("{problem} (`strict_conversion`)")));
-            }
             let (codec, data) = (tensor.codec.clone(), data.freeze());
             self.converted.insert(
                 tensor.index,
@@ -103,18 +128,12 @@ impl<'a> Request<'a> {
                 },
             );
         }
-        Ok(())
     }
 
     /// Only the conversion that was answered counts, so that no retry counts a value twice.
     pub(super) fn record_losses(&self, plan: &Plan, stats: &Mutex<Stats>) {
-        for (&index, Converted { codec, losses, .. }) in &self.converted {
-            if let Some(converter) = codec.converter().filter(|_| losses.total() > 0) {
-                let tensor = self.part.column(index).spec.name;
-                stats
-                    .lock()
-                    .record_losses(&plan.model, tensor, converter.name(), *losses);
-            }
+        for (tensor, converter, losses) in &self.lossy {
+            (stats.lock()).record_losses(&plan.model, tensor, converter, *losses);
         }
     }
 

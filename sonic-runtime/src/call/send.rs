@@ -57,7 +57,7 @@ impl Caller {
 
     async fn keep_trying(self: &Arc<Self>, part: &Part, record: &mut Record) -> Result<Delivery> {
         let (router, pool) = (&self.router, &self.router.pool);
-        let (size, strict) = (part.size(), pool.settings.strict_conversion);
+        let (size, settings) = (part.size(), &pool.settings);
         let mut request = Request::new(part);
         let mut trial = None;
         loop {
@@ -78,7 +78,7 @@ impl Caller {
                     if let Some(smaller) = self.split(part, lease.session())? {
                         return Ok(Delivery::Split(smaller));
                     }
-                    request.convert(&lease.session().plan, &self.pools.converted, strict)?;
+                    request.prepare(&lease.session().plan, &self.pools.converted, settings)?;
                     if let Some(step) = part.step() {
                         *step.home.lock() = Some(Arc::clone(lease.session()));
                     }

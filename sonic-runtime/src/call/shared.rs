@@ -1,7 +1,11 @@
 //! A request whose large tensors are in shared memory.
 //!
-//! An input that lies in one of the server's regions is named where it is. Any other is copied into
-//! one, which afterwards joins the buffers that `acquire` fills. So only the first requests copy.
+//! The server can write to any region, and a part may be sent again: by a retry, a hedge, a split or
+//! a probe. So an input is copied into a region for each request, and the part's own bytes stay out
+//! of the server's reach. Finding a change afterwards would cost a checksum, and could not undo it.
+//!
+//! Only a model that is known to leave its inputs alone is spared that copy. Its regions join the
+//! buffers that `acquire` fills, and an input that lies in one is named where it is.
 
 use std::sync::Arc;
 
@@ -27,6 +31,16 @@ pub(super) struct Placed {
     pub(super) loan: Loan,
     /// `None` for an input that its part holds. It comes last, so as to outlive the loan.
     buffer: Option<Buffer>,
+}
+
+impl Placed {
+    /// Whether this copy of an input is as it was made.
+    fn still_holds(&self, request: &Request<'_>, tensor: &WireTensor) -> bool {
+        let copy = self.buffer.as_ref().map(Buffer::as_ref);
+        let mut pieces = request.pieces(tensor);
+        (copy.and_then(|copy| pieces.try_fold(copy, |rest, piece| rest.strip_prefix(&*piece))))
+            .is_some()
+    }
 }
 
 impl Placement {
@@ -87,8 +101,17 @@ impl Caller {
         let reply = Reply::check(session, message, request.part.entries, outputs.collect())?;
         placement.update(|loan| (loan.is_out, loan.has_served) = (false, true));
 
-        for (tensor, placed) in plan.inputs.iter().zip(&placement.inputs) {
-            if placed.is_some() {
+        let mut shared = (plan.inputs.iter().zip(&placement.inputs))
+            .filter_map(|(tensor, placed)| Some((tensor, placed.as_ref()?)))
+            .peekable();
+        // The backend's name is only the server's word, so the first answer has to bear it out.
+        if shared.peek().is_some()
+            && *session.spares_inputs.get_or_init(|| {
+                plan.spares_inputs
+                    && (shared.clone()).all(|(tensor, placed)| placed.still_holds(request, tensor))
+            })
+        {
+            for (tensor, _) in shared {
                 (self.source_of(request, tensor)).draw_on(session.peer.regions.shelf());
             }
         }
@@ -104,13 +127,14 @@ impl Caller {
             let buffer = Some(buffer);
             Some(Placed { loan, buffer })
         };
+        let may_lend_own = session.spares_inputs.get() == Some(&true);
         let mut placement = Placement {
             inputs: Vec::with_capacity(plan.inputs.len()),
             outputs: Vec::with_capacity(plan.outputs.len()),
         };
         for tensor in &plan.inputs {
             let size = request.wire_size(tensor);
-            let first = request.pieces(tensor).next();
+            let first = request.pieces(tensor).next().filter(|_| may_lend_own);
             let whole = first.filter(|first| first.len() == size && size >= SMALLEST_SHARED);
             if let Some(loan) = whole.and_then(|whole| lend(&whole)) {
                 placement.inputs.push(Some(Placed { loan, buffer: None }));

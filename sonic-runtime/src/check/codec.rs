@@ -143,7 +143,7 @@ pub(super) fn choose_conversion(
     }
 }
 
-/// A warning, if the server reads the bits of a `chosen` conversion as other values than it wrote.
+/// The problem, if the server reads the bits of a `chosen` conversion as other values than it wrote.
 pub(super) fn misreading(
     chosen: &Conversion,
     announced: &str,
@@ -160,7 +160,7 @@ pub(super) fn misreading(
     (!agree).then(|| {
         format!(
             "it goes through `{}`, but the server announces `{}`, whose width or integer bits \
-             differ, so each side misreads the other's values",
+             differ, so each side would misread the other's values",
             chosen.name(),
             theirs.name()
         )
@@ -168,9 +168,13 @@ pub(super) fn misreading(
 }
 
 impl FixedFormat {
-    fn converter(self, registry: &Registry) -> Result<Arc<dyn Converter>, String> {
+    pub(super) fn name(self) -> String {
         let kind = if self.signed { "ap_fixed" } else { "ap_ufixed" };
-        let name = format!("{kind}<{},{}>", self.width, self.integer_bits);
+        format!("{kind}<{},{}>", self.width, self.integer_bits)
+    }
+
+    fn converter(self, registry: &Registry) -> Result<Arc<dyn Converter>, String> {
+        let name = self.name();
         match registry.find(&name) {
             Ok(Conversion::Converted(converter)) => Ok(converter),
             _ => Err(format!("there is no converter `{name}`")),

@@ -2,12 +2,12 @@
 
 use sonic_proto::inference::model_config::SchedulingChoice;
 use sonic_proto::inference::model_metadata_response::TensorMetadata;
-use sonic_proto::split_converter;
+use sonic_proto::{DESIGN_PARAMETER, SERVER_CONVERTER_PREFIX, split_converter};
 
 use super::codec::{choose_conversion, misreading};
 use super::{Codec, Converters, ServedModel, Target};
 use crate::Datatype;
-use crate::convert::Registry;
+use crate::convert::{Conversion, Registry, Remote};
 use crate::failure::{Failure, Fault};
 use crate::model::TensorSpec;
 
@@ -25,6 +25,8 @@ pub(crate) struct Plan {
     pub(crate) inputs: Vec<WireTensor>,
     pub(crate) outputs: Vec<WireTensor>,
     pub(crate) converters: Converters,
+    /// Whether its backend is one that never writes to an input in shared memory.
+    pub(crate) spares_inputs: bool,
     /// What could not be checked, or looks wrong but may be meant.
     pub(crate) warnings: Vec<String>,
     /// Why the server gave no index, if it was asked for one.
@@ -40,6 +42,8 @@ pub(crate) struct WireTensor {
     pub(crate) name: String,
     pub(crate) datatype: Datatype,
     pub(crate) codec: Codec,
+    /// The converter that the server applies itself.
+    pub(crate) remote: Option<Remote>,
 }
 
 impl WireTensor {
@@ -76,7 +80,7 @@ pub(crate) fn compare(
         registry,
         differences: Vec::new(),
         warnings: Vec::new(),
-        converters: Converters::default(),
+        converters: Converters::new(served.parameter(DESIGN_PARAMETER)),
     };
     let max_entries = comparison.batch_limit();
     let all_inputs = 0..signature.inputs.len();
@@ -111,6 +115,7 @@ pub(crate) fn compare(
         inputs,
         outputs,
         converters: comparison.converters,
+        spares_inputs: served.spares_inputs(),
         warnings: comparison.warnings,
         no_index: served.no_index.clone(),
     })
@@ -202,12 +207,17 @@ impl Comparison<'_> {
         let announced = split_converter(&theirs.name).1;
         let setting = self.target.converters.get(spec.name);
         let conversion = choose_conversion(spec, datatype, announced, setting, self.registry)?;
-        self.converters.add(spec.name, &conversion);
         if let Some(problem) =
             announced.and_then(|name| misreading(&conversion, name, self.registry))
         {
-            self.warnings
-                .push(format!("tensor `{}`: {problem}", spec.name));
+            return Err(problem);
+        }
+        match (&conversion, spec.fixed_point) {
+            (Conversion::Converted(used), _) => self.converters.add(spec.name, used.name()),
+            (_, Some(format)) if datatype == spec.datatype => {
+                self.converters.add(spec.name, &format.name());
+            }
+            _ => {}
         }
         Ok(WireTensor {
             index,
@@ -215,7 +225,23 @@ impl Comparison<'_> {
             name: theirs.name.clone(),
             datatype,
             codec: Codec::new(spec, datatype, conversion, self.registry)?,
+            remote: (datatype == Datatype::Fp32).then(|| self.remote(spec.name)).flatten(),
         })
+    }
+
+    /// Notes the converter that the server says it applies to a tensor on its own side.
+    fn remote(&mut self, tensor: &str) -> Option<Remote> {
+        let name = (self.served).parameter(&format!("{SERVER_CONVERTER_PREFIX}{tensor}"))?;
+        let known = self.registry.find(name);
+        (self.converters).add(tensor, known.as_ref().map_or(name, Conversion::name));
+        let remote = Remote::named(name, self.registry);
+        if remote.is_none() {
+            self.warnings.push(format!(
+                "tensor `{tensor}`: the server passes it through `{name}`, whose range is unknown \
+                 here, so overflows go unnoticed"
+            ));
+        }
+        remote
     }
 
     /// Triton only counts inputs, so it would not notice that the wrong one was left out.

@@ -1,32 +1,47 @@
-//! The converters that one server's results pass through.
+//! The arithmetic that one server's results pass through.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::convert::Conversion;
+use serde::{Deserialize, Serialize};
 
-/// The tensors of each converter, by its name. Servers that differ in this give different results.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub(crate) struct Converters(BTreeMap<String, Vec<&'static str>>);
+use crate::failure::printable;
+
+/// Servers that differ in this give different results. Which side converts makes no difference.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Converters {
+    /// The tensors of each converter, by its name.
+    tensors: BTreeMap<String, Vec<String>>,
+    /// What the server computes in, if it says so.
+    design: Option<String>,
+}
 
 impl Converters {
-    pub(super) fn add(&mut self, tensor: &'static str, conversion: &Conversion) {
-        if let Conversion::Converted(converter) = conversion {
-            let tensors = self.0.entry(converter.name().to_owned()).or_default();
-            tensors.push(tensor);
+    pub(super) fn new(design: Option<&str>) -> Self {
+        Self {
+            tensors: BTreeMap::new(),
+            design: design.map(printable),
         }
+    }
+
+    pub(super) fn add(&mut self, tensor: &str, converter: &str) {
+        let tensors = self.tensors.entry(printable(converter)).or_default();
+        tensors.push(tensor.to_owned());
     }
 }
 
 impl fmt::Display for Converters {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.0.is_empty() {
-            return f.write_str("no converter");
+        if self.tensors.is_empty() {
+            f.write_str("no converter")?;
         }
-        for (index, (converter, tensors)) in self.0.iter().enumerate() {
+        for (index, (converter, tensors)) in self.tensors.iter().enumerate() {
             let separator = if index > 0 { " and " } else { "" };
             write!(f, "{separator}`{converter}` for `{}`", tensors.join("`, `"))?;
         }
-        Ok(())
+        match &self.design {
+            Some(design) => write!(f, " in the design `{design}`"),
+            None => Ok(()),
+        }
     }
 }

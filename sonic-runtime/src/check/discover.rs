@@ -36,12 +36,32 @@ pub(crate) struct ServedModel {
 
 impl ServedModel {
     pub(crate) fn is_stand_in(&self) -> bool {
-        let parameter = self
-            .config
-            .as_ref()
-            .ok()
-            .and_then(|config| config.parameters.get(STAND_IN_PARAMETER));
-        parameter.is_some_and(|parameter| parameter.string_value == "true")
+        self.parameter(STAND_IN_PARAMETER) == Some("true")
+    }
+
+    pub(super) fn parameter(&self, key: &str) -> Option<&str> {
+        let parameter = self.config.as_ref().ok()?.parameters.get(key)?;
+        Some(&parameter.string_value)
+    }
+
+    /// Triton maps every region for writing, and hands some backends, such as `pytorch`, that very
+    /// memory. Its Python backend gives a model a copy, and ONNX Runtime never writes to an input.
+    pub(super) fn spares_inputs(&self) -> bool {
+        (self.config.as_ref()).is_ok_and(|own| matches!(&*own.backend, "python" | "onnxruntime"))
+    }
+
+    /// The checksums that the config lists, less those of files in other versions' folders.
+    pub(crate) fn weights(&self) -> BTreeMap<String, String> {
+        let is_of_another_version = |key: &str| {
+            let file = key.split_once(':').map_or(key, |(_, file)| file);
+            let folder = file.split_once('/').and_then(|(own, _)| version_order(own));
+            let version = self.version.as_deref().and_then(version_order);
+            folder.zip(version).is_some_and(|(own, used)| own != used)
+        };
+        (self.checksums().into_iter())
+            .filter(|(key, _)| !is_of_another_version(key))
+            .map(|(key, sum)| (key.to_owned(), sum.to_ascii_lowercase()))
+            .collect()
     }
 
     /// The server's other versions, if it was asked for none in particular. The highest is first.
@@ -234,7 +254,7 @@ fn highest_first(versions: &[String]) -> Vec<&str> {
 fn pin_is_not_offered(pin: &str, offered: &[String]) -> String {
     format!(
         "it has versions [{}], but not {pin}, to which this client is pinned; set `model_version` \
-         to one of them, or to \"latest\" to follow rollouts",
+         to one of them, or in a service to \"latest\", which follows rollouts",
         offered.join(", ")
     )
 }

@@ -14,6 +14,8 @@ use crate::{Result, Settings};
 pub(crate) enum Version {
     /// The first server's highest, from then on.
     FirstSeen,
+    /// The first server's highest that matches, from then on. It is what `latest` means in a job.
+    FirstMatching,
     Numbered(String),
     /// Each server's highest that matches, as that changes.
     Latest,
@@ -34,8 +36,13 @@ impl Version {
     pub(crate) fn number(&self) -> Option<&str> {
         match self {
             Self::Numbered(number) => Some(number),
-            Self::FirstSeen | Self::Latest => None,
+            Self::FirstSeen | Self::FirstMatching | Self::Latest => None,
         }
+    }
+
+    /// Whether a version that does not match is passed over for an earlier one.
+    pub(crate) fn may_be_earlier(&self) -> bool {
+        matches!(self, Self::FirstMatching | Self::Latest)
     }
 }
 
@@ -90,6 +97,10 @@ impl Target {
         }
 
         let version = Version::parse(own.version.as_deref().or(signature.version));
+        let version = version.map(|version| match version {
+            Version::Latest if !settings.follows_latest => Version::FirstMatching,
+            version => version,
+        });
         let most = settings.max_in_flight;
         let max_in_flight = own.max_in_flight.unwrap_or(most);
         if !(1..=most).contains(&max_in_flight) {

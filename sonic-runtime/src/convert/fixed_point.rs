@@ -179,4 +179,8 @@ impl Converter for FixedPoint {
             _ => self.decode_as::<4>(wire, values),
         }
     }
+
+    fn saturates(&self) -> bool {
+        self.format.overflow != Overflow::Wrap
+    }
 }

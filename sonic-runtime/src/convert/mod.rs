@@ -23,20 +23,24 @@ mod ap_int;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 pub(crate) mod builtin;
+mod distortion;
 mod fixed_point;
 mod half_float;
 mod layout;
 mod portable;
 mod registry;
+mod remote;
 
 use std::fmt;
 use std::ops::AddAssign;
 
 #[doc(hidden)]
 pub use builtin::builtin_wire_type;
+pub(crate) use distortion::objection;
 #[doc(hidden)]
 pub use layout::FixedLayout;
 pub use registry::{Conversion, Registry, UnknownConverter};
+pub(crate) use remote::Remote;
 
 use crate::Datatype;
 
@@ -53,6 +57,12 @@ pub trait Converter: Send + Sync + 'static {
 
     /// Overwrites `values` from `wire`, which holds exactly that many elements, at any alignment.
     fn decode(&self, wire: &[u8], values: &mut [f32]);
+
+    /// Whether it is meant to clip values that are out of range. If not, a client refuses an event
+    /// that has one.
+    fn saturates(&self) -> bool {
+        false
+    }
 }
 
 impl fmt::Debug for dyn Converter {

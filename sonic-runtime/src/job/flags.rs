@@ -9,6 +9,7 @@ use super::Job;
 use super::read::Shard;
 use super::root::python_command;
 use super::watch::WatchFlags;
+use crate::pool::Settled;
 use crate::{Result, SettingsFile};
 
 #[derive(Parser)]
@@ -106,6 +107,10 @@ pub(super) struct Flags {
     /// Whether the job is one file's task inside another program, which has the signals.
     #[arg(skip)]
     pub(super) is_task: bool,
+
+    /// What has been settled for all such tasks.
+    #[arg(skip)]
+    pub(super) settled: Option<Settled>,
 }
 
 fn binding(text: &str) -> Result<(String, String), &'static str> {
@@ -185,6 +190,8 @@ impl Flags {
         )?;
         settings.set_flag("--on-error", "on_error", self.on_error.as_slice())?;
         settings.set_flag("--keep", "keep", &self.keep)?;
+        settings.draft.client.allow_wrapping |= self.watch.is_on();
+        settings.draft.client.settled.clone_from(&self.settled);
         settings.job.columns.extend(self.column.iter().cloned());
         settings.job.tree.clone_from(&self.tree);
         settings.job.rejects = self.rejects.clone().or(settings.job.rejects);
@@ -202,6 +209,12 @@ impl Flags {
     pub(super) fn narrow(&mut self, folder: &std::path::Path, input: PathBuf, out: PathBuf) {
         (self.events, self.files_from, self.out) = (vec![input], None, Some(out));
         (self.resume, self.is_task) = (!self.overwrite, true);
+        self.start_paths_at(folder);
+    }
+
+    /// For a process whose current folder may not be `folder`, where the flags were given.
+    #[cfg(feature = "host")]
+    pub(super) fn start_paths_at(&mut self, folder: &std::path::Path) {
         for path in [&mut self.config, &mut self.models].into_iter().flatten() {
             *path = folder.join(&*path);
         }

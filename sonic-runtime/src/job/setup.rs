@@ -72,6 +72,7 @@ impl Setup {
 
     pub(super) fn new(job: Job, file: &SettingsFile, cores: &Cores) -> Result<Self> {
         let mut settings = file.settings().site_server()?;
+        settings.follows_latest = false;
         let served_locally = Arc::default();
         if let Some((make, folder)) = job.fallback.zip(file.job.models.clone()) {
             settings = settings.built_in_fallback(Noting {

@@ -1,8 +1,9 @@
 //! What the first server settles for the whole job, so that results never change unnoticed.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::route::Origin;
 use crate::Settings;
@@ -13,21 +14,32 @@ pub(super) struct Pin(Mutex<Pinned>);
 
 struct Pinned {
     version: Version,
-    /// Those that have been accepted, of which there are several only with [`Version::Latest`].
-    versions: BTreeSet<String>,
-    stand_in: Option<bool>,
-    /// Each set that has been accepted, with the first server that had it.
-    converters: Vec<(Converters, String)>,
+    /// Each kind of server that has been accepted. There are several only with [`Version::Latest`],
+    /// or if converters may be mixed.
+    accepted: Vec<Settled>,
+}
+
+/// All that a server tells of the function that it computes. It can be passed to another process,
+/// whose servers then have to agree with it too.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Settled {
+    server: String,
+    version: Option<String>,
+    stand_in: bool,
+    checksums: BTreeMap<String, String>,
+    converters: Converters,
 }
 
 impl Pin {
-    pub(super) fn new(version: Version) -> Self {
-        Self(Mutex::new(Pinned {
+    pub(super) fn new(version: Version, settled: Option<Settled>) -> Self {
+        let mut pinned = Pinned {
             version,
-            versions: BTreeSet::new(),
-            stand_in: None,
-            converters: Vec::new(),
-        }))
+            accepted: Vec::new(),
+        };
+        if let Some(settled) = settled {
+            pinned.accept(settled);
+        }
+        Self(Mutex::new(pinned))
     }
 
     pub(super) fn version(&self) -> Option<String> {
@@ -35,7 +47,12 @@ impl Pin {
     }
 
     pub(super) fn is_stand_in(&self) -> bool {
-        self.0.lock().stand_in == Some(true)
+        (self.0.lock().accepted.first()).is_some_and(|first| first.stand_in)
+    }
+
+    #[cfg(feature = "host")]
+    pub(super) fn settled(&self) -> Option<Settled> {
+        self.0.lock().accepted.first().cloned()
     }
 
     /// Pins what is still open, or refuses a model that differs. Gives `false` if another server
@@ -51,58 +68,92 @@ impl Pin {
         if (pinned.version.number()).is_some_and(|own| Some(own) != served.version.as_deref()) {
             return Ok(false);
         }
-        let stand_in = served.is_stand_in();
-        if let Some(problem) = network_problem(pinned.stand_in, stand_in, origin, settings) {
+        let new = Settled {
+            server: origin.label().to_owned(),
+            version: served.version.clone(),
+            stand_in: served.is_stand_in(),
+            checksums: served.weights(),
+            converters: plan.converters.clone(),
+        };
+        let stand_in = pinned.accepted.first().map(|first| first.stand_in);
+        let problem = (network_problem(stand_in, new.stand_in, origin, settings).map(str::to_owned))
+            .or_else(|| pinned.converters_problem(&new, settings))
+            .or_else(|| pinned.weights_problem(&new));
+        if let Some(problem) = problem {
             return Err(Failure::new(Fault::Mismatch, problem));
         }
-        pinned.accept_converters(plan, origin.label(), settings.allow_mixed_converters)?;
-        pinned.stand_in = Some(stand_in);
-        if let Some(version) = &served.version {
-            pinned.accept_version(version, &plan.model, origin.label());
+        if pinned.warn_of_news(&new, &plan.model) {
+            pinned.accept(new);
         }
         Ok(true)
     }
 }
 
 impl Pinned {
-    fn accept_version(&mut self, version: &str, model: &str, server: &str) {
-        if self.version == Version::FirstSeen {
-            self.version = Version::Numbered(version.to_owned());
+    fn accept(&mut self, new: Settled) {
+        if let (Version::FirstSeen | Version::FirstMatching, Some(version)) =
+            (&self.version, &new.version)
+        {
+            self.version = Version::Numbered(version.clone());
         }
-        if self.versions.insert(version.to_owned()) && self.versions.len() > 1 {
+        self.accepted.push(new);
+    }
+
+    fn converters_problem(&self, new: &Settled, settings: &Settings) -> Option<String> {
+        let first = self.accepted.first()?;
+        (first.converters != new.converters && !settings.allow_mixed_converters).then(|| {
+            format!(
+                "it has {}, but the job began on {} with {} (`allow_mixed_converters`)",
+                new.converters, first.server, first.converters
+            )
+        })
+    }
+
+    /// Only a later version may have other weights. A checksum that just one of two servers lists
+    /// is a difference too, since nothing then shows that they have the same file.
+    fn weights_problem(&self, new: &Settled) -> Option<String> {
+        let is_comparable =
+            |known: &&Settled| self.version != Version::Latest || known.version == new.version;
+        let first = self.accepted.iter().find(is_comparable)?;
+        let mut keys = first.checksums.keys().chain(new.checksums.keys());
+        let key = keys.find(|&key| first.checksums.get(key) != new.checksums.get(key))?;
+        let [own, settled] =
+            [new, first].map(|side| side.checksums.get(key).map_or("none", String::as_str));
+        Some(format!(
+            "for the checksum `{key}` it lists {own}, but the job began on {}, which lists {settled}",
+            first.server
+        ))
+    }
+
+    /// Warns if results will now differ in a way that the settings allow. Tells whether `new` is
+    /// the first server with its version or its converters.
+    fn warn_of_news(&self, new: &Settled, model: &str) -> bool {
+        let Some(first) = self.accepted.first() else {
+            return true;
+        };
+        let (known, server) = (self.accepted.iter(), &new.server);
+        let has_new_version = known.clone().all(|own| own.version != new.version);
+        let has_new_converters = known.clone().all(|own| own.converters != new.converters);
+        if let Some(version) = &new.version
+            && has_new_version
+            && self.version == Version::Latest
+        {
             tracing::warn!(
                 "model `{model}` now also gets results from version {} on {server}, since \
                  `model_version` is \"latest\"",
                 printable(version)
             );
         }
-    }
-
-    fn accept_converters(
-        &mut self,
-        plan: &Plan,
-        server: &str,
-        may_mix: bool,
-    ) -> Result<(), Failure> {
-        let (model, own) = (&plan.model, &plan.converters);
-        if self.converters.iter().any(|(known, _)| known == own) {
-            return Ok(());
-        }
-        if let Some((first, first_server)) = self.converters.first() {
-            if !may_mix {
-                let problem = format!(
-                    "it has {own}, but the job began on {first_server} with {first} \
-                     (`allow_mixed_converters`)"
-                );
-                return Err(Failure::new(Fault::Mismatch, problem));
-            }
+        if has_new_converters {
             tracing::warn!(
-                "the results of model `{model}` depend on the server: {first_server} has {first}, \
-                 and {server} has {own}; `allow_mixed_converters = false` forbids this"
+                "the results of model `{model}` depend on the server, as `allow_mixed_converters` \
+                 lets them: {} has {}, and {server} has {}",
+                first.server,
+                first.converters,
+                new.converters
             );
         }
-        self.converters.push((own.clone(), server.to_owned()));
-        Ok(())
+        has_new_version || has_new_converters
     }
 }
 

@@ -72,8 +72,8 @@ impl Router {
     pub(crate) fn new(pool: Arc<Pool>, target: Target) -> Self {
         pool.models.add(&target.name);
         Self {
+            pin: Pin::new(target.version.clone(), pool.settings.settled.clone()),
             pool,
-            pin: Pin::new(target.version.clone()),
             target,
             table: Mutex::default(),
             changed: Notify::new(),
@@ -98,6 +98,12 @@ impl Router {
 
     pub(crate) fn is_stand_in(&self) -> bool {
         self.pin.is_stand_in()
+    }
+
+    /// What the first server has settled.
+    #[cfg(feature = "host")]
+    pub(crate) fn settled(&self) -> Option<super::Settled> {
+        self.pin.settled()
     }
 
     /// Those of the servers that are ready.

@@ -1,6 +1,6 @@
 //! A connection on which a model has been checked.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use super::route::Origin;
 use super::slots::Share;
 use super::{Peer, Pool};
 use crate::Settings;
-use crate::check::{Inquiry, Plan, ServedModel, Target, Version, compare};
+use crate::check::{Inquiry, Plan, ServedModel, Target, compare};
 use crate::failure::{Failure, printable};
 use crate::meters::RequestMeters;
 use crate::transport::{Connection, Stencil, Window};
@@ -30,6 +30,8 @@ pub(crate) struct Session {
     pub(crate) too_large: AtomicUsize,
     /// Whether it has answered an event.
     pub(crate) has_served: AtomicBool,
+    /// Whether the model leaves its inputs as they are, once one has been in shared memory.
+    pub(crate) spares_inputs: OnceLock<bool>,
     pub(crate) meters: RequestMeters,
     pub(super) outstanding: Outstanding,
     pub(super) share: Share,
@@ -126,7 +128,7 @@ impl Session {
         let (connection, served) = ask(pool, peer, model, version, window, joined).await?;
         let mismatch = match compare(target, &served, registry) {
             Ok(plan) => return Ok((Self::new(peer, connection, plan, target), served)),
-            Err(mismatch) if target.version == Version::Latest => mismatch,
+            Err(mismatch) if version.is_none() && target.version.may_be_earlier() => mismatch,
             Err(mismatch) => return Err(mismatch),
         };
         for earlier in served.earlier_versions() {
@@ -150,6 +152,7 @@ impl Session {
             last_reply: Mutex::default(),
             too_large: AtomicUsize::new(usize::MAX),
             has_served: AtomicBool::new(false),
+            spares_inputs: OnceLock::new(),
             meters: RequestMeters::new(&target.name, &peer.label),
             outstanding: Outstanding::default(),
             share: peer.slots.share(&target.name, target.max_in_flight),

@@ -36,9 +36,9 @@ impl Segment {
         fallocate(&descriptor, FallocateFlags::empty(), 0, size as u64)?;
         #[expect(unsafe_code)]
         // SAFETY: the object is new and private to this user. The only other process to map it is
-        // the server, which never resizes it, only reads an input's, and writes an output's only
-        // while its request is out. We read an output's only once that request has been answered,
-        // and write to neither kind again after a request that was not.
+        // the server, which never resizes it, and writes to it only while a request that names it is
+        // out. Meanwhile we read it only if it holds the input of a model that writes to none. After
+        // a request that was not answered, we never write to it again.
         let map = unsafe { MmapMut::map_mut(&descriptor)? };
         Ok((Self { name, map }, file))
     }

@@ -9,6 +9,7 @@ use std::{fmt, io};
 use super::{Resolver, Server};
 use crate::convert::{Converter, Registry};
 use crate::model::MAX_MESSAGE_BYTES;
+use crate::pool::Settled;
 use crate::{Error, Fallback, FallbackPolicy, Result};
 
 /// The settings of a [`Client`](crate::Client).
@@ -52,6 +53,7 @@ pub struct Settings {
     pub(crate) use_shared_memory: bool,
     pub(crate) compression: Compression,
     pub(crate) strict_conversion: bool,
+    pub(crate) allow_wrapping: bool,
     pub(crate) allow_mixed_converters: bool,
     pub(crate) verbose: bool,
     pub(crate) fallback_policy: Option<FallbackPolicy>,
@@ -59,6 +61,10 @@ pub struct Settings {
     pub(crate) registry: Registry,
     pub(crate) every_model: ModelSettings,
     pub(crate) models: BTreeMap<String, ModelSettings>,
+    /// False in a job, which looks `latest` up once.
+    pub(crate) follows_latest: bool,
+    /// What another process of the same job has settled for its one model.
+    pub(crate) settled: Option<Settled>,
     pub(super) places: Places,
 }
 
@@ -86,13 +92,16 @@ impl Default for Settings {
             use_shared_memory: true,
             compression: Compression::default(),
             strict_conversion: false,
-            allow_mixed_converters: true,
+            allow_wrapping: false,
+            allow_mixed_converters: false,
             verbose: false,
             fallback_policy: None,
             fallback: None,
             registry: Registry::default(),
             every_model: ModelSettings::default(),
             models: BTreeMap::new(),
+            follows_latest: true,
+            settled: None,
             places: Places::default(),
         }
     }
@@ -262,14 +271,21 @@ impl Settings {
         self
     }
 
-    /// Makes a value that a converter cannot represent an error, not a warning.
+    /// Refuses an event even for a value that a converter saturates, or that is not finite.
     pub fn strict_conversion(mut self, on: bool) -> Self {
         self.strict_conversion = on;
         self
     }
 
-    /// Whether one model may use servers with different converters, whose results differ. By
-    /// default it may, with a warning. Otherwise only those like the first are used.
+    /// Whether a value that a converter wraps, or a NaN that it turns into a number, is only
+    /// counted. By default its event is refused.
+    pub fn allow_wrapping(mut self, on: bool) -> Self {
+        self.allow_wrapping = on;
+        self
+    }
+
+    /// Whether one model may use servers whose arithmetic differs, and so their results. By default
+    /// only those like the first are used.
     pub fn allow_mixed_converters(mut self, on: bool) -> Self {
         self.allow_mixed_converters = on;
         self
@@ -406,7 +422,7 @@ impl ModelSettings {
     }
 
     /// The version to use. Empty pins the first server's choice, and `latest` follows each server's
-    /// highest version that matches the config.
+    /// highest version that matches the config. A job looks `latest` up only once.
     pub fn version(mut self, version: impl Into<String>) -> Self {
         self.version = Some(version.into());
         self

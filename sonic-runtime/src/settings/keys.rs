@@ -82,6 +82,7 @@ pub(crate) const KEYS: &[Key] = keys! {
     "use_shared_memory" | "useSharedMemory" => Top(|s, item| s.client.use_shared_memory = item.bool()?),
     "compression" | "compression" => Top(|s, item| s.client.compression = item.choice(COMPRESSIONS)?),
     "strict_conversion" => Top(|s, item| s.client.strict_conversion = item.bool()?),
+    "allow_wrapping" => Top(|s, item| s.client.allow_wrapping = item.bool()?),
     "allow_mixed_converters" => Top(|s, item| s.client.allow_mixed_converters = item.bool()?),
     "verbose" | "verbose" => Top(|s, item| s.client.verbose = item.bool()?),
     "fallback_policy" => Top(|s, item| s.client.fallback_policy = Some(item.choice(POLICIES)?)),

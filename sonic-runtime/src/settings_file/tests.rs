@@ -35,9 +35,10 @@ fn each_key_reaches_its_setting_from_a_file_and_from_a_flag() {
         ("hedging = false", new().hedging(false)),
         ("resolve_interval = 5", new().resolve_interval(ms(5000))),
         (
-            "allow_mixed_converters = false",
-            new().allow_mixed_converters(false),
+            "allow_mixed_converters = true",
+            new().allow_mixed_converters(true),
         ),
+        ("allow_wrapping = true", new().allow_wrapping(true)),
         ("max_in_flight = 1_000", new().max_in_flight(1000)),
         (
             "max_request_bytes = '4MiB'",

@@ -147,8 +147,10 @@ impl Binder<'_> {
                 tensor.announce(fixed.converter.name(), fixed.converter.wire_type());
                 Ok(Wire::Bits(fixed))
             }
-            (None, Some(fixed)) => Ok(Wire::Quantised(fixed)),
-            (None, None) => Ok(Wire::Float),
+            (None, fixed) => {
+                tensor.own_converter = Some(precision.to_owned());
+                Ok(fixed.map_or(Wire::Float, Wire::Quantised))
+            }
         }
     }
 }

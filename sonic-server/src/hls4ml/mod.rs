@@ -1,6 +1,7 @@
 //! Runs a model on the C simulation of a compiled hls4ml project, which quantises every layer.
 
 mod bind;
+mod design;
 mod library;
 mod project;
 mod source;
@@ -25,6 +26,7 @@ use crate::{Emulation, Error};
 #[derive(Debug)]
 pub(crate) struct Simulation {
     library: Library,
+    design: String,
     inputs: Vec<Port>,
     outputs: Vec<Port>,
 }
@@ -57,12 +59,17 @@ impl Simulation {
         Ok(Self {
             inputs,
             outputs,
+            design: design::name(&project)?,
             library: Library::load(&project)?,
         })
     }
 }
 
 impl Engine for Simulation {
+    fn design(&self) -> Option<&str> {
+        Some(&self.design)
+    }
+
     fn run(
         &self,
         inputs: &[Input],

@@ -128,6 +128,7 @@ impl Binder<'_> {
                     tensor.announce(name, converter.wire_type());
                     Codec::Converted(converter)
                 } else {
+                    tensor.own_converter = Some(converter.name().to_owned());
                     Codec::Quantised(converter)
                 }))
             }

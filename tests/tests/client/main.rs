@@ -10,6 +10,7 @@ mod clock;
 mod control;
 mod fallback;
 mod fleet;
+mod in_place;
 mod merging;
 mod metrics;
 mod model_check;

@@ -1,7 +1,8 @@
 //! A server's model is compared with the compiled-in one on every connection.
 
+use sonic_proto::inference::model_repository_agents::Agent;
 use sonic_proto::inference::repository_index_response::ModelIndex;
-use sonic_proto::inference::{DataType, ModelConfig, ModelInput};
+use sonic_proto::inference::{DataType, ModelConfig, ModelInput, ModelRepositoryAgents};
 use sonic_runtime::{Cause, Client, ModelSettings, SonicModel};
 use sonic_tests::{Log, Mock};
 use tonic::Status;
@@ -190,4 +191,43 @@ async fn an_unknown_model_or_version_fails_at_once_with_what_the_server_has() {
         &refusal::<Signed>(settings).await,
         &["version 4 is not found"],
     );
+}
+
+/// A server of `echo`, whose own config lists no checksum.
+fn listing(checksums: &[(&str, &str)]) -> Mock {
+    let mock = Mock::serve("models/echo");
+    let owned = |&(key, sum): &(&str, &str)| (key.to_owned(), sum.to_owned());
+    let agent = Agent {
+        name: "checksum".to_owned(),
+        parameters: checksums.iter().map(owned).collect(),
+    };
+    let agents = vec![agent];
+    mock.state().config.model_repository_agents = Some(ModelRepositoryAgents { agents });
+    mock
+}
+
+#[tokio::test]
+async fn the_first_server_settles_the_weights() {
+    const KEY: &str = "MD5:1/model.onnx";
+    for (first, second, agree) in [
+        (&[(KEY, "aa")][..], &[(KEY, "bb")][..], false),
+        (&[(KEY, "aa")], &[], false),
+        (&[], &[(KEY, "bb")], false),
+        (&[(KEY, "aa")], &[(KEY, "AA"), ("MD5:2/a", "bb")], true),
+    ] {
+        let (mut first, mut second) = (listing(first), listing(second));
+        second.kill();
+        let settings = on([&first, &second]).allowed_tries(if agree { 1000 } else { 50 });
+        let (_, echo) = connect(Echo, settings).await;
+        second.restart();
+        first.kill();
+        let answer = echo.process(&7).await;
+        if agree {
+            assert_eq!(answer.unwrap(), 7);
+        } else {
+            let began = format!("began on {}", first.address());
+            assert_says(&answer.unwrap_err(), &[KEY, &began]);
+            assert_eq!(second.calls("ModelInfer"), 0);
+        }
+    }
 }

@@ -1,14 +1,15 @@
-//! Results never depend on the server, or on a misread format, without a word.
+//! Results never depend on the server, unless a setting allows it, and never on a misread format.
 
 use std::collections::BTreeSet;
 use std::time::Instant;
 
 use sonic_runtime::Datatype::{Fp32, Uint16};
 use sonic_runtime::{Client, ModelSettings, Settings, Stats};
-use sonic_tests::{Faast, Log};
+use sonic_server::Emulation;
+use sonic_tests::{Faast, Log, root};
 use tokio::runtime::Builder;
 
-use crate::support::{FACILE, Facile, announcing, assert_mentions, at};
+use crate::support::{FACILE, Facile, announcing, assert_mentions, at, connect, serve};
 
 fn on(servers: &[Faast]) -> Settings {
     let add = |settings: Settings, server: &Faast| settings.server(server.address());
@@ -33,14 +34,14 @@ fn run(settings: Settings, done: impl Fn(&Stats) -> bool) -> Stats {
 }
 
 #[test]
-fn servers_that_differ_get_one_warning_and_are_told_apart_in_the_counters() {
+fn servers_that_may_differ_get_one_warning_and_are_told_apart_in_the_counters() {
     let log = Log::capture();
     let servers = [
         announcing(Fp32, None),
         announcing(Uint16, Some("ap_fixed<16,6>")),
         announcing(Uint16, Some("FloatApFixed16F6Converter")),
     ];
-    let stats = run(on(&servers), |stats| stats.served_by.len() == 3);
+    let stats = run(on(&servers).allow_mixed_converters(true), |stats| stats.served_by.len() == 3);
     let gpu = servers[0].address().to_string();
     assert_eq!(log.warnings("depend on the server"), 1);
     assert_mentions(
@@ -55,37 +56,43 @@ fn servers_that_differ_get_one_warning_and_are_told_apart_in_the_counters() {
 }
 
 #[test]
-fn a_setting_forbids_the_mix() {
-    let log = Log::capture();
-    let servers = ["ap_fixed<16,6>", "ap_fixed<16,8>"].map(|name| announcing(Uint16, Some(name)));
-    let settings = on(&servers).allow_mixed_converters(false);
-    let stats = run(settings, |_| log.warnings("`allow_mixed_converters`") == 1);
-    assert_eq!(stats.converters[FACILE].len(), 1);
-    assert_eq!(
-        servers
-            .iter()
-            .filter(|server| server.received().is_empty())
-            .count(),
-        1
-    );
+fn a_server_with_other_arithmetic_is_not_used_whichever_side_converts() {
+    let fixed = |side: fn() -> Emulation, name| Some(side().converter(name));
+    let (client, server) = (Emulation::client_converts, Emulation::server_converts);
+    for (first, second, difference) in [
+        (None, fixed(client, "ap_fixed<8,6>"), "no converter"),
+        (None, fixed(server, "ap_fixed<8,6>"), "no converter"),
+        (fixed(server, "fp16"), fixed(server, "bf16"), "`fp16`"),
+    ] {
+        let log = Log::capture();
+        let servers = [first, second].map(|own| serve(&root().join("models"), own));
+        let [first, second] = servers.each_ref().map(|own| own.start().unwrap());
+        let settings = Settings::new().server(first).server(second);
+        let stats = run(settings, |_| log.warnings("`allow_mixed_converters`") == 1);
+        // A busy machine can let the second server answer first.
+        assert_eq!(stats.served_by.len(), 1);
+        let both = [&*first.to_string(), &second.to_string(), difference];
+        assert_mentions(&log.text(), &both);
+    }
 }
 
 #[test]
-fn a_converter_of_the_users_gets_a_warning_if_the_server_would_misread_it() {
+fn servers_that_convert_alike_on_different_sides_share_a_job() {
+    let servers = [Emulation::client_converts(), Emulation::server_converts()]
+        .map(|side| serve(&root().join("models"), Some(side)));
+    let [first, second] = servers.each_ref().map(|own| own.start().unwrap());
+    let settings = Settings::new().server(first).server(second);
+    let stats = run(settings, |stats| stats.served_by.len() == 2);
+    assert_eq!(stats.converters[FACILE].len(), 1);
+}
+
+#[test]
+fn a_server_that_would_misread_the_users_converter_is_refused() {
     let server = announcing(Uint16, Some("ap_fixed<16,6>"));
-    for (converter, warnings) in [
-        ("ap_fixed<16,6,AP_RND,AP_SAT>", 0),
-        ("ap_fixed<16,8>", 1),
-        ("ap_fixed<14,4>", 1),
-        ("ap_ufixed<16,6>", 1),
-    ] {
-        let log = Log::capture();
+    for converter in ["ap_fixed<16,8>", "ap_fixed<14,4>", "ap_ufixed<16,6>"] {
         let own = ModelSettings::new().converter("input", converter);
-        run(at(&server).every_model(own), |_| true);
-        assert_eq!(
-            log.warnings("tensor `input`: it goes through"),
-            warnings,
-            "{converter}"
-        );
+        let settings = at(&server).every_model(own).allow_mixed_converters(true);
+        let error = connect::<Facile>(settings).unwrap_err();
+        assert_mentions(&error, &["`input`", converter, "ap_fixed<16,6>", "misread"]);
     }
 }

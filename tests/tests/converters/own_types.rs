@@ -4,7 +4,7 @@ use fixed::types::I6F10;
 use sonic_runtime::convert::{Converter, Losses};
 use sonic_runtime::{Datatype, ModelSettings, Result, Settings, SonicModel};
 use sonic_server::Emulation;
-use sonic_tests::{Faast, root};
+use sonic_tests::{Act, Faast, Mock, root};
 
 use crate::support::{Facile, announcing, assert_mentions, at, connect, infer, serve};
 
@@ -68,8 +68,10 @@ fn an_added_converter_is_found_by_the_name_that_an_emulator_announces() {
 
 #[test]
 fn an_added_converter_is_found_by_the_name_in_the_settings() {
-    let server = announcing(Datatype::Uint8, Some("ap_ufixed<8,8>"));
-    let chosen = ModelSettings::new().converter("input", "tenths");
+    let server = announcing(Datatype::Uint8, None);
+    let chosen = ModelSettings::new()
+        .converter("input", "tenths")
+        .converter("output/BiasAdd", "ap_ufixed<8,8>");
     let model = connect(at(&server).add_converter(Tenths).every_model(chosen)).unwrap();
     assert_eq!(infer(&model, &[[2.54; 47]]).unwrap(), [25.0]);
 }
@@ -122,4 +124,19 @@ fn fixed_point_is_not_sent_to_a_server_that_would_misread_it() {
         let error = infer_fixed(&server, I6F10::ONE).unwrap_err();
         assert_mentions(&error, &["ap_fixed<16,6>", theirs]);
     }
+}
+
+#[test]
+fn an_output_that_does_not_fit_the_producers_fixed_point_makes_a_bad_event() {
+    let mock = Mock::serve("../models/facile_all_v2");
+    mock.always(Act::tamper(|reply| {
+        reply.outputs[0].shape = vec![1, 1];
+        reply.raw_output_contents = vec![33_f32.to_le_bytes().to_vec().into()];
+    }));
+    let model = connect::<Aware>(Settings::new().server(mock.address())).unwrap();
+    let mut inputs = model.inputs();
+    inputs.push();
+    let error = model.infer_blocking(inputs).unwrap_err();
+    assert_mentions(&error, &["output/BiasAdd", "33.0 would become -31.0"]);
+    assert!(error.is_event_specific());
 }

@@ -1,4 +1,4 @@
-//! Which converter wins. Each level names another number of integer bits, and 1.0 is sent.
+//! Which converter wins. Each level names another format, and the bits that are sent show it.
 
 use sonic_runtime::Datatype::{Fp16, Fp32, Uint8, Uint16};
 use sonic_runtime::{ModelSettings, Settings, SonicModel};
@@ -7,13 +7,14 @@ use sonic_tests::Faast;
 use crate::support::{Facile, Suffixed, announcing, assert_mentions, at, connect, infer};
 
 const BY_SETTING: [u8; 2] = (1_u16 << 13).to_le_bytes();
-const BY_ATTRIBUTE: [u8; 2] = (1_u16 << 12).to_le_bytes();
+/// 1.0 saturates to the highest value.
+const BY_ATTRIBUTE: [u8; 2] = i16::MAX.to_le_bytes();
 const BY_SERVER: [u8; 2] = (1_u16 << 11).to_le_bytes();
 const BY_CONFIG: [u8; 2] = (1_u16 << 10).to_le_bytes();
 
 #[derive(SonicModel)]
 #[sonic(config = "tests/converters/configs/facile_fpga.pbtxt")]
-#[sonic(input("input", converter = "ap_fixed<16,4>"))]
+#[sonic(input("input", converter = "ap_fixed<16,1,AP_TRN,AP_SAT>"))]
 struct Attributed;
 
 fn setting(settings: Settings, converter: &str) -> Settings {
@@ -35,14 +36,14 @@ where
 
 #[test]
 fn the_settings_beat_the_attribute() {
-    let server = announcing(Uint16, Some("ap_fixed<16,5>"));
-    let settings = setting(at(&server), "ap_fixed<16,3>");
+    let server = announcing(Uint16, Some("ap_fixed<16,3>"));
+    let settings = setting(at(&server), "ap_fixed<16,3,AP_RND>");
     assert_eq!(sent::<Attributed>(&server, settings), BY_SETTING);
 }
 
 #[test]
 fn the_attribute_beats_the_servers_suffix() {
-    let server = announcing(Uint16, Some("ap_fixed<16,5>"));
+    let server = announcing(Uint16, Some("ap_fixed<16,1>"));
     assert_eq!(sent::<Attributed>(&server, at(&server)), BY_ATTRIBUTE);
 }
 
@@ -80,8 +81,11 @@ fn what_was_compiled_in_is_passed_over_where_it_does_not_fit() {
 
 #[test]
 fn an_output_is_decoded_by_its_own_converter() {
-    let server = announcing(Uint16, Some("ap_fixed<16,5>"));
-    let model = connect(setting(at(&server), "ap_fixed<16,3>")).unwrap();
+    let server = announcing(Uint16, None);
+    let converters = ModelSettings::new()
+        .converter("input", "ap_fixed<16,3>")
+        .converter("output/BiasAdd", "ap_fixed<16,5>");
+    let model = connect(at(&server).every_model(converters)).unwrap();
     assert_eq!(infer(&model, &[[1.0; 47]]).unwrap(), [4.0]);
 }
 

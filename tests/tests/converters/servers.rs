@@ -135,7 +135,7 @@ fn a_config_with_suffixes_is_filled_as_floats_under_bare_names() {
 }
 
 #[test]
-fn a_job_fails_over_between_an_fpga_and_a_gpu_in_mid_run() {
+fn a_job_that_allows_it_fails_over_between_an_fpga_and_a_gpu_in_mid_run() {
     // The stand-in is a mean, so a row of 40s gives 40, or -24 where that wraps.
     let fpga = (Some(Emulation::client_converts()), -24.0);
     let gpu = (None, 40.0);
@@ -146,7 +146,9 @@ fn a_job_fails_over_between_an_fpga_and_a_gpu_in_mid_run() {
         let settings = Settings::new()
             .server(second.start().unwrap())
             .server(preferred)
-            .preferred_server(preferred.to_string());
+            .preferred_server(preferred.to_string())
+            .allow_mixed_converters(true)
+            .allow_wrapping(true);
         let client = Client::new(settings).unwrap();
         let model = client.model_blocking().unwrap();
         let energy = || infer(&model, &[[40.0; 47]]).unwrap()[0];

@@ -322,10 +322,10 @@ fn converters_come_from_the_user_or_else_the_server() {
                 .reading(&events),
         )
     };
-    let Some(announced) = job("fixed", "") else {
+    let Some(announced) = job("fixed", "allowWrapping=True") else {
         return;
     };
-    let with = |model, changes| job(model, changes).unwrap();
+    let with = |model: &str, changes: &str| job(model, changes).unwrap();
 
     let reports = announced.run();
     assert_eq!(
@@ -336,11 +336,22 @@ fn converters_come_from_the_user_or_else_the_server() {
     assert_has(&reports[0].log[0], &[loss]);
     assert!(reports[1].log.is_empty());
 
-    let reports = with("fixed", "strictConversion=True").run();
+    let reports = with("fixed", "").run();
     assert_has(&reports[0].outcome, &[loss]);
     assert_eq!(reports[1].numbers(), [2.0, 9.0]);
 
-    let reports = with("fixed", "converters=['hits=ap_fixed<16,6,AP_RND,AP_SAT>']").run();
+    // Saturation is meant, but it turns a NaN into a number too.
+    let saturating = "converters=['hits=ap_fixed<16,6,AP_RND,AP_SAT>']";
+    let odd = json!([[{ "hits": [33], "gain": 9 }], [{ "hits": [null], "gain": 9 }]]);
+    let reports = with("fixed", saturating).reading(&odd).run();
+    assert_eq!(reports[0].numbers(), [32.0 - 1.0 / 1024.0, 9.0]);
+    assert_has(&reports[1].outcome, &["1 not finite"]);
+    let strict = format!("{saturating}, strictConversion=True");
+    let reports = with("fixed", &strict).reading(&odd).run();
+    assert_has(&reports[0].outcome, &["1 out of range"]);
+
+    let lenient = format!("{saturating}, allowWrapping=True");
+    let reports = with("fixed", &lenient).run();
     assert_eq!(
         reports[0].numbers(),
         [1.5, 9.0, 32.0 - 1.0 / 1024.0, 0.0, 0.0, 9.0]

@@ -5,6 +5,7 @@
 //! by the same code as in any job.
 
 mod call;
+mod settle;
 mod stream;
 
 use std::ffi::OsString;
@@ -29,6 +30,7 @@ use super::root::{Root, python_command};
 use super::write::Stop;
 use super::{Job, run, workers};
 use crate::Producer;
+use crate::pool::Settled;
 use crate::settings::keys::KEYS;
 use crate::settings_file::JOB_KEYS;
 
@@ -136,6 +138,7 @@ trait AnyProducer: Send + Sync {
     fn parameters(&self) -> Field;
     fn execute(&self, job: Job, flags: &Flags, console: &Console) -> Stop;
     fn check(&self, prepared: &Prepared) -> crate::Result<()>;
+    fn settle(&self, job: Job, flags: &Flags) -> crate::Result<Option<Settled>>;
     fn connect(&self, prepared: &Prepared, tick: Tick<'_>) -> Result<Session, Failure>;
 }
 
@@ -159,6 +162,10 @@ where
 
     fn check(&self, prepared: &Prepared) -> crate::Result<()> {
         prepared.settings.parameters::<P>().map(drop)
+    }
+
+    fn settle(&self, job: Job, flags: &Flags) -> crate::Result<Option<Settled>> {
+        settle::first_server::<P>(job, flags)
     }
 
     fn connect(&self, prepared: &Prepared, tick: Tick<'_>) -> Result<Session, Failure> {
@@ -237,7 +244,8 @@ impl Hosted {
     }
 
     /// Runs the job of `args`, which were given in `folder`, on one input. It resumes unless `args`
-    /// say to overwrite, prints nothing, and leaves signals alone.
+    /// say to overwrite, prints nothing, and leaves signals alone. `settled` is from
+    /// [`settle`](Self::settle).
     ///
     /// # Errors
     ///
@@ -248,10 +256,12 @@ impl Hosted {
         args: Vec<OsString>,
         folder: &Path,
         [input, out]: [PathBuf; 2],
+        settled: &str,
     ) -> Result<(), String> {
         let job = self.job(args);
         let mut flags = Flags::of(&job).map_err(|error| error.to_string())?;
         flags.narrow(folder, input, out);
+        flags.settled = serde_json::from_str(settled).map_err(|error| error.to_string())?;
         let stop = self.execute(Arc::new(host), job, &flags, &Console::silent());
         stop.error().map_or(Ok(()), Err)
     }

@@ -35,6 +35,10 @@ pub(in crate::job) struct WatchFlags {
 }
 
 impl WatchFlags {
+    pub(in crate::job) fn is_on(&self) -> bool {
+        self.compares() || self.ranges
+    }
+
     pub(super) fn compares(&self) -> bool {
         self.compare.is_some() || self.compare_version.is_some()
     }

@@ -40,7 +40,7 @@ pub(super) struct Findings {
 impl Watch {
     /// `None` if the flags ask for nothing. `own` is what the job's client was made from.
     pub(super) fn new(flags: &WatchFlags, own: &Settings) -> Result<Option<Self>> {
-        if !flags.compares() && !flags.ranges {
+        if !flags.is_on() {
             return Ok(None);
         }
         let second = flags.compares().then(|| second_client(flags, own));
