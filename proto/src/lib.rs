@@ -22,4 +22,7 @@ pub mod schema;
 pub mod inference;
 
 pub use datatype::{Datatype, datatype_number, numbered_datatype};
-pub use names::{CONVERTER_MARKER, DESIGN_PARAMETER, LATEST_VERSION, SERVER_CONVERTER_PREFIX, STAND_IN_PARAMETER, split_converter};
+pub use names::{
+    CONVERTER_MARKER, DESIGN_PARAMETER, LATEST_VERSION, SERVER_CONVERTER_PREFIX,
+    STAND_IN_PARAMETER, split_converter,
+};

@@ -42,6 +42,14 @@ def _given(value: Any) -> Any:
     return [_given(item) for item in value] if isinstance(value, list | tuple) else value
 
 
+def _shown(value: Any) -> Any:
+    """Without what could hold a token, even by mistake."""
+    if isinstance(value, Mapping):
+        hidden = ("bearer_token", "headers")
+        return {key: ... if key in hidden else _shown(item) for key, item in value.items()}
+    return [_shown(item) for item in value] if isinstance(value, list) else value
+
+
 def _toml(value: object) -> str:
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
@@ -133,7 +141,7 @@ class Producer:
         return _restore, (type(self), self._settings)
 
     def __repr__(self) -> str:
-        arguments = ", ".join(f"{key}={value!r}" for key, value in self._settings.items())
+        arguments = ", ".join(f"{key}={value!r}" for key, value in _shown(self._settings).items())
         return f"{type(self).__name__}({arguments})"
 
 

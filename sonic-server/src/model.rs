@@ -165,7 +165,10 @@ impl Version {
         }
         for tensor in inputs.iter().chain(&outputs) {
             if let Some(converter) = &tensor.own_converter {
-                announce(&format!("{SERVER_CONVERTER_PREFIX}{}", tensor.name), converter);
+                announce(
+                    &format!("{SERVER_CONVERTER_PREFIX}{}", tensor.name),
+                    converter,
+                );
             }
         }
         Self {

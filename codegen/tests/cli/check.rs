@@ -241,7 +241,7 @@ fn a_server_keeps_the_secrets_that_the_settings_give_it() {
     let (_server, address) = serve(LocalServer::new(root().join("models")), "deepmet");
     let sandbox = Sandbox::new();
     let settings =
-        format!("[[servers]]\naddress = '{address}'\nbearer_token = {{ file = 'token' }}");
+        format!("[[servers]]\naddress = 'http://{address}'\nbearer_token = {{ file = 'token' }}");
     sandbox.write("sonic.toml", settings);
     let fetch = [
         "inspect",

@@ -77,7 +77,9 @@ fn overflows_are_in_the_summary_or_an_error() {
         ]),
     );
 
-    folder.run(&job).fails(&["in:1: ", "100.0 would become -28.0"]);
+    folder
+        .run(&job)
+        .fails(&["in:1: ", "100.0 would become -28.0"]);
     let skipping = folder.run(&format!("{job} --on-error skip --set batch_size=2"));
     assert_eq!(skipping.ok().len(), 1);
     for counting in ["--set allow_wrapping=true", "--ranges"] {

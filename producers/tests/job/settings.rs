@@ -1,6 +1,7 @@
 //! How the file and the flags reach a job. The runtime's own tests cover each key.
 
 use serde_json::json;
+use sonic_proto::inference::repository_index_response::ModelIndex;
 use sonic_tests::{Act, Mock};
 
 use crate::support::{Folder, PRODUCERS, Run, assert_near, candidate, lines, model, pion_event};
@@ -56,7 +57,9 @@ fn a_job_takes_the_latest_version_that_matches_and_then_keeps_to_it() {
     let servers = format!("--server {} --server {}", old.address(), new.address());
     let run = folder.run(&format!("deepmet in {servers} --model-version latest"));
     assert_eq!(run.ok().len(), 200);
-    let requests = [&old, &new].map(|mock| mock.state().requests.clone()).concat();
+    let requests = [&old, &new]
+        .map(|mock| mock.state().requests.clone())
+        .concat();
     let version = &requests[0].model_version;
     assert!(["2", "4"].contains(&&**version));
     assert!(requests.iter().all(|own| own.model_version == *version));
@@ -142,9 +145,55 @@ fn a_mistake_has_its_line_even_if_only_the_model_can_show_it() {
     Folder::new()
         .run("deepmet --config absent.toml")
         .fails(&["absent.toml"]);
-    let run = Folder::new().run("deepmet --set model.deepmt.model_version=2");
-    run.says(&["warning: [model.deepmt]", "did you mean `deepmet`?"])
-        .ok();
+}
+
+#[test]
+fn a_setting_that_applies_to_nothing_is_an_error_unless_it_may_be_for_another_job() {
+    let folder = Folder::new();
+    for (flags, problem) in [
+        ("model.deepmt.model_version=2", "did you mean `deepmet`?"),
+        (
+            "model.facile_all_v2.model_version=2",
+            "no model of this job",
+        ),
+        ("use_ssl=true", "no server is named"),
+        ("bearer_token.env=HOME", "no server is named"),
+    ] {
+        let run = folder.run(&format!("deepmet --set {flags}"));
+        assert!(run.fails(&["--set ", problem]).stdout.is_empty());
+    }
+
+    let mock = zeros();
+    let job = format!("deepmet --config job.toml --server {}", mock.address());
+    let run = |text: &str| folder.write("job.toml", text).run(&job);
+    for slip in ["[model.deepmt]", "[model.DeepMET]", "[model.met]"] {
+        run(slip).fails(&["job.toml:1:8: ", "did you mean `deepmet`?"]);
+    }
+    run("[model.facile_all_v2]\n[model.summariser]").ok();
+    run("[model.deepmet_v2]\n[model.deepmet]").ok();
+    let name = "deepmet_v2".to_owned();
+    mock.state().index = Some(vec![ModelIndex {
+        name,
+        ..ModelIndex::default()
+    }]);
+    run("[model.deepmet_v2]").ok();
+    folder.write("job.toml", "use_ssl = true");
+    folder.run("deepmet --config job.toml").ok();
+}
+
+#[test]
+fn use_ssl_covers_every_server_however_it_was_found() {
+    let (mock, folder) = (zeros(), Folder::new());
+    let (address, tls) = (mock.address(), "--set use_ssl=true --set allowed_tries=1");
+    for flag in ["--server", "--compare"] {
+        (folder.run(&format!("deepmet {flag} {address} {tls}"))).fails(&["TLS"]);
+    }
+    let mut job = folder.command(PRODUCERS, &format!("deepmet {tls}"));
+    Run::of(job.env("SONIC_LOCAL_BALANCER_HOST", address.to_string())).fails(&["TLS"]);
+    folder.write("job.toml", format!("servers = ['https://{address}']"));
+    let job = format!("deepmet --config job.toml --server {address} --set allowed_tries=1");
+    folder.run(&job).fails(&["TLS"]);
+    assert!(mock.state().calls.is_empty());
 }
 
 #[test]
@@ -153,6 +202,11 @@ fn a_token_reaches_the_server_and_no_message() {
     mock.state().authorization = Some("Bearer sesame".to_owned());
     folder.write("token", "sesame\n");
     let job = format!("deepmet --verbose --server {}", mock.address());
+    let unasked = folder.run(&format!("{job} --set bearer_token.file=token"));
+    unasked.fails(&["in the clear", "`use_ssl = false`"]);
+    assert!(mock.state().calls.is_empty());
+
+    let job = format!("{job} --set use_ssl=false");
     let good = folder.run(&format!("{job} --set bearer_token.file=token"));
     let inline = folder.run(&format!("{job} --set bearer_token=sesame"));
     assert_eq!(good.ok().len(), 3);

@@ -74,6 +74,13 @@ def test_it_can_be_pickled_shared_by_threads_and_used_after_a_fork():
     assert energy(facile, 7) == 7
 
 
+def test_a_repr_has_no_token():
+    server = {"address": "gpu", "headers": {"x-ticket": "sesame"}}
+    shown = repr(Facile(servers=[server], bearer_token={"env": "sesame"}))
+    assert "gpu" in shown
+    assert "sesame" not in shown
+
+
 def test_a_pickle_has_the_settings_that_were_given():
     keep = ["run"]
     facile = Facile(keep=keep)

@@ -105,6 +105,9 @@ impl Caller {
     /// A failure can mean more or less than it says, given what was asked.
     fn in_view_of(&self, part: &Part, mut failure: Failure) -> Failure {
         let target = &self.router.target;
+        if let Some(extras) = part.extras() {
+            failure.message = extras.without_credentials(failure.message);
+        }
         if let Some(headers) = part.extras().map(|own| &own.headers)
             && !headers.is_empty()
             && failure.fault == Fault::Denied

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use http::HeaderMap;
 use http::header::USER_AGENT;
+use http::{HeaderMap, HeaderName, HeaderValue};
 use sonic_proto::inference::infer_parameter::ParameterChoice;
 
 use crate::settings::plain_header;
-use crate::{Error, Result};
+use crate::settings::secret::is_credential;
+use crate::transport::without_secrets;
+use crate::{Error, Result, Server};
 
 /// gRPC servers refuse larger headers with a status that reads as if they were overloaded.
 const MOST_HEADER_BYTES: usize = 7 << 10;
@@ -59,6 +61,16 @@ pub(super) struct Extras {
     pub(super) headers: HeaderMap,
 }
 
+impl Extras {
+    fn credentials(&self) -> impl Iterator<Item = (&HeaderName, &HeaderValue)> {
+        self.headers.iter().filter(|&header| is_credential(header))
+    }
+
+    pub(super) fn without_credentials(&self, message: String) -> String {
+        without_secrets(message, self.credentials())
+    }
+}
+
 impl CallOptions {
     /// Options that change nothing.
     pub fn new() -> Self {
@@ -105,6 +117,8 @@ impl CallOptions {
 
     /// A gRPC header, in place of any of that name in the server's settings. Neither `Debug`
     /// nor a server's refusal shows its value.
+    ///
+    /// One that is named like a credential needs TLS, as a [server's secrets](Server::use_ssl) do.
     pub fn header(mut self, name: &str, value: &str) -> Self {
         match plain_header(name, value) {
             Ok((name, _)) if name == USER_AGENT => {
@@ -132,6 +146,16 @@ impl CallOptions {
             all.sent.id = self.sent.id;
         }
         all
+    }
+
+    /// Refuses a credential that one of `servers` would get in the clear.
+    pub(crate) fn check_secrets(&self, servers: &[Server]) -> Result<()> {
+        let Some((header, _)) = self.sent.credentials().next() else {
+            return Ok(());
+        };
+        servers.iter().try_for_each(|server| {
+            (server.admit_secret(header.as_str())).map_err(|problem| server.invalid(&problem))
+        })
     }
 
     pub(super) fn check(&self) -> Result<()> {

@@ -77,11 +77,19 @@ impl<'a> Request<'a> {
                 let (converter, mut losses) = (&*remote.converter, Losses::default());
                 (self.pieces(tensor)).for_each(|piece| losses += remote.losses(f32::cast(&piece)));
                 let values = self.pieces(tensor);
-                (converter, losses, objection(settings, converter, losses, values))
+                (
+                    converter,
+                    losses,
+                    objection(settings, converter, losses, values),
+                )
             } else if let Some(converter) = tensor.codec.converter() {
                 let losses = self.converted[&tensor.index].losses;
                 let values = self.part.members.iter().map(|own| own.bytes(tensor.index));
-                (converter, losses, objection(settings, converter, losses, values))
+                (
+                    converter,
+                    losses,
+                    objection(settings, converter, losses, values),
+                )
             } else {
                 continue;
             };

@@ -225,7 +225,9 @@ impl Comparison<'_> {
             name: theirs.name.clone(),
             datatype,
             codec: Codec::new(spec, datatype, conversion, self.registry)?,
-            remote: (datatype == Datatype::Fp32).then(|| self.remote(spec.name)).flatten(),
+            remote: (datatype == Datatype::Fp32)
+                .then(|| self.remote(spec.name))
+                .flatten(),
         })
     }
 

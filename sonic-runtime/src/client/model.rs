@@ -210,7 +210,11 @@ impl<M: AnyModel> Model<M> {
 
     /// Those of a call that starts now, if it has options.
     pub(super) fn terms(&self) -> Result<Option<Terms>> {
-        self.options.as_deref().map(Terms::new).transpose()
+        let Some(options) = self.options.as_deref() else {
+            return Ok(None);
+        };
+        options.check_secrets(&self.pool().settings.servers)?;
+        Terms::new(options).map(Some)
     }
 
     #[cfg(feature = "job")]

@@ -57,6 +57,7 @@ mod run;
 mod sample;
 mod setup;
 mod signals;
+mod unused;
 mod watch;
 mod workers;
 mod write;

@@ -190,7 +190,7 @@ impl Plan {
         };
         let starting = async {
             let process = prepare(&setup, parameters).await?;
-            setup.warn_of_unused_tables();
+            setup.refuse_unused_settings().await?;
             Ok::<_, BoxError>((process, self.open(&setup).await?))
         };
         let (process, (events, output)) = match block_on(runtime, signals.unless(starting)) {

@@ -8,7 +8,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use sonic_text::suggest;
 
 use super::Job;
 use super::advice;
@@ -30,8 +29,8 @@ pub struct Setup {
     pub(super) client: Client,
     pub(super) watch: Option<Watch>,
     /// What the client was made from.
-    settings: Settings,
-    repository: Option<PathBuf>,
+    pub(super) settings: Settings,
+    pub(super) repository: Option<PathBuf>,
     served_locally: Arc<Mutex<BTreeSet<String>>>,
     connected: RefCell<Vec<(&'static Signature, Describe)>>,
 }
@@ -111,16 +110,10 @@ impl Setup {
         Ok(())
     }
 
-    /// One file may serve several jobs, so a table for another model is no error.
-    pub(super) fn warn_of_unused_tables(&self) {
+    /// Those of the models' configs.
+    pub(super) fn model_names(&self) -> Vec<&'static str> {
         let connected = self.connected.borrow();
-        let names = connected.iter().map(|(signature, _)| signature.name);
-        for table in self.settings.models.keys() {
-            if names.clone().all(|name| name != table) {
-                let hint = suggest(table, names.clone());
-                tracing::warn!("[model.{table}] is for no model of this job; {hint}");
-            }
-        }
+        connected.iter().map(|(model, _)| model.name).collect()
     }
 
     /// Each model, with its folder if the local fallback serves it.

@@ -84,12 +84,11 @@ impl Pool {
                 listings.push(listing);
             }
         }
-        if let Some(name) = &settings.preferred_server
-            && !listings.iter().any(|listing| listing.preferred)
+        if settings.preferred_server.is_some() && !listings.iter().any(|listing| listing.preferred)
         {
             let listed: Vec<_> = listings.iter().map(Listing::label).collect();
             let listed = listed.join(", ");
-            let problem = format!("`preferred_server` is {name:?}, but the servers are [{listed}]");
+            let problem = format!("`preferred_server` names no server: the servers are [{listed}]");
             return Err(settings.invalid("preferred_server", &problem));
         }
         listings.sort_by_key(|listing| !listing.preferred);

@@ -76,9 +76,10 @@ impl Pin {
             converters: plan.converters.clone(),
         };
         let stand_in = pinned.accepted.first().map(|first| first.stand_in);
-        let problem = (network_problem(stand_in, new.stand_in, origin, settings).map(str::to_owned))
-            .or_else(|| pinned.converters_problem(&new, settings))
-            .or_else(|| pinned.weights_problem(&new));
+        let problem = (network_problem(stand_in, new.stand_in, origin, settings)
+            .map(str::to_owned))
+        .or_else(|| pinned.converters_problem(&new, settings))
+        .or_else(|| pinned.weights_problem(&new));
         if let Some(problem) = problem {
             return Err(Failure::new(Fault::Mismatch, problem));
         }

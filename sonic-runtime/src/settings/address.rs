@@ -5,21 +5,63 @@ use std::net::Ipv6Addr;
 use http::uri::Authority;
 
 use super::Server;
+use super::secret::without_tokens;
 use crate::Error;
 
 pub(crate) const DEFAULT_PORT: u16 = 8001;
 
+const SECURE_SCHEMES: [&str; 2] = ["https", "grpcs"];
+
 impl Server {
-    /// Whether the address asks for TLS, and its host with the port.
-    pub(crate) fn parsed_address(&self) -> Result<(bool, Authority), String> {
+    /// Its host with the port.
+    pub(crate) fn parsed_address(&self) -> Result<Authority, String> {
         parse_address(&self.address, self.port)
+    }
+
+    /// Whether `name` is its name or its address, with or without the scheme and the port.
+    pub(crate) fn is_called(&self, name: &str) -> bool {
+        let has_address = |own: Authority| {
+            !name.contains("://") && parse_address(name, None).is_ok_and(|other| own == other)
+        };
+        self.name.as_deref() == Some(name)
+            || self.address == name
+            || self.parsed_address().is_ok_and(has_address)
+    }
+
+    pub(crate) fn uses_tls(&self) -> bool {
+        let certificates = [
+            &self.root_certificates,
+            &self.private_key,
+            &self.certificate_chain,
+        ];
+        self.use_ssl == Some(true)
+            || certificates.iter().any(|path| path.is_some())
+            || SECURE_SCHEMES.iter().any(|scheme| self.has_scheme(scheme))
+    }
+
+    /// Fails unless a secret would be encrypted, or the user has said that it need not be.
+    pub(crate) fn admit_secret(&self, header: &str) -> Result<(), String> {
+        if self.uses_tls() || self.use_ssl == Some(false) || self.has_scheme("http") {
+            return Ok(());
+        }
+        Err(format!(
+            "the secret in `{header}` would travel in the clear; set `use_ssl = true`, or allow \
+             that with `use_ssl = false` or `http://` before the address"
+        ))
+    }
+
+    fn has_scheme(&self, scheme: &str) -> bool {
+        (self.address.trim().split_once("://")).is_some_and(|(own, _)| own == scheme)
     }
 
     /// The error for a `problem` with this server's settings.
     pub(crate) fn invalid(&self, problem: &str) -> Error {
-        // What precedes an `@` may be a password.
-        let shown = self.address.rsplit('@').next().unwrap_or_default();
-        Error::Settings(format!("server {shown:?}: {problem}"))
+        // Any part of a malformed address may be a password or a token.
+        let address = parse_address(&self.address, None).map(|_| &self.address);
+        Error::Settings(match address.ok().or(self.name.as_ref()) {
+            Some(shown) => format!("server {shown:?}: {}", without_tokens(problem)),
+            None => format!("a server's address: {problem}"),
+        })
     }
 }
 
@@ -32,12 +74,12 @@ pub(crate) fn parse_authority(text: &str) -> Result<Authority, String> {
         .ok_or_else(|| "`authority` must be `host` or `host:port`".to_owned())
 }
 
-fn parse_address(address: &str, port: Option<u16>) -> Result<(bool, Authority), String> {
+fn parse_address(address: &str, port: Option<u16>) -> Result<Authority, String> {
     let address = address.trim().trim_end_matches('/');
-    let (secure, rest) = match address.split_once("://") {
-        None => (false, address),
-        Some(("http" | "grpc", rest)) => (false, rest),
-        Some(("https" | "grpcs", rest)) => (true, rest),
+    let rest = match address.split_once("://") {
+        None => address,
+        Some(("http" | "grpc", rest)) => rest,
+        Some((scheme, rest)) if SECURE_SCHEMES.contains(&scheme) => rest,
         Some(_) => return Err("the scheme must be http, https, grpc or grpcs".to_owned()),
     };
     if rest.contains('@') {
@@ -60,10 +102,7 @@ fn parse_address(address: &str, port: Option<u16>) -> Result<(bool, Authority), 
         }
         (inline, port) => inline.or(port).unwrap_or(DEFAULT_PORT),
     };
-    Ok((
-        secure,
-        format!("{host}:{port}").parse().map_err(|_| malformed())?,
-    ))
+    format!("{host}:{port}").parse().map_err(|_| malformed())
 }
 
 #[cfg(test)]
@@ -80,8 +119,8 @@ mod tests {
             ("::1", None, false, "[::1]:8001"),
             ("[::1]:5", None, false, "[::1]:5"),
         ] {
-            let (tls, authority) = parse_address(address, port).unwrap();
-            assert_eq!((tls, authority.as_str()), (secure, expected));
+            assert_eq!(parse_address(address, port).unwrap(), expected);
+            assert_eq!(Server::new(address).uses_tls(), secure);
         }
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::{Resolver, Server};
+use super::{Places, Resolver, Server};
 use crate::convert::{Converter, Registry};
 use crate::model::MAX_MESSAGE_BYTES;
 use crate::pool::Settled;
@@ -32,6 +32,8 @@ use crate::{Error, Fallback, FallbackPolicy, Result};
 )]
 pub struct Settings {
     pub(crate) servers: Vec<Server>,
+    /// What a server has unless it says otherwise, from the keys at the top of a file or in flags.
+    pub(super) every_server: Server,
     pub(crate) preferred_server: Option<String>,
     pub(crate) mode: Mode,
     /// Zero disables it.
@@ -72,6 +74,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             servers: Vec::new(),
+            every_server: Server::new(""),
             preferred_server: None,
             mode: Mode::default(),
             timeout: Duration::from_mins(1),
@@ -114,8 +117,10 @@ impl Settings {
     }
 
     /// Adds a server to the pool: an address, or a [`Server`].
+    ///
+    /// If these settings are from a file, its top-level keys such as `use_ssl` fill the gaps.
     pub fn server(mut self, server: impl Into<Server>) -> Self {
-        self.servers.push(server.into());
+        self.servers.push(server.into().or(&self.every_server));
         self
     }
 
@@ -133,9 +138,7 @@ impl Settings {
         let mut server = Server::new(host).name("site");
         if let Some(port) = variable("SONIC_LOCAL_BALANCER_PORT") {
             server = server.port(port.trim().parse().map_err(|_| {
-                Error::Settings(format!(
-                    "SONIC_LOCAL_BALANCER_PORT is {port:?}, which is not a port"
-                ))
+                Error::Settings("SONIC_LOCAL_BALANCER_PORT is not a port number".to_owned())
             })?);
         }
         Ok(self.server(server))
@@ -374,14 +377,6 @@ impl Settings {
         self.fallback_policy.is_some() || (self.fallback.as_ref()).is_some_and(|own| own.asked_for)
     }
 
-    /// The error for a setting that only a model or a server could check, with where it was set.
-    pub(crate) fn invalid(&self, key: &str, problem: &str) -> Error {
-        Error::Settings(match self.places.0.get(key) {
-            Some(place) => format!("{place}: {problem}"),
-            None => problem.to_owned(),
-        })
-    }
-
     /// The settings of one model, with those of every model filling the gaps.
     pub(crate) fn for_model(&self, name: &str) -> ModelSettings {
         let mut merged = self.every_model.clone();
@@ -488,24 +483,5 @@ pub(crate) struct SharedFallback {
 impl fmt::Debug for SharedFallback {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Fallback")
-    }
-}
-
-/// Where in a file or a flag each key was last set.
-#[derive(Clone, Default)]
-pub(super) struct Places(pub(super) BTreeMap<&'static str, String>);
-
-impl Places {
-    fn forget_models(&mut self) {
-        for key in ["model_version", "outputs", "converters"] {
-            self.0.remove(key);
-        }
-    }
-}
-
-/// They are left out, since they make no difference to what the settings do.
-impl fmt::Debug for Places {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("..")
     }
 }

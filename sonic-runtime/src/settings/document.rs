@@ -7,6 +7,7 @@ use std::sync::Arc;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::secret::without_tokens;
 use crate::{Error, Result};
 
 /// Where a key or a value was written.
@@ -23,8 +24,9 @@ pub(crate) enum Place {
 }
 
 impl Place {
+    /// A mistyped setting can put a token anywhere, even in a key.
     pub(crate) fn error(&self, problem: impl fmt::Display) -> Error {
-        Error::Settings(format!("{self}: {problem}"))
+        Error::Settings(format!("{self}: {}", without_tokens(&problem.to_string())))
     }
 
     /// A relative path starts at the file that holds it.
@@ -91,7 +93,15 @@ impl Item {
             return Err(Place::Flag(flag.into()).error("expected KEY=VALUE"));
         };
         let (path, text) = (path.trim(), text.trim());
-        let place = Place::Flag(format!("{flag} {path}").into());
+        // In `KEY: VALUE`, the first `=` may be the one that ends a token.
+        if path
+            .split('"')
+            .step_by(2)
+            .any(|unquoted| unquoted.contains(": "))
+        {
+            return Err(Place::Flag(flag.into()).error("expected KEY=VALUE"));
+        }
+        let place = Place::Flag(format!("{flag} {}", without_tokens(path)).into());
         let mut quoted = false;
         let mut keys: Vec<_> = path
             .split(|letter| {

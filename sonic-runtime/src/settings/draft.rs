@@ -12,8 +12,6 @@ pub(crate) struct Draft {
     pub(crate) client: Settings,
     /// The top-level keys that are someone else's, which messages may still suggest.
     other_keys: &'static [&'static str],
-    /// What a server has unless its own table says otherwise.
-    every_server: Server,
     /// The client's and those of models, by name. They are kept as written, since their unit may
     /// come later.
     timeouts: BTreeMap<Option<String>, Item>,
@@ -25,7 +23,6 @@ impl Draft {
         Self {
             client,
             other_keys,
-            every_server: Server::new(""),
             timeouts: BTreeMap::new(),
             timeout_unit: 1.0,
         }
@@ -37,10 +34,7 @@ impl Draft {
         let mut found = keys::look_up(items, Scope::Top, self.other_keys)?;
         found.sort_by_key(|(key, _)| matches!(key.set, Setter::Group(_)));
         for (key, item) in found {
-            self.client
-                .places
-                .0
-                .insert(key.name, item.place.to_string());
+            self.client.places.note(key.name, &item.place);
             let client = &mut self.client;
             match key.set {
                 Setter::Top(set) | Setter::Group(set) => set(self, item)?,
@@ -49,7 +43,7 @@ impl Draft {
                     .chain([&mut client.every_model])
                     .try_for_each(|model| set(model, item))?,
                 Setter::Server(set) | Setter::OneServer(set) => (client.servers.iter_mut())
-                    .chain([&mut self.every_server])
+                    .chain([&mut client.every_server])
                     .try_for_each(|server| set(server, item))?,
             }
         }
@@ -59,18 +53,8 @@ impl Draft {
     /// Replaces the servers. An address or a name that was listed before keeps its settings.
     pub(super) fn set_servers(&mut self, list: &Item) -> Result<()> {
         let earlier = std::mem::take(&mut self.client.servers);
-        let is_called = |server: &Server, name: &str| {
-            let with_port = server.port.map(|port| format!("{}:{port}", server.address));
-            [
-                Some(&server.address),
-                server.name.as_ref(),
-                with_port.as_ref(),
-            ]
-            .into_iter()
-            .any(|own| own.is_some_and(|own| own == name))
-        };
         for item in list.list() {
-            let mut server = self.every_server.clone();
+            let mut server = self.client.every_server.clone();
             if let Value::Table(items) = &item.value {
                 for (key, item) in keys::look_up(items, Scope::Server, self.other_keys)? {
                     if let Setter::Server(set) | Setter::OneServer(set) = key.set {
@@ -82,9 +66,9 @@ impl Draft {
                 }
             } else {
                 let name = item.text()?;
-                match earlier.iter().find(|server| is_called(server, &name)) {
+                match earlier.iter().find(|server| server.is_called(&name)) {
                     Some(known) => server.clone_from(known),
-                    None => server.address = keys::address(item)?,
+                    None => server = Server::new(keys::address(item)?).or(&server),
                 }
             }
             self.client.servers.push(server);
@@ -92,7 +76,7 @@ impl Draft {
         // A preference goes with the server that it named.
         let now = &self.client.servers;
         self.client.preferred_server.take_if(|name| {
-            let listed = |servers: &[Server]| servers.iter().any(|server| is_called(server, name));
+            let listed = |servers: &[Server]| servers.iter().any(|server| server.is_called(name));
             listed(&earlier) && !listed(now)
         });
         Ok(())
@@ -108,9 +92,9 @@ impl Draft {
         for table in tables.table().map_err(|_| misplaced(tables))? {
             let items = table.table().map_err(|_| misplaced(table))?;
             self.model(&table.key);
+            (self.client.places).note(&format!("model.{}", table.key), &table.key_place);
             for (key, item) in keys::look_up(items, Scope::Model, self.other_keys)? {
-                let places = &mut self.client.places.0;
-                places.insert(key.name, item.place.to_string());
+                self.client.places.note(key.name, &item.place);
                 match key.set {
                     Setter::Model(set) => set(self.model(&table.key), item)?,
                     Setter::Either(set) => set((self, Some(&table.key)), item)?,

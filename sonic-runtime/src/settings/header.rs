@@ -2,6 +2,8 @@
 
 use http::{HeaderName, HeaderValue};
 
+use super::secret::{is_credential, without_tokens};
+
 /// HTTP/2 forbids these or gives them a meaning. The last can crash Triton.
 const RESERVED: [&str; 10] = [
     "connection",
@@ -16,13 +18,21 @@ const RESERVED: [&str; 10] = [
     "triton_grpc_error",
 ];
 
-/// No error holds any part of the value.
-pub(crate) fn plain_header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), String> {
+/// Text that is no name may be a whole header, so the error repeats it only if it has no value.
+pub(crate) fn header_name(name: &str) -> Result<HeaderName, String> {
     let is_legal = |letter: u8| letter.is_ascii_alphanumeric() || b"-_.".contains(&letter);
     let parsed = HeaderName::try_from(name).ok();
-    let Some(name) = parsed.filter(|_| name.bytes().all(is_legal)) else {
-        return Err(format!("{name:?} is not a header name"));
-    };
+    parsed
+        .filter(|_| name.bytes().all(is_legal))
+        .ok_or_else(|| match name.split_once([':', '=']) {
+            Some(_) => "a header's name and its value must be given apart".to_owned(),
+            None => format!("{:?} is not a header name", without_tokens(name)),
+        })
+}
+
+/// No error holds any part of the value. One that is a credential is marked as sensitive.
+pub(crate) fn plain_header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), String> {
+    let name = header_name(name)?;
     if name.as_str().starts_with("grpc-") || RESERVED.contains(&name.as_str()) {
         return Err(format!("the header `{name}` is the protocol's own"));
     }
@@ -34,7 +44,10 @@ pub(crate) fn plain_header(name: &str, value: &str) -> Result<(HeaderName, Heade
     }
     let is_printable = value.bytes().all(|letter| (b' '..=b'~').contains(&letter));
     match HeaderValue::try_from(value.trim()) {
-        Ok(value) if is_printable => Ok((name, value)),
+        Ok(mut value) if is_printable => {
+            value.set_sensitive(is_credential((&name, &value)));
+            Ok((name, value))
+        }
         _ => Err(format!("the header `{name}` must be printable ASCII")),
     }
 }

@@ -4,6 +4,8 @@ use sonic_text::{closest, suggest};
 
 use super::address::parse_authority;
 use super::document::Item;
+use super::header::header_name;
+use super::secret::names_a_secret;
 use super::{Compression, Draft, Mode, ModelSettings, Server, plain_header};
 use crate::{FallbackPolicy, Result};
 
@@ -97,7 +99,7 @@ pub(crate) const KEYS: &[Key] = keys! {
     "name" | "name" => OneServer(|server, item| server.name = item.optional_text()?),
     "port" | "port" => Server(|server, item| server.port = Some(item.integer(1, u16::MAX.into())?)),
     "authority" => Server(|server, item| server.authority = authority(item)?),
-    "use_ssl" | "useSsl" => Server(|server, item| server.use_ssl = item.bool()?),
+    "use_ssl" | "useSsl" => Server(|server, item| server.use_ssl = Some(item.bool()?)),
     "root_certificates" | "rootCertificates" => Server(|server, item| server.root_certificates = item.path()?),
     "private_key" | "privateKey" => Server(|server, item| server.private_key = item.path()?),
     "certificate_chain" | "certificateChain" => Server(|server, item| server.certificate_chain = item.path()?),
@@ -150,10 +152,12 @@ fn set_converters(model: &mut ModelSettings, item: &Item) -> Result<()> {
 
 fn set_headers(server: &mut Server, item: &Item) -> Result<()> {
     for header in item.table()? {
+        header_name(&header.key).map_err(|problem| item.key_place.error(problem))?;
         let is_other = |name: &str| !name.eq_ignore_ascii_case(&header.key);
         server.headers.retain(|(name, _)| is_other(name));
         server.plain_headers.retain(|(name, _)| is_other(name));
-        if header.table().is_ok() || holds_a_secret(&header.key) {
+        // Settings files get shared and checked in, so a credential is never written out in one.
+        if header.table().is_ok() || names_a_secret(&header.key) {
             server.headers.push((header.key.clone(), header.secret()?));
         } else {
             let value = header.text()?;
@@ -164,26 +168,15 @@ fn set_headers(server: &mut Server, item: &Item) -> Result<()> {
     Ok(())
 }
 
-/// Settings files get shared and checked in, so what is named like a credential is never inline.
-fn holds_a_secret(header: &str) -> bool {
-    const WORDS: [&str; 9] = [
-        "auth",
-        "cookie",
-        "credential",
-        "jwt",
-        "key",
-        "passw",
-        "secret",
-        "signature",
-        "token",
-    ];
-    let header = header.to_ascii_lowercase();
-    WORDS.iter().any(|word| header.contains(word))
-}
-
 impl Key {
     fn spellings(&self) -> impl Iterator<Item = &'static str> {
         std::iter::once(self.name).chain(self.cmssw.filter(|&name| name != self.name))
+    }
+
+    /// Whether it says how to reach a server.
+    #[cfg(feature = "job")]
+    pub(crate) fn is_a_servers(&self) -> bool {
+        matches!(self.set, Setter::Server(_))
     }
 
     fn fits(&self, scope: Scope) -> bool {

@@ -6,12 +6,16 @@ pub(crate) mod document;
 mod draft;
 mod header;
 pub(crate) mod keys;
+mod places;
 mod resolver;
+pub(crate) mod secret;
 mod server;
 mod values;
 
 pub use builder::{Compression, Mode, ModelSettings, Settings};
 pub(crate) use draft::Draft;
-pub(crate) use header::plain_header;
+pub(crate) use header::{header_name, plain_header};
+use places::Places;
 use resolver::Resolver;
-pub use server::{Secret, Server};
+pub use secret::Secret;
+pub use server::Server;

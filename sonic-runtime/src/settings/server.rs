@@ -1,6 +1,9 @@
 //! How to reach one server.
 
+use std::fmt;
 use std::path::PathBuf;
+
+use super::Secret;
 
 /// One server of the pool.
 ///
@@ -12,14 +15,14 @@ use std::path::PathBuf;
 ///     .use_ssl(true)
 ///     .bearer_token(Secret::Env("SONIC_TOKEN".into()));
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 #[must_use]
 pub struct Server {
     pub(crate) address: String,
     pub(crate) name: Option<String>,
     pub(crate) port: Option<u16>,
     pub(crate) authority: Option<String>,
-    pub(crate) use_ssl: bool,
+    pub(crate) use_ssl: Option<bool>,
     pub(crate) root_certificates: Option<PathBuf>,
     pub(crate) private_key: Option<PathBuf>,
     pub(crate) certificate_chain: Option<PathBuf>,
@@ -37,7 +40,7 @@ impl Server {
             name: None,
             port: None,
             authority: None,
-            use_ssl: false,
+            use_ssl: None,
             root_certificates: None,
             private_key: None,
             certificate_chain: None,
@@ -67,8 +70,10 @@ impl Server {
     }
 
     /// Whether to use TLS. Giving any certificate turns it on too.
+    ///
+    /// A secret is sent without TLS only if this is set to `false`, or the address has `http://`.
     pub fn use_ssl(mut self, on: bool) -> Self {
-        self.use_ssl = on;
+        self.use_ssl = Some(on);
         self
     }
 
@@ -107,6 +112,33 @@ impl Server {
         self.headers.push((name.into(), value));
         self
     }
+
+    /// This server, with `shared` filling the gaps.
+    pub(super) fn or(self, shared: &Self) -> Self {
+        let (shared, mut all) = (shared.clone(), self.clone());
+        let is_new = |name: &str| {
+            let secret = self.headers.iter().map(|(own, _)| own);
+            let mut own = secret.chain(self.plain_headers.iter().map(|(own, _)| own));
+            !own.any(|own| own.eq_ignore_ascii_case(name))
+        };
+        (all.headers).extend(shared.headers.into_iter().filter(|(name, _)| is_new(name)));
+        let plain_headers = shared.plain_headers.into_iter();
+        (all.plain_headers).extend(plain_headers.filter(|(name, _)| is_new(name)));
+        // An address with a port of its own does not fit another.
+        all.port = self.port.or(shared.port);
+        if all.parsed_address().is_err() {
+            all.port = self.port;
+        }
+        Self {
+            authority: self.authority.or(shared.authority),
+            use_ssl: self.use_ssl.or(shared.use_ssl),
+            root_certificates: self.root_certificates.or(shared.root_certificates),
+            private_key: self.private_key.or(shared.private_key),
+            certificate_chain: self.certificate_chain.or(shared.certificate_chain),
+            bearer_token: self.bearer_token.or(shared.bearer_token),
+            ..all
+        }
+    }
 }
 
 impl From<&str> for Server {
@@ -127,14 +159,36 @@ impl From<std::net::SocketAddr> for Server {
     }
 }
 
-/// Where a header's value is kept. Settings never hold the value, so they cannot leak it.
-///
-/// It is read for each new connection and after a refusal, so a long job outlives its first token.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Secret {
-    /// In this file, less any white space around it.
-    File(PathBuf),
-    /// In this environment variable.
-    Env(String),
+/// An address or a header may hold a secret that should not be there.
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            address,
+            name,
+            port,
+            authority,
+            use_ssl,
+            root_certificates,
+            private_key,
+            certificate_chain,
+            bearer_token,
+            headers,
+            plain_headers,
+        } = self;
+        let plain_headers: Vec<_> = plain_headers.iter().map(|(name, _)| name).collect();
+        let is_plain = |text: &&String| Self::new(*text).parsed_address().is_ok();
+        f.debug_struct("Server")
+            .field("address", &Some(address).filter(is_plain))
+            .field("name", name)
+            .field("port", port)
+            .field("authority", &authority.as_ref().filter(is_plain))
+            .field("use_ssl", use_ssl)
+            .field("root_certificates", root_certificates)
+            .field("private_key", private_key)
+            .field("certificate_chain", certificate_chain)
+            .field("bearer_token", bearer_token)
+            .field("headers", headers)
+            .field("plain_headers", &plain_headers)
+            .finish()
+    }
 }

@@ -33,10 +33,13 @@ const SIZE_UNITS: &[(&str, usize)] = &[
 ];
 
 impl Item {
+    /// Text is not repeated, since it may be a secret under the wrong key.
     pub(crate) fn expected(&self, what: impl fmt::Display) -> Error {
-        let Self { key, value, .. } = self;
-        self.place
-            .error(format_args!("`{key}` must be {what}, not {value}"))
+        let Self { key, place, .. } = self;
+        match &self.value {
+            Value::Text(_) => place.error(format_args!("`{key}` must be {what}")),
+            value => place.error(format_args!("`{key}` must be {what}, not {value}")),
+        }
     }
 
     pub(crate) fn bool(&self) -> Result<bool> {
@@ -131,8 +134,8 @@ impl Item {
             &text.unwrap_or_default(),
             names.filter(|name| !name.is_empty()),
         );
-        let Self { key, value, .. } = self;
-        Err((self.place).error(format_args!("`{key}` cannot be {value}; {hint}")))
+        let Self { key, place, .. } = self;
+        Err(place.error(format_args!("`{key}` has no such value; {hint}")))
     }
 
     /// A single value is a list of one.

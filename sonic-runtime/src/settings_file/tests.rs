@@ -217,11 +217,7 @@ fn a_table_overrides_the_top_level_and_a_flag_overrides_both() {
         model_version = 2";
     let state = |file: &SettingsFile| {
         let settings = file.settings();
-        let secure: Vec<_> = settings
-            .servers
-            .iter()
-            .map(|server| server.use_ssl)
-            .collect();
+        let secure: Vec<_> = settings.servers.iter().map(Server::uses_tls).collect();
         (secure, settings.for_model("met").version.unwrap())
     };
     let file = file(text).unwrap();
@@ -335,6 +331,13 @@ fn no_error_repeats_a_secret() {
         "headers = { x-key = 'sesame' }",
         "servers = 'https://me:sesame@gpu'",
         "private_key = '-----BEGIN sesame'",
+        "servers = 'https://gpu/v2?token=sesame'",
+        "servers = 'me:sesame'",
+        "use_ssl = 'sesame'",
+        "compression = 'sesame'",
+        "headers = { 'authorization: Bearer sesame' = '' }",
+        "bearer_token: sesame==",
+        "c2VzYW1lIGlzIGEgdG9rZW4-sesame=",
     ] {
         for result in [file(text), SettingsFile::default().set(text)] {
             let error = result.unwrap_err().to_string();

@@ -115,6 +115,7 @@ impl Connection {
         mut headers: HeaderMap,
         body: Chunks,
     ) -> Result<ResponseFuture, Failure> {
+        self.endpoint.withhold_secrets(&mut headers);
         for name in self.credentials.keys() {
             if name == USER_AGENT {
                 headers.remove(name);

@@ -1,10 +1,11 @@
 //! A server's settings, checked and ready for connecting.
 
 use http::uri::{Authority, PathAndQuery, Scheme};
-use http::{HeaderMap, HeaderName, HeaderValue, Uri};
+use http::{HeaderMap, HeaderValue, Uri};
 
 use crate::settings::address::{DEFAULT_PORT, parse_authority};
-use crate::settings::plain_header;
+use crate::settings::secret::is_credential;
+use crate::settings::{header_name, plain_header};
 use crate::{Result, Secret, Server};
 
 pub(crate) struct Endpoint {
@@ -25,16 +26,10 @@ impl Endpoint {
     }
 
     fn checked(server: &Server) -> Result<Self, String> {
-        let (secure_scheme, address) = server.parsed_address()?;
+        let address = server.parsed_address()?;
         let authority = server.authority.as_deref().map(parse_authority);
         let authority = authority.transpose()?.unwrap_or_else(|| address.clone());
-        let certificates = [
-            &server.root_certificates,
-            &server.private_key,
-            &server.certificate_chain,
-        ];
-        let secure =
-            secure_scheme || server.use_ssl || certificates.iter().any(|path| path.is_some());
+        let secure = server.uses_tls();
         if secure && cfg!(not(feature = "tls")) {
             return Err("TLS needs the `tls` feature of sonic-runtime".to_owned());
         }
@@ -52,14 +47,15 @@ impl Endpoint {
             authority,
             server: server.clone(),
         };
-        endpoint.credentials()?;
+        let credentials = endpoint.credentials()?;
+        if let Some((name, _)) = credentials.iter().find(|(_, value)| value.is_sensitive()) {
+            server.admit_secret(name.as_str())?;
+        }
         Ok(endpoint)
     }
 
     pub(crate) fn is_called(&self, name: &str) -> bool {
-        self.server.name.as_deref() == Some(name)
-            || self.server.address == name
-            || self.address == name
+        self.server.is_called(name)
     }
 
     pub(crate) fn host_and_port(&self) -> (&str, u16) {
@@ -103,11 +99,21 @@ impl Endpoint {
             headers.append(name, value);
         }
         for (name, secret) in &self.server.headers {
-            let name =
-                HeaderName::try_from(name).map_err(|_| format!("{name:?} is not a header name"))?;
-            headers.append(name, read_secret("", secret)?);
+            headers.append(header_name(name)?, read_secret("", secret)?);
         }
         Ok(headers)
+    }
+
+    /// Takes out a call's own secrets unless they may go here. A call with one is refused if a
+    /// listed server may not have it, so this is for the local fallback, which needs none.
+    pub(super) fn withhold_secrets(&self, headers: &mut HeaderMap) {
+        let is_secret =
+            |header: &(_, &HeaderValue)| header.1.is_sensitive() && is_credential(*header);
+        while let Some((name, _)) = headers.iter().find(is_secret)
+            && self.server.admit_secret(name.as_str()).is_err()
+        {
+            headers.remove(name.clone());
+        }
     }
 }
 
@@ -117,15 +123,12 @@ fn bare_host(authority: &Authority) -> &str {
 
 /// No error holds any part of the value.
 fn read_secret(prefix: &str, secret: &Secret) -> Result<HeaderValue, String> {
-    let (place, text) = match secret {
-        Secret::File(path) => (
-            format!("the file {}", path.display()),
-            sonic_text::read_file(path, 1).map_err(|error| error.to_string()),
-        ),
-        Secret::Env(name) => (
-            format!("the variable {name}"),
-            std::env::var(name).map_err(|_| "it is not set, or is not text".to_owned()),
-        ),
+    let place = secret.place();
+    let text = match secret {
+        Secret::File(path) => sonic_text::read_file(path, 1).map_err(|error| error.to_string()),
+        Secret::Env(name) => {
+            std::env::var(name).map_err(|_| "it is not set, or is not text".to_owned())
+        }
     };
     let text = text.map_err(|reason| format!("cannot read a secret from {place}: {reason}"))?;
     let text = sonic_text::unmarked(&text).trim();

@@ -8,6 +8,7 @@ use percent_encoding::percent_decode;
 
 use crate::Compression;
 use crate::failure::{Code, Pushback};
+use crate::settings::secret::HIDDEN;
 
 const STATUS: HeaderName = HeaderName::from_static("grpc-status");
 const MESSAGE: HeaderName = HeaderName::from_static("grpc-message");
@@ -37,12 +38,16 @@ pub(crate) fn request_headers(timeout: Duration, compression: Compression) -> He
 }
 
 /// Some proxies quote the token that they refuse.
-pub(crate) fn without_secrets(mut message: String, headers: &HeaderMap) -> String {
-    let values = headers.values().filter(|value| value.is_sensitive());
+pub(crate) fn without_secrets<'a>(
+    mut message: String,
+    headers: impl IntoIterator<Item = (&'a HeaderName, &'a HeaderValue)>,
+) -> String {
+    let values = headers.into_iter().map(|(_, value)| value);
+    let values = values.filter(|value| value.is_sensitive());
     for value in values.filter_map(|value| value.to_str().ok()) {
         let secret = value.strip_prefix("Bearer ").unwrap_or(value);
         if !secret.is_empty() {
-            message = message.replace(secret, "<secret>");
+            message = message.replace(secret, HIDDEN);
         }
     }
     message

@@ -229,7 +229,8 @@ async fn calls_are_merged_only_if_they_send_the_same_options_and_no_id() {
 #[tokio::test]
 async fn one_callers_bad_token_fails_that_call_alone() {
     let mocks = echoes::<2>();
-    let (client, echo) = connect(Echo, on(&mocks)).await;
+    let [first, second] = (mocks.each_ref()).map(|mock| format!("http://{}", mock.address()));
+    let (client, echo) = connect(Echo, on([]).server(first).server(second)).await;
     warm_up(&client, &echo, 2).await;
     for mock in &mocks {
         mock.always(Act::Fail(Status::unauthenticated("who is sesame?")));

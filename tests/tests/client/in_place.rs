@@ -76,9 +76,11 @@ async fn a_hedge_has_the_events_own_values() {
 async fn a_backend_that_should_spare_its_inputs_is_not_trusted_once_it_has_not() {
     let mock = serve("python");
     let (_client, wide) = connect(Wide, on([&mock])).await;
-    let ((), first) = tokio::join!(biased; change_next_input(&mock, Act::Zeros), wide.process(&(1, 0)));
+    let ((), first) =
+        tokio::join!(biased; change_next_input(&mock, Act::Zeros), wide.process(&(1, 0)));
     assert!(first.unwrap());
-    let ((), retried) = tokio::join!(biased; change_next_input(&mock, raise()), wide.process(&(1, 7)));
+    let ((), retried) =
+        tokio::join!(biased; change_next_input(&mock, raise()), wide.process(&(1, 7)));
     assert!(retried.unwrap());
 }
 

@@ -2,9 +2,10 @@
 
 use std::fs;
 
-use sonic_runtime::{Cause, Client, Secret, Server};
-use sonic_tests::{Log, Mock};
+use sonic_runtime::{CallOptions, Cause, Client, Secret, Server, Settings, SettingsFile};
+use sonic_tests::{Act, Log, Mock};
 use tempfile::NamedTempFile;
+use tonic::Status;
 
 use crate::support::{Echo, assert_echoes, assert_says, call_error, connect, on, refusal, until};
 
@@ -13,7 +14,8 @@ fn guarded(token: &str) -> (Mock, Server, NamedTempFile) {
     mock.state().authorization = Some("Bearer open-sesame".to_owned());
     let file = NamedTempFile::new().unwrap();
     fs::write(&file, token).unwrap();
-    let server = Server::from(mock.address()).bearer_token(Secret::File(file.path().into()));
+    let server = Server::from(mock.address()).use_ssl(false);
+    let server = server.bearer_token(Secret::File(file.path().into()));
     (mock, server, file)
 }
 
@@ -90,4 +92,87 @@ async fn a_token_file_that_is_being_rewritten_is_waited_for() {
         until(async || client.stats().retries > 3).await;
         fs::write(&file, "open-sesame").unwrap();
     });
+}
+
+#[tokio::test]
+async fn a_secret_travels_in_the_clear_only_if_the_user_has_said_so() {
+    let mock = Mock::serve("models/echo");
+    let (address, secret) = (mock.address(), Secret::Env("CARGO_PKG_NAME".to_owned()));
+    let ways: [&dyn Fn(Server) -> Server; 3] = [
+        &|server| server.bearer_token(secret.clone()),
+        &|server| server.header("x-team", secret.clone()),
+        &|server| server.plain_header("x-api-key", "sesame"),
+    ];
+    for with_secret in ways {
+        for unsaid in [address.to_string(), format!("grpc://{address}")] {
+            let settings = on([]).server(with_secret(Server::new(unsaid)));
+            assert_says(&Client::new(settings).unwrap_err(), &["in the clear"]);
+        }
+        let by_scheme = Server::new(format!("http://{address}"));
+        for said in [by_scheme, Server::from(address).use_ssl(false)] {
+            let (client, echo) = connect(Echo, on([]).server(with_secret(said))).await;
+            assert_echoes(&echo, 0..1).await;
+            assert!(!format!("{client:?}").contains("sesame"));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_calls_own_secret_follows_the_same_rule_and_is_in_no_error() {
+    let mock = Mock::serve("models/echo");
+    let options = CallOptions::new().header("authorization", "Bearer sesame");
+    let (_, echo) = connect(Echo, on([&mock])).await;
+    let error = echo.with(options.clone()).process(&1).await.unwrap_err();
+    assert_says(&error, &["`authorization`", "in the clear"]);
+    assert_eq!(mock.calls("ModelInfer"), 0);
+
+    mock.always(Act::Fail(Status::unavailable("cannot verify sesame")));
+    let server = format!("http://{}", mock.address());
+    let (_, echo) = connect(Echo, on([]).server(server).allowed_tries(1)).await;
+    let error = echo.with(options).process(&1).await.unwrap_err();
+    assert_says(&error, &["cannot verify <secret>"]);
+}
+
+#[tokio::test]
+async fn the_local_fallback_is_not_sent_a_calls_secret() {
+    struct At(std::net::SocketAddr);
+    impl sonic_runtime::Fallback for At {
+        fn serve(&self, _: &str) -> Result<std::net::SocketAddr, sonic_runtime::BoxError> {
+            Ok(self.0)
+        }
+    }
+    let mock = Mock::serve("models/echo");
+    let (_, echo) = connect(Echo, on([]).fallback(At(mock.address()))).await;
+    let options = (CallOptions::new().header("x-token", "sesame")).header("x-team", "met");
+    assert_echoes(&echo.with(options), 0..1).await;
+    let headers = &mock.state().headers;
+    assert!(headers.contains_key("x-team") && !headers.contains_key("x-token"));
+}
+
+#[tokio::test]
+async fn a_files_use_ssl_covers_a_server_that_the_program_adds() {
+    let mock = Mock::serve("models/echo");
+    let file = SettingsFile::default().set("use_ssl=true").unwrap();
+    refusal::<Echo>(file.settings().server(mock.address()).allowed_tries(1)).await;
+    let state = mock.state();
+    assert!(state.connections > 0 && state.calls.is_empty());
+}
+
+#[test]
+fn a_token_in_the_place_of_another_setting_is_in_no_error_or_debug_output() {
+    const TOKEN: &str = "eyJhbGciOiJub25lIn0.eyJzdWIiOiJzZXNhbWUifQ";
+    let plain = || Server::new("http://127.0.0.1:1");
+    for server in [
+        Server::new(format!("https://gpu:443/?token={TOKEN}")),
+        Server::new(format!("me:{TOKEN}@gpu")),
+        plain().bearer_token(Secret::Env(TOKEN.to_owned())),
+        plain().bearer_token(Secret::File(TOKEN.into())),
+    ] {
+        let settings = Settings::new().server(server);
+        let shown = format!(
+            "{settings:?} {}",
+            Client::new(settings.clone()).unwrap_err()
+        );
+        assert!(!shown.contains(&TOKEN[20..]), "{shown}");
+    }
 }

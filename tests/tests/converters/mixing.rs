@@ -41,7 +41,9 @@ fn servers_that_may_differ_get_one_warning_and_are_told_apart_in_the_counters() 
         announcing(Uint16, Some("ap_fixed<16,6>")),
         announcing(Uint16, Some("FloatApFixed16F6Converter")),
     ];
-    let stats = run(on(&servers).allow_mixed_converters(true), |stats| stats.served_by.len() == 3);
+    let stats = run(on(&servers).allow_mixed_converters(true), |stats| {
+        stats.served_by.len() == 3
+    });
     let gpu = servers[0].address().to_string();
     assert_eq!(log.warnings("depend on the server"), 1);
     assert_mentions(

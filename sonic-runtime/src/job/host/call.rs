@@ -162,7 +162,7 @@ impl Session {
             tick,
             run::connect::<P>(&setup, settings.parameters()?),
         )??;
-        setup.warn_of_unused_tables();
+        ticking(&cores, tick, setup.refuse_unused_settings())??;
 
         let (window, skip_bad_events) = (setup.window(), settings.job.on_error == OnError::Skip);
         let (sample, wanted, shared) = (

@@ -51,6 +51,11 @@ impl Watch {
         }))
     }
 
+    /// Whether `--compare` names a server.
+    pub(super) fn has_own_server(&self) -> bool {
+        self.flags.compare.is_some()
+    }
+
     pub(super) async fn attach<M: AnyModel>(&self, model: &Model<M>) -> Result<()> {
         if !M::SIGNATURE.is_plain() {
             return Err(Error::Settings(format!(

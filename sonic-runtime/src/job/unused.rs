@@ -1,0 +1,78 @@
+//! Refuses the settings that apply to nothing in a job, and that no other job can be meant by.
+
+use sonic_text::{closest, suggest};
+
+use super::Setup;
+use super::watch::Watch;
+use crate::settings::keys::KEYS;
+use crate::{FallbackPolicy, Result};
+
+impl Setup {
+    /// For when every model has been connected.
+    pub(super) async fn refuse_unused_settings(&self) -> Result<()> {
+        self.refuse_unused_flags()?;
+        let (settings, models) = (&self.settings, self.model_names());
+        let is_unused = |table: &&String| !models.contains(&table.as_str());
+        for table in settings.models.keys().filter(is_unused) {
+            let key = format!("model.{table}");
+            let problem = format!("[{key}] is for no model of this job");
+            if settings.is_set_by_flag(&key) {
+                let hint = suggest(table, models.iter().copied());
+                return Err(settings.invalid(&key, &format!("{problem}; {hint}")));
+            }
+            if let Some(meant) = self.meant_by(table, &models).await {
+                let hint = format!("did you mean `{meant}`? If not, add an empty [model.{meant}]");
+                return Err(settings.invalid(&key, &format!("{problem}; {hint}")));
+            }
+            tracing::info!("{problem}");
+        }
+        Ok(())
+    }
+
+    /// A file may have these keys for the jobs that name servers, or have a fallback.
+    fn refuse_unused_flags(&self) -> Result<()> {
+        let settings = &self.settings;
+        let compared = self.watch.as_ref().is_some_and(Watch::has_own_server);
+        let mut idle = Vec::new();
+        if settings.servers.is_empty() && !compared {
+            let keys = KEYS.iter().filter(|key| key.is_a_servers());
+            idle.extend(keys.map(|key| (key.name, "no server is named")));
+        }
+        if settings.fallback.is_none() && settings.fallback_policy != FallbackPolicy::Never {
+            idle.push(("fallback_policy", "there is no local fallback"));
+        }
+        match idle.iter().find(|(key, _)| settings.is_set_by_flag(key)) {
+            Some((key, why)) => {
+                Err(settings.invalid(key, &format!("`{key}` applies to nothing, since {why}")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The model that a file's `table` is a slip for. One file may serve several jobs, so that must
+    /// be a model with no table, whose name is alike, while no model is known to have the table's.
+    async fn meant_by(&self, table: &str, models: &[&'static str]) -> Option<&'static str> {
+        let lacks_table = |name: &&str| !self.settings.models.contains_key(*name);
+        let candidates = models.iter().copied().filter(lacks_table);
+        // Tables go by the config's name, and not by the one on the servers.
+        let is_renamed = |name: &&str| self.settings.for_model(name).name.as_deref() == Some(table);
+        if let Some(renamed) = candidates.clone().find(is_renamed) {
+            return Some(renamed);
+        }
+        let alike = closest(table, candidates)?;
+        (!self.knows_model(table).await).then_some(alike)
+    }
+
+    async fn knows_model(&self, name: &str) -> bool {
+        if (self.repository.as_ref()).is_some_and(|folder| folder.join(name).is_dir()) {
+            return true;
+        }
+        for server in self.client.servers().await.unwrap_or_default() {
+            let index = server.index().await.unwrap_or_default();
+            if index.iter().any(|model| model.name == name) {
+                return true;
+            }
+        }
+        false
+    }
+}
