@@ -145,13 +145,25 @@ namespace sonic {
                                               std::string_view datatype,
                                               std::string_view wire) const {
           std::optional<Converter> converter = chosen_;
-          if (const auto announced = splitConverter(name_).second; !converter && announced)
+          const auto announced = splitConverter(name_).second;
+          if (!converter && announced)
             converter.emplace(*announced);
           if (converter && converter->datatype() != wire)
             throw Error(join("`", converter->name(), "` gives ", converter->datatype(), ", but the server has ", wire));
+          if (chosen_ && announced && misreads(*announced, *chosen_))
+            throw Error(join("the server has `", *announced, "`, and would misread `", chosen_->name(), "`"));
           if (!converter && !ours.converter.empty() && wire != datatype && Converter(ours.converter).datatype() == wire)
             converter.emplace(ours.converter);
           return converter;
+        }
+
+        static bool misreads(std::string_view announced, const Converter& ours) {
+          try {
+            return !Converter(announced).hasLayoutOf(ours);
+          } catch (const Error&) {
+            // The user's choice is the way to use a server whose name for its converter is unknown here.
+            return false;
+          }
         }
 
         /// Calls `act` with a value of the type that CMSSW has for the converter's bits.

@@ -47,6 +47,14 @@ namespace sonic {
       /// Whether it leaves a tensor as it is. Such a converter has no use for `encode` and `decode`.
       bool isStandard() const { return isStandard_; }
 
+      /// Whether every bit has the same value in both, whatever their rounding and overflow rules.
+      bool hasLayoutOf(const Converter& other) const {
+        if (!fixed_ || !other.fixed_)
+          return datatype_ == other.datatype_;
+        return fixed_->isSigned == other.fixed_->isSigned && fixed_->width == other.fixed_->width &&
+               fixed_->integerBits == other.fixed_->integerBits;
+      }
+
       /// The bits that go on the wire.
       std::uint32_t encode(float value, Losses& losses) const {
         bool fits = true;

@@ -107,12 +107,13 @@ impl Endpoint {
     /// Takes out a call's own secrets unless they may go here. A call with one is refused if a
     /// listed server may not have it, so this is for the local fallback, which needs none.
     pub(super) fn withhold_secrets(&self, headers: &mut HeaderMap) {
-        let is_secret =
-            |header: &(_, &HeaderValue)| header.1.is_sensitive() && is_credential(*header);
-        while let Some((name, _)) = headers.iter().find(is_secret)
-            && self.server.admit_secret(name.as_str()).is_err()
-        {
-            headers.remove(name.clone());
+        let withheld: Vec<_> = (headers.iter())
+            .filter(|&(name, value)| value.is_sensitive() && is_credential((name, value)))
+            .filter(|(name, _)| self.server.admit_secret(name.as_str()).is_err())
+            .map(|(name, _)| name.clone())
+            .collect();
+        for name in withheld {
+            headers.remove(name);
         }
     }
 }

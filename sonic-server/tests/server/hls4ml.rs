@@ -113,7 +113,7 @@ impl Converted {
     {
         let bits = |row: &Vec<f32>| row.iter().map(|value| value.to_bits()).collect::<Vec<_>>();
         let run = |(size, server): (usize, &SocketAddr)| {
-            let client = Client::new(Settings::new().server(server.to_string())).unwrap();
+            let client = Client::new(Settings::new().server(*server).allow_wrapping(true)).unwrap();
             let producer = client.connect_blocking(P::default()).unwrap();
             for rows in self.rows.chunks(size) {
                 let found = producer.process_blocking(&rows.to_vec()).unwrap();
@@ -162,10 +162,29 @@ fn one_precision_gives_what_predict_gives_in_both_modes() {
     assert!(converted.assert_predicts::<PlainProducer>(&[client_converts.address]) > 1000);
 
     let server_converts = converted.start("plain", "--fpga=server");
-    assert_eq!(
-        converted.assert_predicts::<PlainProducer>(&[server_converts.address]),
-        0
-    );
+    assert!(converted.assert_predicts::<PlainProducer>(&[server_converts.address]) > 1000);
+
+    // A client takes the two modes for one function, and a project with other weights for another.
+    let arithmetic = |program: &Program| {
+        let settings = Settings::new().server(program.address).allow_wrapping(true);
+        let client = Client::new(settings).unwrap();
+        let plain = client.connect_blocking(PlainProducer).unwrap();
+        plain
+            .process_blocking(&converted.rows[..1].to_vec())
+            .unwrap();
+        Vec::from_iter(client.stats().converters["plain"].keys().cloned())
+    };
+    assert_eq!(arithmetic(&client_converts), arithmetic(&server_converts));
+    let weights = converted.project().join("firmware/weights");
+    let mut files = fs::read_dir(weights)
+        .unwrap()
+        .map(|own| own.unwrap().path());
+    let file = (files.find(|path| path.extension() == Some("txt".as_ref()))).unwrap();
+    let text = fs::read_to_string(&file).unwrap();
+    fs::write(file, format!("0.4375,{}", text.split_once(',').unwrap().1)).unwrap();
+    let retrained = converted.start("plain", "--fpga=client");
+    assert_ne!(arithmetic(&client_converts), arithmetic(&retrained));
+
     assert_mentions(
         &server_converts.stop(),
         &["tensor `input` of `plain`", "overflowed"],

@@ -364,6 +364,8 @@ fn converters_come_from_the_user_or_else_the_server() {
     )
     .run();
     assert_eq!(reports[1].numbers(), [4.0, 9.0]);
+    let reports = with("fixed", "converters=['hits=ap_fixed<16,8>']").run();
+    assert_has(&reports[0].outcome, &["would misread `ap_fixed<16,8>`"]);
     let reports = with("echo", "converters=['hits=fp16']").run();
     assert_has(
         &reports[0].outcome,
