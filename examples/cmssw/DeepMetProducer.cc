@@ -56,6 +56,7 @@ private:
   const edm::EDGetTokenT<std::vector<pat::PackedCandidate>> candidatesToken_;
   const edm::EDPutTokenT<pat::METCollection> metToken_;
   const bool ignoreLeptons_;
+  const bool truncate_;
   double leptonsPx_ = 0;
   double leptonsPy_ = 0;
 };
@@ -65,7 +66,8 @@ DeepMetProducer::DeepMetProducer(edm::ParameterSet const& config)
       adapter_(config),
       candidatesToken_(consumes<std::vector<pat::PackedCandidate>>(config.getParameter<edm::InputTag>("src"))),
       metToken_(produces<pat::METCollection>()),
-      ignoreLeptons_(config.getParameter<bool>("ignoreLeptons")) {}
+      ignoreLeptons_(config.getParameter<bool>("ignoreLeptons")),
+      truncate_(config.getParameter<bool>("truncate")) {}
 
 void DeepMetProducer::acquire(edm::Event const& event, edm::EventSetup const&, Input& input) {
   auto inputs = adapter_.inputs();
@@ -75,6 +77,9 @@ void DeepMetProducer::acquire(edm::Event const& event, edm::EventSetup const&, I
   std::size_t row = 0;
   for (const auto& pf : event.get(candidatesToken_)) {
     if (row == entry.input.size()) {
+      if (!truncate_)
+        throw cms::Exception("DeepMetProducer")
+            << "DeepMET takes " << row << " candidates, but the event has more. `truncate` leaves out the rest";
       edm::LogWarning("DeepMetProducer") << "DeepMET takes " << row << " candidates, so the rest are dropped";
       break;
     }
@@ -110,6 +115,8 @@ void DeepMetProducer::fillDescriptions(edm::ConfigurationDescriptions& descripti
   description.add<edm::InputTag>("src", edm::InputTag("packedPFCandidates"));
   description.add<bool>("ignoreLeptons", false)
       ->setComment("Keep electrons and muons from the network, and subtract their momenta from its result");
+  description.add<bool>("truncate", false)
+      ->setComment("Leave out the candidates that the network has no room for, instead of throwing");
   descriptions.addWithDefaultLabel(description);
 }
 

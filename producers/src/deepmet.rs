@@ -24,6 +24,9 @@ const ROWS: usize = 4500;
 pub struct DeepMetProducer {
     /// Keeps electrons and muons from the network, and subtracts their momenta from its result.
     pub ignore_leptons: bool,
+    /// Leaves out the candidates that the network has no room for, as CMSSW does. Otherwise an
+    /// event with too many is a bad one.
+    pub truncate: bool,
 }
 
 /// One collision.
@@ -86,6 +89,7 @@ impl Producer for DeepMetProducer {
         let rows = Rows {
             values: entry.input,
             categories: [entry.input_cat0, entry.input_cat1, entry.input_cat2],
+            truncate: self.truncate,
         };
         let candidates = event.pf.iter().copied();
         let field = |index, name: &str| format!("pf[{index}].{name}");
@@ -134,6 +138,8 @@ impl Momentum {
 pub(crate) struct Rows<'a> {
     pub(crate) values: &'a mut [[f32; 8]; ROWS],
     pub(crate) categories: [&'a mut [[f32; 1]; ROWS]; 3],
+    /// Whether candidates may be left out once the rows are full.
+    pub(crate) truncate: bool,
 }
 
 impl Rows<'_> {
@@ -151,7 +157,7 @@ impl Rows<'_> {
         let azimuths: Vec<_> = candidates.clone().map(|pf| pf.phi).collect();
         let directions = sines_and_cosines(&azimuths);
         for (index, pf) in candidates.enumerate() {
-            if row == ROWS {
+            if row == ROWS && self.truncate {
                 let event = event
                     .map(|number| format!("event {number}: "))
                     .unwrap_or_default();
@@ -166,6 +172,11 @@ impl Rows<'_> {
             if ignore_leptons && matches!(pf.pdg_id.unsigned_abs(), 11 | 13) {
                 leptons = [leptons[0] + px, leptons[1] + py];
                 continue;
+            }
+            if row == ROWS {
+                return Err(Error::event(format!(
+                    "it has {count} candidates, but DeepMET takes {ROWS}. `--truncate` leaves out the rest, as CMSSW does"
+                )));
             }
             let (pt, px, py) = (pf.pt / NORM, px / NORM, py / NORM);
             self.values[row] = [pf.dxy, pf.dz, pf.eta, pf.mass, pt, pf.puppi_weight, px, py];

@@ -23,19 +23,22 @@ fn job(command: &str, about: &str, sample: &'static str) -> Job {
         .fallback(LocalServer::new)
 }
 
-fn with_lepton_switch(job: Job) -> Job {
+fn with_deepmet_switches(job: Job) -> Job {
     let help = "Keep electrons and muons from the network, and subtract their momenta";
-    job.switch("ignore-leptons", help)
+    job.switch("ignore-leptons", help).switch(
+        "truncate",
+        "Leave out the candidates after the 4,500th, and do not reject their event",
+    )
 }
 
 /// For [`deepmet::DeepMetProducer`].
 pub fn deepmet() -> Job {
-    with_lepton_switch(job("deepmet", DEEPMET, deepmet::SAMPLE))
+    with_deepmet_switches(job("deepmet", DEEPMET, deepmet::SAMPLE))
 }
 
 /// For [`pfnano::DeepMetPfNanoProducer`].
 pub fn pfnano() -> Job {
-    with_lepton_switch(job("deepmet-pfnano", PFNANO, pfnano::SAMPLE))
+    with_deepmet_switches(job("deepmet-pfnano", PFNANO, pfnano::SAMPLE))
 }
 
 /// For [`facile::FacileProducer`].

@@ -32,7 +32,9 @@ pub struct Tags {
     pub jets: Vec<Scores>,
 }
 
-/// The probability of each of [`ParticleNetSoftmaxScores::LABELS`]. All are 0 for a jet with no particles.
+/// The probability of each of [`ParticleNetSoftmaxScores::LABELS`].
+///
+/// As in CMSSW, all are 0 for a jet with neither particles nor vertices.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Scores(pub [f32; 8]);
 
@@ -48,7 +50,7 @@ impl Producer for ParticleNetProducer {
     type Product = Tags;
 
     fn acquire(&self, event: &Event, inputs: &mut ParticleNetInputs) -> Result<()> {
-        // Jets with no particles go too: they are checked, and their vertices count for the length.
+        // Empty jets go too, so that their features are checked and the entries stay in step.
         inputs.extend_from_features(&event.jets)
     }
 
@@ -58,7 +60,7 @@ impl Producer for ParticleNetProducer {
             .iter()
             .zip(outputs.softmax())
             .map(|(jet, &scores)| {
-                if jet.pfcand_mask.is_empty() {
+                if jet.pfcand_mask.is_empty() && jet.sv_mask.is_empty() {
                     Scores::default()
                 } else {
                     Scores(scores)

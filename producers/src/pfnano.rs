@@ -18,6 +18,9 @@ pub const SAMPLE: &str = include_str!("../samples/pfnano.jsonl");
 pub struct DeepMetPfNanoProducer {
     /// Keeps electrons and muons from the network, and subtracts their momenta from its result.
     pub ignore_leptons: bool,
+    /// Leaves out the candidates that the network has no room for, as CMSSW does. Otherwise an
+    /// event with too many is a bad one.
+    pub truncate: bool,
 }
 
 /// One collision. Each list has a value for every candidate, as in a [`Candidate`].
@@ -126,6 +129,7 @@ impl Producer for DeepMetPfNanoProducer {
         let rows = Rows {
             values: entry.input,
             categories: [entry.input_cat0, entry.input_cat1, entry.input_cat2],
+            truncate: self.truncate,
         };
         let field =
             |index, name: &str| format!("PFCands_{}[{index}]", name.replace("pdg_id", "pdgId"));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use proc_macro2::TokenStream;
-use sonic_schema::{Datatype, Feature, Model, Tensor};
+use sonic_schema::{Datatype, Model, Tensor};
 
 use super::quote;
 
@@ -73,20 +73,13 @@ pub(super) fn outputs(model: &Model) -> Vec<Field<'_>> {
     model.outputs.iter().map(output).collect()
 }
 
-/// The condition under which `jet` has no particles.
-///
-/// CMS's taggers call particles `pfcand`. Where none is called so, every collection counts.
+/// The condition under which `jet` has nothing in any collection, such as particles or vertices.
 pub(super) fn is_empty_jet(model: &Model) -> String {
     let features = model
         .preprocess
         .as_ref()
         .map_or(&[][..], |file| &file.features);
-    let is_particle = |feature: &&Feature| feature.name.contains("pfcand");
-    let has_particles = features.iter().any(|feature| is_particle(&feature));
-    let counted = features
-        .iter()
-        .filter(|feature| !has_particles || is_particle(feature));
-    let collections: BTreeSet<_> = counted.map(|feature| feature.same_length_as).collect();
+    let collections: BTreeSet<_> = features.iter().map(|own| own.same_length_as).collect();
     let is_empty = |first: usize| format!("jet.{}.is_empty()", features[first].identifier);
     let conditions: Vec<_> = collections.into_iter().map(is_empty).collect();
     conditions.join(" && ")

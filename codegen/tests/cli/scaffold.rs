@@ -76,18 +76,23 @@ fn a_preprocess_file_is_found_and_gives_the_real_particlenet_scores() {
     assert_eq!(product["softmax_scores"][0]["bb"], product["softmax"][0][1]);
 
     let sample: Value = serde_json::from_str(&sandbox.read("tagger/sample.jsonl")).unwrap();
-    let (full, mut empty) = (sample["jets"][0].clone(), sample["jets"][0].clone());
-    let features = empty.as_object_mut().unwrap().iter_mut();
-    for (_, values) in features.filter(|(name, _)| name.starts_with("pfcand")) {
-        *values = json!([]);
-    }
-    sandbox.write("jets", json!({"jets": [empty, full]}).to_string());
+    let without = |collection: &str| {
+        let mut jet = sample["jets"][0].clone();
+        let features = jet.as_object_mut().unwrap().iter_mut();
+        for (_, values) in features.filter(|(name, _)| name.starts_with(collection)) {
+            *values = json!([]);
+        }
+        jet
+    };
+    let jets = json!({"jets": [without(""), sample["jets"][0], without("pfcand")]});
+    sandbox.write("jets", jets.to_string());
     let ran = run(Command::new(&program).arg(sandbox.path("jets"))).success();
     let both: Value = serde_json::from_str(&ran.stdout).unwrap();
     assert_eq!(both["softmax"][0], json!(vec![0.0; 8]));
     assert_eq!(both["softmax_scores"][0]["bb"], 0.0);
     let score = |result: &Value, jet: usize| result["softmax"][jet][0].as_f64().unwrap();
     assert!((score(&both, 1) - score(&product, 0)).abs() < 1e-6);
+    assert!(score(&both, 2) > 0.0, "a jet with only vertices is scored");
 
     // As on a machine to which only the program was copied.
     fs::remove_file(sandbox.path("tagger/sonic.toml")).unwrap();

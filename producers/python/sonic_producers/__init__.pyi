@@ -146,7 +146,9 @@ class DeepMet(_Producer[DeepMetInputs, DeepMetResults, DeepMetArray]):
         phi: float32
     """
 
-    def __init__(self, *, ignore_leptons: bool = ..., **settings: Unpack[Settings]) -> None: ...
+    def __init__(
+        self, *, ignore_leptons: bool = ..., truncate: bool = ..., **settings: Unpack[Settings]
+    ) -> None: ...
 
 DeepMetPfNanoInputs = TypedDict("DeepMetPfNanoInputs", {
     'event': Column,
@@ -200,7 +202,9 @@ class DeepMetPfNano(_Producer[DeepMetPfNanoInputs, DeepMetPfNanoResults, DeepMet
         phi: float32
     """
 
-    def __init__(self, *, ignore_leptons: bool = ..., **settings: Unpack[Settings]) -> None: ...
+    def __init__(
+        self, *, ignore_leptons: bool = ..., truncate: bool = ..., **settings: Unpack[Settings]
+    ) -> None: ...
 
 FacileInputs = TypedDict("FacileInputs", {
     'event': Column,

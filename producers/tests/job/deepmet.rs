@@ -214,8 +214,11 @@ fn empty_and_oversized_events_leave_no_stale_rows() {
         "in",
         lines([event(1, 4600), event(2, 3), event(3, 4500), event(4, 0)]),
     );
+    folder
+        .run("deepmet in")
+        .fails(&["in:1: ", "4600 candidates", "`--truncate`"]);
     // One at a time, so that each event gets the buffers of the one before.
-    let run = folder.run("deepmet in --set mode=sync");
+    let run = folder.run("deepmet in --truncate --set mode=sync");
     assert_eq!(run.ok().len(), 4);
     for (met, px) in run.ok().iter().zip([-4500.0, -3.0, -4500.0, 0.0]) {
         assert_near(&met["px"], px, 0.5);

@@ -94,6 +94,28 @@ fn the_sample_gives_a_probability_for_each_label() {
 }
 
 #[test]
+fn only_a_jet_with_neither_particles_nor_vertices_scores_zero() {
+    let only = |collection: &str| {
+        let mut kept = empty_jet();
+        for (name, values) in kept.as_object_mut().unwrap() {
+            if name.starts_with(collection) {
+                *values = json!([1.0]);
+            }
+        }
+        kept
+    };
+    let event = json!({"event": 1, "jets": [only("sv_"), only("pfcand_"), empty_jet()]});
+    let run = Folder::new()
+        .write("in", lines([event]))
+        .run("particlenet in");
+    for (jet, total) in [(0, 1.0), (1, 1.0), (2, 0.0)] {
+        let scores = run.ok()[0]["jets"][jet].as_object().unwrap().clone();
+        let sum: f64 = scores.values().map(|own| own.as_f64().unwrap()).sum();
+        assert_near(&sum.into(), total, 1e-5);
+    }
+}
+
+#[test]
 fn an_event_with_no_jets_makes_no_request() {
     let mock = Mock::serve(model("particlenet_AK4"));
     let run = Folder::new()
