@@ -3,14 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use sonic_proto::Datatype;
 use sonic_proto::inference::ModelConfig;
+use sonic_proto::{Datatype, split_converter};
 use sonic_runtime::convert::{Converter, Registry};
 
 use crate::Error;
 
 /// Begins the key of a config parameter whose value is the converter of the tensor that it names.
 const PARAMETER_PREFIX: &str = "sonic.converter.";
+
+/// Begins the key of one whose value is an hls4ml project's name for that tensor.
+pub(crate) const ARGUMENT_PREFIX: &str = "sonic.hls4ml.";
 
 /// How a [`LocalServer`](crate::LocalServer) acts as an FPGA server.
 ///
@@ -106,10 +109,12 @@ impl Emulation {
 
     /// Refuses a misspelt tensor in a parameter, which would leave the real one unconverted.
     pub(crate) fn check_parameters(config: &ModelConfig) -> Result<(), String> {
+        let inputs = config.input.iter().map(|input| &input.name);
+        let names = inputs.chain(config.output.iter().map(|output| &output.name));
         for key in config.parameters.keys() {
-            if let Some(tensor) = key.strip_prefix(PARAMETER_PREFIX)
-                && !config.input.iter().any(|input| input.name == tensor)
-                && !config.output.iter().any(|output| output.name == tensor)
+            let tensor = (key.strip_prefix(PARAMETER_PREFIX)).or(key.strip_prefix(ARGUMENT_PREFIX));
+            if let Some(tensor) = tensor
+                && !(names.clone()).any(|name| name == tensor || split_converter(name).0 == tensor)
             {
                 return Err(format!("the parameter `{key}` names no input or output"));
             }

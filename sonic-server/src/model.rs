@@ -49,15 +49,15 @@ impl Model {
     ) -> Result<Self, Error> {
         let path = folder.join(CONFIG_FILE);
         let at_config = |reason: String| Error::at(&path, reason);
-        let config = config::read(&path)?;
+        let project =
+            emulation.and_then(|emulation| Some((emulation.projects.get(name)?, emulation)));
+        let config = config::read(&path, project.is_none())?;
         check_servable(&config).map_err(at_config)?;
         let max_length = MaxLength::of(&config).map_err(at_config)?;
         if emulation.is_some() {
             Emulation::check_parameters(&config).map_err(at_config)?;
         }
 
-        let project =
-            emulation.and_then(|emulation| Some((emulation.projects.get(name)?, emulation)));
         let mut present = version_folders(folder)?;
         // A project needs nothing from a version's folder.
         if present.is_empty() && project.is_some() {
@@ -70,9 +70,13 @@ impl Model {
             let mut tensors = Tensors::of(&config).map_err(at_config)?;
             let engine: Box<dyn Engine> = match project {
                 #[cfg(feature = "hls4ml")]
-                Some((project, emulation)) => {
-                    Box::new(Simulation::load(project, &path, &mut tensors, emulation)?)
-                }
+                Some((project, emulation)) => Box::new(Simulation::load(
+                    project,
+                    &path,
+                    &config,
+                    &mut tensors,
+                    emulation,
+                )?),
                 _ => {
                     let network = Network::load(&folder.join(number.to_string()), &config)?;
                     Box::new(

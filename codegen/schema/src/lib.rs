@@ -40,7 +40,7 @@ mod wire;
 
 pub use config::{
     BackendTraits, CONFIG_FILE, Checksum, Config, DeclaredTensor, ParseOptions, Side,
-    VersionPolicy, is_onnx_file,
+    VersionPolicy, is_onnx_file, is_readable_weight_file,
 };
 pub use diagnostic::{Diagnostic, Diagnostics, Place, Report, Severity};
 pub use model::{

@@ -39,6 +39,7 @@ fn the_manuals_smallest_client_works_with_one_dependency_and_none_of_the_heavy_o
         "clap",
         "rten",
         "askama",
+        "md-5",
         "metrics",
         "parquet",
         "prettyplease",

@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
+use sonic_proto::inference::ModelConfig;
 use sonic_proto::{Datatype, split_converter};
 use sonic_runtime::convert::Registry;
 
+use super::pair::{listed, pair};
 use super::project::Argument;
 use super::wire::{Fixed, Wire};
 use crate::Emulation;
@@ -34,11 +36,11 @@ impl Port {
 
 pub(super) struct Binder<'a> {
     pub folder: &'a Path,
+    pub config: &'a ModelConfig,
     pub emulation: &'a Emulation,
 }
 
 impl Binder<'_> {
-    /// hls4ml renames tensors, so those whose names it lacks take its other arguments in order.
     pub(super) fn bind_all(
         &self,
         role: &str,
@@ -46,23 +48,13 @@ impl Binder<'_> {
         arguments: &[Argument],
     ) -> Result<Vec<Port>, String> {
         let folder = self.folder.display();
-        let miscounted = || {
-            let names: Vec<_> = arguments.iter().map(|argument| &*argument.name).collect();
-            format!(
-                "its {role}s must pair with those of {folder}, which are {}",
-                names.join(", ")
-            )
+        let positions = if tensors.len() == arguments.len() {
+            pair(self.config, tensors, arguments)
+        } else {
+            Err(format!("they are {}", listed(arguments)))
         };
-        let by_name = |tensor: &Tensor| arguments.iter().position(|a| a.name == tensor.bare_name());
-        let named: Vec<_> = tensors.iter().map(by_name).collect();
-        let mut others = (0..arguments.len()).filter(|&position| !named.contains(&Some(position)));
-        let positions = named.iter().map(|named| named.or_else(|| others.next()));
         let positions = positions
-            .collect::<Option<Vec<_>>>()
-            .ok_or_else(miscounted)?;
-        if positions.len() != arguments.len() || others.next().is_some() {
-            return Err(miscounted());
-        }
+            .map_err(|why| format!("its {role}s must pair with those of {folder}, but {why}"))?;
 
         let bind = |(tensor, position): (&mut Tensor, usize)| {
             let argument = &arguments[position];
@@ -98,10 +90,13 @@ impl Binder<'_> {
             dims => (false, dims),
         };
         let sizes: Option<Vec<usize>> = dims.iter().map(|&dim| dim.try_into().ok()).collect();
-        // A dimension of 1 does not change where any value lies.
-        let squeezed = |sizes: &[usize]| -> Vec<usize> {
-            sizes.iter().copied().filter(|&size| size != 1).collect()
-        };
+        if (sizes.as_ref()).is_some_and(|sizes| is_before_transposing(sizes, argument)) {
+            return Err(
+                "the project has it with its channels last. Convert the network with \
+                 `channels_last_conversion='full'` and `transpose_outputs=True`"
+                    .to_owned(),
+            );
+        }
         let Some(dims) = sizes.filter(|sizes| squeezed(sizes) == squeezed(&argument.shape)) else {
             return Err(format!(
                 "its shape is {dims:?} here and {:?} there",
@@ -153,4 +148,18 @@ impl Binder<'_> {
             }
         }
     }
+}
+
+/// Whether `sizes` are those that the source network had, for values that the project moved.
+fn is_before_transposing(sizes: &[usize], argument: &Argument) -> bool {
+    let Some((&channels, others)) = argument.shape.split_last() else {
+        return false;
+    };
+    let moves_values = argument.is_channels_last && 1 < channels && channels < argument.entry_len();
+    moves_values && squeezed(sizes) == squeezed(&[&[channels], others].concat())
+}
+
+/// A dimension of 1 does not change where any value lies.
+fn squeezed(sizes: &[usize]) -> Vec<usize> {
+    sizes.iter().copied().filter(|&size| size != 1).collect()
 }

@@ -3,7 +3,9 @@
 mod bind;
 mod design;
 mod library;
+mod pair;
 mod project;
+mod settings;
 mod source;
 mod weights;
 mod wire;
@@ -13,6 +15,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use rten::ThreadPool;
+use sonic_proto::inference::ModelConfig;
 use sonic_runtime::convert::Losses;
 
 use self::bind::{Binder, Port};
@@ -32,17 +35,22 @@ pub(crate) struct Simulation {
 }
 
 impl Simulation {
-    /// Runs no code of the project in `folder` until it is known to fit the config at `config`.
+    /// Runs no code of the project in `folder` until it is known to fit the config, read from `path`.
     /// Also gives `tensors` the names and types that `emulation` announces.
     pub(crate) fn load(
         folder: &Path,
-        config: &Path,
+        path: &Path,
+        config: &ModelConfig,
         tensors: &mut Tensors,
         emulation: &Emulation,
     ) -> Result<Self, Error> {
         let project = Project::read(folder)?;
-        let binder = Binder { folder, emulation };
-        let misfit = |reason| Error::at(config, reason);
+        let binder = Binder {
+            folder,
+            config,
+            emulation,
+        };
+        let misfit = |reason| Error::at(path, reason);
         let inputs = binder
             .bind_all("input", &mut tensors.inputs, &project.inputs)
             .map_err(misfit)?;
@@ -52,7 +60,7 @@ impl Simulation {
         let ports = || inputs.iter().chain(&outputs);
         if ports().any(|port| port.has_batch) && !ports().all(|port| port.has_batch) {
             return Err(Error::at(
-                config,
+                path,
                 "a first dimension of -1 counts a project's entries, so all tensors or none must have it",
             ));
         }

@@ -3,12 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-
+use super::settings::{SETTINGS_FILE, Settings};
 use super::source;
 use crate::Error;
-
-const SETTINGS_FILE: &str = "hls4ml_config.yml";
 
 /// The most values that one entry of a tensor may have.
 const MAX_ENTRY_LEN: usize = 1 << 28;
@@ -33,22 +30,16 @@ pub(super) struct Argument {
     pub shape: Vec<usize>,
     /// Its type in C++, such as `ap_fixed<16,6>`.
     pub precision: String,
+    /// For an output, the layer that makes it, by its name in the source network.
+    pub layer: Option<String>,
+    /// Whether the source network's first dimension has become the last.
+    pub is_channels_last: bool,
 }
 
 impl Argument {
     pub(super) fn entry_len(&self) -> usize {
         self.shape.iter().product()
     }
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Settings {
-    project_name: String,
-    stamp: String,
-    /// The file sorts these by name, so it does not tell the order of the arguments.
-    input_shapes: BTreeMap<String, Vec<usize>>,
-    output_shapes: BTreeMap<String, Vec<usize>>,
 }
 
 impl Project {
@@ -75,6 +66,15 @@ impl Project {
         project
             .read_arguments(&read_text(&bridge)?, &defines, &settings)
             .map_err(|reason| Error::at(&bridge, reason))?;
+
+        let network = read_text(&folder.join(format!("firmware/{name}.cpp")))?;
+        for input in &mut project.inputs {
+            input.is_channels_last = settings.has_inputs_channels_last();
+        }
+        for output in &mut project.outputs {
+            output.is_channels_last = settings.has_outputs_channels_last();
+            output.layer = source::layer(&network, &output.name).map(str::to_owned);
+        }
         Ok(project)
     }
 
@@ -121,6 +121,8 @@ impl Project {
                 name: name.to_owned(),
                 shape: shape.clone(),
                 precision: precision.to_owned(),
+                layer: None,
+                is_channels_last: false,
             });
         }
 
@@ -153,45 +155,6 @@ impl Project {
 fn find_shape<'a>(shapes: &'a BTreeMap<String, Vec<usize>>, name: &str) -> Option<&'a Vec<usize>> {
     let mut shapes = shapes.iter();
     shapes.find_map(|(key, shape)| (key.rsplit('.').next() == Some(name)).then_some(shape))
-}
-
-impl Settings {
-    fn read(folder: &Path) -> Result<Self, Error> {
-        let path = folder.join(SETTINGS_FILE);
-        if !path.is_file() {
-            let reason = format!("there is no {SETTINGS_FILE} here, so this is no hls4ml project");
-            return Err(Error::at(folder, reason));
-        }
-        let settings: Self = serde_saphyr::from_str(&Self::wanted_lines(&read_text(&path)?))
-            .map_err(|error| Error::at(&path, error.without_snippet()))?;
-        // Both become part of file names, which must not lead out of the folder.
-        for (key, word) in [
-            ("ProjectName", &settings.project_name),
-            ("Stamp", &settings.stamp),
-        ] {
-            if !word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-                return Err(Error::at(
-                    &path,
-                    format_args!("its {key} {word:?} is not one word"),
-                ));
-            }
-        }
-        Ok(settings)
-    }
-
-    /// Blanks the other top-level keys. One of them is a dump of the source network's Python
-    /// objects, which can be of any size and has tags that only Python knows.
-    fn wanted_lines(text: &str) -> String {
-        const KEYS: [&str; 4] = ["ProjectName:", "Stamp:", "InputShapes:", "OutputShapes:"];
-        let mut is_wanted = false;
-        let lines = text.lines().map(|line| {
-            if line.starts_with(char::is_alphabetic) {
-                is_wanted = KEYS.iter().any(|key| line.starts_with(key));
-            }
-            if is_wanted { line } else { "" }
-        });
-        lines.collect::<Vec<_>>().join("\n")
-    }
 }
 
 pub(super) fn read_text(path: &Path) -> Result<String, Error> {

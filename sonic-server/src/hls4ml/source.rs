@@ -20,6 +20,15 @@ pub(super) fn calls(source: &str) -> impl Iterator<Item = Call<'_>> {
     })
 }
 
+/// The layer that makes the array `name`. hls4ml names each in a comment after its call.
+pub(super) fn layer<'a>(network: &'a str, name: &str) -> Option<&'a str> {
+    network.lines().find_map(|line| {
+        let (code, comment) = line.split_once("; // ")?;
+        let (_, arguments) = code.strip_suffix(')')?.rsplit_once('(')?;
+        list(arguments).contains(&name).then(|| comment.trim())
+    })
+}
+
 /// The parameters and the body of a `void` function.
 pub(super) fn function<'a>(source: &'a str, name: &str) -> Option<(Vec<&'a str>, &'a str)> {
     let (_, rest) = source.split_once(&format!("void {name}("))?;

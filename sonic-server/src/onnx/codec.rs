@@ -9,12 +9,12 @@ use rten_tensor::Tensor;
 use sonic_proto::Datatype;
 use sonic_runtime::convert::{Conversion, Converter, Losses, Registry};
 
+use super::exact::INTEGER_CURE;
+
 #[derive(Debug)]
 pub(super) enum Codec {
     /// The wire holds the engine's own type.
     Unchanged(DataType),
-    /// `FP64`, computed as `f32`.
-    Double,
     /// `BOOL`, computed as `i32`.
     Bool,
     /// Any other integer, computed as `i32`. Each function refuses a value that does not fit.
@@ -40,7 +40,6 @@ impl Codec {
             Datatype::Int32 => Some(Self::Unchanged(DataType::Int32)),
             Datatype::Int8 => Some(Self::Unchanged(DataType::Int8)),
             Datatype::Uint8 => Some(Self::Unchanged(DataType::UInt8)),
-            Datatype::Fp64 => Some(Self::Double),
             Datatype::Bool => Some(Self::Bool),
             Datatype::Int16 => Some(Self::integer::<i16>()),
             Datatype::Int64 => Some(Self::integer::<i64>()),
@@ -58,7 +57,7 @@ impl Codec {
             narrow: |wire| {
                 let narrow = |value: T| {
                     value.try_into().map_err(|_| {
-                        format!("{value} does not fit the 32 bits in which this server computes")
+                        format!("{value} does not fit the 32 bits in which this server computes. {INTEGER_CURE}")
                     })
                 };
                 elements(wire).into_iter().map(narrow).collect()
@@ -76,7 +75,7 @@ impl Codec {
         match self {
             Self::Unchanged(element_type) => *element_type,
             Self::Bool | Self::Integer { .. } => DataType::Int32,
-            Self::Double | Self::Converted(_) | Self::Quantised(_) => DataType::Float,
+            Self::Converted(_) | Self::Quantised(_) => DataType::Float,
         }
     }
 
@@ -92,11 +91,6 @@ impl Codec {
             Self::Unchanged(DataType::Int8) => value::<i8>(shape, elements(wire)),
             Self::Unchanged(DataType::UInt8) => value(shape, wire.to_vec()),
             Self::Unchanged(_) => value::<f32>(shape, elements(wire)),
-            #[expect(clippy::cast_possible_truncation, reason = "the engine has no f64")]
-            Self::Double => value(
-                shape,
-                elements(wire).into_iter().map(|x: f64| x as f32).collect(),
-            ),
             Self::Bool => value(
                 shape,
                 wire.iter().map(|&byte| i32::from(byte != 0)).collect(),
@@ -120,10 +114,6 @@ impl Codec {
             Self::Unchanged(DataType::Int8) => Ok(cast_slice::<i8, _>(&data(value)?).to_vec()),
             Self::Unchanged(DataType::UInt8) => data(value),
             Self::Unchanged(_) => Ok(cast_slice::<f32, _>(&data(value)?).to_vec()),
-            Self::Double => {
-                let values = data::<f32>(value)?.into_iter();
-                Ok(values.flat_map(|x| f64::from(x).to_le_bytes()).collect())
-            }
             Self::Bool => Ok(data::<i32>(value)?
                 .into_iter()
                 .map(|x| u8::from(x != 0))

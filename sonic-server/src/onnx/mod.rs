@@ -2,7 +2,9 @@
 
 mod bind;
 mod codec;
+mod exact;
 mod network;
+mod weights;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -77,7 +79,7 @@ impl Engine for Onnx {
         let values = self
             .network
             .run(decoded, &nodes, pool)
-            .map_err(|error| Fault::Network(format!("{}: {error}", self.network.path.display())))?;
+            .map_err(Fault::Network)?;
         let ended = Instant::now();
 
         let encoded = outputs.iter().zip(values).map(|(&position, value)| {

@@ -1,18 +1,20 @@
 //! An ONNX file, loaded into the inference engine.
 
 use std::fmt;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process;
 use std::sync::{Arc, OnceLock};
 
-use rten::{
-    DataType, LoadErrorKind, ModelOptions, NodeId, RunError, RunOptions, ThreadPool, Value,
-    ValueType,
-};
+use rten::{DataType, ModelOptions, NodeId, RunOptions, ThreadPool, Value, ValueType};
+use rten_onnx::onnx::ModelProto;
 use sonic_proto::inference::ModelConfig;
 use sonic_proto::{STAND_IN_PARAMETER, split_converter};
+use sonic_schema::is_onnx_file;
 use sonic_text::shell_word;
 
+use super::exact;
+use super::weights::Weights;
 use crate::Error;
 
 const ONNX_FILE: &str = "model.onnx";
@@ -26,10 +28,8 @@ impl Network {
     /// Loads the ONNX file in a version's folder, whatever platform the config names.
     pub(crate) fn load(folder: &Path, config: &ModelConfig) -> Result<Self, Error> {
         let named = Path::new(&config.default_model_filename);
-        let mut path = if named
-            .extension()
-            .is_some_and(|extension| extension == "onnx")
-        {
+        let is_for_onnx = config.platform == "onnxruntime_onnx" || config.backend == "onnxruntime";
+        let mut path = if is_onnx_file(named) || (is_for_onnx && named != "") {
             folder.join(named)
         } else {
             folder.join(ONNX_FILE)
@@ -47,24 +47,8 @@ impl Network {
             };
             return Err(Error::at(&path, reason));
         }
-        match engine_options().load_file(&path) {
-            // An empty file is a valid message, as after a download that failed.
-            Ok(engine) if engine.output_ids().is_empty() => {
-                Err(Error::at(&path, "this file holds no network"))
-            }
-            Ok(engine) => Ok(Self { path, engine }),
-            Err(error) if error.kind() == LoadErrorKind::ExternalDataError => Err(Error::at(
-                &path,
-                format_args!(
-                    "rten cannot load it: {error}. It reads weights only from files beside this one \
-                 whose names end in .data or .onnx_data"
-                ),
-            )),
-            Err(error) => Err(Error::at(
-                &path,
-                format_args!("rten cannot load it: {error}"),
-            )),
-        }
+        let engine = load_exactly(&path).map_err(|reason| Error::at(&path, reason))?;
+        Ok(Self { path, engine })
     }
 
     pub(crate) fn is_stand_in(&self) -> bool {
@@ -102,11 +86,38 @@ impl Network {
         inputs: Vec<(NodeId, Value)>,
         outputs: &[NodeId],
         pool: Arc<ThreadPool>,
-    ) -> Result<Vec<Value>, RunError> {
+    ) -> Result<Vec<Value>, String> {
         let inputs = inputs.into_iter().map(|(node, value)| (node, value.into()));
         let options = RunOptions::default().with_thread_pool(Some(pool));
-        self.engine.run(inputs.collect(), outputs, Some(options))
+        let values = self.engine.run(inputs.collect(), outputs, Some(options));
+        values.map_err(|error| match exact::explain_failure(&error) {
+            Some(finding) => format!("{}: {finding}", self.path.display()),
+            None => format!("{}: {error}", self.path.display()),
+        })
     }
+}
+
+/// Loads a network so that it computes what its file says, or fails.
+fn load_exactly(path: &Path) -> Result<rten::Model, String> {
+    let cannot_load = |error: &dyn fmt::Display| format!("rten cannot load it: {error}");
+    let file = File::open(path).map_err(|error| cannot_load(&error))?;
+    let mut network = ModelProto::parse_file(file).map_err(|error| cannot_load(&error))?;
+    // An empty file is a valid message, as after a download that failed.
+    let graph = (network.graph.as_mut()).filter(|graph| !graph.output.is_empty());
+    let graph = graph.ok_or("this file holds no network")?;
+
+    let (mut weights, mut options) = (Weights::beside(path), engine_options());
+    // rten tells the format of a file by its name.
+    let loaded = if exact::enforce(graph, &mut weights)? || !is_onnx_file(path) {
+        let changed = network.write_buf().map_err(|error| cannot_load(&error))?;
+        drop(network);
+        weights.read_into(&mut options)?;
+        options.load(changed)
+    } else {
+        drop(network);
+        options.load_file(path)
+    };
+    loaded.map_err(|error| cannot_load(&error))
 }
 
 /// rten optimises a network on a global pool of threads, which the child of a fork does not have.

@@ -17,11 +17,11 @@ from tritonclient.grpc import InferenceServerClient, InferRequestedOutput, servi
 from tritonclient.grpc.service_pb2_grpc import GRPCInferenceServiceStub
 from tritonclient.utils import InferenceServerException
 
-TYPES = ["bool", "int8", "uint8", "int32", "int64", "float16", "float32", "float64"]
+TYPES = ["bool", "int8", "uint8", "int32", "int64", "float16", "float32"]
 
 
 def transpose(name):
-    onnx_type = {"float32": "float", "float64": "double"}.get(name, name)
+    onnx_type = "float" if name == "float32" else name
     data_type = "TYPE_" + name.upper().replace("FLOAT", "FP")
     return (
         f"g ({onnx_type}[A, B] x) => ({onnx_type}[B, A] y) {{ y = Transpose (x) }}",

@@ -176,6 +176,50 @@ fn an_empty_or_missing_network_is_named() {
 }
 
 #[test]
+fn a_model_loads_only_if_its_listed_checksums_hold() {
+    // The digest of "abc" in RFC 1321.
+    let agent = "model_repository_agents { agents { name: 'checksum' parameters {
+        key: 'MD5:1/notes' value: '900150983cd24fb0d6963f7d28e17f72' } } } max_batch_size";
+    let repository = edited_models("max_batch_size", agent);
+    let listed = repository.path().join(FACILE).join("1/notes");
+    assert_mentions(&load_error(&repository), &["cannot read `1/notes`"]);
+    fs::write(&listed, "abd").unwrap();
+    assert_mentions(
+        &load_error(&repository),
+        &["config.pbtxt:", "not the one that is listed"],
+    );
+    fs::write(&listed, "abc").unwrap();
+    LocalServer::new(repository.path()).load(FACILE).unwrap();
+}
+
+#[test]
+fn an_unknown_field_is_refused_unless_the_config_allows_it() {
+    let misspelt = "version_polcy { all {} } max_batch_size";
+    let key = "sonic.allow_unknown_fields";
+    assert_mentions(
+        &load_error(&edited_models("max_batch_size", misspelt)),
+        &["`version_polcy`", key],
+    );
+    let allowed =
+        format!("parameters {{ key: '{key}' value {{ string_value: 'true' }} }} {misspelt}");
+    let repository = edited_models("max_batch_size", &allowed);
+    LocalServer::new(repository.path()).load(FACILE).unwrap();
+}
+
+#[test]
+fn an_onnx_models_own_file_name_is_never_passed_over() {
+    let named = "default_model_filename: 'tuned.bin' max_batch_size";
+    let repository = edited_models("max_batch_size", named);
+    assert_mentions(
+        &load_error(&repository),
+        &["tuned.bin: this file is missing"],
+    );
+    let version = repository.path().join(FACILE).join("1");
+    fs::rename(version.join("model.onnx"), version.join("tuned.bin")).unwrap();
+    LocalServer::new(repository.path()).load(FACILE).unwrap();
+}
+
+#[test]
 fn a_tensorflow_graph_gets_the_command_that_converts_it() {
     let repository = edited_models(r#"name: "input""#, r#"name: "it's $x""#);
     let version = repository.path().join(FACILE).join("1");

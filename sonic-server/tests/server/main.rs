@@ -5,6 +5,7 @@ mod help;
 mod hls4ml;
 mod limits;
 mod loading;
+mod pairing;
 mod python;
 mod refusals;
 mod support;

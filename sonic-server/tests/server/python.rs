@@ -71,8 +71,16 @@ async fn a_network_of_several_files_loads_from_tritons_folder_form() {
 
 #[test]
 fn ordinary_networks_match_onnx_runtime() {
+    write_serve_and_check("sonic-server/tests/python/ordinary.py");
+}
+
+#[test]
+fn what_needs_more_than_32_bits_is_refused_and_the_rest_matches_onnx_runtime() {
+    write_serve_and_check("sonic-server/tests/python/exact.py");
+}
+
+fn write_serve_and_check(script: &str) {
     let Some(python) = python() else { return };
-    let script = "sonic-server/tests/python/ordinary.py";
     let repository = TempDir::new().unwrap();
     run_python(&python, script, &[repository.path()]);
     let program = Program::start(repository.path(), &[]).unwrap();

@@ -1,6 +1,8 @@
 //! A config that parses. It may still break Triton's rules, or be of no use to a typed client.
 
 mod complete;
+#[cfg(feature = "digest")]
+mod digest;
 pub(crate) mod rules;
 mod scheduling;
 mod tensor;
@@ -24,6 +26,14 @@ pub const CONFIG_FILE: &str = "config.pbtxt";
 #[must_use]
 pub fn is_onnx_file(path: &Path) -> bool {
     (path.extension()).is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"))
+}
+
+/// Whether rten, the local engine, reads weights from a file that a network names in this way.
+#[must_use]
+pub fn is_readable_weight_file(name: &Path) -> bool {
+    let extension = name.extension().unwrap_or_default().to_string_lossy();
+    name.components().count() == 1
+        && (extension.starts_with("data") || extension.starts_with("onnx_data"))
 }
 
 /// How strictly a config's text is read.

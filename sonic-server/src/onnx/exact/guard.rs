@@ -1,0 +1,169 @@
+//! Writes the nodes that are added to a network.
+//!
+//! A guard repeats an integer operator in `f32`, which cannot wrap, and counts the results that are
+//! out of range. It then takes the element at that count from a list of one zero, and adds it to
+//! the operator's input. So the operator runs unchanged if the count is 0, and otherwise not at all.
+
+use rten::RunError;
+use rten_onnx::onnx::{AttributeProto, AttributeType, DataType, NodeProto, TensorProto};
+
+use super::INTEGER_CURE;
+use super::operators::Growth;
+
+/// Begins the name of each node and value that is added.
+const PREFIX: &str = "sonic.guard: ";
+
+/// What a guard found, if it was one that stopped the run.
+pub(in crate::onnx) fn explain_failure(error: &RunError) -> Option<&str> {
+    let mut names = error.node_path().into_iter().flatten();
+    names.find_map(|name| name.strip_prefix(PREFIX))
+}
+
+/// The values that an integer type of the network and `i32` both hold.
+#[derive(Clone, Copy)]
+pub(super) struct Range {
+    lowest: f32,
+    highest: f32,
+}
+
+impl Range {
+    /// `None` for a type that rten has.
+    pub(super) fn of(datatype: Option<DataType>) -> Option<Self> {
+        // Just short of 2^31, which leaves room for the guard's own rounding.
+        const LIMIT: f32 = 2_147_480_000.0;
+        let (lowest, highest) = match datatype? {
+            DataType::INT64 => (-LIMIT, LIMIT),
+            DataType::UINT64 | DataType::UINT32 => (0.0, LIMIT),
+            DataType::INT16 => (i16::MIN.into(), i16::MAX.into()),
+            DataType::UINT16 => (0.0, u16::MAX.into()),
+            _ => return None,
+        };
+        Some(Self { lowest, highest })
+    }
+}
+
+/// A graph's nodes, as they are written.
+pub(super) struct Nodes<'a> {
+    list: &'a mut Vec<NodeProto>,
+    added: &'a mut usize,
+}
+
+impl<'a> Nodes<'a> {
+    pub(super) fn new(list: &'a mut Vec<NodeProto>, added: &'a mut usize) -> Self {
+        Self { list, added }
+    }
+
+    pub(super) fn push(&mut self, node: NodeProto) {
+        self.list.push(node);
+    }
+
+    /// `place` describes `node` for a message.
+    pub(super) fn push_guarded(
+        &mut self,
+        mut node: NodeProto,
+        growth: &Growth,
+        range: Range,
+        place: &str,
+    ) {
+        let (result, input_type) = match growth {
+            Growth::Truncation => (node.input[0].clone(), DataType::FLOAT),
+            Growth::Arithmetic(positions) => {
+                let mut twin = node.clone();
+                for &position in positions {
+                    twin.input[position] = self.as_float(&node.input[position]);
+                }
+                (self.add_node(twin), DataType::INT32)
+            }
+        };
+        let (lowest, highest) = (self.float(range.lowest), self.float(range.highest));
+        let above = self.add("GreaterOrEqual", &[&result, &lowest], None);
+        let below = self.add("LessOrEqual", &[&result, &highest], None);
+        let inside = self.add("And", &[&above, &below], None);
+        let outside = self.add("Not", &[&inside], None);
+        let count = self.add("ReduceSum", &[&outside], Some(integer("keepdims", 0)));
+
+        let zeros = self.constant(TensorProto {
+            dims: vec![1],
+            data_type: Some(input_type),
+            raw_data: Some(vec![0; 4].into()),
+            ..TensorProto::default()
+        });
+        let finding = format!(
+            "{PREFIX}a result of {place} is outside the range that this server computes exactly, \
+             in 32 bits. {INTEGER_CURE}"
+        );
+        let zero = self.add_node(NodeProto {
+            name: Some(finding),
+            ..plain("Gather", &[&zeros, &count], None)
+        });
+        node.input[0] = self.add("Add", &[&node.input[0], &zero], None);
+        self.push(node);
+    }
+
+    /// rten's own cast makes 0 of 0.5, and keeps a 2 that a later cast would show.
+    pub(super) fn push_cast_to_bool(&mut self, cast: NodeProto) {
+        let (number, zero) = (self.as_float(&cast.input[0]), self.float(0.0));
+        let is_zero = self.add("Equal", &[&number, &zero], None);
+        self.push(NodeProto {
+            name: cast.name,
+            output: cast.output,
+            ..plain("Not", &[&is_zero], None)
+        });
+    }
+
+    fn as_float(&mut self, input: &str) -> String {
+        let to = integer("to", DataType::FLOAT.0.into());
+        self.add("Cast", &[input], Some(to))
+    }
+
+    fn float(&mut self, value: f32) -> String {
+        self.constant(TensorProto {
+            data_type: Some(DataType::FLOAT),
+            float_data: vec![value],
+            ..TensorProto::default()
+        })
+    }
+
+    fn constant(&mut self, tensor: TensorProto) -> String {
+        let value = AttributeProto {
+            name: Some("value".to_owned()),
+            r#type: Some(AttributeType::TENSOR),
+            t: Some(tensor),
+            ..AttributeProto::default()
+        };
+        self.add("Constant", &[], Some(value))
+    }
+
+    fn add(&mut self, op_type: &str, inputs: &[&str], attribute: Option<AttributeProto>) -> String {
+        self.add_node(plain(op_type, inputs, attribute))
+    }
+
+    /// Gives the name of its output.
+    fn add_node(&mut self, node: NodeProto) -> String {
+        *self.added += 1;
+        let output = format!("{PREFIX}{}", self.added);
+        self.push(NodeProto {
+            output: vec![output.clone()],
+            ..node
+        });
+        output
+    }
+}
+
+fn plain(op_type: &str, inputs: &[&str], attribute: Option<AttributeProto>) -> NodeProto {
+    NodeProto {
+        op_type: Some(op_type.to_owned()),
+        input: inputs.iter().map(|&input| input.to_owned()).collect(),
+        attribute: attribute.into_iter().collect(),
+        ..NodeProto::default()
+    }
+}
+
+fn integer(name: &str, value: i64) -> AttributeProto {
+    AttributeProto {
+        name: Some(name.to_owned()),
+        r#type: Some(AttributeType::INT),
+        i: Some(value),
+        ..AttributeProto::default()
+    }
+}

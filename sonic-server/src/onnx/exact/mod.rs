@@ -1,0 +1,209 @@
+//! Holds rten to what a network says, although rten has only 32 bits.
+//!
+//! rten quietly turns `FP64` into `f32`, and every wide integer and `BOOL` into `i32`. The first is
+//! refused. The second is exact for as long as the values fit, as shapes, indices and token ids do.
+//! So each operator that could make a larger value gets a [`guard`], which fails the run if it would.
+
+mod guard;
+mod operators;
+
+use std::collections::HashMap;
+use std::mem;
+
+use rten_onnx::onnx::{AttributeProto, DataType, GraphProto, NodeProto, TensorProto};
+use sonic_text::quoted;
+
+pub(super) use self::guard::explain_failure;
+use self::guard::{Nodes, Range};
+use self::operators::{Growth, operator};
+use super::weights::Weights;
+
+/// What to do about a value that needs more than 32 bits.
+pub(super) const INTEGER_CURE: &str =
+    "Serve the model with Triton, or export a network whose integers fit INT32";
+
+/// Refuses `graph`, or adds what makes it run exactly or fail. Says whether it added anything.
+pub(super) fn enforce(graph: &mut GraphProto, weights: &mut Weights) -> Result<bool, String> {
+    let mut walk = Walk {
+        weights,
+        values: HashMap::new(),
+        added: 0,
+    };
+    walk.graph(graph, &[])?;
+    Ok(walk.added > 0)
+}
+
+/// What is known of a value without running the network.
+#[derive(Clone, Debug, Default)]
+struct Value {
+    /// The type of its elements, as the network has it.
+    datatype: Option<DataType>,
+    /// A constant beyond 32 bits that it may hold, which rten clamps as it loads it.
+    clamped: Option<i64>,
+}
+
+struct Walk<'a> {
+    weights: &'a mut Weights,
+    /// By name. An inner graph sees the values of those around it.
+    values: HashMap<String, Value>,
+    /// How many nodes have been added, which makes their names unique.
+    added: usize,
+}
+
+impl Walk<'_> {
+    /// Gives the graph's outputs. `arguments` are what a `Loop` passes to its body.
+    fn graph(&mut self, graph: &mut GraphProto, arguments: &[Value]) -> Result<Vec<Value>, String> {
+        for (position, input) in graph.input.iter().enumerate() {
+            let declared = input.r#type.as_ref().and_then(|own| {
+                let element = own.sequence.as_ref().and_then(|s| s.elem_type.as_ref());
+                element.unwrap_or(own).tensor_type.as_ref()?.elem_type
+            });
+            let value = Value {
+                datatype: declared.or(arguments.get(position).and_then(|own| own.datatype)),
+                clamped: None,
+            };
+            self.define(input.name.as_deref().unwrap_or_default(), value)?;
+        }
+        for tensor in &graph.initializer {
+            let value = self.constant(tensor)?;
+            self.define(tensor.name.as_deref().unwrap_or_default(), value)?;
+        }
+        for node in mem::take(&mut graph.node) {
+            self.node(node, &mut graph.node)?;
+        }
+        let outputs = graph.output.iter().map(|output| {
+            let name = output.name.as_deref().unwrap_or_default();
+            let value = self.value(name);
+            match value.clamped {
+                Some(constant) => Err(too_large(constant, &format!("output {}", quoted(name)))),
+                None => Ok(value),
+            }
+        });
+        outputs.collect()
+    }
+
+    /// Appends `node` to `nodes`, with what it needs around it.
+    fn node(&mut self, mut node: NodeProto, nodes: &mut Vec<NodeProto>) -> Result<(), String> {
+        let inputs: Vec<_> = node.input.iter().map(|name| self.value(name)).collect();
+        let made = quoted(node.output.first().map_or("", String::as_str));
+        let place = format!("the {} that makes {made}", quoted(operator(&node)));
+
+        let clamped = inputs.iter().enumerate().find_map(|(position, input)| {
+            let constant = input.clamped?;
+            (!operators::takes_as_unbounded(&node, position)).then_some(constant)
+        });
+        let mut outputs = self.outputs(&mut node, &inputs)?;
+        let growth = match clamped {
+            None => operators::growth(&node, &inputs),
+            Some(_) if operators::only_moves(&node) => {
+                for output in &mut outputs {
+                    output.clamped = clamped;
+                }
+                None
+            }
+            // The result is exact unless it is that constant.
+            Some(_) if operators::selects(&node) => Some(Growth::of_all(&node)),
+            Some(constant) => return Err(too_large(constant, &place)),
+        };
+        let datatype = outputs.first().and_then(|output| output.datatype);
+        for (name, value) in node.output.iter().zip(outputs) {
+            self.define(name, value)?;
+        }
+
+        let mut nodes = Nodes::new(nodes, &mut self.added);
+        let source = inputs.first().and_then(|input| input.datatype);
+        if operators::is_cast(&node) && datatype == Some(DataType::BOOL) && source != datatype {
+            nodes.push_cast_to_bool(node);
+        } else if let Some(growth) = growth
+            && let Some(range) = Range::of(datatype)
+        {
+            nodes.push_guarded(node, &growth, range, &place);
+        } else {
+            nodes.push(node);
+        }
+        Ok(())
+    }
+
+    /// Also walks the node's inner graphs.
+    fn outputs(&mut self, node: &mut NodeProto, inputs: &[Value]) -> Result<Vec<Value>, String> {
+        let is_loop = operator(node) == "Loop";
+        let makes_constant = matches!(operator(node), "Constant" | "ConstantOfShape");
+        let mut given = None;
+        for attribute in &mut node.attribute {
+            if let Some(graph) = &mut attribute.g {
+                let mut outputs = self.graph(graph, inputs)?;
+                // A body's first output is the condition to go on.
+                outputs.drain(..outputs.len().min(usize::from(is_loop)));
+                given = Some(outputs);
+            } else if makes_constant {
+                given = Some(vec![self.attribute(attribute)?]);
+            }
+        }
+        let inferred = (0..node.output.len()).map(|position| Value {
+            datatype: operators::datatype(node, position, inputs),
+            clamped: None,
+        });
+        Ok(given.unwrap_or_else(|| inferred.collect()))
+    }
+
+    fn attribute(&mut self, attribute: &AttributeProto) -> Result<Value, String> {
+        match (&attribute.t, attribute.name.as_deref()) {
+            (Some(tensor), _) => self.constant(tensor),
+            (_, Some("value_int" | "value_ints")) => Ok(Value {
+                datatype: Some(DataType::INT64),
+                clamped: first_too_large(attribute.ints.iter().copied().chain(attribute.i)),
+            }),
+            _ => Ok(Value {
+                datatype: Some(DataType::FLOAT),
+                clamped: None,
+            }),
+        }
+    }
+
+    fn constant(&mut self, tensor: &TensorProto) -> Result<Value, String> {
+        let in_bytes = |bytes: &[u8]| {
+            first_too_large(bytes.as_chunks().0.iter().copied().map(i64::from_le_bytes))
+        };
+        let external = self.weights.note(tensor)?;
+        let clamped = match (external, &tensor.raw_data) {
+            _ if tensor.data_type != Some(DataType::INT64) => None,
+            (_, Some(bytes)) => in_bytes(&bytes.borrow()),
+            (Some(part), _) => in_bytes(&part.read()?),
+            _ => first_too_large(tensor.int64_data.iter().copied()),
+        };
+        Ok(Value {
+            datatype: tensor.data_type,
+            clamped,
+        })
+    }
+
+    fn define(&mut self, name: &str, value: Value) -> Result<(), String> {
+        if value.datatype == Some(DataType::DOUBLE) {
+            return Err(format!(
+                "{} is FP64, which this server would compute in 32 bits. Serve the model with \
+                 Triton, or export the network in FP32",
+                quoted(name)
+            ));
+        }
+        // An empty name stands for an optional value that is left out.
+        if !name.is_empty() {
+            self.values.insert(name.to_owned(), value);
+        }
+        Ok(())
+    }
+
+    fn value(&self, name: &str) -> Value {
+        self.values.get(name).cloned().unwrap_or_default()
+    }
+}
+
+fn first_too_large(mut values: impl Iterator<Item = i64>) -> Option<i64> {
+    values.find(|&value| i32::try_from(value).is_err())
+}
+
+fn too_large(constant: i64, place: &str) -> String {
+    format!(
+        "the constant {constant} reaches {place}, but does not fit the 32 bits in which this \
+         server computes. {INTEGER_CURE}"
+    )
+}
