@@ -145,7 +145,7 @@ pub(crate) struct ModelArgs {
 /// How a config is read, or made from a network.
 #[derive(Args)]
 pub(crate) struct ReadingArgs {
-    /// For a config made from a network: the most entries in a batch, or 0 if the first axis is no batch [default: 4, if every first axis is variable]
+    /// For a config made from a network: the most entries in a batch, or 0 if the first axis is no batch [default: 4, if its name or a trial shows that it is one]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(i32).range(0..))]
     pub(crate) max_batch_size: Option<i32>,
 

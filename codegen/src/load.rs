@@ -89,7 +89,7 @@ impl Found {
         }
     }
 
-    /// Completes a sparse config from the highest version's network, and says what was assumed.
+    /// Completes a sparse config from the highest version's network, and says what was decided.
     pub(crate) fn complete(&self, reading: &ReadingArgs) -> Result<Loaded> {
         let Some((highest, others)) = self.networks.split_first() else {
             if reading.max_batch_size.is_some() {
@@ -101,7 +101,7 @@ impl Found {
             return Ok(self.with(self.config.clone(), Vec::new()));
         };
         let fit = Fit::new(&self.config, highest, reading.max_batch_size)?;
-        (fit.assumption.iter().chain(&fit.warnings)).for_each(console::show);
+        (fit.decision.iter().chain(&fit.warnings)).for_each(console::show);
 
         // Triton completes each version's config by itself, so they may differ.
         let mut networks = vec![fit.network];
@@ -154,7 +154,18 @@ fn no_network(folder: &Path) -> Diagnostic {
 
 impl ModelArgs {
     pub(crate) fn load(&self, types: &TypeArgs) -> Result<Loaded> {
-        self.find(types.pinned_version())?.complete(&self.reading)
+        let found = self.find(types.pinned_version())?;
+        // The types would batch as the config says, and not as was asked.
+        let written = found.config.max_batch_size();
+        if found.networks.is_empty()
+            && (self.reading.max_batch_size).is_some_and(|asked| i64::from(asked) != written)
+        {
+            let path = shown(found.config.source().path());
+            let problem = format!("`--max-batch-size` cannot change {path}, which says {written}");
+            let help = "the flag is for a config that is completed from a network. Edit this one";
+            return Err(Diagnostic::error(problem).help(help).into());
+        }
+        found.complete(&self.reading)
     }
 
     pub(crate) fn find(&self, pinned: Option<i64>) -> Result<Found> {

@@ -15,7 +15,7 @@ pub(super) fn compare(config: &Config, reading: &ReadingArgs, findings: &mut Fin
         let fit = Fit::new(config, &file, reading.max_batch_size);
         // Those of a sparse config are shown as it is completed.
         if let Some(fit) = findings.take(Failure::Network, fit)
-            && fit.assumption.is_none()
+            && fit.decision.is_none()
         {
             fit.warnings.iter().for_each(console::show);
         }

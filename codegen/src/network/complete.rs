@@ -1,7 +1,5 @@
 //! Completes a config from its network, as the backend's `AutoCompleteConfig` does.
 
-use std::collections::BTreeSet;
-
 use prost::Message;
 use sonic_proto::inference::model_config::SchedulingChoice;
 use sonic_proto::inference::model_metadata_response::TensorMetadata;
@@ -9,13 +7,11 @@ use sonic_proto::inference::{ModelConfig, ModelDynamicBatching, ModelTensorResha
 use sonic_schema::{Config, Diagnostic, Side};
 use sonic_text::quoted;
 
+use super::batching::batching;
 use super::locate::PLATFORM;
 use super::{Network, Port, message_of};
 use crate::error::{Error, Result};
 use crate::metadata;
-
-/// What Triton gives a model that can batch, unless it is started with another default.
-const DEFAULT_MAX_BATCH_SIZE: i32 = 4;
 
 /// Whether the backend would complete it. A side with any tensor at all is left as it is.
 pub(crate) fn is_sparse(config: &Config) -> bool {
@@ -30,7 +26,7 @@ fn missing_sides(config: &ModelConfig) -> (bool, bool) {
     )
 }
 
-/// The whole config, and a warning that says what was assumed about the batch axis.
+/// The whole config, and a warning that says what was decided about the batch axis.
 /// `max_batch_size` is the flag's, which overrides the config's.
 pub(crate) fn complete(
     config: &Config,
@@ -50,7 +46,7 @@ pub(crate) fn complete(
     }
 
     let asked = max_batch_size.or((written.max_batch_size != 0).then_some(written.max_batch_size));
-    let (size, assumption) = batching(network, asked)?;
+    let (size, decision) = batching(network, asked)?;
     let mut added = ModelConfig {
         input: metadata::inputs(&inputs, size > 0).map_err(Error::new)?,
         output: metadata::outputs(&outputs, size > 0).map_err(Error::new)?,
@@ -80,7 +76,7 @@ pub(crate) fn complete(
         let batching = ModelDynamicBatching::default();
         added.scheduling_choice = Some(SchedulingChoice::DynamicBatching(batching));
     }
-    Ok((config.completed(size, &added.encode_to_vec())?, assumption))
+    Ok((config.completed(size, &added.encode_to_vec())?, decision))
 }
 
 /// A port as a server's metadata would list it.
@@ -121,57 +117,4 @@ pub(super) fn not_a_tensor(network: &Network, side: Side, port: &Port, what: &st
     Diagnostic::error(message).help(
         "export the network with tensors in its place; for a classifier, skl2onnx has the option `zipmap=False`",
     )
-}
-
-/// The `max_batch_size`, and the words for it. A network can batch if every first axis is variable.
-fn batching(network: &Network, asked: Option<i32>) -> Result<(i32, Diagnostic), Diagnostic> {
-    let inputs = network.inputs.iter().map(|port| (Side::Input, port));
-    let ports = inputs.chain(network.outputs.iter().map(|port| (Side::Output, port)));
-    let tensors = ports.filter_map(|(side, port)| Some((side, port, port.tensor.as_ref().ok()?)));
-    let obstacle = tensors.clone().find_map(|(side, port, tensor)| {
-        let why = match tensor.shape.as_ref()?.first() {
-            Some(-1) => return None,
-            Some(size) => format!("has a first axis of the fixed size {size}"),
-            None => "is a scalar".to_owned(),
-        };
-        Some(format!("{side} {} {why}", quoted(&port.name)))
-    });
-    let file = network.shown();
-    let say =
-        |what: String| Diagnostic::warning(format!("the config is completed from {file}, {what}"));
-    match (asked, obstacle) {
-        (Some(0), _) => Ok((0, say("with no batch axis".to_owned()))),
-        (None, Some(obstacle)) => Ok((0, say(format!("with no batch axis, since {obstacle}")))),
-        (Some(size), Some(obstacle)) => Err(Diagnostic::error(format!(
-            "max_batch_size is {size}, but {file} cannot batch: {obstacle}"
-        ))
-        .help("leave it unset, or export the network with a variable first axis on every tensor")),
-        (Some(size), None) => Ok((
-            size,
-            say(format!(
-                "with each tensor's first axis as the batch, of a size up to {size}"
-            )),
-        )),
-        (None, None) => {
-            let names = axis_names(tensors.map(|(.., tensor)| tensor.first_axis.as_str()));
-            let assumed = say(format!(
-                "assuming that each tensor's first axis{names} is the batch, of up to {DEFAULT_MAX_BATCH_SIZE} entries"
-            ));
-            let help = "`--max-batch-size N` sets another limit. If that axis does not count independent \
-                entries, give 0, or a server will mix the data of different events";
-            Ok((DEFAULT_MAX_BATCH_SIZE, assumed.help(help)))
-        }
-    }
-}
-
-/// What the exporter called the axes, in brackets, by which a reader can judge the assumption.
-fn axis_names<'a>(names: impl Iterator<Item = &'a str>) -> String {
-    const MAX_LISTED: usize = 5;
-    let names: BTreeSet<_> = names.filter(|name| !name.is_empty()).collect();
-    let listed = names.iter().take(MAX_LISTED).map(|name| quoted(name));
-    let more = (names.len() > MAX_LISTED).then(|| "…".to_owned());
-    match listed.chain(more).collect::<Vec<_>>().join(", ") {
-        list if list.is_empty() => list,
-        list => format!(" ({list})"),
-    }
 }

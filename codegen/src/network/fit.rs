@@ -10,8 +10,8 @@ use crate::error::Result;
 pub(crate) struct Fit {
     pub(crate) config: Config,
     pub(crate) network: Network,
-    /// What was assumed, if the config had to be completed.
-    pub(crate) assumption: Option<Diagnostic>,
+    /// What was decided about the batch axis, if the config had to be completed.
+    pub(crate) decision: Option<Diagnostic>,
     pub(crate) warnings: Vec<Diagnostic>,
 }
 
@@ -23,9 +23,9 @@ impl Fit {
         max_batch_size: Option<i32>,
     ) -> Result<Self> {
         let network = file.read()?;
-        let (config, assumption) = if is_sparse(config) {
-            let (whole, assumption) = complete(config, &network, max_batch_size)?;
-            (whole, Some(assumption))
+        let (config, decision) = if is_sparse(config) {
+            let (whole, decision) = complete(config, &network, max_batch_size)?;
+            (whole, Some(decision))
         } else {
             (config.clone(), None)
         };
@@ -37,7 +37,7 @@ impl Fit {
             warnings: report.finish()?,
             config,
             network,
-            assumption,
+            decision,
         })
     }
 }

@@ -3,11 +3,13 @@
 //! The rules are those of Triton's backend for ONNX Runtime, in its `src/onnxruntime.cc`:
 //! <https://github.com/triton-inference-server/onnxruntime_backend>
 
+mod batching;
 mod compare;
 mod complete;
 mod fit;
 mod locate;
 mod onnx;
+mod trial;
 mod wire;
 
 use std::collections::BTreeSet;
@@ -15,7 +17,7 @@ use std::path::PathBuf;
 
 use prost::Message;
 use sonic_proto::inference::ModelConfig;
-use sonic_schema::{Config, Datatype};
+use sonic_schema::{Config, Datatype, is_readable_weight_file};
 use sonic_text::quoted;
 
 use self::compare::differences;
@@ -60,19 +62,15 @@ impl Network {
 
     /// Why the engine of the local fallback and of `sonic-server` cannot run it, if that is known.
     pub(crate) fn fallback_obstacle(&self) -> Option<String> {
-        let is_text = |port: &&Port| {
-            let tensor = port.tensor.as_ref();
-            tensor.is_ok_and(|tensor| tensor.datatype == Ok(Datatype::Bytes))
-        };
-        if let Some(port) = self.inputs.iter().chain(&self.outputs).find(is_text) {
-            return Some(format!("{} holds strings", quoted(&port.name)));
+        for port in self.inputs.iter().chain(&self.outputs) {
+            let held = match port.tensor.as_ref().map(|tensor| &tensor.datatype) {
+                Ok(Ok(Datatype::Bytes)) => "strings",
+                Ok(Ok(Datatype::Fp64)) => "doubles",
+                _ => continue,
+            };
+            return Some(format!("{} holds {held}", quoted(&port.name)));
         }
-        let is_read = |name: &&PathBuf| {
-            let extension = name.extension().unwrap_or_default().to_string_lossy();
-            name.components().count() == 1
-                && (extension.starts_with("data") || extension.starts_with("onnx_data"))
-        };
-        let name = self.weight_files.iter().find(|name| !is_read(name))?;
+        let name = (self.weight_files.iter()).find(|name| !is_readable_weight_file(name))?;
         Some(format!(
             "it reads weights only from a `.data` or `.onnx_data` file beside it, unlike {}",
             shown(name)

@@ -103,6 +103,7 @@ nested = model([choice], [tensor("x", [1], TensorProto.BOOL)], [tensor("y", [3])
 good("nested", nested, location="nested.data", convert_attribute=True, **outside)
 
 save("bin", adding(initializer=[WEIGHTS]), location="w.bin", **outside)
+save("doubles", shaped([3], TensorProto.DOUBLE))
 save("zero", shaped([0, 3]))
 save("no_rank", shaped(None))
 save("no_output_rank", echo((tensor("x", ["n", 3]), tensor("y", None))))
@@ -121,3 +122,27 @@ state = tensor("before", ["n", 3]), tensor("after", ["n", 3])
 plain = tensor("x", ["n", 3]), tensor("y", ["n", 3])
 save("stateful", echo(plain, state, (flag, tensor("started", ["n", 1], TensorProto.INT32))))
 save("ragged", echo((tensor("x", ["m"]), tensor("y", ["m"])), (length, tensor("counts", ["n"]))))
+
+
+def axis(name, nodes, kind="float", first="s0"):
+    """A network whose first axis may or may not be a batch."""
+    text = f"""<ir_version: 8, opset_import: ["" : 15, "nobody" : 1]>
+    g ({kind}[{first}, 3] x) => (float[{first}, 3] y)
+    <int64 zero = {{0}}, int64[1] rows = {{0}}, float[2] table = {{5, 7}}, float faint = {{1e-4}},
+     float bar = {{20}}> {{ {nodes} }}"""
+    save(f"axis/{name}", onnx.parser.parse_model(text))
+
+
+axis("rows", "y = Softmax (x)")
+axis("tokens", "y = Gather (table, x)", kind="int64")
+axis("sum", "all = ReduceSum (x, rows) y = Mul (x, all)")
+axis("faint", "all = ReduceSum (x, rows) share = Mul (all, faint) y = Add (x, share)")
+axis("maximum", "top = ReduceMax <axes = [0]> (x) y = Sub (x, top)")
+axis("earlier", "y = CumSum (x, zero)")
+axis("later", "y = CumSum <reverse = 1> (x, zero)")
+axis("count", "size = Size (x) count = Cast <to = 1> (size) y = Div (x, count)")
+axis("threshold", "all = ReduceSum (x, rows) over = Max (all, bar) y = Div (x, over)")
+axis("pooled", "y = ReduceSum (x, rows)")
+axis("constant", "y = Sub (x, x)")
+axis("foreign", "y = nobody.Knows (x)")
+axis("foreign_named", "y = nobody.Knows (x)", first="BatchSize")

@@ -72,14 +72,14 @@ fn the_tensors_are_those_that_onnx_runtime_sees() {
 }
 
 #[test]
-fn the_batch_axis_is_assumed_aloud_and_a_flag_changes_it() {
+fn the_batch_axis_is_chosen_aloud_and_a_flag_changes_it() {
     let Some(sandbox) = with_network("good/named", "net.onnx") else {
         return;
     };
-    let assumed = sandbox
+    let chosen = sandbox
         .codegen(&["inspect", "--pbtxt", "net.onnx"])
         .success();
-    insta::assert_snapshot!(assumed.stderr + &assumed.stdout);
+    insta::assert_snapshot!(chosen.stderr + &chosen.stdout);
 
     let table = |size| {
         sandbox
@@ -108,6 +108,8 @@ fn the_batch_axis_is_assumed_aloud_and_a_flag_changes_it() {
     ]))
     .success();
     assert_has(&whole.stderr, &["has no effect"]);
+    let mut ignored = codegen(["bindings", "models/deepmet", "--max-batch-size", "0"]);
+    run(&mut ignored).failure(&["cannot change", "which says 100"]);
 }
 
 #[test]
@@ -248,6 +250,7 @@ fn an_unreadable_network_fails_its_folder_and_its_ensemble_but_not_its_config() 
 fn a_scaffold_says_when_the_fallback_cannot_run_its_network() {
     for (network, obstacle) in [
         ("good/datatypes", "`x8` holds strings"),
+        ("doubles", "`x` holds doubles"),
         ("bin", "unlike w.bin"),
     ] {
         let Some(sandbox) = with_network(network, "net.onnx") else {
@@ -439,6 +442,7 @@ fn a_damaged_network_never_causes_a_panic() {
         .codegen(&["check", "repo"])
         .failure(&["failed the check"]);
     assert_eq!(ran.stdout.lines().count(), 2 * network.len());
+    assert!(!ran.stderr.contains("panicked"));
     // Only the metadata at the very end can be lost unnoticed.
     assert!(ran.stdout.matches("ok      repo/cut").count() <= 1);
 }
@@ -464,5 +468,6 @@ fn the_weights_of_a_huge_file_are_not_read() {
 
     let mut limited = shell("ulimit -d 100000 -t 5; sonic-codegen inspect huge.onnx");
     let ran = run(limited.current_dir(sandbox.path(""))).success();
-    assert_has(&ran.stdout, &["output/BiasAdd", "[47]"]);
+    assert_has(&ran.stdout, &["output/BiasAdd", "[-1, 47]"]);
+    assert_has(&ran.stderr, &["larger than 2 GiB"]);
 }

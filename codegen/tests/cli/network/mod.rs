@@ -1,5 +1,6 @@
 //! ONNX networks, as a model and beside a config.
 
+mod batching;
 mod comparison;
 mod completion;
 

@@ -1,0 +1,225 @@
+//! Runs a network on made-up values, to see whether the rows of its first axis affect one another.
+//!
+//! A row must keep its very bits when the other rows change, and must stay close when it is alone.
+
+use std::ops::Range;
+use std::{iter, thread};
+
+use fastrand::Rng;
+use rten::{DataType, Model, NodeId, Value, ValueType};
+use rten_tensor::{AsView, Layout, Tensor};
+use sonic_schema::Datatype;
+use sonic_text::printable;
+
+use super::{Network, Port};
+
+/// The sizes to give the other variable axes, until the network takes one.
+const LENGTHS: [usize; 3] = [32, 224, 1];
+
+/// The first range suits indices and masks. The others reach both sides of most thresholds.
+const RANGES: [Range<i8>; 3] = [0..2, -3..3, 0..100];
+
+/// How far, as a share of an output's largest value, another batch size may move it by rounding.
+const TOLERANCE: f32 = 0.01;
+
+const MAX_NETWORK_BYTES: u64 = 2 << 30;
+const MAX_ROW_LEN: usize = 1 << 24;
+
+pub(super) enum Verdict {
+    Independent,
+    /// With the name of an output that showed it.
+    Mixed(String),
+    /// With the reason.
+    Unknown(String),
+}
+
+/// The same network always gets the same verdict.
+pub(super) fn run(network: &Network) -> Verdict {
+    // rten may panic on a network that is damaged.
+    let tried = thread::scope(|scope| scope.spawn(|| Trial::load(network)?.judge()).join());
+    let verdict = tried.unwrap_or_else(|_| Err("rten failed on the network".to_owned()));
+    verdict.unwrap_or_else(|why| Verdict::Unknown(printable(&why)))
+}
+
+/// One row of each input, or of each output.
+type Entry = Vec<Row>;
+
+#[derive(Clone)]
+struct Row {
+    shape: Vec<usize>,
+    values: Vec<f32>,
+}
+
+struct Trial<'a> {
+    network: &'a Network,
+    engine: Model,
+}
+
+impl<'a> Trial<'a> {
+    fn load(network: &'a Network) -> Result<Self, String> {
+        let path = &network.file.path;
+        let weights = (network.weight_files.iter()).map(|name| path.with_file_name(name));
+        let files = weights.chain([path.clone()]);
+        let sizes = files.filter_map(|file| Some(file.metadata().ok()?.len()));
+        if sizes.sum::<u64>() > MAX_NETWORK_BYTES {
+            return Err("the network is larger than 2 GiB".to_owned());
+        }
+        let engine =
+            Model::load_file(path).map_err(|error| format!("rten cannot load it: {error}"))?;
+        Ok(Self { network, engine })
+    }
+
+    fn judge(&self) -> Result<Verdict, String> {
+        let mut random = Rng::with_seed(1);
+        let mut refusal = None;
+        for length in LENGTHS {
+            let (mut has_run, mut has_responded) = (false, false);
+            for range in &RANGES {
+                let mut make = || self.entry(length, range, &mut random);
+                let entries = [make()?, make()?, make()?];
+                // These values or this length may be none that the network takes.
+                let together = match self.answers(&entries.each_ref()) {
+                    Ok(together) => together,
+                    Err(why) => {
+                        refusal.get_or_insert(why);
+                        continue;
+                    }
+                };
+                if let Some(output) = self.mixed_output(&entries, &together, range)? {
+                    return Ok(Verdict::Mixed(self.network.outputs[output].name.clone()));
+                }
+                has_run = true;
+                has_responded |= (together.iter())
+                    .any(|other| first_difference(other, &together[0], 0.0).is_some());
+            }
+            if has_responded {
+                return Ok(Verdict::Independent);
+            } else if has_run {
+                return Err("the network gave every row the same answer".to_owned());
+            }
+        }
+        Err(refusal.unwrap_or_default())
+    }
+
+    /// The position of an output in which one of `entries` depends on the others.
+    fn mixed_output(
+        &self,
+        entries: &[Entry; 3],
+        together: &[Entry],
+        range: &Range<i8>,
+    ) -> Result<Option<usize>, String> {
+        let others = entries.each_ref().map(|entry| mirrored(entry, range));
+        let [first, middle, last] = entries;
+        let variations: [(&[&Entry], _, _, _); 3] = [
+            (&[first, &others[1], &others[2]], 0, 0, 0.0),
+            (&[&others[0], &others[1], last], 2, 2, 0.0),
+            (&[middle], 0, 1, TOLERANCE),
+        ];
+        for (batch, now, before, tolerance) in variations {
+            let answers = self.answers(batch)?;
+            if let Some(output) = first_difference(&answers[now], &together[before], tolerance) {
+                return Ok(Some(output));
+            }
+        }
+        Ok(None)
+    }
+
+    fn entry(&self, length: usize, range: &Range<i8>, random: &mut Rng) -> Result<Entry, String> {
+        let row = |port: &Port| {
+            let tensor = port.tensor.as_ref().ok();
+            let dims = tensor.and_then(|tensor| tensor.shape.as_ref()?.get(1..));
+            let dims = dims.ok_or("an input has no declared shape")?.iter();
+            let shape: Vec<_> = dims.map(|&dim| dim.try_into().unwrap_or(length)).collect();
+            let len = (shape.iter()).try_fold(1_usize, |len, &dim| len.checked_mul(dim));
+            let len = len.filter(|&len| len <= MAX_ROW_LEN);
+            let value = || f32::from(random.i8(range.clone())) + 0.01 + 0.98 * random.f32();
+            let values = iter::repeat_with(value).take(len.ok_or("an input is too large")?);
+            Ok(Row {
+                shape,
+                values: values.collect(),
+            })
+        };
+        self.network.inputs.iter().map(row).collect()
+    }
+
+    /// Runs the entries as one batch.
+    fn answers(&self, batch: &[&Entry]) -> Result<Vec<Entry>, String> {
+        let node = |port: &Port| self.engine.node_id(&port.name).map_err(|e| e.to_string());
+        let mut inputs = Vec::new();
+        for (position, port) in self.network.inputs.iter().enumerate() {
+            let shape = [&[batch.len()], &*batch[0][position].shape].concat();
+            let values = batch.iter().flat_map(|entry| &entry[position].values);
+            let floats = Tensor::from_data(&shape, values.copied().collect::<Vec<_>>());
+            inputs.push((node(port)?, self.typed(floats, port, node(port)?).into()));
+        }
+        let outputs = self.network.outputs.iter().map(node);
+        let outputs = outputs.collect::<Result<Vec<_>, _>>()?;
+        let outputs = (self.engine.run(inputs, &outputs, None))
+            .map_err(|error| format!("rten cannot run it: {error}"))?;
+
+        let mut answers = vec![Entry::new(); batch.len()];
+        for output in outputs {
+            let shape = output.shape().to_vec();
+            if shape.first() != Some(&batch.len()) {
+                return Err("an output does not have a row for each row of the inputs".to_owned());
+            }
+            let values = as_floats(output)?;
+            let len = values.len() / batch.len();
+            for (index, answer) in answers.iter_mut().enumerate() {
+                answer.push(Row {
+                    shape: shape[1..].to_vec(),
+                    values: values[index * len..][..len].to_vec(),
+                });
+            }
+        }
+        Ok(answers)
+    }
+
+    #[expect(
+        clippy::cast_possible_truncation,
+        clippy::cast_sign_loss,
+        reason = "any values will do"
+    )]
+    fn typed(&self, floats: Tensor, port: &Port, node: NodeId) -> Value {
+        let is_bool = (port.tensor.as_ref()).is_ok_and(|own| own.datatype == Ok(Datatype::Bool));
+        match self.engine.node_info(node).and_then(|info| info.dtype()) {
+            Some(ValueType::Tensor(DataType::Float)) => floats.into(),
+            Some(ValueType::Tensor(DataType::Int8)) => floats.map(|x| x.floor() as i8).into(),
+            Some(ValueType::Tensor(DataType::UInt8)) => floats.map(|x| x.floor() as u8).into(),
+            _ if is_bool => floats.map(|x| x.floor() as i32 & 1).into(),
+            _ => floats.map(|x| x.floor() as i32).into(),
+        }
+    }
+}
+
+/// An entry in the same range whose every value is another, also as an integer.
+fn mirrored(entry: &Entry, range: &Range<i8>) -> Entry {
+    let mut other = entry.clone();
+    for value in other.iter_mut().flat_map(|row| &mut row.values) {
+        *value = f32::from(range.start + range.end) - *value;
+    }
+    other
+}
+
+#[expect(clippy::cast_precision_loss, reason = "they are only compared")]
+fn as_floats(output: Value) -> Result<Vec<f32>, String> {
+    Ok(match output {
+        Value::FloatTensor(tensor) => tensor.into_data(),
+        Value::Int32Tensor(tensor) => tensor.into_data().iter().map(|&x| x as f32).collect(),
+        Value::Int8Tensor(tensor) => tensor.into_data().into_iter().map(f32::from).collect(),
+        Value::UInt8Tensor(tensor) => tensor.into_data().into_iter().map(f32::from).collect(),
+        _ => return Err("an output is not a tensor".to_owned()),
+    })
+}
+
+/// The position of the first output in which two answers differ.
+fn first_difference(left: &Entry, right: &Entry, tolerance: f32) -> Option<usize> {
+    iter::zip(left, right).position(|(left, right)| {
+        let finite = right.values.iter().filter(|value| value.is_finite());
+        let allowed = tolerance * finite.fold(0.0, |largest, value| value.abs().max(largest));
+        let agree = |(a, b): (&f32, &f32)| {
+            a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan()) || (a - b).abs() <= allowed
+        };
+        left.shape != right.shape || !iter::zip(&left.values, &right.values).all(agree)
+    })
+}
