@@ -55,6 +55,8 @@ class Job:
     arguments: list[str]
     events: list[bytes]
     scratch: Path
+    # The release's own program, which lets a stand-in answer unasked.
+    old: str
 
     def new_folder(self) -> Path:
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
@@ -68,6 +70,8 @@ class Job:
         flags = (
             "--out out.jsonl --on-error skip --set max_in_flight=2 --set use_shared_memory=false"
         )
+        if program != self.old:
+            flags += " --set allow_stand_in=true"
         return [program, *self.arguments, *INPUTS, *flags.split()]
 
     def piped(self, end: int | None = None) -> bytes:
@@ -151,7 +155,7 @@ def main(release: Path, old: str, newer: list[str]) -> None:
         for arguments in map(str.split, JOBS):
             sample = release / f"producers/samples/{arguments[0]}.jsonl"
             arguments += ["--models", str(release / "models")]
-            check(Job(arguments, events(sample), Path(scratch)), old, newer)
+            check(Job(arguments, events(sample), Path(scratch), old), old, newer)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,8 @@ NAMES = {pa.float32(): "float32", pa.float64(): "float64"}
 def stubs(producers: Iterable[type[Producer]], servers: list[str]) -> str:
     """The results' types come from each job's sample, on `servers` or the local fallback."""
     base = (pkgutil.get_data(str(__package__), "base.pyi") or b"").decode()
-    classes = (_stub(producer(servers=servers or None)) for producer in producers)
+    settings = {"servers": servers or None, "allow_stand_in": True}
+    classes = (_stub(producer(**settings)) for producer in producers)
     return base + "".join(line + "\n" for lines in classes for line in lines)
 
 

@@ -28,10 +28,23 @@ pub trait Fallback: Send + Sync + 'static {
 pub enum FallbackPolicy {
     /// Nothing.
     Never,
-    /// It serves the models that every server says it does not have. A job's own stand-in networks
-    /// do so only if this is set explicitly.
+    /// It serves the models that every server says it does not have.
     #[default]
     MissingModels,
     /// It also takes over while all servers are down.
     TakeOver,
+}
+
+/// Whether a stand-in network, whose results are made up, may answer a client.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum StandIns {
+    Allowed,
+    /// Anywhere but in the place of a listed server, which a run of the sample is meant to try.
+    #[cfg_attr(
+        not(feature = "job"),
+        expect(dead_code, reason = "only a job has a sample")
+    )]
+    ForSample,
+    #[default]
+    Refused,
 }

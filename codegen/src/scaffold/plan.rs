@@ -138,11 +138,11 @@ impl<'a> Plan<'a> {
                 let settings = path::absolute(settings).unwrap_or_else(|_| settings.clone());
                 let settings = quote::shell(&settings.to_string_lossy());
                 format!(
-                    "cargo run -- --config {settings} --server {}",
+                    "cargo run -- --sample --config {settings} --server {}",
                     quote::shell(address)
                 )
             }
-            _ => "cargo run -- --server HOST:8001".to_owned(),
+            _ => "cargo run -- --sample --server HOST:8001".to_owned(),
         }
     }
 

@@ -71,7 +71,7 @@ impl Trip {
             "found {:.2000}",
             json!(found).to_string()
         );
-        let [sample] = products(&[]).try_into().unwrap();
+        let [sample] = products(&["--sample"]).try_into().unwrap();
         sample
     }
 

@@ -8,6 +8,8 @@ use sonic_tests::{copy_folder, root, shared};
 
 use crate::support::{SMALL, Sandbox, assert_has, build, cargo, codegen, run, shell};
 
+const ON_STAND_IN: [&str; 2] = ["--set", "allow_stand_in=true"];
+
 fn with_small_model() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("repo/small/config.pbtxt", SMALL);
@@ -55,7 +57,9 @@ fn deepmet_runs_on_the_fallback_inside_another_workspace_and_from_any_folder() {
         .read("my met/sample.jsonl")
         .replacen("[[1,", "[[", 1);
     sandbox.write("short.jsonl", short_row);
-    let ran = run(Command::new(&program).arg(sandbox.path("short.jsonl")));
+    let ran = run(Command::new(&program)
+        .arg(sandbox.path("short.jsonl"))
+        .args(ON_STAND_IN));
     ran.failure(&["short.jsonl", "input", "a list of 7"]);
 }
 
@@ -86,7 +90,10 @@ fn a_preprocess_file_is_found_and_gives_the_real_particlenet_scores() {
     };
     let jets = json!({"jets": [without(""), sample["jets"][0], without("pfcand")]});
     sandbox.write("jets", jets.to_string());
-    let ran = run(Command::new(&program).arg(sandbox.path("jets"))).success();
+    let ran = run(Command::new(&program)
+        .arg(sandbox.path("jets"))
+        .args(ON_STAND_IN))
+    .success();
     let both: Value = serde_json::from_str(&ran.stdout).unwrap();
     assert_eq!(both["softmax"][0], json!(vec![0.0; 8]));
     assert_eq!(both["softmax_scores"][0]["bb"], 0.0);
@@ -94,14 +101,17 @@ fn a_preprocess_file_is_found_and_gives_the_real_particlenet_scores() {
     assert!((score(&both, 1) - score(&product, 0)).abs() < 1e-6);
     assert!(score(&both, 2) > 0.0, "a jet with only vertices is scored");
 
-    // As on a machine to which only the program was copied.
-    fs::remove_file(sandbox.path("tagger/sonic.toml")).unwrap();
-    let ran = run(&mut Command::new(&program)).success();
-    assert!(
-        ran.stderr.contains("built into the program"),
-        "{}",
-        ran.stderr
-    );
+    // A copy of the program follows no later edit of its crate, but does read a file beside it.
+    let copy = sandbox.write("copy/program", "").path("copy/program");
+    fs::copy(&program, &copy).unwrap();
+    let settings = sandbox.read("tagger/sonic.toml");
+    sandbox.write("tagger/sonic.toml", "in_the_crate = 1");
+    run(&mut Command::new(&program)).failure(&["in_the_crate"]);
+    let ran = run(&mut Command::new(&copy)).success();
+    assert_has(&ran.stderr, &["built into the program"]);
+    sandbox.write("tagger/sonic.toml", settings);
+    sandbox.write("copy/sonic.toml", "beside_it = 1");
+    run(&mut Command::new(&copy)).failure(&["beside_it"]);
 
     let Some(cms) = shared("cms") else {
         return;
@@ -144,7 +154,7 @@ fn without_a_network_the_next_command_names_a_server() {
     let ran = sandbox.codegen(&["repo/small/config.pbtxt"]).success();
     assert_eq!(
         ran.stdout,
-        "cd small-producer && cargo run -- --server HOST:8001\n"
+        "cd small-producer && cargo run -- --sample --server HOST:8001\n"
     );
     assert_has(&ran.stderr, &["repo/small/VERSION/model.onnx"]);
 }

@@ -68,6 +68,7 @@ class Settings(ModelSettings, _EveryServer, total=False):
     fallback_policy: Literal["never", "missing_models", "take_over"]
     model: Mapping[str, ModelSettings]
     models: _Path
+    allow_stand_in: bool
     on_error: Literal["stop", "skip"]
     columns: Mapping[str, str]
     keep: Sequence[str]

@@ -1,9 +1,7 @@
 use serde_json::{Value, json};
 use sonic_tests::{Act, Mock, Triton};
 
-use crate::support::{
-    Folder, PRODUCERS, Run, assert_near, candidate, lines, model, parse, wait_until,
-};
+use crate::support::{Folder, Run, assert_near, candidate, lines, model, parse, wait_until};
 
 fn real_model_on_triton(folder: &Folder) -> Option<Triton> {
     Triton::builder()
@@ -246,7 +244,7 @@ fn a_missing_server_is_named() {
     mock.kill();
     let address = mock.address().to_string();
     let run = Folder::new().run(&format!(
-        "deepmet --server {address} --set retry_window=100ms"
+        "deepmet --sample --server {address} --set retry_window=100ms"
     ));
     run.fails(&[&address, "refused"]);
     assert_eq!(run.stdout, "");
@@ -256,7 +254,7 @@ fn a_missing_server_is_named() {
 fn a_server_with_other_shapes_is_refused() {
     let mock = Mock::serve(model("deepmet"));
     mock.state().config.input[0].dims = vec![4000, 8];
-    let run = Folder::new().run(&format!("deepmet --server {}", mock.address()));
+    let run = Folder::new().run(&format!("deepmet --sample --server {}", mock.address()));
     run.fails(&["`input`", "4000", "4500"]);
     assert_eq!(mock.calls("ModelInfer"), 0);
 }
@@ -270,7 +268,7 @@ fn a_job_outlives_one_of_two_tritons() {
     let (a, b) = (first.address().to_string(), second.address().to_string());
     let events = "cms/events/deepmet.jsonl ".repeat(15);
     let args = format!("deepmet {events} --server {a} --server {b} --out out");
-    let job = folder.command(PRODUCERS, &args).spawn().unwrap();
+    let job = folder.job(&args).spawn().unwrap();
     wait_until(|| folder.size("out") > 0);
     first.kill();
 

@@ -126,12 +126,16 @@ fn one_thread_is_enough_for_a_whole_job_on_the_fallback() {
 }
 
 #[test]
-fn a_program_that_is_copied_keeps_its_settings_or_says_that_it_has_none() {
+fn a_program_that_is_copied_keeps_its_settings_or_fails() {
     let folder = Folder::new();
     folder.write("in", "{\"event\": 4}");
     assert_eq!(folder.run("odd copied in").ok(), [json!({"event": 4})]);
     folder
-        .run("odd copied-bare in --quiet")
-        .says(&["warning: /absent/sonic.toml is missing"])
-        .ok();
+        .run("odd copied-bare in")
+        .fails(&["without its settings file", "examples/sonic.toml"]);
+    folder.write("own.toml", "keep = 'event'");
+    assert_eq!(
+        folder.run("odd copied-bare in --config own.toml").ok(),
+        [json!({"event": 4})]
+    );
 }

@@ -10,6 +10,7 @@ mod facile;
 mod formats;
 mod help;
 mod machines;
+mod made_up;
 mod output;
 mod particlenet;
 mod pool;

@@ -6,18 +6,20 @@ use crate::support::{Folder, PRODUCERS, Run, channel_event, lines, parse};
 fn an_existing_output_is_replaced_only_when_asked() {
     let folder = Folder::new();
     folder.write("out", "a night's work");
+    folder.run("facile --sample --out out").fails(&[
+        "out already exists",
+        "--resume",
+        "--overwrite",
+    ]);
     folder
-        .run("facile --out out")
-        .fails(&["out already exists", "--resume", "--overwrite"]);
-    folder
-        .run("facile --out out --resume")
+        .run("facile --sample --out out --resume")
         .fails(&["out.resume is missing"]);
     folder
-        .run("facile --out out --overwrite --models absent")
+        .run("facile --sample --out out --overwrite --models absent")
         .fails(&["absent"]);
     assert_eq!(folder.read("out"), "a night's work");
 
-    let run = folder.run("facile --out out --overwrite");
+    let run = folder.run("facile --sample --out out --overwrite");
     assert!(run.ok().is_empty());
     assert_eq!(folder.read("out"), folder.run("facile").stdout);
 }
@@ -46,7 +48,7 @@ fn a_closed_pipe_ends_the_job_quietly() {
     let folder = Folder::new();
     // More results than a pipe holds, so that the job cannot finish first.
     folder.write("in", lines((0..20_000).map(channel_event)));
-    let mut job = folder.command(PRODUCERS, "facile in").spawn().unwrap();
+    let mut job = folder.job("facile in").spawn().unwrap();
     let first = BufReader::new(job.stdout.take().unwrap())
         .lines()
         .next()
@@ -105,6 +107,7 @@ fn a_terminal_shows_the_rate_and_the_time_left() {
         "in",
         "--out",
         "out",
+        "--set=allow_stand_in=true",
     ]);
     let screen = Run::of(terminal.env("TERM", "xterm")).stdout;
     let is_bar = |frame: &str| {

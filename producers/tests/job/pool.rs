@@ -74,26 +74,6 @@ fn with_no_healthy_server_a_job_stops_and_can_be_resumed() {
 }
 
 #[test]
-fn a_stand_in_replaces_a_named_server_only_if_that_is_asked_for() {
-    let other = Mock::serve(model("deepmet"));
-    let folder = folder_with(3);
-    let job = format!("facile events.jsonl --server {}", other.address());
-    let refused = folder.run(&job);
-    refused.fails(&["is not found", "only a stand-in", "`fallback_policy"]);
-    assert_eq!(refused.stdout, "");
-
-    let models = sonic_producers::MODELS;
-    for flag in [
-        "--set fallback_policy=missing_models".to_owned(),
-        format!("--models {models}"),
-        format!("--set models={models}"),
-    ] {
-        let run = folder.run(&format!("{job} {flag}"));
-        assert_eq!(run.says(&["no server has model", "stand-in"]).ok().len(), 3);
-    }
-}
-
-#[test]
 fn the_summary_says_when_servers_with_different_converters_have_answered() {
     let (gpu, fpga) = (facile(), Faast::facile());
     // The first server stops answering, so that both have a share however quick they are.

@@ -92,7 +92,7 @@ fn nested_products_are_nested_columns_that_every_tool_reads() {
         return;
     };
     let expected = folder.run("particlenet").ok();
-    folder.run("particlenet --out out.parquet").ok();
+    folder.run("particlenet --sample --out out.parquet").ok();
     let found = folder.parquet("out.parquet");
     assert!(
         found["types"]["jets"]
@@ -344,7 +344,7 @@ fn a_name_that_promises_another_format_is_refused() {
     let folder = Folder::new();
     for name in ["a.root", "a.CSV", "a.jsonl.gz", "a.arrow", "a.npy", "a.pq"] {
         folder
-            .run(&format!("facile --out {name}"))
+            .run(&format!("facile --sample --out {name}"))
             .fails(&["would be misnamed"]);
     }
     assert!(folder.list("").is_empty());

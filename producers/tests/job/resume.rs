@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::formats::write_parquet;
 use crate::skim;
 use crate::support::{
-    Folder, PRODUCERS, Run, SKIM, channel_event, gzip, lines, model, parse, wait_until,
+    Folder, PRODUCERS, Run, channel_event, gzip, lines, model, parse, wait_until,
 };
 
 fn channels(count: u32) -> String {
@@ -31,10 +31,9 @@ fn a_job_that_is_killed_twenty_times_writes_the_same_bytes() {
         .write("b", gzip(text(150..350)))
         .write("c", text(350..500));
     let job = |flags| {
-        folder.command(
-            &*SKIM,
-            &format!("a b c --on-error skip --set max_in_flight=4 {flags}"),
-        )
+        folder.job(&format!(
+            "skim a b c --on-error skip --set max_in_flight=4 {flags}"
+        ))
     };
     Run::of(&mut job("--out whole"))
         .says(&["500 (", "72 rejected"])
@@ -127,7 +126,7 @@ pq.write_table(pa.Table.from_pylist(rows), 'in', row_group_size=700)"
 
 /// A job that has written the results of `events`, and waits for more on its stdin.
 fn waiting_job(folder: &Folder, events: &str) -> Child {
-    let mut command = folder.command(PRODUCERS, "facile - --out out");
+    let mut command = folder.job("facile - --out out");
     let mut job = command.stdin(Stdio::piped()).spawn().unwrap();
     job.stdin
         .as_mut()
@@ -168,7 +167,7 @@ fn two_jobs_cannot_write_one_file() {
     let folder = Folder::new();
     let first = waiting_job(&folder, &channels(2));
     folder
-        .run("facile --out out --overwrite")
+        .run("facile --sample --out out --overwrite")
         .fails(&["another job is writing out"]);
     Run::from(first.wait_with_output().unwrap()).ok();
     assert_eq!(parse(&folder.read("out")).len(), 2);
@@ -182,7 +181,9 @@ fn a_full_disk_leaves_whole_lines_and_can_be_resumed() {
     // A limit on the size of files fails a write part of the way through, as a full disk does.
     let mut limited = folder.command("sh", "-c");
     limited.args([r#"trap "" XFSZ; ulimit -f 16; exec "$@""#, "sh", PRODUCERS]);
-    limited.args("facile in --out out --set use_shared_memory=false".split(' '));
+    limited.args(
+        "facile in --out out --set use_shared_memory=false --set allow_stand_in=true".split(' '),
+    );
     Run::of(&mut limited).fails(&["cannot write out", "--resume"]);
     let part = folder.read("out");
     assert!(part.ends_with('\n') && whole.starts_with(&part) && part.len() < whole.len());

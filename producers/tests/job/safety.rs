@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
 
-use crate::support::{Folder, PRODUCERS, Run, channel_event, lines, model, parse};
+use crate::support::{Folder, Run, channel_event, lines, model, parse};
 
 #[test]
 fn no_file_of_the_job_is_an_input_under_any_name() {
@@ -36,15 +36,14 @@ fn no_file_of_the_job_is_an_input_under_any_name() {
         "in --config config --out config",
         "- --out in",
     ] {
-        let mut job = folder.command(PRODUCERS, &format!("facile {flags} --overwrite"));
+        let mut job = folder.job(&format!("facile {flags} --overwrite"));
         Run::of(job.stdin(File::open(folder.path("in")).unwrap())).fails(&["it is also an input"]);
     }
     let appended = File::options()
         .append(true)
         .open(folder.path("in"))
         .unwrap();
-    Run::of(folder.command(PRODUCERS, "facile in").stdout(appended))
-        .fails(&["cannot write stdout"]);
+    Run::of(folder.job("facile in").stdout(appended)).fails(&["cannot write stdout"]);
     for name in names {
         assert_eq!(folder.read(name), events);
     }
@@ -56,7 +55,7 @@ fn no_two_files_of_the_job_are_one() {
     symlink("out", folder.path("link")).unwrap();
     for rejects in ["./out", "link", "out.resume", "out.resume.tmp"] {
         let run = folder.run(&format!(
-            "facile --out out --on-error skip --rejects {rejects}"
+            "facile --sample --out out --on-error skip --rejects {rejects}"
         ));
         run.fails(&["the job also writes it as out"]);
     }
@@ -160,13 +159,15 @@ fn another_build_is_warned_of_and_other_fields_or_constants_are_refused() {
     }
     assert_eq!(parse(&folder.read("out")).len(), 1);
 
-    folder.run("particlenet --out out --overwrite").ok();
+    folder
+        .run("particlenet --sample --out out --overwrite")
+        .ok();
     edit_state(&folder, |state| {
         let hash = &mut state["job"]["models"][0]["preprocess"];
         *hash = json!(hash.as_str().unwrap().to_owned() + "0");
     });
     folder
-        .run("particlenet --out out --resume")
+        .run("particlenet --sample --out out --resume")
         .fails(&["preprocess.json"]);
 }
 
@@ -183,17 +184,4 @@ fn a_job_that_rejects_every_event_fails_however_often_it_is_resumed() {
         run.fails(&["every event was rejected", "rejects.jsonl"]);
     }
     assert!(!folder.path("out.parquet").exists());
-}
-
-#[test]
-fn the_sample_never_passes_for_a_users_events() {
-    let folder = Folder::new();
-    folder
-        .run("facile --out out --quiet")
-        .says(&["warning: no events are named", "sample"])
-        .ok();
-    folder
-        .write("list", "\n")
-        .run("facile --files-from list")
-        .fails(&["names no file"]);
 }

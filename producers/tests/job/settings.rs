@@ -4,7 +4,7 @@ use serde_json::json;
 use sonic_proto::inference::repository_index_response::ModelIndex;
 use sonic_tests::{Act, Mock};
 
-use crate::support::{Folder, PRODUCERS, Run, assert_near, candidate, lines, model, pion_event};
+use crate::support::{Folder, Run, assert_near, candidate, lines, model, pion_event};
 
 fn zeros() -> Mock {
     let mock = Mock::serve(model("deepmet"));
@@ -26,20 +26,20 @@ fn flags_override_the_file_which_overrides_the_defaults() {
     );
     folder
         .write("job.toml", file)
-        .run("deepmet --config job.toml")
+        .run("deepmet --sample --config job.toml")
         .ok();
     assert_eq!(last_version(&in_file), "2");
 
     let server = format!("--server {}", in_flag.address());
     folder
         .run(&format!(
-            "deepmet --config job.toml {server} --model-version 3"
+            "deepmet --sample --config job.toml {server} --model-version 3"
         ))
         .ok();
     assert_eq!(last_version(&in_flag), "3");
     assert_eq!(in_file.calls("ModelInfer"), 3);
 
-    folder.run(&format!("deepmet {server}")).ok();
+    folder.run(&format!("deepmet --sample {server}")).ok();
     assert_eq!(last_version(&in_flag), "1");
 }
 
@@ -69,7 +69,7 @@ fn a_job_takes_the_latest_version_that_matches_and_then_keeps_to_it() {
 fn the_sites_server_comes_from_the_environment() {
     let mock = zeros();
     let folder = Folder::new();
-    let mut job = folder.command(PRODUCERS, "deepmet");
+    let mut job = folder.job("deepmet");
     job.env("SONIC_LOCAL_BALANCER_HOST", mock.address().ip().to_string());
     job.env(
         "SONIC_LOCAL_BALANCER_PORT",
@@ -115,7 +115,7 @@ fn the_jobs_own_keys_have_paths_that_start_at_the_file() {
         .ok();
     assert!(folder.read("site/bad").contains("oops"));
     folder
-        .run("facile --config site/job.toml")
+        .run("facile --sample --config site/job.toml")
         .fails(&["site/repository"]);
 }
 
@@ -164,7 +164,10 @@ fn a_setting_that_applies_to_nothing_is_an_error_unless_it_may_be_for_another_jo
     }
 
     let mock = zeros();
-    let job = format!("deepmet --config job.toml --server {}", mock.address());
+    let job = format!(
+        "deepmet --sample --config job.toml --server {}",
+        mock.address()
+    );
     let run = |text: &str| folder.write("job.toml", text).run(&job);
     for slip in ["[model.deepmt]", "[model.DeepMET]", "[model.met]"] {
         run(slip).fails(&["job.toml:1:8: ", "did you mean `deepmet`?"]);
@@ -186,12 +189,13 @@ fn use_ssl_covers_every_server_however_it_was_found() {
     let (mock, folder) = (zeros(), Folder::new());
     let (address, tls) = (mock.address(), "--set use_ssl=true --set allowed_tries=1");
     for flag in ["--server", "--compare"] {
-        (folder.run(&format!("deepmet {flag} {address} {tls}"))).fails(&["TLS"]);
+        (folder.run(&format!("deepmet --sample {flag} {address} {tls}"))).fails(&["TLS"]);
     }
-    let mut job = folder.command(PRODUCERS, &format!("deepmet {tls}"));
+    let mut job = folder.job(&format!("deepmet {tls}"));
     Run::of(job.env("SONIC_LOCAL_BALANCER_HOST", address.to_string())).fails(&["TLS"]);
     folder.write("job.toml", format!("servers = ['https://{address}']"));
-    let job = format!("deepmet --config job.toml --server {address} --set allowed_tries=1");
+    let job =
+        format!("deepmet --sample --config job.toml --server {address} --set allowed_tries=1");
     folder.run(&job).fails(&["TLS"]);
     assert!(mock.state().calls.is_empty());
 }
@@ -201,7 +205,7 @@ fn a_token_reaches_the_server_and_no_message() {
     let (mock, folder) = (zeros(), Folder::new());
     mock.state().authorization = Some("Bearer sesame".to_owned());
     folder.write("token", "sesame\n");
-    let job = format!("deepmet --verbose --server {}", mock.address());
+    let job = format!("deepmet --sample --verbose --server {}", mock.address());
     let unasked = folder.run(&format!("{job} --set bearer_token.file=token"));
     unasked.fails(&["in the clear", "`use_ssl = false`"]);
     assert!(mock.state().calls.is_empty());

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use sonic_server::LocalServer;
 
-use crate::support::{Folder, Run, SKIM, assert_near, jet, lines, pion_event};
+use crate::support::{Folder, assert_near, jet, lines, pion_event};
 
 /// Its missing momentum is its number, and it has a jet unless that is a multiple of 3.
 pub(crate) fn event(number: u32) -> Value {
@@ -21,8 +21,9 @@ fn two_producers_see_each_event_and_either_can_drop_it() {
     let scores = &folder.run("particlenet jet").ok()[0]["jets"][0];
     let b_score = scores["b"].as_f64().unwrap() + scores["bb"].as_f64().unwrap();
 
-    let args = format!("in --set producer.min_met=3.5 --server {address}");
-    let run = Run::of(&mut folder.command(&*SKIM, &args));
+    let run = folder.run(&format!(
+        "skim in --set producer.min_met=3.5 --server {address}"
+    ));
     run.says(&["9 (4 written, 5 dropped, 0 rejected)"]);
     for (line, number) in run.ok().iter().zip([4, 5, 7, 8]) {
         assert_eq!(line["event"], number);
@@ -33,6 +34,6 @@ fn two_producers_see_each_event_and_either_can_drop_it() {
 
 #[test]
 fn the_sample_keeps_some_events() {
-    let run = Run::of(&mut Folder::new().command(&*SKIM, ""));
+    let run = Folder::new().run("skim --sample");
     assert!((1..3).contains(&run.ok().len()), "{run:?}");
 }

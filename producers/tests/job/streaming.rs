@@ -4,13 +4,13 @@ use std::process::Stdio;
 use serde_json::json;
 use sonic_tests::{Act, Gate, Mock};
 
-use crate::support::{Folder, PRODUCERS, Run, candidate, channel_event, lines, model, parse};
+use crate::support::{Folder, Run, candidate, channel_event, lines, model, parse};
 
 #[test]
 fn a_result_is_printed_before_the_next_event_arrives() {
     let folder = Folder::new();
     let mut job = folder
-        .command(PRODUCERS, "facile -")
+        .job("facile -")
         .stdin(Stdio::piped())
         .spawn()
         .unwrap();
@@ -52,7 +52,7 @@ fn events_overlap_and_come_out_in_order() {
 fn a_line_that_never_ends_is_refused() {
     let folder = Folder::new();
     let mut job = folder
-        .command(PRODUCERS, "facile -")
+        .job("facile -")
         .stdin(Stdio::piped())
         .spawn()
         .unwrap();
@@ -77,11 +77,7 @@ fn ten_times_the_events_take_no_more_memory() {
         "deepmet - --set use_shared_memory=false --set max_in_flight=4 --server {}",
         mock.address()
     );
-    let mut job = folder
-        .command(PRODUCERS, &args)
-        .stdin(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let mut job = folder.job(&args).stdin(Stdio::piped()).spawn().unwrap();
     let (mut stdin, stdout) = (job.stdin.take().unwrap(), job.stdout.take().unwrap());
     let event = lines([json!({"event": 1, "pf": vec![candidate(1.0, 211); 200]})]);
     let peak_kb = || -> u64 {

@@ -30,8 +30,6 @@ static EXAMPLES: LazyLock<PathBuf> = LazyLock::new(|| {
     Path::new(skim.unwrap()["executable"].as_str().unwrap()).with_file_name("")
 });
 
-pub(crate) static SKIM: LazyLock<PathBuf> = LazyLock::new(|| EXAMPLES.join("skim"));
-
 /// A job's working folder.
 pub(crate) struct Folder(TempDir);
 
@@ -71,8 +69,13 @@ impl Folder {
         command
     }
 
-    /// `sonic-producers`, unless the first word is the name of an example.
+    /// A job that may run on the stand-ins, which are the tests' networks.
     pub(crate) fn job(&self, args: &str) -> Command {
+        self.plain_job(&format!("{args} --set allow_stand_in=true"))
+    }
+
+    /// `sonic-producers`, unless the first word is the name of an example.
+    pub(crate) fn plain_job(&self, args: &str) -> Command {
         match args.split_once(' ') {
             Some((example @ ("odd" | "skim"), args)) => self.command(EXAMPLES.join(example), args),
             _ => self.command(PRODUCERS, args),

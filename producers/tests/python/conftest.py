@@ -10,17 +10,22 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[3]
+ON_STAND_IN = ["--set", "allow_stand_in=true"]
 
 
 def json_lines(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
-def job(*args, module="sonic_producers", status=0):
-    command = [sys.executable, "-m", module, *map(str, args)]
+def job(*args, module="sonic_producers", status=0, flags=ON_STAND_IN):
+    command = [sys.executable, "-m", module, *map(str, args), *flags]
     ran = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert ran.returncode == status, ran.stderr
     return ran
+
+
+def on_stand_in(producer, **settings):
+    return producer(allow_stand_in=True, **settings)
 
 
 def channels(*numbers):

@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import uproot
-from conftest import channels, json_lines
+from conftest import channels, json_lines, on_stand_in
 from particlenet_ak4_producer import ParticlenetAk4
 from sonic_producers import DeepMet, DeepMetPfNano, EventError, Facile, ParticleNet, SettingsError
 
@@ -49,27 +49,32 @@ def test_particlenet_and_its_scaffold_give_onnx_runtimes_scores(cms):
 def test_each_kind_comes_back_with_none_for_a_skipped_event(kind, caplog):
     make, to_rows = KINDS[kind]
     events = make(ROWS)
-    results = Facile(on_error="skip")(events)
+    results = on_stand_in(Facile, on_error="skip")(events)
     assert type(results) is type(events)
     first, skipped, last = (row and row["output"] for row in to_rows(results))
     assert [*first, skipped, *last] == [pytest.approx(1), None, pytest.approx(3)]
     warnings = [record for record in caplog.records if record.levelno == logging.WARNING]
     assert any("skipped event 1: field `input`" in record.getMessage() for record in warnings)
-    assert len(Facile()(events[:0])) == 0
+    assert len(on_stand_in(Facile)(events[:0])) == 0
 
 
 def test_a_dict_of_numpy_arrays_in_any_layout():
     rows = channels(1, 2, 3, 4)
     for given in [rows, np.asfortranarray(rows), rows.astype(">f8"), rows.astype("i2")]:
-        found = Facile()({"input": given[::2], "other": object()})["output"]
+        found = on_stand_in(Facile)({"input": given[::2], "other": object()})["output"]
         np.testing.assert_allclose(found, [[1], [3]], rtol=1e-5)
 
     ragged = np.array([rows[:1], rows[1:]], object)
-    assert [len(output) for output in Facile()({"input": ragged})["output"]] == [1, 3]
+    assert [len(output) for output in on_stand_in(Facile)({"input": ragged})["output"]] == [1, 3]
     masked = np.ma.masked_equal(rows, 2)
-    assert np.isnan(Facile()({"input": masked})["output"]).ravel().tolist() == [0, 1, 0, 0]
+    assert np.isnan(on_stand_in(Facile)({"input": masked})["output"]).ravel().tolist() == [
+        0,
+        1,
+        0,
+        0,
+    ]
     numbers = {"input": rows[:2], "event": np.array([-1, 5])}
-    assert Facile(on_error="skip")(numbers)["event"].tolist() == [None, 5]
+    assert on_stand_in(Facile, on_error="skip")(numbers)["event"].tolist() == [None, 5]
 
 
 @pytest.mark.parametrize("make", [dict, pd.DataFrame])
@@ -80,15 +85,18 @@ def test_each_event_may_be_an_array_of_its_own_in_any_layout(make):
         ([channels(1), channels(2, 3)], [1, 2, 3]),
     ]:
         column = np.fromiter(arrays, object)
-        found = Facile()(make({"input": column}))["output"]
+        found = on_stand_in(Facile)(make({"input": column}))["output"]
         np.testing.assert_allclose(np.concatenate(list(found)), expected, rtol=1e-5)
 
 
 def test_a_data_frame_keeps_its_index_and_a_stream_is_read():
     frame = pd.DataFrame({"input": list(channels(1, 2))}, index=["a", "b"])
-    assert Facile()(frame).output["b"] == pytest.approx([2])
+    assert on_stand_in(Facile)(frame).output["b"] == pytest.approx([2])
     stream = pa.Table.from_pandas(frame).to_reader(max_chunksize=1)
-    assert Facile()(stream)["output"].to_pylist() == [pytest.approx([1]), pytest.approx([2])]
+    assert on_stand_in(Facile)(stream)["output"].to_pylist() == [
+        pytest.approx([1]),
+        pytest.approx([2]),
+    ]
 
 
 def test_numbers_cross_uncopied():
@@ -101,15 +109,17 @@ def test_numbers_cross_uncopied():
 
 
 def test_an_array_without_events_or_jets_has_the_usual_fields():
-    assert DeepMetPfNano()(ak.Array([])).px.to_list() == []
-    assert ParticleNet()(ak.Array([{"event": 1, "jets": []}])).jets.bb.to_list() == [[]]
+    assert on_stand_in(DeepMetPfNano)(ak.Array([])).px.to_list() == []
+    assert on_stand_in(ParticleNet)(ak.Array([{"event": 1, "jets": []}])).jets.bb.to_list() == [[]]
 
 
 def test_columns_are_bound_and_kept():
     candidate = {"pt": 5.0, "eta": 0.0, "phi": 0.0, "mass": 0.0, "d0": 0.0, "dz": 0.0}
     candidate |= {"puppi_weight": 1.0, "charge": 1, "pdg_id": 211, "from_pv": 3}
     flat = {f"PF_{name}": [[value]] for name, value in candidate.items()}
-    deepmet = DeepMet(columns={"event": "id", "pf": "PF", "pf.dxy": "PF_d0"}, keep=["run"])
+    deepmet = on_stand_in(
+        DeepMet, columns={"event": "id", "pf": "PF", "pf.dxy": "PF_d0"}, keep=["run"]
+    )
     assert sorted(deepmet.columns) == sorted([*flat, "id", "run"])
     for pf in [flat, {"PF": [[candidate]]}]:
         met = deepmet(ak.Array({"id": [2**63 - 1], "run": [7], **pf}))[0]
@@ -120,15 +130,15 @@ def test_an_error_names_the_event_and_the_field():
     with pytest.raises(
         EventError, match=r"^event 2: field `input`: expected shape \[47\]"
     ) as raised:
-        Facile()(ak.Array([None, *ROWS]))
+        on_stand_in(Facile)(ak.Array([None, *ROWS]))
     assert raised.value.index == 2
     with pytest.raises(SettingsError, match=r"no column `input`.*`inputs`"):
-        Facile()({"inputs": channels(1)})
+        on_stand_in(Facile)({"inputs": channels(1)})
     with pytest.raises(TypeError, match="not list"):
-        Facile()(ROWS)
+        on_stand_in(Facile)(ROWS)
     with pytest.raises(TypeError, match="its backend is typetracer"):
-        Facile()(ak.to_backend(ak.Array(ROWS), "typetracer"))
+        on_stand_in(Facile)(ak.to_backend(ak.Array(ROWS), "typetracer"))
     with pytest.raises(SettingsError, match="column `input` cannot be used"):
-        Facile()({"input": channels(1).astype(complex)})
+        on_stand_in(Facile)({"input": channels(1).astype(complex)})
     with pytest.raises(SettingsError, match="`input` has 2, `event` has 3"):
-        Facile()({"input": channels(1, 2), "event": np.arange(3)})
+        on_stand_in(Facile)({"input": channels(1, 2), "event": np.arange(3)})

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 import sonic_producers
-from conftest import ROOT, channels, job
+from conftest import ROOT, channels, job, on_stand_in
 from sonic_producers import DeepMet, Error, Facile, SettingsError
 
 PACKAGE = Path(sonic_producers.__file__).parent
@@ -27,8 +27,14 @@ def energy(facile, number):
 def test_the_wheel_has_its_own_models_and_warns_through_logging(caplog):
     assert ROOT not in PACKAGE.resolve().parents
     assert (PACKAGE / "models/facile_all_v2/1/model.onnx").is_file()
-    assert energy(Facile(timeout=timedelta(minutes=7)), 4) == 4
+    assert energy(on_stand_in(Facile, timeout=timedelta(minutes=7)), 4) == 4
     assert any("stand-in" in text for name, _, text in caplog.record_tuples if name == PACKAGE.name)
+
+
+def test_a_stand_in_answers_no_call_unless_that_is_allowed(serve):
+    for settings in [{}, {"models": ROOT / "models"}, {"servers": [serve("facile_all_v2")[1]]}]:
+        with pytest.raises(Error, match="allow_stand_in"):
+            energy(Facile(**settings), 4)
 
 
 def test_keyword_arguments_are_the_settings_and_the_parameters(serve):
@@ -41,7 +47,9 @@ def test_keyword_arguments_are_the_settings_and_the_parameters(serve):
         ({"ignore_leptons": True}, -10),
         ({"config": "job.toml"}, -10),
     ]:
-        assert DeepMet(**settings)({"event": [1], "pf": [[muon]]})["px"] == pytest.approx([px])
+        assert on_stand_in(DeepMet, **settings)({"event": [1], "pf": [[muon]]})[
+            "px"
+        ] == pytest.approx([px])
 
     for settings, cause in [
         ({"timeuot": 1}, "did you mean `timeout`"),
@@ -51,12 +59,12 @@ def test_keyword_arguments_are_the_settings_and_the_parameters(serve):
         ({"columns": {"pff": "a"}}, "no field `pff`"),
     ]:
         with pytest.raises(SettingsError, match=cause):
-            DeepMet(**settings)
+            on_stand_in(DeepMet, **settings)
 
 
 def test_a_server_that_stays_down_is_an_error(serve):
     server, address = serve("facile_all_v2")
-    facile = Facile(servers=[address], retry_window=0.2)
+    facile = on_stand_in(Facile, servers=[address], retry_window=0.2)
     assert energy(facile, 1) == 1
     server.kill()
     server.wait()
@@ -65,7 +73,7 @@ def test_a_server_that_stays_down_is_an_error(serve):
 
 
 def test_it_can_be_pickled_shared_by_threads_and_used_after_a_fork():
-    facile = Facile(max_in_flight=7)
+    facile = on_stand_in(Facile, max_in_flight=7)
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(energy, [facile] * 20, range(20))) == list(range(20))
     assert pickle.loads(pickle.dumps(facile))._session() is facile._session()
@@ -83,17 +91,17 @@ def test_a_repr_has_no_token():
 
 def test_a_pickle_has_the_settings_that_were_given():
     keep = ["run"]
-    facile = Facile(keep=keep)
+    facile = on_stand_in(Facile, keep=keep)
     keep.append("lumi")
     assert pickle.loads(pickle.dumps(facile)).columns == ["event", "input", "run"]
 
 
 def test_a_new_producer_loads_a_network_that_has_been_replaced():
     shutil.copytree(PACKAGE / "models/facile_all_v2", "models/facile_all_v2")
-    assert energy(Facile(models="models"), 1) == 1
+    assert energy(on_stand_in(Facile, models="models"), 1) == 1
     Path("models/facile_all_v2/1/model.onnx").write_text("no network")
     with pytest.raises(Error, match=r"model\.onnx"):
-        energy(Facile(models="models"), 1)
+        energy(on_stand_in(Facile, models="models"), 1)
 
 
 WAITING = """
@@ -121,7 +129,7 @@ def test_other_threads_run_during_a_call_and_ctrl_c_ends_it():
 
 def test_the_stubs_are_fresh_and_have_every_setting():
     stub = (PACKAGE / "__init__.pyi").read_text()
-    assert job("--stubs").stdout == stub
+    assert job("--stubs", flags=[]).stdout == stub
     classes = {node.name: node for node in ast.parse(stub).body if isinstance(node, ast.ClassDef)}
     tables = [classes[name] for name in ["Settings", "ModelSettings", "_EveryServer", "Server"]]
     typed = {item.target.id for table in tables for item in table.body}

@@ -14,7 +14,7 @@ import pytest
 import uproot
 from coffea import processor
 from coffea.nanoevents import PFNanoAODSchema
-from conftest import ROOT, channels, job
+from conftest import ON_STAND_IN, ROOT, channels, job, on_stand_in
 from distributed import Client, LocalCluster
 from sonic_producers import DeepMetPfNano, Facile
 
@@ -47,6 +47,7 @@ def test_every_file_is_right_although_a_worker_and_a_server_are_killed(client, s
     (doomed, first), (_, second) = serve("facile_all_v2"), serve("facile_all_v2")
     args = ["facile", *(f"in{number}.root" for number in range(FILES)), "--out", "results"]
     args += ["--dask", client.scheduler.address, "--server", first, "--server", second]
+    args += ON_STAND_IN
     workers = client.run(os.getpid)
     with subprocess.Popen([sys.executable, "-m", "sonic_producers", *args]) as running:
         # Each worker is then in the middle of a file.
@@ -115,7 +116,7 @@ def test_each_worker_process_has_one_client(client):
         output = facile({"input": channels(number)})["output"][0, 0]
         return round(float(output)), os.getpid(), id(facile._session())
 
-    done = client.gather([client.submit(task, Facile(), number) for number in range(12)])
+    done = client.gather([client.submit(task, on_stand_in(Facile), number) for number in range(12)])
     assert [number for number, *_ in done] == list(range(12))
     assert len({(process, session) for _, process, session in done}) == len({d[1] for d in done})
 

@@ -6,6 +6,7 @@ use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgGroup, CommandFactory, FromArgMatches, Parser};
 
 use super::Job;
+use super::own_settings::OwnSettings;
 use super::read::Shard;
 use super::root::python_command;
 use super::watch::WatchFlags;
@@ -18,8 +19,11 @@ use crate::{Result, SettingsFile};
 #[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub(super) struct Flags {
     /// Files of events: JSON Lines, a JSON array, gzip of either, Parquet or Arrow IPC; `-` is stdin
-    /// [default: a small sample]
     pub(super) events: Vec<PathBuf>,
+
+    /// Run the built-in sample of made-up events
+    #[arg(long, conflicts_with_all = ["events", "files_from", "dask"])]
+    sample: bool,
 
     /// Also read the files that this one lists, one a line
     #[arg(long, value_name = "LIST")]
@@ -176,12 +180,17 @@ impl Flags {
 
     /// The job's defaults, under the settings file, under the flags.
     pub(super) fn settings(&self, job: &Job) -> Result<SettingsFile> {
-        let mut settings = SettingsFile::over(job.defaults.clone());
-        settings = match &self.config {
-            Some(path) => settings.with_file(path)?,
-            None => own_settings(job, settings, true)?,
+        let (own, defaults) = (
+            OwnSettings::of(job),
+            SettingsFile::over(job.defaults.clone()),
+        );
+        let mut settings = match &self.config {
+            Some(path) => defaults.with_file(path)?,
+            None => own.announced().over(defaults)?,
         };
-        settings = assign(settings, "--set", &self.set, self.models.clone())?;
+        for assignment in &self.set {
+            settings = settings.set(assignment)?;
+        }
         settings.set_flag("--server", "servers", &self.server)?;
         settings.set_flag(
             "--model-version",
@@ -195,13 +204,68 @@ impl Flags {
         settings.job.columns.extend(self.column.iter().cloned());
         settings.job.tree.clone_from(&self.tree);
         settings.job.rejects = self.rejects.clone().or(settings.job.rejects);
-        if settings.job.models.is_none() && self.config.is_some() {
-            settings.job.models = own_settings(job, SettingsFile::default(), false)?
-                .job
-                .models;
+        settings.job.models = self.models.clone().or(settings.job.models);
+        if settings.job.models.is_none() && self.config.is_some() && !own.is_lost() {
+            settings.job.models = own.over(SettingsFile::default())?.job.models;
         }
         settings.job.models = settings.job.models.or_else(|| job.models.clone());
         Ok(settings)
+    }
+
+    /// The sample, if it is what the job is to run with these `settings`.
+    ///
+    /// An empty `$(cat list)` or a forgotten `-` also names no events. So unless `--sample` asks for
+    /// it, the sample runs only for a command that shows no sign of being meant for real ones.
+    pub(super) fn sample(
+        &self,
+        job: &Job,
+        settings: &SettingsFile,
+    ) -> Result<Option<&'static [u8]>, String> {
+        const NAME_THEM: &str = "name a file of events, or `-` for stdin";
+        if !self.events.is_empty() || self.files_from.is_some() {
+            return Ok(None);
+        }
+        let sample = (job.sample).ok_or_else(|| format!("this job has no sample: {NAME_THEM}"))?;
+        if !self.sample {
+            if let Some(sign) = self.sign_of_real_events(job, settings) {
+                return Err(format!(
+                    "there is {sign}, but there are no events: {NAME_THEM}; --sample runs the \
+                     built-in sample"
+                ));
+            }
+            tracing::info!("no events are named, so this is the sample (`-` names stdin)");
+        }
+        Ok(Some(sample))
+    }
+
+    fn sign_of_real_events(&self, job: &Job, settings: &SettingsFile) -> Option<&'static str> {
+        let defaults = SettingsFile::over(job.defaults.clone());
+        let own = (OwnSettings::of(job).over(defaults.clone())).unwrap_or(defaults);
+        let own_models = own.job.models.as_ref().or(job.models.as_ref());
+        let signs = [
+            ("--server", !self.server.is_empty()),
+            ("--models", self.models.is_some()),
+            ("--out", self.out.is_some()),
+            ("--shard", self.shard.is_some()),
+            ("--column", !self.column.is_empty()),
+            ("--keep", !self.keep.is_empty()),
+            ("--aligned", self.aligned),
+            ("--on-error", self.on_error.is_some()),
+            ("--rejects", self.rejects.is_some()),
+            ("--tree", self.tree.is_some()),
+            ("--compare or --ranges", self.watch.is_on()),
+            (
+                "a setting of servers",
+                settings.draft.client.servers != own.draft.client.servers,
+            ),
+            (
+                "a setting of `models`",
+                settings.job.models.as_ref() != own_models,
+            ),
+        ];
+        signs
+            .into_iter()
+            .find_map(|(sign, is_given)| is_given.then_some(sign))
     }
 
     /// Makes this the task for one file, in a process whose current folder may not be `folder`.
@@ -221,62 +285,10 @@ impl Flags {
     }
 
     /// The files that are read beside the events.
-    pub(super) fn other_inputs<'a>(&'a self, job: &'a Job) -> impl Iterator<Item = &'a PathBuf> {
-        [&self.files_from, &self.config, &job.config]
+    pub(super) fn other_inputs(&self, job: &Job) -> impl Iterator<Item = PathBuf> {
+        let own = OwnSettings::of(job).file();
+        [self.files_from.clone(), self.config.clone(), own]
             .into_iter()
             .flatten()
     }
-}
-
-/// Lays `assignments`, which messages call `by`, and then the repository `models` over `settings`.
-pub(super) fn assign(
-    mut settings: SettingsFile,
-    by: &str,
-    assignments: &[String],
-    models: Option<PathBuf>,
-) -> Result<SettingsFile> {
-    let models_before = settings.job.models.clone();
-    for assignment in assignments {
-        settings = settings.set_by(by, assignment)?;
-    }
-    // Naming a repository asks for it to stand in for the servers. Every scaffold's file names
-    // one, so a file does not count.
-    if models.is_some() || settings.job.models != models_before {
-        settings.draft.client.ask_for_fallback();
-    }
-    settings.job.models = models.or(settings.job.models);
-    Ok(settings)
-}
-
-/// Lays the program's own settings file over `settings`, or else its built-in copy of that.
-fn own_settings(job: &Job, settings: SettingsFile, tell: bool) -> Result<SettingsFile> {
-    let Some(path) = &job.config else {
-        return Ok(settings);
-    };
-    if path.exists() {
-        return settings.with_file(path);
-    }
-    let Some(text) = job.built_in_config else {
-        // A relative path is a convention, but an absolute one is where the program was built.
-        if tell && path.is_absolute() {
-            let path = path.display();
-            tracing::warn!(
-                "{path} is missing, so the job runs on default settings; --config names another file"
-            );
-        }
-        return Ok(settings);
-    };
-    let beside = job
-        .program()
-        .with_file_name(path.file_name().unwrap_or_default());
-    if beside.exists() {
-        return settings.with_file(&beside);
-    }
-    if tell {
-        tracing::info!(
-            "{} is missing, so the settings are those built into the program",
-            path.display()
-        );
-    }
-    settings.with_text(&beside, text)
 }

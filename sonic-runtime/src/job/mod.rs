@@ -49,6 +49,7 @@ mod flags;
 pub mod host;
 mod json;
 mod keep;
+mod own_settings;
 mod pipeline;
 mod read;
 mod report;
@@ -122,13 +123,16 @@ impl Job {
         self
     }
 
-    /// The events to run when none are named, as JSON Lines or gzip of them.
+    /// The events of `--sample` and of the bare command, as JSON Lines or gzip of them.
     pub fn sample(mut self, events: &'static (impl AsRef<[u8]> + ?Sized)) -> Self {
         self.sample = Some(events.as_ref());
         self
     }
 
-    /// The settings file to read, if it exists, when there is no `--config`.
+    /// The settings file to read when there is no `--config`. A relative path may be missing.
+    ///
+    /// A file in a crate is read only while the program is where cargo put it. A copy of the program
+    /// reads the file of that name beside it, or the [built-in one](Self::built_in_config), or fails.
     ///
     /// Its `models` also holds when `--config` names a file that has none.
     pub fn config(mut self, path: impl Into<PathBuf>) -> Self {
@@ -136,7 +140,7 @@ impl Job {
         self
     }
 
-    /// A copy of that file, from `include_str!`, for a program that runs where the file is not.
+    /// A copy of that file, from `include_str!`, for a program that is copied elsewhere.
     ///
     /// A file of that name beside the program comes first. Relative paths start at that folder.
     pub fn built_in_config(mut self, text: &'static str) -> Self {

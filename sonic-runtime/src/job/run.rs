@@ -22,6 +22,7 @@ use super::workers::{self, Answer, Start, Workers, block_on};
 use super::write::{Destination, Identity, Output, Program, Stop, Surroundings, Writer};
 use super::{Job, Setup, sample};
 use crate::client::with_sources;
+use crate::fallback::StandIns;
 use crate::settings_file::OnError;
 use crate::{BoxError, Cores, Producer, Result, SettingsFile};
 
@@ -126,30 +127,25 @@ impl Plan {
             &settings.job,
             job.root.clone().ok_or_else(|| python_command(&job.name)),
         )?;
-        let locations = Location::all(
-            &flags.events,
-            flags.files_from.as_deref(),
-            job.sample,
-            job.root.as_deref(),
-        )?;
+        let locations = match flags.sample(job, &settings)? {
+            Some(sample) => {
+                if settings.job.stand_ins == StandIns::Refused {
+                    settings.job.stand_ins = StandIns::ForSample;
+                }
+                vec![Location::Sample(sample)]
+            }
+            None => Location::all(
+                &flags.events,
+                flags.files_from.as_deref(),
+                job.root.as_deref(),
+            )?,
+        };
         let others = flags
             .other_inputs(job)
-            .filter_map(|path| Location::at(path).ok());
+            .filter_map(|path| Location::at(&path).ok());
         let read: Vec<_> = locations.iter().cloned().chain(others).collect();
         let destination = Destination::new(flags, &settings.job, &wanted, &read)?;
         settings.job.aligned |= destination.must_be_aligned();
-        match (locations.as_slice(), &flags.out) {
-            ([Location::Sample(_)], Some(out)) => {
-                let out = out.display();
-                tracing::warn!(
-                    "no events are named, so {out} gets the results of the made-up sample"
-                );
-            }
-            ([Location::Sample(_)], None) => {
-                tracing::info!("no events are named, so this is the sample (`-` names stdin)");
-            }
-            _ => {}
-        }
         Ok(Self {
             inputs: Input::all(&locations, flags.shard, &wanted)?,
             cores: settings.job.threads.map_or_else(Cores::all, Cores::at_most),

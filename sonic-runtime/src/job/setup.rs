@@ -72,9 +72,10 @@ impl Setup {
     pub(super) fn new(job: Job, file: &SettingsFile, cores: &Cores) -> Result<Self> {
         let mut settings = file.settings().site_server()?;
         settings.follows_latest = false;
+        settings.stand_ins = file.job.stand_ins;
         let served_locally = Arc::default();
         if let Some((make, folder)) = job.fallback.zip(file.job.models.clone()) {
-            settings = settings.built_in_fallback(Noting {
+            settings = settings.fallback(Noting {
                 fallback: make(folder, cores),
                 served: Arc::clone(&served_locally),
             });

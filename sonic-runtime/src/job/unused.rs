@@ -38,7 +38,7 @@ impl Setup {
             let keys = KEYS.iter().filter(|key| key.is_a_servers());
             idle.extend(keys.map(|key| (key.name, "no server is named")));
         }
-        if settings.fallback.is_none() && settings.fallback_policy != Some(FallbackPolicy::Never) {
+        if settings.fallback.is_none() && settings.fallback_policy != FallbackPolicy::Never {
             idle.push(("fallback_policy", "there is no local fallback"));
         }
         match idle.iter().find(|(key, _)| settings.is_set_by_flag(key)) {

@@ -148,7 +148,7 @@ impl Pool {
         let fallback = self.settings.fallback.clone();
         let fallback = fallback.ok_or_else(|| failed("none is set".to_owned()))?;
         let model = model.to_owned();
-        let address = tokio::task::spawn_blocking(move || fallback.server.serve(&model))
+        let address = tokio::task::spawn_blocking(move || fallback.0.serve(&model))
             .await
             .map_err(|panic| failed(panic.to_string()))?
             .map_err(|error| failed(with_sources(&*error)))?;

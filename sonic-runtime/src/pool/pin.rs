@@ -9,6 +9,7 @@ use super::route::Origin;
 use crate::Settings;
 use crate::check::{Converters, Plan, ServedModel, Version};
 use crate::failure::{Failure, Fault, printable};
+use crate::fallback::StandIns;
 
 pub(super) struct Pin(Mutex<Pinned>);
 
@@ -165,14 +166,19 @@ fn network_problem(
     origin: &Origin,
     settings: &Settings,
 ) -> Option<&'static str> {
+    let is_allowed = match settings.stand_ins {
+        StandIns::Allowed => true,
+        StandIns::ForSample => !matches!(origin, Origin::Substitute),
+        StandIns::Refused => false,
+    };
     match (pinned, stand_in, origin) {
         (Some(true), false, _) => Some("it has a real network, but the job started on a stand-in"),
         (Some(false), true, _) | (None, true, Origin::Standby) => {
             Some("it has only a stand-in network, which never takes over from a real one")
         }
-        (None, true, Origin::Substitute) if !settings.asks_for_fallback() => Some(
-            "it has only a stand-in network, whose results are made up; to run on that, \
-             name no server, or set `fallback_policy = \"missing_models\"`",
+        (None, true, _) if !is_allowed => Some(
+            "it has only a stand-in network, whose results are made up; name a server or `models` \
+             with the real one, or set `allow_stand_in` to test with it",
         ),
         _ => None,
     }

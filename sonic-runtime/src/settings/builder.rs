@@ -8,6 +8,7 @@ use std::{fmt, io};
 
 use super::{Places, Resolver, Server};
 use crate::convert::{Converter, Registry};
+use crate::fallback::StandIns;
 use crate::model::MAX_MESSAGE_BYTES;
 use crate::pool::Settled;
 use crate::{Error, Fallback, FallbackPolicy, Result};
@@ -58,8 +59,9 @@ pub struct Settings {
     pub(crate) allow_wrapping: bool,
     pub(crate) allow_mixed_converters: bool,
     pub(crate) verbose: bool,
-    pub(crate) fallback_policy: Option<FallbackPolicy>,
+    pub(crate) fallback_policy: FallbackPolicy,
     pub(crate) fallback: Option<SharedFallback>,
+    pub(crate) stand_ins: StandIns,
     pub(crate) registry: Registry,
     pub(crate) every_model: ModelSettings,
     pub(crate) models: BTreeMap<String, ModelSettings>,
@@ -98,8 +100,9 @@ impl Default for Settings {
             allow_wrapping: false,
             allow_mixed_converters: false,
             verbose: false,
-            fallback_policy: None,
+            fallback_policy: FallbackPolicy::default(),
             fallback: None,
+            stand_ins: StandIns::Allowed,
             registry: Registry::default(),
             every_model: ModelSettings::default(),
             models: BTreeMap::new(),
@@ -303,16 +306,13 @@ impl Settings {
 
     /// The server to start on this machine when one is needed.
     pub fn fallback(mut self, fallback: impl Fallback) -> Self {
-        self.fallback = Some(SharedFallback {
-            server: Arc::new(fallback),
-            asked_for: true,
-        });
+        self.fallback = Some(SharedFallback(Arc::new(fallback)));
         self
     }
 
     /// When the [`fallback`](Self::fallback) is used although servers are listed.
     pub fn fallback_policy(mut self, policy: FallbackPolicy) -> Self {
-        self.fallback_policy = Some(policy);
+        self.fallback_policy = policy;
         self
     }
 
@@ -349,32 +349,11 @@ impl Settings {
         })
     }
 
-    /// Sets the fallback that a job's program brings along, which the user has not asked for.
-    #[cfg(feature = "job")]
-    pub(crate) fn built_in_fallback(mut self, fallback: impl Fallback) -> Self {
-        self.fallback = Some(SharedFallback {
-            server: Arc::new(fallback),
-            asked_for: false,
-        });
-        self
-    }
-
-    /// Notes that the user has asked for the fallback, such as by naming its repository in a flag.
-    #[cfg(feature = "job")]
-    pub(crate) fn ask_for_fallback(&mut self) {
-        self.fallback_policy.get_or_insert_default();
-    }
-
     pub(crate) fn effective_fallback_policy(&self) -> FallbackPolicy {
         match self.fallback {
-            Some(_) => self.fallback_policy.unwrap_or_default(),
+            Some(_) => self.fallback_policy,
             None => FallbackPolicy::Never,
         }
-    }
-
-    /// Whether the user chose the fallback or its policy, and did not just get it with a program.
-    pub(crate) fn asks_for_fallback(&self) -> bool {
-        self.fallback_policy.is_some() || (self.fallback.as_ref()).is_some_and(|own| own.asked_for)
     }
 
     /// The settings of one model, with those of every model filling the gaps.
@@ -474,11 +453,7 @@ pub enum Compression {
 }
 
 #[derive(Clone)]
-pub(crate) struct SharedFallback {
-    pub(crate) server: Arc<dyn Fallback>,
-    /// False for the one that a job's program brings along.
-    pub(crate) asked_for: bool,
-}
+pub(crate) struct SharedFallback(pub(crate) Arc<dyn Fallback>);
 
 impl fmt::Debug for SharedFallback {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -87,7 +87,7 @@ pub(crate) const KEYS: &[Key] = keys! {
     "allow_wrapping" => Top(|s, item| s.client.allow_wrapping = item.bool()?),
     "allow_mixed_converters" => Top(|s, item| s.client.allow_mixed_converters = item.bool()?),
     "verbose" | "verbose" => Top(|s, item| s.client.verbose = item.bool()?),
-    "fallback_policy" => Top(|s, item| s.client.fallback_policy = Some(item.choice(POLICIES)?)),
+    "fallback_policy" => Top(|s, item| s.client.fallback_policy = item.choice(POLICIES)?),
 
     "model" => Group(|s, item| s.set_models(item)?),
     "model_name" | "modelName" => Model(|model, item| model.name = item.optional_text()?),

@@ -5,16 +5,26 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use crate::Result;
+use crate::fallback::StandIns;
 use crate::settings::document::{Item, Value};
 
 pub(crate) const KEYS: &[&str] = &[
-    "models", "on_error", "rejects", "columns", "keep", "aligned", "threads", "producer",
+    "models",
+    "allow_stand_in",
+    "on_error",
+    "rejects",
+    "columns",
+    "keep",
+    "aligned",
+    "threads",
+    "producer",
 ];
 
 #[derive(Clone, Default)]
 pub(crate) struct JobSettings {
     /// The local fallback's repository.
     pub(crate) models: Option<PathBuf>,
+    pub(crate) stand_ins: StandIns,
     pub(crate) on_error: OnError,
     pub(crate) rejects: Option<PathBuf>,
     /// A column's name for each field that is bound to one, such as `pf.dxy`.
@@ -50,6 +60,8 @@ impl JobSettings {
                 return Err(item.key_place.error(problem));
             }
             "models" => self.models = item.path()?,
+            "allow_stand_in" if item.bool()? => self.stand_ins = StandIns::Allowed,
+            "allow_stand_in" => self.stand_ins = StandIns::Refused,
             "on_error" => self.on_error = item.choice(ON_ERROR)?,
             "rejects" => self.rejects = item.path()?,
             "columns" => self.bind_columns("", item)?,

@@ -322,7 +322,7 @@ fn a_scaffold_of_a_bare_file_runs_on_its_own_copy_and_on_a_server() {
     let server = LocalServer::new(sandbox.path("adder-producer/models"));
     server.load("adder").unwrap();
     let address = server.start().unwrap().to_string();
-    for flags in [&[][..], &["--server", &address]] {
+    for flags in [&[][..], &["--sample", "--server", &address]] {
         let ran = run(Command::new(&program).args(flags).current_dir("/")).success();
         assert_eq!(ran.stdout, "{\"y\":[11.0,21.0,31.0]}\n");
     }

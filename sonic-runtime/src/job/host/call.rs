@@ -15,7 +15,7 @@ use crate::client::with_sources;
 use crate::job::columnar::{Columns, PendingRows};
 use crate::job::datum::Datum;
 use crate::job::event::Problem;
-use crate::job::flags::{Flags, assign};
+use crate::job::flags::Flags;
 use crate::job::pipeline::Pipeline;
 use crate::job::read::{self, Sequence, Wanted, hosted};
 use crate::job::workers::{self, Workers};
@@ -78,7 +78,10 @@ impl Hosted {
         let job = self.job(Vec::new());
         let mut flags = Flags::of(&job).map_err(other)?;
         flags.config = config;
-        let settings = assign(flags.settings(&job)?, "the argument", assignments, None)?;
+        let mut settings = flags.settings(&job)?;
+        for assignment in assignments {
+            settings = settings.set_by("the argument", assignment)?;
+        }
         let wanted = Wanted::new(self.producer.event(), &settings.job, Err(String::new()))
             .map_err(Failure::Settings)?;
         let prepared = Prepared {

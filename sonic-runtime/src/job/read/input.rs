@@ -54,18 +54,13 @@ impl Location {
         Ok([paths, &listed].concat())
     }
 
-    /// The files that are [named](Self::named), or with none the sample.
+    /// The files that are [named](Self::named).
     pub(in crate::job) fn all(
         paths: &[PathBuf],
         list: Option<&Path>,
-        sample: Option<&'static [u8]>,
         root: Option<&dyn Root>,
     ) -> Result<Vec<Self>, String> {
         let paths = Self::named(paths, list)?;
-        if paths.is_empty() {
-            let sample = sample.ok_or("name a file of events, or `-` for stdin")?;
-            return Ok(vec![Self::Sample(sample)]);
-        }
         let unreadable = |path: &Path, error| format!("cannot read {}: {error}", path.display());
         let locate = |path: &Path| match root.zip(path.to_str().filter(|name| name.contains("://")))
         {

@@ -201,7 +201,7 @@ fn second_client(flags: &WatchFlags, own: &Settings) -> Result<Client> {
     let mut settings = file.settings();
     if flags.compare.is_some() {
         // The fallback would agree with itself, and pass for the server that was named.
-        (settings.fallback, settings.fallback_policy) = (None, None);
+        settings.fallback = None;
     }
     Client::new(settings)
 }
