@@ -14,6 +14,7 @@ mod made_up;
 mod output;
 mod particlenet;
 mod pool;
+mod replay;
 mod results;
 mod resume;
 mod safety;

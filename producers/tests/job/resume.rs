@@ -4,7 +4,7 @@ use std::process::{Child, Stdio};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::formats::write_parquet;
 use crate::skim;
@@ -152,9 +152,7 @@ fn ctrl_c_and_sigterm_save_the_progress() {
         let resume = |events: &str| folder.pipe(events.as_bytes(), "facile - --out out --resume");
         resume(&channels(9).replacen("[2,", "[3,", 1)).fails(&["input has changed"]);
         resume(&channels(4)).fails(&["input has changed"]);
-        resume(&channels(9))
-            .says(&["after event 5", "requests   4 "])
-            .ok();
+        resume(&channels(9)).says(&["after event 5"]).ok();
         assert_eq!(
             folder.read("out"),
             folder.pipe(channels(9).as_bytes(), "facile -").stdout
@@ -281,7 +279,7 @@ fn the_first_releases_state_can_be_resumed() {
     let folder = Folder::new();
     folder
         .write("moved", channels(3))
-        .write("out", "{\"event\":0}\n{\"event\":1,\"out");
+        .write("out", "{\"event\":0,\"output\":[0.0]}\n{\"event\":1,\"out");
     folder.write("out.resume", include_str!("format-1.resume"));
     let mock = sonic_tests::Mock::serve(model("facile_all_v2"));
     mock.always(sonic_tests::Act::Zeros);
@@ -291,7 +289,6 @@ fn the_first_releases_state_can_be_resumed() {
             mock.address()
         ))
         .ok();
-    let expected =
-        "{\"event\":0}\n{\"event\":1,\"output\":[0.0]}\n{\"event\":2,\"output\":[0.0]}\n";
+    let expected = lines((0..3).map(|event| json!({"event": event, "output": [0.0]})));
     assert_eq!(folder.read("out"), expected);
 }

@@ -125,7 +125,7 @@ fn a_job_of_the_first_release_takes_back_only_its_own_rejects() {
         let job = "facile in --out out --resume --on-error skip";
         folder.write("in", lines([channel_event(1)])).run(job).ok();
         edit_state(&folder, |state| {
-            _ = state["job"].as_object_mut().unwrap().remove("program");
+            _ = state.as_object_mut().unwrap().remove("examples");
         });
         let uncounted = lines([json!({"file": file, "line": 2, "reason": "", "event": ""})]);
         folder.write("out.rejects.jsonl", uncounted).run(job).ok();
@@ -134,7 +134,7 @@ fn a_job_of_the_first_release_takes_back_only_its_own_rejects() {
 }
 
 #[test]
-fn another_build_is_warned_of_and_other_fields_or_constants_are_refused() {
+fn other_fields_or_constants_are_refused() {
     let folder = Folder::new();
     let resume = |job: &str, events| {
         folder.pipe(
@@ -143,19 +143,8 @@ fn another_build_is_warned_of_and_other_fields_or_constants_are_refused() {
         )
     };
     resume("point", 1).ok();
-    assert!(!resume("point", 2).stderr.contains("warning"));
-    edit_state(&folder, |state| {
-        state["job"]["program"]["contents"]["bytes"] = json!(1);
-    });
-    resume("point", 3)
-        .says(&["warning: out was begun by another build"])
-        .ok();
-    folder
-        .pipe(b"{\"event\":1}\n", "odd point - --out out --overwrite")
-        .ok();
     for _ in 0..2 {
-        resume("other-point", 4)
-            .fails(&["the product's fields have changed from [x, y] to [x, z]"]);
+        resume("other-point", 4).fails(&["the number of values in `y` was 1 and is 0"]);
     }
     assert_eq!(parse(&folder.read("out")).len(), 1);
 

@@ -110,6 +110,15 @@ fn run<Event: DeserializeOwned + Send + 'static, Product: Serialize>(
     })
 }
 
+/// Keeps one event in `every`, and gives its number times `scale`.
+fn filter(job: Job, every: u32, scale: f64) -> ExitCode {
+    job.run_with(async |_: &Setup, _: Parameters| {
+        Ok(async move |&Numbered { event }: &Numbered| {
+            Ok((event % every == 0).then_some(f64::from(event) * scale))
+        })
+    })
+}
+
 fn main() -> ExitCode {
     let mut args = std::env::args().skip(1);
     let name = args.next().unwrap();
@@ -136,6 +145,10 @@ fn main() -> ExitCode {
         "other-point" => run(job, |_: &Numbered| {
             vec![BTreeMap::from([("x", 1.0), ("z", 2.0)])]
         }),
+        "all" => filter(job, 1, 1.0),
+        "tenths" => filter(job, 10, 1.0),
+        "tenths-in-mev" => filter(job, 10, 1000.0),
+        "twentieths" => filter(job, 20, 1.0),
         "slow" => run(job, slow),
         // The job has a `--keep` too.
         "switch" => job

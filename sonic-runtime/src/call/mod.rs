@@ -11,6 +11,8 @@ mod attempt;
 mod batcher;
 pub(crate) mod double;
 #[cfg(feature = "job")]
+mod entries;
+#[cfg(feature = "job")]
 mod observer;
 mod options;
 mod part;
@@ -34,6 +36,8 @@ use tracing::Instrument;
 
 use self::assemble::ReplyRows;
 use self::batcher::Batcher;
+#[cfg(feature = "job")]
+pub(crate) use self::entries::noting_entries;
 #[cfg(feature = "job")]
 pub(crate) use self::observer::Observer;
 pub use self::options::{CallOptions, Parameter};
@@ -172,6 +176,8 @@ impl Caller {
             let took = started.elapsed();
             stats.record_latency(took);
             self.meters.answered(took);
+            #[cfg(feature = "job")]
+            entries::note();
         }
         Ok(answer)
     }

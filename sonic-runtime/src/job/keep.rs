@@ -88,8 +88,11 @@ impl Kept {
         }
     }
 
-    /// The product as a record that has none of the kept names.
+    /// If columns are kept, the product as a record that has none of their names.
     pub(super) fn beside(&self, keep: &[Keep], product: Datum) -> Result<Datum, String> {
+        if keep.is_empty() {
+            return Ok(product);
+        }
         let mut members = members(product);
         for (index, Keep { name, column }) in keep.iter().enumerate() {
             let Some(place) = members.iter().position(|(own, _)| own == name) else {

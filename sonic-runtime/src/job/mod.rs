@@ -53,6 +53,7 @@ mod own_settings;
 mod pipeline;
 mod read;
 mod report;
+mod rerun;
 mod root;
 mod run;
 mod sample;

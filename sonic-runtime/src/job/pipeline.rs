@@ -9,7 +9,7 @@ use super::keep::Keep;
 use super::read::{Chunk, Decoded, Input, Origin};
 use super::watch::for_event;
 use super::workers::Answer;
-use super::write::{Recipient, Reject, Results, Row, Stop, append_line};
+use super::write::{Fate, Recipient, Reject, Results, Row, Stop, append_line};
 use crate::client::with_sources;
 
 /// The most events whose results go to the writer at once.
@@ -69,16 +69,17 @@ impl Pipeline<'_> {
     fn add(&self, origin: Origin, answer: Answer, results: &mut Results) -> Result<(), Stop> {
         let input = &self.inputs[origin.input];
         let placed = |reason: String| Stop::Failed(format!("{}: {reason}", origin.place(input)));
-        let product = match answer {
-            Ok(Some(mut product)) => {
-                if !self.keep.is_empty() {
-                    product = origin.kept.beside(self.keep, product).map_err(placed)?;
-                }
+        let had_entries = answer.as_ref().is_ok_and(|answered| answered.had_entries);
+        let product = match answer.map(|answered| answered.product) {
+            Ok(Some(product)) => {
+                let product = origin.kept.beside(self.keep, product).map_err(placed)?;
+                results.fates.push(Fate::Written { had_entries });
                 results.tally.written += 1;
                 results.tally.not_finite += u64::from(!product.is_finite());
                 Some(product)
             }
             Ok(None) => {
+                results.fates.push(Fate::Dropped { had_entries });
                 results.tally.dropped += 1;
                 None
             }
@@ -90,6 +91,7 @@ impl Pipeline<'_> {
                     event: origin.as_reject(),
                 };
                 append_line(&mut results.rejects, &reject);
+                results.fates.push(Fate::Rejected);
                 results.tally.rejected += 1;
                 None
             }

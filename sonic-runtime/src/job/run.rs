@@ -1,6 +1,5 @@
 //! A job from its command line to its exit status.
 
-use std::any::type_name;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::thread;
@@ -19,8 +18,8 @@ use super::root::python_command;
 use super::signals::Signals;
 use super::watch::WatchFlags;
 use super::workers::{self, Answer, Start, Workers, block_on};
-use super::write::{Destination, Identity, Output, Program, Stop, Surroundings, Writer};
-use super::{Job, Setup, sample};
+use super::write::{Destination, Identity, Output, Stop, Surroundings, Writer};
+use super::{Job, Setup, rerun, sample};
 use crate::client::with_sources;
 use crate::fallback::StandIns;
 use crate::settings_file::OnError;
@@ -70,14 +69,7 @@ where
     Line: Serialize,
     Process: AsyncFn(&Event) -> Result<Option<Line>>,
 {
-    let ended = Plan::new(
-        &job,
-        flags,
-        Field::of::<Event>(),
-        type_name::<Line>(),
-        console,
-    )
-    .and_then(|plan| {
+    let ended = Plan::new(&job, flags, Field::of::<Event>(), console).and_then(|plan| {
         let runtime = workers::runtime(&plan.cores)?;
         let ended = plan.run(job, &runtime, prepare, start_worker);
         // A thread may be waiting on a pipe that never closes.
@@ -108,19 +100,12 @@ struct Plan {
     console: Console,
     cores: Cores,
     sample: Option<&'static [u8]>,
-    program: Program,
     takes_signals: bool,
     watch: WatchFlags,
 }
 
 impl Plan {
-    fn new(
-        job: &Job,
-        flags: &Flags,
-        event: Field,
-        product: &'static str,
-        console: &Console,
-    ) -> Result<Self, BoxError> {
+    fn new(job: &Job, flags: &Flags, event: Field, console: &Console) -> Result<Self, BoxError> {
         let mut settings = flags.settings(job)?;
         let wanted = Wanted::new(
             event,
@@ -151,10 +136,6 @@ impl Plan {
             cores: settings.job.threads.map_or_else(Cores::all, Cores::at_most),
             console: console.clone(),
             sample: job.sample,
-            program: Program {
-                path: job.program(),
-                product,
-            },
             takes_signals: !flags.is_task,
             watch: flags.watch.clone(),
             settings,
@@ -187,7 +168,9 @@ impl Plan {
         let starting = async {
             let process = prepare(&setup, parameters).await?;
             setup.refuse_unused_settings().await?;
-            Ok::<_, BoxError>((process, self.open(&setup).await?))
+            let answer = async |event| workers::answer(&process, event).await;
+            let opened = self.open(&setup, answer).await?;
+            Ok::<_, BoxError>((process, opened))
         };
         let (process, (events, output)) = match block_on(runtime, signals.unless(starting)) {
             Ok(started) => started?,
@@ -254,10 +237,13 @@ impl Plan {
     }
 
     /// Opens the output, and passes over the events that an earlier run has done.
-    async fn open(&self, setup: &Setup) -> Result<(Sequence, Output), BoxError> {
+    async fn open<Event: DeserializeOwned + Send + 'static>(
+        &self,
+        setup: &Setup,
+        process: impl AsyncFn(Event) -> Answer,
+    ) -> Result<(Sequence, Output), BoxError> {
         let (inputs, destination) = (Arc::clone(&self.inputs), self.destination.clone());
-        let (models, settings, program) =
-            (setup.models(), self.settings.clone(), self.program.clone());
+        let (models, settings) = (setup.models(), self.settings.clone());
         let mut events = Sequence::new(Arc::clone(&inputs), Arc::clone(&self.wanted));
         let around = Surroundings {
             wanted: Arc::clone(&self.wanted),
@@ -266,9 +252,9 @@ impl Plan {
             console: self.console.clone(),
             cores: self.cores.clone(),
         };
-        tokio::task::spawn_blocking(move || {
-            let identity = || Identity::new(&inputs, models, &settings, &program);
-            let output = destination.open(identity, &mut events, &around)?;
+        rerun::beside(process, self.cores.clone(), move |rerun| {
+            let identity = || Identity::new(&inputs, models, &settings);
+            let output = destination.open(identity, &mut events, rerun, &around)?;
             Ok((events, output))
         })
         .await?

@@ -28,7 +28,7 @@ pub(super) async fn products<Event: DeserializeOwned + Send + 'static>(
     while let Some(Ok(decoded)) = events.next().await {
         let Ok(event) = decoded.event else { continue };
         match process(event).await {
-            Ok(product) => products.extend(product),
+            Ok(answered) => products.extend(answered.product),
             Err(error) if error.is_event_specific() => {}
             Err(_) => break,
         }

@@ -18,14 +18,21 @@ use tokio::sync::{mpsc, oneshot};
 use super::datum::Datum;
 use super::read::{Place, STACK_BYTES};
 use super::watch::{current_event, for_event};
+use crate::call::noting_entries;
 use crate::{Cores, Error, Result};
 
 /// The load is judged over this much time, which evens out the burst at a job's start and the
 /// moments when the system runs another process.
 const PERIOD: Duration = Duration::from_millis(300);
 
-/// The product, or `None` for an event that is dropped.
-pub(super) type Answer = Result<Option<Datum>>;
+pub(super) type Answer = Result<Answered>;
+
+pub(super) struct Answered {
+    /// `None` for an event that is dropped.
+    pub(super) product: Option<Datum>,
+    /// Whether a model had any part in it.
+    pub(super) had_entries: bool,
+}
 
 type Worker<Event> = mpsc::UnboundedSender<(Event, Option<Place>, oneshot::Sender<Answer>)>;
 
@@ -39,6 +46,7 @@ pub(super) type Start<Process, Event> = for<'scope, 'env> fn(
 pub(super) fn runtime(cores: &Cores) -> io::Result<Runtime> {
     let mut builder = Builder::new_current_thread();
     builder
+        .thread_stack_size(STACK_BYTES)
         .on_thread_unpark(cores.on_waking())
         .on_thread_park(Cores::rest);
     builder.enable_all().build()
@@ -61,9 +69,12 @@ pub(super) async fn answer<Event, Line: Serialize>(
     process: &impl AsyncFn(&Event) -> Result<Option<Line>>,
     event: Event,
 ) -> Answer {
-    let line = process(&event).await?;
-    line.map(|line| Datum::of(&line).map_err(Error::event))
-        .transpose()
+    let (line, had_entries) = noting_entries(process(&event)).await;
+    let product = line?.map(|line| Datum::of(&line).map_err(Error::event));
+    Ok(Answered {
+        product: product.transpose()?,
+        had_entries,
+    })
 }
 
 /// The thread ends when the worker is dropped and nobody waits for its answers.

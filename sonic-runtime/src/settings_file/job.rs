@@ -17,6 +17,7 @@ pub(crate) const KEYS: &[&str] = &[
     "keep",
     "aligned",
     "threads",
+    "resume_tolerance",
     "producer",
 ];
 
@@ -34,6 +35,8 @@ pub(crate) struct JobSettings {
     /// Whether dropped and rejected events get a null result.
     pub(crate) aligned: bool,
     pub(crate) threads: Option<NonZero<usize>>,
+    /// By what share a float may differ when a resumed job runs an event again.
+    pub(crate) resume_tolerance: Option<f64>,
     /// Of ROOT files. Only a flag sets it.
     #[cfg(feature = "job")]
     pub(crate) tree: Option<String>,
@@ -68,6 +71,7 @@ impl JobSettings {
             "keep" => self.keep = comma_separated(item)?,
             "aligned" => self.aligned = item.bool()?,
             "threads" => self.threads = NonZero::new(item.integer(1, MAX_THREADS)?),
+            "resume_tolerance" => self.resume_tolerance = Some(share(item)?),
             "producer" => {
                 item.table()?;
                 match &mut self.producer {
@@ -125,6 +129,16 @@ impl JobSettings {
         values.extend(self.tree.clone().map(|tree| ("tree".to_owned(), tree)));
         values
     }
+}
+
+fn share(item: &Item) -> Result<f64> {
+    let share = match item.value {
+        Value::Float(share) => Some(share),
+        Value::Integer(share) => u32::try_from(share).ok().map(f64::from),
+        _ => None,
+    };
+    (share.filter(|share| *share >= 0.0))
+        .ok_or_else(|| item.expected("a share such as 0.01, or inf"))
 }
 
 fn comma_separated(item: &Item) -> Result<Vec<String>> {

@@ -12,7 +12,7 @@ mod unify;
 
 use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef};
+use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::ArrowError;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -73,6 +73,15 @@ impl Table {
     pub(super) fn original(&self, row: usize) -> Result<Datum, Problem> {
         Datum::deserialize(Cell::new(&self.columns, row))
     }
+}
+
+/// The rows of a batch of results, without its first `kept` columns.
+pub(super) fn products(batch: &RecordBatch, kept: usize) -> Result<Vec<Datum>, Problem> {
+    let names = batch.schema_ref().fields().iter().map(|field| field.name());
+    let rows = Node::record(names.zip(batch.columns()).skip(kept)).map_err(Problem::new)?;
+    (0..batch.num_rows())
+        .map(|row| Datum::deserialize(Cell::new(&rows, row)))
+        .collect()
 }
 
 impl KeptColumns {

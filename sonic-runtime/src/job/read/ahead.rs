@@ -65,15 +65,8 @@ pub(in crate::job) fn decode_ahead<E: DeserializeOwned + Send + 'static>(
 ) -> io::Result<impl Stream<Item = Chunk<E>> + use<E>> {
     let threads = cores.count().get().min(MAX_THREADS);
     let (queue, booked) = mpsc::channel(2 * threads);
-    let shared = Arc::new(Shared {
-        memory: Arc::new(Semaphore::new(BUDGET as usize)),
-        #[cfg(feature = "parquet")]
-        inputs: Arc::clone(&sequence.inputs),
-        wanted: Arc::clone(&sequence.wanted),
-        turn: Mutex::new(Some(Turn { sequence, queue })),
-        keep_originals,
-        cores: cores.clone(),
-    });
+    let shared = Arc::new(Shared::new(&sequence, keep_originals, cores));
+    *shared.turn.lock() = Some(Turn { sequence, queue });
     for _ in 0..threads {
         let shared = Arc::clone(&shared);
         thread::Builder::new()
@@ -94,7 +87,32 @@ pub(in crate::job) fn decode_ahead<E: DeserializeOwned + Send + 'static>(
     }))
 }
 
+/// Decodes one event on this thread, and reads no further.
+pub(in crate::job) fn decode_next<E: DeserializeOwned>(
+    sequence: &mut Sequence,
+    cores: &Cores,
+) -> Result<Option<Decoded<E>>, String> {
+    let (shared, mut text) = (Shared::new(sequence, false, cores), Vec::new());
+    let Some(piece) = sequence.next(1, &mut text)? else {
+        return Ok(None);
+    };
+    let taken = shared.take(sequence, 0);
+    shared.decode(piece, &text, &taken).pop().transpose()
+}
+
 impl<E: DeserializeOwned> Shared<E> {
+    fn new(sequence: &Sequence, keep_originals: bool, cores: &Cores) -> Self {
+        Self {
+            turn: Mutex::new(None),
+            memory: Arc::new(Semaphore::new(BUDGET as usize)),
+            #[cfg(feature = "parquet")]
+            inputs: Arc::clone(&sequence.inputs),
+            wanted: Arc::clone(&sequence.wanted),
+            keep_originals,
+            cores: cores.clone(),
+        }
+    }
+
     fn decode_piece(&self, text: &mut Vec<u8>) -> Option<()> {
         let mut turn = self.turn.lock();
         let Turn { sequence, queue } = turn.as_mut()?;
@@ -102,7 +120,7 @@ impl<E: DeserializeOwned> Shared<E> {
         let (place, booking) = oneshot::channel();
         queue.blocking_send(booking).ok()?;
         let core = (!sequence.may_wait()).then(|| self.cores.take());
-        let piece = match sequence.next(text) {
+        let piece = match sequence.next(u64::MAX, text) {
             Ok(Some(piece)) => piece,
             ended => {
                 *turn = None;
@@ -116,27 +134,34 @@ impl<E: DeserializeOwned> Shared<E> {
             #[cfg(feature = "parquet")]
             Piece::Rows(rows) => rows.bytes,
         };
+        let taken = self.take(sequence, bytes);
+        drop(turn);
+        place.send(self.decode(piece, text, &taken)).ok()
+    }
+
+    /// Waits until there is memory for the piece that `sequence` has just given.
+    fn take(&self, sequence: &Sequence, bytes: usize) -> Taken {
         let bytes = u32::try_from(bytes).map_or(BUDGET, |bytes| bytes.min(BUDGET));
         let memory = pollster::block_on(Arc::clone(&self.memory).acquire_many_owned(bytes));
-        let taken = Taken {
+        Taken {
             input: sequence.current,
             mark: sequence.mark(),
             memory: Arc::new(memory.expect("the semaphore is never closed")),
-        };
-        drop(turn);
+        }
+    }
 
-        let chunk = match piece {
+    fn decode(&self, piece: Piece, text: &[u8], taken: &Taken) -> Chunk<E> {
+        match piece {
             Piece::Text(spans) => {
                 let _core = self.cores.take();
                 spans
                     .iter()
-                    .map(|span| Ok(self.parse(text, span, &taken)))
+                    .map(|span| Ok(self.parse(text, span, taken)))
                     .collect()
             }
             #[cfg(feature = "parquet")]
-            Piece::Rows(rows) => self.decode_rows(rows, &taken),
-        };
-        place.send(chunk).ok()
+            Piece::Rows(rows) => self.decode_rows(rows, taken),
+        }
     }
 
     fn parse(&self, text: &[u8], span: &Span, taken: &Taken) -> Decoded<E> {

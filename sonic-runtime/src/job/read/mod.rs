@@ -26,7 +26,7 @@ use std::sync::Arc;
 
 use flate2::Crc;
 
-pub(super) use self::ahead::{Chunk, Decoded, STACK_BYTES, decode_ahead};
+pub(super) use self::ahead::{Chunk, Decoded, STACK_BYTES, decode_ahead, decode_next};
 #[cfg(feature = "parquet")]
 pub(super) use self::guard::unwinding;
 pub(super) use self::input::{Input, Location};
@@ -160,6 +160,8 @@ pub(super) struct Sequence {
     open: Option<(Box<dyn Source>, u64)>,
     /// The job's share of the inputs before the current one.
     bytes_before: u64,
+    /// How many of the job's events have been taken or passed over.
+    passed: u64,
     piped: Crc,
     /// Whether an input with no events is usual.
     may_be_empty: bool,
@@ -173,6 +175,7 @@ impl Sequence {
             current: 0,
             open: None,
             bytes_before: 0,
+            passed: 0,
             piped: Crc::new(),
             may_be_empty: false,
         }
@@ -192,7 +195,10 @@ impl Sequence {
         }
     }
 
-    #[cfg(feature = "host")]
+    pub(super) fn keep(&self) -> &[Keep] {
+        &self.wanted.keep
+    }
+
     pub(super) fn inputs(&self) -> Arc<[Input]> {
         Arc::clone(&self.inputs)
     }
@@ -208,24 +214,23 @@ impl Sequence {
         }
     }
 
-    /// Passes over `events` events. Gives `None` if there are fewer.
-    pub(super) fn skip(&mut self, mut events: u64) -> Result<Option<Mark>, String> {
-        while events > 0 {
+    /// Passes over what is left of the job's first `events` events. Gives `None` if there are fewer.
+    pub(super) fn skip_to(&mut self, events: u64) -> Result<Option<Mark>, String> {
+        while let more @ 1.. = events.saturating_sub(self.passed) {
             let skipped = self.advance(|source, left, piped| {
-                let skipped = source.skip(events.min(left), piped)?;
-                Ok((skipped > 0).then_some((skipped, skipped)))
+                let skipped = source.skip(more.min(left), piped)?;
+                Ok((skipped > 0).then_some((skipped, ())))
             })?;
-            match skipped {
-                Some(skipped) => events -= skipped,
-                None => return Ok(None),
+            if skipped.is_none() {
+                return Ok(None);
             }
         }
         Ok(Some(self.mark()))
     }
 
-    fn next(&mut self, text: &mut Vec<u8>) -> Result<Option<Piece>, String> {
+    fn next(&mut self, most: u64, text: &mut Vec<u8>) -> Result<Option<Piece>, String> {
         self.advance(|source, left, piped| {
-            let piece = source.next(left, text, piped)?;
+            let piece = source.next(most.min(left), text, piped)?;
             Ok(piece.map(|piece| (piece.events(), piece)))
         })
     }
@@ -259,6 +264,7 @@ impl Sequence {
                     step(&mut **source, left, &mut self.piped).map_err(named)?
             {
                 *used += events;
+                self.passed += events;
                 return Ok(Some(value));
             }
             if *used == 0 && left > 0 && !self.may_be_empty {

@@ -131,7 +131,8 @@ impl Source for ParquetFile {
             offset: size(before - start),
             rows,
         };
-        self.row += rows as u64;
+        let taken = rows.min(size(most));
+        self.row += taken as u64;
 
         let (hand_on, handed_on): (Vec<_>, _) = self
             .plan
@@ -139,11 +140,13 @@ impl Source for ParquetFile {
             .iter()
             .map(|_| mpsc::sync_channel(1))
             .unzip();
-        let earlier = std::mem::replace(&mut self.handed_on, (self.row < end).then_some(handed_on));
+        // The readers decode a whole piece, also if less of it is taken.
+        let is_continued = taken == rows && self.row < end;
+        let earlier = std::mem::replace(&mut self.handed_on, is_continued.then_some(handed_on));
         let plan = Arc::clone(&self.plan);
         Ok(Some(Piece::Rows(Rows {
             before,
-            range: 0..rows.min(size(most)),
+            range: 0..taken,
             bytes: rows.saturating_mul(row_bytes),
             table: Box::new(move |cores| plan.decode(place, earlier.as_deref(), &hand_on, cores)),
         })))

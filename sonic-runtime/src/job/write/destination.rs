@@ -9,14 +9,19 @@ use super::files::{self, Files, Format};
 use super::jsonl::JsonLines;
 use super::output::{Journal, Output};
 use super::rejects::Rejects;
+use super::replay::Replay;
 use super::sink::Sink;
-use super::state::{Prefix, Progress, State};
+use super::state::{Prefix, State};
 use super::target::{Target, size};
 use crate::Cores;
 use crate::job::flags::Flags;
 use crate::job::read::{Location, Sequence, Wanted};
 use crate::job::report::Console;
+use crate::job::rerun::Rerun;
 use crate::settings_file::{JobSettings, OnError};
+
+/// Wide enough for the last bit of a half-precision float, in which GPUs often compute.
+const RESUME_TOLERANCE: f64 = 1e-3;
 
 #[derive(Clone)]
 pub(in crate::job) struct Destination {
@@ -25,6 +30,7 @@ pub(in crate::job) struct Destination {
     rejects: Option<PathBuf>,
     resume: bool,
     overwrite: bool,
+    resume_tolerance: f64,
 }
 
 #[derive(Clone)]
@@ -73,6 +79,7 @@ impl Destination {
             rejects: (settings.on_error == OnError::Skip).then_some(rejects),
             resume: flags.resume,
             overwrite: flags.overwrite,
+            resume_tolerance: settings.resume_tolerance.unwrap_or(RESUME_TOLERANCE),
         };
         let mut written = match &destination.out {
             Out::File(files) => files.all(),
@@ -143,12 +150,13 @@ impl Destination {
         self,
         identity: impl FnOnce() -> Result<Identity, String>,
         events: &mut Sequence,
+        rerun: &mut Rerun<'_>,
         around: &Surroundings,
     ) -> Result<Output, String> {
         let stream = match &self.out {
             Out::Stdout => None,
             Out::Stream(path) => Some(Target::new(path, None)),
-            Out::File(files) => return self.open_files(files, &identity()?, events, around),
+            Out::File(files) => return self.open_files(files, &identity()?, events, rerun, around),
         };
         let rejects = self.rejects.as_deref().map(Rejects::appending);
         Ok(Output::new(around.json_lines(stream), rejects, None))
@@ -159,49 +167,47 @@ impl Destination {
         files: &Files,
         job: &Identity,
         events: &mut Sequence,
+        rerun: &mut Rerun<'_>,
         around: &Surroundings,
     ) -> Result<Output, String> {
         let (out, growing) = (&files.out, lock(files)?);
         let refuse = |why: String| State::refusal(out, &why);
         let earlier = self.earlier_state(files)?;
-        let is_other_program = earlier
+        if let Some(why) = earlier
             .as_ref()
-            .is_some_and(|earlier| job.is_other_program(&earlier.job));
-        if let Some(earlier) = &earlier {
-            job.difference(&earlier.job)
-                .map_or(Ok(()), Err)
-                .map_err(refuse)?;
-            skip_done(events, &earlier.done).map_err(refuse)?;
+            .and_then(|earlier| job.difference(&earlier.job))
+        {
+            return Err(refuse(why));
         }
-        let mut state = earlier.clone().map_or_else(
-            || State::new(job.clone()),
-            |earlier| earlier.taken_over_by(job),
-        );
-
         let is_published = files.is_spooled() && earlier.is_some() && size(out) > 0;
-        if is_published && Prefix::of_file(out).ok() != state.published {
-            return Err(refuse(format!(
-                "{} is not the file that the job wrote",
-                out.display()
-            )));
-        }
-        state.published = state.published.filter(|_| is_published);
-        let counted = if is_published {
-            Prefix::default()
-        } else {
-            state.done.out
+        let counted = match &earlier {
+            Some(earlier) if !is_published => earlier.done.out,
+            Some(earlier) if Prefix::of_file(out).ok() != earlier.published => {
+                let name = out.display();
+                return Err(refuse(format!("{name} is not the file that the job wrote")));
+            }
+            _ => Prefix::default(),
         };
         let growing = growing.continuing(counted).map_err(refuse)?;
+        let mut state = match earlier.clone() {
+            Some(earlier) => {
+                let replay = Replay {
+                    files,
+                    keep: &around.wanted.keep,
+                    tolerance: self.resume_tolerance,
+                    events,
+                    rerun,
+                };
+                let examples = replay.check(&earlier, !is_published)?;
+                earlier.taken_over_by(job, examples)
+            }
+            None => State::new(job.clone()),
+        };
+        state.published = state.published.filter(|_| is_published);
         // A run that skips nothing still has to take back the rejects that were not counted.
         let rejects = (self.rejects.clone()).or(state.rejects_path.as_ref().map(PathBuf::from));
         let rejects = rejects.map(|path| Rejects::continuing(&path, &state));
         let rejects = rejects.transpose().map_err(refuse)?;
-        if is_other_program {
-            tracing::warn!(
-                "{} was begun by another build of this program, whose results stay in it",
-                out.display()
-            );
-        }
 
         // Each step leaves files that can be resumed, whenever the job dies.
         if files.is_spooled() && !is_published {
@@ -229,7 +235,7 @@ impl Destination {
         Ok(Output::new(
             sink,
             rejects,
-            Some(Journal::new(out.clone(), state, is_other_program)),
+            Some(Journal::new(out.clone(), state)),
         ))
     }
 }
@@ -277,16 +283,6 @@ fn lock(files: &Files) -> Result<Target, String> {
         return Err(format!("another job is writing {name}"));
     }
     Ok(Target::new(&path, Some(file)))
-}
-
-fn skip_done(events: &mut Sequence, done: &Progress) -> Result<(), String> {
-    let count = done.events.events();
-    match events.skip(count)? {
-        Some(mark) if mark.piped_crc32 == done.piped_crc32 => Ok(()),
-        _ => Err(format!(
-            "the input has changed within its first {count} events"
-        )),
-    }
 }
 
 fn real_name(path: &Path) -> String {

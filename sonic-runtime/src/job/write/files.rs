@@ -44,7 +44,7 @@ impl Files {
             State::load(out)
                 .ok()
                 .flatten()
-                .is_some_and(|state| state.job.began_in_first_release())
+                .is_some_and(|state| state.began_in_first_release())
         };
         let format = match (ending.to_str(), &wanted.root) {
             _ if !is_other || (resume && is_begun()) => Format::JsonLines,

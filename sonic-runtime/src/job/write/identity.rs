@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{self, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -12,28 +12,15 @@ use super::stamp::{CHECKSUM_BUDGET, Stamp};
 use crate::job::read::{Input, Location};
 use crate::{AnyModel, Model, SettingsFile};
 
-/// The code that a job runs.
-#[derive(Clone)]
-pub(in crate::job) struct Program {
-    pub(in crate::job) path: PathBuf,
-    pub(in crate::job) product: &'static str,
-}
-
-/// Stands for the first release once another has gone on with its output. No program matches it.
-const FIRST_RELEASE: Stamp = Stamp::Contents { bytes: 0, crc32: 1 };
-
 #[derive(Clone, Serialize, Deserialize)]
 pub(in crate::job) struct Identity {
     inputs: Vec<InputIdentity>,
     models: Vec<ModelIdentity>,
     /// The producer's parameters, and the settings that change values.
     settings: BTreeMap<String, String>,
-    /// The program that began the output. The first release did not record it.
-    #[serde(default)]
-    program: Option<Stamp>,
-    /// The name of its product's type, since one program may hold several jobs.
-    #[serde(default)]
-    product: String,
+    /// Only 0.1.1 recorded it, which tells that release's states from the first one's.
+    #[serde(default, skip_serializing)]
+    pub(super) program: Option<Stamp>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -97,15 +84,27 @@ impl ModelIdentity {
             .zip(self.version.as_ref())
             .map(|(folder, version)| folder.join(version));
         // A fallback other than ours may keep its models in another way.
-        let Some(entries) = version.and_then(|version| fs::read_dir(version).ok()) else {
+        let Some(version) = version.filter(|version| version.is_dir()) else {
             return Ok(self);
         };
-        let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
-        files.sort();
+        // A network of several files is a folder within the version's.
+        let within = |path: PathBuf| {
+            if path.is_dir() {
+                paths_in(&path)
+            } else {
+                vec![path]
+            }
+        };
+        let mut files: Vec<_> = paths_in(&version).into_iter().flat_map(within).collect();
+        // Those in folders come last, so that the others get the budget that they always had.
+        files.sort_by_key(|path| path.components().count());
         let (mut weights, mut budget) = (BTreeMap::new(), CHECKSUM_BUDGET);
-        for path in files.iter().filter(|path| path.is_file()) {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            weights.insert(name.into_owned(), Stamp::of(path, None, &mut budget)?);
+        for path in files.into_iter().filter(|path| path.is_file()) {
+            let name = path
+                .strip_prefix(&version)
+                .unwrap_or(&path)
+                .to_string_lossy();
+            weights.insert(name.into_owned(), Stamp::of(&path, None, &mut budget)?);
         }
         self.weights = Some(weights);
         Ok(self)
@@ -123,7 +122,7 @@ impl ModelIdentity {
             "a stand-in network and a real one have changed places".to_owned()
         } else if self.interface != before.interface {
             "its config has other tensors or checksums".to_owned()
-        } else if both.is_some_and(|(now, was)| now != was) {
+        } else if both.is_some_and(|(now, was)| !are_same_weights(now, was)) {
             "its weights differ".to_owned()
         } else if self
             .preprocess
@@ -164,12 +163,27 @@ impl ModelIdentity {
     }
 }
 
+fn paths_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// 0.1.0 and 0.1.1 did not look into folders.
+fn are_same_weights(now: &BTreeMap<String, Stamp>, was: &BTreeMap<String, Stamp>) -> bool {
+    let is_in_folder = |name: &String| name.contains(path::is_separator);
+    let has_folders = was.keys().any(is_in_folder);
+    now.iter()
+        .filter(|(name, _)| has_folders || !is_in_folder(name))
+        .eq(was)
+}
+
 impl Identity {
     pub(in crate::job) fn new(
         inputs: &[Input],
         models: Vec<(ModelIdentity, Option<PathBuf>)>,
         file: &SettingsFile,
-        program: &Program,
     ) -> Result<Self, String> {
         let mut budget = CHECKSUM_BUDGET;
         let inputs = inputs.iter().map(|input| {
@@ -208,16 +222,13 @@ impl Identity {
             inputs: inputs.collect::<Result<_, String>>()?,
             models: models.collect::<Result<_, _>>()?,
             settings,
-            program: Some(Stamp::of_program(&program.path)),
-            product: program.product.to_owned(),
+            program: None,
         })
     }
 
     /// This job, as the continuation of `before`.
     pub(super) fn continuing(&self, before: &Self) -> Self {
         let mut job = self.clone();
-        job.program = before.program.clone().or(Some(FIRST_RELEASE));
-        job.product.clone_from(&before.product);
         for (now, was) in job.models.iter_mut().zip(&before.models) {
             now.include(was);
             now.weights = now.weights.take().or(was.weights.clone());
@@ -252,20 +263,6 @@ impl Identity {
         };
         let models: Vec<_> = self.models.iter().map(model).collect();
         json!({"models": models, "settings": self.settings}).to_string()
-    }
-
-    pub(super) fn is_other_program(&self, before: &Self) -> bool {
-        self.program != before.program || self.product != before.product
-    }
-
-    pub(super) fn is_of_first_release(&self) -> bool {
-        self.program.is_none()
-    }
-
-    pub(super) fn began_in_first_release(&self) -> bool {
-        self.program
-            .as_ref()
-            .is_none_or(|program| *program == FIRST_RELEASE)
     }
 
     pub(super) fn has_input(&self, name: &str) -> bool {

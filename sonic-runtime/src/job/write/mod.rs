@@ -2,7 +2,8 @@
 
 mod checksum;
 mod destination;
-mod fields;
+mod digest;
+mod examples;
 mod files;
 mod identity;
 mod jsonl;
@@ -10,6 +11,7 @@ mod output;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod rejects;
+mod replay;
 mod sink;
 #[cfg(feature = "parquet")]
 mod spool;
@@ -27,7 +29,7 @@ use tokio::sync::{Semaphore, oneshot, watch};
 use tokio::task::spawn_blocking;
 
 pub(super) use self::destination::{Destination, Surroundings};
-pub(super) use self::identity::{Identity, ModelIdentity, Program};
+pub(super) use self::identity::{Identity, ModelIdentity};
 pub(super) use self::jsonl::append_line;
 pub(super) use self::output::Output;
 pub(super) use self::rejects::Reject;
@@ -93,9 +95,19 @@ impl Tally {
     }
 }
 
+/// What became of one event.
+#[derive(Clone, Copy)]
+pub(super) enum Fate {
+    Written { had_entries: bool },
+    Dropped { had_entries: bool },
+    Rejected,
+}
+
 /// What consecutive events gave.
 #[derive(Default)]
 pub(super) struct Results {
+    pub(super) fates: Vec<Fate>,
+    /// One for each written event, or in an aligned output for every event.
     pub(super) rows: Vec<Row>,
     /// Whole lines of the rejects file.
     pub(super) rejects: Vec<u8>,
@@ -213,6 +225,7 @@ fn drain(
         match queue.recv_timeout(output.checkpoint_if_due()?) {
             Ok(mut results) => {
                 for more in queue.try_iter() {
+                    results.fates.extend(more.fates);
                     results.rows.extend(more.rows);
                     results.rejects.extend(more.rejects);
                     results.tally.add(more.tally);

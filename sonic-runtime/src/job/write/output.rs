@@ -18,19 +18,16 @@ const MAX_WAITING_REJECTS: usize = 4 << 20;
 pub(super) struct Journal {
     out: PathBuf,
     state: State,
-    /// Whether another program began the output.
-    is_other_program: bool,
     started: Instant,
     due: Instant,
 }
 
 impl Journal {
-    pub(super) fn new(out: PathBuf, state: State, is_other_program: bool) -> Self {
+    pub(super) fn new(out: PathBuf, state: State) -> Self {
         let started = Instant::now();
         Self {
             out,
             state,
-            is_other_program,
             started,
             due: started + PAUSES.0,
         }
@@ -67,13 +64,8 @@ impl Output {
     /// Counts the events only once their results and their rejects are both taken.
     pub(super) fn write(&mut self, results: Results) -> Result<(), Stop> {
         if let Some(journal) = &mut self.journal {
-            for row in &results.rows {
-                let noted = journal
-                    .state
-                    .fields
-                    .note(&row.product, journal.is_other_program);
-                noted.map_err(|why| Stop::Failed(State::refusal(&journal.out, &why)))?;
-            }
+            let examples = journal.state.examples.get_or_insert_default();
+            examples.choose_from(&results, self.done.events.events());
         }
         self.sink.write(results.rows)?;
         if let Some(rejects) = &mut self.rejects {

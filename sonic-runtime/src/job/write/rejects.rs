@@ -114,5 +114,5 @@ fn wrote(state: &State, lines: &[u8]) -> bool {
             state.job.has_input(&reject.file)
         })
     };
-    state.job.is_of_first_release() && lines.split_inclusive(|&byte| byte == b'\n').all(is_own)
+    state.is_of_first_release() && lines.split_inclusive(|&byte| byte == b'\n').all(is_own)
 }

@@ -13,6 +13,7 @@ use arrow_array::{RecordBatch, RecordBatchIterator};
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
 use arrow_schema::ArrowError;
+use serde_json::Value;
 
 use super::Stop;
 use super::Surroundings;
@@ -20,7 +21,7 @@ use super::files::{Files, Format};
 use super::sink::{Row, Sink};
 use super::state::Prefix;
 use super::target::Target;
-use crate::job::columnar::{Columns, PendingRows};
+use crate::job::columnar::{self, Columns, PendingRows};
 use crate::job::datum::Datum;
 use crate::job::read::Wanted;
 use crate::job::root::Root;
@@ -130,11 +131,31 @@ impl Spool {
     }
 }
 
-/// Each stream has one batch.
 fn read_spool(
     path: &Path,
 ) -> std::io::Result<impl Iterator<Item = Result<RecordBatch, ArrowError>> + use<>> {
-    let mut file = BufReader::new(File::open(path)?);
+    Ok(batches(BufReader::new(File::open(path)?)))
+}
+
+/// Each row's product in a spool whose first `kept` columns are the input's.
+pub(super) fn products(
+    spool: impl BufRead,
+    kept: usize,
+) -> impl Iterator<Item = Result<Value, BoxError>> {
+    let of_batch = move |batch: Result<_, ArrowError>| Ok(columnar::products(&batch?, kept)?);
+    batches(spool)
+        .map(of_batch)
+        .flat_map(|products| match products {
+            Ok(products) => products
+                .iter()
+                .map(|product| Ok(serde_json::to_value(product)?))
+                .collect(),
+            Err(error) => vec![Err(error)],
+        })
+}
+
+/// Each stream has one batch.
+fn batches(mut file: impl BufRead) -> impl Iterator<Item = Result<RecordBatch, ArrowError>> {
     let mut next = move || {
         if file.fill_buf()?.is_empty() {
             return Ok(None);
@@ -142,7 +163,7 @@ fn read_spool(
         let batches = StreamReader::try_new(&mut file, None)?.collect::<Result<Vec<_>, _>>()?;
         Ok(batches.into_iter().next())
     };
-    Ok(std::iter::from_fn(move || next().transpose()))
+    std::iter::from_fn(move || next().transpose())
 }
 
 impl Sink for Spool {

@@ -15,9 +15,6 @@ use super::checksum;
 /// delay the job, so the rest are known by their size and time, as `make` and `rsync` know them.
 pub(super) const CHECKSUM_BUDGET: u64 = 256 << 20;
 
-/// Linkers put a hash of the whole program within this much of its start.
-const PROGRAM_HEAD: Range<u64> = 0..256 << 10;
-
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Stamp {
@@ -69,12 +66,5 @@ impl Stamp {
             Ok(Self::Contents { bytes, crc32 })
         };
         read().map_err(|error: io::Error| format!("cannot read {}: {error}", path.display()))
-    }
-
-    /// If it cannot be read, all such programs look alike.
-    pub(super) fn of_program(path: &Path) -> Self {
-        let mut budget = CHECKSUM_BUDGET;
-        Self::of(path, Some(&[PROGRAM_HEAD]), &mut budget)
-            .unwrap_or(Self::Contents { bytes: 0, crc32: 0 })
     }
 }

@@ -10,11 +10,15 @@ use std::path::{Path, PathBuf};
 use flate2::Crc;
 use serde::{Deserialize, Serialize};
 
-use super::fields::Fields;
+use super::examples::Examples;
+use super::stamp::Stamp;
 use super::{Identity, Tally, checksum};
 
 /// A field that the first release lacked has a default, and so needs no new version.
 const VERSION: u32 = 1;
+
+/// The program that 0.1.1 recorded when it went on with an output of the first release.
+const FIRST_RELEASE: Stamp = Stamp::Contents { bytes: 0, crc32: 1 };
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct State {
@@ -26,8 +30,12 @@ pub(super) struct State {
     /// The lines that are being appended to the rejects, beyond those that `done` counts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) announced_rejects: Option<Prefix>,
+    /// `None` from 0.1.0 and 0.1.1.
     #[serde(default)]
-    pub(super) fields: Fields,
+    pub(super) examples: Option<Examples>,
+    /// Whether the output is JSON Lines under any name, because the first release began it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_always_json: bool,
     /// The whole output, if that is made from a spool and has been.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) published: Option<Prefix>,
@@ -84,18 +92,29 @@ impl State {
             rejects_path: None,
             done: Progress::default(),
             announced_rejects: None,
-            fields: Fields::default(),
+            examples: Some(Examples::default()),
+            is_always_json: false,
             published: None,
         }
     }
 
     /// The state from which `job` goes on.
-    pub(super) fn taken_over_by(self, job: &Identity) -> Self {
+    pub(super) fn taken_over_by(self, job: &Identity, examples: Examples) -> Self {
         Self {
             job: job.continuing(&self.job),
             announced_rejects: None,
+            examples: Some(examples),
+            is_always_json: self.began_in_first_release(),
             ..self
         }
+    }
+
+    pub(super) fn is_of_first_release(&self) -> bool {
+        self.examples.is_none() && self.job.program.is_none()
+    }
+
+    pub(super) fn began_in_first_release(&self) -> bool {
+        self.is_always_json || self.is_of_first_release() || self.job.program == Some(FIRST_RELEASE)
     }
 
     pub(super) fn refusal(out: &Path, why: &str) -> String {
