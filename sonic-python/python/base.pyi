@@ -8,7 +8,7 @@ from typing import Any, Generic, Literal, Protocol, TypeAlias, TypedDict, TypeVa
 
 import awkward as ak
 from numpy.typing import NDArray
-from typing_extensions import Unpack  # noqa: F401
+from typing_extensions import Self, Unpack  # noqa: F401, UP035
 
 Column: TypeAlias = NDArray[Any] | Sequence[Any]
 _Path: TypeAlias = str | PathLike[str]
@@ -93,6 +93,9 @@ _SomeFrame = TypeVar("_SomeFrame", bound=_Frame)
 class _Producer(Generic[_Inputs, _Results, _Array]):
     @property
     def columns(self) -> list[str]: ...
+    def close(self) -> None: ...
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *_: object) -> None: ...
     @overload
     def __call__(self, events: _Inputs) -> _Results: ...
     @overload

@@ -1,38 +1,19 @@
 """The base of every producer's class."""
 
-import atexit
 import json
 import os
-import threading
+import uuid
 from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
-from . import errors
+from . import clients, errors
 
-# A process's connected producers. They outlive the objects, since Dask unpickles one for each task.
-_sessions: dict[tuple[object, ...], Any] = {}
-_connecting: dict[tuple[object, ...], threading.Lock] = {}
+_Self = TypeVar("_Self", bound="Producer")
 
 # Their own tables take what the other settings give as defaults, so they are set last.
 _GROUPS = ("servers", "model")
-
-
-@atexit.register
-def _close_sessions() -> None:
-    for session in _sessions.values():
-        session.close()
-
-
-def _forget_sessions() -> None:
-    """A child of a fork has none of their threads, and shares their sockets with its parent."""
-    _sessions.clear()
-    _connecting.clear()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_sessions)
 
 
 def _given(value: Any) -> Any:
@@ -77,12 +58,6 @@ def _assignment(key: str, value: object) -> str:
         raise errors.SettingsError(f"the argument {key}: {error}") from None
 
 
-def _stamps(models: Path) -> tuple[object, ...]:
-    """These change if a network in the repository is replaced."""
-    files = (path for path in sorted(models.glob("*/*/*")) if path.is_file())
-    return tuple((path, path.stat().st_mtime_ns) for path in files)
-
-
 class Producer:
     """Runs a model on each event of an array. The keyword arguments are the settings."""
 
@@ -107,10 +82,9 @@ class Producer:
             _assignment("producer." * (key in parameters) + key, self._settings[key])
             for key in keys
         ]
-        config, models = self._settings.get("config"), self._settings.get("models")
-        self._prepared = self._native.prepare(errors, config, assignments)
-        files = (config and (config, config.read_bytes()), models and _stamps(models))
-        self._key = (type(self), files, *assignments)
+        self._prepared = self._native.prepare(errors, self._settings.get("config"), assignments)
+        self._key = uuid.uuid4().hex
+        self._client: clients.Client | None = clients.new(self._key, self._prepared)
 
     @property
     def columns(self) -> list[str]:
@@ -122,28 +96,42 @@ class Producer:
         from . import arrays
 
         given = arrays.wrap(events, self._prepared.candidates, self.columns)
-        session = self._session()
         try:
-            results, has_result, skipped = session.call(errors, given.names, given.table)
+            results, has_result, skipped = self._call(given.names, given.table)
         except errors.EventError as error:
             raise errors.EventError(given.index(error.index), error.reason) from None
         for row, reason in skipped:
             errors.logger.warning("skipped event %d: %s", given.index(row), reason)
         return given.same_kind(results, has_result)
 
-    def _session(self) -> Any:
-        with _connecting.setdefault(self._key, threading.Lock()):
-            if self._key not in _sessions:
-                _sessions[self._key] = self._prepared.connect(errors)
-            return _sessions[self._key]
+    def _call(self, names: list[str], table: Any) -> Any:
+        if self._client is None:
+            raise errors.Error("the producer is closed")
+        return self._client.call(names, table)
+
+    def close(self) -> None:
+        """Frees the client, once no call is running and no copy of this producer is open."""
+        self._client = None
+        clients.forget(self._key)
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (type(self), self._settings)
+        return _restore, (type(self), self._settings, self._key)
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"{key}={value!r}" for key, value in _shown(self._settings).items())
         return f"{type(self).__name__}({arguments})"
 
 
-def _restore(cls: type[Producer], settings: dict[str, Any]) -> Producer:
-    return cls(**settings)
+def _restore(cls: type[Producer], settings: dict[str, Any], key: str | None = None) -> Producer:
+    copy = cls(**settings)
+    # A pickle of 0.1.1 has no key.
+    if key:
+        copy._key, copy._client = key, clients.of_copy(key, copy._prepared)
+        copy._prepared = copy._client.prepared
+    return copy

@@ -7,7 +7,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from . import errors
 from .producer import Producer
 
 SCALARS = {"a boolean": "bool", "a string": "str", "f32": "float", "f64": "float"}
@@ -26,7 +25,7 @@ def stubs(producers: Iterable[type[Producer]], servers: list[str]) -> str:
 def _stub(producer: Producer) -> Iterator[str]:
     name, description = type(producer).__name__, producer._description
     inputs = description["event"]["members"]
-    results = pa.table(producer._session().call(errors, [], None)[0]).schema
+    results = pa.table(producer._call([], None)[0]).schema
 
     for kind, keys in [("Inputs", [field["name"] for field in inputs]), ("Results", results.names)]:
         yield f'\n{name}{kind} = TypedDict("{name}{kind}", {{'

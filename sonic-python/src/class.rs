@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
@@ -113,14 +114,22 @@ impl Prepared {
 
     fn connect(&self, reporting: &Bound<'_, PyAny>) -> PyResult<Session> {
         let session = waiting(reporting, |tick| self.0.connect(tick))?;
-        Ok(Session(ManuallyDrop::new(session)))
+        Ok(Session(ManuallyDrop::new(Mutex::new(Some(Arc::new(
+            session,
+        ))))))
     }
 }
 
-/// A connected producer. It lasts as long as the process, and is never dropped: in the child of a
-/// fork, that would wait for threads that do not exist.
+/// A connected producer. Only `close` frees it: in the child of a fork, a drop would wait for
+/// threads that do not exist.
 #[pyclass(frozen)]
-struct Session(ManuallyDrop<host::Session>);
+struct Session(ManuallyDrop<Mutex<Option<Arc<host::Session>>>>);
+
+impl Session {
+    fn open(&self) -> MutexGuard<'_, Option<Arc<host::Session>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
 
 /// The results, a byte for each event that says if it has one, and the skipped events.
 type Results = (Export, Vec<u8>, Vec<(u64, String)>);
@@ -140,11 +149,18 @@ impl Session {
             results,
             has_result,
             skipped,
-        } = waiting(reporting, |tick| self.0.call(events, tick))?;
+        } = waiting(reporting, |tick| {
+            let session = self.open().clone();
+            let closed = || Failure::Other("the producer is closed".to_owned());
+            session.ok_or_else(closed)?.call(events, tick)
+        })?;
         Ok((Export::new(results), has_result, skipped))
     }
 
     fn close(&self, py: Python<'_>) {
-        py.detach(|| self.0.close());
+        py.detach(|| {
+            let session = self.open().take();
+            session.inspect(|session| session.close());
+        });
     }
 }

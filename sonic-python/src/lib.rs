@@ -61,6 +61,7 @@ const SOURCES: &[(&str, &str)] = sources!(
     "__init__.py",
     "arrays.py",
     "base.pyi",
+    "clients.py",
     "cluster.py",
     "command.py",
     "errors.py",

@@ -76,7 +76,6 @@ def test_it_can_be_pickled_shared_by_threads_and_used_after_a_fork():
     facile = on_stand_in(Facile, max_in_flight=7)
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(energy, [facile] * 20, range(20))) == list(range(20))
-    assert pickle.loads(pickle.dumps(facile))._session() is facile._session()
     with multiprocessing.get_context("fork").Pool(2) as pool:
         assert pool.starmap_async(energy, [(facile, 5), (facile, 6)]).get(120) == [5, 6]
     assert energy(facile, 7) == 7
@@ -98,10 +97,13 @@ def test_a_pickle_has_the_settings_that_were_given():
 
 def test_a_new_producer_loads_a_network_that_has_been_replaced():
     shutil.copytree(PACKAGE / "models/facile_all_v2", "models/facile_all_v2")
-    assert energy(on_stand_in(Facile, models="models"), 1) == 1
+    Path("job.toml").write_text('models = "models"')
+    earlier = on_stand_in(Facile, config="job.toml")
+    assert energy(earlier, 1) == 1
     Path("models/facile_all_v2/1/model.onnx").write_text("no network")
     with pytest.raises(Error, match=r"model\.onnx"):
-        energy(on_stand_in(Facile, models="models"), 1)
+        energy(on_stand_in(Facile, config="job.toml"), 1)
+    assert energy(earlier, 2) == 2
 
 
 WAITING = """
@@ -133,8 +135,9 @@ def test_the_stubs_are_fresh_and_have_every_setting():
     classes = {node.name: node for node in ast.parse(stub).body if isinstance(node, ast.ClassDef)}
     tables = [classes[name] for name in ["Settings", "ModelSettings", "_EveryServer", "Server"]]
     typed = {item.target.id for table in tables for item in table.body}
-    # A call has no rejects file, and its results are always aligned.
-    assert typed ^ set(Facile._description["settings"]) == {"config", "rejects", "aligned"}
+    # A call has no rejects file, is never resumed, and its results are always aligned.
+    only_in_jobs = {"rejects", "aligned", "resume_tolerance"}
+    assert typed ^ set(Facile._description["settings"]) == {"config", *only_in_jobs}
     assert "input: shape [47]" in ast.get_docstring(classes["Facile"])
 
 

@@ -114,9 +114,12 @@ def test_a_later_file_is_never_answered_by_another_function(client, serve, diffe
 def test_each_worker_process_has_one_client(client):
     def task(facile, number):
         output = facile({"input": channels(number)})["output"][0, 0]
-        return round(float(output)), os.getpid(), id(facile._session())
+        # An address could be that of a client that has been freed.
+        mark = vars(facile._client).setdefault("mark", number)
+        return round(float(output)), os.getpid(), mark
 
-    done = client.gather([client.submit(task, on_stand_in(Facile), number) for number in range(12)])
+    facile = on_stand_in(Facile)
+    done = client.gather([client.submit(task, facile, number) for number in range(12)])
     assert [number for number, *_ in done] == list(range(12))
     assert len({(process, session) for _, process, session in done}) == len({d[1] for d in done})
 

@@ -1,0 +1,85 @@
+"""How long a producer's client lasts, and which producers share one."""
+
+import os
+import threading
+import weakref
+from typing import Any
+
+from . import errors
+
+# Dask unpickles a copy of a producer for each task, and drops it when the task ends. The clients of
+# this many producers wait for their next copies.
+_MAX_WAITING = 8
+
+
+class Client:
+    """That of one producer and its copies. It connects at the first call, and closes if dropped."""
+
+    def __init__(self, prepared: Any) -> None:
+        self.prepared = prepared
+        self._connecting = threading.Lock()
+        # The native session, and what closes it.
+        self._open: tuple[Any, weakref.finalize[[], Client]] | None = None
+
+    def call(self, names: list[str], table: Any) -> Any:
+        try:
+            return self._session().call(errors, names, table)
+        finally:
+            # An exception holds this frame, and would keep the client open after `close`.
+            del self
+
+    def _session(self) -> Any:
+        with self._connecting:
+            if self._open is None:
+                session = self.prepared.connect(errors)
+                self._open = session, weakref.finalize(self, session.close)
+            return self._open[0]
+
+    def disown(self) -> None:
+        """A child of a fork has none of its threads, and shares its sockets with the parent."""
+        if self._open:
+            self._open[1].detach()
+        self._open, self._connecting = None, threading.Lock()
+
+
+# By the key that a producer's copies have in common. `_waiting` has the one used last at its end.
+_clients: weakref.WeakValueDictionary[str, Client] = weakref.WeakValueDictionary()
+_waiting: dict[str, Client] = {}
+_lock = threading.RLock()
+
+
+def new(key: str, prepared: Any) -> Client:
+    """One that lasts as long as its producer, or a copy that is made meanwhile."""
+    with _lock:
+        client = _clients[key] = Client(prepared)
+    return client
+
+
+def of_copy(key: str, prepared: Any) -> Client:
+    """The one that the original or an earlier copy has, or else one that outlasts this copy."""
+    with _lock:
+        client = _clients.get(key)
+        if client is None or _waiting.pop(key, None):
+            client = _waiting[key] = client or new(key, prepared)
+        evicted = [_waiting.pop(oldest) for oldest in list(_waiting)[:-_MAX_WAITING]]
+    # Closing may wait for a server, so it is done without the lock.
+    evicted.clear()
+    return client
+
+
+def forget(key: str) -> None:
+    """Stops waiting for another copy."""
+    with _lock:
+        client = _waiting.pop(key, None)
+    del client
+
+
+def _after_fork() -> None:
+    global _lock
+    _lock = threading.RLock()
+    for client in list(_clients.values()):
+        client.disown()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
