@@ -12,12 +12,30 @@ from pathlib import Path
 Reader = Callable[[str], Iterator[str]]
 
 EVERY_MODEL_IS_ANY_MODEL = "impl<M: sonic_runtime::SonicModel> sonic_runtime::AnyModel for M"
-INPUT_BATCH = "pub struct sonic_runtime::__private::InputBatch"
+
+# The snapshots of 0.1.0 and 0.1.1 also have the items that are hidden from the docs. Those that
+# generated code needs are proved by compiling each release's bindings.
+HIDDEN = re.compile(
+    r"""
+    sonic_runtime::(__private|job::host|convert::FixedLayout|(cores::)?Cores?)\b
+    | sonic_bindings::(Implementor|Target|code|describe|element_type|expand|shape_type|source)\b
+    | ::(builtin_wire_type|each_server|fetch_config|fetch_metadata|set_flag)\(
+    | ::(cast|cast_mut|copy_to|flatten|nest|nest_mut)\( | ::(view|view_mut)<'a>\(&'a\ \[usize\]
+    | ::(dim\(usize\)|fill\(self,\ &\[usize\]|read\(\S*::Scalar|write<S:)
+    | ::(EXPECTED|INTEGER_BITS|IS_INTEGER|RANK|SIGNED):
+    | TrivialClone | assert_fields_are_eq
+    """,
+    re.VERBOSE,
+)
 
 
 def items(snapshot: str) -> Iterator[str]:
     """The lines of an API snapshot."""
     yield from snapshot.split("\n---\n", 1)[1].splitlines()
+
+
+def shown_items(snapshot: str) -> Iterator[str]:
+    return (line for line in items(snapshot) if not HIDDEN.search(line))
 
 
 def items_and_earlier_forms(snapshot: str) -> Iterator[str]:
@@ -31,9 +49,6 @@ def items_and_earlier_forms(snapshot: str) -> Iterator[str]:
             earlier = re.sub(r"(<M(?::| as) sonic_runtime::)AnyModel>", r"\1SonicModel>", line)
             if earlier != line:
                 yield earlier.removesuffix(" where M: sonic_runtime::SonicModel")
-    # Its private fields had names. No other crate could make one or look inside, then or now.
-    if f"{INPUT_BATCH}(_)" in lines:
-        yield INPUT_BATCH
 
 
 def flags(snapshot: str) -> Iterator[str]:
@@ -76,7 +91,7 @@ def promises(folder: Path, read_api: Reader) -> dict[str, Counter[str]]:
 
 def main(release: Path, today: Path) -> None:
     kept, problems = promises(today, items_and_earlier_forms), []
-    for kind, promised in promises(release, items).items():
+    for kind, promised in promises(release, shown_items).items():
         print(f"{promised.total()} {kind} compared")
         if not promised:
             problems.append(f"no {kind} were found in the release")

@@ -1,4 +1,5 @@
-//! Everything public is a promise, so every change to it shows up as a change to a snapshot.
+//! Everything that the docs show is a promise, so every change to it shows up as a change to a snapshot.
+//! Hidden items serve our own crates and generated code, and may change.
 //!
 //! The other promises have snapshots of their own: generated names in those of the bindings,
 //! flags in those of `--help`, and settings in the manual's table. `scripts/check-promises`
@@ -41,10 +42,7 @@ fn the_public_api_is_that_of_the_snapshots() {
     let output = cargo()
         .args("doc --locked --workspace --all-features --no-deps --lib".split(' '))
         .env("RUSTDOC", &rustdoc)
-        .env(
-            "RUSTDOCFLAGS",
-            "-Zunstable-options --output-format=json --document-hidden-items",
-        )
+        .env("RUSTDOCFLAGS", "-Zunstable-options --output-format=json")
         .current_dir(root())
         .output()
         .unwrap();
