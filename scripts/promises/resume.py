@@ -1,162 +1,81 @@
-"""Stops a release's jobs half way, and has newer programs finish them.
+"""Has newer programs finish the jobs that a release has left half done.
 
-Usage: resume.py RELEASE_FOLDER RELEASE_PROGRAM NEWER_PROGRAM...
+Usage: resume.py JOBS_FOLDER MODELS NEWER_PROGRAM...
+
+Today's Python module must be the one that Python finds.
 """
 
-import gzip
 import json
-import resource
+import os
 import shutil
-import signal
-import subprocess
 import sys
-import tempfile
-import time
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
-JOBS = ["deepmet --ignore-leptons", "facile", "particlenet"]
-EVENTS_IN_A_FILE = 60
-INPUTS = ["first.jsonl", "second.jsonl.gz", "-"]
-# Each file that a job writes, and what its lines count as in `out.jsonl.resume`.
-OUTPUTS = {"out.jsonl": "written", "out.jsonl.rejects.jsonl": "rejected"}
-PATIENCE = 300
+import pyarrow.parquet as pq
+import uproot
+from jobs import ALLOW_STAND_IN, MODULE, Job, require
 
 
-def require(holds: bool, problem: str) -> None:
-    if not holds:
-        sys.exit(problem)
+def table(path: Path) -> list[dict[str, Any]]:
+    if path.suffix == ".parquet":
+        return list(pq.read_table(path).to_pylist())
+    with uproot.open(path) as file:
+        return list(file["Events"].arrays().to_list())
 
 
-def events(sample: Path) -> list[bytes]:
-    """Numbered copies of the sample's events, for three inputs. Every seventh is cut short."""
-    kinds = [json.loads(line) for line in sample.read_text().splitlines()]
-    lines = []
-    for number in range(len(INPUTS) * EVENTS_IN_A_FILE):
-        text = json.dumps(kinds[number % len(kinds)] | {"event": number})
-        lines.append(f"{text if number % 7 else text[:9]}\n".encode())
-    return lines
+def rows(path: Path, release: Path) -> list[str]:
+    """The lines of a file, or its rows in the columns that the release's file has."""
+    if path.suffix == ".jsonl":
+        return path.read_text().splitlines(keepends=True)
+    columns = list(table(release)[0])
+    return [json.dumps([row[column] for column in columns]) for row in table(path)]
 
 
-def progress(folder: Path) -> dict[str, int]:
-    """What the last checkpoint counts."""
-    state = folder / "out.jsonl.resume"
-    return dict(json.loads(state.read_text())["done"]["events"]) if state.exists() else {}
+def check(job: Job, program: list[str]) -> None:
+    def outputs(folder: Path) -> dict[str, list[str]]:
+        names = [job.out, job.rejects]
+        return {name: rows(folder / name, job.folder / "whole" / name) for name in names}
 
-
-def outputs(folder: Path) -> dict[str, list[bytes]]:
-    return {name: (folder / name).read_bytes().splitlines(keepends=True) for name in OUTPUTS}
-
-
-@dataclass
-class Job:
-    """One producer over a plain file, a compressed one and a pipe."""
-
-    arguments: list[str]
-    events: list[bytes]
-    scratch: Path
-    # The release's own program, which lets a stand-in answer unasked.
-    old: str
-
-    def new_folder(self) -> Path:
-        folder = Path(tempfile.mkdtemp(dir=self.scratch))
-        first, second = (self.events[n * EVENTS_IN_A_FILE :][:EVENTS_IN_A_FILE] for n in (0, 1))
-        (folder / INPUTS[0]).write_bytes(b"".join(first))
-        (folder / INPUTS[1]).write_bytes(gzip.compress(b"".join(second)))
-        return folder
-
-    def command(self, program: str) -> list[str]:
-        # With few events in flight, the output grows in small steps.
-        flags = (
-            "--out out.jsonl --on-error skip --set max_in_flight=2 --set use_shared_memory=false"
-        )
-        if program != self.old:
-            flags += " --set allow_stand_in=true"
-        return [program, *self.arguments, *INPUTS, *flags.split()]
-
-    def piped(self, end: int | None = None) -> bytes:
-        return b"".join(self.events[2 * EVENTS_IN_A_FILE : end])
-
-    def finish(self, program: str, folder: Path, *flags: str) -> str:
-        command = [*self.command(program), *flags]
-        ran = subprocess.run(
-            command, cwd=folder, input=self.piped(), capture_output=True, timeout=PATIENCE
-        )
-        require(ran.returncode == 0, f"{' '.join(command)} failed:\n{ran.stderr.decode()}")
-        return ran.stderr.decode()
-
-    def uninterrupted(self, program: str) -> dict[str, list[bytes]]:
-        folder = self.new_folder()
-        self.finish(program, folder)
-        return outputs(folder)
-
-    def stopped_by_signal(self, program: str, sent: signal.Signals) -> Path:
-        """The signal comes while the job waits for the second half of the pipe."""
-        folder, given = self.new_folder(), len(self.events) - EVENTS_IN_A_FILE // 2
-        command = [*self.command(program), "--quiet"]
-        with subprocess.Popen(
-            command, cwd=folder, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL
-        ) as running:
-            assert running.stdin
-            running.stdin.write(self.piped(given))
-            running.stdin.flush()
-            deadline = time.monotonic() + PATIENCE
-            while sum(progress(folder).values()) < given:
-                is_alive = running.poll() is None and time.monotonic() < deadline
-                require(is_alive, f"{' '.join(command)} did not get to event {given}")
-                time.sleep(0.01)
-            running.send_signal(sent)
-            running.wait(PATIENCE)
-        return folder
-
-    def stopped_by_full_disk(self, program: str, room: int) -> Path:
-        """A limit on the size of files fails a write part of the way through."""
-        folder = self.new_folder()
-        subprocess.run(
-            self.command(program),
-            cwd=folder,
-            input=self.piped(),
-            capture_output=True,
-            timeout=PATIENCE,
-            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
-            # The job then ignores SIGXFSZ, as Python does, and sees the error.
-            restore_signals=False,
-        )
-        return folder
-
-
-def check(job: Job, old: str, newer: list[str]) -> None:
-    whole = {program: job.uninterrupted(program) for program in [old, *newer]}
-    half = len(b"".join(whole[old]["out.jsonl"])) // 2
-    for cause, left in {
-        "SIGKILL": job.stopped_by_signal(old, signal.SIGKILL),
-        "SIGTERM": job.stopped_by_signal(old, signal.SIGTERM),
-        "a full disk": job.stopped_by_full_disk(old, half),
-    }.items():
-        case, done = f"{job.arguments[0]} after {cause}", progress(left)
-        for name, count in OUTPUTS.items():
-            is_partial = 0 < done.get(count, 0) < len(whole[old][name])
-            require(is_partial, f"{case}: {name} was not left half done, but at {done}")
-        for program in newer:
-            folder = shutil.copytree(left, job.new_folder(), dirs_exist_ok=True)
-            summary = job.finish(program, folder, "--resume")
+    with job.scratch() as folder:
+        job.finish(program, folder, *ALLOW_STAND_IN)
+        old, new = outputs(job.folder / "whole"), outputs(folder)
+    is_aligned = "--aligned" in job.arguments or job.out == "out.root"
+    for left in sorted((job.folder / "stopped").iterdir()):
+        case, done = f"{job.folder.name} after {left.name}", job.progress(left)
+        events = sum(done.values())
+        counted = {
+            job.out: events if is_aligned else done["written"],
+            job.rejects: done["rejected"],
+        }
+        with job.scratch() as folder:
+            shutil.copytree(left, folder, dirs_exist_ok=True)
+            summary = job.finish(program, folder, "--resume", *ALLOW_STAND_IN)
             require("resumed" in summary, f"{case}: {program} started again:\n{summary}")
             for name, found in outputs(folder).items():
-                # A release may reword a reject's reason or correct a result, but only in new lines.
-                kept = done[OUTPUTS[name]]
-                expected = whole[old][name][:kept] + whole[program][name][kept:]
-                is_right = found == expected and len(found) == len(whole[old][name])
+                kept = counted[name]
+                require(
+                    0 < kept < len(old[name]), f"{case}: {name} is not half done, but at {done}"
+                )
+                # A release may reword a reject's reason or change last bits, but only in new rows.
+                is_right = found == old[name][:kept] + new[name][kept:]
+                is_right &= len(found) == len(old[name])
                 require(is_right, f"{case}: {program} wrote another {name} than whole runs do")
-        print(f"{case}: resumed at event {sum(done.values())} of {len(job.events)}")
+        print(f"{case}: resumed at event {events}")
 
 
-def main(release: Path, old: str, newer: list[str]) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        for arguments in map(str.split, JOBS):
-            sample = release / f"producers/samples/{arguments[0]}.jsonl"
-            arguments += ["--models", str(release / "models")]
-            check(Job(arguments, events(sample), Path(scratch), old), old, newer)
+def main(jobs: Path, models: Path, newer: list[str]) -> None:
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        checks = []
+        for folder in sorted(jobs.iterdir()):
+            job = Job(folder, models, **json.loads((folder / "job.json").read_text()))
+            programs = [MODULE] if job.out == "out.root" else [[program] for program in newer]
+            checks += [threads.submit(check, job, program) for program in programs]
+        require(bool(checks), f"{jobs} has no jobs")
+        for running in checks:
+            running.result()
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2], sys.argv[3:])
+    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])
