@@ -174,6 +174,28 @@ fn running_rows_of_parquet_again_loses_and_repeats_none() {
 }
 
 #[test]
+fn a_servers_checksum_tells_of_weights_that_no_example_shows() {
+    let (folder, config) = (Folder::new(), model("facile_all_v2/config.pbtxt"));
+    let config = fs::read_to_string(config).unwrap();
+    folder.write("in", lines([channel_event(1)]));
+    let run = |checksum: &str| {
+        let parameter = format!("parameters {{ key: 'MD5:1/model.onnx' value: '{checksum}' }}");
+        let agent =
+            format!("model_repository_agents {{ agents {{ name: 'checksum' {parameter} }} }}");
+        folder.write("facile_all_v2/config.pbtxt", format!("{config}\n{agent}"));
+        let server = Mock::serve(folder.path("facile_all_v2"));
+        server.always(Act::Zeros);
+        folder.run(&format!(
+            "facile in --out out --resume --server {}",
+            server.address()
+        ))
+    };
+    run("aa").ok();
+    run("bb").fails(&["its weights differ"]);
+    run("aa").ok();
+}
+
+#[test]
 fn the_files_of_a_network_that_is_a_folder_are_its_weights() {
     let folder = Folder::new();
     let network = fs::read(model("facile_all_v2/1/model.onnx")).unwrap();

@@ -27,7 +27,7 @@ pub(crate) struct Settled {
     server: String,
     version: Option<String>,
     stand_in: bool,
-    checksums: BTreeMap<String, String>,
+    pub(crate) checksums: BTreeMap<String, String>,
     converters: Converters,
 }
 
@@ -51,7 +51,7 @@ impl Pin {
         (self.0.lock().accepted.first()).is_some_and(|first| first.stand_in)
     }
 
-    #[cfg(feature = "host")]
+    #[cfg(feature = "job")]
     pub(super) fn settled(&self) -> Option<Settled> {
         self.0.lock().accepted.first().cloned()
     }

@@ -101,7 +101,7 @@ impl Router {
     }
 
     /// What the first server has settled.
-    #[cfg(feature = "host")]
+    #[cfg(feature = "job")]
     pub(crate) fn settled(&self) -> Option<super::Settled> {
         self.pin.settled()
     }

@@ -43,6 +43,9 @@ pub(in crate::job) struct ModelIdentity {
     interface: BTreeMap<String, String>,
     /// The files of the version, if they are on this machine.
     weights: Option<BTreeMap<String, Stamp>>,
+    /// The checksums that the first server's config lists.
+    #[serde(default)]
+    served_checksums: BTreeMap<String, String>,
     /// For each tensor, the converters of the servers that were in use.
     #[serde(default)]
     converters: BTreeMap<String, BTreeSet<String>>,
@@ -65,6 +68,7 @@ impl ModelIdentity {
             .checksums
             .iter()
             .map(|&(file, sum)| (file, sum.to_owned()));
+        let settled = model.caller().router.settled();
         Self {
             name: model.name().to_owned(),
             version: model.version(),
@@ -74,6 +78,7 @@ impl ModelIdentity {
                 .map(|(key, value)| (key.to_owned(), value))
                 .collect(),
             weights: None,
+            served_checksums: settled.map(|first| first.checksums).unwrap_or_default(),
             converters: model.converters(),
             preprocess: signature.preprocess.map(str::to_owned),
         }
@@ -112,6 +117,12 @@ impl ModelIdentity {
 
     fn difference(&self, before: &Self) -> Option<String> {
         let both = self.weights.as_ref().zip(before.weights.as_ref());
+        let has_other_checksum = (self.served_checksums.iter()).any(|(file, now)| {
+            before
+                .served_checksums
+                .get(file)
+                .is_some_and(|was| was != now)
+        });
         let how = if self.name != before.name {
             format!("it was `{}`", before.name)
         } else if let Some((now, was)) = self.version.as_ref().zip(before.version.as_ref())
@@ -122,7 +133,7 @@ impl ModelIdentity {
             "a stand-in network and a real one have changed places".to_owned()
         } else if self.interface != before.interface {
             "its config has other tensors or checksums".to_owned()
-        } else if both.is_some_and(|(now, was)| !are_same_weights(now, was)) {
+        } else if has_other_checksum || both.is_some_and(|(now, was)| !are_same_weights(now, was)) {
             "its weights differ".to_owned()
         } else if self
             .preprocess
@@ -232,6 +243,7 @@ impl Identity {
         for (now, was) in job.models.iter_mut().zip(&before.models) {
             now.include(was);
             now.weights = now.weights.take().or(was.weights.clone());
+            now.served_checksums.extend(was.served_checksums.clone());
             now.preprocess = now.preprocess.take().or(was.preprocess.clone());
         }
         job
