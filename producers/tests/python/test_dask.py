@@ -5,7 +5,9 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import awkward as ak
@@ -92,23 +94,24 @@ def test_a_later_file_is_never_answered_by_another_function(client, serve, diffe
         "version": lambda: serve("facile_all_v2", "newer"),
         "arithmetic": lambda: serve("facile_all_v2", flags=["--fpga=server"]),
     }[difference]()
-    # A task that reads a pipe holds its worker until the pipe is closed.
+    # Each of the two workers is held by a pipe, so the third task starts after the loss.
     names = [f"in{number}.jsonl" for number in range(3)]
-    for name in names[:2]:
+
+    def feed(name):
+        with suppress(BrokenPipeError), open(name, "w") as pipe:
+            doomed.kill()
+            doomed.wait()
+            pipe.write(f'{{"input": {[2] * 47}}}')
+
+    for name in names:
         os.mkfifo(name)
-    Path(names[2]).write_text(f'{{"input": {[2] * 47}}}')
+        threading.Thread(target=feed, args=[name], daemon=True).start()
     args = ["facile", *names, "--out", "{}.out", "--overwrite", "--model-version", "latest"]
     args += ["--dask", client.scheduler.address, "--server", first, "--server", second]
     args += ["--set", "retry_window=0.2", "--set", "allow_stand_in=true"]
-    command = [sys.executable, "-m", "sonic_producers", *args]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as running:
-        with open(names[0], "w"), open(names[1], "w"):
-            doomed.kill()
-            doomed.wait()
-        stderr = running.communicate()[1]
-    assert running.returncode == 1
+    stderr = job(*args, status=1).stderr
+    assert "3 of 3 files failed" in stderr
     assert {"version": "but not 1", "arithmetic": f"began on {first}"}[difference] in stderr
-    assert not Path("in2.out").exists()
 
 
 def test_each_worker_process_has_one_client(client):

@@ -54,6 +54,7 @@ pub(crate) use self::start::first_served;
 use crate::error::with_sources;
 use crate::executor::Executor;
 use crate::failure::{Failure, Fault};
+use crate::settings::secret::HIDDEN;
 use crate::transport::Endpoint;
 use crate::{Mode, Result, Server, Settings, Stats};
 
@@ -88,7 +89,13 @@ impl Pool {
         {
             let listed: Vec<_> = listings.iter().map(Listing::label).collect();
             let listed = listed.join(", ");
-            let problem = format!("`preferred_server` names no server: the servers are [{listed}]");
+            // A URL may hold a password or a token.
+            let name = if name.contains(['@', '?']) {
+                HIDDEN
+            } else {
+                name
+            };
+            let problem = format!("`preferred_server` is {name:?}, but the servers are [{listed}]");
             return Err(settings.invalid("preferred_server", &problem));
         }
         listings.sort_by_key(|listing| !listing.preferred);

@@ -93,19 +93,23 @@ fn a_value_that_would_change_is_refused_whichever_side_converts() {
     }
 }
 
-#[tokio::test]
-async fn an_event_that_would_wrap_is_never_sent_and_costs_those_merged_with_it_nothing() {
+#[test]
+fn an_event_that_would_wrap_is_never_sent_and_costs_those_merged_with_it_nothing() {
     let server = Faast::facile();
     let settings = (at(&server).batch_size(4)).batch_delay(Duration::from_mins(10));
     let client = Client::new(settings).unwrap();
-    let model = client.model::<Facile>().await.unwrap();
+    let model = client.model_blocking::<Facile>().unwrap();
     let answers = join_all([1.0, 33.0, 3.0, 4.0].map(async |value| {
         let mut inputs = model.inputs();
         inputs.push().input.fill(value);
         let outputs = model.infer(inputs).await;
         (outputs.map(|own| own.output_bias_add()[0][0])).map_err(|error| error.is_event_specific())
     }));
-    assert_eq!(answers.await, [Ok(1.0), Err(true), Ok(3.0), Ok(4.0)]);
+    let runtime = Builder::new_current_thread().build().unwrap();
+    assert_eq!(
+        runtime.block_on(answers),
+        [Ok(1.0), Err(true), Ok(3.0), Ok(4.0)]
+    );
     let wrapped = (-31_i16 << 10).to_le_bytes();
     assert!(!(server.received().concat().as_chunks().0).contains(&wrapped));
 }
