@@ -26,7 +26,7 @@ impl Router {
         if table.resolve_at.is_some_and(|at| at <= now) {
             self.start_lookups(table, now);
         }
-        if self.target.version == Version::Latest {
+        if self.target.version == Version::Latest || self.pin.has_checksums() {
             self.recheck_if_due(table, now);
         }
         table.routes.iter_mut().for_each(Route::drop_closed_session);

@@ -85,7 +85,8 @@ impl Pool {
                 listings.push(listing);
             }
         }
-        if settings.preferred_server.is_some() && !listings.iter().any(|listing| listing.preferred)
+        if let Some(name) = &settings.preferred_server
+            && !listings.iter().any(|listing| listing.preferred)
         {
             let listed: Vec<_> = listings.iter().map(Listing::label).collect();
             let listed = listed.join(", ");

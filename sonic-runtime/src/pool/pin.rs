@@ -51,6 +51,11 @@ impl Pin {
         (self.0.lock().accepted.first()).is_some_and(|first| first.stand_in)
     }
 
+    /// Whether a server's config would show that it has loaded other weights.
+    pub(super) fn has_checksums(&self) -> bool {
+        (self.0.lock().accepted.first()).is_some_and(|first| !first.checksums.is_empty())
+    }
+
     #[cfg(feature = "job")]
     pub(super) fn settled(&self) -> Option<Settled> {
         self.0.lock().accepted.first().cloned()
@@ -77,14 +82,24 @@ impl Pin {
             converters: plan.converters.clone(),
         };
         let stand_in = pinned.accepted.first().map(|first| first.stand_in);
-        let problem = (network_problem(stand_in, new.stand_in, origin, settings)
-            .map(str::to_owned))
-        .or_else(|| pinned.converters_problem(&new, settings))
-        .or_else(|| pinned.weights_problem(&new));
-        if let Some(problem) = problem {
+        if let Some(problem) = network_problem(stand_in, new.stand_in, origin, settings) {
             return Err(Failure::new(Fault::Mismatch, problem));
         }
-        if pinned.warn_of_news(&new, &plan.model) {
+        if let Some(problem) =
+            (pinned.first_like(&new)).and_then(|own| own.objection(&new, settings))
+        {
+            // A config that cannot be read now may show later that the server is alike.
+            return Err(match &served.config {
+                Ok(_) => Failure::new(Fault::Mismatch, problem),
+                Err(why) => Failure::new(Fault::Unavailable, problem)
+                    .and("; its config cannot be read: ")
+                    .and(why),
+            });
+        }
+        let is_known =
+            |own: &Settled| own.version == new.version && own.converters == new.converters;
+        if !pinned.accepted.iter().any(is_known) {
+            pinned.warn_of(&new, &plan.model);
             pinned.accept(new);
         }
         Ok(true)
@@ -101,61 +116,51 @@ impl Pinned {
         self.accepted.push(new);
     }
 
-    fn converters_problem(&self, new: &Settled, settings: &Settings) -> Option<String> {
-        let first = self.accepted.first()?;
-        (first.converters != new.converters && !settings.allow_mixed_converters).then(|| {
-            format!(
-                "it has {}, but the job began on {} with {} (`allow_mixed_converters`)",
-                new.converters, first.server, first.converters
-            )
-        })
+    /// The server that `new` has to agree with. If rollouts are followed, each version has its own.
+    fn first_like(&self, new: &Settled) -> Option<&Settled> {
+        let mut accepted = self.accepted.iter();
+        accepted.find(|own| self.version != Version::Latest || own.version == new.version)
     }
 
-    /// Only a later version may have other weights. A checksum that just one of two servers lists
-    /// is a difference too, since nothing then shows that they have the same file.
-    fn weights_problem(&self, new: &Settled) -> Option<String> {
-        let is_comparable =
-            |known: &&Settled| self.version != Version::Latest || known.version == new.version;
-        let first = self.accepted.iter().find(is_comparable)?;
-        let mut keys = first.checksums.keys().chain(new.checksums.keys());
-        let key = keys.find(|&key| first.checksums.get(key) != new.checksums.get(key))?;
-        let [own, settled] =
-            [new, first].map(|side| side.checksums.get(key).map_or("none", String::as_str));
-        Some(format!(
-            "for the checksum `{key}` it lists {own}, but the job began on {}, which lists {settled}",
-            first.server
-        ))
-    }
-
-    /// Warns if results will now differ in a way that the settings allow. Tells whether `new` is
-    /// the first server with its version or its converters.
-    fn warn_of_news(&self, new: &Settled, model: &str) -> bool {
-        let Some(first) = self.accepted.first() else {
-            return true;
-        };
-        let (known, server) = (self.accepted.iter(), &new.server);
-        let has_new_version = known.clone().all(|own| own.version != new.version);
-        let has_new_converters = known.clone().all(|own| own.converters != new.converters);
-        if let Some(version) = &new.version
-            && has_new_version
-            && self.version == Version::Latest
-        {
-            tracing::warn!(
-                "model `{model}` now also gets results from version {} on {server}, since \
-                 `model_version` is \"latest\"",
-                printable(version)
-            );
-        }
-        if has_new_converters {
-            tracing::warn!(
+    /// Warns if results will now differ in a way that the settings allow.
+    fn warn_of(&self, new: &Settled, model: &str) {
+        let server = &new.server;
+        match (self.first_like(new), &new.version) {
+            (Some(first), _) if first.converters != new.converters => tracing::warn!(
                 "the results of model `{model}` depend on the server, as `allow_mixed_converters` \
                  lets them: {} has {}, and {server} has {}",
                 first.server,
                 first.converters,
                 new.converters
-            );
+            ),
+            (None, Some(version)) if !self.accepted.is_empty() => tracing::warn!(
+                "model `{model}` now also gets results from version {} on {server}, since \
+                 `model_version` is \"latest\"",
+                printable(version)
+            ),
+            _ => {}
         }
-        has_new_version || has_new_converters
+    }
+}
+
+impl Settled {
+    /// Why `new` may compute another function. A checksum that just one of the two lists is a
+    /// difference too, since nothing then shows that they have the same file.
+    fn objection(&self, new: &Self, settings: &Settings) -> Option<String> {
+        let first = &self.server;
+        if self.converters != new.converters && !settings.allow_mixed_converters {
+            return Some(format!(
+                "it has {}, but the job began on {first} with {} (`allow_mixed_converters`)",
+                new.converters, self.converters
+            ));
+        }
+        let mut keys = self.checksums.keys().chain(new.checksums.keys());
+        let key = keys.find(|&key| self.checksums.get(key) != new.checksums.get(key))?;
+        let [own, settled] =
+            [new, self].map(|side| side.checksums.get(key).map_or("none", String::as_str));
+        Some(format!(
+            "for the checksum `{key}` it lists {own}, but the job began on {first} with {settled}"
+        ))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Checks the servers that are in use again, while requests go on.
 //!
 //! That finds new versions of a model, since a request only ever names one that has passed the check.
+//! It finds weights that a server has reloaded under the same version, if it lists their checksums.
 //! It also finds a connection that has died silently, which calls with short deadlines never wait
 //! long enough to do.
 
@@ -12,6 +13,9 @@ use tokio::time::Instant;
 use super::route::{Origin, Probe, State};
 use super::router::Table;
 use super::{Router, Session};
+use crate::check::Version;
+use crate::failure::Fault;
+use crate::retry::Verdict;
 
 /// The least time between two rounds.
 const INTERVAL: Duration = Duration::from_secs(5);
@@ -36,12 +40,19 @@ impl Router {
     }
 
     /// Requests that are out finish in the old session. A check that gets no answer retires its
-    /// connection, and any other failure is left for requests to find.
+    /// connection, and a server whose pinned version has changed is set aside. Any other failure is
+    /// left for requests to find.
     async fn recheck(self: Arc<Self>, old: Arc<Session>, origin: Origin) {
         let (pool, peer) = (&self.pool, Arc::clone(&old.peer));
-        let Ok(new) = Session::open(pool, peer, &self.target, &self.pin, &origin, true).await
-        else {
-            return;
+        let new = match Session::open(pool, peer, &self.target, &self.pin, &origin, true).await {
+            Ok(new) => new,
+            Err(failure) => {
+                if failure.fault == Fault::Mismatch && self.target.version != Version::Latest {
+                    let attempt = failure.at(origin.label(), Duration::ZERO, Duration::ZERO);
+                    self.carry_out(Verdict::SetAside, &old, &failure, attempt);
+                }
+                return;
+            }
         };
         let has_new_warnings = new.plan.warnings != old.plan.warnings;
         let mut table = self.table.lock();

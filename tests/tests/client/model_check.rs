@@ -7,7 +7,7 @@ use sonic_runtime::{Cause, Client, ModelSettings, SonicModel};
 use sonic_tests::{Log, Mock};
 use tonic::Status;
 
-use crate::support::{Echo, assert_echoes, assert_says, call_error, connect, on, refusal};
+use crate::support::{Echo, assert_echoes, assert_says, call_error, connect, on, refusal, until};
 
 #[derive(SonicModel)]
 #[sonic(config = "models/signed/config.pbtxt")]
@@ -230,4 +230,17 @@ async fn the_first_server_settles_the_weights() {
             assert_eq!(second.calls("ModelInfer"), 0);
         }
     }
+}
+
+#[tokio::test]
+async fn weights_that_are_reloaded_on_a_live_connection_end_its_use() {
+    let mock = listing(&[("MD5:1/model.onnx", "aa")]);
+    let (_, echo) = connect(Echo, on([&mock])).await;
+    set_checksum(&mock, "MD5:1/model.onnx", "bb");
+    until(async || echo.process(&1).await.is_err()).await;
+    assert_says(
+        &echo.process(&1).await.unwrap_err(),
+        &["lists bb", "with aa"],
+    );
+    assert_eq!(mock.state().connections, 1);
 }
