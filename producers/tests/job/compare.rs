@@ -72,7 +72,9 @@ fn the_figures_are_numpys_and_wrapped_values_are_crosses() {
     let (_server, address) = emulator();
     folder.run("facile in --out own.jsonl").ok();
     folder
-        .run(&format!("facile in --server {address} --out second.jsonl"))
+        .run(&format!(
+            "facile in --server {address} --set allow_wrapping=true --out second.jsonl"
+        ))
         .ok();
 
     let flags = "--ranges --tolerance 0.1 --plot plot.svg";
@@ -127,7 +129,7 @@ fn real_facile_fails_in_16_bits_and_passes_in_32() {
 
         folder
             .run(&format!(
-                "facile {events} --server {address} --out second.jsonl --overwrite"
+                "facile {events} --server {address} --set allow_wrapping=true --out second.jsonl --overwrite"
             ))
             .ok();
         let run = folder.run(&format!(

@@ -81,7 +81,9 @@ fn the_summary_says_when_servers_with_different_converters_have_answered() {
     let (first, second) = (gpu.address(), fpga.address());
     let folder = folder_with(300);
     let job = format!("facile events.jsonl --server {first} --server {second}");
-    let run = folder.run(&job);
+    let run = folder.run(&format!(
+        "{job} --set allow_mixed_converters=true --set allow_wrapping=true"
+    ));
     run.ok();
     run.says(&[
         "depend on the server",
