@@ -32,6 +32,7 @@ GUARDED = {
     "add": ("int64", "", "y = Add (x, x)", [2**29 + 1], [2**30 + 1]),
     "negate": ("int64", "", "y = Neg (x)", [], [-BIG - 1]),
     "power": ("int64", "int64 a = {3}", "y = Pow (x, a)", [1001], [1300]),
+    "float_power": ("int64", "float a = {2}", "y = Pow (x, a)", [4001], [4099]),
     "sum": ("int64", "", "y = ReduceSum (x)", [2**29, 2**29 + 1], [2**30] * 3),
     "product": ("int64", "", "y = ReduceProd (x)", [999, 1001], [2**16, 2**16]),
     "running": ("int64", "int64 a = {0}", "y = CumSum (x, a)", [5, 6], [2**30] * 3),

@@ -40,6 +40,15 @@ impl Range {
         };
         Some(Self { lowest, highest })
     }
+
+    /// The part in which `f32` holds every integer.
+    pub(super) fn in_floats(self) -> Self {
+        const LIMIT: f32 = 16_777_215.0;
+        Self {
+            lowest: self.lowest.max(-LIMIT),
+            highest: self.highest.min(LIMIT),
+        }
+    }
 }
 
 /// A graph's nodes, as they are written.

@@ -115,8 +115,11 @@ impl Walk<'_> {
         if operators::is_cast(&node) && datatype == Some(DataType::BOOL) && source != datatype {
             nodes.push_cast_to_bool(node);
         } else if let Some(growth) = growth
-            && let Some(range) = Range::of(datatype)
+            && let Some(mut range) = Range::of(datatype)
         {
+            if operators::computes_in_floats(&node, &inputs) {
+                range = range.in_floats();
+            }
             nodes.push_guarded(node, &growth, range, &place);
         } else {
             nodes.push(node);

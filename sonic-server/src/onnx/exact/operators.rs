@@ -28,7 +28,7 @@ pub(super) fn is_cast(node: &NodeProto) -> bool {
 }
 
 pub(super) fn growth(node: &NodeProto, inputs: &[Value]) -> Option<Growth> {
-    let first = inputs.first()?.datatype;
+    let first = inputs.first()?;
     match operator(node) {
         "Abs" | "Add" | "Div" | "Einsum" | "Gemm" | "MatMul" | "Mul" | "Neg" | "PRelu" | "Pow"
         | "Sub" | "Sum" => Some(Growth::of_all(node)),
@@ -38,11 +38,18 @@ pub(super) fn growth(node: &NodeProto, inputs: &[Value]) -> Option<Growth> {
         "ScatterElements" | "ScatterND" if inputs.len() == 3 => {
             attribute(node, "reduction").map(|_| Growth::Arithmetic(vec![0, 2]))
         }
-        "Cast" | "CastLike" => {
-            matches!(first, Some(DataType::FLOAT | DataType::FLOAT16)).then_some(Growth::Truncation)
-        }
+        "Cast" | "CastLike" => is_float(first).then_some(Growth::Truncation),
         _ => None,
     }
+}
+
+/// Whether rten takes an integer through `f32` for it.
+pub(super) fn computes_in_floats(node: &NodeProto, inputs: &[Value]) -> bool {
+    operator(node) == "Pow" && inputs.iter().any(is_float)
+}
+
+fn is_float(value: &Value) -> bool {
+    matches!(value.datatype, Some(DataType::FLOAT | DataType::FLOAT16))
 }
 
 /// Whether any large number at this input means "no limit", so that clamping it changes nothing.
