@@ -101,7 +101,8 @@ impl Found {
             return Ok(self.with(self.config.clone(), Vec::new()));
         };
         let fit = Fit::new(&self.config, highest, reading.max_batch_size)?;
-        (fit.decision.iter().chain(&fit.warnings)).for_each(console::show);
+        let decision = fit.decision.iter().map(|decision| &decision.warning);
+        decision.chain(&fit.warnings).for_each(console::show);
 
         // Triton completes each version's config by itself, so they may differ.
         let mut networks = vec![fit.network];

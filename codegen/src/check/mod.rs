@@ -61,6 +61,7 @@ enum Failure {
     Refused,
     Untyped,
     Network,
+    Batch,
     Checksum,
     Server,
 }
@@ -72,6 +73,7 @@ impl Failure {
             Self::Refused => "Triton would refuse it",
             Self::Untyped => "it cannot be typed",
             Self::Network => "its network does not match",
+            Self::Batch => "Triton would mix its events",
             Self::Checksum => "a checksum fails",
             Self::Server => "a server does not match",
         }

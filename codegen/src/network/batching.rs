@@ -12,11 +12,17 @@ use super::{Network, Port};
 /// What Triton gives a model that can batch, unless it is started with another default.
 const DEFAULT_MAX_BATCH_SIZE: i32 = 4;
 
-/// The `max_batch_size`, and the words for it. `asked` is the user's.
-pub(super) fn batching(
-    network: &Network,
-    asked: Option<i32>,
-) -> Result<(i32, Diagnostic), Diagnostic> {
+/// What was decided about the first axis.
+pub(crate) struct Batching {
+    pub(crate) max_batch_size: i32,
+    /// Says what was decided, and why.
+    pub(crate) warning: Diagnostic,
+    /// Whether a trial showed that Triton's own assumption would be wrong.
+    pub(crate) mixes_rows: bool,
+}
+
+/// `asked` is the user's `max_batch_size`.
+pub(super) fn batching(network: &Network, asked: Option<i32>) -> Result<Batching, Diagnostic> {
     let file = network.shown();
     let say =
         |what: &str| Diagnostic::warning(format!("the config is completed from {file}, {what}"));
@@ -31,7 +37,8 @@ pub(super) fn batching(
         let help = "`--max-batch-size N` sets another limit, and 0 makes it an ordinary axis";
         (DEFAULT_MAX_BATCH_SIZE, said.help(help))
     };
-    Ok(match (asked, obstacle(network)) {
+    let mut mixes_rows = false;
+    let (max_batch_size, warning) = match (asked, obstacle(network)) {
         (Some(0), _) => (0, say("with no batch axis")),
         (None, Some(obstacle)) => (0, none(&obstacle)),
         (Some(size), Some(obstacle)) => {
@@ -47,6 +54,7 @@ pub(super) fn batching(
         (None, None) => match trial::run(network) {
             Verdict::Independent => by_default(", since no entry affected another in a trial"),
             Verdict::Mixed(output) => {
+                mixes_rows = true;
                 let why = format!(
                     "in a trial, a row of output {} depended on the other rows",
                     quoted(&output)
@@ -61,6 +69,11 @@ pub(super) fn batching(
                 (0, none(&why).help(help))
             }
         },
+    };
+    Ok(Batching {
+        max_batch_size,
+        warning,
+        mixes_rows,
     })
 }
 

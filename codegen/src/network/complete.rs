@@ -7,7 +7,7 @@ use sonic_proto::inference::{ModelConfig, ModelDynamicBatching, ModelTensorResha
 use sonic_schema::{Config, Diagnostic, Side};
 use sonic_text::quoted;
 
-use super::batching::batching;
+use super::batching::{Batching, batching};
 use super::locate::PLATFORM;
 use super::{Network, Port, message_of};
 use crate::error::{Error, Result};
@@ -26,13 +26,13 @@ fn missing_sides(config: &ModelConfig) -> (bool, bool) {
     )
 }
 
-/// The whole config, and a warning that says what was decided about the batch axis.
+/// The whole config, and what was decided about the batch axis.
 /// `max_batch_size` is the flag's, which overrides the config's.
 pub(crate) fn complete(
     config: &Config,
     network: &Network,
     max_batch_size: Option<i32>,
-) -> Result<(Config, Diagnostic)> {
+) -> Result<(Config, Batching)> {
     let written = message_of(config);
     let (lacks_inputs, lacks_outputs) = missing_sides(&written);
     let describe = |side, ports: &[Port], is_missing: bool| -> Result<Vec<_>, Diagnostic> {
@@ -46,7 +46,8 @@ pub(crate) fn complete(
     }
 
     let asked = max_batch_size.or((written.max_batch_size != 0).then_some(written.max_batch_size));
-    let (size, decision) = batching(network, asked)?;
+    let decision = batching(network, asked)?;
+    let size = decision.max_batch_size;
     let mut added = ModelConfig {
         input: metadata::inputs(&inputs, size > 0).map_err(Error::new)?,
         output: metadata::outputs(&outputs, size > 0).map_err(Error::new)?,

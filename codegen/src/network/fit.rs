@@ -2,6 +2,7 @@
 
 use sonic_schema::{Config, Diagnostic, Report};
 
+use super::batching::Batching;
 use super::complete::{complete, is_sparse};
 use super::{Network, NetworkFile, differences};
 use crate::error::Result;
@@ -11,7 +12,7 @@ pub(crate) struct Fit {
     pub(crate) config: Config,
     pub(crate) network: Network,
     /// What was decided about the batch axis, if the config had to be completed.
-    pub(crate) decision: Option<Diagnostic>,
+    pub(crate) decision: Option<Batching>,
     pub(crate) warnings: Vec<Diagnostic>,
 }
 

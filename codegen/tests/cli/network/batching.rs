@@ -33,3 +33,17 @@ fn only_a_flag_a_name_or_a_trial_makes_the_first_axis_a_batch() {
         assert_has(&shown.stderr, &[reason]);
     }
 }
+
+#[test]
+fn check_fails_a_model_that_triton_would_complete_with_a_false_batch() {
+    let Some(sandbox) = with_network("axis/sum", "m/1/model.onnx") else {
+        return;
+    };
+    let refused = sandbox.codegen(&["check", "m"]);
+    let refused = refused.failure(&["rows affect one another"]);
+    assert_has(&refused.stdout, &["Triton would mix its events"]);
+
+    let whole = sandbox.codegen(&["inspect", "--pbtxt", "m"]).success();
+    sandbox.write("m/config.pbtxt", whole.stdout);
+    sandbox.codegen(&["check", "m"]).success();
+}
