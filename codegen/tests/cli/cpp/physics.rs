@@ -141,7 +141,14 @@ fn deepmet_survives_bad_values_and_refuses_unknown_categories() {
         beside_good("pdg_id", json!(15)),
         beside_good("from_pv", json!(4)),
     ]);
-    let reports = job.reading(&events).run();
+    let oversized = Job::new("RecoMET/DeepMet", serve(&server, "deepmet")).unwrap();
+    let refused = oversized.reading(&json!([vec![&good; 4501]])).run();
+    assert_has(
+        &refused[0].outcome,
+        &["takes 4500 candidates", "`truncate`"],
+    );
+
+    let reports = job.with("truncate=True").reading(&events).run();
     for (report, px) in reports.iter().zip([0, -4, -2, -2, -9000, -9000]) {
         assert_close(&report.numbers(), &[json!(px), json!(0)], 1.0);
     }
