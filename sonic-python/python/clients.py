@@ -59,8 +59,10 @@ def of_copy(key: str, prepared: Any) -> Client:
     """The one that the original or an earlier copy has, or else one that outlasts this copy."""
     with _lock:
         client = _clients.get(key)
-        if client is None or _waiting.pop(key, None):
-            client = _waiting[key] = client or new(key, prepared)
+        if client is None:
+            client = _waiting[key] = new(key, prepared)
+        elif key in _waiting:
+            _waiting[key] = _waiting.pop(key)
         evicted = [_waiting.pop(oldest) for oldest in list(_waiting)[:-_MAX_WAITING]]
     # Closing may wait for a server, so it is done without the lock.
     evicted.clear()

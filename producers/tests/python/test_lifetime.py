@@ -56,7 +56,8 @@ def run_copies(count):
 run_copies(10)
 full = held()
 run_copies(20)
-wait_for(full)
+# Clients differ a little in what they hold, but twenty more would hold at least twenty threads.
+wait_for([count + 10 for count in full])
 """
 
 

@@ -3,6 +3,7 @@
 import functools
 import http.server
 import json
+import shutil
 import threading
 from pathlib import Path
 
@@ -78,6 +79,22 @@ def test_the_tree_is_aligned_across_files_steps_shards_and_resuming():
     for index in range(3):
         job(*facile, f"{index}.root", "--on-error", "skip", "--shard", f"{index}/3")
     assert uproot.concatenate(parts).to_list() == found.to_list()
+
+
+def test_a_tree_is_not_continued_with_other_weights(serve):
+    shutil.copytree(ROOT / "models/facile_all_v2", "other/facile_all_v2")
+    network = Path("other/facile_all_v2/1/model.onnx")
+    last_weight, other = (np.float32(weight).tobytes() for weight in [47 / 1128, 1])
+    network.write_bytes(network.read_bytes().replace(last_weight, other))
+    (_, first), (_, second) = serve("facile_all_v2"), serve("facile_all_v2", "other")
+
+    write_channels("a.root", range(20))
+    facile = ["facile", "a.root", "--out", "out.root", "--resume", "--server"]
+    job(*facile, first, status=1)
+    for _ in ["half done", "finished"]:
+        refused = job(*facile, second, "--on-error", "skip", status=1)
+        assert "a.root: row 2 now gives another result" in refused.stderr
+        job(*facile, first, "--on-error", "skip")
 
 
 def test_a_url_is_read_like_a_file(tmp_path):
