@@ -150,9 +150,7 @@ class DeepMet(_Producer[DeepMetInputs, DeepMetResults, DeepMetArray]):
         phi: float32
     """
 
-    def __init__(
-        self, *, ignore_leptons: bool = ..., truncate: bool = ..., **settings: Unpack[Settings]
-    ) -> None: ...
+    def __init__(self, *, ignore_leptons: bool = ..., truncate: bool = ..., **settings: Unpack[Settings]) -> None: ...
 
 DeepMetPfNanoInputs = TypedDict("DeepMetPfNanoInputs", {
     'event': Column,
@@ -206,9 +204,7 @@ class DeepMetPfNano(_Producer[DeepMetPfNanoInputs, DeepMetPfNanoResults, DeepMet
         phi: float32
     """
 
-    def __init__(
-        self, *, ignore_leptons: bool = ..., truncate: bool = ..., **settings: Unpack[Settings]
-    ) -> None: ...
+    def __init__(self, *, ignore_leptons: bool = ..., truncate: bool = ..., **settings: Unpack[Settings]) -> None: ...
 
 FacileInputs = TypedDict("FacileInputs", {
     'event': Column,
