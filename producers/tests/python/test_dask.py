@@ -98,7 +98,7 @@ def test_a_later_file_is_never_answered_by_another_function(client, serve, diffe
     names = [f"in{number}.jsonl" for number in range(3)]
 
     def feed(name):
-        with suppress(BrokenPipeError), open(name, "w") as pipe:
+        with suppress(BrokenPipeError), Path(name).open("w") as pipe:
             doomed.kill()
             doomed.wait()
             pipe.write(f'{{"input": {[2] * 47}}}')

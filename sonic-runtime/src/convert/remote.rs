@@ -32,7 +32,10 @@ impl Remote {
         let (lowest, highest) = self.safe;
         let mut losses = Losses::default();
         for block in values.chunks(BLOCK) {
-            // With no early exit, this loop is vectorised.
+            #[expect(
+                clippy::needless_bitwise_bool,
+                reason = "with no branch, it is vectorised"
+            )]
             let fits = |all, &value: &f32| all & (lowest < value) & (value < highest);
             if !block.iter().fold(true, fits) {
                 losses += losses_in(&*self.converter, block);
