@@ -85,6 +85,7 @@ mod tests {
                 reshape: None,
                 optional: false,
                 emulated: false,
+                own_converter: None,
             };
             let found = [None, Some(1000)].map(|configured| {
                 let limit = MaxLength {

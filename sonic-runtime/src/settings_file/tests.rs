@@ -21,7 +21,7 @@ fn assert_same(file: &SettingsFile, expected: &Settings) {
 fn each_key_reaches_its_setting_from_a_file_and_from_a_flag() {
     let (new, ms) = (Settings::new, Duration::from_millis);
     let model = |settings| new().every_model(settings);
-    let cases = [
+    let cases = vec![
         ("servers = ['a:1', 'b']", new().server("a:1").server("b")),
         ("preferred_server = 'a'", new().preferred_server("a")),
         ("mode = 'sync'", new().mode(Mode::Sync)),

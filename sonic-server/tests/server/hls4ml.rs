@@ -172,7 +172,11 @@ fn one_precision_gives_what_predict_gives_in_both_modes() {
         plain
             .process_blocking(&converted.rows[..1].to_vec())
             .unwrap();
-        Vec::from_iter(client.stats().converters["plain"].keys().cloned())
+        let stats = client.stats();
+        stats.converters["plain"]
+            .keys()
+            .cloned()
+            .collect::<Vec<_>>()
     };
     assert_eq!(arithmetic(&client_converts), arithmetic(&server_converts));
     let weights = converted.project().join("firmware/weights");
