@@ -85,13 +85,21 @@ pub struct CallError {
     pub(crate) model: String,
     /// Never empty.
     pub(crate) attempts: Vec<Attempt>,
+    /// What the attempts show together, or why they show nothing.
+    pub(crate) remark: Option<String>,
 }
 
 impl CallError {
     pub(crate) fn new(model: &str, attempt: Attempt) -> Self {
+        Self::of(model.to_owned(), vec![attempt])
+    }
+
+    pub(crate) fn of(model: String, attempts: Vec<Attempt>) -> Self {
+        let remark = None;
         Self {
-            model: model.to_owned(),
-            attempts: vec![attempt],
+            model,
+            attempts,
+            remark,
         }
     }
 
@@ -114,23 +122,44 @@ impl CallError {
             .last()
             .map_or(Cause::Unreachable, |last| last.cause)
     }
+
+    /// An experiment gets the same refusal many times over, so a long run of them takes one line.
+    fn list_attempts(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let alike = |a: &Attempt, b: &Attempt| (&a.server, &a.message) == (&b.server, &b.message);
+        let mut first = 1;
+        for run in self.attempts.chunk_by(alike) {
+            let shown = if run.len() > 3 { 1 } else { run.len() };
+            for (number, attempt) in (first..).zip(&run[..shown]) {
+                write!(f, "\n  {number}. {attempt}")?;
+            }
+            if shown < run.len() {
+                write!(
+                    f,
+                    "\n  {} to {}. the same",
+                    first + 1,
+                    first + run.len() - 1
+                )?;
+            }
+            first += run.len();
+        }
+        Ok(())
+    }
 }
 
 impl fmt::Display for CallError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let model = &self.model;
         if let [only] = self.attempts.as_slice() {
-            return write!(f, "model `{model}` failed on {only}");
+            write!(f, "model `{model}` failed on {only}")?;
+        } else {
+            let count = self.attempts.len();
+            write!(f, "model `{model}` failed after {count} attempts:")?;
+            self.list_attempts(f)?;
         }
-        write!(
-            f,
-            "model `{model}` failed after {} attempts:",
-            self.attempts.len()
-        )?;
-        for (number, attempt) in (1..).zip(&self.attempts) {
-            write!(f, "\n  {number}. {attempt}")?;
+        match &self.remark {
+            Some(remark) => write!(f, "\n  {remark}"),
+            None => Ok(()),
         }
-        Ok(())
     }
 }
 
@@ -193,11 +222,11 @@ pub enum Cause {
     Mismatch,
     /// A certificate, token or header was refused.
     Denied,
-    /// The server refused this request's data, or the model failed on it and not on good data.
+    /// An experiment has shown that the servers refuse this request's data, and answer good data.
     Rejected,
     /// The call cannot work as it is set up: a limit is too low, or a feature is missing.
     Unsupported,
-    /// The model raised an error, and nothing shows that the request's data is to blame.
+    /// The server or its model refused the request, and nothing shows that its data is to blame.
     ModelFailed,
 }
 

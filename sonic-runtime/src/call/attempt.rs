@@ -81,7 +81,7 @@ impl Caller {
             }
             ended => self.failure_since(started, deadline, ended.and_then(Result::err)),
         };
-        let failure = self.in_view_of(part, failure);
+        let failure = self.in_view_of(session, part, failure);
         session.meters.failed(&failure);
         Err(failure)
     }
@@ -103,7 +103,7 @@ impl Caller {
     }
 
     /// A failure can mean more or less than it says, given what was asked.
-    fn in_view_of(&self, part: &Part, mut failure: Failure) -> Failure {
+    fn in_view_of(&self, session: &Session, part: &Part, mut failure: Failure) -> Failure {
         let target = &self.router.target;
         if let Some(extras) = part.extras() {
             failure.message = extras.without_credentials(failure.message);
@@ -116,12 +116,24 @@ impl Caller {
             failure.fault = Fault::CallDenied;
             failure.message = without_secrets(failure.message, headers);
         }
+        if failure.fault == Fault::UnknownSequence {
+            return failure.and(&format!(
+                "; unless it has restarted, the server has dropped the sequence as idle: the \
+                 model's `max_sequence_idle_microseconds` allows {:?} from one step's arrival to \
+                 the next, and the time that a step runs counts too",
+                session.scheduling.sequence_idle
+            ));
+        }
+        if failure.fault == Fault::NoSlot && !part.step().is_some_and(|step| step.is_first) {
+            failure.fault = Fault::Overloaded;
+        }
         if failure.says_that_it_lacks(&target.name) {
             if target.version == Version::Latest {
                 (failure.fault, failure.reach) = (Fault::StaleVersion, Reach::Undelivered);
             }
-        } else if failure.by_phrase && part.step().is_some() {
+        } else if failure.by_phrase && part.step().is_some_and(|step| !step.is_first) {
             // A model can run a step, and then pass on the refusal of another that it has called.
+            // A first step would only start the sequence anew.
             failure.reach = Reach::MayHaveRun;
         }
         failure

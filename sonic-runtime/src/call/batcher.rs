@@ -129,7 +129,7 @@ impl Caller {
                     // If one event's data may have failed the batch, each event is sent again alone.
                     let common = match error {
                         Error::Call(error)
-                            if members.len() == 1 || !depends_on_data(error.cause()) =>
+                            if members.len() == 1 || !caller.may_depend_on_data(error.cause()) =>
                         {
                             Some(error)
                         }
@@ -142,11 +142,13 @@ impl Caller {
             }
         });
     }
-}
 
-fn depends_on_data(cause: Cause) -> bool {
-    matches!(
-        cause,
-        Cause::Rejected | Cause::BadReply | Cause::Unsupported
-    )
+    fn may_depend_on_data(&self, cause: Cause) -> bool {
+        match cause {
+            Cause::Rejected | Cause::BadReply | Cause::Unsupported => true,
+            // The tries may have run out before an experiment could tell.
+            Cause::ModelFailed => self.router.pool.settings.allowed_tries.is_some(),
+            _ => false,
+        }
+    }
 }

@@ -5,11 +5,15 @@
 //! | [`Part`] | Entries of one shape that travel together, from one call or several |
 //! | [`Terms`] | A call's options and its place in a sequence, which its parts carry |
 //! | Request | A part in one server's types and bytes |
+//! | Control | A part of good values, which an experiment compares with a refused one |
 
 mod assemble;
 mod attempt;
 mod batcher;
+mod control;
 pub(crate) mod double;
+mod experiment;
+mod known_good;
 #[cfg(feature = "job")]
 mod entries;
 #[cfg(feature = "job")]
@@ -24,10 +28,12 @@ mod responses;
 mod send;
 mod shared;
 mod terms;
+mod vary;
 mod whole;
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use futures_util::future::BoxFuture;
 use futures_util::stream::{self, StreamExt, TryStreamExt};
@@ -36,16 +42,17 @@ use tracing::Instrument;
 
 use self::assemble::ReplyRows;
 use self::batcher::Batcher;
+use self::known_good::KnownGood;
 #[cfg(feature = "job")]
 pub(crate) use self::entries::noting_entries;
 #[cfg(feature = "job")]
 pub(crate) use self::observer::Observer;
 pub use self::options::{CallOptions, Parameter};
 use self::part::Part;
-use self::probe::KnownGood;
 pub(crate) use self::responses::Flow;
 use self::terms::Deadline;
 pub(crate) use self::terms::{Home, Terms};
+use self::vary::Seen;
 pub(crate) use self::whole::Whole;
 use crate::buffer::BufferPool;
 use crate::check::version_order;
@@ -66,9 +73,11 @@ pub(crate) struct Caller {
     pools: Pools,
     batcher: Batcher,
     known_good: KnownGood,
-    /// Held by the one event whose blame is being weighed. A server that batches requests fails
-    /// them together, so suspects that were tried at once would condemn each other.
-    trial: tokio::sync::Mutex<()>,
+    seen: Seen,
+    /// The smallest entry that has stayed too large, unless a larger has been answered since.
+    oversized: AtomicUsize,
+    /// How many steps of sequences have been answered.
+    steps: AtomicU64,
     #[cfg(feature = "job")]
     pub(crate) observer: std::sync::OnceLock<Arc<dyn Observer>>,
 }
@@ -100,7 +109,9 @@ impl Caller {
             },
             batcher: Batcher::default(),
             known_good: KnownGood::default(),
-            trial: tokio::sync::Mutex::default(),
+            seen: Seen::default(),
+            oversized: AtomicUsize::new(usize::MAX),
+            steps: AtomicU64::new(0),
             #[cfg(feature = "job")]
             observer: std::sync::OnceLock::new(),
         }

@@ -115,6 +115,10 @@ impl Part {
         matches!(&self.members[..], [only] if only.entries == (0..only.columns[0].len()))
     }
 
+    pub(super) fn is_merged(&self) -> bool {
+        (self.members.iter()).any(|member| member.owner != self.members[0].owner)
+    }
+
     pub(super) fn column(&self, input: usize) -> &Column<Bytes> {
         &self.members[0].columns[input]
     }
@@ -176,18 +180,33 @@ impl Part {
                     entry => column.push_copy(entry),
                 }
             }
-            column.freeze()
+            column
         });
+        let terms = self.terms.as_ref().map(|terms| Arc::new(terms.of_probe()));
+        Self::of(columns, entries, terms)
+    }
+
+    /// Columns whose entries all have one shape.
+    pub(super) fn of(
+        columns: impl Iterator<Item = Column>,
+        entries: usize,
+        terms: Option<Arc<Terms>>,
+    ) -> Self {
         let member = CallEntries {
             owner: 0,
-            columns: columns.collect(),
+            columns: columns.map(Column::freeze).collect(),
             entries: 0..entries,
         };
         Self {
             members: vec![member],
             entries,
-            terms: self.terms.as_ref().map(|terms| Arc::new(terms.of_probe())),
+            terms,
         }
+    }
+
+    /// One input's bytes, entry by entry. The input must have been given.
+    pub(super) fn values(&self, input: usize) -> impl Iterator<Item = &[u8]> {
+        (self.each_entry()).map(move |(member, entry)| member.columns[input].entry(entry).1)
     }
 
     fn each_entry(&self) -> impl Iterator<Item = (&CallEntries, usize)> {

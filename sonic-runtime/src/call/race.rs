@@ -27,13 +27,14 @@ const MOST_FLIGHTS: usize = 3;
 pub(super) struct Loss {
     pub(super) session: Arc<Session>,
     pub(super) failure: Failure,
+    pub(super) on_wire: Duration,
     pub(super) step: Step,
 }
 
-struct Landing {
-    lease: Lease,
-    queued: Duration,
-    result: Result<Reply, Failure>,
+pub(super) struct Landing {
+    pub(super) lease: Lease,
+    pub(super) queued: Duration,
+    pub(super) result: Result<Reply, Failure>,
 }
 
 impl Caller {
@@ -95,7 +96,7 @@ impl Caller {
                             self.router.overtaken(flights[..position].iter(), refundable);
                             return Ok(reply);
                         }
-                        Err(loss) if flights.is_empty() || loss.step == Step::Reject => return Err(loss),
+                        Err(loss) if flights.is_empty() => return Err(loss),
                         Err(loss) => last_loss = Some(loss),
                     }
                 }
@@ -135,7 +136,7 @@ impl Caller {
         converted.ok().map(|()| request)
     }
 
-    async fn fly(
+    pub(super) async fn fly(
         &self,
         lease: Lease,
         queued: Duration,
@@ -157,13 +158,18 @@ impl Caller {
     }
 
     /// Tells the router how a request has ended, and frees its slot only after that.
-    fn land(&self, landing: Landing, part: &Part, record: &mut Record) -> Result<Reply, Loss> {
+    pub(super) fn land(
+        &self,
+        landing: Landing,
+        part: &Part,
+        record: &mut Record,
+    ) -> Result<Reply, Loss> {
         let (router, flight) = (&self.router, &landing.lease.flight);
         let session = &flight.session;
         let server = &session.peer.label;
         let failure = match landing.result {
             Ok(mut reply) => {
-                router.answered(flight, record);
+                router.answered(flight);
                 let mut stats = router.pool.stats.lock();
                 stats.record_reply(server, reply.size);
                 if !session.has_served.swap(true, Ordering::Relaxed) {
@@ -184,12 +190,14 @@ impl Caller {
             Some(step) if !step.is_first => Vec::new(),
             _ => router.others(session),
         };
-        let divisible = part.entries > 1 && router.target.signature.is_plain();
+        let divisible = self.can_divide(part);
         let action = record.failed(&failure, attempt.clone(), &others, divisible);
+        let on_wire = attempt.on_wire;
         router.carry_out(action.server, session, &failure, attempt);
         Err(Loss {
             session: Arc::clone(session),
             failure,
+            on_wire,
             step: action.call,
         })
     }

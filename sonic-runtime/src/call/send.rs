@@ -2,19 +2,21 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::Caller;
 use super::assemble::ReplyRows;
 use super::part::Part;
+use super::race::Loss;
 use super::reply::Reply;
 use super::request::Request;
-use crate::Result;
 use crate::failure::Fault;
 use crate::pool::{Session, SizeClass};
-use crate::retry::{Record, Rules, Step, Witness};
+use crate::retry::{OVERSIZED, Record, Rules, Step};
+use crate::{Attempt, CallError, Cause, Error, Result};
 
 /// How the tries of a part have ended, short of an error.
 pub(super) enum Delivery {
@@ -36,6 +38,7 @@ impl Caller {
             repeatable: part.step().is_none(),
             hedged: !self.router.target.signature.decoupled,
             bound: part.step().is_some_and(|step| !step.is_first),
+            merged: part.is_merged(),
             ..Rules::new(&self.router.pool.settings)
         });
         let deadline = {
@@ -59,7 +62,7 @@ impl Caller {
         let (router, pool) = (&self.router, &self.router.pool);
         let (size, settings) = (part.size(), &pool.settings);
         let mut request = Request::new(part);
-        let mut trial = None;
+        let mut steps_seen = 0;
         loop {
             let waiting_since = Instant::now();
             let later_step = part.step().filter(|step| !step.is_first);
@@ -67,8 +70,8 @@ impl Caller {
                 Some(home) => Box::pin(router.lease_at(home, SizeClass::of(size))).await,
                 None => router.lease(SizeClass::of(size), record).await,
             };
-            let (step, loss) = match leased {
-                Err(reasons) => (record.found_no_server(reasons), None),
+            let step = match leased {
+                Err(reasons) => record.found_no_server(reasons),
                 Ok(lease) => {
                     if router.wants_probes() {
                         self.start_probes(size);
@@ -82,36 +85,29 @@ impl Caller {
                     if let Some(step) = part.step() {
                         *step.home.lock() = Some(Arc::clone(lease.session()));
                     }
-                    match self.race(lease, waiting_since, &mut request, record).await {
+                    let mut ended = self.race(lease, waiting_since, &mut request, record).await;
+                    while let Some(loss) = ended
+                        .as_ref()
+                        .err()
+                        .filter(|loss| loss.step == Step::Experiment)
+                    {
+                        ended = Box::pin(self.experiment(part, loss, record)).await;
+                    }
+                    match ended {
                         Ok(reply) => {
-                            if part.step().is_none() {
-                                self.known_good.offer(part, size, router.target.signature);
-                            }
+                            self.note_answer(part, size);
                             return Ok(Delivery::Answered(reply));
                         }
-                        Err(loss) => (loss.step, Some(loss)),
+                        Err(loss) => {
+                            note_size(&loss, size);
+                            let steps = self.steps.load(Relaxed);
+                            if loss.failure.fault == Fault::NoSlot && steps != steps_seen {
+                                steps_seen = steps;
+                                record.restart_window();
+                            }
+                            loss.step
+                        }
                     }
-                }
-            };
-
-            let step = match (step, loss) {
-                (Step::CallWitness, Some(loss)) => {
-                    if trial.is_none() {
-                        trial = Some(self.trial.lock().await);
-                    }
-                    let witness = Box::pin(self.call_witness(&loss.session, part)).await;
-                    trial.take_if(|_| witness == Witness::Unanswered);
-                    record.witnessed(&loss.failure, witness)
-                }
-                (step, Some(loss)) if loss.failure.fault == Fault::ModelFailed => step,
-                (step, loss) => {
-                    trial = None;
-                    if let Some(loss) = loss
-                        && loss.failure.fault == Fault::RequestTooLarge
-                    {
-                        note_limit(&loss.session, size, &loss.failure.message);
-                    }
-                    step
                 }
             };
             match step {
@@ -123,30 +119,70 @@ impl Caller {
                         pool.executor.sleep(pause).await;
                     }
                 }
-                Step::Reject | Step::GiveUp | Step::CallWitness => {
+                Step::Reject | Step::GiveUp | Step::Experiment => {
                     return Err(record.error(&router.target.name, step).into());
                 }
             }
         }
     }
 
+    fn note_answer(&self, part: &Part, size: usize) {
+        if part.step().is_some() {
+            self.steps.fetch_add(1, Relaxed);
+            return;
+        }
+        (self.known_good).offer(part, size, self.router.target.signature);
+        if size >= self.oversized.load(Relaxed) {
+            self.oversized.store(usize::MAX, Relaxed);
+        }
+    }
+
+    pub(super) fn can_divide(&self, part: &Part) -> bool {
+        part.entries > 1 && self.router.target.signature.is_plain()
+    }
+
     /// Splits the part if one request to this server cannot carry it.
     pub(super) fn split(&self, part: &Part, session: &Session) -> Result<Option<Vec<Part>>> {
-        let smaller = part.split(&session.plan, self.router.pool.settings.max_request_bytes)?;
-        let too_large = session.too_large.load(Ordering::Relaxed);
-        let was_refused = || too_large < usize::MAX && part.entries > 1 && part.size() >= too_large;
-        Ok(smaller.or_else(|| was_refused().then(|| part.halves())))
+        let settings = &self.router.pool.settings;
+        let smaller = match part.split(&session.plan, settings.max_request_bytes) {
+            Err(error) if !settings.reject_oversized => return Err(self.oversized(&error).into()),
+            smaller => smaller?,
+        };
+        let is_too_large = || part.entries > 1 && session.ceiling.is_reached_by(|| part.size());
+        Ok(smaller.or_else(|| is_too_large().then(|| part.halves())))
+    }
+
+    fn oversized(&self, error: &Error) -> CallError {
+        let attempt = Attempt::in_the_client(Cause::Unsupported, error.to_string(), Duration::ZERO);
+        CallError {
+            remark: Some(OVERSIZED.to_owned()),
+            ..CallError::new(&self.router.target.name, attempt)
+        }
     }
 }
 
 /// Remembers that a request of `size` is too large, so that the next is split before it is sent.
-fn note_limit(session: &Session, size: usize, reason: &str) {
-    if session.too_large.fetch_min(size, Ordering::Relaxed) == usize::MAX {
+fn note_size(
+    Loss {
+        session,
+        failure,
+        step,
+        ..
+    }: &Loss,
+    size: usize,
+) {
+    let (server, model, reason) = (&session.peer.label, &session.plan.model, &failure.message);
+    if failure.fault == Fault::RequestTooLarge {
+        if session.ceiling.note_limit(size) {
+            tracing::warn!(
+                "{server} turned down {size} bytes for model `{model}`, so requests are split where \
+                 they can be; raise its limit, or set `max_request_bytes`: {reason}"
+            );
+        }
+    } else if *step == Step::Split && session.ceiling.note_shortage(size) {
         tracing::warn!(
-            "{} turned down {size} bytes for model `{}`, so requests are split where they can be; \
-             raise its limit, or set `max_request_bytes`: {reason}",
-            session.peer.label,
-            session.plan.model
+            "{server} fails on {size} bytes for model `{model}` and not on fewer, so requests are \
+             split for a while: {reason}"
         );
     }
 }

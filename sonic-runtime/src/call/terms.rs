@@ -69,6 +69,16 @@ impl Terms {
         self
     }
 
+    /// Has the server refuse the request once it has been queued for `limit`, if not sooner.
+    pub(crate) fn queued_for_at_most(mut self, limit: Duration) -> Self {
+        let mut limit = i64::try_from(limit.as_micros().max(1)).unwrap_or(i64::MAX);
+        if let Some(ParameterChoice::Int64Param(own)) = self.sent.parameters.get("timeout") {
+            limit = limit.min(*own);
+        }
+        (self.sent.parameters).insert("timeout".to_owned(), ParameterChoice::Int64Param(limit));
+        self
+    }
+
     /// For a request that no one call waits for.
     pub(crate) fn without_deadline(self) -> Self {
         Self {

@@ -168,7 +168,7 @@ impl<'a> Inquiry<'a> {
         let reply = self.connection.call("ModelMetadata", &request).await;
         reply.map_err(|failure| match failure.fault {
             // The call carries no event's data, so it is the server that is at fault.
-            Fault::BadData | Fault::ModelFailed => Failure {
+            Fault::ModelFailed => Failure {
                 fault: Fault::BadReply,
                 ..failure
             },
@@ -218,7 +218,8 @@ impl<'a> Inquiry<'a> {
         index: Option<Index>,
     ) -> Failure {
         // This is how FaaST, which has no index, says that it lacks the model.
-        let has_no_index = matches!(&index, Some(Err(why)) if why.fault == Fault::Unsupported);
+        let has_no_index =
+            matches!(&index, Some(Err(why)) if why.code == Some(Code::Unimplemented));
         if has_no_index && failure.code == Some(Code::Cancelled) {
             failure.fault = Fault::ModelNotFound;
         }

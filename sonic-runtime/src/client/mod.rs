@@ -182,10 +182,9 @@ impl Client {
         executor.block_on(executor.run(async move { first_served(&pool, &model).await }))
     }
 
-    /// How many events it takes to keep the servers busy.
     #[cfg(feature = "job")]
-    pub(crate) fn events_in_flight(&self) -> usize {
-        self.pool.events_in_flight()
+    pub(crate) fn pool(&self) -> &Arc<Pool> {
+        &self.pool
     }
 }
 

@@ -177,7 +177,10 @@ impl<M: AnyModel> Sequence<M> {
             Some(Datatype::Bytes) => ParameterChoice::StringParam(self.id.to_string()),
             _ => ParameterChoice::Int64Param(self.id.cast_signed()),
         };
-        let terms = self.model.terms()?.unwrap_or_default();
+        let mut terms = self.model.terms()?.unwrap_or_default();
+        if !self.has_started {
+            terms = terms.queued_for_at_most(self.model.caller.router.longest_wait_for_a_slot());
+        }
         Ok(terms.in_sequence(id, &self.home, !self.has_started, is_last))
     }
 

@@ -41,10 +41,10 @@ pub(crate) enum Fault {
     Unavailable,
     /// The server could not use the request's shared memory.
     Region,
-    /// The model raised an error, for which the server or the data may be to blame.
+    /// A sequence's first step has waited too long for other sequences to end.
+    NoSlot,
+    /// The request was refused, and only an experiment can tell whether its data is to blame.
     ModelFailed,
-    /// The status says that the data is bad.
-    BadData,
     BadReply,
     /// The request is past a limit of the server's, or of a proxy's.
     RequestTooLarge,
@@ -58,6 +58,8 @@ pub(crate) enum Fault {
     /// The server does not know the sequence that a step belongs to.
     UnknownSequence,
     Unsupported,
+    /// An `UNIMPLEMENTED` with no text, which is also how Envoy says that it lacks a route.
+    NoRoute,
     /// A check of every server found none to send the request to.
     NoServer,
 }
@@ -91,17 +93,18 @@ impl Fault {
         match self {
             Self::Disconnected | Self::NoServer => Cause::Unreachable,
             Self::TimedOut | Self::PastDeadline => Cause::TimedOut,
-            Self::Overloaded => Cause::Overloaded,
+            Self::Overloaded | Self::NoSlot => Cause::Overloaded,
             Self::Unavailable | Self::StaleSecret | Self::Region | Self::UnknownSequence => {
                 Cause::Unavailable
             }
             Self::ModelFailed => Cause::ModelFailed,
-            Self::BadData => Cause::Rejected,
             Self::BadReply => Cause::BadReply,
             Self::ModelNotFound | Self::StaleVersion => Cause::ModelNotFound,
             Self::Mismatch => Cause::Mismatch,
             Self::Denied | Self::CallDenied => Cause::Denied,
-            Self::RequestTooLarge | Self::ReplyTooLarge | Self::Unsupported => Cause::Unsupported,
+            Self::RequestTooLarge | Self::ReplyTooLarge | Self::Unsupported | Self::NoRoute => {
+                Cause::Unsupported
+            }
         }
     }
 }
@@ -139,6 +142,12 @@ impl Failure {
             Fault::Denied => self.code.is_none(),
             _ => false,
         }
+    }
+
+    /// Whether the server may have lacked room for this request, and have it for a smaller one.
+    pub(crate) fn may_be_about_size(&self) -> bool {
+        self.fault == Fault::RequestTooLarge
+            || (self.fault == Fault::Overloaded && self.code == Some(Code::ResourceExhausted))
     }
 
     /// Whether the server says that the model is missing or not ready.

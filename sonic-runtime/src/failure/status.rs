@@ -68,27 +68,22 @@ impl fmt::Display for Code {
 
 /// Triton uses one code for passing and lasting faults alike, and gRPC libraries each have their
 /// own for a size limit, so these go by a phrase of the server's message. The first match wins.
+/// None of them blames an event.
 #[rustfmt::skip]
 const PHRASES: &[(Code, &str, Fault, Reach)] = &[
     (Code::Unavailable, "protocol is restricted", Fault::Denied, Reach::Refused),
     (Code::Unavailable, "maximum queue size", Fault::Overloaded, Reach::Refused),
     (Code::Unavailable, "timeout expired", Fault::Overloaded, Reach::Refused),
+    (Code::Unavailable, "timeout of the corresponding sequence", Fault::NoSlot, Reach::Refused),
     (Code::Unavailable, "is not at ready state", Fault::Unavailable, Reach::Refused),
+    (Code::Unavailable, "stopped accepting new", Fault::Unavailable, Reach::Refused),
+    (Code::Unavailable, "server is shutting down", Fault::Unavailable, Reach::Refused),
     (Code::NotFound, "has no available versions", Fault::Unavailable, Reach::Refused),
     (Code::NotFound, "unknown model", Fault::ModelNotFound, Reach::Refused),
-    (Code::Internal, "is not healthy", Fault::Unavailable, Reach::MayHaveRun),
-    (Code::Internal, "out of memory", Fault::Unavailable, Reach::MayHaveRun),
-    (Code::Internal, "failed to allocate memory", Fault::Unavailable, Reach::MayHaveRun),
-    (Code::Internal, "shared memory pool", Fault::Unavailable, Reach::MayHaveRun),
     (Code::InvalidArgument, "byte size limit", Fault::ReplyTooLarge, Reach::MayHaveRun),
     (Code::InvalidArgument, "batch-size must be <=", Fault::RequestTooLarge, Reach::Refused),
     (Code::InvalidArgument, "version should be", Fault::Unsupported, Reach::Refused),
     (Code::InvalidArgument, "specify the start flag", Fault::UnknownSequence, Reach::Refused),
-    // The check has settled names and types, so these are about the model and not the data.
-    (Code::InvalidArgument, "missing required input", Fault::Mismatch, Reach::Refused),
-    (Code::InvalidArgument, "inputs but got", Fault::Mismatch, Reach::Refused),
-    (Code::InvalidArgument, "unexpected inference", Fault::Mismatch, Reach::Refused),
-    (Code::InvalidArgument, "data-type is", Fault::Mismatch, Reach::Refused),
     (Code::ResourceExhausted, "larger than max", Fault::RequestTooLarge, Reach::MayHaveRun),
     (Code::ResourceExhausted, "exceeds maximum size", Fault::RequestTooLarge, Reach::MayHaveRun),
     (Code::ResourceExhausted, "too large", Fault::RequestTooLarge, Reach::MayHaveRun),
@@ -97,19 +92,21 @@ const PHRASES: &[(Code, &str, Fault, Reach)] = &[
 ];
 
 /// The codes of the [`PHRASES`] that are Triton's own, and not a gRPC library's.
-const TRITONS_CODES: [Code; 4] = [
-    Code::Unavailable,
-    Code::NotFound,
-    Code::Internal,
-    Code::InvalidArgument,
-];
+const TRITONS_CODES: [Code; 3] = [Code::Unavailable, Code::NotFound, Code::InvalidArgument];
 
-/// How Triton says that a request's data is bad.
-const BAD_DATA: [&str; 2] = ["unexpected shape for input", "input byte size mismatch"];
+/// The whole message of Envoy's own rate limit.
+const RATE_LIMITED: &str = "local_rate_limited";
 
 impl Failure {
     /// A gRPC status other than OK.
     pub(crate) fn from_status(code: Code, message: &str) -> Self {
+        match (code, message) {
+            (_, RATE_LIMITED) => return Self::rate_limited(code, message),
+            (Code::Unimplemented, "") => {
+                return Self::with_code(code, Fault::NoRoute, Reach::Refused, message);
+            }
+            _ => {}
+        }
         let lowercase = message.to_ascii_lowercase();
         let says = |phrase: &str| lowercase.contains(phrase);
         let known = PHRASES
@@ -129,17 +126,18 @@ impl Failure {
         }
     }
 
+    /// A proxy's refusal to pass a request on, which gRPC clients get in place of HTTP 429.
+    pub(crate) fn rate_limited(code: Code, message: &str) -> Self {
+        Self::with_code(code, Fault::Overloaded, Reach::Refused, message)
+    }
+
     /// An error within `ModelStreamInfer`, which has no code. It is taken for the status that Triton
     /// gives that message in a unary call.
     pub(crate) fn from_stream_error(message: &str) -> Self {
         let lowercase = message.to_ascii_lowercase();
-        let tritons = PHRASES
-            .iter()
-            .filter(|(code, ..)| TRITONS_CODES.contains(code));
-        let code = (tritons.map(|&(code, phrase, ..)| (code, phrase)))
-            .chain(BAD_DATA.map(|phrase| (Code::InvalidArgument, phrase)))
-            .find(|(_, phrase)| lowercase.contains(phrase))
-            .map_or(Code::Internal, |(code, _)| code);
+        let code = (PHRASES.iter())
+            .find(|(code, phrase, ..)| TRITONS_CODES.contains(code) && lowercase.contains(phrase))
+            .map_or(Code::Internal, |&(code, ..)| code);
         Self {
             code: None,
             message: printable(message),
@@ -206,9 +204,9 @@ fn by_code(code: Code) -> (Fault, Reach) {
         Code::Cancelled | Code::ResourceExhausted | Code::Aborted => Fault::Overloaded,
         Code::Unauthenticated | Code::PermissionDenied => Fault::Denied,
         Code::Unimplemented => Fault::Unsupported,
-        Code::InvalidArgument => Fault::BadData,
         Code::Ok | Code::DataLoss => Fault::BadReply,
         Code::Internal
+        | Code::InvalidArgument
         | Code::Unknown
         | Code::OutOfRange
         | Code::FailedPrecondition
@@ -230,14 +228,16 @@ mod tests {
             (14, "Exceeds maximum queue size", Fault::Overloaded, false),
             (3, "request for sequence 7 to model 'm' must specify the START flag", Fault::UnknownSequence, false),
             (14, "Request timeout expired", Fault::Overloaded, false),
-            (14, "GRPC server is shutting down", Fault::Unavailable, true),
+            (14, "GRPC server is shutting down", Fault::Unavailable, false),
+            (14, "local_rate_limited", Fault::Overloaded, false),
+            (14, "the model says local_rate_limited", Fault::Unavailable, true),
+            (14, "timeout of the corresponding sequence has been expired", Fault::NoSlot, false),
+            (12, "", Fault::NoRoute, false),
+            (12, "no decoupled models", Fault::Unsupported, true),
             (14, "This protocol is restricted, expecting header", Fault::Denied, false),
-            (13, "Stub process 'm_0_0' is not healthy.", Fault::Unavailable, true),
-            (13, "CUDA out of memory. Tried to allocate 2 GiB", Fault::Unavailable, true),
             (13, "Failed to process the request(s)", Fault::ModelFailed, true),
-            (3, "unexpected shape for input 'x' for model 'm'", Fault::BadData, true),
+            (3, "unexpected shape for input 'x' for model 'm'", Fault::ModelFailed, true),
             (3, "inference request batch-size must be <= 8 for 'm'", Fault::RequestTooLarge, false),
-            (3, "input 'x' data-type is 'INT32', but model 'm' expects 'FP32'", Fault::Mismatch, false),
             (8, "Received message larger than max (9 vs. 4)", Fault::RequestTooLarge, true),
             (8, "quota", Fault::Overloaded, true),
             (99, "", Fault::ModelFailed, true),
@@ -256,10 +256,6 @@ mod tests {
     fn an_error_in_a_stream_goes_by_its_text_alone() {
         for (message, fault) in [
             ("Exceeds maximum queue size", Fault::Overloaded),
-            (
-                "unexpected shape for input 'x' for model 'm'",
-                Fault::BadData,
-            ),
             ("ValueError: the prompt is too large", Fault::ModelFailed),
         ] {
             let failure = Failure::from_stream_error(message);

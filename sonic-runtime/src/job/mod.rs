@@ -61,6 +61,7 @@ mod setup;
 mod signals;
 mod unused;
 mod watch;
+mod window;
 mod workers;
 mod write;
 

@@ -8,6 +8,7 @@ use super::datum::Datum;
 use super::keep::Keep;
 use super::read::{Chunk, Decoded, Input, Origin};
 use super::watch::for_event;
+use super::window::Window;
 use super::workers::Answer;
 use super::write::{Fate, Recipient, Reject, Results, Row, Stop, append_line};
 use crate::client::with_sources;
@@ -21,8 +22,7 @@ pub(super) struct Pipeline<'a> {
     pub(super) skip_bad_events: bool,
     /// Whether an event without a product gets a null result.
     pub(super) aligned: bool,
-    /// How many events are in flight.
-    pub(super) window: usize,
+    pub(super) window: &'a Window,
 }
 
 impl Pipeline<'_> {
@@ -33,7 +33,7 @@ impl Pipeline<'_> {
         writer: &impl Recipient,
     ) -> Stop {
         let process = &process;
-        let answers = chunks
+        let events = chunks
             .flat_map(stream::iter)
             // A slow reader of the results holds up new events, but never those that are out.
             .then(|next| async {
@@ -47,11 +47,9 @@ impl Pipeline<'_> {
                     Err(error) => Err(error),
                 };
                 Ok((origin, answer))
-            })
-            .buffered(self.window)
-            .ready_chunks(EVENTS_PER_WRITE);
+            });
 
-        let mut answers = pin!(answers);
+        let mut answers = pin!(self.window.run(events).ready_chunks(EVENTS_PER_WRITE));
         while let Some(ready) = answers.next().await {
             let mut results = Results::default();
             let added = ready.into_iter().try_for_each(|next: Result<_, String>| {

@@ -200,12 +200,12 @@ impl Plan {
             keep: &self.wanted.keep,
             skip_bad_events: self.settings.job.on_error == OnError::Skip,
             aligned: self.settings.job.aligned,
-            window: setup.window(),
+            window: &setup.window(),
         };
         self.console
             .start(Input::total_bytes(&self.inputs), events.mark().position);
         let chunks = read::decode_ahead(events, pipeline.skip_bad_events, &self.cores)?;
-        let writer = Writer::start(output, self.console.clone(), pipeline.window)?;
+        let writer = Writer::start(output, self.console.clone(), pipeline.window.widest)?;
         let stop = tokio::select! {
             stop = pipeline.run(chunks, &process, &writer) => stop,
             stop = signals.next() => stop,

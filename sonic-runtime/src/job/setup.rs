@@ -12,8 +12,10 @@ use parking_lot::Mutex;
 use super::Job;
 use super::advice;
 use super::watch::{Watch, WatchFlags};
+use super::window::Window;
 use super::write::ModelIdentity;
 use crate::model::Signature;
+use crate::settings_file::OnError;
 use crate::{
     AnyModel, BoxError, Client, Connected, Cores, Error, Fallback, Model, Producer, Result,
     Settings, SettingsFile, Stats,
@@ -73,6 +75,7 @@ impl Setup {
         let mut settings = file.settings().site_server()?;
         settings.follows_latest = false;
         settings.stand_ins = file.job.stand_ins;
+        settings.skips_bad_events = file.job.on_error == OnError::Skip;
         let served_locally = Arc::default();
         if let Some((make, folder)) = job.fallback.zip(file.job.models.clone()) {
             settings = settings.fallback(Noting {
@@ -142,10 +145,9 @@ impl Setup {
         advice::batch_size(models, &self.settings, stats)
     }
 
-    /// How many events to keep in flight.
-    pub(super) fn window(&self) -> usize {
+    pub(super) fn window(&self) -> Window {
         let fitting = TENSOR_BUDGET / self.entry_bytes().max(1);
-        self.client.events_in_flight().min(fitting.max(2))
+        Window::new(&self.client, fitting.max(2), self.settings.skips_bad_events)
     }
 
     /// About how many bytes of tensors an event holds if it pushes one entry to each model.

@@ -6,11 +6,31 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::route::Route;
+use super::scheduling::DEFAULT_SEQUENCE_IDLE;
 use super::{Lease, Router, Session, SizeClass};
 use crate::failure::{Failure, Fault};
 use crate::retry::Setback;
 
+/// The share of a sequence's idle time that its first step may spend waiting for a slot.
+const WAIT_ONE_IN: u32 = 5;
+
 impl Router {
+    /// How long a first step may wait on a server for a slot, before it is sent anew.
+    ///
+    /// Triton counts that wait as idle time, and would forget the sequence as soon as it began.
+    pub(crate) fn longest_wait_for_a_slot(&self) -> Duration {
+        let table = self.table.lock();
+        let sessions = table.routes.iter().filter_map(Route::session);
+        let idle = sessions
+            .map(|session| session.scheduling.sequence_idle)
+            .min();
+        let wait = idle.unwrap_or(DEFAULT_SEQUENCE_IDLE) / WAIT_ONE_IN;
+        match self.target.timeout {
+            Duration::ZERO => wait,
+            timeout => wait.min(timeout / WAIT_ONE_IN),
+        }
+    }
+
     /// A place on the server of `home`, for the same version, whether that server is in use or not.
     ///
     /// It takes no slot. Triton holds new sequences back until others end, so those could take

@@ -20,9 +20,6 @@ const ANSWERS_PER_STRIKE: u32 = 50;
 const STRIKES: u32 = 5;
 const MOST_STRIKES: u32 = 20;
 
-/// How long a server that has failed a good request stays a poor witness against an event.
-const DOUBT: Duration = Duration::from_mins(1);
-
 /// A server that fails again within this time is flapping, and is soon no longer mentioned.
 const STEADY: Duration = Duration::from_secs(30);
 const RELAPSES_MENTIONED: u32 = 1;
@@ -51,7 +48,6 @@ pub(super) struct Health {
     ejections: u32,
     strikes: u32,
     last_strike: Option<Instant>,
-    doubted_until: Option<Instant>,
 }
 
 impl Health {
@@ -64,7 +60,6 @@ impl Health {
             ejections: 0,
             strikes: 0,
             last_strike: None,
-            doubted_until: None,
         }
     }
 
@@ -89,14 +84,6 @@ impl Health {
 
     pub(super) fn is_much_later_than(&self, peer: &Self) -> bool {
         self.strikes >= STRIKES * ANSWERS_PER_STRIKE && self.strikes > 3 * peer.strikes
-    }
-
-    pub(super) fn doubt(&mut self, now: Instant) {
-        self.doubted_until = Some(now + DOUBT);
-    }
-
-    pub(super) fn is_in_doubt(&self, now: Instant) -> bool {
-        self.doubted_until.is_some_and(|until| now < until)
     }
 
     /// Sets the times of the next check. `jitter` is a random number from 0 to 1.
@@ -221,16 +208,6 @@ mod tests {
         assert!(server.is_much_later_than(&peer));
         (0..2).for_each(|_| peer.was_late(sent_at, true, Instant::now()));
         assert!(!server.is_much_later_than(&peer));
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn doubt_lasts_a_minute() {
-        let mut health = Health::new(Instant::now());
-        health.doubt(Instant::now());
-        for expected in [true, false] {
-            advance(Duration::from_secs(31)).await;
-            assert_eq!(health.is_in_doubt(Instant::now()), expected);
-        }
     }
 
     #[tokio::test(start_paused = true)]

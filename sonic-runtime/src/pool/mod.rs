@@ -13,6 +13,7 @@
 
 mod affinity;
 mod balance;
+mod ceiling;
 mod checks;
 mod health;
 mod hedging;
@@ -26,6 +27,7 @@ mod recheck;
 mod reports;
 mod route;
 mod router;
+mod scheduling;
 mod server_times;
 mod session;
 mod slots;
@@ -38,6 +40,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 
 pub(crate) use self::hedging::Hedge;
 pub(crate) use self::latency::SizeClass;
@@ -64,6 +67,8 @@ pub(crate) struct Pool {
     pub(crate) settings: Settings,
     pub(crate) executor: Executor,
     pub(crate) stats: Mutex<Stats>,
+    /// Signalled when an event is refused while none has been answered, to compare it with.
+    pub(crate) lacks_a_control: Notify,
     /// The preferred one first.
     listings: Vec<Listing>,
     models: Arc<Models>,
@@ -104,6 +109,7 @@ impl Pool {
             settings,
             executor: Executor::new()?,
             stats: Mutex::new(Stats::new()),
+            lacks_a_control: Notify::new(),
             listings,
             models,
             fallbacks: Mutex::default(),

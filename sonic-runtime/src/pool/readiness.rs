@@ -21,7 +21,7 @@ impl Router {
             }
         }
         let model = self.target.name.clone();
-        Err(CallError { model, attempts }.into())
+        Err(CallError::of(model, attempts).into())
     }
 
     async fn has_ready_server(self: &Arc<Self>, standby: bool, failed: &mut Vec<Attempt>) -> bool {

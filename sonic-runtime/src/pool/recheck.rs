@@ -14,7 +14,7 @@ use super::route::{Origin, Probe, State};
 use super::router::Table;
 use super::{Router, Session};
 use crate::check::Version;
-use crate::failure::Fault;
+use crate::failure::{Failure, Fault};
 use crate::retry::Verdict;
 
 /// The least time between two rounds.
@@ -24,6 +24,24 @@ impl Router {
     /// For a call that has run out of time.
     pub(crate) fn suspect_connections(self: &Arc<Self>) {
         self.recheck_if_due(&mut self.table.lock(), Instant::now());
+    }
+
+    /// Compares the model on the server of `session` with ours again.
+    pub(crate) async fn check_again(
+        self: &Arc<Self>,
+        session: &Arc<Session>,
+    ) -> Result<(), Failure> {
+        let origin = {
+            let table = self.table.lock();
+            (table.route_of(session)).map(|index| table.routes[index].origin.clone())
+        };
+        let Some(origin) = origin else {
+            return Ok(());
+        };
+        let checking = Arc::clone(self).recheck(Arc::clone(session), origin);
+        let checked = self.pool.executor.run(async { Ok(checking.await) }).await;
+        checked
+            .unwrap_or_else(|stopped| Err(Failure::new(Fault::Disconnected, stopped.to_string())))
     }
 
     pub(super) fn recheck_if_due(self: &Arc<Self>, table: &mut Table, now: Instant) {
@@ -40,20 +58,17 @@ impl Router {
     }
 
     /// Requests that are out finish in the old session. A check that gets no answer retires its
-    /// connection, and a server whose pinned version has changed is set aside. Any other failure is
-    /// left for requests to find.
-    async fn recheck(self: Arc<Self>, old: Arc<Session>, origin: Origin) {
+    /// connection, and a server whose pinned version has changed is set aside. Any other failure
+    /// leaves the server in use.
+    async fn recheck(self: Arc<Self>, old: Arc<Session>, origin: Origin) -> Result<(), Failure> {
         let (pool, peer) = (&self.pool, Arc::clone(&old.peer));
-        let new = match Session::open(pool, peer, &self.target, &self.pin, &origin, true).await {
-            Ok(new) => new,
-            Err(failure) => {
-                if failure.fault == Fault::Mismatch && self.target.version != Version::Latest {
-                    let attempt = failure.at(origin.label(), Duration::ZERO, Duration::ZERO);
-                    self.carry_out(Verdict::SetAside, &old, &failure, attempt);
-                }
-                return;
+        let opened = Session::open(pool, peer, &self.target, &self.pin, &origin, true).await;
+        let new = opened.inspect_err(|failure| {
+            if failure.fault == Fault::Mismatch && self.target.version != Version::Latest {
+                let attempt = failure.at(origin.label(), Duration::ZERO, Duration::ZERO);
+                self.carry_out(Verdict::SetAside, &old, failure, attempt);
             }
-        };
+        })?;
         let has_new_warnings = new.plan.warnings != old.plan.warnings;
         let mut table = self.table.lock();
         if let Some(index) = table.route_of(&old)
@@ -66,5 +81,6 @@ impl Router {
             (route.state, route.probe) = (State::InUse(Arc::new(new)), Probe::NotNeeded);
             self.changed.notify_waiters();
         }
+        Ok(())
     }
 }

@@ -13,7 +13,7 @@ use super::router::Table;
 use super::{Flight, Router, Session};
 use crate::Attempt;
 use crate::failure::{Failure, Fault};
-use crate::retry::{Occasion, Record, Verdict, Witness, verdict};
+use crate::retry::{Occasion, Verdict, verdict};
 
 const PREFERRED_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -22,22 +22,14 @@ pub(crate) enum ProbeOutcome {
     Answered,
     /// It was given up after [`Router::probe_limit`].
     Late,
-    /// With whether the request had been answered before, and was not merely made up.
-    Failed(Failure, bool),
+    Failed(Failure),
 }
 
 impl Router {
-    /// Notes the answer to a call that had failed as `record` says.
-    pub(crate) fn answered(&self, flight: &Flight, record: &Record) {
+    pub(crate) fn answered(&self, flight: &Flight) {
         let now = Instant::now();
         let table = &mut *self.table.lock();
         table.budget.earn();
-        for server in record.failed_models() {
-            let mut routes = table.routes.iter_mut();
-            if let Some(route) = routes.find(|route| route.origin.label() == server) {
-                route.health.doubt(now);
-            }
-        }
         // A reply that was already on its way says nothing of a server that has since failed.
         let Some(index) = table.route_of(&flight.session) else {
             return;
@@ -191,13 +183,13 @@ impl Router {
         }
     }
 
-    /// Admits or ejects the server, and tells what the probe is worth as a witness.
-    pub(crate) fn probed(&self, flight: &Flight, outcome: ProbeOutcome) -> Witness {
+    /// Admits or ejects the server.
+    pub(crate) fn probed(&self, flight: &Flight, outcome: ProbeOutcome) {
         let (now, session) = (Instant::now(), &flight.session);
         let latency = now - flight.sent_at;
         let mut table = self.table.lock();
         let Some(index) = table.route_of(session) else {
-            return Witness::Unanswered;
+            return;
         };
         let Table {
             routes, latencies, ..
@@ -216,11 +208,6 @@ impl Router {
                     latencies.record(&mut route.pace, &sample, now);
                     self.changed.notify_waiters();
                 }
-                return if route.health.is_in_doubt(now) {
-                    Witness::AnsweredInDoubt
-                } else {
-                    Witness::Answered
-                };
             }
             ProbeOutcome::Late if on_probation => {
                 let attempt = too_slow(flight, latency);
@@ -228,17 +215,13 @@ impl Router {
             }
             ProbeOutcome::Late => {}
             // These faults are the probe's own, and a server that reports them is alive.
-            ProbeOutcome::Failed(failure, _)
+            ProbeOutcome::Failed(failure)
                 if matches!(failure.fault, Fault::RequestTooLarge | Fault::CallDenied) =>
             {
                 route.admit(&self.target.name, now);
                 self.changed.notify_waiters();
             }
-            ProbeOutcome::Failed(failure, known_good) => {
-                let blames_data = matches!(failure.fault, Fault::ModelFailed | Fault::BadData);
-                if known_good && blames_data {
-                    route.health.doubt(now);
-                }
+            ProbeOutcome::Failed(failure) => {
                 drop(table);
                 // With ejection off, a failed probe counts against a server as any request would.
                 let occasion = if self.ejects() {
@@ -250,7 +233,6 @@ impl Router {
                 self.carry_out(verdict(&failure, occasion), session, &failure, attempt);
             }
         }
-        Witness::Unanswered
     }
 }
 

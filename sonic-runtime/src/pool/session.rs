@@ -1,15 +1,17 @@
 //! A connection on which a model has been checked.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 
+use super::ceiling::Ceiling;
 use super::lease::Outstanding;
 use super::pin::Pin;
 use super::route::Origin;
+use super::scheduling::Scheduling;
 use super::slots::Share;
 use super::{Peer, Pool};
 use crate::Settings;
@@ -26,8 +28,8 @@ pub(crate) struct Session {
     pub(crate) last_header: Mutex<(usize, Bytes)>,
     /// An inline reply that has passed the check, and its number of entries.
     pub(crate) last_reply: Mutex<Option<(usize, Stencil)>>,
-    /// The smallest request that was turned down for its size, in the producer's bytes.
-    pub(crate) too_large: AtomicUsize,
+    pub(crate) ceiling: Ceiling,
+    pub(crate) scheduling: Scheduling,
     /// Whether it has answered an event.
     pub(crate) has_served: AtomicBool,
     /// Whether the model leaves its inputs as they are, once one has been in shared memory.
@@ -127,7 +129,7 @@ impl Session {
         };
         let (connection, served) = ask(pool, peer, model, version, window, joined).await?;
         let mismatch = match compare(target, &served, registry) {
-            Ok(plan) => return Ok((Self::new(peer, connection, plan, target), served)),
+            Ok(plan) => return Ok((Self::new(peer, connection, plan, target, &served), served)),
             Err(mismatch) if version.is_none() && target.version.may_be_earlier() => mismatch,
             Err(mismatch) => return Err(mismatch),
         };
@@ -137,20 +139,27 @@ impl Session {
                 let (highest, reason) = (served.version.unwrap_or_default(), mismatch.message);
                 plan.warnings
                     .push(format!("version {highest} is passed over, as {reason}"));
-                return Ok((Self::new(peer, connection, plan, target), other));
+                return Ok((Self::new(peer, connection, plan, target, &other), other));
             }
         }
         Err(mismatch)
     }
 
-    fn new(peer: &Arc<Peer>, connection: Arc<Connection>, plan: Plan, target: &Target) -> Self {
+    fn new(
+        peer: &Arc<Peer>,
+        connection: Arc<Connection>,
+        plan: Plan,
+        target: &Target,
+        served: &ServedModel,
+    ) -> Self {
         Self {
             peer: Arc::clone(peer),
             connection,
             plan,
             last_header: Mutex::default(),
             last_reply: Mutex::default(),
-            too_large: AtomicUsize::new(usize::MAX),
+            ceiling: Ceiling::default(),
+            scheduling: Scheduling::new(served.config.as_ref().ok()),
             has_served: AtomicBool::new(false),
             spares_inputs: OnceLock::new(),
             meters: RequestMeters::new(&target.name, &peer.label),

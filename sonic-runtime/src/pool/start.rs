@@ -165,6 +165,5 @@ pub(crate) async fn first_served(pool: &Pool, model: &str) -> Result<ServedModel
     if attempts.is_empty() {
         return Err(no_server(model));
     }
-    let model = model.to_owned();
-    Err(CallError { model, attempts }.into())
+    Err(CallError::of(model.to_owned(), attempts).into())
 }

@@ -13,16 +13,15 @@ const REDELIVERIES: u32 = 3;
 /// A server that answers one call wrongly this often is not having a passing fault.
 const BAD_REPLIES: u32 = 5;
 
-/// How many servers a model's error is put to before a witness is called.
-const OPINIONS: u32 = 3;
-
-/// The proof that it takes to blame an event: 3 witnesses, or 21 on a server that fails good
-/// requests. However often that happens, a good event loses 21 rounds once in two million times.
-const FULL_PROOF: u32 = 21;
-const TRUSTED_PROOF: u32 = 7;
+/// A server that runs out of resources is first waited for, since it may only be busy.
+const TRIES_BEFORE_SIZE_IS_SUSPECTED: u32 = 5;
 
 /// What the caller has asked for.
 #[derive(Clone, Copy, Debug)]
+#[expect(
+    clippy::struct_excessive_bools,
+    reason = "they are independent choices"
+)]
 pub(crate) struct Rules {
     pub(crate) allowed_tries: Option<u32>,
     pub(crate) retry_window: Duration,
@@ -33,6 +32,11 @@ pub(crate) struct Rules {
     pub(crate) hedged: bool,
     /// Whether only one server will do, because it has the state of the request's sequence.
     pub(crate) bound: bool,
+    /// Whether the request has the entries of several calls, which can be sent one by one.
+    pub(crate) merged: bool,
+    pub(crate) reject_oversized: bool,
+    /// How long a sequence waits for a slot while no other sequence makes a step.
+    pub(crate) slot_window: Duration,
 }
 
 impl Rules {
@@ -44,27 +48,24 @@ impl Rules {
             repeatable: true,
             hedged: true,
             bound: false,
+            merged: false,
+            reject_oversized: settings.reject_oversized,
+            slot_window: match settings.timeout {
+                Duration::ZERO => Duration::MAX,
+                timeout => timeout.max(settings.retry_window),
+            },
         }
     }
 }
 
 /// What is known when a call fails. The counts include this failure.
 #[derive(Clone, Copy, Debug, Default)]
-#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub(super) struct History {
     /// Those that have been used, with any that are still out.
     pub(super) tries: u32,
     /// How often the request was sent again for free, before this failure.
     pub(super) redeliveries: u32,
     pub(super) failing_for: Duration,
-    /// How often the model has raised an error, on any server.
-    pub(super) model_failures: u32,
-    /// The sum of the [`Witness::proof`]s so far.
-    pub(super) proof: u32,
-    /// The witness to this failure, if one has been called.
-    pub(super) witness: Option<Witness>,
-    /// Whether an earlier witness has failed, or passed in doubt.
-    pub(super) doubted: bool,
     /// What is left of the longest pushback.
     pub(super) held_for: Duration,
     /// Whether the request has more than one entry.
@@ -75,25 +76,6 @@ pub(super) struct History {
     pub(super) untried_server: bool,
     /// Whether every other server's latest word was one that waiting will not change.
     pub(super) others_hopeless: bool,
-}
-
-/// How a request that is known to be good fared on the server that has just failed an event.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Witness {
-    Answered,
-    /// It was answered, but that server has lately failed good requests.
-    AnsweredInDoubt,
-    Unanswered,
-}
-
-impl Witness {
-    pub(super) fn proof(self) -> u32 {
-        match self {
-            Self::Answered => TRUSTED_PROOF,
-            Self::AnsweredInDoubt => 1,
-            Self::Unanswered => 0,
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,8 +93,8 @@ pub(crate) enum Step {
     Retry(Duration),
     /// Sends its entries in two requests.
     Split,
-    /// Sends a good request to the same server, and comes back for another decision.
-    CallWitness,
+    /// Finds out on the same server whose fault the failure is.
+    Experiment,
     /// Fails, and blames the event.
     Reject,
     /// Fails, and does not blame the event.
@@ -162,12 +144,20 @@ pub(crate) fn verdict(failure: &Failure, occasion: Occasion) -> Verdict {
     let undelivered = failure.reach == Reach::Undelivered;
     let verdict = match (failure.fault, occasion) {
         // A server that had the model and has lost it is most likely loading it again.
-        (Fault::ModelNotFound, _) if occasion != Occasion::Joining => Verdict::Eject,
+        // Likewise, a proxy often lacks a route only while it is set up anew.
+        (Fault::ModelNotFound | Fault::NoRoute, _) if occasion != Occasion::Joining => {
+            Verdict::Eject
+        }
         // This may pass: a token file may be being rewritten, or a TLS proxy restarting.
         (Fault::Denied, Occasion::Rejoining) if undelivered => Verdict::Eject,
-        (Fault::ModelNotFound | Fault::Mismatch | Fault::Denied | Fault::Unsupported, _) => {
-            Verdict::SetAside
-        }
+        (
+            Fault::ModelNotFound
+            | Fault::NoRoute
+            | Fault::Mismatch
+            | Fault::Denied
+            | Fault::Unsupported,
+            _,
+        ) => Verdict::SetAside,
         (_, Occasion::Joining | Occasion::Rejoining) => Verdict::Eject,
 
         (Fault::StaleSecret | Fault::StaleVersion, _) => Verdict::Reconnect,
@@ -175,10 +165,9 @@ pub(crate) fn verdict(failure: &Failure, occasion: Occasion) -> Verdict {
         (Fault::Disconnected | Fault::TimedOut | Fault::Unavailable | Fault::BadReply, _)
         | (Fault::ModelFailed, Occasion::Probe { .. }) => Verdict::Eject,
         (Fault::ModelFailed, _) => Verdict::Examine,
-        (Fault::Overloaded | Fault::PastDeadline, _) => Verdict::Relieve,
+        (Fault::Overloaded | Fault::NoSlot | Fault::PastDeadline, _) => Verdict::Relieve,
         (
-            Fault::BadData
-            | Fault::CallDenied
+            Fault::CallDenied
             | Fault::UnknownSequence
             | Fault::Region
             | Fault::RequestTooLarge
@@ -210,14 +199,26 @@ fn step(failure: &Failure, server: Verdict, history: &History, rules: &Rules, ji
     let fault = failure.fault;
     let never_considered = failure.reach == Reach::Undelivered || fault == Fault::Region;
     match fault {
-        Fault::BadData => return Step::Reject,
-        Fault::ReplyTooLarge | Fault::PastDeadline | Fault::CallDenied | Fault::UnknownSequence => {
+        // Waiting for a slot is no failure, unless nothing moves.
+        Fault::NoSlot
+            if failure.reach == Reach::Refused && history.failing_for < rules.slot_window =>
+        {
+            return Step::Retry(FIRST_BACKOFF.mul_f64(jitter));
+        }
+        Fault::NoSlot
+        | Fault::ReplyTooLarge
+        | Fault::PastDeadline
+        | Fault::CallDenied
+        | Fault::UnknownSequence => {
             return Step::GiveUp;
         }
         _ if failure.reach == Reach::MayHaveRun && !rules.repeatable => return Step::GiveUp,
         _ if never_considered && history.redeliveries < REDELIVERIES => return Step::Redeliver,
-        // A server that comes back has forgotten its sequences, so only a busy one is waited for.
-        _ if rules.bound && fault != Fault::Overloaded => return Step::GiveUp,
+        // A server that comes back has forgotten its sequences, so only a busy one is waited for,
+        // or one that a proxy hides.
+        _ if rules.bound && !matches!(fault, Fault::Overloaded | Fault::NoRoute) => {
+            return Step::GiveUp;
+        }
         _ => {}
     }
 
@@ -228,11 +229,6 @@ fn step(failure: &Failure, server: Verdict, history: &History, rules: &Rules, ji
     } else {
         history.held_for
     };
-    if fault == Fault::ModelFailed
-        && let Some(step) = weigh_blame(history, last_try, held_for, jitter)
-    {
-        return step;
-    }
     if last_try {
         return Step::GiveUp;
     }
@@ -242,15 +238,18 @@ fn step(failure: &Failure, server: Verdict, history: &History, rules: &Rules, ji
     if history.untried_server && !rules.retry_window.is_zero() {
         return Step::Retry(Duration::ZERO);
     }
+    if rules.repeatable && held_for.is_zero() && calls_for_an_experiment(failure, history, rules) {
+        return Step::Experiment;
+    }
 
-    let out_of_time = rules.allowed_tries.is_none()
-        && history.failing_for.saturating_add(held_for) >= rules.retry_window;
-    if out_of_time || (history.others_hopeless && is_hopeless(failure, server, history)) {
+    if is_out_of_time(history.failing_for.saturating_add(held_for), rules)
+        || (history.others_hopeless && is_hopeless(failure, server, history))
+    {
         return Step::GiveUp;
     }
     // A server that is taken out of use is checked with a backoff, so the call needs none.
     let stays_in_use = matches!(server, Verdict::Keep | Verdict::Relieve | Verdict::Examine);
-    let pause = if stays_in_use && fault != Fault::NoServer {
+    let pause = if (stays_in_use || rules.bound) && fault != Fault::NoServer {
         backoff(history.tries.saturating_add(1), rules.max_backoff, jitter)
     } else {
         Duration::ZERO
@@ -258,20 +257,20 @@ fn step(failure: &Failure, server: Verdict, history: &History, rules: &Rules, ji
     Step::Retry(pause.max(held_for))
 }
 
-/// Finds out whether a model's error is the event's. `None` leaves it with the server.
-fn weigh_blame(history: &History, last_try: bool, held_for: Duration, jitter: f64) -> Option<Step> {
-    let opinions = if history.untried_server { OPINIONS } else { 2 };
-    match history.witness {
-        // Behind a round-robin balancer, strict turns could send every try to a broken server
-        // and every witness to a sound one. A retry at random breaks the pattern.
-        None if history.doubted && !last_try && jitter >= 0.5 => Some(Step::Retry(held_for)),
-        None if last_try || history.model_failures >= opinions => Some(Step::CallWitness),
-        Some(Witness::Unanswered) => None,
-        Some(_) if history.proof >= FULL_PROOF => Some(Step::Reject),
-        Some(Witness::Answered) if last_try => Some(Step::Reject),
-        _ if last_try => None,
-        _ => Some(Step::Retry(held_for)),
+fn calls_for_an_experiment(failure: &Failure, history: &History, rules: &Rules) -> bool {
+    match failure.fault {
+        Fault::ModelFailed => true,
+        Fault::RequestTooLarge => rules.reject_oversized,
+        _ => {
+            failure.may_be_about_size()
+                && history.tries >= TRIES_BEFORE_SIZE_IS_SUSPECTED
+                && (history.divisible || rules.reject_oversized)
+        }
     }
+}
+
+pub(super) fn is_out_of_time(failing_for: Duration, rules: &Rules) -> bool {
+    rules.allowed_tries.is_none() && failing_for >= rules.retry_window
 }
 
 /// The pause after that many `failures` in a row, for a `jitter` from 0 to 1. The first is zero:

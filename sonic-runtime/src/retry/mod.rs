@@ -1,10 +1,16 @@
-//! What follows a failure. [`decide`] is the one place that says so, and a [`Record`] gives it the
-//! history of a call.
+//! What follows a failure. [`decide`] says so, and a [`Record`] gives it the history of a call.
+//! Only an [`experiment`] can blame an event.
 
+mod blame;
 mod decide;
+mod experiment;
 mod record;
+#[cfg(test)]
+mod simulation;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use decide::{Action, Occasion, Rules, Step, Verdict, Witness, backoff, verdict};
+pub(crate) use blame::OVERSIZED;
+pub(crate) use decide::{Action, Occasion, Rules, Step, Verdict, backoff, verdict};
+pub(crate) use experiment::{Control, Halt, Subject};
 pub(crate) use record::{Record, Setback};

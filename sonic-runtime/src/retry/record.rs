@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::decide::{History, decide, is_hopeless};
-use super::{Action, Rules, Step, Witness};
+use super::blame::{Blame, NO_CONTROL, NOT_REPEATABLE, OVERSIZED, TOO_FEW_TRIES};
+use super::decide::{History, decide, is_hopeless, is_out_of_time};
+use super::experiment::{Experiment, Finding, Halt, Subject};
+use super::{Action, Rules, Step, Verdict, backoff};
 use crate::failure::{Failure, Fault, Pushback, Reach};
 use crate::{Attempt, CallError, Cause};
 
@@ -30,6 +32,9 @@ pub(crate) struct Record {
     held_until: Option<Instant>,
     /// The servers that the call has stopped waiting for.
     abandoned: Vec<String>,
+    blame: Blame,
+    /// What the error says after its attempts.
+    remark: Option<String>,
 }
 
 impl Record {
@@ -41,6 +46,8 @@ impl Record {
             failing_since: None,
             held_until: None,
             abandoned: Vec::new(),
+            blame: Blame::default(),
+            remark: None,
         }
     }
 
@@ -67,12 +74,13 @@ impl Record {
 
     /// How little this call has to hope of `server`: 0 if it has not failed there.
     pub(crate) fn aversion(&self, server: &str) -> usize {
-        // Once a witness has failed, the server that was only late is the better hope.
-        let witness_failed = self.history.witness == Some(Witness::Unanswered);
+        // Once a server has proved broken, one that was only late is the better hope.
         if self.is_hopeless(server) {
             usize::MAX
-        } else if self.has_abandoned(server) && !witness_failed {
+        } else if self.has_abandoned(server) && !self.blame.has_just_met_a_broken_server() {
             usize::MAX - 1
+        } else if self.blame.is_proven() && self.blame.has_finding(server) {
+            usize::MAX - 2
         } else {
             self.on(server).count()
         }
@@ -92,11 +100,18 @@ impl Record {
         self.abandoned.iter().any(|own| own == server)
     }
 
-    /// The servers whose model raised an error.
-    pub(crate) fn failed_models(&self) -> impl Iterator<Item = &str> {
-        let attempts = self.setbacks.iter().map(|setback| &setback.attempt);
-        let raised = attempts.filter(|attempt| attempt.cause == Cause::ModelFailed);
-        raised.map(|attempt| attempt.server.as_str())
+    /// Starts the `retry_window` anew, since the servers have been seen to make progress.
+    pub(crate) fn restart_window(&mut self) {
+        self.failing_since = None;
+    }
+
+    /// Notes that waiting has not helped an earlier entry that was no larger.
+    pub(crate) fn expect_to_stay_too_large(&mut self) {
+        self.blame.stays_too_large = true;
+    }
+
+    pub(crate) fn stays_too_large(&self) -> bool {
+        self.blame.stays_too_large
     }
 
     /// Notes that a try has failed, and decides what follows. `others` has every other server,
@@ -115,9 +130,6 @@ impl Record {
         self.excuse_first_stall(&attempt);
         let mut others = others.iter();
         self.history = History {
-            model_failures: self.history.model_failures
-                + u32::from(failure.fault == Fault::ModelFailed),
-            witness: None,
             divisible,
             bad_replies: self
                 .count(&attempt.server, Cause::BadReply)
@@ -131,27 +143,137 @@ impl Record {
         if action.call == Step::Redeliver {
             self.history.tries = self.history.tries.saturating_sub(1);
             self.history.redeliveries += 1;
+        } else if failure.fault == Fault::NoSlot && action.call != Step::GiveUp {
+            self.history.tries = self.history.tries.saturating_sub(1);
         } else {
             let hopeless = is_hopeless(failure, action.server, &self.history);
             self.setbacks.push(Setback { attempt, hopeless });
         }
+        self.remark = self.remark_on(failure).map(str::to_owned);
         action
     }
 
-    /// Decides again on the latest `failure`, now that its witness is in.
-    pub(crate) fn witnessed(&mut self, failure: &Failure, mut witness: Witness) -> Step {
-        // A server that has failed an earlier witness proves little by passing this one.
-        if self.history.doubted && witness == Witness::Answered {
-            witness = Witness::AnsweredInDoubt;
+    /// Finds out whose fault the latest `failure` is, and decides what follows. Fails with the
+    /// event's own request, if that ends in another way meanwhile.
+    pub(crate) async fn experiment<S: Subject>(
+        &mut self,
+        server: &str,
+        failure: &Failure,
+        subject: &mut S,
+    ) -> Result<Action, S::Landing> {
+        let before = self.blame.evidence(server);
+        let mut experiment = Experiment {
+            question: (self.blame).question(server, failure, &self.rules, self.history.tries),
+            evidence: before,
+            refusals: Vec::new(),
+            subject,
+        };
+        let ended = experiment.run().await;
+
+        let Experiment {
+            evidence, refusals, ..
+        } = experiment;
+        self.blame.weigh(server, evidence);
+        if evidence.controls_answered > before.controls_answered {
+            self.restart_window();
         }
-        self.history.witness = Some(witness);
-        self.history.doubted |= witness != Witness::Answered;
-        self.history.proof += witness.proof();
-        if witness != Witness::Unanswered {
-            // The retry window counts only the time in which no server works.
-            self.failing_since = None;
+        for attempt in refusals {
+            self.start_try();
+            let hopeless = false;
+            self.setbacks.push(Setback { attempt, hopeless });
         }
-        self.decide(failure).call
+        let finding = match ended {
+            Ok(finding) => Some(finding),
+            Err(Halt::Late) => Some(Finding::Unclear),
+            Err(Halt::OutOfTries) => None,
+            Err(Halt::Interrupted(reason)) => {
+                let hopeless = false;
+                (self.setbacks).extend(reason.map(|attempt| Setback { attempt, hopeless }));
+                None
+            }
+            Err(Halt::Landed(landing)) => {
+                self.start_try();
+                return Err(landing);
+            }
+        };
+        self.remark = self.remark_on(failure).map(str::to_owned);
+        Ok(Action {
+            call: self.conclude(server, finding, &subject.others()),
+            server: match finding {
+                Some(Finding::BrokenServer) => Verdict::Eject,
+                _ => Verdict::Keep,
+            },
+        })
+    }
+
+    fn conclude(
+        &mut self,
+        server: &str,
+        finding: Option<Finding>,
+        others: &[(String, bool)],
+    ) -> Step {
+        if finding == Some(Finding::TooLarge) && self.history.divisible && !self.is_out_of_tries() {
+            return Step::Split;
+        }
+        self.blame.find(server, finding);
+        let is_round_over = finding.is_none()
+            || others.iter().all(|(other, in_use)| {
+                !in_use
+                    || self.blame.has_finding(other)
+                    || self.has_abandoned(other)
+                    || self.is_hopeless(other)
+            });
+        if is_round_over && finding.is_some() && self.blame.is_proven() {
+            self.remark = Some(self.blame.describe_proof());
+            return Step::Reject;
+        }
+        if self.is_out_of_tries() {
+            return Step::GiveUp;
+        }
+        if !is_round_over {
+            return Step::Retry(Duration::ZERO);
+        }
+
+        let failing_for = self.failing_for();
+        let is_too_large = self.blame.has_found(Finding::TooLarge);
+        let mut is_over = is_out_of_time(failing_for, &self.rules);
+        if is_too_large {
+            self.blame.stays_too_large |= failing_for >= self.rules.retry_window;
+            is_over = self.blame.stays_too_large && !self.rules.reject_oversized;
+            self.remark = Some(OVERSIZED.to_owned());
+        } else if finding == Some(Finding::NoControl) {
+            self.remark = Some(NO_CONTROL.to_owned());
+        }
+        if is_over {
+            if let Some(last) = self.setbacks.last_mut().filter(|_| is_too_large) {
+                last.attempt.cause = Cause::Unsupported;
+            }
+            return Step::GiveUp;
+        }
+        let rounds = self.blame.start_next_round();
+        Step::Retry(backoff(rounds, self.rules.max_backoff, fastrand::f64()))
+    }
+
+    /// Why `failure` would not be blamed on the event, were it the last.
+    fn remark_on(&self, failure: &Failure) -> Option<&'static str> {
+        match failure.fault {
+            Fault::RequestTooLarge if !self.history.divisible && self.rules.repeatable => {
+                Some(OVERSIZED)
+            }
+            Fault::ModelFailed if !self.rules.repeatable => Some(NOT_REPEATABLE),
+            Fault::ModelFailed if self.is_out_of_tries() => Some(TOO_FEW_TRIES),
+            _ => None,
+        }
+    }
+
+    fn is_out_of_tries(&self) -> bool {
+        (self.rules.allowed_tries).is_some_and(|all| self.history.tries >= all)
+    }
+
+    fn failing_for(&mut self) -> Duration {
+        self.failing_since
+            .get_or_insert_with(Instant::now)
+            .elapsed()
     }
 
     /// Notes a search that found every server out of use, for these reasons. It is one try.
@@ -163,6 +285,7 @@ impl Record {
             all_hopeless &= reason.hopeless;
             self.setbacks.push(reason);
         }
+        self.remark = None;
         self.history.untried_server = false;
         self.history.others_hopeless = all_hopeless;
         let failure = Failure::new(Fault::NoServer, "").reached(Reach::Refused);
@@ -185,12 +308,13 @@ impl Record {
         CallError {
             model: model.to_owned(),
             attempts,
+            remark: self.remark.take(),
         }
     }
 
     fn decide(&mut self, failure: &Failure) -> Action {
         let now = Instant::now();
-        self.history.failing_for = now - *self.failing_since.get_or_insert(now);
+        self.history.failing_for = self.failing_for();
         self.history.held_for = self.held_until.map_or(Duration::ZERO, |until| until - now);
         decide(failure, &self.history, &self.rules, fastrand::f64())
     }

@@ -5,17 +5,17 @@ use std::time::Duration;
 use tokio::time::advance;
 
 use super::decide::{History, decide};
-use super::{Occasion, Record, Rules, Step, Verdict, Witness, backoff, verdict};
+use super::{Occasion, Record, Rules, Step, Verdict, backoff, verdict};
 use crate::Settings;
-use crate::failure::{Failure, Fault, Pushback, Reach};
+use crate::failure::{Code, Failure, Fault, Pushback, Reach};
 
-const FAULTS: [(&str, Fault); 20] = [
+const FAULTS: [(&str, Fault); 21] = [
     ("Disconnected", Fault::Disconnected),
     ("Timed out", Fault::TimedOut),
     ("Unavailable", Fault::Unavailable),
     ("Overloaded", Fault::Overloaded),
-    ("Model error", Fault::ModelFailed),
-    ("Bad data", Fault::BadData),
+    ("No slot", Fault::NoSlot),
+    ("Refusal", Fault::ModelFailed),
     ("Bad reply", Fault::BadReply),
     ("Request too large", Fault::RequestTooLarge),
     ("Reply too large", Fault::ReplyTooLarge),
@@ -23,6 +23,7 @@ const FAULTS: [(&str, Fault); 20] = [
     ("Mismatch", Fault::Mismatch),
     ("Denied", Fault::Denied),
     ("Unsupported", Fault::Unsupported),
+    ("No route", Fault::NoRoute),
     ("Stale token", Fault::StaleSecret),
     ("Stale version", Fault::StaleVersion),
     ("Past the deadline", Fault::PastDeadline),
@@ -64,7 +65,6 @@ fn situation(name: &str, when: &str) -> (Failure, History, Rules) {
     let (mut failure, mut rules) = (Failure::new(fault_named(name), ""), default_rules());
     let mut history = History {
         tries: 1,
-        model_failures: 1,
         bad_replies: 1,
         others_hopeless: true,
         ..History::default()
@@ -88,20 +88,12 @@ fn situation(name: &str, when: &str) -> (Failure, History, Rules) {
             "another server is untried" => {
                 (history.untried_server, history.others_hopeless) = (true, false);
             }
-            "in doubt and heads" | "in doubt and tails" => history.doubted = true,
-            "the witness failed" => history.witness = Some(Witness::Unanswered),
+            "past `timeout`" => history.failing_for = seconds(60),
+            "`RESOURCE_EXHAUSTED`" => failure.code = Some(Code::ResourceExhausted),
+            "with `reject_oversized`" => rules.reject_oversized = true,
             _ if condition.ends_with(" resends") => history.redeliveries = count,
             _ if condition.ends_with(" time") => {
-                (history.tries, history.model_failures, history.bad_replies) =
-                    (count, count, count);
-            }
-            _ if condition.contains(" passed") => {
-                let witness = if condition.ends_with("in doubt") {
-                    Witness::AnsweredInDoubt
-                } else {
-                    Witness::Answered
-                };
-                (history.witness, history.proof) = (Some(witness), count * witness.proof());
+                (history.tries, history.bad_replies) = (count, count);
             }
             _ => panic!("the manual has the unknown condition {condition:?}"),
         }
@@ -114,14 +106,13 @@ fn the_decisions_are_those_of_the_manuals_table() {
     let mut covered = BTreeSet::new();
     for row in table("| Failure | When | The call | The server |") {
         let (failure, history, rules) = situation(&row[0], &row[1]);
-        let jitter = if row[1].ends_with("heads") { 1.0 } else { 0.0 };
-        let action = decide(&failure, &history, &rules, jitter);
+        let action = decide(&failure, &history, &rules, 0.5);
         let call = match action.call {
             Step::Redeliver => "resends",
             Step::Retry(Duration::ZERO) => "retries",
             Step::Retry(_) => "pauses",
             Step::Split => "splits",
-            Step::CallWitness => "calls a witness",
+            Step::Experiment => "experiments",
             Step::Reject => "rejects the event",
             Step::GiveUp => "fails",
         };
@@ -150,7 +141,7 @@ fn the_causes_are_those_of_the_manuals_table() {
 }
 
 #[test]
-fn in_any_situation_an_event_is_blamed_only_on_evidence_and_a_step_never_runs_twice() {
+fn in_any_situation_no_status_rejects_an_event_and_a_step_never_runs_twice() {
     let conditions = [
         "undelivered",
         "not repeatable",
@@ -161,7 +152,7 @@ fn in_any_situation_an_event_is_blamed_only_on_evidence_and_a_step_never_runs_tw
         "another server is untried",
         "after 3 resends",
         "the 5th time",
-        "3 witnesses passed",
+        "with `reject_oversized`",
     ];
     for (name, fault) in FAULTS {
         for chosen in 0..1_u32 << conditions.len() {
@@ -172,14 +163,12 @@ fn in_any_situation_an_event_is_blamed_only_on_evidence_and_a_step_never_runs_tw
             let (failure, history, rules) = situation(name, &when);
             let step = decide(&failure, &history, &rules, 0.5).call;
 
-            let evidence = fault == Fault::BadData
-                || (fault == Fault::ModelFailed && history.witness == Some(Witness::Answered));
-            assert!(step != Step::Reject || evidence, "{name}: {when}");
-            let is_a_try = matches!(step, Step::Retry(_) | Step::Split);
+            assert_ne!(step, Step::Reject, "{name}: {when}");
+            let is_a_try = matches!(step, Step::Retry(_) | Step::Split | Step::Experiment)
+                && fault != Fault::NoSlot;
             assert!(!is_a_try || rules.allowed_tries.is_none(), "{name}: {when}");
             let is_unsafe = !rules.repeatable && failure.reach == Reach::MayHaveRun;
-            let ends = matches!(step, Step::Reject | Step::GiveUp);
-            assert!(ends || !is_unsafe, "{name}: {when}");
+            assert!(step == Step::GiveUp || !is_unsafe, "{name}: {when}");
         }
     }
 }
@@ -213,7 +202,16 @@ fn a_check_or_a_probe_is_judged_by_what_the_server_has_done_before() {
             Reach::Refused,
             [Eject, Eject, Relieve, Eject],
         ),
-        (Fault::BadData, Reach::Refused, [Eject, Eject, Keep, Eject]),
+        (
+            Fault::NoRoute,
+            Reach::Refused,
+            [SetAside, Eject, Eject, Eject],
+        ),
+        (
+            Fault::CallDenied,
+            Reach::Refused,
+            [Eject, Eject, Keep, Eject],
+        ),
     ] {
         let failure = Failure::new(fault, "").reached(reach);
         let verdicts = occasions.map(|occasion| verdict(&failure, occasion));
@@ -286,23 +284,6 @@ async fn a_pushback_is_waited_out_whatever_fails_next() {
         fail(&mut record, "b", &failure, Duration::ZERO),
         Step::Retry(seconds(6))
     );
-}
-
-#[tokio::test(start_paused = true)]
-async fn the_window_starts_anew_when_a_witness_shows_that_a_server_works() {
-    let mut record = Record::new(default_rules());
-    let failure = Failure::new(Fault::ModelFailed, "");
-    fail(&mut record, "a", &failure, Duration::ZERO);
-    for (witness, ends) in [
-        (Witness::Unanswered, false),
-        (Witness::Answered, false),
-        (Witness::Unanswered, false),
-        (Witness::Unanswered, true),
-    ] {
-        advance(seconds(30)).await;
-        while fail(&mut record, "a", &failure, Duration::ZERO) != Step::CallWitness {}
-        assert_eq!(record.witnessed(&failure, witness) == Step::GiveUp, ends);
-    }
 }
 
 #[test]

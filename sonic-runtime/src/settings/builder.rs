@@ -59,6 +59,9 @@ pub struct Settings {
     pub(crate) allow_wrapping: bool,
     pub(crate) allow_mixed_converters: bool,
     pub(crate) verbose: bool,
+    pub(crate) reject_oversized: bool,
+    /// Whether bad events are left out, so that only an answered event may vouch for the others.
+    pub(crate) skips_bad_events: bool,
     pub(crate) fallback_policy: FallbackPolicy,
     pub(crate) fallback: Option<SharedFallback>,
     pub(crate) stand_ins: StandIns,
@@ -100,6 +103,8 @@ impl Default for Settings {
             allow_wrapping: false,
             allow_mixed_converters: false,
             verbose: false,
+            reject_oversized: false,
+            skips_bad_events: false,
             fallback_policy: FallbackPolicy::default(),
             fallback: None,
             stand_ins: StandIns::Allowed,
@@ -243,6 +248,13 @@ impl Settings {
     /// Splits batches so that no request is larger. The default is gRPC's limit, 2 GiB.
     pub fn max_request_bytes(mut self, bytes: usize) -> Self {
         self.max_request_bytes = bytes;
+        self
+    }
+
+    /// Makes an entry that stays too large for every server its event's fault. By default it is
+    /// not, since a job that skips its largest events biases its results.
+    pub fn reject_oversized(mut self, on: bool) -> Self {
+        self.reject_oversized = on;
         self
     }
 

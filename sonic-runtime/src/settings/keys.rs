@@ -79,6 +79,7 @@ pub(crate) const KEYS: &[Key] = keys! {
     "max_in_flight" => Either(|(s, model), item| s.set_max_in_flight(model, item.integer(1, MANY)?)),
     "max_request_bytes" => Top(|s, item| s.client.max_request_bytes = item.size()?),
     "max_reply_bytes" => Top(|s, item| s.client.max_reply_bytes = item.size()?),
+    "reject_oversized" => Top(|s, item| s.client.reject_oversized = item.bool()?),
     "batch_size" => Top(|s, item| s.client.batch_size = item.integer(0, MANY)?),
     "batch_delay" => Top(|s, item| s.client.batch_delay = item.duration()?),
     "use_shared_memory" | "useSharedMemory" => Top(|s, item| s.client.use_shared_memory = item.bool()?),

@@ -57,6 +57,7 @@ fn each_key_reaches_its_setting_from_a_file_and_from_a_flag() {
         ),
         ("strict_conversion = true", new().strict_conversion(true)),
         ("verbose = true", new().verbose(true)),
+        ("reject_oversized = true", new().reject_oversized(true)),
         (
             "fallback_policy = 'take_over'",
             new().fallback_policy(FallbackPolicy::TakeOver),

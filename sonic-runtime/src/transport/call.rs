@@ -99,9 +99,14 @@ impl Connection {
             Some(Code::Ok) => Ok(true),
             Some(code) => {
                 let message = self.without_secrets(headers::message(headers));
+                let failure = if headers::says_rate_limited(headers) {
+                    Failure::rate_limited(code, &message)
+                } else {
+                    Failure::from_status(code, &message)
+                };
                 Err(self.excuse_stale_secret(Failure {
                     pushback: headers::pushback(headers),
-                    ..Failure::from_status(code, &message)
+                    ..failure
                 }))
             }
         }
@@ -123,7 +128,7 @@ impl Connection {
         match self.check_status(&last_headers) {
             Ok(_) => self.excuse_stale_secret(by_http),
             // A proxy's word is no evidence against an event.
-            Err(stated) if matches!(stated.fault, Fault::BadData | Fault::ModelFailed) => Failure {
+            Err(stated) if stated.fault == Fault::ModelFailed => Failure {
                 fault: by_http.fault,
                 ..stated
             },

@@ -17,6 +17,7 @@ const ENCODING: HeaderName = HeaderName::from_static("grpc-encoding");
 const ACCEPT_ENCODING: HeaderName = HeaderName::from_static("grpc-accept-encoding");
 const PUSHBACK: HeaderName = HeaderName::from_static("grpc-retry-pushback-ms");
 const PREVIOUS_ATTEMPTS: HeaderName = HeaderName::from_static("grpc-previous-rpc-attempts");
+const RATE_LIMITED: HeaderName = HeaderName::from_static("x-envoy-ratelimited");
 
 const GRPC: &str = "application/grpc";
 const AGENT: &str = concat!("grpc-rust-sonic/", env!("CARGO_PKG_VERSION"));
@@ -86,6 +87,11 @@ pub(super) fn pushback(headers: &HeaderMap) -> Option<Pushback> {
         Some(None) => Some(Pushback::Never),
         None => number(headers.get(RETRY_AFTER)?).map(|s| Pushback::After(Duration::from_secs(s))),
     }
+}
+
+/// Envoy marks the refusals of its global rate limit, which have no message.
+pub(super) fn says_rate_limited(headers: &HeaderMap) -> bool {
+    headers.contains_key(RATE_LIMITED)
 }
 
 pub(super) fn encoding(headers: &HeaderMap) -> Option<Compression> {

@@ -187,7 +187,7 @@ impl Session {
                 keep: &wanted.keep,
                 skip_bad_events,
                 aligned: true,
-                window,
+                window: &window,
             };
             let chunks = read::decode_ahead::<P::Event>(events, false, cores).map_err(other)?;
             let stop = thread::scope(|scope| {

@@ -1,0 +1,238 @@
+//! Makes the controls of an experiment, by repeating good values to fill the shapes that it needs.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Caller;
+use super::part::Part;
+use super::vary::Values;
+use crate::buffer::BufferPool;
+use crate::model::{Column, TensorSpec};
+use crate::pool::Session;
+use crate::retry::Control;
+use crate::tensor::split_string;
+
+/// Past this many bytes, a string's length may be what a server fails on. A shorter one is more
+/// likely a word from a list, which padding would spoil.
+const LONG_STRING: usize = 256;
+
+/// Each input's [recorded dimensions](Column::recorded_dims).
+type Shapes = Vec<Option<Vec<usize>>>;
+
+impl Caller {
+    /// Gives `None` if there are no values to make it from, or if it would show nothing new.
+    pub(super) fn control(&self, kind: Control, suspect: &Part, session: &Session) -> Option<Part> {
+        let signature = self.router.target.signature;
+        let specs = signature.inputs;
+        let size = if kind == Control::Smaller {
+            0
+        } else {
+            suspect.size()
+        };
+        let good = self.known_good.like(size);
+        let own = shapes(suspect, specs);
+        let (entries, wanted) = match (kind, &good) {
+            (Control::Smaller, None) => {
+                return (suspect.entries > 1).then(|| suspect.copy(signature, 0, false));
+            }
+            // Zeros would show only that the model tells events from zeros, and all may be refused.
+            (_, None) if self.router.pool.settings.skips_bad_events => return None,
+            (Control::Twin, _) => (suspect.entries, own),
+            (Control::Larger, _) => {
+                let larger = enlarged(&own, good.as_ref().map(|good| shapes(good, specs)), specs);
+                (larger != own).then_some((suspect.entries, larger))?
+            }
+            (Control::Smaller, Some(good)) => {
+                let is_smaller = suspect.entries > 1 || good.size() / good.entries < suspect.size();
+                is_smaller.then(|| (1, shapes(good, specs)))?
+            }
+        };
+
+        let mut inputs: Vec<_> = (specs.iter().zip(&wanted).enumerate())
+            .map(|(input, (spec, dims))| {
+                let mut values = fill(spec, dims.as_deref()?, entries, good.as_ref(), input);
+                if let Values::Strings(strings) = &mut values
+                    && kind != Control::Smaller
+                    && suspect.recorded_dims(input).is_some()
+                {
+                    pad(strings, suspect.values(input).flat_map(strings_in));
+                }
+                Some(values)
+            })
+            .collect();
+        if !self.seen.make_new(&mut inputs, session) {
+            return None;
+        }
+
+        let columns = (specs.iter().zip(wanted).zip(inputs)).map(|((spec, dims), values)| {
+            let mut column = Column::new(signature, spec, BufferPool::default().buffer());
+            for entry in 0..entries {
+                match dims.as_deref().zip(values.as_ref()) {
+                    Some((dims, values)) => column.push_copy((dims, &values.entry(entry, entries))),
+                    None => column.push_blank(),
+                }
+            }
+            column
+        });
+        // The event's headers may choose the server behind a proxy, and its parameters are data.
+        let mut terms = suspect.terms.as_deref().cloned().unwrap_or_default();
+        terms.sent.id.clear();
+        if let Some(good) = good {
+            terms.sent.parameters = good
+                .extras()
+                .map(|own| own.parameters.clone())
+                .unwrap_or_default();
+        }
+        let part = Part::of(columns, entries, Some(Arc::new(terms)));
+        let fits = part.split(&session.plan, self.router.pool.settings.max_request_bytes);
+        matches!(fits, Ok(None)).then_some(part)
+    }
+}
+
+fn shapes(part: &Part, specs: &[TensorSpec]) -> Shapes {
+    (0..specs.len())
+        .map(|input| part.recorded_dims(input).map(<[_]>::to_vec))
+        .collect()
+}
+
+/// The least shapes that hold both the event's and the `good` ones, or else one element. Variable
+/// axes that are equally long in the good shapes stay so, since the model may need that.
+fn enlarged(own: &Shapes, good: Option<Shapes>, specs: &[TensorSpec]) -> Shapes {
+    let Some(good) = good else {
+        let at_least_one = |dims: &Vec<usize>| dims.iter().map(|&dim| dim.max(1)).collect();
+        return own
+            .iter()
+            .map(|dims| dims.as_ref().map(at_least_one))
+            .collect();
+    };
+    let mut grown = BTreeMap::new();
+    for ((own, good), spec) in own.iter().zip(&good).zip(specs) {
+        let axes = own
+            .iter()
+            .flatten()
+            .zip(good.iter().flatten())
+            .zip(spec.dims);
+        for ((&own, &good), _) in axes.filter(|(_, declared)| **declared < 0) {
+            let length = grown.entry(good).or_insert(good);
+            *length = own.max(*length);
+        }
+    }
+    let grow = |(&good, &declared): (&usize, &i64)| match declared {
+        0.. => good,
+        _ => *grown.get(&good).unwrap_or(&good),
+    };
+    (own.iter().zip(good).zip(specs))
+        .map(|((own, good), spec)| match good {
+            Some(good) => Some(good.iter().zip(spec.dims).map(grow).collect()),
+            None => own.clone(),
+        })
+        .collect()
+}
+
+/// One input of a control. It is zeros or empty strings where `good` has no values.
+fn fill(
+    spec: &TensorSpec,
+    dims: &[usize],
+    entries: usize,
+    good: Option<&Part>,
+    input: usize,
+) -> Values {
+    let count = spec
+        .fixed_elements()
+        .unwrap_or_else(|| dims.iter().product());
+    let source = good.and_then(|good| Some((good, good.recorded_dims(input)?)));
+    let source = source.filter(|(_, from)| !from.contains(&0));
+    let places: Vec<_> = (source.iter())
+        .flat_map(|(_, from)| (0..count).map(|place| wrapped(place, dims, from)))
+        .collect();
+    let rows: Vec<_> = source
+        .iter()
+        .flat_map(|(good, _)| good.values(input))
+        .collect();
+    let rows = rows.into_iter().cycle().take(entries);
+
+    let Some(width) = spec.datatype.size() else {
+        let mut strings = Vec::new();
+        for row in rows {
+            let row: Vec<_> = strings_in(row).collect();
+            strings.extend(places.iter().map(|&place| row[place].to_vec()));
+        }
+        strings.resize(count * entries, Vec::new());
+        return Values::Strings(strings);
+    };
+    let mut bytes = Vec::new();
+    for row in rows {
+        bytes.extend(
+            places
+                .iter()
+                .flat_map(|place| &row[place * width..][..width]),
+        );
+    }
+    bytes.resize(count * entries * width, 0);
+    Values::Numbers(spec.datatype, bytes)
+}
+
+/// Where an element of a tensor of shape `to` is found in one of shape `from`, which is repeated
+/// or cut along each axis. So each feature keeps its own kind of values.
+fn wrapped(place: usize, to: &[usize], from: &[usize]) -> usize {
+    if to == from {
+        return place;
+    }
+    let (mut rest, mut found, mut stride) = (place, 0, 1);
+    for (to, from) in to.iter().zip(from).rev() {
+        found += rest % to % from * stride;
+        (rest, stride) = (rest / to, stride * from);
+    }
+    found
+}
+
+/// Adds spaces to each string until it is as long as the event's, where that is long.
+fn pad<'a>(strings: &mut [Vec<u8>], events: impl Iterator<Item = &'a [u8]>) {
+    for (string, event) in strings.iter_mut().zip(events) {
+        if event.len() > string.len().max(LONG_STRING) {
+            string.resize(event.len(), b' ');
+        }
+    }
+}
+
+fn strings_in(mut encoded: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let first;
+        (first, encoded) = split_string(encoded)?;
+        Some(first)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Datatype;
+
+    #[test]
+    fn a_tensor_is_repeated_or_cut_along_each_axis() {
+        let places = |to: [usize; 2]| -> Vec<_> {
+            (0..to[0] * to[1])
+                .map(|place| wrapped(place, &to, &[2, 3]))
+                .collect()
+        };
+        assert_eq!(places([2, 5]), [0, 1, 2, 0, 1, 3, 4, 5, 3, 4]);
+        assert_eq!(places([3, 2]), [0, 1, 3, 4, 0, 1]);
+    }
+
+    #[test]
+    fn axes_that_agree_in_a_good_request_agree_in_a_larger_one() {
+        let specs =
+            [&[-1][..], &[-1], &[7, -1]].map(|dims| TensorSpec::new("", Datatype::Int64, dims));
+        let shapes = |[ids, mask, points]: [usize; 3]| {
+            vec![Some(vec![ids]), Some(vec![mask]), Some(vec![7, points])]
+        };
+        for (own, expected) in [
+            ([0, 0, 0], [7, 7, 3]),
+            ([100, 99, 2], [100, 100, 3]),
+            ([5, 5, 40], [7, 7, 40]),
+        ] {
+            let larger = enlarged(&shapes(own), Some(shapes([7, 7, 3])), &specs);
+            assert_eq!(larger, shapes(expected));
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! What a server does with a model's requests before the model sees them.
+
+use std::time::Duration;
+
+use sonic_proto::inference::ModelConfig;
+use sonic_proto::inference::model_config::SchedulingChoice;
+use tokio::sync::{Mutex, MutexGuard, Semaphore, SemaphorePermit};
+
+/// Triton's, for a config that does not set `max_sequence_idle_microseconds`.
+pub(super) const DEFAULT_SEQUENCE_IDLE: Duration = Duration::from_secs(1);
+
+/// Bounds the load that experiments put on a server that fails everything.
+const EXPERIMENTS_AT_ONCE: usize = 8;
+
+/// With no config to go by, or only an ensemble's, the server is taken to batch and to cache.
+pub(crate) struct Scheduling {
+    /// Whether it runs requests together, so that one bad request can fail the others.
+    pub(crate) batches: bool,
+    /// Whether it answers a request that it has seen before without running the model.
+    pub(crate) caches: bool,
+    /// How long after a step's arrival it forgets the sequence.
+    pub(crate) sequence_idle: Duration,
+    experiments: Semaphore,
+    turn: Mutex<()>,
+}
+
+impl Scheduling {
+    pub(super) fn new(config: Option<&ModelConfig>) -> Self {
+        let choice = config.and_then(|config| config.scheduling_choice.as_ref());
+        let is_hidden =
+            config.is_none() || matches!(choice, Some(SchedulingChoice::EnsembleScheduling(_)));
+        let cache = config.and_then(|config| config.response_cache.as_ref());
+        Self {
+            batches: is_hidden || choice.is_some(),
+            caches: is_hidden || cache.is_some_and(|cache| cache.enable),
+            sequence_idle: match choice {
+                Some(SchedulingChoice::SequenceBatching(own))
+                    if own.max_sequence_idle_microseconds > 0 =>
+                {
+                    Duration::from_micros(own.max_sequence_idle_microseconds)
+                }
+                _ => DEFAULT_SEQUENCE_IDLE,
+            },
+            experiments: Semaphore::new(EXPERIMENTS_AT_ONCE),
+            turn: Mutex::default(),
+        }
+    }
+
+    pub(crate) async fn begin_experiment(&self) -> SemaphorePermit<'_> {
+        let permit = self.experiments.acquire().await;
+        permit.expect("the semaphore is never closed")
+    }
+
+    /// Keeps the requests of all experiments out of one another's batches.
+    pub(crate) async fn take_turn(&self) -> Option<MutexGuard<'_, ()>> {
+        if self.batches {
+            Some(self.turn.lock().await)
+        } else {
+            None
+        }
+    }
+}
