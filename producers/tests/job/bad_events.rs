@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use sonic_tests::{Act, Mock};
+use sonic_tests::{Act, Mock, Page};
 
 use crate::support::{Folder, candidate, channel_event, lines, model, parse, pion_event};
 
@@ -115,5 +115,54 @@ fn a_failure_that_is_not_the_events_is_never_skipped() {
         .write("in", lines((0..3).map(channel_event)))
         .run(&format!("facile in {flags} --server {}", mock.address()));
     run.fails(&["model `facile_all_v2` failed"]);
+    assert!(!folder.path("rejects.jsonl").exists());
+}
+
+/// A server that refuses every event whose values are below 100, and so zeros too.
+fn demanding_server() -> Mock {
+    let mock = Mock::serve(model("facile_all_v2"));
+    mock.script(|request| {
+        let first = f32::from_le_bytes(*request.raw_input_contents[0].first_chunk().unwrap());
+        let refusal = vec![("grpc-status", "3"), ("grpc-message", "too low")];
+        if first < 100.0 {
+            Act::Page(Page(200, refusal))
+        } else {
+            Act::Zeros
+        }
+    });
+    mock
+}
+
+fn constant_event(value: u64) -> Value {
+    json!({"event": value, "input": vec![value; 47]})
+}
+
+#[test]
+fn a_job_reads_ahead_for_the_first_event_that_is_answered() {
+    let mock = demanding_server();
+    for mode in ["sync", "async"] {
+        let folder = Folder::new();
+        folder.write("in", lines((20..103).map(constant_event)));
+        let flags = format!(
+            "--on-error skip --set mode={mode} --server {}",
+            mock.address()
+        );
+        let run = folder.run(&format!("facile in {flags}"));
+        assert_eq!(numbers(&run.ok()), [100, 101, 102]);
+        assert_eq!(parse(&folder.read("rejects.jsonl")).len(), 80);
+    }
+}
+
+#[test]
+fn a_job_that_has_had_no_answer_rejects_nothing_and_stops_with_the_servers_words() {
+    let mock = demanding_server();
+    let folder = Folder::new();
+    folder.write("in", lines((1..4).map(constant_event)));
+    let flags = format!(
+        "--on-error skip --set retry_window=0.2 --server {}",
+        mock.address()
+    );
+    let run = folder.run(&format!("facile in {flags}"));
+    run.fails(&["INVALID_ARGUMENT: too low", "The event is not blamed"]);
     assert!(!folder.path("rejects.jsonl").exists());
 }

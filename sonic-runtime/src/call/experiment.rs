@@ -18,7 +18,7 @@ use super::request::Request;
 use crate::Attempt;
 use crate::failure::{Failure, Fault};
 use crate::pool::{Flight, Lease, SizeClass};
-use crate::retry::{Control, Halt, Occasion, Record, Subject, verdict};
+use crate::retry::{Control, Halt, Occasion, Record, Step, Subject, verdict};
 
 /// A refusal can take far longer than an answer, so a request is late only after so many times that.
 const SLOWEST_REFUSAL: u32 = 4;
@@ -63,8 +63,14 @@ impl Caller {
         let server = &session.peer.label;
         let action = match record.experiment(server, &loss.failure, &mut suspect).await {
             Ok(action) => action,
-            Err(landing) => return self.land(landing, part, record),
+            Err(landing) => {
+                let answered = self.land(landing, part, record);
+                return answered.inspect(|_| session.note_cleared_event());
+            }
         };
+        if action.call == Step::Reject {
+            session.note_bad_event();
+        }
         if is_indivisible && record.stays_too_large() && !had_stayed {
             self.oversized.fetch_min(size, Relaxed);
         }

@@ -1,10 +1,13 @@
 //! What a server does with a model's requests before the model sees them.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use sonic_proto::inference::ModelConfig;
 use sonic_proto::inference::model_config::SchedulingChoice;
 use tokio::sync::{Mutex, MutexGuard, Semaphore, SemaphorePermit};
+
+use super::Session;
 
 /// Triton's, for a config that does not set `max_sequence_idle_microseconds`.
 pub(super) const DEFAULT_SEQUENCE_IDLE: Duration = Duration::from_secs(1);
@@ -12,16 +15,21 @@ pub(super) const DEFAULT_SEQUENCE_IDLE: Duration = Duration::from_secs(1);
 /// Bounds the load that experiments put on a server that fails everything.
 const EXPERIMENTS_AT_ONCE: usize = 8;
 
+/// A bad event that fails so many good ones in its batch has the batches made smaller.
+const MANY_BYSTANDERS: usize = 12;
+
 /// With no config to go by, or only an ensemble's, the server is taken to batch and to cache.
 pub(crate) struct Scheduling {
     /// Whether it runs requests together, so that one bad request can fail the others.
-    pub(crate) batches: bool,
+    batches: bool,
     /// Whether it answers a request that it has seen before without running the model.
     pub(crate) caches: bool,
     /// How long after a step's arrival it forgets the sequence.
     pub(crate) sequence_idle: Duration,
     experiments: Semaphore,
     turn: Mutex<()>,
+    /// How many refused requests have been answered after all, since the last rejection.
+    bystanders: AtomicUsize,
 }
 
 impl Scheduling {
@@ -43,6 +51,7 @@ impl Scheduling {
             },
             experiments: Semaphore::new(EXPERIMENTS_AT_ONCE),
             turn: Mutex::default(),
+            bystanders: AtomicUsize::new(0),
         }
     }
 
@@ -57,6 +66,20 @@ impl Scheduling {
             Some(self.turn.lock().await)
         } else {
             None
+        }
+    }
+}
+
+impl Session {
+    pub(crate) fn note_cleared_event(&self) {
+        self.scheduling.bystanders.fetch_add(1, Relaxed);
+    }
+
+    /// Where bad events are common, large batches cost more in resends than they save.
+    pub(crate) fn note_bad_event(&self) {
+        let bystanders = self.scheduling.bystanders.swap(0, Relaxed);
+        if self.scheduling.batches && bystanders >= MANY_BYSTANDERS {
+            self.share.halve();
         }
     }
 }

@@ -10,6 +10,9 @@ use tokio::sync::Semaphore;
 /// One in so many slots is reserved, in equal parts for each of the client's models.
 const RESERVED_ONE_IN: usize = 4;
 
+/// A model whose share has been halved gets one slot back for so many requests.
+const REQUESTS_PER_SLOT: usize = 32;
+
 /// The models that a client has been asked for. One has its reserve from then on, so that it finds
 /// room even on a server that it has yet to reach.
 #[derive(Default)]
@@ -40,11 +43,19 @@ pub(super) struct Slots {
 struct Account {
     model: String,
     limit: usize,
+    /// How many requests must end before it has its whole `limit` again.
+    owed: usize,
     /// It counts a slot from when it is granted, which may be before its request wakes.
     taken: usize,
     waiting: usize,
     /// A permit for each slot that is granted to a waiting request. They are served in order.
     granted: Arc<Semaphore>,
+}
+
+impl Account {
+    fn allowed(&self) -> usize {
+        self.limit - self.owed.div_ceil(REQUESTS_PER_SLOT)
+    }
 }
 
 /// One model's claim on the slots.
@@ -73,6 +84,7 @@ impl Slots {
             accounts.push(Account {
                 model: model.to_owned(),
                 limit,
+                owed: 0,
                 taken: 0,
                 waiting: 0,
                 granted: Arc::new(Semaphore::new(0)),
@@ -128,7 +140,7 @@ impl Slots {
             0 => accounts.iter().map(unused).sum::<usize>() + each * (models - accounts.len()),
             _ => 0,
         };
-        own.taken < own.limit && free > held_back.min(reserved)
+        own.taken < own.allowed() && free > held_back.min(reserved)
     }
 }
 
@@ -156,8 +168,19 @@ impl Share {
     pub(super) fn leave(&self, had_a_slot: bool) {
         self.slots.load.fetch_sub(1, Relaxed);
         if had_a_slot {
-            self.change(|account| account.taken -= 1);
+            self.change(|account| {
+                account.taken -= 1;
+                account.owed = account.owed.saturating_sub(1);
+            });
         }
+    }
+
+    /// Has the model keep half as many requests in flight, for a while.
+    pub(super) fn halve(&self) {
+        self.change(|account| {
+            let withheld = (account.allowed() / 2).saturating_mul(REQUESTS_PER_SLOT);
+            account.owed = account.owed.saturating_add(withheld);
+        });
     }
 
     fn change(&self, change: impl FnOnce(&mut Account)) {
@@ -202,6 +225,19 @@ mod tests {
         assert_eq!(take_all(&share), 1);
         slots.fit_to(usize::MAX);
         assert_eq!(take_all(&share), 1);
+    }
+
+    #[test]
+    fn a_halved_share_keeps_one_slot_and_grows_back() {
+        let share = Slots::new(8, &Arc::default()).share("a", 8);
+        (0..5).for_each(|_| share.halve());
+        let mut rounds = Vec::new();
+        while rounds.last() != Some(&8) {
+            rounds.push(take_all(&share));
+            (0..rounds[rounds.len() - 1]).for_each(|_| share.leave(true));
+        }
+        assert_eq!(rounds[..33], [[1; 32].as_slice(), &[2]].concat());
+        assert!(rounds.is_sorted());
     }
 
     #[test]

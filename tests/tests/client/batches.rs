@@ -159,7 +159,16 @@ async fn one_entry_past_max_request_bytes_fails_locally_with_its_size() {
     let mock = Mock::serve("models/wide");
     let (_, wide) = connect(Wide, on([&mock]).max_request_bytes(30_000)).await;
     let error = wide.process(&(2, 1)).await.unwrap_err();
-    assert!(matches!(error, Error::Input { .. }));
-    assert_says(&error, &["32768 bytes", "max_request_bytes"]);
+    assert!(!error.is_event_specific());
+    assert_says(
+        &error,
+        &["32768 bytes", "max_request_bytes", "reject_oversized"],
+    );
+    let settings = on([&mock]).max_request_bytes(30_000).reject_oversized(true);
+    let (_, wide) = connect(Wide, settings).await;
+    assert!(matches!(
+        wide.process(&(2, 1)).await,
+        Err(Error::Input { .. })
+    ));
     assert_eq!(mock.calls("ModelInfer"), 0);
 }

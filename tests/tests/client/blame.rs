@@ -1,6 +1,9 @@
 //! An event is rejected only on evidence, and a server's failure is never the event's.
 
-use sonic_runtime::{Cause, Client, Mode};
+use std::collections::HashSet;
+
+use sonic_proto::inference::ModelInferRequest;
+use sonic_runtime::{CallOptions, Cause, Client, Mode, Model, Result, Settings};
 use sonic_tests::{Act, Log, Mock, Page};
 use tonic::Status;
 
@@ -89,17 +92,48 @@ async fn a_poisoned_event_is_rejected_alone_and_no_server_is_ejected_for_it() {
 }
 
 #[tokio::test]
-async fn a_poisoned_event_is_sent_four_times_or_as_often_as_allowed_tries_says() {
-    for (allowed_tries, expected) in [(None, 4), (Some(0), 1), (Some(2), 2), (Some(9), 4)] {
+async fn a_bad_event_costs_33_requests_on_each_server_whatever_the_status() {
+    for status in [
+        Status::internal("it raised"),
+        Status::invalid_argument("no"),
+    ] {
+        let mocks = echoes::<2>();
+        let (client, echo) = connect(Echo, on(&mocks).hedging(false).ejection(false)).await;
+        warm_up(&client, &echo, 2).await;
+        for mock in &mocks {
+            let refusal = Act::Fail(status.clone());
+            mock.script(move |request| {
+                let is_bad = events_in(request).any(|event| event == 77);
+                if is_bad { refusal.clone() } else { Act::Echo }
+            });
+            mock.state().requests.clear();
+        }
+        let error = echo.process(&77).await.unwrap_err();
+        assert!(error.is_event_specific(), "{error}");
+        assert_says(
+            &error,
+            &[status.message(), "the same", "controls were answered"],
+        );
+        assert_eq!(
+            mocks.each_ref().map(|mock| mock.state().requests.len()),
+            [33, 33]
+        );
+    }
+}
+
+#[tokio::test]
+async fn too_few_tries_blame_nobody_and_controls_are_no_tries() {
+    for (allowed_tries, is_blamed) in [(0, false), (2, false), (33, true)] {
         let [mock] = echoes();
         poison(&mock, |event| event == 13);
-        let settings = allowed_tries
-            .into_iter()
-            .fold(on([&mock]), sonic_runtime::Settings::allowed_tries);
-        let (_, echo) = connect(Echo, settings).await;
+        let (_, echo) = connect(Echo, on([&mock]).allowed_tries(allowed_tries)).await;
+        assert_echoes(&echo, 1..2).await;
         let error = echo.process(&13).await.unwrap_err();
-        assert!(error.is_event_specific(), "{error}");
-        assert_eq!(times_sent(&mock, 13), expected);
+        assert_eq!(error.is_event_specific(), is_blamed, "{error}");
+        if !is_blamed {
+            assert_eq!(times_sent(&mock, 13), allowed_tries.max(1) as usize);
+            assert_says(&error, &["`allowed_tries`"]);
+        }
     }
 }
 
@@ -113,28 +147,187 @@ async fn zeros_that_the_model_refuses_convict_nobody_until_a_good_event_has_pass
     assert!(echo.process(&-1).await.unwrap_err().is_event_specific());
 }
 
+async fn ragged(settings: Settings) -> Model<Ragged> {
+    Client::new(settings).unwrap().model().await.unwrap()
+}
+
+/// Sends so many entries of `columns` ones each.
+async fn ask(model: &Model<Ragged>, entries: usize, columns: usize) -> Result<()> {
+    let mut inputs = model.inputs();
+    (0..entries).for_each(|_| inputs.push_columns(columns, 1));
+    assert_eq!(model.infer(inputs).await?.y().len(), entries);
+    Ok(())
+}
+
+/// Has `mock` refuse by the number of entries and of columns.
+fn refuse_shapes(mock: &Mock, refusal: Status, is_refused: fn(i64, i64) -> bool) {
+    mock.script(move |request| match request.inputs[0].shape[..] {
+        [entries, _, columns] if is_refused(entries, columns) => Act::Fail(refusal.clone()),
+        _ => Act::Echo,
+    });
+}
+
 #[tokio::test]
-async fn a_witness_has_the_shapes_of_the_event_even_with_strings_and_optional_inputs() {
+async fn a_control_has_the_events_shapes_and_headers_and_good_values() {
     let mock = Mock::serve("models/ragged");
-    mock.script(|request| {
-        if request.raw_input_contents[0].contains(&13) {
-            raise()
-        } else {
+    let is_bad = |request: &ModelInferRequest| request.raw_input_contents[0].contains(&13);
+    mock.script(move |request| if is_bad(request) { raise() } else { Act::Echo });
+    let model = ragged(on([&mock])).await;
+    let mut good = model.inputs();
+    let entry = good.push();
+    entry.x.set_flat([2], &[1, 2, 3, 4]).unwrap();
+    entry.text.set([1], &["ok"]).unwrap();
+    model.infer(good).await.unwrap();
+
+    let mut bad = model.inputs();
+    let entry = bad.push();
+    entry.x.set_flat([3], &[13; 6]).unwrap();
+    entry.text.set([2], &["a", &"b".repeat(300)]).unwrap();
+    let routed = model.with(CallOptions::new().header("x-pod", "7"));
+    assert!(routed.infer(bad).await.unwrap_err().is_event_specific());
+
+    let state = mock.state();
+    let control = state.requests[1..].iter().find(|own| !is_bad(own)).unwrap();
+    assert_eq!(control.inputs, state.requests[1].inputs);
+    let numbers = [1_i32, 2, 1, 3, 4, 3].map(i32::to_le_bytes).concat();
+    let text = [b"\x02\0\0\0ok\x2c\x01\0\0ok".as_slice(), &[b' '; 298]].concat();
+    assert_eq!(control.raw_input_contents, [numbers, text]);
+    assert_eq!(state.headers["x-pod"], "7");
+}
+
+/// From now on `mock` answers only what it has answered before.
+fn break_behind_a_cache(mock: &Mock) {
+    let requests = mock.state().requests.clone();
+    let cached: HashSet<_> = requests
+        .into_iter()
+        .map(|own| own.raw_input_contents)
+        .collect();
+    mock.script(move |request| {
+        if cached.contains(&request.raw_input_contents) {
             Act::Echo
+        } else {
+            raise()
         }
     });
-    let model = Client::new(on([&mock]).allowed_tries(1)).unwrap();
-    let model = model.model::<Ragged>().await.unwrap();
-    let mut inputs = model.inputs();
-    for _ in 0..2 {
-        let entry = inputs.push();
-        entry.x.set_flat([1], &[13, 13]).unwrap();
-        entry.text.set([3], &["a", "bc", ""]).unwrap();
+}
+
+#[tokio::test]
+async fn a_response_cache_cannot_vouch_for_a_broken_model() {
+    let [mock] = echoes();
+    let (_, echo) = connect(Echo, on([&mock]).retry_window(ms(100))).await;
+    assert_echoes(&echo, 0..5).await;
+    break_behind_a_cache(&mock);
+    assert_eq!(
+        call_error(echo.process(&7).await.unwrap_err()).cause(),
+        Cause::ModelFailed
+    );
+
+    // These requests have no floats, and the second kind has nothing that could be varied.
+    for values in [[1, 2, 3, 4, 5, 6], [1; 6]] {
+        let mock = Mock::serve("models/ragged");
+        mock.state()
+            .config
+            .response_cache
+            .get_or_insert_default()
+            .enable = true;
+        let model = ragged(on([&mock]).retry_window(ms(100))).await;
+        let send = async |values: [i32; 6]| {
+            let mut inputs = model.inputs();
+            let entry = inputs.push();
+            entry.x.set_flat([3], &values).unwrap();
+            entry.text.set([0], &[""; 0]).unwrap();
+            model.infer(inputs).await
+        };
+        send(values).await.unwrap();
+        break_behind_a_cache(&mock);
+        assert_eq!(
+            call_error(send([9; 6]).await.unwrap_err()).cause(),
+            Cause::ModelFailed
+        );
     }
-    assert!(model.infer(inputs).await.unwrap_err().is_event_specific());
-    let requests = &mock.state().requests;
-    assert_eq!(requests[1].inputs, requests[0].inputs);
-    assert_eq!(requests[1].raw_input_contents, [vec![0; 16], vec![0; 24]]);
+}
+
+#[tokio::test]
+async fn a_shape_is_the_events_fault_only_if_a_larger_one_works() {
+    let mock = Mock::serve("models/ragged");
+    refuse_shapes(&mock, Status::internal("no"), |_, columns| {
+        !(1..=20).contains(&columns)
+    });
+    for reject_oversized in [false, true] {
+        let settings = on([&mock]).retry_window(ms(100));
+        let model = ragged(settings.reject_oversized(reject_oversized)).await;
+        ask(&model, 1, 3).await.unwrap();
+        for entries in [1, 4] {
+            assert!(
+                ask(&model, entries, 0)
+                    .await
+                    .unwrap_err()
+                    .is_event_specific()
+            );
+            let error = ask(&model, entries, 21).await.unwrap_err();
+            assert_eq!(error.is_event_specific(), reject_oversized, "{error}");
+            assert_eq!(
+                error.to_string().contains("`reject_oversized"),
+                !reject_oversized
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_request_is_split_if_smaller_ones_work_and_so_is_the_next() {
+    for refusal in [
+        Status::internal("std::bad_alloc"),
+        Status::resource_exhausted("OOM"),
+    ] {
+        let (log, mock) = (Log::capture(), Mock::serve("models/ragged"));
+        refuse_shapes(&mock, refusal, |entries, _| entries > 2);
+        let model = ragged(on([&mock])).await;
+        for _ in 0..2 {
+            mock.state().requests.clear();
+            ask(&model, 8, 3).await.unwrap();
+        }
+        assert_eq!(shapes(&mock), [[2, 2, 3]; 4]);
+        assert_eq!(log.warnings("split for a while"), 1);
+    }
+}
+
+#[tokio::test]
+async fn the_number_of_entries_is_never_the_events_fault() {
+    let mock = Mock::serve("models/ragged");
+    refuse_shapes(
+        &mock,
+        Status::invalid_argument("traced at 2"),
+        |entries, _| entries != 2,
+    );
+    let model = ragged(on([&mock]).retry_window(ms(100))).await;
+    ask(&model, 2, 3).await.unwrap();
+    for entries in [1, 3] {
+        assert!(
+            !ask(&model, entries, 2)
+                .await
+                .unwrap_err()
+                .is_event_specific()
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_model_that_has_changed_its_shape_is_a_mismatch() {
+    let mock = Mock::serve("models/ragged");
+    let model = ragged(on([&mock])).await;
+    ask(&model, 1, 5).await.unwrap();
+    // The shape that has worked still does, and is larger than the event's.
+    mock.state().config.input[0].dims = vec![2, 5];
+    refuse_shapes(
+        &mock,
+        Status::invalid_argument("unexpected shape"),
+        |_, columns| columns != 5,
+    );
+    assert_eq!(
+        call_error(ask(&model, 1, 3).await.unwrap_err()).cause(),
+        Cause::Mismatch
+    );
 }
 
 #[tokio::test]
@@ -164,15 +357,12 @@ async fn a_balancer_with_broken_servers_behind_it_gets_no_event_rejected() {
 }
 
 #[tokio::test]
-async fn bad_data_is_sent_once_however_many_servers_there_are() {
+async fn a_server_that_calls_every_event_invalid_gets_none_rejected() {
     let mocks = echoes::<2>();
-    let (client, echo) = connect(Echo, on(&mocks).hedging(false)).await;
-    warm_up(&client, &echo, 2).await;
-    for mock in &mocks {
-        mock.always(Act::Fail(Status::invalid_argument("unexpected shape")));
-    }
-    assert!(echo.process(&77).await.unwrap_err().is_event_specific());
-    assert_eq!(times_sent(&mocks[0], 77) + times_sent(&mocks[1], 77), 1);
+    mocks[0].always(Act::Fail(Status::invalid_argument("unexpected shape")));
+    poison(&mocks[1], |event| event == 150);
+    let (_, echo) = connect(Echo, on(&mocks)).await;
+    assert_eq!(rejected(&echo, 1..300).await, [150]);
 }
 
 fn size_limits() -> [Act; 4] {
@@ -196,8 +386,7 @@ async fn a_limit_on_the_way_is_never_the_events_fault() {
         Act::Page(Page(400, Vec::new())),
         Act::Page(Page(500, vec![("grpc-status", "13")])),
         Act::Page(Page(400, vec![("grpc-status", "3")])),
-        Act::Fail(Status::internal("CUDA out of memory")),
-        Act::Fail(Status::invalid_argument("unexpected inference input 'x'")),
+        Act::Fail(Status::resource_exhausted("out of memory")),
         Act::Reset(2),
         Act::Stall,
     ];

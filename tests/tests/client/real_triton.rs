@@ -200,8 +200,8 @@ async fn an_event_that_fails_its_whole_batch_is_rejected_alone() {
     };
     let (client, echo) = connect(Echo, at(&triton)).await;
     assert_eq!(rejected(&echo, 0..300).await, [13, 113, 213]);
-    // Each of the three needs 4 tries at the least. The rest were its neighbours'.
-    assert!(client.stats().retries > 12);
+    // Each of the three takes 32 requests more. The rest were its neighbours'.
+    assert!(client.stats().requests > 300 + 3 * 32);
 }
 
 #[tokio::test]

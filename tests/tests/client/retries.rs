@@ -43,10 +43,6 @@ async fn passing_errors_are_retried() {
 async fn lasting_errors_are_sent_once() {
     for (status, cause) in [
         (
-            Status::invalid_argument("unexpected shape for input 'x'"),
-            Cause::Rejected,
-        ),
-        (
             Status::unimplemented("decoupled transaction policy"),
             Cause::Unsupported,
         ),
@@ -59,13 +55,37 @@ async fn lasting_errors_are_sent_once() {
         mock.state().refusals.insert("ModelInfer", status.clone());
         let (_, echo) = connect(Echo, on([&mock])).await;
         let error = echo.process(&7).await.unwrap_err();
-        assert_eq!(error.is_event_specific(), cause == Cause::Rejected);
+        assert!(!error.is_event_specific());
         assert_says(&error, &[status.message()]);
         assert_eq!(
             (call_error(error).cause(), mock.calls("ModelInfer")),
             (cause, 1)
         );
     }
+}
+
+#[tokio::test]
+async fn a_route_that_envoy_has_lost_is_waited_for_but_not_one_that_it_never_had() {
+    let mock = Mock::serve("models/echo");
+    let (_, echo) = connect(Echo, on([&mock])).await;
+    let lose_routes = || {
+        let lost =
+            ["ModelInfer", "ModelMetadata"].map(|method| (method, Status::unimplemented("")));
+        mock.state().refusals.extend(lost);
+    };
+    lose_routes();
+    let (answer, ()) = tokio::join!(echo.process(&7), async {
+        until(async || mock.calls("ModelMetadata") > 4).await;
+        mock.state().refusals.clear();
+    });
+    assert_eq!(answer.unwrap(), 7);
+
+    lose_routes();
+    let error = call_error(refusal::<Echo>(on([&mock])).await);
+    assert_eq!(
+        (error.cause(), error.attempts().len()),
+        (Cause::Unsupported, 1)
+    );
 }
 
 #[tokio::test]

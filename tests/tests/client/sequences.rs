@@ -147,7 +147,53 @@ async fn a_sequence_is_ended_if_dropped_and_more_may_wait_than_there_are_slots()
     until(async || model.ready().await.is_ok()).await;
     let error = add(&mut forgotten, 1).await.unwrap_err();
     assert!(!error.is_event_specific());
-    assert_says(&error, &["is lost", "START flag"]);
+    assert_says(
+        &error,
+        &["is lost", "START flag", "max_sequence_idle_microseconds"],
+    );
+}
+
+#[tokio::test]
+async fn a_sequence_may_wait_for_a_slot_for_longer_than_it_may_be_idle() {
+    let config = include_str!("../../models/counter/config.pbtxt");
+    let config = config
+        .replace("600000000", "3000000")
+        .replace(": 64", ": 1");
+    let script = include_str!("../../python/counter_model.py");
+    let Some(triton) = Triton::builder().model("counter", &config, script).start() else {
+        return;
+    };
+    let client = Client::new(on_tritons([&triton]).allowed_tries(0)).unwrap();
+    let model = client.model::<Counter>().await.unwrap();
+    let (mut holder, mut waiter) = (model.sequence(), model.sequence());
+    add(&mut holder, 1).await.unwrap();
+    let (first, ()) = tokio::join!(add(&mut waiter, 5), async {
+        // Each wait takes a fifth of the idle time.
+        until(async || add(&mut holder, 0).await.is_ok() && client.stats().retries > 6).await;
+        drop(holder);
+    });
+    assert_eq!((first.unwrap(), add(&mut waiter, 1).await.unwrap()), (5, 6));
+    let steps = [(5, true, false), (1, false, false)];
+    assert_eq!(journal(&triton, "counter")[&waiter.id()], steps);
+}
+
+#[tokio::test]
+async fn a_draining_server_finishes_its_sequences_and_new_ones_begin_on_another() {
+    let (Some(draining), Some(sound)) = (counter(), counter()) else {
+        return;
+    };
+    let settings = on_tritons([&draining, &sound]).preferred_server(draining.address().to_string());
+    let model = model(settings).await;
+    let mut open = model.sequence();
+    add(&mut open, 1).await.unwrap();
+    draining.terminate();
+    until(async || {
+        let mut new = model.sequence();
+        assert_eq!(add(&mut new, 3).await.unwrap(), 3);
+        journal(&sound, "counter").contains_key(&new.id())
+    })
+    .await;
+    assert_eq!(add(&mut open, 1).await.unwrap(), 2);
 }
 
 /// An ensemble whose only step is the decoupled counter, which is beside it.
@@ -202,9 +248,17 @@ async fn a_model_can_be_both_and_an_ensemble_is_what_its_steps_are() {
 #[tokio::test]
 async fn a_step_is_sent_again_only_if_it_cannot_have_run() {
     let full = "Exceeds maximum queue size";
+    let by_envoy = vec![("grpc-status", "14"), ("x-envoy-ratelimited", "true")];
     for (failure, lost) in [
         (Act::Page(Page(429, Vec::new())), None),
         (Act::Reset(h2::Reason::REFUSED_STREAM.into()), None),
+        (Act::Fail(Status::unavailable("local_rate_limited")), None),
+        (Act::Page(Page(200, by_envoy)), None),
+        (Act::Fail(Status::unimplemented("")), None),
+        (
+            Act::Fail(Status::invalid_argument("bad data")),
+            Some(Cause::ModelFailed),
+        ),
         // The model may have passed this on from another.
         (
             Act::Fail(Status::unavailable(full)),

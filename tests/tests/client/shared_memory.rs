@@ -134,7 +134,9 @@ async fn a_server_that_never_lets_go_of_regions_gets_no_more_than_the_limit() {
     mock.state()
         .refusals
         .insert("SystemSharedMemoryUnregister", in_use);
-    mock.always(Act::Fail(Status::invalid_argument("it may have run")));
+    mock.always(Act::Fail(Status::invalid_argument(
+        "it exceeds gRPC's byte size limit",
+    )));
     let (_, wide) = connect(Wide, on([&mock]).max_in_flight(600)).await;
     for _ in 0..2 {
         join_all((0..600).map(|_| wide.process(&(1, 1)))).await;

@@ -189,7 +189,7 @@ fn ten_thousand_regions_grown_and_released_leave_nothing() {
     // The larger request outgrows the smaller one's two regions, and its failure retires its own.
     mock.script(|request| match request.inputs[0].shape[0] {
         1 => Act::Echo,
-        _ => Act::Fail(Status::invalid_argument("too wide")),
+        _ => Act::Fail(Status::invalid_argument("past gRPC's byte size limit")),
     });
     let (runtime, client) = client(&mock, Settings::new());
     runtime.block_on(async {
