@@ -196,6 +196,7 @@ impl Record {
                 return Err(landing);
             }
         };
+        tracing::debug!(server, ?finding, ?evidence, "an experiment has ended");
         self.remark = self.remark_on(failure).map(str::to_owned);
         Ok(Action {
             call: self.conclude(server, finding, &subject.others()),

@@ -16,8 +16,8 @@ fn is_poisoned(event: i64) -> bool {
     event % 997 == 13
 }
 
-/// Like `Echo`, with tensors that go through shared memory. A poisoned event has two entries, since
-/// a script sees only the request.
+/// Like `Echo`, with tensors that go through shared memory. A script sees only the request, so a
+/// poisoned event has two entries while it is in shared memory.
 #[derive(SonicModel)]
 #[sonic(config = "models/wide")]
 struct Shared;
@@ -49,7 +49,10 @@ fn has_poison(request: &ModelInferRequest) -> bool {
         return events_in(request).any(is_poisoned);
     }
     WAYS[usize::from(request.raw_input_contents.is_empty())].fetch_add(1, Ordering::SeqCst);
-    request.inputs[0].shape[0] > 1
+    match request.raw_input_contents.first() {
+        Some(bytes) => is_poisoned(u32::from_le_bytes(*bytes.first_chunk().unwrap()).into()),
+        None => request.inputs[0].shape[0] > 1,
+    }
 }
 
 /// Has `mock` do `acts` in turn and then `rest`, but raise an error for any poisoned event.

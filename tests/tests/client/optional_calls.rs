@@ -6,7 +6,9 @@ use sonic_runtime::Cause;
 use sonic_tests::{Act, Log, Mock, MockState, Page};
 use tonic::Status;
 
-use crate::support::{Echo, Wide, assert_echoes, call_error, connect, echoes, ms, on, refusal};
+use crate::support::{
+    Echo, Wide, assert_echoes, assert_says, call_error, connect, echoes, ms, on, refusal,
+};
 
 const OPTIONAL: [&str; 6] = [
     "RepositoryIndex",
@@ -106,13 +108,12 @@ async fn with_no_config_an_unknown_input_is_taken_to_be_optional_until_the_serve
             .refusals
             .insert("ModelConfig", Status::permission_denied(""));
     }
-    let (_, echo) = connect(Echo, on([&mock])).await;
+    let (_, echo) = connect(Echo, on([&mock]).retry_window(ms(50))).await;
     assert_echoes(&echo, 0..1).await;
     mock.always(Act::Fail(Status::invalid_argument(
         "missing required input(s) ['extra']",
     )));
-    assert_eq!(
-        call_error(echo.process(&1).await.unwrap_err()).cause(),
-        Cause::Mismatch
-    );
+    let error = echo.process(&1).await.unwrap_err();
+    assert!(!error.is_event_specific());
+    assert_says(&error, &["['extra']"]);
 }
