@@ -57,6 +57,7 @@ class Settings(ModelSettings, _EveryServer, total=False):
     resolve_interval: _Time
     max_request_bytes: _Size
     max_reply_bytes: _Size
+    reject_oversized: bool
     batch_size: int
     batch_delay: _Time
     use_shared_memory: bool

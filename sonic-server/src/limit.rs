@@ -48,9 +48,10 @@ impl MaxLength {
         match entry().find(|&(&dim, &size)| dim == -1 && size > most) {
             None => Ok(()),
             Some((_, length)) => Err(format!(
-                "input '{}' for model '{model}' has a variable dimension of {length}, and the limit \
-                 is {most}. If there is memory for it, set `parameters {{ key: \"{PARAMETER}\" value \
-                 {{ string_value: \"{length}\" }} }}` in the model's config.pbtxt",
+                "input '{}' for model '{model}' is too large: it has a variable dimension of \
+                 {length}, and the limit is {most}. If there is memory for it, set `parameters \
+                 {{ key: \"{PARAMETER}\" value {{ string_value: \"{length}\" }} }}` in the \
+                 model's config.pbtxt",
                 tensor.name
             )),
         }

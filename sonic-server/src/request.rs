@@ -35,7 +35,8 @@ pub(crate) fn check(version: &Version, request: ModelInferRequest) -> Result<Che
         let tensor = &version.inputs[position];
         let (shape, data) = check_input(model, tensor, sent, is_raw, raw.next())
             .map_err(Status::invalid_argument)?;
-        (version.max_length.check(model, tensor, &sent.shape)).map_err(Status::invalid_argument)?;
+        (version.max_length.check(model, tensor, &sent.shape))
+            .map_err(Status::resource_exhausted)?;
         inputs.push(Input {
             position,
             shape,

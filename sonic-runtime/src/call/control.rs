@@ -162,11 +162,9 @@ fn fill(
     };
     let mut bytes = Vec::new();
     for row in rows {
-        bytes.extend(
-            places
-                .iter()
-                .flat_map(|place| &row[place * width..][..width]),
-        );
+        for place in &places {
+            bytes.extend_from_slice(&row[place * width..][..width]);
+        }
     }
     bytes.resize(count * entries * width, 0);
     Values::Numbers(spec.datatype, bytes)

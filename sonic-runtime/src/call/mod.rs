@@ -12,10 +12,10 @@ mod attempt;
 mod batcher;
 mod control;
 pub(crate) mod double;
-mod experiment;
-mod known_good;
 #[cfg(feature = "job")]
 mod entries;
+mod experiment;
+mod known_good;
 #[cfg(feature = "job")]
 mod observer;
 mod options;
@@ -42,9 +42,9 @@ use tracing::Instrument;
 
 use self::assemble::ReplyRows;
 use self::batcher::Batcher;
-use self::known_good::KnownGood;
 #[cfg(feature = "job")]
 pub(crate) use self::entries::noting_entries;
+use self::known_good::KnownGood;
 #[cfg(feature = "job")]
 pub(crate) use self::observer::Observer;
 pub use self::options::{CallOptions, Parameter};

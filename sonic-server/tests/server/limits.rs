@@ -28,7 +28,7 @@ async fn tag_jets(server: SocketAddr, jets: i64, particles: i64) -> Result<(), S
 async fn a_jet_of_60000_particles_is_refused_and_the_server_goes_on() {
     let program = Program::start(&models(), &[]).unwrap();
     let refusal = tag_jets(program.address, 1, 60_000).await.unwrap_err();
-    assert_eq!(refusal.code(), Code::InvalidArgument);
+    assert_eq!(refusal.code(), Code::ResourceExhausted);
     assert_mentions(
         refusal.message(),
         &[
