@@ -232,7 +232,10 @@ fn a_table_overrides_the_top_level_and_a_flag_overrides_both() {
     assert_eq!(state(&flagged), (vec![true, true], "3".into()));
 
     let chosen = file.set("servers=far").unwrap().settings();
-    assert_eq!(chosen.servers, [Server::new("b").name("far")]);
+    assert_eq!(
+        chosen.servers,
+        [Server::new("b").name("far").use_ssl(false)]
+    );
     assert_eq!(chosen.preferred_server, None);
 }
 
