@@ -148,12 +148,18 @@ def _to_awkward(results: pa.Table, rows: np.ma.MaskedArray) -> Any:
 
 def _series_to_arrow(series: Any) -> pa.Array:
     if series.dtype == object:
-        return pa.array([_plain(item) for item in series], from_pandas=True)
+        # Only a whole cell can be missing to pandas. A NaN within a list is a number.
+        cells = zip(series, series.isna(), strict=True)
+        return pa.array([None if is_missing else _plain(cell) for cell, is_missing in cells])
     return pa.array(series)
 
 
 def _plain(item: Any) -> Any:
     """Within a list, Arrow ignores an array's mask, and takes one dimension in one byte order."""
+    if isinstance(item, dict):
+        return {key: _plain(part) for key, part in item.items()}
+    if isinstance(item, list | tuple) and item and not np.isscalar(item[0]):
+        return [_plain(part) for part in item]
     if not isinstance(item, np.ndarray):
         return item
     if item.dtype == object:

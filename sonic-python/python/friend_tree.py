@@ -16,6 +16,10 @@ BASKET_BYTES = 4 << 20
 # ROOT has no nulls, so this branch tells a result from the filler in its place.
 HAS_RESULT = "hasResult"
 
+# Where a type has no NaN, the branch with this ending tells a null from a real 0. It is there even
+# if nothing is null, so that all the parts of a job have the same branches.
+IS_NULL = "_isNull"
+
 # The types that a branch can have, as they are or converted.
 TEXT = {pa.string(), pa.large_string(), pa.string_view()}
 NUMBERS = {pa.null(), pa.bool_(), pa.float16(), pa.float32(), pa.float64()}
@@ -27,7 +31,7 @@ def write_tree(file: Path, name: str, stream: Any, kept: int) -> None:
     results = pa.RecordBatchReader.from_stream(stream)
     with file.open("w+b") as opened, uproot.recreate(opened) as folder:
         folder["sonic"] = results.schema.metadata[b"sonic"].decode()
-        tree = folder.mktree(name, _types(results.schema))
+        tree = _make_tree(folder, name, results.schema)
         for table in _baskets(results):
             tree.extend(_branches(table, kept))
 
@@ -35,12 +39,13 @@ def write_tree(file: Path, name: str, stream: Any, kept: int) -> None:
 def check_branches(stream: Any) -> None:
     """Fails as `write_tree` would on these columns, which it is given only at the job's end."""
     with uproot.recreate(io.BytesIO()) as folder:
-        folder.mktree("Events", _types(pa.RecordBatchReader.from_stream(stream).schema))
+        _make_tree(folder, "Events", pa.RecordBatchReader.from_stream(stream).schema)
 
 
-def _types(schema: pa.Schema) -> dict[str, Any]:
+def _make_tree(folder: Any, name: str, schema: pa.Schema) -> Any:
     no_rows = pa.Table.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
-    return {name: array.type.content for name, array in _branches(no_rows, 0).items()}
+    types = {key: array.type.content for key, array in _branches(no_rows, 0).items()}
+    return folder.mktree(name, types, field_name=lambda collection, rest: collection + rest)
 
 
 def _baskets(results: pa.RecordBatchReader) -> Iterator[pa.Table]:
@@ -86,6 +91,8 @@ def _flatten(name: str, array: pa.Array) -> Iterator[tuple[str, Any]]:
             yield from _flatten(f"{name}_{field.name}", member)
     elif array.type in TEXT or array.type in NUMBERS:
         yield name, _filled(array)
+        if not (pa.types.is_floating(array.type) or pa.types.is_null(array.type)):
+            yield name + IS_NULL, _filled(array.is_null())
     elif hasattr(array, "value_lengths") and not pa.types.is_map(array.type):
         yield from _collections(name, array)
     else:
@@ -108,7 +115,7 @@ def _collections(name: str, lists: pa.Array) -> Iterator[tuple[str, Any]]:
     if list(members) == [name]:
         yield name, ak.unflatten(members[name], counts)
     else:
-        records = ak.zip({key.removeprefix(f"{name}_"): values for key, values in members.items()})
+        records = ak.zip({key.removeprefix(name): values for key, values in members.items()})
         yield name, ak.unflatten(records, counts)
 
 

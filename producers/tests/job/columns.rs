@@ -186,6 +186,59 @@ fn numbers_follow_one_rule_in_every_format() {
 }
 
 #[test]
+fn a_null_in_a_column_is_a_bad_event_unless_its_field_is_optional() {
+    let Some(folder) = Folder::with_python() else {
+        return;
+    };
+    let nested = |pointer: &str| {
+        let mut events = vec![nested_events().remove(0); 2];
+        events[0]["name"] = Value::Null;
+        *events[1].pointer_mut(pointer).unwrap() = Value::Null;
+        events
+    };
+    let row = |last: Value| {
+        let mut event = json!({"input": vec![vec![1.5; 47]; 2]});
+        event["input"][1][46] = last;
+        event
+    };
+    let doubles = |first: Value| json!({"single": null, "doubles": [first, 1.5]});
+    let cases = [
+        ("odd nested", nested("/weight"), "weight"),
+        ("odd nested", nested("/met/y"), "met.y"),
+        ("odd nested", nested("/met"), "met"),
+        ("odd nested", nested("/jets/1/pt"), "jets[1].pt"),
+        ("odd nested", nested("/jets"), "jets"),
+        (
+            "facile",
+            vec![row(json!(1.5)), row(Value::Null)],
+            "input[1][46]",
+        ),
+        (
+            "odd numbers",
+            vec![doubles(json!(1.5)), doubles(Value::Null)],
+            "doubles[0]",
+        ),
+    ];
+    for (index, (_, events, _)) in cases.iter().enumerate() {
+        folder.write(&format!("{index}.jsonl"), lines(events.clone()));
+    }
+    folder.python(
+        "import glob, json
+for name in glob.glob('*.jsonl'):
+    table = pa.Table.from_pylist([json.loads(line) for line in open(name)])
+    pq.write_table(table, name.replace('jsonl', 'parquet'))
+    with pa.ipc.new_file(name.replace('jsonl', 'arrow'), table.schema) as file: file.write(table)",
+    );
+    for (index, (job, _, field)) in cases.into_iter().enumerate() {
+        for format in ["parquet", "arrow"] {
+            let run = folder.run(&format!("{job} {index}.{format}"));
+            run.fails(&[&format!("row 2: field `{field}`"), "found null"]);
+            assert_eq!(parse(&run.stdout).len(), 1);
+        }
+    }
+}
+
+#[test]
 fn dates_and_old_timestamps_have_the_units_of_the_first_release() {
     let Some(folder) = Folder::with_python() else {
         return;

@@ -66,13 +66,6 @@ def test_a_dict_of_numpy_arrays_in_any_layout():
 
     ragged = np.array([rows[:1], rows[1:]], object)
     assert [len(output) for output in on_stand_in(Facile)({"input": ragged})["output"]] == [1, 3]
-    masked = np.ma.masked_equal(rows, 2)
-    assert np.isnan(on_stand_in(Facile)({"input": masked})["output"]).ravel().tolist() == [
-        0,
-        1,
-        0,
-        0,
-    ]
     numbers = {"input": rows[:2], "event": np.array([-1, 5])}
     assert on_stand_in(Facile, on_error="skip")(numbers)["event"].tolist() == [None, 5]
 
@@ -81,12 +74,27 @@ def test_a_dict_of_numpy_arrays_in_any_layout():
 def test_each_event_may_be_an_array_of_its_own_in_any_layout(make):
     one, two, three = channels(1, 2, 3)
     for arrays, expected in [
-        ([one.astype(">f4"), np.ma.masked_equal(two, 2), np.ma.array(three)], [1, np.nan, 3]),
+        ([one.astype(">f4"), two * np.nan, np.ma.array(three)], [1, np.nan, 3]),
         ([channels(1), channels(2, 3)], [1, 2, 3]),
     ]:
         column = np.fromiter(arrays, object)
         found = on_stand_in(Facile)(make({"input": column}))["output"]
         np.testing.assert_allclose(np.concatenate(list(found)), expected, rtol=1e-5)
+
+
+def test_a_null_is_a_bad_event_in_each_kind_of_array_and_nan_is_a_number():
+    rows = [{"input": [1.0] * 46 + [last]} for last in [np.nan, None]]
+    masked = np.ma.masked_equal(channels(np.nan, 2), 2)
+    for events in [
+        *(make(rows) for make, _ in KINDS.values()),
+        {"input": masked},
+        {"input": list(masked)},
+        {"input": [[row] for row in masked]},
+        pd.DataFrame({"input": list(masked)}),
+        pd.DataFrame({"input": [rows[0]["input"], np.nan]}),
+    ]:
+        with pytest.raises(EventError, match=r"^event 1: field `input.*found null"):
+            on_stand_in(Facile)(events)
 
 
 def test_a_data_frame_keeps_its_index_and_a_stream_is_read():

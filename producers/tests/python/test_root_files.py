@@ -158,13 +158,15 @@ def test_a_kept_column_that_no_branch_can_hold_is_refused_at_the_start(value, ca
     assert f"a.parquet: cannot keep its columns: {cause}" in ran.stderr
 
 
-def test_each_kind_of_column_becomes_branches_with_its_nulls_filled():
+def test_each_kind_of_column_becomes_branches_with_its_nulls_filled_and_marked():
     kept = {
         "met": pa.array([{"px": 1.5, "ok": True}, None]),
         "id": pa.array([2**64 - 1, None], pa.uint64()),
         "tag": pa.array(["a", None], pa.string_view()),
         "kind": pa.array(["b", None]).dictionary_encode(),
         "hits": pa.array([[1, None], None]),
+        "jets": pa.array([[{"id": 0}, {"id": None}], []]),
+        "grid": pa.array([[[0, None], [3]], []]),
     }
     table = pa.table({"input": list(channels(1, 2)), **kept})
     with pa.ipc.new_file("a.arrow", table.schema) as file:
@@ -172,6 +174,11 @@ def test_each_kind_of_column_becomes_branches_with_its_nulls_filled():
     job("facile", "a.arrow", "--keep", ",".join(kept), "--out", "b.root")
     expected = {"met_px": [1.5, np.nan], "met_ok": [True, False], "id": [2**64 - 1, 0]}
     expected |= {"tag": ["a", ""], "kind": ["b", ""], "hits": [[1, 0], []]}
+    expected |= {f"{name}_isNull": [False, True] for name in ["met_ok", "id", "tag", "kind"]}
+    expected |= {"hits_isNull": [[False, True], []], "nhits": [2, 0]}
+    expected |= {"jets_id": [[0, 0], []], "jets_id_isNull": [[False, True], []]}
+    expected |= {"grid_size": [[2, 1], []], "grid_values": [[0, 0, 3], []]}
+    expected |= {"grid_values_isNull": [[False, True, False], []]}
     tree = uproot.open("b.root")["Events"]
     np.testing.assert_equal({name: tree[name].array().to_list() for name in expected}, expected)
 

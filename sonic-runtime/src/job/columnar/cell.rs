@@ -1,4 +1,8 @@
-//! Hands one value of a column to serde, by the same rules as JSON.
+//! Hands one value of a column to serde, by the same rules as JSON but for null.
+//!
+//! JSON has no other way to write NaN, so its null, which serde calls a unit, can be a float. A
+//! column has NaN, so its null is a missing value. That is handed over as `None`, which stays
+//! apart from a unit even in the buffers of `flatten`.
 
 use std::ops::Range;
 
@@ -85,7 +89,6 @@ impl<'a> Cell<'a> {
     fn float(self) -> Result<Number, Problem> {
         match self.number() {
             Some(number) => Ok(number),
-            None if matches!(self, Self::Null) => Ok(Number::Float(f64::NAN)),
             None => mismatch(self, "a number"),
         }
     }
@@ -302,12 +305,12 @@ impl<'de> Deserializer<'de> for Cell<'_> {
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
         let (values, index) = match self {
-            Self::Null => return visitor.visit_unit(),
+            Self::Null => return visitor.visit_none(),
             Self::Gathered(..) => return self.deserialize_struct("", &[], visitor),
             Self::Value(values, index) => (values, index),
         };
         match values {
-            Values::Null => visitor.visit_unit(),
+            Values::Null => visitor.visit_none(),
             Values::Bool(bits) => visitor.visit_bool(bits.value(index)),
             Values::Numbers(_) | Values::Decimals(..) => self.float()?.deserialize_any(visitor),
             Values::Text(array) => match (bytes(array, index), str::from_utf8(bytes(array, index)))
@@ -347,6 +350,21 @@ impl<'de> Deserializer<'de> for Cell<'_> {
             Self::Null => visitor.visit_none(),
             _ => visitor.visit_some(self),
         }
+    }
+
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        match self {
+            Self::Null => visitor.visit_unit(),
+            _ => mismatch(self, "null"),
+        }
+    }
+
+    fn deserialize_unit_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Problem> {
+        self.deserialize_unit(visitor)
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
@@ -426,6 +444,6 @@ impl<'de> Deserializer<'de> for Cell<'_> {
     }
 
     forward_to_deserialize_any! {
-        bool char str string bytes byte_buf unit unit_struct seq tuple tuple_struct map identifier
+        bool char str string bytes byte_buf seq tuple tuple_struct map identifier
     }
 }

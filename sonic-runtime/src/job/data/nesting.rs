@@ -162,6 +162,11 @@ impl<'de, S: Layout + ?Sized> Visitor<'de> for Level<'_, S> {
         self.push(Scalar::Null, Unexpected::Other("null"))
     }
 
+    /// The null of a column, which unlike that of JSON never stands for NaN.
+    fn visit_none<E: de::Error>(self) -> Result<(), E> {
+        Err(Self::misshapen("null"))
+    }
+
     fn visit_bool<E: de::Error>(self, on: bool) -> Result<(), E> {
         self.push(Scalar::Bool(on), Unexpected::Bool(on))
     }

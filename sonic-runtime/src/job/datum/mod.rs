@@ -192,6 +192,10 @@ impl<'de> Visitor<'de> for AnyDatum {
         Ok(Datum::Null)
     }
 
+    fn visit_none<E>(self) -> Result<Datum, E> {
+        Ok(Datum::Null)
+    }
+
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Datum, A::Error> {
         let items = std::iter::from_fn(|| list.next_element().transpose());
         items.collect::<Result<_, _>>().map(Datum::List)

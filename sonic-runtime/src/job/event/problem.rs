@@ -87,7 +87,7 @@ impl de::Error for Problem {
     #[cold]
     fn invalid_type(found: de::Unexpected<'_>, expected: &dyn de::Expected) -> Self {
         let found = match found {
-            de::Unexpected::Unit => "null".to_owned(),
+            de::Unexpected::Unit | de::Unexpected::Option => "null".to_owned(),
             de::Unexpected::Seq => "a list".to_owned(),
             de::Unexpected::Map => "an object".to_owned(),
             de::Unexpected::Str(text) => format!("the string {:?}", shortened(text)),
