@@ -507,9 +507,9 @@ fn events_that_are_lists_are_read_one_to_a_line_or_from_an_array() {
     );
     assert_eq!(bad_first.says(&["1 rejected"]).ok(), all[1..]);
     let ambiguous = folder.pipe(two.to_string().as_bytes(), "odd tensor -");
-    ambiguous
-        .says(&["warning: a file of one list is read as an array of events"])
-        .ok();
+    ambiguous.fails(&["one event or an array of events"]);
+    let wrapped = format!("{:#}", json!([two]));
+    assert_eq!(folder.pipe(wrapped.as_bytes(), "odd tensor -").ok(), [2]);
     for text in [format!("{one}\n{two}"), format!("[{one},\n{two}]")] {
         assert_eq!(folder.pipe(text.as_bytes(), "odd tensor -").ok(), [1, 2]);
     }

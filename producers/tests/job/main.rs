@@ -9,6 +9,7 @@ mod deepmet;
 mod facile;
 mod formats;
 mod help;
+mod lost_events;
 mod machines;
 mod made_up;
 mod output;

@@ -42,6 +42,7 @@ mod advice;
 mod columnar;
 pub mod data;
 mod datum;
+mod endings;
 mod event;
 mod flags;
 #[cfg(feature = "host")]

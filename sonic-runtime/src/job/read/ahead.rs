@@ -38,7 +38,6 @@ struct Shared<E> {
     /// `None` once the inputs have ended.
     turn: Mutex<Option<Turn<E>>>,
     memory: Arc<Semaphore>,
-    #[cfg(feature = "parquet")]
     inputs: Arc<[super::Input]>,
     wanted: Arc<Wanted>,
     keep_originals: bool,
@@ -105,7 +104,6 @@ impl<E: DeserializeOwned> Shared<E> {
         Self {
             turn: Mutex::new(None),
             memory: Arc::new(Semaphore::new(BUDGET as usize)),
-            #[cfg(feature = "parquet")]
             inputs: Arc::clone(&sequence.inputs),
             wanted: Arc::clone(&sequence.wanted),
             keep_originals,
@@ -156,7 +154,7 @@ impl<E: DeserializeOwned> Shared<E> {
                 let _core = self.cores.take();
                 spans
                     .iter()
-                    .map(|span| Ok(self.parse(text, span, taken)))
+                    .map(|span| self.parse(text, span, taken))
                     .collect()
             }
             #[cfg(feature = "parquet")]
@@ -164,7 +162,7 @@ impl<E: DeserializeOwned> Shared<E> {
         }
     }
 
-    fn parse(&self, text: &[u8], span: &Span, taken: &Taken) -> Decoded<E> {
+    fn parse(&self, text: &[u8], span: &Span, taken: &Taken) -> Result<Decoded<E>, String> {
         let text = &text[span.range.clone()];
         let checked = if span.too_long {
             let limit = MAX_EVENT_BYTES >> 20;
@@ -183,10 +181,18 @@ impl<E: DeserializeOwned> Shared<E> {
         if let (Err(problem), Spot::Line(line) | Spot::Element { line, .. }) = (&event, &mut spot) {
             *line += memchr::memchr_iter(b'\n', &text[..problem.offset()]).count() as u64;
         }
+        if let Err(problem) = &event
+            && span.may_hold_others(text)
+        {
+            let place = spot.within(&self.inputs[taken.input]);
+            return Err(format!(
+                "{place}: {problem}; it is not clear where this event ends, so it cannot be skipped"
+            ));
+        }
         let mut decoded = taken.event(event, spot, kept);
         decoded.origin.mark.piped_crc32 = span.piped_crc32;
         decoded.origin.original = self.keep_originals.then(|| Original::Text(text.into()));
-        decoded
+        Ok(decoded)
     }
 
     fn event_and_kept(&self, text: &str) -> (Result<E, Problem>, Kept) {

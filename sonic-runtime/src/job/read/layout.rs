@@ -1,7 +1,6 @@
 //! Tells from the start of a text whether it is JSON, and what a `[` there opens.
 
 use std::io::{self, BufRead, Read};
-use std::sync::Once;
 
 use serde::de::IgnoredAny;
 
@@ -116,7 +115,6 @@ impl<R: BufRead> Head<'_, R> {
 
     /// After `depth` brackets. A tensor may have any depth, but an array of events is the whole file.
     fn holds_tensors(&mut self, mut depth: usize) -> io::Result<bool> {
-        static WARN: Once = Once::new();
         let mut first_value = self.token()?;
         while first_value == Some(b'[') {
             (depth, first_value) = (depth + 1, self.token()?);
@@ -130,7 +128,10 @@ impl<R: BufRead> Head<'_, R> {
         }
         let is_list = self.token()? == Some(b'[') || (depth == 1 && first_value != Some(b']'));
         if !is_list && depth > 1 {
-            WARN.call_once(|| tracing::warn!("a file of one list is read as an array of events; if it is one event, put it in another pair of brackets"));
+            return Err(io::Error::other(
+                "its only line could be one event or an array of events; write an array of \
+                 events over several lines, as `jq .` does for many and `jq [.]` for one",
+            ));
         }
         Ok(is_list)
     }

@@ -6,6 +6,7 @@
 mod ahead;
 #[cfg(feature = "parquet")]
 mod batches;
+mod boundary;
 #[cfg(feature = "parquet")]
 mod guard;
 #[cfg(feature = "host")]

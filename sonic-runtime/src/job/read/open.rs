@@ -10,6 +10,7 @@ use flate2::read::MultiGzDecoder;
 
 use super::text::JsonText;
 use super::{Location, Source, Wanted};
+use crate::job::endings;
 
 const GZIP: &[u8] = b"\x1f\x8b";
 const PARQUET: &[u8] = b"PAR1";
@@ -81,6 +82,13 @@ impl Location {
         };
         let bytes_read = Arc::<AtomicU64>::default();
         let (mut magic, mut reader) = sniff(Counted(inner, Arc::clone(&bytes_read)))?;
+        if let Self::File { path, .. } | Self::Pipe(path) = self
+            && let Some(format) = endings::other_format(path).filter(|_| magic.is_empty())
+        {
+            return Err(io::Error::other(format!(
+                "it is empty, which a .{format} file never is; a copy or an export may have failed"
+            )));
+        }
         let is_plain_file = matches!(self, Self::File { .. }) && !magic.starts_with(GZIP);
         if magic.starts_with(GZIP) {
             (magic, reader) = sniff(Gunzip(MultiGzDecoder::new(reader)))?;

@@ -34,7 +34,7 @@ impl Place {
 }
 
 impl Spot {
-    fn within(self, input: &Input) -> String {
+    pub(super) fn within(self, input: &Input) -> String {
         let name = input.location.name();
         match self {
             Self::Line(line) => format!("{name}:{line}"),

@@ -10,7 +10,7 @@ use flate2::Crc;
 use super::layout::{self, BYTE_ORDER_MARK, MAX_EVENT_BYTES};
 use super::open::{Reader, Stream};
 use super::origin::Spot;
-use super::{Piece, Source};
+use super::{Piece, Source, boundary};
 use crate::job::event::Field;
 
 /// Small events change threads in groups, as that costs more than parsing one.
@@ -21,9 +21,22 @@ const PIECE_EVENTS: u64 = 256;
 pub(in crate::job) struct Span {
     pub(super) range: Range<usize>,
     pub(super) spot: Spot,
+    /// Whether it ends with its line, and not with its closing bracket.
+    pub(super) is_line: bool,
     /// Such an event has no text.
     pub(super) too_long: bool,
     pub(super) piped_crc32: u32,
+}
+
+impl Span {
+    /// Whether its `text`, which did not parse, may be more or less than one event.
+    pub(super) fn may_hold_others(&self, text: &[u8]) -> bool {
+        if self.is_line {
+            boundary::has_two_events(text)
+        } else {
+            !boundary::is_one_value(text)
+        }
+    }
 }
 
 pub(super) struct JsonText {
@@ -235,6 +248,7 @@ impl JsonText {
         Ok(Some(Span {
             range: start..text.len(),
             spot,
+            is_line: self.arrangement == Arrangement::Lines,
             too_long: !fits,
             piped_crc32: piped.sum(),
         }))

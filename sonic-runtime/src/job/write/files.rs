@@ -6,14 +6,8 @@ use std::path::{self, Path, PathBuf};
 use same_file::Handle;
 
 use super::state::{State, with_suffix};
+use crate::job::endings;
 use crate::job::read::{Location, Wanted};
-
-/// Endings that promise another format than a job writes.
-const OTHER_FORMATS: &[&str] = &[
-    "arrow", "arrows", "avro", "br", "bz2", "csv", "db", "feather", "gz", "h5", "hdf", "hdf5",
-    "ipc", "lz4", "npy", "npz", "onnx", "orc", "parq", "parquet", "pickle", "pkl", "pq", "root",
-    "sqlite", "tar", "toml", "tsv", "xls", "xlsx", "xml", "xz", "yaml", "yml", "zip", "zst",
-];
 
 /// As Linux has it.
 const MAX_LINKS: usize = 40;
@@ -36,9 +30,7 @@ impl Files {
     /// Fails if the name promises a format that the file would not have.
     pub(super) fn new(out: &Path, resume: bool, wanted: &Wanted) -> Result<Self, String> {
         let (name, ending) = (out.display(), out.extension().unwrap_or_default());
-        let is_other = OTHER_FORMATS
-            .iter()
-            .any(|other| ending.eq_ignore_ascii_case(other));
+        let is_other = endings::is_other_than_json(ending);
         // The first release wrote JSON Lines under most names, and such a job may be unfinished.
         let is_begun = || {
             State::load(out)

@@ -72,10 +72,15 @@ impl Sink for JsonLines {
             (None, None) => print(),
         };
         written.map_err(|error| match &self.file {
-            _ if error.kind() == io::ErrorKind::BrokenPipe => Stop::PipeClosed,
             Some(file) => Stop::Failed(file.failure(&error)),
+            // A shell sees what becomes of stdout's reader, but not of one that `--out` names.
+            None if error.kind() == io::ErrorKind::BrokenPipe => Stop::PipeClosed,
             None => Stop::Failed(format!("cannot write the results: {error}")),
         })
+    }
+
+    fn check_delivery(&self) -> Result<(), String> {
+        self.file.as_ref().map_or(Ok(()), Target::check_delivery)
     }
 
     fn commit(&mut self) -> Result<Prefix, String> {

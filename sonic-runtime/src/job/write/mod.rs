@@ -42,7 +42,7 @@ use super::report::Console;
 #[derive(Debug)]
 pub(super) enum Stop {
     Finished,
-    /// Nobody reads the results any more.
+    /// Nobody reads stdout any more.
     PipeClosed,
     Signal(u8),
     AllRejected,

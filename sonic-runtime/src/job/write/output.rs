@@ -158,7 +158,7 @@ impl Output {
 
     fn publish(&mut self) -> Result<(), String> {
         let Some(Journal { out, state, .. }) = &mut self.journal else {
-            return Ok(());
+            return self.sink.check_delivery();
         };
         self.sink.publish(&state.job.provenance(), &mut |file| {
             state.published = Some(file);

@@ -19,6 +19,11 @@ pub(super) trait Sink: Send {
     /// Puts all rows so far on disk, and tells from where a later run goes on.
     fn commit(&mut self) -> Result<Prefix, String>;
 
+    /// Fails if rows that were written to a pipe will never be read.
+    fn check_delivery(&self) -> Result<(), String> {
+        Ok(())
+    }
+
     /// Whether the file would have types that no product has shown. Rows may be yet to commit.
     fn lacks_types(&mut self) -> bool {
         false

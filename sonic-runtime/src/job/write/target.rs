@@ -113,9 +113,46 @@ impl Target {
         }
     }
 
+    /// Fails if this is a pipe whose reader leaves without the last bytes, which no write would show.
+    pub(super) fn check_delivery(&self) -> Result<(), String> {
+        match &self.file {
+            Some(file) if is_abandoned(file) => {
+                Err(self.failure(&io::ErrorKind::BrokenPipe.into()))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(super) fn failure(&self, error: &io::Error) -> String {
         format!("cannot write {}: {error}", self.path.display())
     }
+}
+
+/// The wait is short, since a reader may itself be waiting for the job to end.
+#[cfg(target_os = "linux")]
+fn is_abandoned(file: &File) -> bool {
+    use std::os::unix::fs::FileTypeExt;
+
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+    const PAUSES: usize = 200;
+    const PAUSE: Timespec = Timespec {
+        tv_sec: 0,
+        tv_nsec: 10_000_000,
+    };
+
+    let is_pipe = (file.metadata()).is_ok_and(|metadata| metadata.file_type().is_fifo());
+    let has_unread = || is_pipe && rustix::io::ioctl_fionread(file).is_ok_and(|bytes| bytes > 0);
+    let loses_reader = || poll(&mut [PollFd::new(file, PollFlags::ERR)], Some(&PAUSE)) == Ok(1);
+    (0..PAUSES)
+        .take_while(|_| has_unread())
+        .any(|_| loses_reader())
+        && has_unread()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_abandoned(_: &File) -> bool {
+    false
 }
 
 /// 0 for what is not a plain file.

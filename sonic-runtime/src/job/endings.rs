@@ -1,0 +1,23 @@
+//! What a file's name says of its format.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+const OTHER_THAN_JSON: &[&str] = &[
+    "arrow", "arrows", "avro", "br", "bz2", "csv", "db", "feather", "gz", "h5", "hdf", "hdf5",
+    "ipc", "lz4", "npy", "npz", "onnx", "orc", "parq", "parquet", "pickle", "pkl", "pq", "root",
+    "sqlite", "tar", "toml", "tsv", "xls", "xlsx", "xml", "xz", "yaml", "yml", "zip", "zst",
+];
+
+/// Whether this ending promises another format than plain JSON.
+pub(super) fn is_other_than_json(ending: &OsStr) -> bool {
+    (OTHER_THAN_JSON.iter()).any(|other| ending.eq_ignore_ascii_case(other))
+}
+
+/// The last such ending that none of JSON follows, as in `a.root.1` or `a.parquet.part`.
+pub(super) fn other_format(path: &Path) -> Option<&str> {
+    let (_, endings) = path.file_name()?.to_str()?.split_once('.')?;
+    (endings.rsplit('.'))
+        .take_while(|ending| !ending.to_ascii_lowercase().contains("json"))
+        .find(|ending| is_other_than_json(ending.as_ref()))
+}
