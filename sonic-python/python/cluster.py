@@ -1,31 +1,46 @@
 """`--dask`: one task for each of a job's files."""
 
 import sys
-from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from . import errors
-
-if TYPE_CHECKING:
-    from .command import Host
+from .command import HEADER_BYTES, Host
 
 
-def distribute(host: "Host", address: str, inputs: list[str], out: str, quiet: bool) -> None:
+class _Input:
+    """A file's path or URL. As text, which Dask logs too, it is without any token."""
+
+    def __init__(self, name: str, shown: str) -> None:
+        self.is_url = "://" in name
+        self.name = name if self.is_url else str(Path(name).absolute())
+        self.shown = shown if self.is_url else self.name
+        self.path = Path(urlsplit(shown).path if self.is_url else name)
+
+    def __repr__(self) -> str:
+        return self.shown
+
+
+def distribute(
+    host: Host, address: str, inputs: list[tuple[str, str]], out: str, quiet: bool
+) -> None:
     """Runs every file, also if some fail. Dask gives a lost worker's tasks to another."""
     try:
         import distributed
     except ImportError:
         raise errors.Error("--dask needs the package `distributed`") from None
 
-    files = _outputs(inputs, out)
+    if not inputs or any(name == "-" for name, _ in inputs):
+        raise errors.Error("--dask needs the names of files")
+    files = _outputs(host, [_Input(*names) for names in inputs], out)
     failed = 0
     with distributed.Client(address) as client:
         # A worker asks, since this machine may not be able to reach the servers.
         folder = Path.cwd()
         settled = client.submit(_settle, host, folder, pure=False).result()
         tasks = {
-            client.submit(_run_file, host, folder, [source, target], settled, pure=False): source
+            client.submit(_run_file, host, folder, source, target, settled, pure=False): source
             for target, source in files.items()
         }
         for done, task in enumerate(distributed.as_completed(tasks), 1):
@@ -42,36 +57,51 @@ def distribute(host: "Host", address: str, inputs: list[str], out: str, quiet: b
         raise errors.Error(f"{failed} of {len(files)} files failed; the same command does the rest")
 
 
-def _outputs(inputs: list[str], out: str) -> dict[Path, str]:
+def _outputs(host: Host, inputs: list[_Input], out: str) -> dict[Path, _Input]:
     """The input of each output."""
-    if not inputs or "-" in inputs:
-        raise errors.Error("--dask needs the names of files")
     if "{}" not in out:
         if Path(out).suffix and not Path(out).is_dir():
             raise errors.Error("with --dask, --out is a folder, or a name with {} for each input's")
-        is_root = all(urlsplit(source).path.endswith(".root") for source in inputs)
+        is_root = all(source.path.suffix == ".root" for source in inputs)
         out = str(Path(out, "{}.root" if is_root else "{}.parquet"))
 
-    sources = [source if "://" in source else str(Path(source).absolute()) for source in inputs]
-    read = {Path(source).resolve() for source in sources}
-    files: dict[Path, str] = {}
-    for source in sources:
-        name = PurePosixPath(urlsplit(source).path) if "://" in source else Path(source)
-        target = Path(out.replace("{}", name.stem)).resolve()
-        if target in read:
-            raise errors.Error(f"cannot write {target}: it is also an input")
+    files: dict[Path, _Input] = {}
+    for source in inputs:
+        target = Path(out.replace("{}", source.path.stem)).resolve()
         if target in files:
             raise errors.Error(f"{files[target]} and {source} would both be written to {target}")
         files[target] = source
+    _refuse_inputs(host, files)
     for target in files:
         target.parent.mkdir(parents=True, exist_ok=True)
     return files
 
 
-def _settle(host: "Host", folder: Path) -> str:
+def _refuse_inputs(host: Host, files: dict[Path, _Input]) -> None:
+    """A task guards only its own input, and one file's output could be another's input."""
+    paths = {source.path.resolve() for source in files.values() if not source.is_url}
+    headers = set()
+    if any(target.exists() for target in files):
+        for url in (source.name for source in files.values() if source.is_url):
+            # Its own task tells why a file cannot be read.
+            with suppress(Exception):
+                headers.add(host.find(url)[1])
+    for target in files:
+        if target in paths or (headers and _header(target) in headers):
+            raise errors.Error(f"cannot write {target}: it is also an input")
+
+
+def _header(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(HEADER_BYTES)
+
+
+def _settle(host: Host, folder: Path) -> str:
     """The version, weights and arithmetic of the first server, which hold for every file."""
     return str(host.producer._native.settle(errors, host.args, folder))
 
 
-def _run_file(host: "Host", folder: Path, files: list[str | Path], settled: str) -> None:
-    host.producer._native.run_file(errors, host, host.args, folder, files, settled)
+def _run_file(host: Host, folder: Path, source: _Input, target: Path, settled: str) -> None:
+    host.producer._native.run_file(errors, host, host.args, folder, [source.name, target], settled)

@@ -1,9 +1,11 @@
 """`python -m MODULE`: the job, with ROOT files and Dask."""
 
 import importlib
+import logging
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -14,6 +16,9 @@ from .producer import Producer
 if TYPE_CHECKING:
     from .trees import Tree
 
+# A ROOT file has its UUID within this much of its start.
+HEADER_BYTES = 80
+
 
 class Host:
     """What the job calls. Each library is imported only when it is needed."""
@@ -21,12 +26,12 @@ class Host:
     def __init__(self, producer: type[Producer], args: list[str]) -> None:
         self.producer, self.args = producer, args
 
-    def size(self, url: str) -> int:
+    def find(self, url: str) -> tuple[int, bytes]:
         import uproot
 
-        file = uproot.ReadOnlyFile(url)
-        file.close()
-        return int(file.fEND)
+        with uproot.ReadOnlyFile(url) as file:
+            header = file.chunk(0, HEADER_BYTES).raw_data[:HEADER_BYTES]
+            return int(file.fEND), header.tobytes()
 
     def open_tree(self, file: str, name: str) -> "Tree":
         from .trees import Tree
@@ -47,11 +52,19 @@ class Host:
 class _OwnProcess(Host):
     """The host of the command itself, where those of Dask's tasks are guests in a worker."""
 
+    def find(self, url: str) -> tuple[int, bytes]:
+        # The libraries that read URLs quote them whole, with any token. The job tells their errors.
+        logging.getLogger().addHandler(logging.NullHandler())
+        warnings.simplefilter("ignore")
+        return super().find(url)
+
     def open_tree(self, file: str, name: str) -> "Tree":
         tuning.import_uproot()
         return super().open_tree(file, name)
 
-    def distribute(self, address: str, inputs: list[str], out: str, quiet: bool) -> None:
+    def distribute(
+        self, address: str, inputs: list[tuple[str, str]], out: str, quiet: bool
+    ) -> None:
         from .cluster import distribute
 
         distribute(Host(self.producer, self.args), address, inputs, out, quiet)

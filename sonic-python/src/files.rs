@@ -19,8 +19,8 @@ fn in_python<T>(
 }
 
 impl Host for PythonHost {
-    fn size(&self, url: &str) -> Result<u64, String> {
-        in_python(&self.0, |host| host.call_method1("size", (url,))?.extract())
+    fn find(&self, url: &str) -> Result<(u64, Vec<u8>), String> {
+        in_python(&self.0, |host| host.call_method1("find", (url,))?.extract())
     }
 
     fn open_tree(&self, file: &Path, tree: &str) -> Result<Box<dyn Tree>, String> {
@@ -57,7 +57,7 @@ impl Host for PythonHost {
     fn distribute(
         &self,
         address: &str,
-        inputs: Vec<String>,
+        inputs: Vec<(String, String)>,
         out: &Path,
         quiet: bool,
     ) -> Result<(), String> {

@@ -1,9 +1,12 @@
 """`scripts/test-python` installs the modules and runs these tests."""
 
+import http.server
 import json
 import os
+import re
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -74,3 +77,27 @@ def serve():
     for server in started:
         server.kill()
         server.wait()
+
+
+@pytest.fixture
+def web(tmp_path):
+    """The address of a server of the scratch folder's files, whole or by ranges of bytes."""
+
+    class Files(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            file = tmp_path / self.path.partition("?")[0].lstrip("/")
+            data = file.read_bytes() if file.exists() else b""
+            if wanted := re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", "")):
+                data = data[int(wanted[1]) : int(wanted[2]) + 1]
+            self.send_response(404 if not file.exists() else 206 if wanted else 200)
+            self.send_header("Content-Length", len(data))
+            self.end_headers()
+            return data
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Files) as server:
+        threading.Thread(target=server.serve_forever).start()
+        yield f"127.0.0.1:{server.server_port}"
+        server.shutdown()

@@ -114,6 +114,18 @@ def test_a_later_file_is_never_answered_by_another_function(client, serve, diffe
     assert {"version": "but not 1", "arithmetic": f"began on {first}"}[difference] in stderr
 
 
+def test_urls_keep_their_tokens_and_their_files(client, web):
+    for name in ["a", "a_out"]:
+        with uproot.recreate(f"{name}.root") as file:
+            file.mktree("Events", {"input": channels(1)})
+    urls = [f"http://{web}/{name}.root?authz=sesame-seed" for name in ["a", "a_out", "gone"]]
+    dask = ["facile", *urls, "--dask", client.scheduler.address, "--overwrite", "--out"]
+    assert "a_out.root: it is also an input" in job(*dask, "{}_out.root", status=1).stderr
+    ran = job(*dask, "results", status=1)
+    assert "1 of 3 files failed" in ran.stderr
+    assert "sesame" not in ran.stderr + str(client.get_worker_logs())
+
+
 def test_each_worker_process_has_one_client(client):
     def task(facile, number):
         output = facile({"input": channels(number)})["output"][0, 0]

@@ -1,10 +1,7 @@
 """`python -m MODULE` on ROOT files."""
 
-import functools
-import http.server
 import json
 import shutil
-import threading
 from pathlib import Path
 
 import awkward as ak
@@ -97,17 +94,47 @@ def test_a_tree_is_not_continued_with_other_weights(serve):
         job(*facile, first, "--on-error", "skip")
 
 
-def test_a_url_is_read_like_a_file(tmp_path):
+def test_a_url_is_read_like_a_file(web):
     write_channels("a.root", range(5))
-    files = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), files) as server:
-        threading.Thread(target=server.serve_forever).start()
-        try:
-            found = job("facile", f"simplecache::http://127.0.0.1:{server.server_port}/a.root")
-        finally:
-            server.shutdown()
+    found = job("facile", f"simplecache::http://{web}/a.root")
     assert found.stdout == job("facile", "a.root").stdout
     assert found.stdout.count("\n") == 5
+
+
+@pytest.mark.parametrize("url", ["file://{}", "local://{}", "simplecache::file://{}", "http"])
+def test_no_url_lets_the_output_replace_the_input(web, url):
+    write_channels("a.root", range(5))
+    before = Path("a.root").read_bytes()
+    url = f"http://{web}/a.root" if url == "http" else url.format(Path("a.root").absolute())
+    assert "also an input" in job("facile", url, "--out", "a.root", "--overwrite", status=1).stderr
+    assert Path("a.root").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "form", ["http://{web}/{file}?authz={token}", "http://me:{token}@{web}/{file}"]
+)
+def test_a_token_in_a_url_is_never_told_and_may_be_renewed(web, form):
+    def url(file, token="sesame-first"):
+        return form.format(web=web, file=file, token=token)
+
+    write_channels("a.root", range(20))
+    Path("cut.root").write_bytes(Path("a.root").read_bytes()[:400])
+    Path("text.root").write_text("no ROOT file " * 100)
+    out = ["--out", "out.root", "--resume"]
+    runs = [job("facile", url(file), status=1) for file in ["gone.root", "cut.root", "text.root"]]
+    runs.append(job("facile", "a.root", "--out", url("b.root"), status=1))
+    runs.append(job("facile", url("a.root"), *out, status=1))
+    runs.append(job("facile", url("a.root", "sesame-second"), *out, "--on-error", "skip"))
+    assert "after event 6" in runs[-1].stderr
+    assert json_lines(Path("out.root.rejects.jsonl"))[0]["file"].startswith(f"http://{web}/a.root")
+
+    size = Path("a.root").stat().st_size
+    write_channels("a.root", range(20))
+    assert Path("a.root").stat().st_size == size
+    runs.append(job("facile", url("a.root"), *out, "--on-error", "skip", status=1))
+    assert "has changed" in runs[-1].stderr
+    assert not any("sesame" in ran.stderr + ran.stdout for ran in runs)
+    assert not any(b"sesame" in path.read_bytes() for path in Path().iterdir())
 
 
 def test_a_bad_file_is_told_without_a_traceback():

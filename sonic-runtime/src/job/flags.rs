@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgGroup, CommandFactory, FromArgMatches, Parser};
 
-use super::Job;
 use super::own_settings::OwnSettings;
 use super::read::Shard;
 use super::root::python_command;
 use super::watch::WatchFlags;
+use super::{Job, url};
 use crate::pool::Settled;
-use crate::{Result, SettingsFile};
+use crate::{Error, Result, SettingsFile};
 
 #[derive(Parser)]
 #[command(about = "Runs a producer on events, and prints one JSON line for each, in order")]
@@ -122,6 +122,17 @@ fn binding(text: &str) -> Result<(String, String), &'static str> {
     Ok((field.trim().to_owned(), column.trim().to_owned()))
 }
 
+/// A URL would otherwise be quoted as a missing file, with any token in it.
+fn require_paths<const N: usize>(paths: [&Option<PathBuf>; N]) -> Result<()> {
+    match (paths.into_iter().flatten()).find(|path| url::of(path).is_some()) {
+        Some(path) => Err(Error::Settings(format!(
+            "{} must be a path: only events can be at a URL",
+            url::shown(path)
+        ))),
+        None => Ok(()),
+    }
+}
+
 /// Keeps a switch apart from a flag of ours that has its name.
 fn switch_id(flag: &str) -> String {
     format!("producer.{}", flag.replace('-', "_"))
@@ -180,6 +191,7 @@ impl Flags {
 
     /// The job's defaults, under the settings file, under the flags.
     pub(super) fn settings(&self, job: &Job) -> Result<SettingsFile> {
+        require_paths([&self.config, &self.files_from, &self.out, &self.watch.plot])?;
         let (own, defaults) = (
             OwnSettings::of(job),
             SettingsFile::over(job.defaults.clone()),
@@ -209,6 +221,7 @@ impl Flags {
             settings.job.models = own.over(SettingsFile::default())?.job.models;
         }
         settings.job.models = settings.job.models.or_else(|| job.models.clone());
+        require_paths([&settings.job.rejects, &settings.job.models])?;
         Ok(settings)
     }
 

@@ -61,6 +61,7 @@ mod sample;
 mod setup;
 mod signals;
 mod unused;
+mod url;
 mod watch;
 mod window;
 mod workers;

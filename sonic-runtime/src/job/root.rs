@@ -1,13 +1,31 @@
 //! ROOT files, which a job reads and writes only inside a host that has a library for them.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::read::{Source, Wanted};
 
+/// How a ROOT file at a URL is recognised.
+#[derive(Clone, Default)]
+pub(super) struct Remote {
+    pub(super) size: u64,
+    /// Its first bytes. They hold its UUID, which only a copy shares.
+    pub(super) header: Vec<u8>,
+}
+
+impl Remote {
+    /// A URL can lead back to this machine in more ways than could be listed.
+    pub(super) fn may_be(&self, local: &Path) -> bool {
+        let mut start = vec![0; self.header.len()];
+        let read = File::open(local).and_then(|mut file| file.read_exact(&mut start));
+        read.is_ok() && start == self.header
+    }
+}
+
 pub(super) trait Root: Send + Sync {
-    /// That of a file that is not on this machine.
-    fn size(&self, url: &str) -> Result<u64, String>;
+    fn find(&self, url: &str) -> Result<Remote, String>;
 
     fn open(&self, name: &Path, size: u64, wanted: &Arc<Wanted>)
     -> Result<Box<dyn Source>, String>;

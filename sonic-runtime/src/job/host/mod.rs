@@ -26,9 +26,9 @@ use super::flags::Flags;
 use super::read::hosted::RootFile;
 use super::read::{Location, Source, Wanted};
 use super::report::Console;
-use super::root::{Root, python_command};
+use super::root::{Remote, Root, python_command};
 use super::write::Stop;
-use super::{Job, run, workers};
+use super::{Job, run, url, workers};
 use crate::Producer;
 use crate::pool::Settled;
 use crate::settings::keys::KEYS;
@@ -38,8 +38,8 @@ const DEFAULT_TREE: &str = "Events";
 
 /// What the host does for a job. An error is a message for the user.
 pub trait Host: Send + Sync + 'static {
-    /// The size of the file at `url`.
-    fn size(&self, url: &str) -> Result<u64, String>;
+    /// The size and the header of the ROOT file at `url`.
+    fn find(&self, url: &str) -> Result<(u64, Vec<u8>), String>;
 
     /// Opens a tree in the ROOT file at a path or a URL.
     fn open_tree(&self, file: &Path, tree: &str) -> Result<Box<dyn Tree>, String>;
@@ -56,11 +56,12 @@ pub trait Host: Send + Sync + 'static {
     /// Fails if a tree cannot have the columns of `results`, which has no rows.
     fn check_branches(&self, results: ArrowStream) -> Result<(), String>;
 
-    /// Has the scheduler at `address` call [`Hosted::run_file`] for each input.
+    /// Has the scheduler at `address` call [`Hosted::run_file`] for each input, which is
+    /// given by its name and by what messages may show of that.
     fn distribute(
         &self,
         address: &str,
-        inputs: Vec<String>,
+        inputs: Vec<(String, String)>,
         out: &Path,
         quiet: bool,
     ) -> Result<(), String>;
@@ -91,8 +92,9 @@ struct HostsRoot {
 }
 
 impl Root for HostsRoot {
-    fn size(&self, url: &str) -> Result<u64, String> {
-        self.host.size(url)
+    fn find(&self, url: &str) -> Result<Remote, String> {
+        let (size, header) = self.host.find(url)?;
+        Ok(Remote { size, header })
     }
 
     fn open(
@@ -236,7 +238,9 @@ impl Hosted {
                 // A mistake in the settings would otherwise fail every task.
                 flags.settings(&job).map_err(|error| error.to_string())?;
                 let inputs = Location::named(&flags.events, flags.files_from.as_deref())?;
-                let inputs = inputs.iter().map(|input| input.display().to_string());
+                let inputs = inputs
+                    .iter()
+                    .map(|input| (input.display().to_string(), url::shown(input).into()));
                 host.distribute(address, inputs.collect(), out, flags.quiet)
             };
             distribute().map_or_else(Stop::Failed, |()| Stop::Finished)

@@ -10,7 +10,8 @@ use std::sync::Arc;
 use flate2::Crc;
 
 use super::{Shard, Wanted};
-use crate::job::root::Root;
+use crate::job::root::{Remote, Root};
+use crate::job::url;
 
 const ALL_EVENTS: Range<u64> = 0..u64::MAX;
 
@@ -20,10 +21,10 @@ pub(in crate::job) enum Location {
         path: PathBuf,
         size: u64,
     },
-    /// A ROOT file that is not on this machine.
+    /// A ROOT file at a URL, which only [`name`](Self::name) may show.
     Remote {
         url: PathBuf,
-        size: u64,
+        file: Remote,
     },
     /// A named pipe or a device, which can be read only once.
     Pipe(PathBuf),
@@ -61,12 +62,14 @@ impl Location {
         root: Option<&dyn Root>,
     ) -> Result<Vec<Self>, String> {
         let paths = Self::named(paths, list)?;
-        let unreadable = |path: &Path, error| format!("cannot read {}: {error}", path.display());
-        let locate = |path: &Path| match root.zip(path.to_str().filter(|name| name.contains("://")))
-        {
+        let unreadable = |path: &Path, error: io::Error| {
+            let problem = url::scrub(&error.to_string(), path);
+            format!("cannot read {}: {problem}", url::shown(path))
+        };
+        let locate = |path: &Path| match root.zip(url::of(path)) {
             Some((root, url)) => Ok(Self::Remote {
                 url: url.into(),
-                size: root.size(url).map_err(io::Error::other)?,
+                file: root.find(url).map_err(io::Error::other)?,
             }),
             None => Self::at(path),
         };
@@ -93,16 +96,26 @@ impl Location {
     pub(in crate::job) fn name(&self) -> Cow<'_, str> {
         match self {
             Self::File { path, .. } | Self::Remote { url: path, .. } | Self::Pipe(path) => {
-                path.to_string_lossy()
+                url::shown(path)
             }
             Self::Stdin => "stdin".into(),
             Self::Sample(_) => "sample".into(),
         }
     }
 
+    /// The message for a problem with this input.
+    pub(super) fn explain(&self, problem: String) -> String {
+        let problem = match self {
+            Self::Remote { url, .. } => url::scrub(&problem, url),
+            _ => problem,
+        };
+        format!("{}: {problem}", self.name())
+    }
+
     pub(super) fn size(&self) -> Option<u64> {
         match self {
-            Self::File { size, .. } | Self::Remote { size, .. } => Some(*size),
+            Self::File { size, .. } => Some(*size),
+            Self::Remote { file, .. } => Some(file.size),
             _ => None,
         }
     }
@@ -160,7 +173,7 @@ impl Input {
         let mut inputs = Vec::new();
         for ((location, size), part) in locations.iter().zip(sizes).zip(portions) {
             let Some(part) = part else { continue };
-            let named = |problem| format!("{}: {problem}", location.name());
+            let named = |problem| location.explain(problem);
             let mut input = Self {
                 bytes: part.of(size),
                 ..Self::whole(location.clone())

@@ -187,7 +187,7 @@ impl Sequence {
     pub(super) fn of_source(name: &str, source: Box<dyn Source>, wanted: Arc<Wanted>) -> Self {
         let location = Location::Remote {
             url: name.into(),
-            size: 0,
+            file: super::root::Remote::default(),
         };
         Self {
             open: Some((source, 0)),
@@ -248,7 +248,7 @@ impl Sequence {
         mut step: impl FnMut(&mut dyn Source, u64, &mut Crc) -> Result<Option<(u64, T)>, String>,
     ) -> Result<Option<T>, String> {
         while let Some(input) = self.inputs.get(self.current) {
-            let named = |problem| format!("{}: {problem}", input.location.name());
+            let named = |problem| input.location.explain(problem);
             let (source, used) = match &mut self.open {
                 Some(open) => open,
                 unopened => {

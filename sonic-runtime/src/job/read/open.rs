@@ -76,7 +76,7 @@ impl Location {
     fn open_source(&self, wanted: &Arc<Wanted>) -> io::Result<Box<dyn Source>> {
         let inner: Reader = match self {
             Self::File { path, .. } | Self::Pipe(path) => Box::new(File::open(path)?),
-            Self::Remote { url, size } => return open_root(url, *size, wanted),
+            Self::Remote { url, file } => return open_root(url, file.size, wanted),
             Self::Stdin => Box::new(io::stdin()),
             Self::Sample(bytes) => Box::new(*bytes),
         };

@@ -164,7 +164,11 @@ pub(super) fn check_apart(
             Location::Stdin => FileId::of_stream(Handle::stdin()),
             Location::Remote { .. } | Location::Pipe(_) | Location::Sample(_) => None,
         };
-        if let Some((_, name)) = own.iter().find(|(own, _)| Some(own) == id.as_ref()) {
+        let is_input = |(own, name): &&(FileId, String)| match location {
+            Location::Remote { file, .. } => file.may_be(Path::new(name)),
+            _ => Some(own) == id.as_ref(),
+        };
+        if let Some((_, name)) = own.iter().find(is_input) {
             return Err(format!(
                 "cannot write {name}: it is also an input ({})",
                 location.name()

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::stamp::{CHECKSUM_BUDGET, Stamp};
+use super::state::Prefix;
 use crate::job::read::{Input, Location};
+use crate::job::url;
 use crate::{AnyModel, Model, SettingsFile};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -29,6 +31,9 @@ struct InputIdentity {
     name: String,
     /// `None` for a pipe.
     stamp: Option<Stamp>,
+    /// The checksum of the header of a ROOT file at a URL, whose stamp has only its size.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    header: Option<u32>,
     /// A shard's events, if they are not all of the file's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     events: Option<Range<u64>>,
@@ -202,8 +207,8 @@ impl Identity {
                 Location::File { path, .. } => {
                     Some(Stamp::of(path, input.parts.as_deref(), &mut budget)?)
                 }
-                Location::Remote { size, .. } => Some(Stamp::Contents {
-                    bytes: *size,
+                Location::Remote { file, .. } => Some(Stamp::Contents {
+                    bytes: file.size,
                     crc32: 0,
                 }),
                 _ => None,
@@ -212,6 +217,10 @@ impl Identity {
             Ok(InputIdentity {
                 name,
                 stamp,
+                header: match &input.location {
+                    Location::Remote { file, .. } => Some(Prefix::of(&file.header).crc32),
+                    _ => None,
+                },
                 events: input.own_events(),
             })
         });
@@ -296,14 +305,20 @@ impl Identity {
         if inputs.clone().any(|(now, was)| now.events != was.events) {
             return Some("--shard gives this job other events than before".to_owned());
         }
-        if let Some((now, was)) = inputs.find(|(now, was)| now.stamp != was.stamp) {
-            return Some(if now.name == was.name {
+        let differs = |(now, was): &(&InputIdentity, &InputIdentity)| {
+            now.stamp != was.stamp
+                || now
+                    .header
+                    .zip(was.header)
+                    .is_some_and(|(now, was)| now != was)
+        };
+        if let Some((now, was)) = inputs.find(differs) {
+            // Release 0.1.1 stored a URL whole.
+            let was = url::shown(was.name.as_ref());
+            return Some(if now.name == was {
                 format!("the input {} has changed", now.name)
             } else {
-                format!(
-                    "the inputs have changed: {} differs from {}",
-                    now.name, was.name
-                )
+                format!("the inputs have changed: {} differs from {}", now.name, was)
             });
         }
         if self.models.len() != before.models.len() {
