@@ -29,9 +29,13 @@ class Host:
     def find(self, url: str) -> tuple[int, bytes]:
         import uproot
 
-        with uproot.ReadOnlyFile(url) as file:
-            header = file.chunk(0, HEADER_BYTES).raw_data[:HEADER_BYTES]
-            return int(file.fEND), header.tobytes()
+        try:
+            file = uproot.ReadOnlyFile(url)
+        except FileNotFoundError as error:
+            # Its text is only the URL, even where the server has refused a token.
+            raise OSError(error.__cause__ or "there is no such file") from None
+        with file:
+            return int(file.fEND), file.chunk(0, HEADER_BYTES).raw_data[:HEADER_BYTES].tobytes()
 
     def open_tree(self, file: str, name: str) -> "Tree":
         from .trees import Tree

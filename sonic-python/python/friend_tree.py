@@ -20,6 +20,9 @@ HAS_RESULT = "hasResult"
 # if nothing is null, so that all the parts of a job have the same branches.
 IS_NULL = "_isNull"
 
+# Ends uproot's key for a list of records, which must not be the name of one of their branches.
+RECORDS = "[]"
+
 # The types that a branch can have, as they are or converted.
 TEXT = {pa.string(), pa.large_string(), pa.string_view()}
 NUMBERS = {pa.null(), pa.bool_(), pa.float16(), pa.float32(), pa.float64()}
@@ -45,7 +48,12 @@ def check_branches(stream: Any) -> None:
 def _make_tree(folder: Any, name: str, schema: pa.Schema) -> Any:
     no_rows = pa.Table.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
     types = {key: array.type.content for key, array in _branches(no_rows, 0).items()}
-    return folder.mktree(name, types, field_name=lambda collection, rest: collection + rest)
+    return folder.mktree(
+        name,
+        types,
+        counter_name=lambda key: "n" + key.removesuffix(RECORDS),
+        field_name=lambda key, ending: key.removesuffix(RECORDS) + ending,
+    )
 
 
 def _baskets(results: pa.RecordBatchReader) -> Iterator[pa.Table]:
@@ -67,7 +75,8 @@ def _branches(table: pa.Table, kept: int) -> dict[str, Any]:
         has_result |= ak.to_numpy(_filled(column.is_valid()))
     flat = (_flatten(*named) for named in zip(table.column_names, columns, strict=True))
     branches = [branch for part in flat for branch in part]
-    return _by_name([*branches, (HAS_RESULT, ak.Array(has_result))])
+    named = _by_name([*branches, (HAS_RESULT, ak.Array(has_result))])
+    return {name + RECORDS * bool(array.fields): array for name, array in named.items()}
 
 
 def _by_name(branches: Iterable[tuple[str, Any]]) -> dict[str, Any]:
@@ -81,7 +90,7 @@ def _by_name(branches: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _flatten(name: str, array: pa.Array) -> Iterator[tuple[str, Any]]:
-    """Gives flat arrays, and lists of flat records, which uproot names as NanoAOD does."""
+    """Gives flat arrays, and lists of flat records, whose fields are their branches' endings."""
     # ROOT reads these as parts of a branch's type.
     name = "".join(letter if letter.isalnum() else "_" for letter in name)
     if pa.types.is_dictionary(array.type):

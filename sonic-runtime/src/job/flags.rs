@@ -242,7 +242,7 @@ impl Flags {
         if !self.sample {
             if let Some(sign) = self.sign_of_real_events(job, settings) {
                 return Err(format!(
-                    "there is {sign}, but there are no events: {NAME_THEM}; --sample runs the \
+                    "the command has {sign} but no events: {NAME_THEM}; --sample runs the \
                      built-in sample"
                 ));
             }
