@@ -1,7 +1,12 @@
-use serde_json::{Value, json};
-use sonic_tests::{Act, Mock, Page};
+use std::collections::HashSet;
+use std::thread;
 
-use crate::support::{Folder, candidate, channel_event, lines, model, parse, pion_event};
+use serde_json::{Value, json};
+use sonic_tests::{Act, Gate, Mock, Page};
+
+use crate::support::{
+    Folder, candidate, channel_event, lines, model, parse, pion_event, wait_until,
+};
 
 fn numbers(lines: &[Value]) -> Vec<u64> {
     lines
@@ -165,4 +170,61 @@ fn a_job_that_has_had_no_answer_rejects_nothing_and_stops_with_the_servers_words
     let run = folder.run(&format!("facile in {flags}"));
     run.fails(&["INVALID_ARGUMENT: too low", "The event is not blamed"]);
     assert!(!folder.path("rejects.jsonl").exists());
+}
+
+#[test]
+fn controls_are_new_and_keep_whole_numbers_whole() {
+    let (mock, mut seen) = (Mock::serve(model("facile_all_v2")), HashSet::new());
+    mock.script(move |request| {
+        let bytes = &request.raw_input_contents[0];
+        let mut values = bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes);
+        let is_good = values.all(|value| value != 5.0 && value.fract() == 0.0);
+        if is_good && seen.insert(bytes.clone()) {
+            Act::Zeros
+        } else {
+            Act::Page(Page(200, vec![("grpc-status", "3")]))
+        }
+    });
+    let folder = Folder::new();
+    folder.write("in", lines((1..7).map(constant_event)));
+    let flags = format!(
+        "--on-error skip --set mode=sync --server {}",
+        mock.address()
+    );
+    let run = folder.run(&format!("facile in {flags}"));
+    assert_eq!(numbers(&run.ok()), [1, 2, 3, 4, 6]);
+    assert_eq!(mock.calls("ModelInfer"), 5 + 33);
+}
+
+#[test]
+fn a_job_waits_for_a_late_server_that_may_take_what_another_refuses() {
+    let (picky, late) = (demanding_server(), Mock::serve(model("facile_all_v2")));
+    let (gate, is_the_last) = (Gate::closed(), |bytes: &[u8]| bytes.starts_with(&[0; 4]));
+    let held = gate.hold(Act::Zeros);
+    late.script(move |request| {
+        if is_the_last(&request.raw_input_contents[0]) {
+            held.clone()
+        } else {
+            Act::Zeros
+        }
+    });
+    let folder = Folder::new();
+    folder.write("in", lines((100..400).chain([0]).map(constant_event)));
+    let servers = format!("--server {} --server {}", picky.address(), late.address());
+    let job = format!("facile in --on-error skip --set ejection=false {servers}");
+    let run = thread::scope(|scope| {
+        let running = scope.spawn(|| folder.run(&job));
+        // The experiment on the first server has begun.
+        wait_until(|| {
+            let requests = &picky.state().requests;
+            requests
+                .iter()
+                .filter(|own| is_the_last(&own.raw_input_contents[0]))
+                .count()
+                > 2
+        });
+        gate.release(9);
+        running.join().unwrap()
+    });
+    assert_eq!(run.ok().len(), 301);
 }

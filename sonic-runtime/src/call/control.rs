@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Caller;
 use super::part::Part;
-use super::vary::Values;
+use super::values::{Inputs, Values};
 use crate::buffer::BufferPool;
 use crate::model::{Column, TensorSpec};
 use crate::pool::Session;
@@ -29,9 +29,10 @@ impl Caller {
         } else {
             suspect.size()
         };
-        let good = self.known_good.like(size);
+        let kept = self.known_good.like(size);
+        let good = kept.first();
         let own = shapes(suspect, specs);
-        let (entries, wanted) = match (kind, &good) {
+        let (entries, wanted) = match (kind, good) {
             (Control::Smaller, None) => {
                 return (suspect.entries > 1).then(|| suspect.copy(signature, 0, false));
             }
@@ -39,7 +40,7 @@ impl Caller {
             (_, None) if self.router.pool.settings.skips_bad_events => return None,
             (Control::Twin, _) => (suspect.entries, own),
             (Control::Larger, _) => {
-                let larger = enlarged(&own, good.as_ref().map(|good| shapes(good, specs)), specs);
+                let larger = enlarged(&own, good.map(|good| shapes(good, specs)), specs);
                 (larger != own).then_some((suspect.entries, larger))?
             }
             (Control::Smaller, Some(good)) => {
@@ -48,9 +49,10 @@ impl Caller {
             }
         };
 
-        let mut inputs: Vec<_> = (specs.iter().zip(&wanted).enumerate())
-            .map(|(input, (spec, dims))| {
-                let mut values = fill(spec, dims.as_deref()?, entries, good.as_ref(), input);
+        let filled_from = |good: Option<&Part>| -> Inputs {
+            let inputs = specs.iter().zip(&wanted).enumerate();
+            let inputs = inputs.map(|(input, (spec, dims))| {
+                let mut values = fill(spec, dims.as_deref()?, entries, good, input);
                 if let Values::Strings(strings) = &mut values
                     && kind != Control::Smaller
                     && suspect.recorded_dims(input).is_some()
@@ -58,9 +60,12 @@ impl Caller {
                     pad(strings, suspect.values(input).flat_map(strings_in));
                 }
                 Some(values)
-            })
-            .collect();
-        if !self.seen.make_new(&mut inputs, session) {
+            });
+            inputs.collect()
+        };
+        let mut inputs = filled_from(good);
+        let others = kept.iter().skip(1).map(|other| filled_from(Some(other)));
+        if !self.seen.make_new(&mut inputs, others, session) {
             return None;
         }
 
@@ -97,6 +102,9 @@ fn shapes(part: &Part, specs: &[TensorSpec]) -> Shapes {
 
 /// The least shapes that hold both the event's and the `good` ones, or else one element. Variable
 /// axes that are equally long in the good shapes stay so, since the model may need that.
+///
+/// Where the event is merely shorter, an axis is made one longer than the good one. A network that
+/// was traced at one length takes no other, and that is no event's fault.
 fn enlarged(own: &Shapes, good: Option<Shapes>, specs: &[TensorSpec]) -> Shapes {
     let Some(good) = good else {
         let at_least_one = |dims: &Vec<usize>| dims.iter().map(|&dim| dim.max(1)).collect();
@@ -113,8 +121,9 @@ fn enlarged(own: &Shapes, good: Option<Shapes>, specs: &[TensorSpec]) -> Shapes 
             .zip(good.iter().flatten())
             .zip(spec.dims);
         for ((&own, &good), _) in axes.filter(|(_, declared)| **declared < 0) {
+            let least = good + usize::from((1..good).contains(&own));
             let length = grown.entry(good).or_insert(good);
-            *length = own.max(*length);
+            *length = own.max(least).max(*length);
         }
     }
     let grow = |(&good, &declared): (&usize, &i64)| match declared {
@@ -226,8 +235,8 @@ mod tests {
         };
         for (own, expected) in [
             ([0, 0, 0], [7, 7, 3]),
-            ([100, 99, 2], [100, 100, 3]),
-            ([5, 5, 40], [7, 7, 40]),
+            ([100, 99, 3], [100, 100, 3]),
+            ([5, 5, 40], [8, 8, 40]),
         ] {
             let larger = enlarged(&shapes(own), Some(shapes([7, 7, 3])), &specs);
             assert_eq!(larger, shapes(expected));

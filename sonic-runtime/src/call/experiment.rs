@@ -59,6 +59,8 @@ impl Caller {
             permit: None,
         };
 
+        // Values that differ from those that are kept give the controls more to mix.
+        self.known_good.renew();
         let is_indivisible = !self.can_divide(part);
         if is_indivisible && size >= self.oversized.load(Relaxed) {
             record.expect_to_stay_too_large();
@@ -102,7 +104,9 @@ impl Suspect<'_> {
 
     /// Zero is no limit but `timeout`.
     fn patience(&self, flight: &Flight) -> Duration {
-        match self.caller.router.probe_limit(flight) {
+        let router = &self.caller.router;
+        match router.probe_limit(flight) {
+            _ if router.pool.settings.skips_bad_events => Duration::ZERO,
             Duration::ZERO => Duration::ZERO,
             limit => limit.max(self.loss.on_wire.saturating_mul(SLOWEST_REFUSAL)),
         }
@@ -111,7 +115,7 @@ impl Suspect<'_> {
     /// Whether this is the kind of failure that the experiment is about.
     fn is_a_refusal(&self, failure: &Failure) -> bool {
         let first = &self.loss.failure;
-        failure.pushback.is_none()
+        !failure.asks_for_a_wait()
             && (failure.fault == Fault::ModelFailed
                 || (failure.may_be_about_size() && first.may_be_about_size()))
     }
@@ -134,7 +138,7 @@ impl Subject for Suspect<'_> {
 
     async fn resend(&mut self) -> Result<Attempt, Halt<Landing>> {
         let (pool, session, since) = (&self.caller.router.pool, &self.loss.session, Instant::now());
-        let _turn = session.scheduling.take_turn().await;
+        let _turn = session.scheduling.take_turn(self.permit.is_none()).await;
         let lease = self.lease(self.part).await?;
         let (sent_at, patience) = (lease.flight.sent_at, self.patience(&lease.flight));
         pool.stats.lock().retries += 1;
@@ -157,7 +161,7 @@ impl Subject for Suspect<'_> {
         let Some(part) = caller.control(control, self.part, session) else {
             return Ok(None);
         };
-        let _turn = session.scheduling.take_turn().await;
+        let _turn = session.scheduling.take_turn(false).await;
         let lease = self.lease(&part).await?;
         let flight = &lease.flight;
         let sending = caller.send_as_a_test(flight, &part, self.request.earlier_tries);
@@ -171,6 +175,7 @@ impl Subject for Suspect<'_> {
             Err(failure)
                 if self.is_a_refusal(&failure) || failure.fault == Fault::RequestTooLarge =>
             {
+                session.scheduling.note_failed_good_request();
                 Ok(Some(false))
             }
             Err(failure) => Err(self.interrupt(&failure, Occasion::Request, flight.sent_at)),

@@ -11,41 +11,48 @@ use crate::model::Signature;
 /// Of a larger request, only the first entries are kept.
 const LARGEST_KEPT: usize = 8 << 20;
 
-/// The first request of each size that was answered, where sizes go by factors of four. A server
+/// How many are kept of each size, so that a control can mix their values.
+const KEPT: usize = 3;
+
+/// The first requests of each size that were answered, where sizes go by factors of four. A server
 /// that has run short of memory may still manage a small request, so a probe has to be like for like.
 #[derive(Default)]
 pub(super) struct KnownGood {
-    by_size: Mutex<BTreeMap<u32, Part>>,
-    /// A bit for each key.
-    sizes: AtomicU64,
+    by_size: Mutex<BTreeMap<u32, Vec<Part>>>,
+    /// A bit for each key that needs no more.
+    full: AtomicU64,
 }
 
 impl KnownGood {
     pub(super) fn offer(&self, part: &Part, size: usize, signature: &'static Signature) {
         let key = Self::key(size);
-        if self.sizes.load(Ordering::Relaxed) & (1 << key) == 0 {
+        if self.full.load(Ordering::Relaxed) & (1 << key) == 0 {
             let copy = part.copy(signature, LARGEST_KEPT, false);
-            self.by_size.lock().insert(key, copy);
-            self.sizes.fetch_or(1 << key, Ordering::Relaxed);
+            let mut by_size = self.by_size.lock();
+            let kept = by_size.entry(key).or_default();
+            kept.insert(0, copy);
+            if kept.len() >= KEPT {
+                kept.truncate(KEPT);
+                self.full.fetch_or(1 << key, Ordering::Relaxed);
+            }
         }
     }
 
-    /// One of about that size or the next larger, or else the largest.
-    pub(super) fn like(&self, size: usize) -> Option<Part> {
+    /// Those of about that size or the next larger, or else the largest. The latest is first.
+    pub(super) fn like(&self, size: usize) -> Vec<Part> {
         let by_size = self.by_size.lock();
         let found = by_size.range(Self::key(size)..).next();
-        found
-            .or(by_size.last_key_value())
-            .map(|(_, part)| part.clone())
+        let found = found.or(by_size.last_key_value());
+        found.map(|(_, kept)| kept.clone()).unwrap_or_default()
     }
 
     pub(super) fn is_empty(&self) -> bool {
         self.by_size.lock().is_empty()
     }
 
-    /// Has the next requests that are answered take the place of these.
+    /// Has the next request of each size that is answered take the place of the oldest.
     pub(super) fn renew(&self) {
-        self.sizes.store(0, Ordering::Relaxed);
+        self.full.store(0, Ordering::Relaxed);
     }
 
     fn key(size: usize) -> u32 {

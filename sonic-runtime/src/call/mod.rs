@@ -28,6 +28,7 @@ mod responses;
 mod send;
 mod shared;
 mod terms;
+mod values;
 mod vary;
 mod whole;
 

@@ -14,7 +14,7 @@ use crate::pool::{Flight, ProbeOutcome, Session, SizeClass};
 impl Caller {
     /// Sends the probes that the router wants, in the background.
     pub(super) fn start_probes(self: &Arc<Self>, size: usize) {
-        let Some(part) = self.known_good.like(size) else {
+        let Some(part) = self.known_good.like(size).into_iter().next() else {
             return;
         };
         for session in self.router.take_due_probes() {

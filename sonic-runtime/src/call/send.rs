@@ -132,7 +132,8 @@ impl Caller {
             return;
         }
         (self.known_good).offer(part, size, self.router.target.signature);
-        if size >= self.oversized.load(Relaxed) {
+        let oversized = self.oversized.load(Relaxed);
+        if size >= oversized.saturating_mul(part.entries) {
             self.oversized.store(usize::MAX, Relaxed);
         }
     }

@@ -1,103 +1,29 @@
 //! Makes each control a request that no server has seen.
 //!
 //! A response cache would answer a repeated request although the model is broken, and so get good
-//! events rejected.
+//! events rejected. A change can also spoil a control, so the most harmless ones are tried first.
 
 use std::collections::HashSet;
-use std::hash::{BuildHasher, RandomState};
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 
 use parking_lot::Mutex;
 
-use crate::Datatype;
+use super::values::{Inputs, Values};
+use crate::buffer::BufferPool;
+use crate::check::Plan;
 use crate::pool::Session;
 
-/// How many variations are tried before a control counts as one that cannot be new.
+/// How many variations of one kind are tried before the next kind.
 const ATTEMPTS: usize = 32;
 
-/// How many values one variation changes.
+/// The most values that one variation changes.
 const CHANGES: usize = 4;
-
-/// How many bits of a float may change, which moves an `f32` by under 0.05%.
-const NUDGED_BITS: u16 = 0x0fff;
 
 /// A cache forgets too, so a long job need not remember every control.
 const MOST_REMEMBERED: usize = 1 << 18;
 
-/// The elements of one input, over all entries.
-#[derive(Hash)]
-pub(super) enum Values {
-    Numbers(Datatype, Vec<u8>),
-    Strings(Vec<Vec<u8>>),
-}
-
-impl Values {
-    /// The bytes of one of so many `entries`.
-    pub(super) fn entry(&self, index: usize, entries: usize) -> Vec<u8> {
-        fn share<T>(all: &[T], index: usize, entries: usize) -> &[T] {
-            let len = all.len() / entries;
-            &all[index * len..][..len]
-        }
-        match self {
-            Self::Numbers(_, bytes) => share(bytes, index, entries).to_vec(),
-            Self::Strings(strings) => {
-                let mut encoded = Vec::new();
-                for string in share(strings, index, entries) {
-                    let len = u32::try_from(string.len()).expect("an entry is within 2 GiB");
-                    encoded.extend(len.to_le_bytes().iter().chain(string));
-                }
-                encoded
-            }
-        }
-    }
-
-    /// Where its finite floats start, each with whether it is a whole number.
-    fn floats(&self) -> Vec<(usize, bool)> {
-        let (width, numbers): (_, Vec<f64>) = match self {
-            Self::Numbers(Datatype::Fp32, bytes) => {
-                let floats = bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes);
-                (size_of::<f32>(), floats.map(f64::from).collect())
-            }
-            Self::Numbers(Datatype::Fp64, bytes) => {
-                let floats = bytes.as_chunks().0.iter().copied().map(f64::from_le_bytes);
-                (size_of::<f64>(), floats.collect())
-            }
-            _ => return Vec::new(),
-        };
-        let finite = (0..)
-            .step_by(width)
-            .zip(numbers)
-            .filter(|(_, number)| number.is_finite());
-        finite
-            .map(|(start, number)| (start, number.fract() == 0.0))
-            .collect()
-    }
-
-    /// Changes the last bits of the float that starts there.
-    fn nudge(&mut self, start: usize) {
-        if let Self::Numbers(_, bytes) = self {
-            let [low, high] = (fastrand::u16(..) & NUDGED_BITS).to_le_bytes();
-            bytes[start] ^= low;
-            bytes[start + 1] ^= high;
-        }
-    }
-
-    /// Swaps two numbers, or adds a blank to a string.
-    fn stir(&mut self) {
-        match self {
-            Self::Numbers(datatype, bytes) if !bytes.is_empty() => {
-                let width = datatype.size().unwrap_or(1);
-                let [a, b] = [(); 2].map(|()| width * fastrand::usize(..bytes.len() / width));
-                (0..width).for_each(|byte| bytes.swap(a + byte, b + byte));
-            }
-            Self::Numbers(..) => {}
-            Self::Strings(strings) => {
-                if let Some(string) = fastrand::choice(strings) {
-                    string.extend(fastrand::choice(*b" \t\n"));
-                }
-            }
-        }
-    }
-}
+/// An input, and a place in it.
+type Place = (usize, usize);
 
 /// Hashes of the controls that have been sent, and of the values that they were made from.
 #[derive(Default)]
@@ -107,48 +33,110 @@ pub(super) struct Seen {
 }
 
 impl Seen {
-    /// Changes `inputs` as little as it can. Gives `false` if a cache could still answer them.
-    pub(super) fn make_new(&self, inputs: &mut [Option<Values>], session: &Session) -> bool {
-        // A converter would round a small change away.
-        let plain = (session.plan.inputs.iter()).filter(|own| own.codec.converter().is_none());
-        let mut floats = Vec::new();
-        for input in plain.map(|tensor| tensor.index) {
-            let own = inputs[input].iter().flat_map(Values::floats);
-            floats.extend(own.map(|(start, is_whole)| (input, start, is_whole)));
-        }
-        // A whole number may stand for a category or a flag, which the model could check.
-        if floats.iter().any(|&(.., is_whole)| !is_whole) {
-            floats.retain(|&(.., is_whole)| !is_whole);
-        }
-        if floats.is_empty() && !session.scheduling.caches {
+    /// Changes `inputs` as little as it can. `others` are the same shapes with other good values.
+    /// Gives `false` if a cache that the server may have could still answer them.
+    pub(super) fn make_new(
+        &self,
+        inputs: &mut Inputs,
+        others: impl Iterator<Item = Inputs>,
+        session: &Session,
+    ) -> bool {
+        let (plan, caches) = (&session.plan, session.scheduling.caches);
+        self.is_new(inputs, plan);
+        let nudge = |values: &mut Values, (_, start): Place| values.nudge(start);
+        if self.vary(inputs, plan, &floats(inputs, plan, false), nudge) {
             return true;
         }
 
-        self.is_new(inputs);
-        for _ in 0..ATTEMPTS {
-            for _ in 0..CHANGES {
-                match fastrand::choice(&floats) {
-                    Some(&(input, start, _)) => {
-                        inputs[input]
-                            .iter_mut()
-                            .for_each(|values| values.nudge(start));
-                    }
-                    None => inputs.iter_mut().flatten().for_each(Values::stir),
-                }
-            }
-            if self.is_new(inputs) {
+        let others: Vec<_> = others
+            .inspect(|other| _ = self.is_new(other, plan))
+            .collect();
+        for mut other in others {
+            let places = differences(inputs, &other);
+            let exchange = |values: &mut Values, (input, index): Place| {
+                other[input]
+                    .iter_mut()
+                    .for_each(|other| values.exchange(other, index));
+            };
+            if self.vary(inputs, plan, &places, exchange) {
                 return true;
             }
         }
-        !session.scheduling.caches
+
+        // The model may check an order, or a whole number that stands for a category or a count.
+        let each_input: Vec<_> = (0..inputs.len()).map(|input| (input, 0)).collect();
+        (caches && self.vary(inputs, plan, &each_input, |values, _| values.stir()))
+            || self.vary(inputs, plan, &floats(inputs, plan, true), nudge)
+            || !caches
     }
 
-    fn is_new(&self, inputs: &[Option<Values>]) -> bool {
-        let hash = self.hasher.hash_one(inputs);
+    /// Makes a `change` at some of the `places` until the result is new, and tells whether it is.
+    fn vary(
+        &self,
+        inputs: &mut Inputs,
+        plan: &Plan,
+        places: &[Place],
+        mut change: impl FnMut(&mut Values, Place),
+    ) -> bool {
+        let mut attempts = (0..ATTEMPTS).take_while(|_| !places.is_empty());
+        attempts.any(|_| {
+            for _ in 0..fastrand::usize(1..=CHANGES) {
+                let place = places[fastrand::usize(..places.len())];
+                inputs[place.0]
+                    .iter_mut()
+                    .for_each(|values| change(values, place));
+            }
+            self.is_new(inputs, plan)
+        })
+    }
+
+    /// Goes by the bytes that the server would get, since a converter makes different values alike.
+    fn is_new(&self, inputs: &Inputs, plan: &Plan) -> bool {
+        let mut hasher = self.hasher.build_hasher();
+        for tensor in &plan.inputs {
+            match &inputs[tensor.index] {
+                Some(Values::Numbers(_, bytes)) if tensor.codec.converter().is_some() => {
+                    // A converter needs its values aligned, as those of a buffer are.
+                    let mut host = BufferPool::default().buffer();
+                    host.extend_from_slice(bytes);
+                    let mut wire = BufferPool::default().buffer();
+                    tensor
+                        .codec
+                        .encode(host.as_ref(), wire.grow(tensor.wire_size(bytes.len())));
+                    wire.as_ref().hash(&mut hasher);
+                }
+                values => values.hash(&mut hasher),
+            }
+        }
         let mut hashes = self.hashes.lock();
         if hashes.len() >= MOST_REMEMBERED {
             hashes.clear();
         }
-        hashes.insert(hash)
+        hashes.insert(hasher.finish())
     }
+}
+
+/// Where the `whole` floats start, or the others. A converter would round a small change away.
+fn floats(inputs: &Inputs, plan: &Plan, whole: bool) -> Vec<Place> {
+    let plain = (plan.inputs.iter()).filter(|tensor| tensor.codec.converter().is_none());
+    let places = plain.flat_map(|tensor| {
+        let floats = inputs[tensor.index].iter().flat_map(Values::floats);
+        let wanted = floats.filter(move |&(_, is_whole)| is_whole == whole);
+        wanted.map(|(start, _)| (tensor.index, start))
+    });
+    places.collect()
+}
+
+fn differences(inputs: &Inputs, other: &Inputs) -> Vec<Place> {
+    let mut places = Vec::new();
+    for (input, (own, other)) in inputs.iter().zip(other).enumerate() {
+        if let (Some(own), Some(other)) = (own, other) {
+            places.extend(
+                own.differences(other)
+                    .into_iter()
+                    .map(|index| (input, index)),
+            );
+        }
+    }
+    places
 }

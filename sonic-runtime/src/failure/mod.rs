@@ -144,6 +144,11 @@ impl Failure {
         }
     }
 
+    /// Whether the server does not want the request again at once.
+    pub(crate) fn asks_for_a_wait(&self) -> bool {
+        (self.pushback).is_some_and(|pushback| pushback != Pushback::After(Duration::ZERO))
+    }
+
     /// Whether the server may have lacked room for this request, and have it for a smaller one.
     pub(crate) fn may_be_about_size(&self) -> bool {
         self.fault == Fault::RequestTooLarge

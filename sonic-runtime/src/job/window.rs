@@ -44,7 +44,7 @@ impl Window {
         let (mut running, mut width) = (FuturesOrdered::new(), self.usual);
         stream::poll_fn(move |context| {
             while width < self.widest && requests_for_more.poll_next_unpin(context).is_ready() {
-                width += 1;
+                width = width.saturating_mul(2).min(self.widest);
             }
             while running.len() < width
                 && let Poll::Ready(Some(event)) = events.poll_next_unpin(context)

@@ -1,6 +1,6 @@
 //! What a server does with a model's requests before the model sees them.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use sonic_proto::inference::ModelConfig;
@@ -28,6 +28,7 @@ pub(crate) struct Scheduling {
     pub(crate) sequence_idle: Duration,
     experiments: Semaphore,
     turn: Mutex<()>,
+    fails_good_requests: AtomicBool,
     /// How many refused requests have been answered after all, since the last rejection.
     bystanders: AtomicUsize,
 }
@@ -51,6 +52,7 @@ impl Scheduling {
             },
             experiments: Semaphore::new(EXPERIMENTS_AT_ONCE),
             turn: Mutex::default(),
+            fails_good_requests: AtomicBool::new(false),
             bystanders: AtomicUsize::new(0),
         }
     }
@@ -60,18 +62,24 @@ impl Scheduling {
         permit.expect("the semaphore is never closed")
     }
 
-    /// Keeps the requests of all experiments out of one another's batches.
-    pub(crate) async fn take_turn(&self) -> Option<MutexGuard<'_, ()>> {
-        if self.batches {
+    /// Keeps refused requests out of one another's batches. That makes them wait for each other, so
+    /// beyond the first resend it is done only on a server that has failed a good request.
+    pub(crate) async fn take_turn(&self, is_first_resend: bool) -> Option<MutexGuard<'_, ()>> {
+        if self.batches && (is_first_resend || self.fails_good_requests.load(Relaxed)) {
             Some(self.turn.lock().await)
         } else {
             None
         }
     }
+
+    pub(crate) fn note_failed_good_request(&self) {
+        self.fails_good_requests.store(true, Relaxed);
+    }
 }
 
 impl Session {
     pub(crate) fn note_cleared_event(&self) {
+        self.scheduling.note_failed_good_request();
         self.scheduling.bystanders.fetch_add(1, Relaxed);
     }
 

@@ -35,6 +35,8 @@ pub(crate) struct Rules {
     /// Whether the request has the entries of several calls, which can be sent one by one.
     pub(crate) merged: bool,
     pub(crate) reject_oversized: bool,
+    /// Whether a rejected event is left out, which is worth waiting for a late server to avoid.
+    pub(crate) skips_bad_events: bool,
     /// How long a sequence waits for a slot while no other sequence makes a step.
     pub(crate) slot_window: Duration,
 }
@@ -50,6 +52,7 @@ impl Rules {
             bound: false,
             merged: false,
             reject_oversized: settings.reject_oversized,
+            skips_bad_events: settings.skips_bad_events,
             slot_window: match settings.timeout {
                 Duration::ZERO => Duration::MAX,
                 timeout => timeout.max(settings.retry_window),
@@ -238,7 +241,8 @@ fn step(failure: &Failure, server: Verdict, history: &History, rules: &Rules, ji
     if history.untried_server && !rules.retry_window.is_zero() {
         return Step::Retry(Duration::ZERO);
     }
-    if rules.repeatable && held_for.is_zero() && calls_for_an_experiment(failure, history, rules) {
+    let may_resend_at_once = rules.repeatable && held_for.is_zero() && !failure.asks_for_a_wait();
+    if may_resend_at_once && calls_for_an_experiment(failure, history, rules) {
         return Step::Experiment;
     }
 
@@ -261,11 +265,7 @@ fn calls_for_an_experiment(failure: &Failure, history: &History, rules: &Rules) 
     match failure.fault {
         Fault::ModelFailed => true,
         Fault::RequestTooLarge => rules.reject_oversized,
-        _ => {
-            failure.may_be_about_size()
-                && history.tries >= TRIES_BEFORE_SIZE_IS_SUSPECTED
-                && (history.divisible || rules.reject_oversized)
-        }
+        _ => failure.may_be_about_size() && history.tries >= TRIES_BEFORE_SIZE_IS_SUSPECTED,
     }
 }
 

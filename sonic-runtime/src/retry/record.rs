@@ -74,12 +74,12 @@ impl Record {
 
     /// How little this call has to hope of `server`: 0 if it has not failed there.
     pub(crate) fn aversion(&self, server: &str) -> usize {
-        // Once a server has proved broken, one that was only late is the better hope.
         if self.is_hopeless(server) {
             usize::MAX
-        } else if self.has_abandoned(server) && !self.blame.has_just_met_a_broken_server() {
-            usize::MAX - 1
         } else if self.blame.is_proven() && self.blame.has_finding(server) {
+            usize::MAX - 1
+        } else if self.has_abandoned(server) && !self.blame.has_just_met_a_broken_server() {
+            // Once a server has proved broken, one that was only late is the better hope.
             usize::MAX - 2
         } else {
             self.on(server).count()
@@ -217,11 +217,12 @@ impl Record {
             return Step::Split;
         }
         self.blame.find(server, finding);
+        let waits_for_the_late = self.rules.skips_bad_events && self.blame.is_proven();
         let is_round_over = finding.is_none()
             || others.iter().all(|(other, in_use)| {
                 !in_use
                     || self.blame.has_finding(other)
-                    || self.has_abandoned(other)
+                    || (self.has_abandoned(other) && !waits_for_the_late)
                     || self.is_hopeless(other)
             });
         if is_round_over && finding.is_some() && self.blame.is_proven() {

@@ -315,6 +315,30 @@ async fn the_number_of_entries_is_never_the_events_fault() {
 }
 
 #[tokio::test]
+async fn a_network_that_takes_one_length_gets_no_shorter_event_rejected() {
+    let mock = Mock::serve("models/ragged");
+    let model = ragged(on([&mock]).retry_window(ms(100))).await;
+    ask(&model, 1, 9).await.unwrap();
+    let refusal = Status::invalid_argument("no");
+    refuse_shapes(&mock, refusal.clone(), |_, columns| columns != 9);
+    assert!(!ask(&model, 1, 2).await.unwrap_err().is_event_specific());
+    refuse_shapes(&mock, refusal, |_, columns| columns < 3);
+    assert!(ask(&model, 1, 2).await.unwrap_err().is_event_specific());
+}
+
+#[tokio::test]
+async fn a_refusal_that_asks_for_no_wait_is_judged_like_any_other() {
+    let [mock] = echoes();
+    let refusal = vec![("grpc-status", "13"), ("grpc-retry-pushback-ms", "0")];
+    mock.script(move |request| match events_in(request).next() {
+        Some(7) => Act::Page(Page(200, refusal.clone())),
+        _ => Act::Echo,
+    });
+    let (_, echo) = connect(Echo, on([&mock])).await;
+    assert_eq!(rejected(&echo, 1..10).await, [7]);
+}
+
+#[tokio::test]
 async fn a_model_that_has_changed_its_shape_is_a_mismatch() {
     let mock = Mock::serve("models/ragged");
     let model = ragged(on([&mock])).await;

@@ -47,12 +47,14 @@ pub(super) enum Pod {
     },
     /// Its network was traced with this many entries, and takes no other number.
     Traced(u32),
+    /// Its network takes only entries of this length.
+    TracedAtLength(u32),
 }
 
 impl Pod {
     fn random() -> Self {
         let moment = || fastrand::choice([0, 5, 40, 3000, 20_000, u128::MAX]).unwrap();
-        match fastrand::u8(..10) {
+        match fastrand::u8(..11) {
             0 => Self::Flaky(fastrand::u8(1..=100)),
             1 => Self::Flaky(50),
             2 => Self::Bursty(fastrand::u128(1..200)),
@@ -64,6 +66,7 @@ impl Pod {
                 until: moment(),
             },
             7 => Self::Traced(fastrand::u32(1..=2)),
+            8 => Self::TracedAtLength(fastrand::u32(1..12)),
             _ => Self::Healthy,
         }
     }
@@ -79,6 +82,7 @@ impl Pod {
                 Self::Stale { from } => now < from,
                 Self::ShortOfMemory { most, until } => request.size() <= most || now >= until,
                 Self::Traced(entries) => request.entries == entries,
+                Self::TracedAtLength(length) => request.length == length,
             }
     }
 }
