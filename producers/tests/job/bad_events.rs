@@ -228,3 +228,20 @@ fn a_job_waits_for_a_late_server_that_may_take_what_another_refuses() {
     });
     assert_eq!(run.ok().len(), 301);
 }
+
+#[test]
+fn a_hung_server_does_not_hold_up_the_rejection_of_an_event() {
+    let (picky, hung) = (demanding_server(), Mock::serve(model("facile_all_v2")));
+    hung.always(Act::Stall);
+    let folder = Folder::new();
+    folder.write("in", lines((100..120).chain([0]).map(constant_event)));
+    let servers = format!("--server {} --server {}", picky.address(), hung.address());
+    let flags = "--on-error skip --set timeout=0 --set mode=sync";
+    assert_eq!(
+        folder
+            .run(&format!("facile in {flags} {servers}"))
+            .ok()
+            .len(),
+        20
+    );
+}

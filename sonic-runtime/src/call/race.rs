@@ -105,6 +105,7 @@ impl Caller {
                         self.router.overtaken(flights.iter(), true);
                         for flight in &flights {
                             record.abandon(&flight.session.peer.label);
+                            self.router.examine(&flight.session);
                         }
                         return Err(last_loss.expect("only a call that has failed abandons"));
                     };

@@ -17,6 +17,9 @@ use crate::retry::{Occasion, Verdict, verdict};
 
 const PREFERRED_PATIENCE: Duration = Duration::from_secs(10);
 
+/// A server in use may be busy with one slow event, so it counts as hung only after this long.
+const HUNG_AFTER: Duration = Duration::from_secs(2);
+
 /// How a probe ended.
 pub(crate) enum ProbeOutcome {
     Answered,
@@ -118,7 +121,6 @@ impl Router {
         session.connection.retire_after(failure);
         let ejection = self.ejects();
         let table = &mut *self.table.lock();
-        let has_others = table.routes.len() > 1;
         let Some(index) = table.route_of(session) else {
             return;
         };
@@ -127,10 +129,8 @@ impl Router {
             Verdict::Keep => {}
             Verdict::Relieve | Verdict::Examine => {
                 route.pace.turned_down(Instant::now());
-                let examines = verdict == Verdict::Examine && ejection && has_others;
-                if examines && route.probe == Probe::NotNeeded {
-                    route.probe = Probe::Due;
-                    self.probe_due.store(true, Ordering::Relaxed);
+                if verdict == Verdict::Examine {
+                    self.want_probe(table, index);
                 }
             }
             Verdict::Reconnect => self.take_out(table, index, Absence::Down, None),
@@ -139,6 +139,23 @@ impl Router {
             }
             Verdict::Eject => self.take_out(table, index, Absence::Down, Some(attempt)),
             Verdict::SetAside => self.take_out(table, index, Absence::SetAside, Some(attempt)),
+        }
+    }
+
+    /// Finds out whether a server that has kept a request waiting is hung, or only slow for it.
+    pub(crate) fn examine(&self, session: &Arc<Session>) {
+        let table = &mut *self.table.lock();
+        if let Some(index) = table.route_of(session) {
+            self.want_probe(table, index);
+        }
+    }
+
+    fn want_probe(&self, table: &mut Table, index: usize) {
+        let has_others = table.routes.len() > 1;
+        let route = &mut table.routes[index];
+        if self.ejects() && has_others && route.probe == Probe::NotNeeded {
+            route.probe = Probe::Due;
+            self.probe_due.store(true, Ordering::Relaxed);
         }
     }
 
@@ -178,7 +195,7 @@ impl Router {
                 patience.overdue.max(PREFERRED_PATIENCE)
             }
             Some(patience) if on_probation => patience.late,
-            Some(patience) if table.routes.len() > 1 => patience.overdue,
+            Some(patience) if table.routes.len() > 1 => patience.overdue.max(HUNG_AFTER),
             _ => Duration::ZERO,
         }
     }
@@ -209,7 +226,7 @@ impl Router {
                     self.changed.notify_waiters();
                 }
             }
-            ProbeOutcome::Late if on_probation => {
+            ProbeOutcome::Late if self.ejects() => {
                 let attempt = too_slow(flight, latency);
                 self.take_out(&mut table, index, Absence::Ejected, Some(attempt));
             }
