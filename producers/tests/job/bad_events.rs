@@ -178,7 +178,7 @@ fn controls_are_new_and_keep_whole_numbers_whole() {
     mock.script(move |request| {
         let bytes = &request.raw_input_contents[0];
         let mut values = bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes);
-        let is_good = values.all(|value| value != 5.0 && value.fract() == 0.0);
+        let is_good = values.all(|value| !(4.5..5.5).contains(&value) && value.fract() == 0.0);
         if is_good && seen.insert(bytes.clone()) {
             Act::Zeros
         } else {

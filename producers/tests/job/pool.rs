@@ -1,9 +1,11 @@
 //! Whole jobs on servers that are broken, lack the model or differ.
 
-use serde_json::Value;
-use sonic_tests::{Act, Faast, Mock, Page};
+use std::thread;
 
-use crate::support::{Folder, channel_event, lines, model, parse};
+use serde_json::Value;
+use sonic_tests::{Act, Faast, Gate, Mock, Page};
+
+use crate::support::{Folder, channel_event, lines, model, parse, wait_until};
 
 fn facile() -> Mock {
     let mock = Mock::serve(model("facile_all_v2"));
@@ -90,4 +92,36 @@ fn the_summary_says_when_servers_with_different_converters_have_answered() {
         "converters mixed for `facile_all_v2`: `ap_fixed<16,6",
         &format!("on {second}; no converter on {first}"),
     ]);
+}
+
+#[test]
+fn a_job_fails_if_its_server_loads_other_weights_meanwhile() {
+    let (mock, gate) = (facile(), Gate::closed());
+    let list_checksum = |checksum: &str| {
+        let mut state = mock.state();
+        let agents = &mut state
+            .config
+            .model_repository_agents
+            .insert(<_>::default())
+            .agents;
+        agents.push(<_>::default());
+        let agent = &mut agents[0];
+        agent.name = "checksum".to_owned();
+        (agent.parameters).insert("MD5:1/model.onnx".to_owned(), checksum.to_owned());
+    };
+    list_checksum("aa");
+    mock.next([Act::Zeros, gate.hold(Act::Zeros)]);
+    let folder = folder_with(2);
+    let job = format!(
+        "facile events.jsonl --set mode=sync --server {}",
+        mock.address()
+    );
+    let run = thread::scope(|scope| {
+        let running = scope.spawn(|| folder.run(&job));
+        wait_until(|| mock.calls("ModelInfer") == 2);
+        list_checksum("bb");
+        gate.release(1);
+        running.join().unwrap()
+    });
+    run.fails(&["lists bb", "two networks"]);
 }

@@ -65,9 +65,11 @@ impl Seen {
 
         // The model may check an order, or a whole number that stands for a category or a count.
         let each_input: Vec<_> = (0..inputs.len()).map(|input| (input, 0)).collect();
-        (caches && self.vary(inputs, plan, &each_input, |values, _| values.stir()))
-            || self.vary(inputs, plan, &floats(inputs, plan, true), nudge)
-            || !caches
+        if caches && self.vary(inputs, plan, &each_input, |values, _| values.stir()) {
+            return true;
+        }
+        let is_new = self.vary(inputs, plan, &floats(inputs, plan, true), nudge);
+        is_new || !caches
     }
 
     /// Makes a `change` at some of the `places` until the result is new, and tells whether it is.
@@ -108,18 +110,18 @@ impl Seen {
                 values => values.hash(&mut hasher),
             }
         }
-        let mut hashes = self.hashes.lock();
-        if hashes.len() >= MOST_REMEMBERED {
-            hashes.clear();
+        let mut known = self.hashes.lock();
+        if known.len() >= MOST_REMEMBERED {
+            known.clear();
         }
-        hashes.insert(hasher.finish())
+        known.insert(hasher.finish())
     }
 }
 
 /// Where the `whole` floats start, or the others. A converter would round a small change away.
 fn floats(inputs: &Inputs, plan: &Plan, whole: bool) -> Vec<Place> {
-    let plain = (plan.inputs.iter()).filter(|tensor| tensor.codec.converter().is_none());
-    let places = plain.flat_map(|tensor| {
+    let unconverted = (plan.inputs.iter()).filter(|tensor| tensor.codec.converter().is_none());
+    let places = unconverted.flat_map(|tensor| {
         let floats = inputs[tensor.index].iter().flat_map(Values::floats);
         let wanted = floats.filter(move |&(_, is_whole)| is_whole == whole);
         wanted.map(|(start, _)| (tensor.index, start))

@@ -214,6 +214,11 @@ impl Plan {
 
         let (client, elapsed) = (setup.client.clone(), started.elapsed());
         let ending = async {
+            let stop = match stop {
+                Stop::Finished => (setup.confirm_weights().await)
+                    .map_or_else(|error| Stop::Failed(error.to_string()), |()| stop),
+                stop => stop,
+            };
             let models = setup.models().into_iter().map(|(model, _)| model);
             let (stats, sample) = (
                 client.stats(),

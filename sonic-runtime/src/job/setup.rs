@@ -7,6 +7,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 
 use super::Job;
@@ -15,6 +16,7 @@ use super::watch::{Watch, WatchFlags};
 use super::window::Window;
 use super::write::ModelIdentity;
 use crate::model::Signature;
+use crate::pool::Router;
 use crate::settings_file::OnError;
 use crate::{
     AnyModel, BoxError, Client, Connected, Cores, Error, Fallback, Model, Producer, Result,
@@ -35,6 +37,7 @@ pub struct Setup {
     pub(super) repository: Option<PathBuf>,
     served_locally: Arc<Mutex<BTreeSet<String>>>,
     connected: RefCell<Vec<(&'static Signature, Describe)>>,
+    routers: RefCell<Vec<Arc<Router>>>,
 }
 
 /// Gives a model as it is at the time, since its servers may change.
@@ -96,6 +99,7 @@ impl Setup {
             repository: file.job.models.clone(),
             served_locally,
             connected: RefCell::default(),
+            routers: RefCell::default(),
         })
     }
 
@@ -108,9 +112,19 @@ impl Setup {
         if let Some(watch) = &self.watch {
             watch.attach(model).await?;
         }
+        self.routers
+            .borrow_mut()
+            .push(Arc::clone(&model.caller().router));
         let model = model.clone();
         let describe = Box::new(move || ModelIdentity::new(&model));
         self.connected.borrow_mut().push((M::SIGNATURE, describe));
+        Ok(())
+    }
+
+    /// Fails if a server is seen to have loaded other weights while the job used it.
+    pub(super) async fn confirm_weights(&self) -> Result<()> {
+        let routers = self.routers.borrow().clone();
+        try_join_all(routers.iter().map(Router::confirm_weights)).await?;
         Ok(())
     }
 

@@ -6,6 +6,7 @@
 //! long enough to do.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -44,6 +45,27 @@ impl Router {
             .unwrap_or_else(|stopped| Err(Failure::new(Fault::Disconnected, stopped.to_string())))
     }
 
+    /// Fails if a server has changed its model while it answered, so that results may be mixed.
+    #[cfg(feature = "job")]
+    pub(crate) async fn confirm_weights(self: &Arc<Self>) -> crate::Result<()> {
+        if self.pin.has_checksums() {
+            let sessions = self.sessions();
+            let used = sessions
+                .iter()
+                .filter(|session| session.has_served.load(Relaxed));
+            futures_util::future::join_all(used.map(|session| self.check_again(session))).await;
+        }
+        let Some(change) = self.table.lock().change_in_use.clone() else {
+            return Ok(());
+        };
+        let remark = "It changed while in use, so the results may be those of two networks. \
+                      Run the job again from its start.";
+        Err(crate::Error::Call(crate::CallError {
+            remark: Some(remark.to_owned()),
+            ..crate::CallError::new(&self.target.name, change)
+        }))
+    }
+
     pub(super) fn recheck_if_due(self: &Arc<Self>, table: &mut Table, now: Instant) {
         if table.rechecked_at.is_some_and(|at| now < at + INTERVAL) {
             return;
@@ -66,6 +88,9 @@ impl Router {
         let new = opened.inspect_err(|failure| {
             if failure.fault == Fault::Mismatch && self.target.version != Version::Latest {
                 let attempt = failure.at(origin.label(), Duration::ZERO, Duration::ZERO);
+                if self.pin.has_checksums() && old.has_served.load(Relaxed) {
+                    self.table.lock().change_in_use = Some(attempt.clone());
+                }
                 self.carry_out(Verdict::SetAside, &old, failure, attempt);
             }
         })?;

@@ -15,6 +15,7 @@ use super::latency::{EARLIEST_LATE, Latencies, Patience};
 use super::pin::Pin;
 use super::route::{Route, State};
 use super::{Lease, Pool, Session, SizeClass};
+use crate::Attempt;
 use crate::check::{Target, version_order};
 use crate::retry::{Record, Setback};
 
@@ -45,6 +46,8 @@ pub(super) struct Table {
     pub(super) resolve_at: Option<Instant>,
     /// When the servers in use were last checked again.
     pub(super) rechecked_at: Option<Instant>,
+    /// How a server with checksums was found to differ, on a connection on which it had answered.
+    pub(super) change_in_use: Option<Attempt>,
     pub(super) turn: usize,
     /// Scratch space for choosing.
     pub(super) candidates: Vec<Candidate>,
