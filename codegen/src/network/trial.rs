@@ -22,6 +22,9 @@ const RANGES: [Range<i8>; 3] = [0..2, -3..3, 0..100];
 /// How far, as a share of an output's largest value, another batch size may move it by rounding.
 const TOLERANCE: f32 = 0.01;
 
+/// Less than any made-up value lacks of the next integer.
+const NEARBY: f32 = 0.001;
+
 const MAX_NETWORK_BYTES: u64 = 2 << 30;
 const MAX_ROW_LEN: usize = 1 << 24;
 
@@ -110,7 +113,10 @@ impl<'a> Trial<'a> {
     ) -> Result<Option<usize>, String> {
         let others = entries.each_ref().map(|entry| mirrored(entry, range));
         let [first, middle, last] = entries;
-        let variations: [(&[&Entry], _, _, _); 3] = [
+        // Random rows lie far apart, and a graph network relates only those that lie close.
+        let neighbour = mapped(middle, |value| value + NEARBY);
+        let variations: [(&[&Entry], _, _, _); 4] = [
+            (&[&neighbour, middle, middle], 1, 1, 0.0),
             (&[first, &others[1], &others[2]], 0, 0, 0.0),
             (&[&others[0], &others[1], last], 2, 2, 0.0),
             (&[middle], 0, 1, TOLERANCE),
@@ -194,9 +200,13 @@ impl<'a> Trial<'a> {
 
 /// An entry in the same range whose every value is another, also as an integer.
 fn mirrored(entry: &Entry, range: &Range<i8>) -> Entry {
+    mapped(entry, |value| f32::from(range.start + range.end) - value)
+}
+
+fn mapped(entry: &Entry, change: impl Fn(f32) -> f32) -> Entry {
     let mut other = entry.clone();
     for value in other.iter_mut().flat_map(|row| &mut row.values) {
-        *value = f32::from(range.start + range.end) - *value;
+        *value = change(*value);
     }
     other
 }

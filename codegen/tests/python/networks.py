@@ -142,6 +142,12 @@ axis("earlier", "y = CumSum (x, zero)")
 axis("later", "y = CumSum <reverse = 1> (x, zero)")
 axis("count", "size = Size (x) count = Cast <to = 1> (size) y = Div (x, count)")
 axis("threshold", "all = ReduceSum (x, rows) over = Max (all, bar) y = Div (x, over)")
+axis(
+    "neighbours",
+    """own = Unsqueeze (x, rows) other = Transpose <perm = [1, 0, 2]> (own) gap = Sub (own, other)
+    distance = ReduceSumSquare <axes = [2], keepdims = 0> (gap) close = Less (distance, faint)
+    edges = Cast <to = 1> (close) y = MatMul (edges, x)""",
+)
 axis("pooled", "y = ReduceSum (x, rows)")
 axis("constant", "y = Sub (x, x)")
 axis("foreign", "y = nobody.Knows (x)")

@@ -17,6 +17,7 @@ fn only_a_flag_a_name_or_a_trial_makes_the_first_axis_a_batch() {
         ("later", &[], 0, MIXED),
         ("count", &[], 0, MIXED),
         ("threshold", &[], 0, MIXED),
+        ("neighbours", &[], 0, MIXED),
         ("pooled", &[], 0, UNKNOWN),
         ("constant", &[], 0, UNKNOWN),
         ("foreign", &[], 0, UNKNOWN),
