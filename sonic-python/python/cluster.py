@@ -34,27 +34,51 @@ def distribute(
     if not inputs or any(name == "-" for name, _ in inputs):
         raise errors.Error("--dask needs the names of files")
     files = _outputs(host, [_Input(*names) for names in inputs], out)
-    failed = 0
     with distributed.Client(address) as client:
         # A worker asks, since this machine may not be able to reach the servers.
         folder = Path.cwd()
         settled = client.submit(_settle, host, folder, pure=False).result()
-        tasks = {
-            client.submit(_run_file, host, folder, source, target, settled, pure=False): source
-            for target, source in files.items()
-        }
-        for done, task in enumerate(distributed.as_completed(tasks), 1):
-            try:
-                task.result()
-                if not quiet:
-                    print(f"note: {tasks[task]} is done ({done} of {len(files)})", file=sys.stderr)
-            except Exception as error:
-                failed += 1
-                print(f"error: {tasks[task]}: {error}", file=sys.stderr)
-            # Otherwise Dask would run it again if its worker were lost.
-            task.release()
+
+        def failures(files: dict[Path, _Input], only_checks: bool) -> int:
+            tasks = {
+                client.submit(
+                    _run_file, host, folder, source, target, settled, only_checks, pure=False
+                ): source
+                for target, source in files.items()
+            }
+            failed = 0
+            for done, task in enumerate(distributed.as_completed(tasks), 1):
+                source = tasks[task]
+                try:
+                    task.result()
+                    if not quiet and not only_checks:
+                        print(f"note: {source} is done ({done} of {len(files)})", file=sys.stderr)
+                except Exception as error:
+                    failed += 1
+                    print(f"error: {source}: {error}", file=sys.stderr)
+                # Otherwise Dask would run it again if its worker were lost.
+                task.release()
+            return failed
+
+        # A new file has nothing of its own to show that the model or the code has changed.
+        if refused := failures(_begun(files), only_checks=True):
+            raise errors.Error(
+                f"{refused} of {len(files)} outputs cannot be resumed, so nothing was written; "
+                "deleting an output starts that file again"
+            )
+        failed = failures(files, only_checks=False)
     if failed:
         raise errors.Error(f"{failed} of {len(files)} files failed; the same command does the rest")
+
+
+def _begun(files: dict[Path, _Input]) -> dict[Path, _Input]:
+    """Those that an earlier run has left something of, but for pipes, which are read only once."""
+    return {
+        target: source
+        for target, source in files.items()
+        if target.exists() or Path(f"{target}.resume.rows").exists()
+        if source.is_url or not source.path.is_fifo()
+    }
 
 
 def _outputs(host: Host, inputs: list[_Input], out: str) -> dict[Path, _Input]:
@@ -103,5 +127,8 @@ def _settle(host: Host, folder: Path) -> str:
     return str(host.producer._native.settle(errors, host.args, folder))
 
 
-def _run_file(host: Host, folder: Path, source: _Input, target: Path, settled: str) -> None:
-    host.producer._native.run_file(errors, host, host.args, folder, [source.name, target], settled)
+def _run_file(
+    host: Host, folder: Path, source: _Input, target: Path, settled: str, only_checks: bool
+) -> None:
+    files = [source.name, target]
+    host.producer._native.run_file(errors, host, host.args, folder, files, settled, only_checks)

@@ -80,6 +80,7 @@ impl Class {
         })
     }
 
+    #[expect(clippy::too_many_arguments, reason = "Python passes them one by one")]
     fn run_file(
         &self,
         reporting: &Bound<'_, PyAny>,
@@ -88,10 +89,11 @@ impl Class {
         folder: PathBuf,
         files: [PathBuf; 2],
         settled: &str,
+        only_checks: bool,
     ) -> PyResult<()> {
         waiting(reporting, |_| {
             self.0
-                .run_file(PythonHost(host), args, &folder, files, settled)
+                .run_file(PythonHost(host), args, &folder, files, settled, only_checks)
                 .map_err(Failure::Other)
         })
     }

@@ -3,6 +3,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use sonic_server::{Emulation, LocalServer};
 use sonic_tests::{Act, Mock};
 
 use crate::formats::write_parquet;
@@ -28,6 +29,9 @@ fn remove_examples(folder: &Folder, out: &str) {
     let name = format!("{out}.resume");
     let mut state: Value = serde_json::from_str(&folder.read(&name)).unwrap();
     state.as_object_mut().unwrap().remove("examples").unwrap();
+    for model in state["job"]["models"].as_array_mut().unwrap() {
+        model.as_object_mut().unwrap().remove("designs").unwrap();
+    }
     state["job"]["program"] = json!({"contents": {"bytes": 1, "crc32": 1}});
     folder.write(&name, state.to_string());
 }
@@ -193,6 +197,83 @@ fn a_servers_checksum_tells_of_weights_that_no_example_shows() {
     run("aa").ok();
     run("bb").fails(&["its weights differ"]);
     run("aa").ok();
+}
+
+fn edit_state(folder: &Folder, edit: impl FnOnce(&mut Value)) {
+    let mut state: Value = serde_json::from_str(&folder.read("out.resume")).unwrap();
+    edit(&mut state["job"]);
+    folder.write("out.resume", state.to_string());
+}
+
+#[test]
+fn the_arithmetic_has_to_stay_whichever_side_converts() {
+    let [client, server] =
+        [Emulation::client_converts(), Emulation::server_converts()].map(|side| {
+            let fpga =
+                LocalServer::new(sonic_producers::MODELS).emulate(side.converter("ap_fixed<16,6>"));
+            fpga.load("facile_all_v2").unwrap();
+            (format!("--server {}", fpga.start().unwrap()), fpga)
+        });
+    let folder = Folder::new();
+    folder.write("in", lines([channel_event(1)]));
+    let run = |flags: &str| folder.run(&format!("facile in --out out {flags}"));
+    let resume = |flags: &str| run(&format!("--resume {flags}"));
+    resume("").ok();
+    resume(&server.0).fails(&["`input` was none and is ap_fixed<16,6>"]);
+    run(&format!("--overwrite {}", client.0)).ok();
+    resume(&server.0).ok();
+
+    // What 0.1.1 recorded of a server that converts.
+    remove_examples(&folder, "out");
+    edit_state(&folder, |job| {
+        job["models"][0]["converters"] = json!({"input": ["none"], "output/BiasAdd": ["none"]});
+    });
+    resume(&client.0).fails(&["`input` was none and is ap_fixed<16,6>"]);
+    resume(&server.0).ok();
+    resume("").fails(&["`input` was ap_fixed<16,6> and is none"]);
+}
+
+#[test]
+fn a_servers_design_has_to_stay() {
+    let (folder, config) = (Folder::new(), model("facile_all_v2/config.pbtxt"));
+    let config = fs::read_to_string(config).unwrap();
+    folder.write("in", lines([channel_event(1)]));
+    let run = |design: &str| {
+        let parameter =
+            format!("parameters {{ key: 'sonic.design' value {{ string_value: '{design}' }} }}");
+        folder.write(
+            "facile_all_v2/config.pbtxt",
+            format!("{config}\n{parameter}"),
+        );
+        let server = Mock::serve(folder.path("facile_all_v2"));
+        server.always(Act::Zeros);
+        folder.run(&format!(
+            "facile in --out out --resume --server {}",
+            server.address()
+        ))
+    };
+    run("a").ok();
+    run("b").fails(&["its design was a and is b"]);
+    run("a").ok();
+}
+
+#[test]
+fn only_the_settings_that_hold_for_the_jobs_own_model_have_to_stay() {
+    let folder = Folder::new();
+    folder.write("in", lines([channel_event(1)]));
+    let run = |settings: &str| {
+        folder.write("shared.toml", settings);
+        folder.run("facile in --out out --resume --config shared.toml")
+    };
+    let own = "[model.facile_all_v2]\noutputs = ['output/BiasAdd']\n";
+    run("outputs = ['output/BiasAdd']").ok();
+    run(&format!("{own}[model.deepmet]\noutputs = ['x']")).ok();
+    remove_examples(&folder, "out");
+    edit_state(&folder, |job| {
+        job["settings"]["model.deepmet.outputs"] = json!("y");
+    });
+    run(own).ok();
+    run("").fails(&["`outputs` has changed: it was output/BiasAdd"]);
 }
 
 #[test]

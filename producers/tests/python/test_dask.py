@@ -84,6 +84,28 @@ def test_one_bad_file_fails_the_job_but_not_the_other_files(client):
     assert "both be written" in job("facile", "a/x", "b/x", *dask, "--out", "o", status=1).stderr
 
 
+def test_a_second_run_finishes_with_the_same_function_or_writes_nothing(client):
+    def written():
+        return {path.name: path.read_bytes() for path in Path("out").iterdir()}
+
+    shutil.copytree(ROOT / "models/facile_all_v2", "repo/facile_all_v2")
+    with Path("repo/facile_all_v2/config.pbtxt").open("a") as config:
+        config.write("\nversion_policy { all {} }")
+    Path("a.jsonl").write_text(f'{{"input": {[2] * 47}}}')
+    # The workers are in another folder.
+    args = ["facile", "a.jsonl", "b.jsonl", "--set", "models=repo", "--out", "out"]
+    args += ["--dask", client.scheduler.address]
+    assert "1 of 2 files failed" in job(*args, status=1).stderr
+
+    shutil.copy("a.jsonl", "b.jsonl")
+    shutil.copytree("repo/facile_all_v2/1", "repo/facile_all_v2/2")
+    before = written()
+    assert "it was version 1 and is version 2" in job(*args, status=1).stderr
+    assert written() == before
+    job(*args, "--model-version", "1")
+    assert written()["b.parquet"] == before["a.parquet"]
+
+
 @pytest.mark.parametrize("difference", ["version", "arithmetic"])
 def test_a_later_file_is_never_answered_by_another_function(client, serve, difference):
     """The first server goes away once it has answered, so the later tasks meet only the second."""

@@ -13,7 +13,7 @@ pub(crate) struct Converters {
     /// The tensors of each converter, by its name.
     tensors: BTreeMap<String, Vec<String>>,
     /// What the server computes in, if it says so.
-    design: Option<String>,
+    pub(crate) design: Option<String>,
 }
 
 impl Converters {
@@ -27,6 +27,14 @@ impl Converters {
     pub(super) fn add(&mut self, tensor: &str, converter: &str) {
         let tensors = self.tensors.entry(printable(converter)).or_default();
         tensors.push(tensor.to_owned());
+    }
+
+    /// The converter that `tensor` passes through, on either side.
+    #[cfg(feature = "job")]
+    pub(crate) fn of(&self, tensor: &str) -> Option<&str> {
+        let mut all = self.tensors.iter();
+        let (name, _) = all.find(|(_, tensors)| tensors.iter().any(|own| own == tensor))?;
+        Some(name)
     }
 }
 

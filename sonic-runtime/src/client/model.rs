@@ -194,7 +194,7 @@ impl<M: AnyModel> Model<M> {
         self.caller.router.is_stand_in()
     }
 
-    /// For each tensor, the converters of the servers in use. `none` stands for no conversion.
+    /// For each tensor, what the client converts it with for the servers in use, or `none`.
     #[cfg(feature = "job")]
     pub(crate) fn converters(&self) -> BTreeMap<String, BTreeSet<String>> {
         let mut converters = BTreeMap::<_, BTreeSet<_>>::new();

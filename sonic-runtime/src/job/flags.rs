@@ -112,6 +112,14 @@ pub(super) struct Flags {
     #[arg(skip)]
     pub(super) is_task: bool,
 
+    /// Whether the task ends once it knows that its output can be resumed, and writes nothing.
+    #[arg(skip)]
+    pub(super) only_checks: bool,
+
+    /// The folder in which the flags were given, which is empty for the current one.
+    #[arg(skip)]
+    folder: PathBuf,
+
     /// What has been settled for all such tasks.
     #[arg(skip)]
     pub(super) settled: Option<Settled>,
@@ -201,7 +209,7 @@ impl Flags {
             None => own.announced().over(defaults)?,
         };
         for assignment in &self.set {
-            settings = settings.set(assignment)?;
+            settings = settings.set_by("--set", &self.folder, assignment)?;
         }
         settings.set_flag("--server", "servers", &self.server)?;
         settings.set_flag(
@@ -295,6 +303,7 @@ impl Flags {
         for path in [&mut self.config, &mut self.models].into_iter().flatten() {
             *path = folder.join(&*path);
         }
+        self.folder = folder.into();
     }
 
     /// The files that are read beside the events.

@@ -176,6 +176,9 @@ impl Plan {
             Ok(started) => started?,
             Err(stop) => return Ok(stop),
         };
+        let Some(output) = output else {
+            return Ok(Stop::Finished);
+        };
         thread::scope(|scope| {
             let workers = Workers::new(scope, &process, start_worker, &self.cores);
             let process = async |event| workers.process(event).await;
@@ -246,7 +249,7 @@ impl Plan {
         &self,
         setup: &Setup,
         process: impl AsyncFn(Event) -> Answer,
-    ) -> Result<(Sequence, Output), BoxError> {
+    ) -> Result<(Sequence, Option<Output>), BoxError> {
         let (inputs, destination) = (Arc::clone(&self.inputs), self.destination.clone());
         let (models, settings) = (setup.models(), self.settings.clone());
         let mut events = Sequence::new(Arc::clone(&inputs), Arc::clone(&self.wanted));

@@ -28,7 +28,7 @@ pub(crate) struct Settled {
     version: Option<String>,
     stand_in: bool,
     pub(crate) checksums: BTreeMap<String, String>,
-    converters: Converters,
+    pub(crate) converters: Converters,
 }
 
 impl Pin {
@@ -57,8 +57,8 @@ impl Pin {
     }
 
     #[cfg(feature = "job")]
-    pub(super) fn settled(&self) -> Option<Settled> {
-        self.0.lock().accepted.first().cloned()
+    pub(super) fn settled(&self) -> Vec<Settled> {
+        self.0.lock().accepted.clone()
     }
 
     /// Pins what is still open, or refuses a model that differs. Gives `false` if another server

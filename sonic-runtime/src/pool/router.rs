@@ -103,9 +103,9 @@ impl Router {
         self.pin.is_stand_in()
     }
 
-    /// What the first server has settled.
+    /// What the first server has settled, and then each other kind that has been accepted.
     #[cfg(feature = "job")]
-    pub(crate) fn settled(&self) -> Option<super::Settled> {
+    pub(crate) fn settled(&self) -> Vec<super::Settled> {
         self.pin.settled()
     }
 

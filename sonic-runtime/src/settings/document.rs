@@ -19,11 +19,16 @@ pub(crate) enum Place {
         text: Arc<str>,
         offset: usize,
     },
-    /// The flag without its value, which may be a secret that was put there by mistake.
-    Flag(Arc<str>),
+    /// The flag without its value, which may be a secret that was put there by mistake. Then
+    /// the folder in which it was given, which is empty for the current one.
+    Flag(Arc<str>, PathBuf),
 }
 
 impl Place {
+    pub(crate) fn flag(flag: &str) -> Self {
+        Self::Flag(flag.into(), PathBuf::new())
+    }
+
     /// A mistyped setting can put a token anywhere, even in a key.
     pub(crate) fn error(&self, problem: impl fmt::Display) -> Error {
         Error::Settings(format!("{self}: {}", without_tokens(&problem.to_string())))
@@ -33,7 +38,7 @@ impl Place {
     pub(crate) fn resolve(&self, relative: &str) -> PathBuf {
         match self {
             Self::File { path, .. } => path.parent().unwrap_or(path).join(relative),
-            Self::Flag(_) => relative.into(),
+            Self::Flag(_, folder) => folder.join(relative),
         }
     }
 }
@@ -45,7 +50,7 @@ impl fmt::Display for Place {
                 let (line, column) = sonic_text::line_and_column(text, *offset);
                 write!(f, "{}:{line}:{column}", path.display())
             }
-            Self::Flag(flag) => f.write_str(flag),
+            Self::Flag(flag, _) => f.write_str(flag),
         }
     }
 }
@@ -88,9 +93,9 @@ impl Item {
     }
 
     /// Reads `KEY=VALUE`. The key may have dots, and a value that is not TOML is text.
-    pub(crate) fn from_assignment(flag: &str, assignment: &str) -> Result<Self> {
+    pub(crate) fn from_assignment(flag: &str, folder: &Path, assignment: &str) -> Result<Self> {
         let Some((path, text)) = assignment.split_once('=') else {
-            return Err(Place::Flag(flag.into()).error("expected KEY=VALUE"));
+            return Err(Place::flag(flag).error("expected KEY=VALUE"));
         };
         let (path, text) = (path.trim(), text.trim());
         // In `KEY: VALUE`, the first `=` may be the one that ends a token.
@@ -99,9 +104,12 @@ impl Item {
             .step_by(2)
             .any(|unquoted| unquoted.contains(": "))
         {
-            return Err(Place::Flag(flag.into()).error("expected KEY=VALUE"));
+            return Err(Place::flag(flag).error("expected KEY=VALUE"));
         }
-        let place = Place::Flag(format!("{flag} {}", without_tokens(path)).into());
+        let place = Place::Flag(
+            format!("{flag} {}", without_tokens(path)).into(),
+            folder.into(),
+        );
         let mut quoted = false;
         let mut keys: Vec<_> = path
             .split(|letter| {

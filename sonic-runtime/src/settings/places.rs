@@ -43,6 +43,6 @@ impl Settings {
     /// Whether a flag or an argument set `key`. Unlike a file, that can be for no other job.
     #[cfg(feature = "job")]
     pub(crate) fn is_set_by_flag(&self, key: &str) -> bool {
-        matches!(self.places.0.get(key), Some(Place::Flag(_)))
+        matches!(self.places.0.get(key), Some(Place::Flag(..)))
     }
 }

@@ -82,12 +82,12 @@ impl SettingsFile {
     ///
     /// If the key or the value is wrong.
     pub fn set(self, assignment: &str) -> Result<Self> {
-        self.set_by("--set", assignment)
+        self.set_by("--set", Path::new(""), assignment)
     }
 
-    /// `flag` is what messages call the assignment.
-    pub(crate) fn set_by(mut self, flag: &str, assignment: &str) -> Result<Self> {
-        self.apply(vec![Item::from_assignment(flag, assignment)?])?;
+    /// `flag` is what messages call the assignment, and a relative path in it starts at `folder`.
+    pub(crate) fn set_by(mut self, flag: &str, folder: &Path, assignment: &str) -> Result<Self> {
+        self.apply(vec![Item::from_assignment(flag, folder, assignment)?])?;
         Ok(self)
     }
 
@@ -103,7 +103,7 @@ impl SettingsFile {
     /// If it does not fit `T`. A key that `T` does not have is an error too.
     pub fn parameters<T: DeserializeOwned>(&self) -> Result<T> {
         let empty = || {
-            let place = Place::Flag("the settings".into());
+            let place = Place::flag("the settings");
             Item::new("producer", Value::Table(Vec::new()), place)
         };
         parameters::read(&self.job.producer.clone().unwrap_or_else(empty))
@@ -112,7 +112,7 @@ impl SettingsFile {
     /// Sets `key` from a flag of its own, if that was given.
     #[doc(hidden)]
     pub fn set_flag(&mut self, flag: &str, key: &str, values: &[String]) -> Result<()> {
-        let item = |value| Item::new(key, value, Place::Flag(flag.into()));
+        let item = |value| Item::new(key, value, Place::flag(flag));
         let text = |text: &String| item(Value::Text(text.clone()));
         match values {
             [] => Ok(()),

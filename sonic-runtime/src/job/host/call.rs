@@ -1,7 +1,7 @@
 //! Calls a producer on a host's arrays, and collects the results in memory.
 
 use std::cell::RefCell;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
@@ -80,7 +80,7 @@ impl Hosted {
         flags.config = config;
         let mut settings = flags.settings(&job)?;
         for assignment in assignments {
-            settings = settings.set_by("the argument", assignment)?;
+            settings = settings.set_by("the argument", Path::new(""), assignment)?;
         }
         let wanted = Wanted::new(self.producer.event(), &settings.job, Err(String::new()))
             .map_err(Failure::Settings)?;

@@ -249,7 +249,8 @@ impl Hosted {
 
     /// Runs the job of `args`, which were given in `folder`, on one input. It resumes unless `args`
     /// say to overwrite, prints nothing, and leaves signals alone. `settled` is from
-    /// [`settle`](Self::settle).
+    /// [`settle`](Self::settle). With `only_checks` it finds out whether it could resume, and
+    /// writes nothing.
     ///
     /// # Errors
     ///
@@ -261,10 +262,15 @@ impl Hosted {
         folder: &Path,
         [input, out]: [PathBuf; 2],
         settled: &str,
+        only_checks: bool,
     ) -> Result<(), String> {
         let job = self.job(args);
         let mut flags = Flags::of(&job).map_err(|error| error.to_string())?;
+        if only_checks && flags.overwrite {
+            return Ok(());
+        }
         flags.narrow(folder, input, out);
+        flags.only_checks = only_checks;
         flags.settled = serde_json::from_str(settled).map_err(|error| error.to_string())?;
         let stop = self.execute(Arc::new(host), job, &flags, &Console::silent());
         stop.error().map_or(Ok(()), Err)

@@ -32,5 +32,5 @@ pub(super) fn first_server<M: AnyModel>(job: Job, flags: &Flags) -> crate::Resul
     let settings = flags.settings(&job)?;
     let setup = Setup::new(job, &settings, &Cores::all())?;
     let model = setup.client.model_blocking::<M>()?;
-    Ok(model.caller().router.settled())
+    Ok(model.caller().router.settled().into_iter().next())
 }

@@ -30,6 +30,7 @@ pub(in crate::job) struct Destination {
     rejects: Option<PathBuf>,
     resume: bool,
     overwrite: bool,
+    only_checks: bool,
     resume_tolerance: f64,
 }
 
@@ -79,6 +80,7 @@ impl Destination {
             rejects: (settings.on_error == OnError::Skip).then_some(rejects),
             resume: flags.resume,
             overwrite: flags.overwrite,
+            only_checks: flags.only_checks,
             resume_tolerance: settings.resume_tolerance.unwrap_or(RESUME_TOLERANCE),
         };
         let mut written = match &destination.out {
@@ -145,21 +147,22 @@ impl Destination {
         }
     }
 
-    /// Opens the files, and moves `events` past those that they already hold.
+    /// Opens the files, and moves `events` past those that they already hold. A job that only
+    /// checks gets no output.
     pub(in crate::job) fn open(
         self,
         identity: impl FnOnce() -> Result<Identity, String>,
         events: &mut Sequence,
         rerun: &mut Rerun<'_>,
         around: &Surroundings,
-    ) -> Result<Output, String> {
+    ) -> Result<Option<Output>, String> {
         let stream = match &self.out {
             Out::Stdout => None,
             Out::Stream(path) => Some(Target::new(path, None)),
             Out::File(files) => return self.open_files(files, &identity()?, events, rerun, around),
         };
         let rejects = self.rejects.as_deref().map(Rejects::appending);
-        Ok(Output::new(around.json_lines(stream), rejects, None))
+        Ok((!self.only_checks).then(|| Output::new(around.json_lines(stream), rejects, None)))
     }
 
     fn open_files(
@@ -169,8 +172,13 @@ impl Destination {
         events: &mut Sequence,
         rerun: &mut Rerun<'_>,
         around: &Surroundings,
-    ) -> Result<Output, String> {
-        let (out, growing) = (&files.out, lock(files)?);
+    ) -> Result<Option<Output>, String> {
+        let growing = match () {
+            () if !self.only_checks => lock(files)?,
+            () if self.earlier_state(files)?.is_none() => return Ok(None),
+            () => Target::new(&files.growing(), None),
+        };
+        let out = &files.out;
         let refuse = |why: String| State::refusal(out, &why);
         let earlier = self.earlier_state(files)?;
         if let Some(why) = earlier
@@ -203,6 +211,9 @@ impl Destination {
             }
             None => State::new(job.clone()),
         };
+        if self.only_checks {
+            return Ok(None);
+        }
         state.published = state.published.filter(|_| is_published);
         // A run that skips nothing still has to take back the rejects that were not counted.
         let rejects = (self.rejects.clone()).or(state.rejects_path.as_ref().map(PathBuf::from));
@@ -232,11 +243,8 @@ impl Destination {
             )?),
             () => around.json_lines(Some(growing)),
         };
-        Ok(Output::new(
-            sink,
-            rejects,
-            Some(Journal::new(out.clone(), state)),
-        ))
+        let journal = Journal::new(out.clone(), state);
+        Ok(Some(Output::new(sink, rejects, Some(journal))))
     }
 }
 

@@ -15,7 +15,7 @@ const MAX_VALUES: usize = 32;
 const MAX_TEXT_BYTES: usize = 64;
 
 /// A sum that cancels has the rounding errors of its terms. So a number counts as at least this
-/// share of the largest that its field has had.
+/// share of its field's [`typical`] magnitude.
 const LEAST_SCALE: f64 = 0.1;
 
 /// The values under each name, such as `jets.b`. It leaves out what the formats of output do not
@@ -96,25 +96,36 @@ fn shortened(value: Value) -> Value {
     }
 }
 
+/// The lower median of the distinct magnitudes above zero. Neither an outlier sets that, nor a
+/// marker such as -99999 that fills most of a field.
+fn typical(mut magnitudes: Vec<f64>) -> f64 {
+    magnitudes.retain(|&magnitude| magnitude > 0.0);
+    magnitudes.sort_by(f64::total_cmp);
+    magnitudes.dedup();
+    let middle = magnitudes.len().saturating_sub(1) / 2;
+    magnitudes.get(middle).copied().unwrap_or_default()
+}
+
 /// How far a float may be from the one that an earlier run computed.
 pub(super) struct Tolerance {
     share: f64,
-    /// The largest magnitude in each field.
+    /// The typical magnitude in each field.
     scales: BTreeMap<String, f64>,
 }
 
 impl Tolerance {
     pub(super) fn new<'a>(share: f64, earlier: impl IntoIterator<Item = &'a Digest>) -> Self {
-        let mut scales = BTreeMap::<_, f64>::new();
+        let mut fields = BTreeMap::<_, Vec<_>>::new();
         for (name, values) in earlier.into_iter().flat_map(|digest| &digest.0) {
             let floats = values.some.iter().filter(|value| value.is_f64());
-            let scale = scales.entry(name.clone()).or_default();
-            *scale = (floats.filter_map(Value::as_f64).map(f64::abs)).fold(*scale, f64::max);
+            let field = fields.entry(name.clone()).or_default();
+            field.extend(floats.filter_map(Value::as_f64).map(f64::abs));
         }
+        let scales = fields.into_iter().map(|(name, all)| (name, typical(all)));
         Self {
             // JSON has only the digits that tell one `f32` from the next.
             share: share.max(f32::EPSILON.into()),
-            scales,
+            scales: scales.collect(),
         }
     }
 
@@ -163,7 +174,10 @@ mod tests {
     #[test]
     fn rounding_and_the_format_make_no_difference() {
         for (was, now) in [
-            (json!([100.0, 1e-4]), json!([100.05, -1e-4])),
+            (
+                json!([100.0, 80.0, 0.0, 1e-4]),
+                json!([100.05, 80.0, 0.0, -1e-4]),
+            ),
             (json!({"a": 1.0, "b": null}), json!({"a": 1})),
             (
                 json!({"best": [["b", 0.5]]}),
@@ -198,6 +212,12 @@ mod tests {
                 json!([1.0, 2.0]),
                 json!([1.0, null]),
                 "in `result` was 2 and is 1",
+            ),
+            (json!([1e9, 0.2, 0.3]), json!([1e9, 0.2, 0.6]), "was 0.3"),
+            (
+                json!([-999.0, -999.0, -999.0, 0.02]),
+                json!([-999.0, -999.0, -999.0, 0.04]),
+                "was 0.02",
             ),
             (json!({}), json!({"new": true}), "in `new` was 0 and is 1"),
             (text("b"), text("c"), "was \"101 bytes"),

@@ -14,6 +14,9 @@ use crate::job::read::{Input, Location};
 use crate::job::url;
 use crate::{AnyModel, Model, SettingsFile};
 
+/// The name for no converter, and for no design.
+const NONE: &str = "none";
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(in crate::job) struct Identity {
     inputs: Vec<InputIdentity>,
@@ -42,6 +45,9 @@ struct InputIdentity {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(in crate::job) struct ModelIdentity {
     pub(in crate::job) name: String,
+    /// The name of its table in the settings, which is its config's.
+    #[serde(skip)]
+    table: String,
     version: Option<String>,
     stand_in: bool,
     /// Each tensor's datatype and dimensions, and each checksum of the config.
@@ -51,9 +57,15 @@ pub(in crate::job) struct ModelIdentity {
     /// The checksums that the first server's config lists.
     #[serde(default)]
     served_checksums: BTreeMap<String, String>,
-    /// For each tensor, the converters of the servers that were in use.
+    /// For each tensor, the converters that were in use, on either side.
     #[serde(default)]
     converters: BTreeMap<String, BTreeSet<String>>,
+    /// Only those that the client applies, which is what 0.1.0 and 0.1.1 recorded as `converters`.
+    #[serde(skip)]
+    clients_converters: BTreeMap<String, BTreeSet<String>>,
+    /// What the servers computed in. Empty from 0.1.0 and 0.1.1.
+    #[serde(default)]
+    designs: BTreeSet<String>,
     /// A hash of the constants of `preprocess.json`, if the bindings have one.
     #[serde(default)]
     preprocess: Option<String>,
@@ -73,9 +85,18 @@ impl ModelIdentity {
             .checksums
             .iter()
             .map(|&(file, sum)| (file, sum.to_owned()));
-        let settled = model.caller().router.settled();
+        let router = &model.caller().router;
+        let settled = router.settled();
+        let arithmetics = || settled.iter().map(|server| &server.converters);
+        let outputs = (router.target.outputs.iter()).map(|&index| &signature.outputs[index]);
+        let converters = signature.inputs.iter().chain(outputs).map(|tensor| {
+            let names = arithmetics().map(|used| used.of(tensor.name).unwrap_or(NONE).to_owned());
+            (tensor.name.to_owned(), names.collect())
+        });
+        let designs = arithmetics().map(|used| used.design.as_deref().unwrap_or(NONE).to_owned());
         Self {
             name: model.name().to_owned(),
+            table: signature.name.to_owned(),
             version: model.version(),
             stand_in: model.is_stand_in(),
             interface: tensors
@@ -83,8 +104,11 @@ impl ModelIdentity {
                 .map(|(key, value)| (key.to_owned(), value))
                 .collect(),
             weights: None,
-            served_checksums: settled.map(|first| first.checksums).unwrap_or_default(),
-            converters: model.converters(),
+            served_checksums: (settled.first().map(|first| first.checksums.clone()))
+                .unwrap_or_default(),
+            converters: converters.collect(),
+            clients_converters: model.converters(),
+            designs: designs.collect(),
             preprocess: signature.preprocess.map(str::to_owned),
         }
     }
@@ -148,28 +172,47 @@ impl ModelIdentity {
         {
             "the constants of its preprocess.json differ".to_owned()
         } else {
-            self.converter_difference(before)?
+            self.arithmetic_difference(&self.completing(before))?
         };
         Some(format!("model `{}` has changed: {how}", self.name))
     }
 
+    /// 0.1.0 and 0.1.1 recorded no converter where the server converted. While the client still
+    /// leaves a tensor as it is, the server is taken to have done then what it does now.
+    fn completing(&self, before: &Self) -> Self {
+        let mut before = before.clone();
+        if before.designs.is_empty() {
+            for (tensor, was) in &mut before.converters {
+                let clients = self.clients_converters.get(tensor);
+                if clients.is_none_or(|names| names.contains(NONE)) && was.remove(NONE) {
+                    was.extend(self.converters.get(tensor).into_iter().flatten().cloned());
+                }
+            }
+        }
+        before
+    }
+
     /// In a pool of several kinds of server, either run may have met only some of them.
-    fn converter_difference(&self, before: &Self) -> Option<String> {
-        self.converters.iter().find_map(|(tensor, now)| {
-            let was = before
-                .converters
-                .get(tensor)
-                .filter(|was| was.is_disjoint(now))?;
-            let [was, now] = [was, now].map(|names| Vec::from_iter(names.clone()).join(" or "));
-            Some(format!(
-                "the converter of `{tensor}` was {was} and is {now}"
-            ))
+    fn arithmetic_difference(&self, before: &Self) -> Option<String> {
+        let change = |was: &BTreeSet<String>, now: &BTreeSet<String>| {
+            (!was.is_empty() && was.is_disjoint(now)).then(|| {
+                let [was, now] = [was, now].map(|names| Vec::from_iter(names.clone()).join(" or "));
+                format!("was {was} and is {now}")
+            })
+        };
+        let of_tensor = self.converters.iter().find_map(|(tensor, now)| {
+            let change = change(before.converters.get(tensor)?, now)?;
+            Some(format!("the converter of `{tensor}` {change}"))
+        });
+        of_tensor.or_else(|| {
+            change(&before.designs, &self.designs).map(|change| format!("its design {change}"))
         })
     }
 
     /// Adds what was in use at another time.
     fn include(&mut self, other: &Self) {
         self.stand_in |= other.stand_in;
+        self.designs.extend(other.designs.iter().cloned());
         for (tensor, names) in &other.converters {
             self.converters
                 .entry(tensor.clone())
@@ -227,9 +270,12 @@ impl Identity {
         let models = models
             .into_iter()
             .map(|(model, folder)| model.with_weights(folder));
+        let models: Vec<_> = models.collect::<Result<_, _>>()?;
 
         let (mut settings, client) = (file.job.deciding_values(), file.settings());
-        let named = (client.models.iter()).map(|(name, model)| (format!("model.{name}."), model));
+        let named = models.iter().filter_map(|ModelIdentity { table, .. }| {
+            Some((format!("model.{table}."), client.models.get(table)?))
+        });
         for (table, model) in named.chain([(String::new(), &client.every_model)]) {
             for (tensor, converter) in &model.converters {
                 settings.insert(format!("{table}converters.{tensor}"), converter.clone());
@@ -240,7 +286,7 @@ impl Identity {
         }
         Ok(Self {
             inputs: inputs.collect::<Result<_, String>>()?,
-            models: models.collect::<Result<_, _>>()?,
+            models,
             settings,
             program: None,
         })
@@ -250,7 +296,7 @@ impl Identity {
     pub(super) fn continuing(&self, before: &Self) -> Self {
         let mut job = self.clone();
         for (now, was) in job.models.iter_mut().zip(&before.models) {
-            now.include(was);
+            now.include(&now.completing(was));
             now.weights = now.weights.take().or(was.weights.clone());
             now.served_checksums.extend(was.served_checksums.clone());
             now.preprocess = now.preprocess.take().or(was.preprocess.clone());
@@ -277,10 +323,15 @@ impl Identity {
                 name,
                 version,
                 converters,
+                designs,
                 stand_in,
                 ..
             } = model;
-            json!({"name": name, "version": version, "converters": converters, "stand_in": stand_in})
+            let mut made_by = json!({"name": name, "version": version, "converters": converters, "stand_in": stand_in});
+            if designs.iter().any(|design| design != NONE) {
+                made_by["designs"] = json!(designs);
+            }
+            made_by
         };
         let models: Vec<_> = self.models.iter().map(model).collect();
         json!({"models": models, "settings": self.settings}).to_string()
@@ -329,9 +380,25 @@ impl Identity {
     }
 
     fn setting_difference(&self, before: &Self) -> Option<String> {
-        let mut keys = self.settings.keys().chain(before.settings.keys());
-        let key = keys.find(|&key| self.settings.get(key) != before.settings.get(key))?;
-        let was = before.settings.get(key).map_or("not set", String::as_str);
-        Some(format!("the setting `{key}` has changed: it was {was}"))
+        let tables = self.models.iter().map(|model| Some(model.table.as_str()));
+        let mut tables = tables.chain(self.models.is_empty().then_some(None));
+        tables.find_map(|table| {
+            let [now, was] = [self, before].map(|job| job.settings_for(table));
+            let key = (now.keys().chain(was.keys())).find(|&key| now.get(key) != was.get(key))?;
+            let was = was.get(key).unwrap_or(&"not set");
+            Some(format!("the setting `{key}` has changed: it was {was}"))
+        })
+    }
+
+    /// The settings that hold for the model of `table`, wherever the file has them. 0.1.0 and 0.1.1
+    /// also recorded the tables of other jobs' models.
+    fn settings_for(&self, table: Option<&str>) -> BTreeMap<&str, &str> {
+        let all = (self.settings.iter()).map(|(key, value)| (key.as_str(), value.as_str()));
+        let own = all.clone().filter_map(|(key, value)| {
+            let key = key.strip_prefix(&format!("model.{}.", table?))?;
+            (key == "outputs" || key.starts_with("converters.")).then_some((key, value))
+        });
+        let common = all.filter(|(key, _)| !key.starts_with("model."));
+        common.chain(own).collect()
     }
 }
