@@ -64,7 +64,7 @@ type NumberCase = (
     Result<Value, &'static str>,
 );
 
-fn number_cases() -> [NumberCase; 15] {
+fn number_cases() -> [NumberCase; 16] {
     let big = (1_i64 << 53) + 1;
     [
         (
@@ -122,6 +122,7 @@ fn number_cases() -> [NumberCase; 15] {
             "decimal128(5, 2)",
             Ok(json!([null, 1.25, null])),
         ),
+        ("single", "1e39", "float64()", Err("a number that fits f32")),
         ("single", "3", "int8()", Ok(json!([null, 3.0, null]))),
         (
             "single",

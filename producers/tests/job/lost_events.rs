@@ -19,8 +19,10 @@ fn an_empty_file_fails_the_job_if_its_name_promises_a_format_that_is_never_empty
         "a.jsonl.gz",
         "a.arrow.part",
     ] {
-        let run = (folder.write(name, "")).run(&format!("facile in {name} --on-error skip"));
-        assert_eq!(run.fails(&[&format!("{name}: it is empty")]).stdout, "");
+        for text in ["", "\n", "\u{feff}        \r\n"] {
+            let run = (folder.write(name, text)).run(&format!("facile in {name} --on-error skip"));
+            assert_eq!(run.fails(&[&format!("{name}: it is empty")]).stdout, "");
+        }
     }
     folder
         .write("none.root.jsonl", "")
@@ -97,5 +99,37 @@ fn two_events_on_one_line_are_not_one_bad_event() {
         let text = format!("{{\"event\":1}}\n{{\"event\":2}}{between}{{\"event\":3}}");
         let run = folder.write("in", text).run("odd point in --on-error skip");
         run.fails(&["in:2: ", "cannot be skipped"]);
+    }
+}
+
+#[test]
+fn a_cut_line_is_skipped_unless_the_next_event_is_joined_to_it() {
+    let folder = Folder::new();
+    let line = r#"{"event":2,"tags":[{"a":"é\"}"},{}]}"#.as_bytes();
+    let cuts = (1..line.len()).map(|end| &line[..end]);
+    for cut in cuts.clone() {
+        let run = (folder.write("in", [b"{\"event\":1}\n", cut, line].concat()))
+            .run("odd point in --on-error skip");
+        run.fails(&["in:2: ", "cannot be skipped"]);
+    }
+    let apart: Vec<_> = [line].into_iter().chain(cuts).collect();
+    let run =
+        (folder.write("in", apart.join(&b'\n'))).run("odd point in --on-error skip --aligned");
+    assert_eq!(run.ok().len(), apart.len());
+}
+
+#[test]
+fn what_is_left_of_several_events_is_not_one_bad_event() {
+    let folder = Folder::new();
+    for text in [
+        "{\"event\":1}\n\0\0\0\0{\"event\":4}\n",
+        "{\"event\":1}\n{\"event\":2,\"a\":\"\0\0\0\0\"}\0\n",
+        "[{\"event\":1},\n{\"event\":\0\0\0\0 4}]",
+        "[{\"event\":1},\n{\"event\":2,\n\"event\":3}]",
+        "{\"event\":1}\n{\"event\":2 \"event\":3}",
+        "{\"event\":1}\n{\"event\":{\"event\":\"bad too\"}",
+    ] {
+        let run = folder.write("in", text).run("odd point in --on-error skip");
+        run.fails(&["cannot be skipped"]);
     }
 }

@@ -67,7 +67,9 @@ fn a_command_that_is_meant_for_events_does_not_run_the_sample() {
     folder
         .write("out", "earlier results")
         .write("servers.toml", format!("servers = ['{address}']"))
-        .write("models.toml", "models = 'own'");
+        .write("models.toml", "models = 'own'")
+        .write("skip.toml", "on_error = 'skip'")
+        .write("keep.toml", "keep = ['input']");
     for flags in [
         &named,
         &format!("--set servers={address}"),
@@ -77,6 +79,13 @@ fn a_command_that_is_meant_for_events_does_not_run_the_sample() {
         "--config models.toml",
         "--out out --overwrite",
         "--keep input",
+        "--set keep=input",
+        "--config keep.toml",
+        "--set on_error=stop",
+        "--config skip.toml",
+        "--set aligned=true",
+        "--set columns.input=input",
+        "--model-version 1",
         "--ranges",
     ] {
         let refused = facile(&folder, flags);

@@ -21,6 +21,10 @@ fn no_file_of_the_job_is_an_input_under_any_name() {
         folder.write(name, &events);
     }
     folder.write("list", "in").write("config", "");
+    folder.write(
+        "servers",
+        "[[servers]]\naddress = 'localhost'\nroot_certificates = 'list'",
+    );
     fs::hard_link(folder.path("in"), folder.path("hard")).unwrap();
     symlink("in", folder.path("soft")).unwrap();
     for flags in [
@@ -35,6 +39,10 @@ fn no_file_of_the_job_is_an_input_under_any_name() {
         "--files-from list --out list",
         "in --config config --out config",
         "- --out in",
+        "in --set bearer_token.file=config --out config",
+        "in --server localhost --set headers.x-key.file=config --out config",
+        "in --set private_key=config --out out --on-error skip --rejects config",
+        "in --config servers --out list",
     ] {
         let mut job = folder.job(&format!("facile {flags} --overwrite"));
         Run::of(job.stdin(File::open(folder.path("in")).unwrap())).fails(&["it is also an input"]);

@@ -159,7 +159,7 @@ fn a_setting_that_applies_to_nothing_is_an_error_unless_it_may_be_for_another_jo
         ("use_ssl=true", "no server is named"),
         ("bearer_token.env=HOME", "no server is named"),
     ] {
-        let run = folder.run(&format!("deepmet --set {flags}"));
+        let run = folder.run(&format!("deepmet --sample --set {flags}"));
         assert!(run.fails(&["--set ", problem]).stdout.is_empty());
     }
 
@@ -216,4 +216,44 @@ fn a_token_reaches_the_server_and_no_message() {
     assert_eq!(good.ok().len(), 3);
     inline.fails(&["is a secret"]);
     assert!(!good.stderr.contains("sesame") && !inline.stderr.contains("sesame"));
+}
+
+#[test]
+fn a_flag_that_can_have_no_effect_is_refused() {
+    let (folder, mock) = (Folder::new(), Mock::serve(model("facile_all_v2")));
+    mock.always(Act::Zeros);
+    let job = format!("facile --sample --server {}", mock.address());
+    for (flags, problem) in [
+        ("--rejects bad", "add --on-error skip"),
+        ("--set rejects=bad", "add --on-error skip"),
+        ("--models absent", "absent, which is no folder"),
+        ("--set models=absent", "absent, which is no folder"),
+    ] {
+        folder.run(&format!("{job} {flags}")).fails(&[problem]);
+    }
+    folder.write("job.toml", "rejects = 'bad'\nmodels = 'absent'");
+    folder.run(&format!("{job} --config job.toml")).ok();
+}
+
+#[test]
+fn no_error_repeats_a_token_that_strayed_into_an_argument() {
+    const TOKEN: &str = "eyJhbGciOiJFUzI1NiJ9.eyJzdWIiOiJtZSJ9.Zm9yIHRlc3Rz";
+    let folder = Folder::new();
+    folder.write("in", "").write("token", TOKEN);
+    for flags in [
+        "https:/host/a.root?authz=TOKEN",
+        "host:1094/a.root?authz=TOKEN",
+        "in TOKEN",
+        "--files-from token",
+        "--files-from TOKEN",
+        "in --config TOKEN",
+        "in --out https:/host/a?authz=TOKEN",
+        "in --shard root://host/a.root?authz=TOKEN",
+        "in --threads=TOKEN",
+        "in --TOKEN",
+    ] {
+        let run = folder.run(&format!("facile {}", flags.replace("TOKEN", TOKEN)));
+        let is_hidden = run.stderr.contains("<secret>") || run.stderr.contains("?…");
+        assert!(is_hidden && !run.stderr.contains("eyJ"), "{flags}: {run:?}");
+    }
 }

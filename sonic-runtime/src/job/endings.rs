@@ -9,6 +9,8 @@ const OTHER_THAN_JSON: &[&str] = &[
     "sqlite", "tar", "toml", "tsv", "xls", "xlsx", "xml", "xz", "yaml", "yml", "zip", "zst",
 ];
 
+const TEXT: &[&str] = &["json", "jsonl", "list", "ndjson", "svg", "txt"];
+
 /// Whether this ending promises another format than plain JSON.
 pub(super) fn is_other_than_json(ending: &OsStr) -> bool {
     (OTHER_THAN_JSON.iter()).any(|other| ending.eq_ignore_ascii_case(other))
@@ -20,4 +22,14 @@ pub(super) fn other_format(path: &Path) -> Option<&str> {
     (endings.rsplit('.'))
         .take_while(|ending| !ending.to_ascii_lowercase().contains("json"))
         .find(|ending| is_other_than_json(ending.as_ref()))
+}
+
+/// Whether `name` has an ending of any format, which no token has.
+pub(super) fn has_any(name: &str) -> bool {
+    let known = OTHER_THAN_JSON.iter().chain(TEXT);
+    (name.split('.').skip(1)).any(|ending| {
+        known
+            .clone()
+            .any(|known| ending.eq_ignore_ascii_case(known))
+    })
 }

@@ -1,6 +1,6 @@
 //! The command line, and the settings that it adds up to.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgGroup, CommandFactory, FromArgMatches, Parser};
@@ -11,7 +11,8 @@ use super::root::python_command;
 use super::watch::WatchFlags;
 use super::{Job, url};
 use crate::pool::Settled;
-use crate::{Error, Result, SettingsFile};
+use crate::settings_file::OnError;
+use crate::{Error, Result, Server, SettingsFile};
 
 #[derive(Parser)]
 #[command(about = "Runs a producer on events, and prints one JSON line for each, in order")]
@@ -173,8 +174,7 @@ impl Flags {
             command = command.arg(switch.action(ArgAction::SetTrue));
         }
 
-        let own = || std::env::args_os().skip(1).collect();
-        let matches = command.try_get_matches_from(job.args.clone().unwrap_or_else(own))?;
+        let matches = command.try_get_matches_from(job.arguments())?;
         let mut flags = Self::from_arg_matches(&matches)?;
         if job.program.is_none() && flags.tree.as_ref().or(flags.dask.as_ref()).is_some() {
             let problem = format!(
@@ -230,6 +230,19 @@ impl Flags {
         }
         settings.job.models = settings.job.models.or_else(|| job.models.clone());
         require_paths([&settings.job.rejects, &settings.job.models])?;
+        for (key, path) in [("models", &self.models), ("rejects", &self.rejects)] {
+            (settings.job.set_by_flag).extend(path.as_ref().map(|_| key.to_owned()));
+        }
+        let job = &settings.job;
+        if job.set_by_flag.contains("rejects")
+            && job.rejects.is_some()
+            && job.on_error != OnError::Skip
+        {
+            return Err(Error::Settings(
+                "`rejects` applies to nothing, since no event is skipped: add --on-error skip"
+                    .to_owned(),
+            ));
+        }
         Ok(settings)
     }
 
@@ -263,25 +276,37 @@ impl Flags {
         let defaults = SettingsFile::over(job.defaults.clone());
         let own = (OwnSettings::of(job).over(defaults.clone())).unwrap_or(defaults);
         let own_models = own.job.models.as_ref().or(job.models.as_ref());
+        // A file counts only for what it adds to the program's own settings.
+        let (now, own_job) = (&settings.job, &own.job);
+        let is_set = |key, by_file: bool| by_file || now.set_by_flag.contains(key);
+        let skips = now.on_error == OnError::Skip && own_job.on_error != OnError::Skip;
+        let rejects = now.rejects.is_some() && now.rejects != own_job.rejects;
+        let binds = !now.columns.is_empty() && now.columns != own_job.columns;
+        let keeps = !now.keep.is_empty() && now.keep != own_job.keep;
+        let (client, own_client) = (&settings.draft.client, &own.draft.client);
+        let version = &client.every_model.version;
+        let chooses_version = client.is_set_by_flag("model_version")
+            || (version.is_some() && *version != own_client.every_model.version);
         let signs = [
             ("--server", !self.server.is_empty()),
-            ("--models", self.models.is_some()),
             ("--out", self.out.is_some()),
             ("--shard", self.shard.is_some()),
             ("--column", !self.column.is_empty()),
-            ("--keep", !self.keep.is_empty()),
-            ("--aligned", self.aligned),
-            ("--on-error", self.on_error.is_some()),
-            ("--rejects", self.rejects.is_some()),
             ("--tree", self.tree.is_some()),
             ("--compare or --ranges", self.watch.is_on()),
-            (
-                "a setting of servers",
-                settings.draft.client.servers != own.draft.client.servers,
-            ),
+            ("a setting of servers", client.servers != own_client.servers),
+            ("a setting of `model_version`", chooses_version),
             (
                 "a setting of `models`",
-                settings.job.models.as_ref() != own_models,
+                is_set("models", now.models.as_ref() != own_models),
+            ),
+            ("a setting of `on_error`", is_set("on_error", skips)),
+            ("a setting of `rejects`", is_set("rejects", rejects)),
+            ("a setting of `columns`", is_set("columns", binds)),
+            ("a setting of `keep`", is_set("keep", keeps)),
+            (
+                "a setting of `aligned`",
+                is_set("aligned", now.aligned && !own_job.aligned),
             ),
         ];
         signs
@@ -291,7 +316,7 @@ impl Flags {
 
     /// Makes this the task for one file, in a process whose current folder may not be `folder`.
     #[cfg(feature = "host")]
-    pub(super) fn narrow(&mut self, folder: &std::path::Path, input: PathBuf, out: PathBuf) {
+    pub(super) fn narrow(&mut self, folder: &Path, input: PathBuf, out: PathBuf) {
         (self.events, self.files_from, self.out) = (vec![input], None, Some(out));
         (self.resume, self.is_task) = (!self.overwrite, true);
         self.start_paths_at(folder);
@@ -299,7 +324,7 @@ impl Flags {
 
     /// For a process whose current folder may not be `folder`, where the flags were given.
     #[cfg(feature = "host")]
-    pub(super) fn start_paths_at(&mut self, folder: &std::path::Path) {
+    pub(super) fn start_paths_at(&mut self, folder: &Path) {
         for path in [&mut self.config, &mut self.models].into_iter().flatten() {
             *path = folder.join(&*path);
         }
@@ -307,10 +332,25 @@ impl Flags {
     }
 
     /// The files that are read beside the events.
-    pub(super) fn other_inputs(&self, job: &Job) -> impl Iterator<Item = PathBuf> {
+    pub(super) fn other_inputs(
+        &self,
+        job: &Job,
+        settings: &SettingsFile,
+    ) -> impl Iterator<Item = PathBuf> {
         let own = OwnSettings::of(job).file();
+        let client = &settings.draft.client;
+        let servers = client.servers.iter().chain([&client.every_server]);
         [self.files_from.clone(), self.config.clone(), own]
             .into_iter()
             .flatten()
+            .chain(servers.flat_map(Server::files).cloned())
+    }
+
+    /// The paths and URLs beside the events, which an error may quote.
+    pub(super) fn places(&self) -> impl Iterator<Item = &Path> {
+        let read = [&self.files_from, &self.config, &self.models];
+        let written = [&self.out, &self.rejects, &self.watch.plot];
+        let paths = read.into_iter().chain(written).filter_map(Option::as_deref);
+        paths.chain(self.dask.as_deref().map(Path::new))
     }
 }

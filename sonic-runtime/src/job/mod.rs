@@ -249,6 +249,10 @@ impl Job {
         run::main(self, prepare, Some(workers::start))
     }
 
+    fn arguments(&self) -> Vec<OsString> {
+        (self.args.clone()).unwrap_or_else(|| std::env::args_os().skip(1).collect())
+    }
+
     /// The file that holds the producer's code.
     fn program(&self) -> PathBuf {
         (self.program.clone()).unwrap_or_else(|| std::env::current_exe().unwrap_or_default())

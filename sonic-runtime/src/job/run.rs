@@ -1,5 +1,6 @@
 //! A job from its command line to its exit status.
 
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::thread;
@@ -19,7 +20,7 @@ use super::signals::Signals;
 use super::watch::WatchFlags;
 use super::workers::{self, Answer, Start, Workers, block_on};
 use super::write::{Destination, Identity, Output, Stop, Surroundings, Writer};
-use super::{Job, Setup, rerun, sample};
+use super::{Job, Setup, rerun, sample, url};
 use crate::client::with_sources;
 use crate::fallback::StandIns;
 use crate::settings_file::OnError;
@@ -43,15 +44,31 @@ where
 }
 
 /// Parses the flags, and gives the exit status of what `run` does with them.
+///
+/// An error may quote an argument, so this is where any token in one is taken out.
 pub(super) fn command_line(job: Job, run: impl FnOnce(Job, &Flags, &Console) -> Stop) -> u8 {
+    let scrub = |message: String, path: &Path| url::scrub(&message, path);
     match Flags::of(&job) {
         Ok(flags) => {
             let console = Console::new(flags.quiet);
-            console.end(&run(job, &flags, &console))
+            console.end(&match run(job, &flags, &console) {
+                Stop::Failed(message) => Stop::Failed(flags.places().fold(message, scrub)),
+                stop => stop,
+            })
         }
-        Err(error) => {
-            _ = error.print();
-            if error.use_stderr() { 2 } else { 0 }
+        Err(error) if error.use_stderr() => {
+            let args = job.arguments();
+            let words = args.iter().filter_map(|arg| arg.to_str());
+            let values = words.map(|word| match word.split_once('=') {
+                Some((flag, value)) if flag.starts_with("--") => Path::new(value),
+                _ => Path::new(word),
+            });
+            Console::new(true).say(values.fold(error.to_string(), scrub).trim_end());
+            2
+        }
+        Err(help) => {
+            _ = help.print();
+            0
         }
     }
 }
@@ -126,7 +143,7 @@ impl Plan {
             )?,
         };
         let others = flags
-            .other_inputs(job)
+            .other_inputs(job, &settings)
             .filter_map(|path| Location::at(&path).ok());
         let read: Vec<_> = locations.iter().cloned().chain(others).collect();
         let destination = Destination::new(flags, &settings.job, &wanted, &read)?;

@@ -10,11 +10,10 @@ use std::sync::Arc;
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 
-use super::Job;
-use super::advice;
 use super::watch::{Watch, WatchFlags};
 use super::window::Window;
 use super::write::ModelIdentity;
+use super::{Job, advice, url};
 use crate::model::Signature;
 use crate::pool::Router;
 use crate::settings_file::OnError;
@@ -79,6 +78,17 @@ impl Setup {
         settings.follows_latest = false;
         settings.stand_ins = file.job.stand_ins;
         settings.skips_bad_events = file.job.on_error == OnError::Skip;
+        // Beside a server, the fallback would miss its folder only on the day that it is needed.
+        if let Some(folder) = &file.job.models
+            && file.job.set_by_flag.contains("models")
+            && !settings.servers.is_empty()
+            && !folder.is_dir()
+        {
+            let folder = url::shown(folder);
+            return Err(Error::Settings(format!(
+                "`models` names {folder}, which is no folder"
+            )));
+        }
         let served_locally = Arc::default();
         if let Some((make, folder)) = job.fallback.zip(file.job.models.clone()) {
             settings = settings.fallback(Noting {

@@ -1,11 +1,15 @@
 //! The URL of an input, whose query or user info may be a token.
 //!
 //! Such a URL may be a chain like `simplecache::https://…`, or malformed, and no parser takes those.
+//! By a slip, a token may also stand where a path should.
 
 use std::borrow::Cow;
 use std::path::Path;
 
 use percent_encoding::percent_decode_str;
+
+use super::endings;
+use crate::settings::secret::without_tokens;
 
 /// A shorter value is no token, and hiding it everywhere would garble a message.
 const SHORTEST_TOKEN: usize = 8;
@@ -20,14 +24,37 @@ pub(super) fn of(path: &Path) -> Option<&str> {
 pub(super) fn shown(path: &Path) -> Cow<'_, str> {
     match path.to_string_lossy() {
         url if url.contains("://") => hide(&url).0.into(),
-        name => name,
+        name => match hide_in_name(&name) {
+            hidden if hidden != name && !path.exists() => hidden.into(),
+            _ => name,
+        },
     }
 }
 
-/// Takes the secrets of `path` out of a library's message, which may have re-encoded or split it.
+/// For what may be a token, or a URL that has lost its scheme or a slash of it.
+fn hide_in_name(name: &str) -> String {
+    // Without a `=`, a `?` is more likely a pattern that matched no file.
+    let (address, query) = match name.split_once('?') {
+        Some((address, query)) if query.contains('=') => (address, format!("?{HIDDEN}")),
+        _ => (name, String::new()),
+    };
+    let (scheme, rest) = address.split_at(address.find(":/").map_or(0, |at| at + 2));
+    let address = match split_user(rest) {
+        (user, rest) if !scheme.is_empty() || user.contains(':') => [scheme, rest].concat(),
+        _ => address.to_owned(),
+    };
+    // Many files of events are named by a UUID or a hash.
+    if endings::has_any(&address) {
+        address + &query
+    } else {
+        without_tokens(&address) + &query
+    }
+}
+
+/// Takes the secrets of `path` out of a message, where a library may have re-encoded or split a URL.
 pub(super) fn scrub(message: &str, path: &Path) -> String {
     let Some(url) = of(path) else {
-        return message.to_owned();
+        return message.replace(&*path.to_string_lossy(), &shown(path));
     };
     let secrets = hide(url).1.into_iter();
     let values =
@@ -94,6 +121,14 @@ mod tests {
             ("https://[::1]/a@b.root", "https://[::1]/a@b.root"),
             ("https://host:80/a@b.root", "https://host:80/a@b.root"),
             ("local/what?.root", "local/what?.root"),
+            ("https:/me:pw@host/a.root?authz=t", "https:/host/a.root?…"),
+            ("me:pw@host:80/a.root?authz=t", "host:80/a.root?…"),
+            ("run@cern/a.root", "run@cern/a.root"),
+            ("7c9e6679-7425-40de-944b-e07fc1f90ae7", "<secret>"),
+            (
+                "7c9e6679-7425-40de-944b-e07fc1f90ae7.root",
+                "7c9e6679-7425-40de-944b-e07fc1f90ae7.root",
+            ),
         ] {
             assert_eq!(shown(Path::new(given)), expected);
         }

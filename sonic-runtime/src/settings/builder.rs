@@ -34,7 +34,7 @@ use crate::{Error, Fallback, FallbackPolicy, Result};
 pub struct Settings {
     pub(crate) servers: Vec<Server>,
     /// What a server has unless it says otherwise, from the keys at the top of a file or in flags.
-    pub(super) every_server: Server,
+    pub(crate) every_server: Server,
     pub(crate) preferred_server: Option<String>,
     pub(crate) mode: Mode,
     /// Zero disables it.

@@ -50,6 +50,24 @@ impl Server {
         }
     }
 
+    /// The files of its secrets, keys and certificates.
+    #[cfg(feature = "job")]
+    pub(crate) fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        let headers = self.headers.iter().map(|(_, secret)| secret);
+        let secrets = headers
+            .chain(&self.bearer_token)
+            .filter_map(|secret| match secret {
+                Secret::File(path) => Some(path),
+                Secret::Env(_) => None,
+            });
+        let tls = [
+            &self.root_certificates,
+            &self.private_key,
+            &self.certificate_chain,
+        ];
+        secrets.chain(tls.into_iter().flatten())
+    }
+
     /// A name for messages, and for [`Settings::preferred_server`](crate::Settings::preferred_server).
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.name = Some(name.into());

@@ -1,12 +1,12 @@
 //! The keys of a settings file that are a job's, and not its client's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZero;
 use std::path::PathBuf;
 
 use crate::Result;
 use crate::fallback::StandIns;
-use crate::settings::document::{Item, Value};
+use crate::settings::document::{Item, Place, Value};
 
 pub(crate) const KEYS: &[&str] = &[
     "models",
@@ -41,6 +41,8 @@ pub(crate) struct JobSettings {
     #[cfg(feature = "job")]
     pub(crate) tree: Option<String>,
     pub(super) producer: Option<Item>,
+    /// The keys that a flag or an argument set. Unlike a file, that can be for no other job.
+    pub(crate) set_by_flag: BTreeSet<String>,
 }
 
 /// What a job does with an event that cannot be read or processed.
@@ -80,6 +82,9 @@ impl JobSettings {
                 }
             }
             _ => return Ok(false),
+        }
+        if matches!(item.key_place, Place::Flag(_)) {
+            self.set_by_flag.insert(item.key.clone());
         }
         Ok(true)
     }

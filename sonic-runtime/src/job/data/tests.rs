@@ -70,7 +70,13 @@ fn each_kind_of_element_is_read_exactly_or_refused() {
             Err(error) => error.to_string(),
         }
     }
-    assert_eq!(values::<f16>("[0.5, null, 1e9]"), "[0.5, NaN, inf]");
+    assert_eq!(
+        values::<f16>("[0.5, null, Infinity, 65519]"),
+        "[0.5, NaN, inf, 65504.0]"
+    );
+    assert!(values::<f16>("[65520]").contains("expected a number that fits f16"));
+    assert!(values::<bf16>("[-3.4e38]").contains("expected a number that fits bf16"));
+    assert!(values::<f32>("[1e39]").contains("expected a number that fits f32"));
     assert_eq!(values::<bf16>("[257]"), "[256.0]");
     assert_eq!(values::<bool>("[true, 0, 1.0]"), "[true, false, true]");
     assert_eq!(

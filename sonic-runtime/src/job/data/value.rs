@@ -8,7 +8,7 @@ use serde::ser::{Serialize, Serializer};
 
 use super::sealed::Sealed;
 use crate::job::datum::HEX_BYTES;
-use crate::job::event::{DENSE_INTEGERS_END, EXACT_DOUBLE, Number};
+use crate::job::event::{DENSE_INTEGERS_END, EXACT_DOUBLE, FITTING_SINGLE, Number};
 use crate::tensor::{Fixed, Var};
 
 /// The shape and element type of one entry of an [`Input`](super::Input).
@@ -148,10 +148,19 @@ macro_rules! integers {
     )*};
 }
 
+macro_rules! halves {
+    ($($type:ty),*) => {$(
+        value!($type: concat!("a number that fits ", stringify!($type)), false, |scalar| {
+            let number = scalar.number()?.rounded();
+            Some(Self::from_f64(number)).filter(|half| !half.is_infinite() || number.is_infinite())
+        }, |value| value.to_f32());
+    )*};
+}
+
 integers!(u8, u16, u32, u64, i8, i16, i32, i64);
 value!(f64: EXACT_DOUBLE, false, |scalar| scalar.number()?.double(), |value| value);
-value!(f32: "a number", false, |scalar| scalar.number().map(Number::single), |value| value);
-value!(f16, bf16: "a number", false, |scalar| Some(Self::from_f64(scalar.number()?.rounded())), |value| value.to_f32());
+value!(f32: FITTING_SINGLE, false, |scalar| scalar.number()?.fitting_single(), |value| value);
+halves!(f16, bf16);
 value!(bool: "true, false, 0 or 1", false, |scalar| match scalar {
     Scalar::Bool(on) => Some(on),
     _ => scalar.integer().filter(|bit| matches!(bit, 0 | 1)).map(|bit| bit == 1),

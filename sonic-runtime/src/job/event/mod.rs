@@ -16,7 +16,8 @@ use serde::de::{Deserializer, Visitor};
 pub(super) use self::field::{Field, Kind};
 pub(super) use self::key::Key;
 pub(super) use self::number::{
-    DENSE_INTEGERS_END, EXACT_COPY, EXACT_DOUBLE, EXACT_INTEGERS, Number, visit_integer,
+    DENSE_INTEGERS_END, EXACT_COPY, EXACT_DOUBLE, EXACT_INTEGERS, FITTING_SINGLE, Number,
+    visit_integer,
 };
 pub(super) use self::problem::{Problem, shortened};
 

@@ -1,6 +1,7 @@
 //! The one rule by which a number of any format becomes a field of another type.
 //!
-//! An integer or an `f64` takes a number only if it holds it exactly. An `f32` takes the nearest.
+//! An integer or an `f64` takes a number only if it holds it exactly. An `f32` takes the nearest,
+//! unless a finite number would become infinite.
 
 use serde::de::{Deserializer, Visitor};
 use serde::forward_to_deserialize_any;
@@ -17,6 +18,7 @@ pub(in crate::job) const EXACT_COPY: &str = "$sonic::ExactCopy";
 /// From here on, a float need not be the integer that it was made from.
 pub(in crate::job) const DENSE_INTEGERS_END: f64 = 9_007_199_254_740_992.0;
 
+pub(in crate::job) const FITTING_SINGLE: &str = "a number that fits f32";
 pub(in crate::job) const EXACT_DOUBLE: &str = "a number that f64 holds exactly";
 
 #[derive(Clone, Copy)]
@@ -52,6 +54,15 @@ impl Number {
     #[inline]
     pub(in crate::job) fn single(self) -> f32 {
         self.rounded() as f32
+    }
+
+    /// Only a double can be too large, so a loop over any other type has no check.
+    #[inline]
+    pub(in crate::job) fn fitting_single(self) -> Option<f32> {
+        match (self, self.single()) {
+            (Self::Float(number), single) if single.is_infinite() && number.is_finite() => None,
+            (_, single) => Some(single),
+        }
     }
 
     #[inline]
@@ -144,7 +155,10 @@ impl<'de> Deserializer<'de> for Number {
 
     #[inline]
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-        visitor.visit_f32(self.single())
+        match self.fitting_single() {
+            Some(number) => visitor.visit_f32(number),
+            None => super::mismatch(self, FITTING_SINGLE),
+        }
     }
 
     #[inline]

@@ -23,7 +23,7 @@ impl<'de> Scanner<'de> {
             return mismatch(self, "an integer");
         }
         let start = self.offset;
-        match self.number()? {
+        match self.number(true)? {
             // The text may have more digits than the float.
             Number::Float(_) => {
                 let text = &self.text[start..self.offset];
@@ -40,7 +40,7 @@ impl<'de> Scanner<'de> {
     /// An event's number may be written in full, but as a float that cannot hold it.
     fn copy<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value, Problem> {
         let start = self.offset;
-        let number = self.number()?;
+        let number = self.number(true)?;
         let text = &self.text[start..self.offset];
         if number.rounded().abs() >= DENSE_INTEGERS_END
             && let Some(integer) = exact_integer(text)
@@ -55,7 +55,7 @@ impl<'de> Scanner<'de> {
     #[inline]
     fn float(&mut self) -> Result<Number, Problem> {
         if self.at_number() {
-            self.number()
+            self.number(true)
         } else if self.take_word("null") {
             Ok(Number::Float(f64::NAN))
         } else {
@@ -79,7 +79,7 @@ impl<'de> Deserializer<'de> for &mut Scanner<'de> {
     #[inline]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
         if self.at_number() {
-            return self.number()?.deserialize_any(visitor);
+            return self.number(true)?.deserialize_any(visitor);
         }
         match self.peek() {
             Some(b'[') => self.list(visitor),
@@ -158,8 +158,17 @@ impl<'de> Deserializer<'de> for &mut Scanner<'de> {
         }
     }
 
+    #[inline]
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        if self.at_number() {
+            self.number(false)?;
+            return visitor.visit_unit();
+        }
+        self.deserialize_any(visitor)
+    }
+
     forward_to_deserialize_any! {
         bool char str string bytes byte_buf unit unit_struct seq tuple tuple_struct map
-        identifier ignored_any
+        identifier
     }
 }

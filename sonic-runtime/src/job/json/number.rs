@@ -2,7 +2,7 @@
 
 use super::Problem;
 use super::scanner::Scanner;
-use crate::job::event::Number;
+use crate::job::event::{Number, shortened};
 
 /// The powers of ten that a float holds exactly, as far as [`MAX_DIGITS`] needs them.
 const POWERS: [f64; 20] = [
@@ -15,9 +15,11 @@ const MAX_DIGITS: usize = 18;
 
 impl Scanner<'_> {
     /// Reads the number that starts at the offset.
+    ///
+    /// One that is too large for a double is an error, unless nothing reads it.
     #[expect(clippy::inline_always, reason = "a third of the time goes here")]
     #[inline(always)]
-    pub(super) fn number(&mut self) -> Result<Number, Problem> {
+    pub(super) fn number(&mut self, is_read: bool) -> Result<Number, Problem> {
         let negative = self.byte_at(self.offset) == Some(b'-');
         let start = self.offset + usize::from(negative);
         let (mut mantissa, point) = self.digits(0, start);
@@ -37,7 +39,7 @@ impl Scanner<'_> {
             && !matches!(self.byte_at(end), Some(b'e' | b'E'));
         // A quotient of two exact floats is rounded once, and so correctly.
         if !is_plain || (has_point && mantissa > 1 << f64::MANTISSA_DIGITS) {
-            return self.unusual_number(start, end);
+            return self.unusual_number(start, end, is_read);
         }
         self.offset = end;
         Ok(if has_point || (negative && mantissa == 0) {
@@ -58,7 +60,12 @@ impl Scanner<'_> {
     }
 
     /// `start` is behind the sign, and `end` behind the digits that have been seen.
-    fn unusual_number(&mut self, start: usize, mut end: usize) -> Result<Number, Problem> {
+    fn unusual_number(
+        &mut self,
+        start: usize,
+        mut end: usize,
+        is_read: bool,
+    ) -> Result<Number, Problem> {
         let rest = &self.text[start..];
         if let Some(word) = ["NaN", "Infinity"]
             .iter()
@@ -80,6 +87,12 @@ impl Scanner<'_> {
                 .or_else(float)
         };
         let number = number.ok_or_else(|| self.unexpected("a value"))?;
+        if is_read && number.rounded().is_infinite() && !text.ends_with("Infinity") {
+            return Err(Problem::new(format!(
+                "{} is too large for any float",
+                shortened(text)
+            )));
+        }
         self.offset = end;
         Ok(number)
     }

@@ -38,7 +38,8 @@ proptest! {
 
     #[test]
     fn floats_round_as_in_the_standard_library(text in r"-?(0|[1-9][0-9]{0,11})(\.[0-9]{1,12})?([eE][+-]?[0-9]{1,3})?") {
-        prop_assert_eq!(parse::<f64>(&text).unwrap().to_bits(), text.parse::<f64>().unwrap().to_bits());
+        let theirs = text.parse::<f64>().ok().filter(|number| number.is_finite());
+        prop_assert_eq!(parse::<f64>(&text).ok().map(f64::to_bits), theirs.map(f64::to_bits));
     }
 
     #[test]
@@ -87,6 +88,16 @@ fn null_is_nan_unless_the_field_is_optional() {
     let floats: Vec<f32> = parse("[null, NaN, Infinity, -Infinity]").unwrap();
     assert_eq!(format!("{floats:?}"), "[NaN, NaN, inf, -inf]");
     assert_eq!(parse::<Option<f32>>("null"), Ok(None));
+}
+
+#[test]
+fn a_finite_number_never_becomes_infinite() {
+    assert_eq!(parse::<f32>("3.4028235e38"), Ok(f32::MAX));
+    for text in ["3.4028236e38", "-1e39", "1e400"] {
+        assert!(parse::<f32>(text).is_err(), "{text}");
+    }
+    assert!(parse::<f64>("-1e400").is_err());
+    assert!(parse::<serde::de::IgnoredAny>("[1e400]").is_ok());
 }
 
 #[test]

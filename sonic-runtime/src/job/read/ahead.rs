@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
+use super::boundary::may_hold_others;
 use super::layout::MAX_EVENT_BYTES;
 use super::origin::{Original, Spot};
 use super::text::Span;
@@ -181,8 +182,9 @@ impl<E: DeserializeOwned> Shared<E> {
         if let (Err(problem), Spot::Line(line) | Spot::Element { line, .. }) = (&event, &mut spot) {
             *line += memchr::memchr_iter(b'\n', &text[..problem.offset()]).count() as u64;
         }
+        let is_event = |text: &str| self.event_and_kept(text).0.is_ok();
         if let Err(problem) = &event
-            && span.may_hold_others(text)
+            && may_hold_others(text, span.is_line, is_event)
         {
             let place = spot.within(&self.inputs[taken.input]);
             return Err(format!(

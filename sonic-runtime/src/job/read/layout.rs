@@ -36,6 +36,10 @@ pub(super) fn events_are_lists(
     }
 }
 
+pub(super) fn is_blank(byte: u8) -> bool {
+    byte.is_ascii_whitespace() || BYTE_ORDER_MARK.contains(&byte)
+}
+
 struct Head<'a, R> {
     reader: &'a mut R,
     head: &'a mut Vec<u8>,
@@ -48,7 +52,7 @@ impl<R: BufRead> Head<'_, R> {
         for byte in self.reader.by_ref().bytes().take(room) {
             let byte = byte?;
             self.head.push(byte);
-            if !byte.is_ascii_whitespace() && !BYTE_ORDER_MARK.contains(&byte) {
+            if !is_blank(byte) {
                 return Ok(Some(byte));
             }
         }

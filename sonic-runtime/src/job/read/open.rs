@@ -82,15 +82,9 @@ impl Location {
         };
         let bytes_read = Arc::<AtomicU64>::default();
         let (mut magic, mut reader) = sniff(Counted(inner, Arc::clone(&bytes_read)))?;
-        if let Self::File { path, .. } | Self::Pipe(path) = self
-            && let Some(format) = endings::other_format(path).filter(|_| magic.is_empty())
-        {
-            return Err(io::Error::other(format!(
-                "it is empty, which a .{format} file never is; a copy or an export may have failed"
-            )));
-        }
-        let is_plain_file = matches!(self, Self::File { .. }) && !magic.starts_with(GZIP);
-        if magic.starts_with(GZIP) {
+        let is_gzipped = magic.starts_with(GZIP);
+        let is_plain_file = matches!(self, Self::File { .. }) && !is_gzipped;
+        if is_gzipped {
             (magic, reader) = sniff(Gunzip(MultiGzDecoder::new(reader)))?;
         }
         let is_piped = self.size().is_none();
@@ -108,10 +102,21 @@ impl Location {
         if let (Self::File { path, size }, true) = (self, is_plain_file && is(ROOT)) {
             return open_root(path, *size, wanted);
         }
-        match UNREADABLE.iter().find(|(start, _)| is(start)) {
-            Some((_, what)) => Err(unreadable(what)),
-            None => Ok(Box::new(JsonText::new(stream, &wanted.event)?)),
+        if let Some((_, what)) = UNREADABLE.iter().find(|(start, _)| is(start)) {
+            return Err(unreadable(what));
         }
+        let text = JsonText::new(stream, &wanted.event)?;
+        if let Self::File { path, .. } | Self::Pipe(path) = self
+            && let Some(format) = endings::other_format(path)
+            && text.is_blank
+            && !is_gzipped
+        {
+            return Err(io::Error::other(format!(
+                "it is empty or blank, which a .{format} file never is; a copy or an export may \
+                 have failed"
+            )));
+        }
+        Ok(Box::new(text))
     }
 
     #[cfg(feature = "parquet")]

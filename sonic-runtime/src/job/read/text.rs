@@ -10,7 +10,7 @@ use flate2::Crc;
 use super::layout::{self, BYTE_ORDER_MARK, MAX_EVENT_BYTES};
 use super::open::{Reader, Stream};
 use super::origin::Spot;
-use super::{Piece, Source, boundary};
+use super::{Piece, Source};
 use crate::job::event::Field;
 
 /// Small events change threads in groups, as that costs more than parsing one.
@@ -28,21 +28,12 @@ pub(in crate::job) struct Span {
     pub(super) piped_crc32: u32,
 }
 
-impl Span {
-    /// Whether its `text`, which did not parse, may be more or less than one event.
-    pub(super) fn may_hold_others(&self, text: &[u8]) -> bool {
-        if self.is_line {
-            boundary::has_two_events(text)
-        } else {
-            !boundary::is_one_value(text)
-        }
-    }
-}
-
 pub(super) struct JsonText {
     reader: BufReader<Reader>,
     bytes_read: Arc<AtomicU64>,
     is_piped: bool,
+    /// Whether there is nothing but white space.
+    pub(super) is_blank: bool,
     arrangement: Arrangement,
     /// Whether `[` starts an event, and not an array of events.
     events_are_lists: bool,
@@ -114,6 +105,7 @@ impl JsonText {
         let (mut reader, mut head) = (BufReader::new(stream.reader), Vec::new());
         let events_are_lists = layout::events_are_lists(&mut reader, &mut head, event)?;
         Ok(Self {
+            is_blank: head.iter().all(|&byte| layout::is_blank(byte)),
             reader: BufReader::with_capacity(128 << 10, Box::new(Cursor::new(head).chain(reader))),
             bytes_read: stream.bytes_read,
             is_piped: stream.is_piped,
