@@ -83,7 +83,7 @@ impl JobSettings {
             }
             _ => return Ok(false),
         }
-        if matches!(item.key_place, Place::Flag(_)) {
+        if matches!(item.key_place, Place::Flag(..)) {
             self.set_by_flag.insert(item.key.clone());
         }
         Ok(true)
