@@ -39,8 +39,9 @@ impl Caller {
             // Zeros would show only that the model tells events from zeros, and all may be refused.
             (_, None) if self.router.pool.settings.skips_bad_events => return None,
             (Control::Twin, _) => (suspect.entries, own),
-            (Control::Larger, _) => {
-                let larger = enlarged(&own, good.map(|good| shapes(good, specs)), specs);
+            (Control::Larger | Control::StillLarger, _) => {
+                let extra = usize::from(kind == Control::StillLarger);
+                let larger = enlarged(&own, good.map(|good| shapes(good, specs)), specs, extra);
                 (larger != own).then_some((suspect.entries, larger))?
             }
             (Control::Smaller, Some(good)) => {
@@ -102,10 +103,8 @@ fn shapes(part: &Part, specs: &[TensorSpec]) -> Shapes {
 
 /// The least shapes that hold both the event's and the `good` ones, or else one element. Variable
 /// axes that are equally long in the good shapes stay so, since the model may need that.
-///
-/// Where the event is merely shorter, an axis is made one longer than the good one. A network that
-/// was traced at one length takes no other, and that is no event's fault.
-fn enlarged(own: &Shapes, good: Option<Shapes>, specs: &[TensorSpec]) -> Shapes {
+/// An axis on which the event is shorter, but not empty, gets `extra` more.
+fn enlarged(own: &Shapes, good: Option<Shapes>, specs: &[TensorSpec], extra: usize) -> Shapes {
     let Some(good) = good else {
         let at_least_one = |dims: &Vec<usize>| dims.iter().map(|&dim| dim.max(1)).collect();
         return own
@@ -121,7 +120,7 @@ fn enlarged(own: &Shapes, good: Option<Shapes>, specs: &[TensorSpec]) -> Shapes 
             .zip(good.iter().flatten())
             .zip(spec.dims);
         for ((&own, &good), _) in axes.filter(|(_, declared)| **declared < 0) {
-            let least = good + usize::from((1..good).contains(&own));
+            let least = good + extra * usize::from((1..good).contains(&own));
             let length = grown.entry(good).or_insert(good);
             *length = own.max(least).max(*length);
         }
@@ -238,7 +237,7 @@ mod tests {
             ([100, 99, 3], [100, 100, 3]),
             ([5, 5, 40], [8, 8, 40]),
         ] {
-            let larger = enlarged(&shapes(own), Some(shapes([7, 7, 3])), &specs);
+            let larger = enlarged(&shapes(own), Some(shapes([7, 7, 3])), &specs, 1);
             assert_eq!(larger, shapes(expected));
         }
     }

@@ -24,6 +24,9 @@ pub(crate) enum Control {
     Twin,
     /// It has as many entries as the event, and is at least as long on every axis.
     Larger,
+    /// It is one longer than that where the event is short but not empty. A network that was traced
+    /// at one length cannot take both, and its refusal of other lengths is no event's fault.
+    StillLarger,
     /// It has one entry, of the smallest shape that is known to work.
     Smaller,
 }
@@ -139,7 +142,7 @@ impl<S: Subject> Experiment<'_, S> {
                 Finding::NoControl
             };
             if self.is_answered(Control::Larger).await? {
-                return self.compare_with(Control::Larger).await;
+                return self.compare_with(Control::StillLarger).await;
             }
         }
 

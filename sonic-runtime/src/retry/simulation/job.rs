@@ -140,7 +140,8 @@ impl Subject for Suspect<'_> {
         let shortest = self.job.good_lengths.borrow().iter().copied().min();
         let request = match (control, shortest) {
             (Control::Twin, Some(_)) => good(own.entries, own.length),
-            (Control::Larger, Some(length)) if length > own.length => {
+            (Control::Larger, Some(length)) if length > own.length => good(own.entries, length),
+            (Control::StillLarger, Some(length)) if length > own.length => {
                 good(own.entries, length + u32::from(own.length > 0))
             }
             (Control::Smaller, Some(length)) if own.entries > 1 || length < own.length => {

@@ -54,7 +54,7 @@ pub(super) enum Pod {
 impl Pod {
     fn random() -> Self {
         let moment = || fastrand::choice([0, 5, 40, 3000, 20_000, u128::MAX]).unwrap();
-        match fastrand::u8(..11) {
+        match fastrand::u8(..10) {
             0 => Self::Flaky(fastrand::u8(1..=100)),
             1 => Self::Flaky(50),
             2 => Self::Bursty(fastrand::u128(1..200)),
@@ -66,7 +66,6 @@ impl Pod {
                 until: moment(),
             },
             7 => Self::Traced(fastrand::u32(1..=2)),
-            8 => Self::TracedAtLength(fastrand::u32(1..12)),
             _ => Self::Healthy,
         }
     }
@@ -110,7 +109,11 @@ impl Server {
         }
     }
 
+    /// No experiment can tell apart pods that take different lengths, so such a network is alone.
     pub(super) fn random(name: usize) -> Self {
+        if fastrand::u8(..12) == 0 {
+            return Self::new(name, vec![Pod::TracedAtLength(fastrand::u32(1..12))]);
+        }
         let pods = if fastrand::bool() {
             1
         } else {
