@@ -230,11 +230,6 @@ async fn a_model_can_be_both_and_an_ensemble_is_what_its_steps_are() {
     let expected = [(2, true, false), (3, false, false), (4, false, true)];
     assert_eq!(journal(&triton, "echoing_counter")[&ended], expected);
 
-    let mut unread = model.sequence();
-    drop(unread.step_stream(entry(1)).await.unwrap());
-    let error = unread.step_stream(entry(1)).await.unwrap_err();
-    assert_says(&error, &["is lost", "dropped before its answer"]);
-
     let mut sequence = client.model::<Ensemble>().await.unwrap().sequence();
     for expected in [[0, 6], [6, 12]] {
         let mut inputs = sequence.inputs();
@@ -243,6 +238,12 @@ async fn a_model_can_be_both_and_an_ensemble_is_what_its_steps_are() {
         let totals = responses.map_ok(|outputs| outputs.total()[0][0]);
         assert_eq!(totals.try_collect::<Vec<_>>().await.unwrap(), expected);
     }
+
+    // This comes last, since Triton 2.51 now and then crashes when a stream is cancelled.
+    let mut unread = model.sequence();
+    drop(unread.step_stream(entry(1)).await.unwrap());
+    let error = unread.step_stream(entry(1)).await.unwrap_err();
+    assert_says(&error, &["is lost", "dropped before its answer"]);
 }
 
 #[tokio::test]
