@@ -36,7 +36,8 @@ def test_deepmet_on_the_columns_that_it_names(cms, assert_met):
 
 
 def test_particlenet_and_its_scaffold_give_onnx_runtimes_scores(cms):
-    events = ak.Array(json_lines(cms / "events/particlenet.jsonl"))
+    # That file writes NaN as null, which in an array would be a missing value.
+    events = ak.fill_none(json_lines(cms / "events/particlenet.jsonl"), np.nan, axis=None)
     expected = ak.Array(json_lines(cms / "events/particlenet.expected.jsonl")).jets
     shipped = ParticleNet(models=cms / "models")(events).jets
     for found in [shipped, ParticlenetAk4()(events).softmax_scores]:
