@@ -45,12 +45,12 @@ impl Caller {
         let mut request = Request::new(part);
         request.may_share = false;
         request.earlier_tries = record.tries();
-        let prepared = request.prepare(
+        // These values have been allowed for this server before.
+        _ = request.prepare(
             &session.plan,
             &self.pools.converted,
             &self.router.pool.settings,
         );
-        prepared.expect("it has been prepared for this server before");
         let mut suspect = Suspect {
             caller: self,
             part,

@@ -25,11 +25,7 @@ pub(super) fn echo(
             None => raw
                 .next()
                 .ok_or_else(|| Status::invalid_argument("unable to find data"))?,
-            Some((file, offset, size)) => {
-                let mut data = vec![0; size];
-                file.read_exact_at(&mut data, offset)?;
-                data.into()
-            }
+            Some(place) => read(place)?,
         };
         sent.insert(&input.name, (input, data));
     }
@@ -69,6 +65,24 @@ pub(super) fn echo(
         response.raw_output_contents.push(data);
     }
     Ok(response)
+}
+
+/// The request with the values of its inputs in shared memory added, as far as they can be read.
+pub(super) fn with_shared_inputs(
+    state: &MockState,
+    request: &ModelInferRequest,
+) -> ModelInferRequest {
+    let shared = (request.inputs.iter())
+        .filter_map(|input| read(place(state, &input.parameters).ok()??).ok());
+    let mut whole = request.clone();
+    whole.raw_input_contents.extend(shared);
+    whole
+}
+
+fn read((file, offset, size): (&File, u64, usize)) -> std::io::Result<Bytes> {
+    let mut data = vec![0; size];
+    file.read_exact_at(&mut data, offset)?;
+    Ok(data.into())
 }
 
 /// The region, offset and size of a tensor in shared memory.

@@ -111,6 +111,8 @@ pub struct MockState {
     pub connection_age: Option<Duration>,
     /// Whether to leave `requests` empty, for long runs.
     pub forgetful: bool,
+    /// Whether a script also gets the inputs that are in shared memory, after the inline ones.
+    pub shows_shared_inputs: bool,
 
     /// The inference requests so far.
     pub requests: Vec<ModelInferRequest>,

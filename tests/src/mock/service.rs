@@ -21,7 +21,7 @@ use tonic::codec::CompressionEncoding::{Deflate, Gzip};
 use tonic::codegen::{BoxFuture, Service};
 use tonic::{Request, Response, Status};
 
-use super::echo::echo;
+use super::echo::{echo, with_shared_inputs};
 use super::{Act, MockState, Page};
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -261,11 +261,11 @@ impl GrpcInferenceService for Methods {
             }
             state.in_flight += 1;
             state.most_in_flight = state.most_in_flight.max(state.in_flight);
+            let whole = (state.shows_shared_inputs).then(|| with_shared_inputs(&state, &request));
             (
-                state
-                    .script
-                    .as_mut()
-                    .map_or(Act::Echo, |script| script(&request)),
+                state.script.as_mut().map_or(Act::Echo, |script| {
+                    script(whole.as_ref().unwrap_or(&request))
+                }),
                 InFlight(&self.0),
             )
         };

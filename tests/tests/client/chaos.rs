@@ -16,8 +16,7 @@ fn is_poisoned(event: i64) -> bool {
     event % 997 == 13
 }
 
-/// Like `Echo`, with tensors that go through shared memory. A script sees only the request, so a
-/// poisoned event has two entries while it is in shared memory.
+/// Like `Echo`, with tensors that go through shared memory.
 #[derive(SonicModel)]
 #[sonic(config = "models/wide")]
 struct Shared;
@@ -28,8 +27,7 @@ impl Producer for Shared {
     type Product = i64;
 
     fn acquire(&self, &event: &i64, inputs: &mut SharedInputs) -> Result<()> {
-        let entries = 1 + usize::from(is_poisoned(event));
-        let values = vec![event.try_into().unwrap(); 8192 * entries];
+        let values = vec![event.try_into().unwrap(); 8192];
         inputs.extend_from_slice(values.as_chunks().0);
         Ok(())
     }
@@ -48,11 +46,9 @@ fn has_poison(request: &ModelInferRequest) -> bool {
     if request.model_name == "echo" {
         return events_in(request).any(is_poisoned);
     }
-    WAYS[usize::from(request.raw_input_contents.is_empty())].fetch_add(1, Ordering::SeqCst);
-    match request.raw_input_contents.first() {
-        Some(bytes) => is_poisoned(u32::from_le_bytes(*bytes.first_chunk().unwrap()).into()),
-        None => request.inputs[0].shape[0] > 1,
-    }
+    WAYS[usize::from(!request.inputs[0].parameters.is_empty())].fetch_add(1, Ordering::SeqCst);
+    let first = (request.raw_input_contents.first()).and_then(|bytes| bytes.first_chunk());
+    first.is_some_and(|&bytes| is_poisoned(u32::from_le_bytes(bytes).into()))
 }
 
 /// Has `mock` do `acts` in turn and then `rest`, but raise an error for any poisoned event.
@@ -111,14 +107,18 @@ async fn survive<P>(producer: P, model: &str, events: i64, seed: u64, batch_size
 where
     P: Producer<Event = i64, Product = i64>,
 {
-    let mut servers = [(); 3].map(|()| {
+    let serve = |()| {
         let mock = Mock::serve(model);
         mock.state().forgetful = true;
+        mock.state().shows_shared_inputs = true;
+        mock
+    };
+    let mut servers = [(); 3].map(serve).map(|mock| {
         behave(&mock, Vec::new(), Act::Echo);
         let proxy = Proxy::start(mock.address(), Duration::ZERO);
         (mock, proxy)
     });
-    let sick @ [broken, hung, slow] = &[(); 3].map(|()| Mock::serve(model));
+    let sick @ [broken, hung, slow] = &[(); 3].map(serve);
     broken.always(raise());
     hung.always(Act::Stall);
     behave(slow, Vec::new(), Act::Delay(ms(300)));
