@@ -126,6 +126,12 @@ where
         .timeout(ms(500))
         .retry_window(Duration::from_mins(5))
         .batch_size(batch_size);
+    // After each restart, every request in flight registers its regions anew. With 64 of them, an
+    // unoptimised client on a busy machine is not done before that server is harmed again.
+    let settings = match model {
+        "models/wide" => settings.max_in_flight(12),
+        _ => settings,
+    };
     let settings = servers.iter().fold(settings, |settings, (_, proxy)| {
         settings.server(proxy.address())
     });
