@@ -176,7 +176,7 @@ impl Router {
         let Some(index) = table.routes.iter().position(|route| route.id == id) else {
             return;
         };
-        let has_others = table.routes.len() > 1;
+        let can_be_probed = self.ejects() && table.routes.len() > 1 && table.has_answer;
         table.checks += 1;
         let route = &mut table.routes[index];
         route.last_check = table.checks;
@@ -186,7 +186,7 @@ impl Router {
                 if !std::mem::replace(&mut route.announced, true) {
                     session.announce(self.pin.is_stand_in(), settings.verbose);
                 }
-                if route.setback.is_some() && self.ejects() && has_others && !route.is_standby() {
+                if route.setback.is_some() && can_be_probed && !route.is_standby() {
                     (route.state, route.probe) = (State::OnProbation(session), Probe::Due);
                     self.probe_due.store(true, Ordering::Relaxed);
                 } else {

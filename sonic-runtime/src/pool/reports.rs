@@ -33,6 +33,7 @@ impl Router {
         let now = Instant::now();
         let table = &mut *self.table.lock();
         table.budget.earn();
+        table.has_answer = true;
         // A reply that was already on its way says nothing of a server that has since failed.
         let Some(index) = table.route_of(&flight.session) else {
             return;

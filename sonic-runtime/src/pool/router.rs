@@ -48,6 +48,8 @@ pub(super) struct Table {
     pub(super) rechecked_at: Option<Instant>,
     /// How a server with checksums was found to differ, on a connection on which it had answered.
     pub(super) change_in_use: Option<Attempt>,
+    /// Whether any server has answered an event, without which there is nothing to probe with.
+    pub(super) has_answer: bool,
     pub(super) turn: usize,
     /// Scratch space for choosing.
     pub(super) candidates: Vec<Candidate>,

@@ -383,6 +383,15 @@ async fn a_balancer_with_broken_servers_behind_it_gets_no_event_rejected() {
 }
 
 #[tokio::test]
+async fn before_the_first_answer_a_broken_server_does_not_shut_out_one_that_has_recovered() {
+    let [broken, recovering] = echoes();
+    broken.always(raise());
+    recovering.next([Act::Fail(Status::unavailable("starting"))]);
+    let (_, echo) = connect(Echo, on([&broken, &recovering])).await;
+    assert_echoes(&echo, 1..2).await;
+}
+
+#[tokio::test]
 async fn a_server_that_calls_every_event_invalid_gets_none_rejected() {
     let mocks = echoes::<2>();
     mocks[0].always(Act::Fail(Status::invalid_argument("unexpected shape")));
