@@ -2,8 +2,8 @@
 
 use std::io::{BufRead, BufReader, BufWriter, ErrorKind, Read, Write};
 
-use sonic_runtime::Datatype;
-use sonic_runtime::convert::{Conversion, Converter, Losses, Registry};
+use sonic_client::Datatype;
+use sonic_client::convert::{Conversion, Converter, Losses, Registry};
 use sonic_schema::Diagnostic;
 
 use crate::console::{self, printable};

@@ -19,7 +19,6 @@ mod network;
 mod repository;
 mod scaffold;
 mod server;
-mod signature;
 
 use std::io;
 use std::process::ExitCode;

@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
+use pollster::block_on;
 use prost::Message;
-use sonic_proto::inference::{ModelConfig, ModelMetadataResponse};
-use sonic_runtime::{Client, Settings, SettingsFile};
+use sonic_client::untyped::Signature;
+use sonic_client::{Client, Settings, SettingsFile};
 use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Model};
 
 use crate::console::{self, printable};
 use crate::error::{Error, Result};
-use crate::{metadata, signature};
+use crate::metadata;
 
 /// Each server with a client of its own, because a pool is content when one of them matches.
 pub(crate) struct Servers(Vec<(String, Client)>);
@@ -35,8 +36,9 @@ impl Servers {
 
     /// For each server, a few words on what matched, or the differences.
     pub(crate) fn compare(&self, model: &Model) -> impl Iterator<Item = Result<String>> {
+        let signature = Signature::of(model.interface());
         self.0.iter().map(move |(address, client)| {
-            Ok(match client.check_signature(signature::of(model))? {
+            Ok(match block_on(client.untyped_model(signature))?.version() {
                 Some(version) => format!("matches version {} on {address}", printable(&version)),
                 None => format!("matches on {address}"),
             })
@@ -47,13 +49,11 @@ impl Servers {
 pub(crate) fn fetch_config(address: &str, settings: Option<&Path>, model: &str) -> Result<Config> {
     let servers = Servers::new(&[address.to_owned()], settings)?;
     let (_, client) = servers.0.first().expect("one address makes one server");
-    let encoded = "the client has just encoded it";
-    let mut config = ModelConfig::decode(&*client.fetch_config(model)?).expect(encoded);
+    let served = block_on(client.describe(model))?;
+    let mut config = served.config.unwrap_or_default();
     if config.input.is_empty() && config.output.is_empty() {
-        let metadata =
-            ModelMetadataResponse::decode(&*client.fetch_metadata(model)?).expect(encoded);
         let whose = format!("model `{}` on {address}", printable(model));
-        metadata::complete(&mut config, &metadata)
+        metadata::complete(&mut config, &served.metadata)
             .map_err(|why| Error::new(format!("{whose}: {why}")))?;
         model.clone_into(&mut config.name);
         let mut warning = Diagnostic::warning(format!(
@@ -73,11 +73,11 @@ pub(crate) fn fetch_config(address: &str, settings: Option<&Path>, model: &str) 
     )?)
 }
 
-impl From<sonic_runtime::Error> for Error {
-    fn from(error: sonic_runtime::Error) -> Self {
+impl From<sonic_client::Error> for Error {
+    fn from(error: sonic_client::Error) -> Self {
         let message = match &error {
             // The times that an attempt took say nothing here.
-            sonic_runtime::Error::Call(call) if call.attempts().len() == 1 => {
+            sonic_client::Error::Call(call) if call.attempts().len() == 1 => {
                 let (model, attempt) = (call.model(), &call.attempts()[0]);
                 format!("model `{model}` on {}: {}", attempt.server, attempt.message)
             }

@@ -11,6 +11,7 @@
 //! module `inference`, and `grpc` adds tonic's client and server to it.
 
 mod datatype;
+mod interface;
 mod names;
 pub mod schema;
 
@@ -22,6 +23,7 @@ pub mod schema;
 pub mod inference;
 
 pub use datatype::{Datatype, datatype_number, numbered_datatype};
+pub use interface::{Interface, TensorInterface};
 pub use names::{
     CONVERTER_MARKER, DESIGN_PARAMETER, LATEST_VERSION, SERVER_CONVERTER_PREFIX,
     STAND_IN_PARAMETER, split_converter,

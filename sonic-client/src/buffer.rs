@@ -90,7 +90,7 @@ impl BufferPool {
 }
 
 /// A growable, 8-aligned byte buffer.
-pub(crate) struct Buffer {
+pub struct Buffer {
     /// Stays initialised past `len`, so that reuse needs no zeroing.
     storage: Storage,
     /// If there is one, it has the content, and `storage` is empty.
@@ -159,6 +159,10 @@ impl Buffer {
 
     pub(crate) fn extend_from_slice(&mut self, bytes: &[u8]) {
         self.grow(bytes.len()).copy_from_slice(bytes);
+    }
+
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
     }
 
     /// Shares the content without copying it. The memory returns when the last share is dropped.

@@ -65,6 +65,12 @@ impl Error {
         Self::Event(reason.into())
     }
 
+    /// The error for a mistake in the settings that one of our other crates finds.
+    #[doc(hidden)]
+    pub fn settings(problem: impl Into<String>) -> Self {
+        Self::Settings(problem.into())
+    }
+
     /// Whether there is evidence that this event's data is the cause, so that other events may
     /// well succeed. A failure of a server, a proxy or a limit on the way never is.
     #[must_use]
@@ -231,7 +237,8 @@ pub enum Cause {
 }
 
 /// An error's text, followed by that of each of its sources.
-pub(crate) fn with_sources(error: &(dyn std::error::Error + 'static)) -> String {
+#[must_use]
+pub fn with_sources(error: &(dyn std::error::Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |&error| error.source());
     chain
         .map(ToString::to_string)

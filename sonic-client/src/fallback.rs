@@ -37,13 +37,10 @@ pub enum FallbackPolicy {
 
 /// Whether a stand-in network, whose results are made up, may answer a client.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum StandIns {
+#[doc(hidden)]
+pub enum StandIns {
     Allowed,
     /// Anywhere but in the place of a listed server, which a run of the sample is meant to try.
-    #[cfg_attr(
-        not(feature = "job"),
-        expect(dead_code, reason = "only a job has a sample")
-    )]
     ForSample,
     #[default]
     Refused,

@@ -1,17 +1,9 @@
-//! What generated code tells the runtime about a model, and the storage behind its structs.
+//! What generated code tells the client about a model.
 //!
-//! Users check generated bindings in, so these items are hidden but as stable as the rest.
-
-mod batch;
-mod column;
-mod signature;
-
-pub use batch::{EntryCursor, InputBatch, OutputBatch, bytes_of};
-pub(crate) use column::Column;
-pub(crate) use signature::{ConverterChoice, FixedFormat, MAX_MESSAGE_BYTES};
-pub use signature::{Signature, TensorSpec};
+//! Users check generated bindings in, so the hidden items are as stable as the rest.
 
 use crate::kind::Plain;
+use crate::tensor::{InputBatch, OutputBatch, Signature};
 
 /// A [plain](crate::kind) model whose inputs and outputs are known at compile time.
 ///

@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 
 use crate::Result;
-use crate::model::{Column, InputBatch};
 use crate::tensor::Element;
+use crate::tensor::{Column, InputBatch};
 
 /// Larger magnitudes are treated like infinities, as CMSSW treats them.
 const LARGEST_PLAUSIBLE: f32 = 1e32;

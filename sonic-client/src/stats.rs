@@ -83,8 +83,8 @@ impl Stats {
     }
 
     /// One sentence for each model whose results depend on which server answered.
-    #[cfg(feature = "job")]
-    pub(crate) fn mixed_converters(&self) -> impl Iterator<Item = String> {
+    #[doc(hidden)]
+    pub fn mixed_converters(&self) -> impl Iterator<Item = String> {
         let mixed = self.converters.iter().filter(|(_, kinds)| kinds.len() > 1);
         mixed.map(|(model, kinds)| {
             let describe = |(converters, servers): (&String, &BTreeSet<String>)| {

@@ -27,9 +27,9 @@ use std::sync::Arc;
 
 use crate::call::double::{self, Double};
 use crate::check::Target;
-use crate::model::{InputBatch, OutputBatch};
 use crate::pool::{Pool, Router};
-use crate::{AnyModel, Model, Producer, Result, Settings};
+use crate::tensor::{InputBatch, OutputBatch};
+use crate::{AnyModel, Model, Producer, Result, Settings, untyped};
 
 /// A model whose bindings have the model's side of the types.
 #[diagnostic::on_unimplemented(
@@ -92,7 +92,8 @@ pub fn model<M: Testable>(
     });
     let pool = Pool::new(Settings::new()).expect("the client's thread starts");
     let target = Target::new(M::SIGNATURE, &pool.settings).expect("the defaults fit any model");
-    Model::new(Arc::new(Router::new(Arc::new(pool), target)), Some(double))
+    let router = Arc::new(Router::new(Arc::new(pool), target));
+    Model::new(untyped::Model::new(router, Some(double)))
 }
 
 fn reply<M: Testable>(fill: impl FnOnce(&mut M::Reply) -> Result<()>) -> Result<OutputBatch> {

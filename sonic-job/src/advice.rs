@@ -1,7 +1,7 @@
 //! Whether merging events would have saved a job much.
 
-use crate::model::{Signature, TensorSpec};
-use crate::{Mode, Settings, Stats};
+use sonic_client::untyped::{Signature, TensorSpec};
+use sonic_client::{Mode, Settings, Stats};
 
 /// A shorter job is over before the saving would matter.
 const FEWEST_REQUESTS: u64 = 1000;
@@ -16,7 +16,7 @@ const LEAST_GAIN: usize = 8;
 const LARGEST_ADVISED: usize = 256;
 
 /// The `batch_size` to advise for a job on these models.
-pub(super) fn batch_size<'a>(
+pub(crate) fn batch_size<'a>(
     models: impl Iterator<Item = &'a Signature>,
     settings: &Settings,
     stats: &Stats,

@@ -12,12 +12,12 @@ const OTHER_THAN_JSON: &[&str] = &[
 const TEXT: &[&str] = &["json", "jsonl", "list", "ndjson", "svg", "txt"];
 
 /// Whether this ending promises another format than plain JSON.
-pub(super) fn is_other_than_json(ending: &OsStr) -> bool {
+pub(crate) fn is_other_than_json(ending: &OsStr) -> bool {
     (OTHER_THAN_JSON.iter()).any(|other| ending.eq_ignore_ascii_case(other))
 }
 
 /// The last such ending that none of JSON follows, as in `a.root.1` or `a.parquet.part`.
-pub(super) fn other_format(path: &Path) -> Option<&str> {
+pub(crate) fn other_format(path: &Path) -> Option<&str> {
     let (_, endings) = path.file_name()?.to_str()?.split_once('.')?;
     (endings.rsplit('.'))
         .take_while(|ending| !ending.to_ascii_lowercase().contains("json"))
@@ -25,7 +25,7 @@ pub(super) fn other_format(path: &Path) -> Option<&str> {
 }
 
 /// Whether `name` has an ending of any format, which no token has.
-pub(super) fn has_any(name: &str) -> bool {
+pub(crate) fn has_any(name: &str) -> bool {
     let known = OTHER_THAN_JSON.iter().chain(TEXT);
     (name.split('.').skip(1)).any(|ending| {
         known

@@ -5,22 +5,22 @@ use std::path::{Path, PathBuf};
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgGroup, CommandFactory, FromArgMatches, Parser};
 
-use super::own_settings::OwnSettings;
-use super::read::Shard;
-use super::root::python_command;
-use super::watch::WatchFlags;
-use super::{Job, url};
-use crate::pool::Settled;
-use crate::settings_file::OnError;
-use crate::{Error, Result, Server, SettingsFile};
+use crate::own_settings::OwnSettings;
+use crate::read::Shard;
+use crate::root::python_command;
+use crate::watch::WatchFlags;
+use crate::{Job, url};
+use sonic_client::settings_file::OnError;
+use sonic_client::untyped::Settled;
+use sonic_client::{Error, Result, Server, SettingsFile};
 
 #[derive(Parser)]
 #[command(about = "Runs a producer on events, and prints one JSON line for each, in order")]
 #[command(group(ArgGroup::new("written").multiple(true)))]
 #[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
-pub(super) struct Flags {
+pub(crate) struct Flags {
     /// Files of events: JSON Lines, a JSON array, gzip of either, Parquet or Arrow IPC; `-` is stdin
-    pub(super) events: Vec<PathBuf>,
+    pub(crate) events: Vec<PathBuf>,
 
     /// Run the built-in sample of made-up events
     #[arg(long, conflicts_with_all = ["events", "files_from", "dask"])]
@@ -28,11 +28,11 @@ pub(super) struct Flags {
 
     /// Also read the files that this one lists, one a line
     #[arg(long, value_name = "LIST")]
-    pub(super) files_from: Option<PathBuf>,
+    pub(crate) files_from: Option<PathBuf>,
 
     /// Do only part I of N, from 0; the parts in order are the whole
     #[arg(long, value_name = "I/N")]
-    pub(super) shard: Option<Shard>,
+    pub(crate) shard: Option<Shard>,
 
     /// Fill a field from this column, or a list of records from the lists COLUMN_*; repeatable
     #[arg(long, value_name = "FIELD=COLUMN", value_parser = binding)]
@@ -60,7 +60,7 @@ pub(super) struct Flags {
 
     /// The settings file, which flags override
     #[arg(long, value_name = "FILE.toml")]
-    pub(super) config: Option<PathBuf>,
+    pub(crate) config: Option<PathBuf>,
 
     /// Any key of the settings file, such as timeout=30s or producer.NAME=1; repeatable
     #[arg(long, value_name = "KEY=VALUE")]
@@ -68,15 +68,15 @@ pub(super) struct Flags {
 
     /// Write the results here, as Parquet if it ends in .parquet, and the progress to FILE.resume
     #[arg(long, value_name = "FILE", group = "written")]
-    pub(super) out: Option<PathBuf>,
+    pub(crate) out: Option<PathBuf>,
 
     /// Continue --out from where an earlier run stopped
     #[arg(long, requires = "out")]
-    pub(super) resume: bool,
+    pub(crate) resume: bool,
 
     /// Replace --out and --plot if they exist
     #[arg(long, requires = "written", conflicts_with = "resume")]
-    pub(super) overwrite: bool,
+    pub(crate) overwrite: bool,
 
     /// What a bad event does: stop the job, or go to the rejects file [default: stop]
     #[arg(long, value_name = "stop|skip")]
@@ -91,7 +91,7 @@ pub(super) struct Flags {
     threads: Option<u16>,
 
     #[command(flatten)]
-    pub(super) watch: WatchFlags,
+    pub(crate) watch: WatchFlags,
 
     /// Also print each model's signature, and the servers' queue and compute times
     #[arg(long)]
@@ -99,23 +99,23 @@ pub(super) struct Flags {
 
     /// Print only warnings and errors to stderr
     #[arg(long, conflicts_with = "verbose")]
-    pub(super) quiet: bool,
+    pub(crate) quiet: bool,
 
     /// The tree in the ROOT files that are read and written [default: Events]
     #[arg(long, value_name = "NAME", hide = true)]
-    pub(super) tree: Option<String>,
+    pub(crate) tree: Option<String>,
 
     /// Run each file as a task of this Dask scheduler; {} in --out stands for the file's name
     #[arg(long, value_name = "ADDRESS", hide = true, requires = "out", conflicts_with_all = ["shard", "rejects"])]
-    pub(super) dask: Option<String>,
+    pub(crate) dask: Option<String>,
 
     /// Whether the job is one file's task inside another program, which has the signals.
     #[arg(skip)]
-    pub(super) is_task: bool,
+    pub(crate) is_task: bool,
 
     /// Whether the task ends once it knows that its output can be resumed, and writes nothing.
     #[arg(skip)]
-    pub(super) only_checks: bool,
+    pub(crate) only_checks: bool,
 
     /// The folder in which the flags were given, which is empty for the current one.
     #[arg(skip)]
@@ -123,7 +123,7 @@ pub(super) struct Flags {
 
     /// What has been settled for all such tasks.
     #[arg(skip)]
-    pub(super) settled: Option<Settled>,
+    pub(crate) settled: Option<Settled>,
 }
 
 fn binding(text: &str) -> Result<(String, String), &'static str> {
@@ -134,7 +134,7 @@ fn binding(text: &str) -> Result<(String, String), &'static str> {
 /// A URL would otherwise be quoted as a missing file, with any token in it.
 fn require_paths<const N: usize>(paths: [&Option<PathBuf>; N]) -> Result<()> {
     match (paths.into_iter().flatten()).find(|path| url::of(path).is_some()) {
-        Some(path) => Err(Error::Settings(format!(
+        Some(path) => Err(Error::settings(format!(
             "{} must be a path: only events can be at a URL",
             url::shown(path)
         ))),
@@ -148,7 +148,7 @@ fn switch_id(flag: &str) -> String {
 }
 
 impl Flags {
-    pub(super) fn of(job: &Job) -> Result<Self, clap::Error> {
+    pub(crate) fn of(job: &Job) -> Result<Self, clap::Error> {
         let name = &job.name;
         let mut command = Self::command()
             .bin_name(name)
@@ -198,7 +198,7 @@ impl Flags {
     }
 
     /// The job's defaults, under the settings file, under the flags.
-    pub(super) fn settings(&self, job: &Job) -> Result<SettingsFile> {
+    pub(crate) fn settings(&self, job: &Job) -> Result<SettingsFile> {
         require_paths([&self.config, &self.files_from, &self.out, &self.watch.plot])?;
         let (own, defaults) = (
             OwnSettings::of(job),
@@ -238,7 +238,7 @@ impl Flags {
             && job.rejects.is_some()
             && job.on_error != OnError::Skip
         {
-            return Err(Error::Settings(
+            return Err(Error::settings(
                 "`rejects` applies to nothing, since no event is skipped: add --on-error skip"
                     .to_owned(),
             ));
@@ -250,7 +250,7 @@ impl Flags {
     ///
     /// An empty `$(cat list)` or a forgotten `-` also names no events. So unless `--sample` asks for
     /// it, the sample runs only for a command that shows no sign of being meant for real ones.
-    pub(super) fn sample(
+    pub(crate) fn sample(
         &self,
         job: &Job,
         settings: &SettingsFile,
@@ -316,7 +316,7 @@ impl Flags {
 
     /// Makes this the task for one file, in a process whose current folder may not be `folder`.
     #[cfg(feature = "host")]
-    pub(super) fn narrow(&mut self, folder: &Path, input: PathBuf, out: PathBuf) {
+    pub(crate) fn narrow(&mut self, folder: &Path, input: PathBuf, out: PathBuf) {
         (self.events, self.files_from, self.out) = (vec![input], None, Some(out));
         (self.resume, self.is_task) = (!self.overwrite, true);
         self.start_paths_at(folder);
@@ -324,7 +324,7 @@ impl Flags {
 
     /// For a process whose current folder may not be `folder`, where the flags were given.
     #[cfg(feature = "host")]
-    pub(super) fn start_paths_at(&mut self, folder: &Path) {
+    pub(crate) fn start_paths_at(&mut self, folder: &Path) {
         for path in [&mut self.config, &mut self.models].into_iter().flatten() {
             *path = folder.join(&*path);
         }
@@ -332,7 +332,7 @@ impl Flags {
     }
 
     /// The files that are read beside the events.
-    pub(super) fn other_inputs(
+    pub(crate) fn other_inputs(
         &self,
         job: &Job,
         settings: &SettingsFile,
@@ -347,7 +347,7 @@ impl Flags {
     }
 
     /// The paths and URLs beside the events, which an error may quote.
-    pub(super) fn places(&self) -> impl Iterator<Item = &Path> {
+    pub(crate) fn places(&self) -> impl Iterator<Item = &Path> {
         let read = [&self.files_from, &self.config, &self.models];
         let written = [&self.out, &self.rejects, &self.watch.plot];
         let paths = read.into_iter().chain(written).filter_map(Option::as_deref);

@@ -6,23 +6,23 @@ use std::sync::Arc;
 use sonic_text::nearest;
 
 #[cfg(feature = "parquet")]
-use super::columnar::KeptColumns;
-use super::datum::{Datum, Member};
-use super::event::Problem;
-use super::json;
+use crate::columnar::KeptColumns;
+use crate::datum::{Datum, Member};
+use crate::event::Problem;
+use crate::json;
 
 /// The name of a product that is not a record, where it needs one.
-pub(super) const RESULT: &str = "result";
+pub(crate) const RESULT: &str = "result";
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Keep {
+pub(crate) struct Keep {
     /// In the result.
-    pub(super) name: String,
-    pub(super) column: String,
+    pub(crate) name: String,
+    pub(crate) column: String,
 }
 
 /// One event's values of those columns.
-pub(super) enum Kept {
+pub(crate) enum Kept {
     /// Empty if the event could not be read.
     Values(Vec<Datum>),
     #[cfg(feature = "parquet")]
@@ -31,7 +31,7 @@ pub(super) enum Kept {
 
 impl Keep {
     /// From `COLUMN` or `NAME=COLUMN`.
-    pub(super) fn all(written: &[String]) -> Result<Vec<Self>, String> {
+    pub(crate) fn all(written: &[String]) -> Result<Vec<Self>, String> {
         let mut all = Vec::<Self>::new();
         for text in written {
             let (name, column) = text.split_once('=').unwrap_or((text, text));
@@ -47,7 +47,7 @@ impl Keep {
         Ok(all)
     }
 
-    pub(super) fn missing<'a>(&self, columns: impl IntoIterator<Item = &'a str>) -> String {
+    pub(crate) fn missing<'a>(&self, columns: impl IntoIterator<Item = &'a str>) -> String {
         let near = nearest(&self.column, columns);
         format!("there is no column `{}` to keep; {near}", self.column)
     }
@@ -55,7 +55,7 @@ impl Keep {
 
 impl Kept {
     /// `seen` has the event's first members. Any others are read only as far as is needed.
-    pub(super) fn from_json<'a>(
+    pub(crate) fn from_json<'a>(
         keep: &[Keep],
         event: &'a str,
         mut seen: Vec<json::Member<'a>>,
@@ -80,7 +80,7 @@ impl Kept {
         not(feature = "parquet"),
         expect(clippy::unnecessary_wraps, reason = "only a column can fail")
     )]
-    pub(super) fn value(&self, index: usize) -> Result<Datum, Problem> {
+    pub(crate) fn value(&self, index: usize) -> Result<Datum, Problem> {
         match self {
             Self::Values(values) => Ok(values.get(index).cloned().unwrap_or(Datum::Null)),
             #[cfg(feature = "parquet")]
@@ -89,7 +89,7 @@ impl Kept {
     }
 
     /// If columns are kept, the product as a record that has none of their names.
-    pub(super) fn beside(&self, keep: &[Keep], product: Datum) -> Result<Datum, String> {
+    pub(crate) fn beside(&self, keep: &[Keep], product: Datum) -> Result<Datum, String> {
         if keep.is_empty() {
             return Ok(product);
         }
@@ -111,7 +111,7 @@ impl Kept {
 }
 
 /// The product's columns.
-pub(super) fn members(product: Datum) -> Vec<Member> {
+pub(crate) fn members(product: Datum) -> Vec<Member> {
     match product {
         Datum::Record(members) => members,
         Datum::Null => Vec::new(),

@@ -77,7 +77,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::setup::Setup;
-use crate::{Cores, Error, Fallback, Producer, Result, Settings};
+use sonic_client::{Cores, Error, Fallback, Producer, Result, Settings};
 
 type MakeFallback = Box<dyn FnOnce(PathBuf, &Cores) -> Arc<dyn Fallback>>;
 

@@ -7,10 +7,10 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use super::Job;
-use crate::{Error, Result, SettingsFile};
+use crate::Job;
+use sonic_client::{Error, Result, SettingsFile};
 
-pub(super) enum OwnSettings {
+pub(crate) enum OwnSettings {
     None,
     File(PathBuf),
     /// The text, and the file that it is read as, from whose folder relative paths start.
@@ -20,7 +20,7 @@ pub(super) enum OwnSettings {
 }
 
 impl OwnSettings {
-    pub(super) fn of(job: &Job) -> Self {
+    pub(crate) fn of(job: &Job) -> Self {
         let Some(path) = &job.config else {
             return Self::None;
         };
@@ -49,18 +49,18 @@ impl OwnSettings {
         }
     }
 
-    pub(super) fn announced(&self) -> &Self {
+    pub(crate) fn announced(&self) -> &Self {
         if matches!(self, Self::BuiltIn(..)) {
             tracing::info!("the settings are those built into the program");
         }
         self
     }
 
-    pub(super) fn is_lost(&self) -> bool {
+    pub(crate) fn is_lost(&self) -> bool {
         matches!(self, Self::Lost(_))
     }
 
-    pub(super) fn file(self) -> Option<PathBuf> {
+    pub(crate) fn file(self) -> Option<PathBuf> {
         match self {
             Self::File(path) => Some(path),
             _ => None,
@@ -68,12 +68,12 @@ impl OwnSettings {
     }
 
     /// Lays them over `settings`.
-    pub(super) fn over(&self, settings: SettingsFile) -> Result<SettingsFile> {
+    pub(crate) fn over(&self, settings: SettingsFile) -> Result<SettingsFile> {
         match self {
             Self::None => Ok(settings),
             Self::File(path) => settings.with_file(path),
             Self::BuiltIn(text, path) => settings.with_text(path, text),
-            Self::Lost(path) => Err(Error::Settings(format!(
+            Self::Lost(path) => Err(Error::settings(format!(
                 "the program is without its settings file: copy that to {}, or name one with --config",
                 path.display()
             ))),

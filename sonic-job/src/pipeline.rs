@@ -4,29 +4,29 @@ use std::pin::pin;
 
 use futures_util::stream::{self, Stream, StreamExt};
 
-use super::datum::Datum;
-use super::keep::Keep;
-use super::read::{Chunk, Decoded, Input, Origin};
-use super::watch::for_event;
-use super::window::Window;
-use super::workers::Answer;
-use super::write::{Fate, Recipient, Reject, Results, Row, Stop, append_line};
-use crate::client::with_sources;
+use crate::datum::Datum;
+use crate::keep::Keep;
+use crate::read::{Chunk, Decoded, Input, Origin};
+use crate::watch::for_event;
+use crate::window::Window;
+use crate::workers::Answer;
+use crate::write::{Fate, Recipient, Reject, Results, Row, Stop, append_line};
+use sonic_client::with_sources;
 
 /// The most events whose results go to the writer at once.
 const EVENTS_PER_WRITE: usize = 1024;
 
-pub(super) struct Pipeline<'a> {
-    pub(super) inputs: &'a [Input],
-    pub(super) keep: &'a [Keep],
-    pub(super) skip_bad_events: bool,
+pub(crate) struct Pipeline<'a> {
+    pub(crate) inputs: &'a [Input],
+    pub(crate) keep: &'a [Keep],
+    pub(crate) skip_bad_events: bool,
     /// Whether an event without a product gets a null result.
-    pub(super) aligned: bool,
-    pub(super) window: &'a Window,
+    pub(crate) aligned: bool,
+    pub(crate) window: &'a Window,
 }
 
 impl Pipeline<'_> {
-    pub(super) async fn run<Event>(
+    pub(crate) async fn run<Event>(
         &self,
         chunks: impl Stream<Item = Chunk<Event>>,
         process: impl AsyncFn(Event) -> Answer,

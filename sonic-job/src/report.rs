@@ -9,18 +9,18 @@ use tracing::{Level, Subscriber};
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, format};
 use tracing_subscriber::registry::LookupSpan;
 
-use super::write::{Outcome, Stop};
-use crate::Stats;
+use crate::write::{Outcome, Stop};
+use sonic_client::Stats;
 
 #[derive(Clone)]
-pub(super) struct Console {
+pub(crate) struct Console {
     bar: ProgressBar,
     quiet: bool,
 }
 
 impl Console {
     /// Also becomes the `tracing` subscriber, unless the program has its own.
-    pub(super) fn new(quiet: bool) -> Self {
+    pub(crate) fn new(quiet: bool) -> Self {
         let bar = ProgressBar::hidden();
         let console = Self { bar, quiet };
         let writer = console.clone();
@@ -35,7 +35,7 @@ impl Console {
 
     /// For a job inside another program, which has the subscriber and the terminal.
     #[cfg(feature = "host")]
-    pub(super) fn silent() -> Self {
+    pub(crate) fn silent() -> Self {
         Self {
             bar: ProgressBar::hidden(),
             quiet: true,
@@ -43,7 +43,7 @@ impl Console {
     }
 
     /// Shows the bar, if stderr is a terminal. Progress counts in bytes of the input files.
-    pub(super) fn start(&self, total: Option<u64>, position: u64) {
+    pub(crate) fn start(&self, total: Option<u64>, position: u64) {
         if self.quiet || !io::stderr().is_terminal() {
             return;
         }
@@ -62,7 +62,7 @@ impl Console {
         self.bar.enable_steady_tick(Duration::from_millis(200));
     }
 
-    pub(super) fn advance(&self, events: u64, position: u64) {
+    pub(crate) fn advance(&self, events: u64, position: u64) {
         if !self.bar.is_hidden() {
             let rate = rate(events, self.bar.elapsed());
             self.bar.set_position(position);
@@ -72,12 +72,12 @@ impl Console {
     }
 
     /// Takes the bar off the terminal while something else is written to it.
-    pub(super) fn suspend<T>(&self, write: impl FnOnce() -> T) -> T {
+    pub(crate) fn suspend<T>(&self, write: impl FnOnce() -> T) -> T {
         self.bar.suspend(write)
     }
 
     /// `batch_size` is the setting to advise, if any.
-    pub(super) fn summarise(
+    pub(crate) fn summarise(
         &self,
         outcome: &Outcome,
         stats: &Stats,
@@ -110,7 +110,7 @@ impl Console {
     }
 
     /// Gives the exit status.
-    pub(super) fn end(&self, stop: &Stop) -> u8 {
+    pub(crate) fn end(&self, stop: &Stop) -> u8 {
         self.bar.finish_and_clear();
         match (stop, stop.error()) {
             (_, Some(reason)) => {
@@ -126,7 +126,7 @@ impl Console {
     }
 
     /// Unlike `eprintln!`, this does not panic if stderr is closed.
-    pub(super) fn say(&self, line: &str) {
+    pub(crate) fn say(&self, line: &str) {
         _ = self.clone().write_all(format!("{line}\n").as_bytes());
     }
 }

@@ -4,22 +4,22 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinError, spawn_blocking};
 
-use super::read::{self, Decoded, Sequence};
-use super::workers::{Answer, Answered};
-use crate::Cores;
-use crate::client::with_sources;
+use crate::read::{self, Decoded, Sequence};
+use crate::workers::{Answer, Answered};
+use sonic_client::Cores;
+use sonic_client::with_sources;
 
 /// Runs the next event, if there is one. An error is not that event's fault.
-pub(super) type Rerun<'a> = dyn FnMut(&mut Sequence) -> Result<Option<Redone>, String> + 'a;
+pub(crate) type Rerun<'a> = dyn FnMut(&mut Sequence) -> Result<Option<Redone>, String> + 'a;
 
-pub(super) struct Redone {
-    pub(super) place: String,
+pub(crate) struct Redone {
+    pub(crate) place: String,
     /// With the product as it would be written, or why it is a bad event.
-    pub(super) answer: Result<Answered, String>,
+    pub(crate) answer: Result<Answered, String>,
 }
 
 /// Runs `work` on a thread that may block, and meanwhile answers the events that it asks for.
-pub(super) async fn beside<Event: DeserializeOwned + Send + 'static, T: Send + 'static>(
+pub(crate) async fn beside<Event: DeserializeOwned + Send + 'static, T: Send + 'static>(
     process: impl AsyncFn(Event) -> Answer,
     cores: Cores,
     work: impl FnOnce(&mut Rerun<'_>) -> T + Send + 'static,

@@ -5,26 +5,26 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::read::{Source, Wanted};
+use crate::read::{Source, Wanted};
 
 /// How a ROOT file at a URL is recognised.
 #[derive(Clone, Default)]
-pub(super) struct Remote {
-    pub(super) size: u64,
+pub(crate) struct Remote {
+    pub(crate) size: u64,
     /// Its first bytes. They hold its UUID, which only a copy shares.
-    pub(super) header: Vec<u8>,
+    pub(crate) header: Vec<u8>,
 }
 
 impl Remote {
     /// A URL can lead back to this machine in more ways than could be listed.
-    pub(super) fn may_be(&self, local: &Path) -> bool {
+    pub(crate) fn may_be(&self, local: &Path) -> bool {
         let mut start = vec![0; self.header.len()];
         let read = File::open(local).and_then(|mut file| file.read_exact(&mut start));
         read.is_ok() && start == self.header
     }
 }
 
-pub(super) trait Root: Send + Sync {
+pub(crate) trait Root: Send + Sync {
     fn find(&self, url: &str) -> Result<Remote, String>;
 
     fn open(&self, name: &Path, size: u64, wanted: &Arc<Wanted>)
@@ -45,7 +45,7 @@ pub(super) trait Root: Send + Sync {
 }
 
 /// The command that runs the job of this name inside Python, whose modules have no `-`.
-pub(super) fn python_command(job: &str) -> String {
+pub(crate) fn python_command(job: &str) -> String {
     let (program, command) = job.split_at(job.find(' ').unwrap_or(job.len()));
     format!("python -m {}{command}", program.replace('-', "_"))
 }

@@ -10,23 +10,23 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::runtime::Runtime;
 
-use super::event::Field;
-use super::flags::Flags;
-use super::pipeline::Pipeline;
-use super::read::{self, Input, Location, Sequence, Wanted};
-use super::report::Console;
-use super::root::python_command;
-use super::signals::Signals;
-use super::watch::WatchFlags;
-use super::workers::{self, Answer, Start, Workers, block_on};
-use super::write::{Destination, Identity, Output, Stop, Surroundings, Writer};
-use super::{Job, Setup, rerun, sample, url};
-use crate::client::with_sources;
-use crate::fallback::StandIns;
-use crate::settings_file::OnError;
-use crate::{BoxError, Cores, Producer, Result, SettingsFile};
+use crate::event::Field;
+use crate::flags::Flags;
+use crate::pipeline::Pipeline;
+use crate::read::{self, Input, Location, Sequence, Wanted};
+use crate::report::Console;
+use crate::root::python_command;
+use crate::signals::Signals;
+use crate::watch::WatchFlags;
+use crate::workers::{self, Answer, Start, Workers, block_on};
+use crate::write::{Destination, Identity, Output, Stop, Surroundings, Writer};
+use crate::{Job, Setup, rerun, sample, url};
+use sonic_client::StandIns;
+use sonic_client::settings_file::OnError;
+use sonic_client::with_sources;
+use sonic_client::{BoxError, Cores, Producer, Result, SettingsFile};
 
-pub(super) fn main<Parameters, Event, Line, Process>(
+pub(crate) fn main<Parameters, Event, Line, Process>(
     job: Job,
     prepare: impl AsyncFnOnce(&Setup, Parameters) -> Result<Process>,
     start_worker: Option<Start<Process, Event>>,
@@ -46,7 +46,7 @@ where
 /// Parses the flags, and gives the exit status of what `run` does with them.
 ///
 /// An error may quote an argument, so this is where any token in one is taken out.
-pub(super) fn command_line(job: Job, run: impl FnOnce(Job, &Flags, &Console) -> Stop) -> u8 {
+pub(crate) fn command_line(job: Job, run: impl FnOnce(Job, &Flags, &Console) -> Stop) -> u8 {
     let scrub = |message: String, path: &Path| url::scrub(&message, path);
     match Flags::of(&job) {
         Ok(flags) => {
@@ -73,7 +73,7 @@ pub(super) fn command_line(job: Job, run: impl FnOnce(Job, &Flags, &Console) -> 
     }
 }
 
-pub(super) fn execute<Parameters, Event, Line, Process>(
+pub(crate) fn execute<Parameters, Event, Line, Process>(
     job: Job,
     flags: &Flags,
     console: &Console,
@@ -97,7 +97,7 @@ where
 }
 
 /// Connects one producer, and gives the function that a job calls for each event.
-pub(super) async fn connect<P: Producer>(
+pub(crate) async fn connect<P: Producer>(
     setup: &Setup,
     producer: P,
 ) -> Result<impl AsyncFn(&P::Event) -> Result<Option<P::Product>> + Send + Sync + use<P>> {

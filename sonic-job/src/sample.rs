@@ -8,14 +8,14 @@ use std::pin::pin;
 use futures_util::stream::{self, StreamExt};
 use serde::de::DeserializeOwned;
 
-use super::datum::Datum;
-use super::event::Field;
-use super::read::{self, Input, Location, Sequence, Wanted};
-use super::workers::Answer;
-use crate::Cores;
+use crate::datum::Datum;
+use crate::event::Field;
+use crate::read::{self, Input, Location, Sequence, Wanted};
+use crate::workers::Answer;
+use sonic_client::Cores;
 
 /// An event that fails is left out, since the sample must never fail the real job.
-pub(super) async fn products<Event: DeserializeOwned + Send + 'static>(
+pub(crate) async fn products<Event: DeserializeOwned + Send + 'static>(
     sample: Option<&'static [u8]>,
     process: impl AsyncFn(Event) -> Answer,
     cores: &Cores,

@@ -10,14 +10,13 @@ use std::sync::Arc;
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 
-use super::watch::{Watch, WatchFlags};
-use super::window::Window;
-use super::write::ModelIdentity;
-use super::{Job, advice, url};
-use crate::model::Signature;
-use crate::pool::Router;
-use crate::settings_file::OnError;
-use crate::{
+use crate::watch::{Watch, WatchFlags};
+use crate::window::Window;
+use crate::write::ModelIdentity;
+use crate::{Job, advice, url};
+use sonic_client::settings_file::OnError;
+use sonic_client::untyped;
+use sonic_client::{
     AnyModel, BoxError, Client, Connected, Cores, Error, Fallback, Model, Producer, Result,
     Settings, SettingsFile, Stats,
 };
@@ -29,18 +28,14 @@ const TENSOR_BUDGET: usize = 128 << 20;
 ///
 /// It is a [`Client`] that also notes the models, so that `--resume` can tell if one changed.
 pub struct Setup {
-    pub(super) client: Client,
-    pub(super) watch: Option<Watch>,
+    pub(crate) client: Client,
+    pub(crate) watch: Option<Watch>,
     /// What the client was made from.
-    pub(super) settings: Settings,
-    pub(super) repository: Option<PathBuf>,
+    pub(crate) settings: Settings,
+    pub(crate) repository: Option<PathBuf>,
     served_locally: Arc<Mutex<BTreeSet<String>>>,
-    connected: RefCell<Vec<(&'static Signature, Describe)>>,
-    routers: RefCell<Vec<Arc<Router>>>,
+    connected: RefCell<Vec<untyped::Model>>,
 }
-
-/// Gives a model as it is at the time, since its servers may change.
-type Describe = Box<dyn Fn() -> ModelIdentity + Send>;
 
 impl fmt::Debug for Setup {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -58,7 +53,7 @@ impl Setup {
     /// As for [`Client::connect`].
     pub async fn connect<P: Producer>(&self, producer: P) -> Result<Connected<P>> {
         let connected = self.client.connect(producer).await?;
-        self.note(connected.model()).await?;
+        self.note(&connected.model().untyped).await?;
         Ok(connected)
     }
 
@@ -68,12 +63,12 @@ impl Setup {
     ///
     /// As for [`Client::model`].
     pub async fn model<M: AnyModel>(&self) -> Result<Model<M>> {
-        let model = self.client.model().await?;
-        self.note(&model).await?;
+        let model = self.client.model::<M>().await?;
+        self.note(&model.untyped).await?;
         Ok(model)
     }
 
-    pub(super) fn new(job: Job, file: &SettingsFile, cores: &Cores) -> Result<Self> {
+    pub(crate) fn new(job: Job, file: &SettingsFile, cores: &Cores) -> Result<Self> {
         let mut settings = file.settings().site_server()?;
         settings.follows_latest = false;
         settings.stand_ins = file.job.stand_ins;
@@ -85,7 +80,7 @@ impl Setup {
             && !folder.is_dir()
         {
             let folder = url::shown(folder);
-            return Err(Error::Settings(format!(
+            return Err(Error::settings(format!(
                 "`models` names {folder}, which is no folder"
             )));
         }
@@ -97,7 +92,7 @@ impl Setup {
             });
         }
         if settings.servers.is_empty() && settings.fallback.is_none() {
-            return Err(Error::Settings(
+            return Err(Error::settings(
                 "there is no server and no local fallback: give --server ADDR or --models DIR"
                     .to_owned(),
             ));
@@ -109,47 +104,43 @@ impl Setup {
             repository: file.job.models.clone(),
             served_locally,
             connected: RefCell::default(),
-            routers: RefCell::default(),
         })
     }
 
-    pub(super) fn watching(mut self, flags: &WatchFlags) -> Result<Self> {
+    pub(crate) fn watching(mut self, flags: &WatchFlags) -> Result<Self> {
         self.watch = Watch::new(flags, &self.settings)?;
         Ok(self)
     }
 
-    async fn note<M: AnyModel>(&self, model: &Model<M>) -> Result<()> {
+    async fn note(&self, model: &untyped::Model) -> Result<()> {
         if let Some(watch) = &self.watch {
             watch.attach(model).await?;
         }
-        self.routers
-            .borrow_mut()
-            .push(Arc::clone(&model.caller().router));
-        let model = model.clone();
-        let describe = Box::new(move || ModelIdentity::new(&model));
-        self.connected.borrow_mut().push((M::SIGNATURE, describe));
+        self.connected.borrow_mut().push(model.clone());
         Ok(())
     }
 
     /// Fails if a server is seen to have loaded other weights while the job used it.
-    pub(super) async fn confirm_weights(&self) -> Result<()> {
-        let routers = self.routers.borrow().clone();
-        try_join_all(routers.iter().map(Router::confirm_weights)).await?;
+    pub(crate) async fn confirm_weights(&self) -> Result<()> {
+        let models = self.connected.borrow().clone();
+        try_join_all(models.iter().map(untyped::Model::confirm_weights)).await?;
         Ok(())
     }
 
-    /// Those of the models' configs.
-    pub(super) fn model_names(&self) -> Vec<&'static str> {
+    /// The names in the models' configs.
+    pub(crate) fn model_names(&self) -> Vec<&'static str> {
         let connected = self.connected.borrow();
-        connected.iter().map(|(model, _)| model.name).collect()
+        connected
+            .iter()
+            .map(|model| model.signature().name)
+            .collect()
     }
 
     /// Each model, with its folder if the local fallback serves it.
-    pub(super) fn models(&self) -> Vec<(ModelIdentity, Option<PathBuf>)> {
+    pub(crate) fn models(&self) -> Vec<(ModelIdentity, Option<PathBuf>)> {
         let (connected, served) = (self.connected.borrow(), self.served_locally.lock());
         let mut models = Vec::new();
-        for (_, describe) in connected.iter() {
-            let model = describe();
+        for model in connected.iter().map(ModelIdentity::new) {
             let repository = self
                 .repository
                 .as_ref()
@@ -163,13 +154,13 @@ impl Setup {
     }
 
     /// The `batch_size` that would have saved much, if there is one.
-    pub(super) fn advised_batch_size(&self, stats: &Stats) -> Option<usize> {
+    pub(crate) fn advised_batch_size(&self, stats: &Stats) -> Option<usize> {
         let connected = self.connected.borrow();
-        let models = connected.iter().map(|&(signature, _)| signature);
+        let models = connected.iter().map(untyped::Model::signature);
         advice::batch_size(models, &self.settings, stats)
     }
 
-    pub(super) fn window(&self) -> Window {
+    pub(crate) fn window(&self) -> Window {
         let fitting = TENSOR_BUDGET / self.entry_bytes().max(1);
         Window::new(&self.client, fitting.max(2), self.settings.skips_bad_events)
     }
@@ -179,7 +170,8 @@ impl Setup {
         let connected = self.connected.borrow();
         let tensors = connected
             .iter()
-            .flat_map(|(signature, _)| signature.inputs.iter().chain(signature.outputs));
+            .map(untyped::Model::signature)
+            .flat_map(|signature| signature.inputs.iter().chain(signature.outputs));
         let elements = |dims: &[i64]| -> usize {
             dims.iter()
                 .filter_map(|&dim| usize::try_from(dim).ok())

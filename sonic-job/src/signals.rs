@@ -2,10 +2,10 @@
 
 use std::future::pending;
 
-use super::write::Stop;
+use crate::write::Stop;
 
 #[derive(Default)]
-pub(super) struct Signals {
+pub(crate) struct Signals {
     /// `None` if signals are left to the program around the job.
     #[cfg(unix)]
     listeners: Option<[tokio::signal::unix::Signal; 2]>,
@@ -15,7 +15,7 @@ pub(super) struct Signals {
 
 impl Signals {
     #[cfg(unix)]
-    pub(super) fn listen() -> std::io::Result<Self> {
+    pub(crate) fn listen() -> std::io::Result<Self> {
         use tokio::signal::unix::{SignalKind, signal};
         let listeners = Some([
             signal(SignalKind::interrupt())?,
@@ -25,7 +25,7 @@ impl Signals {
     }
 
     #[cfg(unix)]
-    pub(super) async fn next(&mut self) -> Stop {
+    pub(crate) async fn next(&mut self) -> Stop {
         let Some([interrupt, terminate]) = &mut self.listeners else {
             return pending().await;
         };
@@ -36,14 +36,14 @@ impl Signals {
     }
 
     #[cfg(not(unix))]
-    pub(super) fn listen() -> std::io::Result<Self> {
+    pub(crate) fn listen() -> std::io::Result<Self> {
         Ok(Self {
             listeners: Some(()),
         })
     }
 
     #[cfg(not(unix))]
-    pub(super) async fn next(&mut self) -> Stop {
+    pub(crate) async fn next(&mut self) -> Stop {
         if self.listeners.is_none() || tokio::signal::ctrl_c().await.is_err() {
             pending::<()>().await;
         }
@@ -51,7 +51,7 @@ impl Signals {
     }
 
     /// Runs `task` to its end, unless a signal comes first.
-    pub(super) async fn unless<T>(&mut self, task: impl Future<Output = T>) -> Result<T, Stop> {
+    pub(crate) async fn unless<T>(&mut self, task: impl Future<Output = T>) -> Result<T, Stop> {
         tokio::select! {
             result = task => Ok(result),
             stop = self.next() => Err(stop),

@@ -2,14 +2,14 @@
 
 use sonic_text::{closest, suggest};
 
-use super::Setup;
-use super::watch::Watch;
-use crate::settings::keys::KEYS;
-use crate::{FallbackPolicy, Result};
+use crate::Setup;
+use crate::watch::Watch;
+use sonic_client::settings::keys::KEYS;
+use sonic_client::{FallbackPolicy, Result};
 
 impl Setup {
     /// For when every model has been connected.
-    pub(super) async fn refuse_unused_settings(&self) -> Result<()> {
+    pub(crate) async fn refuse_unused_settings(&self) -> Result<()> {
         self.refuse_unused_flags()?;
         let (settings, models) = (&self.settings, self.model_names());
         let is_unused = |table: &&String| !models.contains(&table.as_str());

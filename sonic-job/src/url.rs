@@ -8,20 +8,20 @@ use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 
-use super::endings;
-use crate::settings::secret::without_tokens;
+use crate::endings;
+use sonic_client::settings::secret::without_tokens;
 
 /// A shorter value is no token, and hiding it everywhere would garble a message.
 const SHORTEST_TOKEN: usize = 8;
 const HIDDEN: &str = "…";
 
 /// The URL that `path` is, if it is one.
-pub(super) fn of(path: &Path) -> Option<&str> {
+pub(crate) fn of(path: &Path) -> Option<&str> {
     path.to_str().filter(|name| name.contains("://"))
 }
 
 /// A path or a URL as messages and files may have it.
-pub(super) fn shown(path: &Path) -> Cow<'_, str> {
+pub(crate) fn shown(path: &Path) -> Cow<'_, str> {
     match path.to_string_lossy() {
         url if url.contains("://") => hide(&url).0.into(),
         name => match hide_in_name(&name) {
@@ -52,7 +52,7 @@ fn hide_in_name(name: &str) -> String {
 }
 
 /// Takes the secrets of `path` out of a message, where a library may have re-encoded or split a URL.
-pub(super) fn scrub(message: &str, path: &Path) -> String {
+pub(crate) fn scrub(message: &str, path: &Path) -> String {
     let Some(url) = of(path) else {
         return message.replace(&*path.to_string_lossy(), &shown(path));
     };

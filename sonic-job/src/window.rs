@@ -1,46 +1,43 @@
 //! How many events a job has in flight.
 
-use std::sync::Arc;
 use std::task::Poll;
 
 use futures_util::stream::{self, FuturesOrdered, Stream, StreamExt};
 
-use crate::Client;
-use crate::pool::Pool;
+use sonic_client::Client;
 
 /// How many events more are read while the servers have refused all so far.
 const READ_AHEAD: usize = 1000;
 
 #[derive(Clone)]
-pub(super) struct Window {
+pub(crate) struct Window {
     usual: usize,
     /// While the job looks for its first good event, without which it can reject none.
-    pub(super) widest: usize,
-    pool: Arc<Pool>,
+    pub(crate) widest: usize,
+    client: Client,
 }
 
 impl Window {
     /// Memory allows for `fitting` events.
-    pub(super) fn new(client: &Client, fitting: usize, skips_bad_events: bool) -> Self {
-        let pool = Arc::clone(client.pool());
-        let usual = pool.events_in_flight().min(fitting);
+    pub(crate) fn new(client: &Client, fitting: usize, skips_bad_events: bool) -> Self {
+        let usual = client.useful_calls().min(fitting);
         let extra = if skips_bad_events { READ_AHEAD } else { 0 };
         let widest = usual.saturating_add(extra).min(fitting);
         Self {
             usual,
             widest,
-            pool,
+            client: client.clone(),
         }
     }
 
     /// Runs as many of `events` at once as the window allows, and gives their outputs in order.
-    pub(super) fn run<F: Future>(
+    pub(crate) fn run<F: Future>(
         &self,
         events: impl Stream<Item = F>,
     ) -> impl Stream<Item = F::Output> {
         let mut events = Box::pin(events.fuse());
         let mut requests_for_more =
-            Box::pin(stream::repeat(()).then(|()| self.pool.lacks_a_control.notified()));
+            Box::pin(stream::repeat(()).then(|()| self.client.lacks_a_control()));
         let (mut running, mut width) = (FuturesOrdered::new(), self.usual);
         stream::poll_fn(move |context| {
             while width < self.widest && requests_for_more.poll_next_unpin(context).is_ready() {

@@ -15,35 +15,35 @@ use serde::Serialize;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{mpsc, oneshot};
 
-use super::datum::Datum;
-use super::read::{Place, STACK_BYTES};
-use super::watch::{current_event, for_event};
-use crate::call::noting_entries;
-use crate::{Cores, Error, Result};
+use crate::datum::Datum;
+use crate::read::{Place, STACK_BYTES};
+use crate::watch::{current_event, for_event};
+use sonic_client::untyped::noting_entries;
+use sonic_client::{Cores, Error, Result};
 
 /// The load is judged over this much time, which evens out the burst at a job's start and the
 /// moments when the system runs another process.
 const PERIOD: Duration = Duration::from_millis(300);
 
-pub(super) type Answer = Result<Answered>;
+pub(crate) type Answer = Result<Answered>;
 
-pub(super) struct Answered {
+pub(crate) struct Answered {
     /// `None` for an event that is dropped.
-    pub(super) product: Option<Datum>,
+    pub(crate) product: Option<Datum>,
     /// Whether a model had any part in it.
-    pub(super) had_entries: bool,
+    pub(crate) had_entries: bool,
 }
 
 type Worker<Event> = mpsc::UnboundedSender<(Event, Option<Place>, oneshot::Sender<Answer>)>;
 
 /// [`start`] for a `Process` that threads can share.
-pub(super) type Start<Process, Event> = for<'scope, 'env> fn(
+pub(crate) type Start<Process, Event> = for<'scope, 'env> fn(
     &'scope Scope<'scope, 'env>,
     &'scope Process,
     &Cores,
 ) -> io::Result<Worker<Event>>;
 
-pub(super) fn runtime(cores: &Cores) -> io::Result<Runtime> {
+pub(crate) fn runtime(cores: &Cores) -> io::Result<Runtime> {
     let mut builder = Builder::new_current_thread();
     builder
         .thread_stack_size(STACK_BYTES)
@@ -52,7 +52,7 @@ pub(super) fn runtime(cores: &Cores) -> io::Result<Runtime> {
     builder.enable_all().build()
 }
 
-pub(super) fn block_on<T>(runtime: &Runtime, task: impl Future<Output = T>) -> T {
+pub(crate) fn block_on<T>(runtime: &Runtime, task: impl Future<Output = T>) -> T {
     /// Even in a panic, since other threads need the core to end.
     struct Rest;
 
@@ -65,7 +65,7 @@ pub(super) fn block_on<T>(runtime: &Runtime, task: impl Future<Output = T>) -> T
     runtime.block_on(task)
 }
 
-pub(super) async fn answer<Event, Line: Serialize>(
+pub(crate) async fn answer<Event, Line: Serialize>(
     process: &impl AsyncFn(&Event) -> Result<Option<Line>>,
     event: Event,
 ) -> Answer {
@@ -78,7 +78,7 @@ pub(super) async fn answer<Event, Line: Serialize>(
 }
 
 /// The thread ends when the worker is dropped and nobody waits for its answers.
-pub(super) fn start<'scope, Event, Line, Process>(
+pub(crate) fn start<'scope, Event, Line, Process>(
     scope: &'scope Scope<'scope, '_>,
     process: &'scope Process,
     cores: &Cores,
@@ -108,7 +108,7 @@ where
     Ok(worker)
 }
 
-pub(super) struct Workers<'scope, 'env, Process, Event> {
+pub(crate) struct Workers<'scope, 'env, Process, Event> {
     scope: &'scope Scope<'scope, 'env>,
     process: &'scope Process,
     cores: Cores,
@@ -126,7 +126,7 @@ where
     Line: Serialize,
     Process: AsyncFn(&Event) -> Result<Option<Line>>,
 {
-    pub(super) fn new(
+    pub(crate) fn new(
         scope: &'scope Scope<'scope, 'env>,
         process: &'scope Process,
         start: Option<Start<Process, Event>>,
@@ -144,7 +144,7 @@ where
         }
     }
 
-    pub(super) async fn process(&self, event: Event) -> Answer {
+    pub(crate) async fn process(&self, event: Event) -> Answer {
         let Some(worker) = self.next_worker() else {
             let mut answer = pin!(answer(self.process, event));
             return poll_fn(|context| {
@@ -157,7 +157,7 @@ where
         };
         let (reply, answer) = oneshot::channel();
         _ = worker.send((event, current_event(), reply));
-        let panicked = |_| Error::Settings("the producer panicked".to_owned());
+        let panicked = |_| Error::settings("the producer panicked".to_owned());
         answer.await.map_err(panicked)?
     }
 

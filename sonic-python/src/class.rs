@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
-use sonic_runtime::job::host::{self, Called, Failure, Hosted, Tick};
+use sonic_job::host::{self, Called, Failure, Hosted, Tick};
 
 use crate::files::PythonHost;
 use crate::logging;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use pyo3::prelude::*;
-use sonic_runtime::job::host::{ArrowStream, Host, Tree};
+use sonic_job::host::{ArrowStream, Host, Tree};
 
 use crate::stream::{self, Export};
 

@@ -19,14 +19,14 @@ use std::ffi::CString;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use sonic_runtime::job::host::Hosted;
+use sonic_job::host::Hosted;
 
 use crate::class::Class;
 
 /// Defines the module `$name`, which must be the name of the crate's library.
 ///
 /// Each line names a class, its producer, and a function that makes the producer's
-/// [`Job`](sonic_runtime::job::Job). If the job's name has a second word, that is the class's
+/// [`Job`](sonic_job::Job). If the job's name has a second word, that is the class's
 /// command in `python -m MODULE COMMAND`.
 #[macro_export]
 macro_rules! module {
@@ -46,7 +46,7 @@ macro_rules! module {
 #[doc(hidden)]
 pub mod __private {
     pub use pyo3;
-    pub use sonic_runtime::job::host::Hosted;
+    pub use sonic_job::host::Hosted;
 
     pub use super::install;
 }

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use sonic_runtime::job::host::ArrowStream;
+use sonic_job::host::ArrowStream;
 
 const CAPSULE: &CStr = c"arrow_array_stream";
 

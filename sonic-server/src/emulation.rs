@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use sonic_client::convert::{Converter, Registry};
 use sonic_proto::inference::ModelConfig;
 use sonic_proto::{Datatype, split_converter};
-use sonic_runtime::convert::{Converter, Registry};
 
 use crate::Error;
 

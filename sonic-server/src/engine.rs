@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use rten::ThreadPool;
-use sonic_runtime::convert::Losses;
+use sonic_client::convert::Losses;
 
 /// Tensors are known by their positions in the config, and have the shapes that the network has.
 pub(crate) trait Engine: Debug + Send + Sync {

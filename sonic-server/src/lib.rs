@@ -42,7 +42,7 @@ use std::sync::Arc;
 use std::thread;
 
 use parking_lot::Mutex;
-use sonic_runtime::{BoxError, Cores, Fallback};
+use sonic_client::{BoxError, Cores, Fallback};
 
 pub use crate::emulation::Emulation;
 pub use crate::error::Error;

@@ -4,8 +4,8 @@ use std::io;
 use std::net::SocketAddr;
 use std::thread::{self, JoinHandle};
 
+use sonic_client::Cores;
 use sonic_proto::inference::grpc_inference_service_server::GrpcInferenceServiceServer;
-use sonic_runtime::Cores;
 use tokio::runtime;
 use tokio::sync::oneshot;
 use tonic::codec::CompressionEncoding;

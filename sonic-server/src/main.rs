@@ -9,8 +9,8 @@ use std::process::ExitCode;
 use std::thread;
 
 use clap::{Parser, ValueEnum};
-use sonic_runtime::BoxError;
-use sonic_runtime::convert::{Registry, UnknownConverter};
+use sonic_client::BoxError;
+use sonic_client::convert::{Registry, UnknownConverter};
 use sonic_server::{Emulation, LocalServer};
 
 const EXAMPLES: &str = "\

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use rten::ThreadPool;
+use sonic_client::Cores;
 use sonic_proto::inference::grpc_inference_service_server::GrpcInferenceService;
 use sonic_proto::inference::model_metadata_response::TensorMetadata;
 use sonic_proto::inference::{
@@ -14,7 +15,6 @@ use sonic_proto::inference::{
     RepositoryIndexResponse, ServerLiveRequest, ServerLiveResponse, ServerMetadataRequest,
     ServerMetadataResponse, ServerReadyRequest, ServerReadyResponse,
 };
-use sonic_runtime::Cores;
 use tokio::sync::Semaphore;
 use tonic::{Request, Response, Status};
 

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
+use sonic_client::convert::Losses;
 use sonic_proto::inference::{InferStatistics, ModelStatistics, StatisticDuration};
-use sonic_runtime::convert::Losses;
 
 use crate::tensor::Tensor;
 

@@ -2,9 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
-use sonic_schema::{
-    ConverterChoice, Datatype, Dim, Side, SignatureCall, Tensor, TensorCall, TensorSpec,
-};
+use sonic_schema::{ConverterChoice, Datatype, Dim, Side, Tensor};
 
 use crate::emitter::Emitter;
 use crate::tokens::{code, number, user_path, variant};
@@ -59,39 +57,31 @@ impl Emitter<'_> {
     }
 
     fn signature(&self) -> TokenStream {
-        let signature = self.model.signature();
-        let (name, max_batch_size) = (signature.name, number(signature.max_batch_size));
-        let spec = |(spec, tensor)| self.spec(spec, tensor);
-        let inputs = signature.inputs.iter().zip(&self.model.inputs).map(spec);
-        let outputs = signature.outputs.iter().zip(&self.model.outputs).map(spec);
-        let calls = signature.calls.iter().map(|call| match call {
-            SignatureCall::Checksums(checksums) => {
-                let pairs = checksums
-                    .iter()
-                    .map(|(key, digest)| quote!((#key, #digest)));
-                quote!(.checksums(&[#(#pairs),*]))
-            }
-            SignatureCall::Version(version) => quote!(.version(#version)),
-            SignatureCall::Preprocess(hash) => quote!(.preprocess(#hash)),
-            SignatureCall::Sequence(id) => {
-                let id = variant(*id);
-                quote!(.sequence(Datatype::#id))
-            }
-            SignatureCall::Decoupled => quote!(.decoupled()),
-        });
+        let interface = self.model.interface();
+        let (name, max_batch_size) = (&interface.name, number(interface.max_batch_size));
+        let inputs = self.model.inputs.iter().map(|tensor| self.spec(tensor));
+        let outputs = self.model.outputs.iter().map(|tensor| self.spec(tensor));
+        let checksums = (interface.checksums.iter()).map(|(key, digest)| quote!((#key, #digest)));
+        let calls = [
+            (!interface.checksums.is_empty()).then(|| quote!(.checksums(&[#(#checksums),*]))),
+            interface.version.map(|version| quote!(.version(#version))),
+            interface.preprocess.map(|hash| quote!(.preprocess(#hash))),
+            (interface.sequence.map(variant)).map(|id| quote!(.sequence(Datatype::#id))),
+            interface.decoupled.then(|| quote!(.decoupled())),
+        ];
         quote!(Signature::new(#name, #max_batch_size, &[#(#inputs),*], &[#(#outputs),*]) #(#calls)*)
     }
 
-    fn spec(&self, spec: &TensorSpec<'_>, tensor: &Tensor) -> TokenStream {
-        let (name, datatype) = (spec.name, variant(spec.element));
-        let dims = spec.dims.iter().map(|dim| match dim {
+    fn spec(&self, tensor: &Tensor) -> TokenStream {
+        let (name, datatype) = (&tensor.name, variant(tensor.element));
+        let dims = tensor.dims.iter().map(|dim| match dim {
             Dim::Fixed(size) => number(*size).into_token_stream(),
             Dim::Variable => quote!(-1),
         });
-        let calls = spec.calls.iter().map(|call| match call {
-            TensorCall::Optional => quote!(.optional()),
-            TensorCall::ConfigConverter(name) => quote!(.config_converter(#name)),
-        });
+        let calls = [
+            tensor.optional.then(|| quote!(.optional())),
+            (tensor.config_converter.as_ref()).map(|name| quote!(.config_converter(#name))),
+        ];
         let mut spec =
             quote!(TensorSpec::new(#name, Datatype::#datatype, &[#(#dims),*]) #(#calls)*);
         if let Some((choice, option)) = &tensor.converter {

@@ -45,8 +45,7 @@ pub use config::{
 pub use diagnostic::{Diagnostic, Diagnostics, Place, Report, Severity};
 pub use model::{
     ConverterChoice, Dim, Feature, Kind, Label, Model, Normalisation, OptionKey, Options,
-    Preprocess, PreprocessedInput, Scores, Signature, SignatureCall, Target, Tensor, TensorCall,
-    TensorOptions, TensorSpec,
+    Preprocess, PreprocessedInput, Scores, Target, Tensor, TensorOptions,
 };
 pub use sonic_proto::Datatype;
 pub use source::{MAX_TEXT_BYTES, Source, Span};

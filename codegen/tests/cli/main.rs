@@ -14,5 +14,6 @@ mod minimal;
 mod network;
 mod round_trip;
 mod scaffold;
+mod signature;
 mod support;
 mod tutorial;

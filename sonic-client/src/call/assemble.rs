@@ -8,8 +8,8 @@ use super::Caller;
 use super::part::Part;
 use super::reply::{Data, Reply};
 use crate::convert::objection;
-use crate::model::{Column, OutputBatch};
 use crate::region::Region;
+use crate::tensor::{Column, OutputBatch};
 use crate::{Datatype, Error, Result};
 
 /// The rows of a reply that answer consecutive entries of one call.

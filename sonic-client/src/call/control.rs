@@ -7,10 +7,10 @@ use super::Caller;
 use super::part::Part;
 use super::values::{Inputs, Values};
 use crate::buffer::BufferPool;
-use crate::model::{Column, TensorSpec};
 use crate::pool::Session;
 use crate::retry::Control;
 use crate::tensor::split_string;
+use crate::tensor::{Column, TensorSpec};
 
 /// Past this many bytes, a string's length may be what a server fails on. A shorter one is more
 /// likely a word from a list, which padding would spoil.

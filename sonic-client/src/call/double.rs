@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::part::check_given;
 use super::{Caller, Flow};
-use crate::model::{InputBatch, OutputBatch, Signature};
+use crate::tensor::{InputBatch, OutputBatch, Signature};
 use crate::{Error, Result};
 
 type Answering = Box<dyn FnMut(InputBatch) -> Result<OutputBatch> + Send>;
@@ -55,7 +55,7 @@ impl Double {
         complete(signature, &reply, 0..entries)
     }
 
-    pub(crate) fn open(&self, caller: &Caller, batch: InputBatch) -> Result<Flow> {
+    pub(crate) fn open(&self, caller: &Caller, batch: InputBatch) -> Result<Flow<'static>> {
         caller.check_entries(batch.len())?;
         let (signature, reply) = (self.0.signature, self.answer(batch)?);
         let responses = (0..reply.len).map(move |own| complete(signature, &reply, own..own + 1));

@@ -1,4 +1,4 @@
-//! Lets a job tell whether a model had any part in an event's result.
+//! Tells whether a model had any part in some work.
 
 use std::cell::Cell;
 
@@ -6,8 +6,8 @@ tokio::task_local! {
     static HAD_ENTRIES: Cell<bool>;
 }
 
-/// Also gives whether a server answered any entries for `work`.
-pub(crate) fn noting_entries<T>(work: impl Future<Output = T>) -> impl Future<Output = (T, bool)> {
+/// Runs `work`, and also gives whether a server answered any entries for it.
+pub fn noting_entries<T>(work: impl Future<Output = T>) -> impl Future<Output = (T, bool)> {
     HAD_ENTRIES.scope(Cell::new(false), async {
         (work.await, HAD_ENTRIES.with(Cell::get))
     })

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 
 use super::part::Part;
-use crate::model::Signature;
+use crate::tensor::Signature;
 
 /// Of a larger request, only the first entries are kept.
 const LARGEST_KEPT: usize = 8 << 20;

@@ -12,12 +12,9 @@ mod attempt;
 mod batcher;
 mod control;
 pub(crate) mod double;
-#[cfg(feature = "job")]
 mod entries;
 mod experiment;
 mod known_good;
-#[cfg(feature = "job")]
-mod observer;
 mod options;
 mod part;
 mod probe;
@@ -43,14 +40,11 @@ use tracing::Instrument;
 
 use self::assemble::ReplyRows;
 use self::batcher::Batcher;
-#[cfg(feature = "job")]
-pub(crate) use self::entries::noting_entries;
+pub use self::entries::noting_entries;
 use self::known_good::KnownGood;
-#[cfg(feature = "job")]
-pub(crate) use self::observer::Observer;
 pub use self::options::{CallOptions, Parameter};
 use self::part::Part;
-pub(crate) use self::responses::Flow;
+pub use self::responses::Flow;
 use self::terms::Deadline;
 pub(crate) use self::terms::{Home, Terms};
 use self::vary::Seen;
@@ -58,8 +52,8 @@ pub(crate) use self::whole::Whole;
 use crate::buffer::BufferPool;
 use crate::check::version_order;
 use crate::meters::CallMeters;
-use crate::model::{InputBatch, OutputBatch};
 use crate::pool::Router;
+use crate::tensor::{InputBatch, OutputBatch};
 use crate::transport::request_headers;
 use crate::{CallError, Cause, Error, Result};
 
@@ -79,8 +73,6 @@ pub(crate) struct Caller {
     oversized: AtomicUsize,
     /// How many steps of sequences have been answered.
     steps: AtomicU64,
-    #[cfg(feature = "job")]
-    pub(crate) observer: std::sync::OnceLock<Arc<dyn Observer>>,
 }
 
 /// One pool for each use, so that a buffer that is taken already has the size that is needed.
@@ -113,8 +105,6 @@ impl Caller {
             seen: Seen::default(),
             oversized: AtomicUsize::new(usize::MAX),
             steps: AtomicU64::new(0),
-            #[cfg(feature = "job")]
-            observer: std::sync::OnceLock::new(),
         }
     }
 
@@ -127,6 +117,10 @@ impl Caller {
         ))
     }
 
+    pub(crate) fn copy(&self, batch: &InputBatch) -> InputBatch {
+        batch.copy(&self.pools.inputs)
+    }
+
     /// Calls a plain model. `versions` gets each version that has answered.
     pub(crate) async fn call(
         self: &Arc<Self>,
@@ -134,9 +128,6 @@ impl Caller {
         terms: Option<Arc<Terms>>,
         versions: Option<&mut Vec<String>>,
     ) -> Result<OutputBatch> {
-        #[cfg(feature = "job")]
-        let observed =
-            (self.observer.get()).map(|observer| (observer, batch.copy(&self.pools.inputs)));
         let started = Instant::now();
         let entries = batch.len();
         let span = tracing::debug_span!("call", model = self.router.target.name, entries);
@@ -166,12 +157,7 @@ impl Caller {
             versions.dedup();
         }
         let outputs = answers.and_then(|answers| self.assemble(answers, entries));
-        let outputs = self.count(outputs, entries, started)?;
-        #[cfg(feature = "job")]
-        if let Some((observer, inputs)) = observed {
-            observer.observe(inputs, terms, &outputs).await?;
-        }
-        Ok(outputs)
+        self.count(outputs, entries, started)
     }
 
     /// Counts a call that has ended with `result`, and passes that on.
@@ -188,7 +174,6 @@ impl Caller {
             let took = started.elapsed();
             stats.record_latency(took);
             self.meters.answered(took);
-            #[cfg(feature = "job")]
             entries::note();
         }
         Ok(answer)

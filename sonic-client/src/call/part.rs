@@ -11,7 +11,7 @@ use super::terms::{Deadline, SequenceStep, Terms};
 use crate::Result;
 use crate::buffer::BufferPool;
 use crate::check::{Plan, WireTensor};
-use crate::model::{Column, InputBatch, MAX_MESSAGE_BYTES, Signature};
+use crate::tensor::{Column, InputBatch, MAX_MESSAGE_BYTES, Signature};
 
 /// A generous bound on what a request spends on one tensor beside its name, shape and data.
 const FIELD_OVERHEAD: usize = 32;

@@ -20,19 +20,21 @@ use super::reply::{Reply, malformed};
 use super::request::Request;
 use super::terms::Deadline;
 use crate::failure::{Failure, Fault};
-use crate::model::OutputBatch;
 use crate::pool::{Lease, Session};
 use crate::retry::{Occasion, verdict};
+use crate::tensor::OutputBatch;
 use crate::transport::Messages;
 use crate::{CallError, Result};
 
 /// The parameter by which Triton says of each response whether it is the last.
 const IS_LAST: &str = "triton_final_response";
 
-/// The responses to one request, and the version that gives them.
-pub(crate) struct Flow {
-    pub(crate) outputs: BoxStream<'static, Result<OutputBatch>>,
-    pub(crate) version: Option<String>,
+/// The responses to one request.
+pub struct Flow<'a> {
+    /// Each response. An error is the last item.
+    pub outputs: BoxStream<'a, Result<OutputBatch>>,
+    /// The version of the model that answers, unless the server knows no versions.
+    pub version: Option<String>,
 }
 
 /// The responses that are still to come.
@@ -69,7 +71,11 @@ impl Caller {
     }
 
     /// The outputs of `first`, and of the responses that follow it.
-    pub(super) fn flow(self: &Arc<Self>, mut first: Reply, deadline: Option<Deadline>) -> Flow {
+    pub(super) fn flow(
+        self: &Arc<Self>,
+        mut first: Reply,
+        deadline: Option<Deadline>,
+    ) -> Flow<'static> {
         let (caller, session) = (Arc::clone(self), Arc::clone(&first.session));
         let version = session.version().map(str::to_owned);
         let state = (first.rest.take()).map(|rest| (caller, session, rest, Some(first)));

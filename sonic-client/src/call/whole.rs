@@ -11,7 +11,7 @@ use super::reply::Reply;
 use super::responses::Flow;
 use super::send::Delivery;
 use super::{Caller, Terms};
-use crate::model::{InputBatch, OutputBatch};
+use crate::tensor::{InputBatch, OutputBatch};
 use crate::{Error, Result};
 
 /// The entries of such a call.
@@ -56,7 +56,7 @@ impl Caller {
     }
 
     /// The responses of a decoupled model, once the first has come.
-    pub(crate) async fn open(self: &Arc<Self>, whole: &Whole) -> Result<Flow> {
+    pub(crate) async fn open(self: &Arc<Self>, whole: &Whole) -> Result<Flow<'static>> {
         let first = self.send_whole(&whole.0).await?;
         Ok(self.flow(first, whole.0.deadline()))
     }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::Datatype;
 use crate::convert::{Conversion, Converter, Losses, Registry};
-use crate::model::{ConverterChoice, FixedFormat, TensorSpec};
 use crate::tensor::Element;
+use crate::tensor::{ConverterChoice, FixedFormat, TensorSpec};
 
 #[derive(Clone)]
 pub(crate) enum Codec {

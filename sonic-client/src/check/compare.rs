@@ -9,7 +9,7 @@ use super::{Codec, Converters, ServedModel, Target};
 use crate::Datatype;
 use crate::convert::{Conversion, Registry, Remote};
 use crate::failure::{Failure, Fault};
-use crate::model::TensorSpec;
+use crate::tensor::TensorSpec;
 
 /// How to call one model on one server.
 pub(crate) struct Plan {

@@ -9,11 +9,11 @@ use crate::failure::printable;
 
 /// Servers that differ in this give different results. Which side converts makes no difference.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Converters {
+pub struct Converters {
     /// The tensors of each converter, by its name.
     tensors: BTreeMap<String, Vec<String>>,
     /// What the server computes in, if it says so.
-    pub(crate) design: Option<String>,
+    pub design: Option<String>,
 }
 
 impl Converters {
@@ -30,8 +30,8 @@ impl Converters {
     }
 
     /// The converter that `tensor` passes through, on either side.
-    #[cfg(feature = "job")]
-    pub(crate) fn of(&self, tensor: &str) -> Option<&str> {
+    #[must_use]
+    pub fn of(&self, tensor: &str) -> Option<&str> {
         let mut all = self.tensors.iter();
         let (name, _) = all.find(|(_, tensors)| tensors.iter().any(|own| own == tensor))?;
         Some(name)

@@ -23,13 +23,14 @@ const LEAST_PATIENCE: Duration = Duration::from_millis(2500);
 
 /// A model as one server describes it.
 #[derive(Debug)]
-pub(crate) struct ServedModel {
+pub struct ServedModel {
     /// `None` from a server that knows no versions, as FaaST does not.
     pub(crate) version: Option<String>,
-    pub(crate) metadata: ModelMetadataResponse,
+    /// The tensors, which every server of the protocol lists.
+    pub metadata: ModelMetadataResponse,
     /// Metadata cannot tell a batch dimension from a variable one, and has no batch limit.
     /// The error is why there is none.
-    pub(crate) config: Result<ModelConfig, String>,
+    pub config: Result<ModelConfig, String>,
     /// Why the server gave no index, if it was asked for one.
     pub(super) no_index: Option<String>,
 }

@@ -8,6 +8,7 @@ mod target;
 
 pub(crate) use codec::Codec;
 pub(crate) use compare::{Plan, WireTensor, compare};
-pub(crate) use converters::Converters;
-pub(crate) use discover::{Inquiry, ServedModel};
+pub use converters::Converters;
+pub(crate) use discover::Inquiry;
+pub use discover::ServedModel;
 pub(crate) use target::{Target, Version, version_order};

@@ -6,7 +6,7 @@ use std::time::Duration;
 use sonic_proto::{LATEST_VERSION, split_converter};
 
 use crate::convert::Conversion;
-use crate::model::{Signature, TensorSpec};
+use crate::tensor::{Signature, TensorSpec};
 use crate::{Result, Settings};
 
 /// Which of a model's versions to call.

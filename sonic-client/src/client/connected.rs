@@ -80,7 +80,11 @@ impl<P: Producer> Connected<P> {
     ///
     /// As for [`process`](Self::process).
     pub fn process_blocking(&self, event: &P::Event) -> Result<P::Product> {
-        self.model.pool().executor.block_on(self.process(event))
+        self.model
+            .untyped
+            .pool()
+            .executor
+            .block_on(self.process(event))
     }
 
     /// Processes enough events at once to keep the servers busy, and yields in their order the
@@ -98,7 +102,7 @@ impl<P: Producer> Connected<P> {
                 let outputs = self.model.infer_on_task(inputs).await?;
                 self.producer.produce(event.borrow(), state, &outputs)
             })
-            .buffered(self.model.pool().events_in_flight())
+            .buffered(self.model.untyped.pool().events_in_flight())
             .filter(|result| {
                 ready(
                     result

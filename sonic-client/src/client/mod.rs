@@ -9,19 +9,15 @@ mod sequence;
 use std::fmt;
 use std::sync::Arc;
 
-use prost::Message;
-
 pub use self::connected::Connected;
 pub use self::control::{Control, IndexEntry, ModelState, ModelStatistics, Tally};
 pub use self::model::{Model, Versioned};
 pub use self::responses::Responses;
 pub use self::sequence::Sequence;
 use crate::check::{ServedModel, Target};
-#[cfg(feature = "job")]
-pub(crate) use crate::error::with_sources;
-use crate::model::Signature;
 use crate::pool::{Pool, Router, first_served};
-use crate::{AnyModel, Producer, Result, Settings, Stats};
+use crate::tensor::Signature;
+use crate::{AnyModel, Producer, Result, Settings, Stats, untyped};
 
 /// A pool of servers, with one connection to each, for any number of models and producers.
 ///
@@ -51,7 +47,7 @@ impl Client {
     ///
     /// If the model's settings do not fit it, or no server has a matching model in time.
     pub async fn model<M: AnyModel>(&self) -> Result<Model<M>> {
-        Ok(Model::new(self.router(M::SIGNATURE).await?, None))
+        self.untyped_model(M::SIGNATURE).await.map(Model::new)
     }
 
     /// A handle that contacts no server until it is used, for a service that may start before them.
@@ -64,10 +60,8 @@ impl Client {
     /// If the model's settings do not fit it.
     pub fn model_lazy<M: AnyModel>(&self) -> Result<Model<M>> {
         let target = Target::new(M::SIGNATURE, &self.pool.settings)?;
-        Ok(Model::new(
-            Router::lazy(Arc::clone(&self.pool), target)?,
-            None,
-        ))
+        let router = Router::lazy(Arc::clone(&self.pool), target)?;
+        Ok(Model::new(untyped::Model::new(router, None)))
     }
 
     /// Like [`model`](Self::model), from a thread that may block.
@@ -143,48 +137,36 @@ impl Client {
             Ok(())
         });
     }
+}
 
-    async fn router(&self, signature: &'static Signature) -> Result<Arc<Router>> {
+/// What our own crates build on, and users do not see.
+#[doc(hidden)]
+impl Client {
+    /// Like [`model`](Self::model), for a signature that may be known only at run time.
+    pub async fn untyped_model(&self, signature: &'static Signature) -> Result<untyped::Model> {
         let target = Target::new(signature, &self.pool.settings)?;
         let starting = Router::start(Arc::clone(&self.pool), target);
-        self.pool.executor.run(starting).await
+        let router = self.pool.executor.run(starting).await?;
+        Ok(untyped::Model::new(router, None))
     }
 
-    /// For `sonic-codegen check --server`: the version that matched, if the server has versions.
-    #[doc(hidden)]
-    pub fn check_signature(&self, signature: &'static Signature) -> Result<Option<String>> {
-        Ok(self
-            .pool
-            .executor
-            .block_on(self.router(signature))?
-            .version())
-    }
-
-    /// For `sonic-codegen --from-server`: the encoded `ModelConfig`, empty if there is none.
-    #[doc(hidden)]
-    pub fn fetch_config(&self, model: &str) -> Result<Vec<u8>> {
-        Ok(self
-            .served_model(model)?
-            .config
-            .unwrap_or_default()
-            .encode_to_vec())
-    }
-
-    /// For `sonic-codegen --from-server`: the encoded `ModelMetadataResponse`.
-    #[doc(hidden)]
-    pub fn fetch_metadata(&self, model: &str) -> Result<Vec<u8>> {
-        Ok(self.served_model(model)?.metadata.encode_to_vec())
-    }
-
-    fn served_model(&self, model: &str) -> Result<ServedModel> {
+    /// What the first server that answers says about a model, from which to make a signature.
+    pub async fn describe(&self, model: &str) -> Result<ServedModel> {
         let (pool, model) = (Arc::clone(&self.pool), model.to_owned());
-        let executor = &self.pool.executor;
-        executor.block_on(executor.run(async move { first_served(&pool, &model).await }))
+        let asking = async move { first_served(&pool, &model).await };
+        self.pool.executor.run(asking).await
     }
 
-    #[cfg(feature = "job")]
-    pub(crate) fn pool(&self) -> &Arc<Pool> {
-        &self.pool
+    /// How many calls at once keep the servers busy.
+    #[must_use]
+    pub fn useful_calls(&self) -> usize {
+        self.pool.events_in_flight()
+    }
+
+    /// Completes when a call is refused while none has been answered, to compare it with. More
+    /// calls at once may then find a good one.
+    pub async fn lacks_a_control(&self) {
+        self.pool.lacks_a_control.notified().await;
     }
 }
 

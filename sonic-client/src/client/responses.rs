@@ -8,7 +8,7 @@ use std::task::{Context, Poll, ready};
 use futures_util::stream::{BoxStream, FusedStream, Stream, StreamExt};
 
 use crate::call::Flow;
-use crate::model::OutputBatch;
+use crate::tensor::OutputBatch;
 use crate::{AnyModel, Result};
 
 /// A `Stream` of a decoupled model's responses to one request. An error is its last item.
@@ -17,18 +17,14 @@ use crate::{AnyModel, Result};
 /// request. Until then it counts among the server's `max_in_flight`.
 #[must_use = "dropping the responses cancels the request"]
 pub struct Responses<'a, M> {
-    /// `None` once they have ended, which frees the request's place.
+    /// `None` once the responses have ended, which frees the request's place.
     outputs: Option<BoxStream<'a, Result<OutputBatch>>>,
     version: Option<String>,
     model: PhantomData<fn() -> M>,
 }
 
 impl<'a, M: AnyModel> Responses<'a, M> {
-    pub(super) fn new(flow: Flow) -> Self {
-        Self::of(flow.outputs, flow.version)
-    }
-
-    pub(super) fn of(outputs: BoxStream<'a, Result<OutputBatch>>, version: Option<String>) -> Self {
+    pub(super) fn new(Flow { outputs, version }: Flow<'a>) -> Self {
         Self {
             outputs: Some(outputs),
             version,

@@ -47,7 +47,7 @@ pub(crate) use self::latency::SizeClass;
 pub(crate) use self::lease::{Flight, Lease};
 use self::listing::Listing;
 pub(crate) use self::peer::Peer;
-pub(crate) use self::pin::Settled;
+pub use self::pin::Settled;
 pub(crate) use self::reports::ProbeOutcome;
 pub(crate) use self::router::Router;
 use self::server_times::ServerTimes;

@@ -23,12 +23,14 @@ struct Pinned {
 /// All that a server tells of the function that it computes. It can be passed to another process,
 /// whose servers then have to agree with it too.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Settled {
+pub struct Settled {
     server: String,
     version: Option<String>,
     stand_in: bool,
-    pub(crate) checksums: BTreeMap<String, String>,
-    pub(crate) converters: Converters,
+    /// The checksums that the server's config lists.
+    pub checksums: BTreeMap<String, String>,
+    /// The arithmetic that the tensors pass through.
+    pub converters: Converters,
 }
 
 impl Pin {
@@ -56,7 +58,6 @@ impl Pin {
         (self.0.lock().accepted.first()).is_some_and(|first| !first.checksums.is_empty())
     }
 
-    #[cfg(feature = "job")]
     pub(super) fn settled(&self) -> Vec<Settled> {
         self.0.lock().accepted.clone()
     }

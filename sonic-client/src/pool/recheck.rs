@@ -46,7 +46,6 @@ impl Router {
     }
 
     /// Fails if a server has changed its model while it answered, so that results may be mixed.
-    #[cfg(feature = "job")]
     pub(crate) async fn confirm_weights(self: &Arc<Self>) -> crate::Result<()> {
         if self.pin.has_checksums() {
             let sessions = self.sessions();

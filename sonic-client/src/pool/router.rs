@@ -106,7 +106,6 @@ impl Router {
     }
 
     /// What the first server has settled, and then each other kind that has been accepted.
-    #[cfg(feature = "job")]
     pub(crate) fn settled(&self) -> Vec<super::Settled> {
         self.pin.settled()
     }

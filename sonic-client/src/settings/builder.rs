@@ -9,8 +9,8 @@ use std::{fmt, io};
 use super::{Places, Resolver, Server};
 use crate::convert::{Converter, Registry};
 use crate::fallback::StandIns;
-use crate::model::MAX_MESSAGE_BYTES;
 use crate::pool::Settled;
+use crate::tensor::MAX_MESSAGE_BYTES;
 use crate::{Error, Fallback, FallbackPolicy, Result};
 
 /// The settings of a [`Client`](crate::Client).
@@ -32,11 +32,14 @@ use crate::{Error, Fallback, FallbackPolicy, Result};
     reason = "each is a setting of its own"
 )]
 pub struct Settings {
-    pub(crate) servers: Vec<Server>,
+    #[doc(hidden)]
+    pub servers: Vec<Server>,
     /// What a server has unless it says otherwise, from the keys at the top of a file or in flags.
-    pub(crate) every_server: Server,
+    #[doc(hidden)]
+    pub every_server: Server,
     pub(crate) preferred_server: Option<String>,
-    pub(crate) mode: Mode,
+    #[doc(hidden)]
+    pub mode: Mode,
     /// Zero disables it.
     pub(crate) timeout: Duration,
     pub(crate) connect_timeout: Duration,
@@ -51,27 +54,37 @@ pub struct Settings {
     pub(crate) max_in_flight: usize,
     pub(crate) max_request_bytes: usize,
     pub(crate) max_reply_bytes: usize,
-    pub(crate) batch_size: usize,
+    #[doc(hidden)]
+    pub batch_size: usize,
     pub(crate) batch_delay: Duration,
     pub(crate) use_shared_memory: bool,
     pub(crate) compression: Compression,
     pub(crate) strict_conversion: bool,
-    pub(crate) allow_wrapping: bool,
+    #[doc(hidden)]
+    pub allow_wrapping: bool,
     pub(crate) allow_mixed_converters: bool,
     pub(crate) verbose: bool,
     pub(crate) reject_oversized: bool,
     /// Whether bad events are left out, so that only an answered event may vouch for the others.
-    pub(crate) skips_bad_events: bool,
-    pub(crate) fallback_policy: FallbackPolicy,
-    pub(crate) fallback: Option<SharedFallback>,
-    pub(crate) stand_ins: StandIns,
+    #[doc(hidden)]
+    pub skips_bad_events: bool,
+    #[doc(hidden)]
+    pub fallback_policy: FallbackPolicy,
+    #[doc(hidden)]
+    pub fallback: Option<SharedFallback>,
+    #[doc(hidden)]
+    pub stand_ins: StandIns,
     pub(crate) registry: Registry,
-    pub(crate) every_model: ModelSettings,
-    pub(crate) models: BTreeMap<String, ModelSettings>,
+    #[doc(hidden)]
+    pub every_model: ModelSettings,
+    #[doc(hidden)]
+    pub models: BTreeMap<String, ModelSettings>,
     /// False in a job, which looks `latest` up once.
-    pub(crate) follows_latest: bool,
+    #[doc(hidden)]
+    pub follows_latest: bool,
     /// What another process of the same job has settled for its one model.
-    pub(crate) settled: Option<Settled>,
+    #[doc(hidden)]
+    pub settled: Option<Settled>,
     pub(super) places: Places,
 }
 
@@ -369,7 +382,8 @@ impl Settings {
     }
 
     /// The settings of one model, with those of every model filling the gaps.
-    pub(crate) fn for_model(&self, name: &str) -> ModelSettings {
+    #[doc(hidden)]
+    pub fn for_model(&self, name: &str) -> ModelSettings {
         let mut merged = self.every_model.clone();
         if let Some(own) = self.models.get(name).cloned() {
             merged.name = own.name.or(merged.name);
@@ -387,12 +401,16 @@ impl Settings {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct ModelSettings {
-    pub(crate) name: Option<String>,
-    pub(crate) version: Option<String>,
+    #[doc(hidden)]
+    pub name: Option<String>,
+    #[doc(hidden)]
+    pub version: Option<String>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) max_in_flight: Option<usize>,
-    pub(crate) outputs: Option<Vec<String>>,
-    pub(crate) converters: BTreeMap<String, String>,
+    #[doc(hidden)]
+    pub outputs: Option<Vec<String>>,
+    #[doc(hidden)]
+    pub converters: BTreeMap<String, String>,
 }
 
 impl ModelSettings {
@@ -465,7 +483,7 @@ pub enum Compression {
 }
 
 #[derive(Clone)]
-pub(crate) struct SharedFallback(pub(crate) Arc<dyn Fallback>);
+pub struct SharedFallback(pub(crate) Arc<dyn Fallback>);
 
 impl fmt::Debug for SharedFallback {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

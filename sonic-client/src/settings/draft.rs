@@ -8,8 +8,8 @@ use super::{ModelSettings, Server, Settings};
 use crate::Result;
 
 #[derive(Clone)]
-pub(crate) struct Draft {
-    pub(crate) client: Settings,
+pub struct Draft {
+    pub client: Settings,
     /// The top-level keys that are someone else's, which messages may still suggest.
     other_keys: &'static [&'static str],
     /// The client's and those of models, by name. They are kept as written, since their unit may

@@ -9,10 +9,10 @@ use super::secret::names_a_secret;
 use super::{Compression, Draft, Mode, ModelSettings, Server, plain_header};
 use crate::{FallbackPolicy, Result};
 
-pub(crate) struct Key {
-    pub(crate) name: &'static str,
+pub struct Key {
+    pub name: &'static str,
     /// CMSSW's spelling, if it has the setting.
-    pub(crate) cmssw: Option<&'static str>,
+    pub cmssw: Option<&'static str>,
     pub(super) set: Setter,
 }
 
@@ -62,7 +62,7 @@ macro_rules! keys {
 
 const MANY: i128 = 1_000_000;
 
-pub(crate) const KEYS: &[Key] = keys! {
+pub const KEYS: &[Key] = keys! {
     "servers" | "servers" => Group(|s, item| s.set_servers(item)?),
     "preferred_server" | "preferredServer" => Top(|s, item| s.client.preferred_server = item.optional_text()?),
     "mode" | "mode" => Top(|s, item| s.client.mode = item.choice(MODES)?),
@@ -175,8 +175,7 @@ impl Key {
     }
 
     /// Whether it says how to reach a server.
-    #[cfg(feature = "job")]
-    pub(crate) fn is_a_servers(&self) -> bool {
+    pub fn is_a_servers(&self) -> bool {
         matches!(self.set, Setter::Server(_))
     }
 
@@ -191,13 +190,13 @@ impl Key {
 }
 
 /// The key with this name, in our spelling or CMSSW's.
-pub(crate) fn named(name: &str) -> Option<&'static Key> {
+pub fn named(name: &str) -> Option<&'static Key> {
     KEYS.iter()
         .find(|key| key.spellings().any(|spelling| spelling == name))
 }
 
 /// TOML puts every key that follows a table's header into that table.
-pub(crate) const MOVE_UP: &str = "it belongs at the top of the file, above the first [table]";
+pub const MOVE_UP: &str = "it belongs at the top of the file, above the first [table]";
 
 /// Pairs the items of a table with their keys. `others` are top-level keys that are not ours.
 pub(super) fn look_up<'a>(

@@ -5,15 +5,15 @@ mod builder;
 pub(crate) mod document;
 mod draft;
 mod header;
-pub(crate) mod keys;
+pub mod keys;
 mod places;
 mod resolver;
-pub(crate) mod secret;
+pub mod secret;
 mod server;
 mod values;
 
 pub use builder::{Compression, Mode, ModelSettings, Settings};
-pub(crate) use draft::Draft;
+pub use draft::Draft;
 pub(crate) use header::{header_name, plain_header};
 use places::Places;
 use resolver::Resolver;

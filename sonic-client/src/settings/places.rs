@@ -33,7 +33,8 @@ impl fmt::Debug for Places {
 
 impl Settings {
     /// The error for a setting that only a model or a server could check, with where it was set.
-    pub(crate) fn invalid(&self, key: &str, problem: &str) -> Error {
+    #[doc(hidden)]
+    pub fn invalid(&self, key: &str, problem: &str) -> Error {
         match self.places.0.get(key) {
             Some(place) => place.error(problem),
             None => Error::Settings(without_tokens(problem)),
@@ -41,8 +42,8 @@ impl Settings {
     }
 
     /// Whether a flag or an argument set `key`. Unlike a file, that can be for no other job.
-    #[cfg(feature = "job")]
-    pub(crate) fn is_set_by_flag(&self, key: &str) -> bool {
+    #[doc(hidden)]
+    pub fn is_set_by_flag(&self, key: &str) -> bool {
         matches!(self.places.0.get(key), Some(Place::Flag(..)))
     }
 }

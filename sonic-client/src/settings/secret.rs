@@ -72,7 +72,7 @@ pub(crate) fn is_credential((name, value): (&HeaderName, &HeaderValue)) -> bool 
 
 /// For a message that has to repeat what a user wrote, such as an unknown key. It hides each word
 /// that looks like a token, with whatever is joined to it.
-pub(crate) fn without_tokens(text: &str) -> String {
+pub fn without_tokens(text: &str) -> String {
     let ends_word = |letter: char| letter.is_whitespace() || "`'\"".contains(letter);
     let shown = |piece: &str| {
         let word = piece.trim_end_matches(ends_word);

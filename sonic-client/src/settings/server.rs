@@ -51,8 +51,8 @@ impl Server {
     }
 
     /// The files of its secrets, keys and certificates.
-    #[cfg(feature = "job")]
-    pub(crate) fn files(&self) -> impl Iterator<Item = &PathBuf> {
+    #[doc(hidden)]
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
         let headers = self.headers.iter().map(|(_, secret)| secret);
         let secrets = headers
             .chain(&self.bearer_token)

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::fallback::StandIns;
 use crate::settings::document::{Item, Place, Value};
 
-pub(crate) const KEYS: &[&str] = &[
+pub const KEYS: &[&str] = &[
     "models",
     "allow_stand_in",
     "on_error",
@@ -22,32 +22,31 @@ pub(crate) const KEYS: &[&str] = &[
 ];
 
 #[derive(Clone, Default)]
-pub(crate) struct JobSettings {
+pub struct JobSettings {
     /// The local fallback's repository.
-    pub(crate) models: Option<PathBuf>,
-    pub(crate) stand_ins: StandIns,
-    pub(crate) on_error: OnError,
-    pub(crate) rejects: Option<PathBuf>,
+    pub models: Option<PathBuf>,
+    pub stand_ins: StandIns,
+    pub on_error: OnError,
+    pub rejects: Option<PathBuf>,
     /// A column's name for each field that is bound to one, such as `pf.dxy`.
-    pub(crate) columns: BTreeMap<String, String>,
+    pub columns: BTreeMap<String, String>,
     /// The columns to copy into each result, as `COLUMN` or `NAME=COLUMN`.
-    pub(crate) keep: Vec<String>,
+    pub keep: Vec<String>,
     /// Whether dropped and rejected events get a null result.
-    pub(crate) aligned: bool,
-    pub(crate) threads: Option<NonZero<usize>>,
+    pub aligned: bool,
+    pub threads: Option<NonZero<usize>>,
     /// By what share a float may differ when a resumed job runs an event again.
-    pub(crate) resume_tolerance: Option<f64>,
+    pub resume_tolerance: Option<f64>,
     /// Of ROOT files. Only a flag sets it.
-    #[cfg(feature = "job")]
-    pub(crate) tree: Option<String>,
+    pub tree: Option<String>,
     pub(super) producer: Option<Item>,
     /// The keys that a flag or an argument set. Unlike a file, that can be for no other job.
-    pub(crate) set_by_flag: BTreeSet<String>,
+    pub set_by_flag: BTreeSet<String>,
 }
 
 /// What a job does with an event that cannot be read or processed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum OnError {
+pub enum OnError {
     #[default]
     Stop,
     Skip,
@@ -102,8 +101,7 @@ impl JobSettings {
     }
 
     /// The settings that decide the results, in a form that depends on neither their order nor their source.
-    #[cfg(feature = "job")]
-    pub(crate) fn deciding_values(&self) -> BTreeMap<String, String> {
+    pub fn deciding_values(&self) -> BTreeMap<String, String> {
         fn collect(path: String, item: &Item, into: &mut BTreeMap<String, String>) {
             match &item.value {
                 Value::Table(items) => {

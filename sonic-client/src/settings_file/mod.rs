@@ -10,11 +10,9 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
-pub(crate) use self::job::JobSettings;
-#[cfg(feature = "host")]
-pub(crate) use self::job::KEYS as JOB_KEYS;
-#[cfg(feature = "job")]
-pub(crate) use self::job::OnError;
+pub use self::job::JobSettings;
+pub use self::job::KEYS as JOB_KEYS;
+pub use self::job::OnError;
 use crate::settings::Draft;
 use crate::settings::document::{self, Item, Place, Value};
 use crate::{Error, Result, Settings};
@@ -42,9 +40,11 @@ const MAX_FILE_MIB: u32 = 4;
 /// ```
 #[derive(Clone)]
 pub struct SettingsFile {
-    pub(crate) draft: Draft,
+    #[doc(hidden)]
+    pub draft: Draft,
     /// Read even without the `job` feature, so that any program can use a job's file.
-    pub(crate) job: JobSettings,
+    #[doc(hidden)]
+    pub job: JobSettings,
 }
 
 impl Settings {
@@ -86,7 +86,8 @@ impl SettingsFile {
     }
 
     /// `flag` is what messages call the assignment, and a relative path in it starts at `folder`.
-    pub(crate) fn set_by(mut self, flag: &str, folder: &Path, assignment: &str) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn set_by(mut self, flag: &str, folder: &Path, assignment: &str) -> Result<Self> {
         self.apply(vec![Item::from_assignment(flag, folder, assignment)?])?;
         Ok(self)
     }
@@ -121,14 +122,16 @@ impl SettingsFile {
         }
     }
 
-    pub(crate) fn over(client: Settings) -> Self {
+    #[doc(hidden)]
+    pub fn over(client: Settings) -> Self {
         Self {
             draft: Draft::over(client, job::KEYS),
             job: JobSettings::default(),
         }
     }
 
-    pub(crate) fn with_file(self, path: &Path) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn with_file(self, path: &Path) -> Result<Self> {
         let text = sonic_text::read_file(path, MAX_FILE_MIB).map_err(|error| {
             let path = path.display();
             Error::Settings(format!("cannot read the settings file {path}: {error}"))
@@ -136,7 +139,8 @@ impl SettingsFile {
         self.with_text(path, &text)
     }
 
-    pub(crate) fn with_text(mut self, path: &Path, text: &str) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn with_text(mut self, path: &Path, text: &str) -> Result<Self> {
         // CMSSW keeps these keys in a group named `Client`.
         let mut items = Vec::new();
         for item in document::parse(path, text)? {

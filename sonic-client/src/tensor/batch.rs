@@ -3,15 +3,13 @@
 use std::borrow::Borrow;
 use std::{iter, slice};
 
+use super::{Array, Element, Entries, Shape, ShapedStringSlot, Slot, StringEntries, StringSlot};
 use super::{Column, Signature, TensorSpec};
-use crate::Result;
 use crate::buffer::BufferPool;
-use crate::tensor::{
-    Array, Element, Entries, Shape, ShapedStringSlot, Slot, StringEntries, StringSlot,
-};
+use crate::{Datatype, Result};
 
 /// The bytes of whole entries, for [`InputBatch::extend_from_slices`].
-pub fn bytes_of<A: Array>(entries: &[A]) -> &[u8] {
+pub fn bytes_of<A: Array<Element: Element>>(entries: &[A]) -> &[u8] {
     bytemuck::cast_slice(A::flatten(entries))
 }
 
@@ -26,7 +24,6 @@ impl InputBatch {
         &self.0
     }
 
-    #[cfg(feature = "job")]
     pub(crate) fn copy(&self, pools: &[BufferPool]) -> Self {
         let columns = self.0.columns.iter().zip(pools);
         Self(OutputBatch {
@@ -57,13 +54,16 @@ impl InputBatch {
     }
 
     /// Appends entries to a model whose only input is required and fixed.
-    pub fn extend_from_slice<A: Array>(&mut self, entries: &[A]) {
+    pub fn extend_from_slice<A: Array<Element: Element>>(&mut self, entries: &[A]) {
         self.0.len += entries.len();
         self.0.columns[0].data.extend_from_slice(bytes_of(entries));
     }
 
     /// Like [`extend_from_slice`](Self::extend_from_slice), from an iterator.
-    pub fn extend<A: Array>(&mut self, entries: impl IntoIterator<Item = impl Borrow<A>>) {
+    pub fn extend<A: Array<Element: Element>>(
+        &mut self,
+        entries: impl IntoIterator<Item = impl Borrow<A>>,
+    ) {
         for entry in entries {
             self.extend_from_slice(slice::from_ref(entry.borrow()));
         }
@@ -105,14 +105,16 @@ impl<'a> EntryCursor<'a> {
     }
 
     /// A required input with a fixed shape.
-    pub fn fixed<A: Array>(&mut self) -> &'a mut A {
+    pub fn fixed<A: Array<Element: Element>>(&mut self) -> &'a mut A {
         let bytes = self.column().data.as_mut();
         let start = bytes.len() - size_of::<A>();
         &mut A::nest_mut(A::Element::cast_mut(&mut bytes[start..]))[0]
     }
 
     /// An input that is optional or has variable dimensions.
-    pub fn slot<S: Shape + ?Sized, const VARS: usize>(&mut self) -> Slot<'a, S, VARS> {
+    pub fn slot<S: Shape<Element: Element> + ?Sized, const VARS: usize>(
+        &mut self,
+    ) -> Slot<'a, S, VARS> {
         Slot::new(self.column())
     }
 
@@ -124,6 +126,33 @@ impl<'a> EntryCursor<'a> {
     /// A `BYTES` input with variable dimensions.
     pub fn shaped_strings<const VARS: usize>(&mut self) -> ShapedStringSlot<'a, VARS> {
         ShapedStringSlot(self.column())
+    }
+
+    /// Copies an input of any shape, whose type and `dims` are checked now and not by the compiler.
+    ///
+    /// # Errors
+    ///
+    /// If they are not the signature's, or do not fit the number of elements.
+    pub fn set<E: Element>(&mut self, dims: &[usize], flat: &[E]) -> Result<()> {
+        let (column, bytes) = (self.column(), bytemuck::cast_slice(flat));
+        let sizes = column.variable_sizes(E::DATATYPE, dims)?;
+        column.set_last(&sizes, flat.len(), |data| data.extend_from_slice(bytes))
+    }
+
+    /// Like [`set`](Self::set), for a `BYTES` input.
+    ///
+    /// # Errors
+    ///
+    /// As for [`set`](Self::set).
+    pub fn set_strings(&mut self, dims: &[usize], flat: &[impl AsRef<[u8]>]) -> Result<()> {
+        let column = self.column();
+        let sizes = column.variable_sizes(Datatype::Bytes, dims)?;
+        super::strings::set(column, &sizes, flat)
+    }
+
+    /// Leaves an optional input out.
+    pub fn skip(&mut self) {
+        self.column();
     }
 }
 
@@ -166,6 +195,12 @@ impl OutputBatch {
         self.len == 0
     }
 
+    /// A column for each tensor of the signature, in its order.
+    #[must_use]
+    pub fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
     /// Whether the reply had the optional output at `index` of the signature.
     #[must_use]
     pub fn has(&self, index: usize) -> bool {
@@ -174,13 +209,13 @@ impl OutputBatch {
 
     /// The output at `index` of the signature, whose shape is fixed.
     #[must_use]
-    pub fn fixed<A: Array>(&self, index: usize) -> &[A] {
+    pub fn fixed<A: Array<Element: Element>>(&self, index: usize) -> &[A] {
         A::nest(A::Element::cast(self.columns[index].data.as_ref()))
     }
 
     /// The output at `index` of the signature, which has variable dimensions.
     #[must_use]
-    pub fn shaped<S: Shape + ?Sized>(&self, index: usize) -> Entries<'_, S> {
+    pub fn shaped<S: Shape<Element: Element> + ?Sized>(&self, index: usize) -> Entries<'_, S> {
         Entries::new(&self.columns[index])
     }
 

@@ -7,12 +7,13 @@ use bytes::Bytes;
 
 use super::{MAX_MESSAGE_BYTES, Signature, TensorSpec};
 use crate::buffer::Buffer;
-use crate::{Error, Result};
+use crate::{Datatype, Error, Result};
 
 /// One tensor of a batch. `D` is [`Buffer`] while it is filled, and [`Bytes`] once it is shared.
-pub(crate) struct Column<D = Buffer> {
+pub struct Column<D = Buffer> {
     model: &'static str,
-    pub(crate) spec: &'static TensorSpec,
+    /// The tensor that the entries are of.
+    pub spec: &'static TensorSpec,
     pub(crate) data: D,
     spacing: Spacing,
 }
@@ -35,7 +36,9 @@ struct Extent {
 }
 
 impl<D: AsRef<[u8]>> Column<D> {
-    pub(crate) fn len(&self) -> usize {
+    /// The number of entries.
+    #[expect(clippy::len_without_is_empty, reason = "a batch tells that")]
+    pub fn len(&self) -> usize {
         match &self.spacing {
             Spacing::Strided(stride) => self.data.as_ref().len() / stride,
             Spacing::Listed { extents, .. } => extents.len(),
@@ -47,6 +50,11 @@ impl<D: AsRef<[u8]>> Column<D> {
             Spacing::Strided(stride) => Some(stride),
             Spacing::Listed { .. } => None,
         }
+    }
+
+    /// The bytes of all entries.
+    pub fn bytes(&self) -> &[u8] {
+        self.data.as_ref()
     }
 
     /// Where the given entries lie in `data`.
@@ -69,8 +77,13 @@ impl<D: AsRef<[u8]>> Column<D> {
         }
     }
 
+    /// The recorded dimensions of an entry, which are empty if they never vary, and its bytes.
+    ///
+    /// # Panics
+    ///
+    /// Unless the column [has](Self::has) the entry.
     #[track_caller]
-    pub(crate) fn entry(&self, index: usize) -> (&[usize], &[u8]) {
+    pub fn entry(&self, index: usize) -> (&[usize], &[u8]) {
         let (name, len) = (self.spec.name, self.len());
         assert!(index < len, "there is no entry {index}: `{name}` has {len}");
         let Some(dims) = self.recorded_dims(index) else {
@@ -80,7 +93,7 @@ impl<D: AsRef<[u8]>> Column<D> {
     }
 
     /// Whether there is such an entry, and it was not left out.
-    pub(crate) fn has(&self, index: usize) -> bool {
+    pub fn has(&self, index: usize) -> bool {
         index < self.len() && self.recorded_dims(index).is_some()
     }
 
@@ -107,7 +120,6 @@ impl Column {
         }
     }
 
-    #[cfg(feature = "job")]
     pub(crate) fn copy(&self, mut data: Buffer) -> Self {
         data.extend_from_slice(self.data.as_ref());
         Self {
@@ -183,9 +195,30 @@ impl Column {
                 "the shape {dims:?} has {expected} elements, but {count} were given"
             )));
         }
-        write(&mut self.data);
-        self.spacing.give_last(self.spec, sizes, self.data.len());
+        if let Some(stride) = self.stride() {
+            self.data.truncate(self.data.len() - stride);
+            write(&mut self.data);
+        } else {
+            write(&mut self.data);
+            self.spacing.give_last(self.spec, sizes, self.data.len());
+        }
         Ok(())
+    }
+
+    /// The sizes that `dims` gives the variable dimensions, if such an entry fits the tensor.
+    pub(crate) fn variable_sizes(&self, datatype: Datatype, dims: &[usize]) -> Result<Vec<usize>> {
+        let spec = self.spec;
+        let variable = spec.dims.iter().zip(dims).filter(|&(&own, _)| own < 0);
+        let sizes: Vec<_> = variable.map(|(_, &size)| size).collect();
+        let is_alike =
+            dims.len() == spec.dims.len() && resolve(spec, &sizes).eq(dims.iter().copied());
+        if datatype != spec.datatype || !is_alike {
+            return Err(self.error(format!(
+                "it is {} {:?}, but {datatype} {dims:?} was given",
+                spec.datatype, spec.dims
+            )));
+        }
+        Ok(sizes)
     }
 
     /// The number of elements in an entry whose variable dimensions have these sizes.

@@ -19,10 +19,13 @@ pub trait Element: Array<Element = Self> + NoUninit {
     fn cast_mut(bytes: &mut [u8]) -> &mut [Self];
 }
 
-/// An [`Element`], or arrays of one nested to any depth.
-pub trait Array: Sealed + Copy + Send + Sync + 'static {
-    /// The innermost type.
-    type Element: Element;
+/// An element, or arrays of one nested to any depth.
+pub trait Array: Sealed + Clone + Send + Sync + 'static {
+    /// The innermost type: an [`Element`], or a job's `Text`.
+    type Element: Array<Element = Self::Element>;
+
+    #[doc(hidden)]
+    fn push_sizes(_dims: &mut Vec<i64>) {}
 
     #[doc(hidden)]
     fn nest(flat: &[Self::Element]) -> &[Self];
@@ -51,6 +54,11 @@ impl<A: Array, const N: usize> Sealed for [A; N] {}
 
 impl<A: Array, const N: usize> Array for [A; N] {
     type Element = A::Element;
+
+    fn push_sizes(dims: &mut Vec<i64>) {
+        dims.push(N.try_into().unwrap_or(i64::MAX));
+        A::push_sizes(dims);
+    }
 
     fn nest(flat: &[Self::Element]) -> &[Self] {
         A::nest(flat).as_chunks().0

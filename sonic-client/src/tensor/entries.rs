@@ -3,8 +3,8 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use super::Column;
 use super::{Element, Shape};
-use crate::model::Column;
 
 /// An output with variable dimensions: one entry for each that was pushed, in that order.
 pub struct Entries<'a, S: ?Sized> {
@@ -12,7 +12,7 @@ pub struct Entries<'a, S: ?Sized> {
     shape: PhantomData<S>,
 }
 
-impl<'a, S: Shape + ?Sized> Entries<'a, S> {
+impl<'a, S: Shape<Element: Element> + ?Sized> Entries<'a, S> {
     pub(crate) fn new(column: &'a Column) -> Self {
         Self {
             column,

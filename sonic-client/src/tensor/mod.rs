@@ -10,22 +10,32 @@
 //! An input that is optional or has variable dimensions starts as a [`Slot`]. An output with
 //! variable dimensions is read through [`Entries`]. All of them borrow pooled buffers.
 
+pub(crate) mod batch;
+pub(crate) mod column;
 mod element;
 mod entries;
 mod shape;
+pub(crate) mod signature;
 mod slot;
 mod strings;
 mod view;
 
+pub(crate) use batch::{InputBatch, OutputBatch};
+pub(crate) use column::Column;
 pub use element::{Array, Element, FixedPoint};
 pub use entries::Entries;
 pub use half::{bf16, f16};
 pub use shape::{Fixed, Nested, Shape, Var};
+pub(crate) use signature::{
+    ConverterChoice, FixedFormat, MAX_MESSAGE_BYTES, Signature, TensorSpec,
+};
 pub use slot::Slot;
 pub(crate) use strings::split_string;
 pub use strings::{ShapedStringSlot, StringEntries, StringSlot, Strings};
 pub use view::{View, ViewMut};
 
-mod sealed {
+/// Only our own crates implement the traits of this module.
+#[doc(hidden)]
+pub mod sealed {
     pub trait Sealed {}
 }

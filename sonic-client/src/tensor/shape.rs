@@ -3,16 +3,20 @@
 use std::marker::PhantomData;
 
 use super::sealed::Sealed;
-use super::{Array, Element, View, ViewMut};
+use super::{Array, View, ViewMut};
 
 /// The shape and element type of one batch entry. The [module](super) has a table of them.
 pub trait Shape: Sealed + 'static {
     /// The innermost type.
-    type Element: Element;
+    type Element: 'static;
     /// An entry, for reading.
     type Ref<'a>: Copy;
     /// An entry, for writing.
     type Mut<'a>;
+
+    /// Appends the dimensions, with -1 for a variable one.
+    #[doc(hidden)]
+    fn push_dims(dims: &mut Vec<i64>);
 
     #[doc(hidden)]
     fn view<'a>(dims: &'a [usize], flat: &'a [Self::Element]) -> Self::Ref<'a>;
@@ -35,12 +39,16 @@ pub struct Fixed<const N: usize, S: ?Sized>(PhantomData<S>);
 #[derive(Debug)]
 pub struct Var<S: ?Sized>(PhantomData<S>);
 
-impl<A: Array, const N: usize> Shape for [A; N] {
+impl<A: Array> Shape for A {
     type Element = A::Element;
     type Ref<'a> = &'a Self;
     type Mut<'a> = &'a mut Self;
 
-    fn view<'a>(_: &'a [usize], flat: &'a [Self::Element]) -> &'a Self {
+    fn push_dims(dims: &mut Vec<i64>) {
+        A::push_sizes(dims);
+    }
+
+    fn view<'a>(_: &'a [usize], flat: &'a [A::Element]) -> &'a Self {
         &Self::nest(flat)[0]
     }
 
@@ -56,6 +64,11 @@ impl<A: Array> Shape for [A] {
     type Ref<'a> = &'a Self;
     type Mut<'a> = &'a mut Self;
 
+    fn push_dims(dims: &mut Vec<i64>) {
+        dims.push(-1);
+        A::push_sizes(dims);
+    }
+
     fn view<'a>(_: &'a [usize], flat: &'a [Self::Element]) -> &'a Self {
         A::nest(flat)
     }
@@ -66,7 +79,7 @@ impl<A: Array> Shape for [A] {
 }
 
 macro_rules! nested {
-    ($type:ty $(, $size:ident)?) => {
+    ($type:ty, $dim:expr $(, $size:ident)?) => {
         impl<$(const $size: usize,)? S: Shape + ?Sized> Sealed for $type {}
 
         impl<$(const $size: usize,)? S: Shape + ?Sized> Nested for $type {
@@ -77,6 +90,11 @@ macro_rules! nested {
             type Element = S::Element;
             type Ref<'a> = View<'a, Self>;
             type Mut<'a> = ViewMut<'a, Self>;
+
+            fn push_dims(dims: &mut Vec<i64>) {
+                dims.push($dim);
+                S::push_dims(dims);
+            }
 
             fn view<'a>(dims: &'a [usize], flat: &'a [S::Element]) -> View<'a, Self> {
                 View { dims, flat }
@@ -89,5 +107,5 @@ macro_rules! nested {
     };
 }
 
-nested!(Fixed<N, S>, N);
-nested!(Var<S>);
+nested!(Fixed<N, S>, N.try_into().unwrap_or(i64::MAX), N);
+nested!(Var<S>, -1);

@@ -1,30 +1,61 @@
-//! A model's interface as constants.
+//! A model's interface as a value, which the derive declares as a constant.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
 
+use parking_lot::Mutex;
+use sonic_proto::{Interface, TensorInterface};
+
+use super::FixedPoint;
 use crate::Datatype;
 use crate::convert::Converter;
-use crate::tensor::FixedPoint;
 
 /// gRPC's limit on one message, and so on one entry.
 pub(crate) const MAX_MESSAGE_BYTES: usize = i32::MAX as usize;
 
-/// The interface of a model, as its config gave it at compile time.
+/// An [`Interface`] that lasts as long as the program, and that can be a constant.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "`Interface` describes the fields")]
 pub struct Signature {
-    pub(crate) name: &'static str,
-    pub(crate) max_batch_size: usize,
-    pub(crate) inputs: &'static [TensorSpec],
-    pub(crate) outputs: &'static [TensorSpec],
-    pub(crate) checksums: &'static [(&'static str, &'static str)],
-    pub(crate) version: Option<&'static str>,
-    pub(crate) preprocess: Option<&'static str>,
-    pub(crate) decoupled: bool,
-    /// The type of its correlation ids, if it takes sequences.
-    pub(crate) sequence: Option<Datatype>,
+    pub name: &'static str,
+    pub max_batch_size: usize,
+    pub inputs: &'static [TensorSpec],
+    pub outputs: &'static [TensorSpec],
+    pub checksums: &'static [(&'static str, &'static str)],
+    pub version: Option<&'static str>,
+    pub preprocess: Option<&'static str>,
+    pub decoupled: bool,
+    pub sequence: Option<Datatype>,
 }
 
 impl Signature {
+    /// The signature of a model that is known only at run time. Equal interfaces share one, so a
+    /// program that asks again and again does not grow.
+    #[must_use]
+    pub fn of(interface: Interface) -> &'static Self {
+        static KNOWN: LazyLock<Mutex<HashMap<&Interface, &Signature>>> =
+            LazyLock::new(Mutex::default);
+        let mut known = KNOWN.lock();
+        if let Some(signature) = known.get(&interface) {
+            return signature;
+        }
+        let interface: &Interface = Box::leak(Box::new(interface));
+        let [inputs, outputs] = [&interface.inputs, &interface.outputs]
+            .map(|tensors| Vec::from_iter(tensors.iter().map(TensorSpec::of)).leak());
+        let checksums = (interface.checksums.iter()).map(|(key, digest)| (&**key, &**digest));
+        let signature = Box::leak(Box::new(Self {
+            checksums: Vec::from_iter(checksums).leak(),
+            version: interface.version.as_deref(),
+            preprocess: interface.preprocess.as_deref(),
+            decoupled: interface.decoupled,
+            sequence: interface.sequence,
+            ..Self::new(&interface.name, interface.max_batch_size, inputs, outputs)
+        }));
+        known.insert(interface, signature);
+        signature
+    }
+
     /// `outputs` holds only those that have accessors.
     #[must_use]
     pub const fn new(
@@ -67,26 +98,30 @@ impl Signature {
         self
     }
 
-    /// It answers a request with any number of responses.
+    /// Marks a model that answers a request with any number of responses.
     #[must_use]
     pub const fn decoupled(mut self) -> Self {
         self.decoupled = true;
         self
     }
 
-    /// It takes sequences, whose correlation ids have this type.
+    /// Marks a model that takes sequences, whose correlation ids have this type.
     #[must_use]
     pub const fn sequence(mut self, id: Datatype) -> Self {
         self.sequence = Some(id);
         self
     }
 
-    pub(crate) fn is_plain(&self) -> bool {
+    /// Whether the model answers each request once, and remembers nothing.
+    #[must_use]
+    pub fn is_plain(&self) -> bool {
         !self.decoupled && self.sequence.is_none()
     }
 
-    /// An output is omitted from a whole reply, so with an optional one a call would decide for others.
-    pub(crate) fn can_merge(&self) -> bool {
+    /// Whether calls may share a request. An output is omitted from a whole reply, so with an
+    /// optional one a call would decide for others.
+    #[must_use]
+    pub fn can_merge(&self) -> bool {
         self.is_plain() && !self.outputs.iter().any(|output| output.optional)
     }
 
@@ -95,16 +130,18 @@ impl Signature {
     }
 }
 
-/// One input or output.
+/// One input or output of a [`Signature`].
 #[derive(Clone, Copy, Debug)]
+#[expect(missing_docs, reason = "`TensorInterface` describes the other fields")]
 pub struct TensorSpec {
-    pub(crate) name: &'static str,
-    pub(crate) datatype: Datatype,
-    pub(crate) dims: &'static [i64],
-    pub(crate) optional: bool,
+    pub name: &'static str,
+    pub datatype: Datatype,
+    pub dims: &'static [i64],
+    pub optional: bool,
     pub(crate) converter: Option<ConverterChoice>,
     pub(crate) config_converter: Option<&'static str>,
-    pub(crate) fixed_point: Option<FixedFormat>,
+    /// The format of the elements, if they are of a type of the `fixed` crate.
+    pub fixed_point: Option<FixedFormat>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -113,14 +150,26 @@ pub(crate) enum ConverterChoice {
     Custom(fn() -> Arc<dyn Converter>),
 }
 
+/// How a fixed-point element uses its bits.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct FixedFormat {
-    pub(crate) signed: bool,
-    pub(crate) width: usize,
-    pub(crate) integer_bits: u32,
+pub struct FixedFormat {
+    /// Whether the first bit is a sign.
+    pub signed: bool,
+    /// The number of bits.
+    pub width: usize,
+    /// How many of the bits are before the point.
+    pub integer_bits: u32,
 }
 
 impl TensorSpec {
+    fn of(tensor: &'static TensorInterface) -> Self {
+        Self {
+            optional: tensor.optional,
+            config_converter: tensor.config_converter.as_deref(),
+            ..Self::new(&tensor.name, tensor.datatype, &tensor.dims)
+        }
+    }
+
     /// `name` has no converter suffix, and `datatype` is that of the elements that the producer
     /// sees. `dims` has no batch dimension, and -1 for a variable one.
     #[must_use]
@@ -184,7 +233,8 @@ impl TensorSpec {
     }
 
     /// The size in bytes that every entry has, if there is one.
-    pub(crate) fn stride(&self) -> Option<usize> {
+    #[must_use]
+    pub fn stride(&self) -> Option<usize> {
         if self.optional {
             return None;
         }

@@ -3,9 +3,9 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use super::Column;
 use super::{Array, Element, Shape};
 use crate::Result;
-use crate::model::Column;
 
 /// An input of one entry that is optional, or has `VARS` variable dimensions.
 ///
@@ -15,7 +15,7 @@ pub struct Slot<'a, S: ?Sized, const VARS: usize> {
     shape: PhantomData<S>,
 }
 
-impl<'a, S: Shape + ?Sized, const VARS: usize> Slot<'a, S, VARS> {
+impl<'a, S: Shape<Element: Element> + ?Sized, const VARS: usize> Slot<'a, S, VARS> {
     pub(crate) fn new(column: &'a mut Column) -> Self {
         Self {
             column,
@@ -62,7 +62,7 @@ impl<'a, S: Shape + ?Sized, const VARS: usize> Slot<'a, S, VARS> {
     }
 }
 
-impl<A: Array> Slot<'_, [A], 1> {
+impl<A: Array<Element: Element>> Slot<'_, [A], 1> {
     /// Copies `rows`, whose length becomes the variable dimension.
     ///
     /// # Errors
@@ -73,7 +73,7 @@ impl<A: Array> Slot<'_, [A], 1> {
     }
 }
 
-impl<'a, A: Array, const N: usize> Slot<'a, [A; N], 0> {
+impl<'a, A: Array<Element: Element>, const N: usize> Slot<'a, [A; N], 0> {
     /// Includes this optional input, and returns it zero-filled.
     #[must_use = "the input is all zeros until it is filled"]
     #[expect(

@@ -1,7 +1,7 @@
 //! `BYTES` tensors, whose elements are byte strings that need not be text.
 
+use super::Column;
 use crate::Result;
-use crate::model::Column;
 
 /// A `BYTES` input of one entry, whose fixed shape has `LEN` elements.
 ///
@@ -9,7 +9,7 @@ use crate::model::Column;
 #[derive(Debug)]
 pub struct StringSlot<'a, const LEN: usize>(pub(crate) &'a mut Column);
 
-impl<const LEN: usize> StringSlot<'_, LEN> {
+impl<'a, const LEN: usize> StringSlot<'a, LEN> {
     /// Copies the elements, in row-major order.
     ///
     /// # Errors
@@ -17,6 +17,13 @@ impl<const LEN: usize> StringSlot<'_, LEN> {
     /// If the entry would be larger than 2 GiB.
     pub fn set(self, elements: &[impl AsRef<[u8]>; LEN]) -> Result<()> {
         set(self.0, &[], elements)
+    }
+
+    /// The same input, for elements whose number the compiler does not know.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn into_shaped(self) -> ShapedStringSlot<'a, 0> {
+        ShapedStringSlot(self.0)
     }
 }
 
@@ -35,7 +42,11 @@ impl<const VARS: usize> ShapedStringSlot<'_, VARS> {
     }
 }
 
-fn set(column: &mut Column, sizes: &[usize], elements: &[impl AsRef<[u8]>]) -> Result<()> {
+pub(super) fn set(
+    column: &mut Column,
+    sizes: &[usize],
+    elements: &[impl AsRef<[u8]>],
+) -> Result<()> {
     let lengths = elements.iter().map(|element| element.as_ref().len());
     column.check_size(lengths.map(|len| len + 4).try_fold(0, usize::checked_add))?;
     column.set_last(sizes, elements.len(), |data| {

@@ -18,8 +18,8 @@ use serde::Deserialize;
 use super::cell::Cell;
 use super::node::Node;
 use super::unify::{integer_type, limit_members, unify};
-use crate::job::datum::{Datum, Member};
-use crate::job::event::Problem;
+use crate::datum::{Datum, Member};
+use crate::event::Problem;
 
 type Built = Result<ArrayRef, Problem>;
 

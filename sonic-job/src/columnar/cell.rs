@@ -15,9 +15,7 @@ use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::forward_to_deserialize_any;
 
 use super::node::{Gathered, List, Node, Numbers, Values};
-use crate::job::event::{
-    EXACT_COPY, EXACT_INTEGERS, Key, Number, Problem, mismatch, visit_integer,
-};
+use crate::event::{EXACT_COPY, EXACT_INTEGERS, Key, Number, Problem, mismatch, visit_integer};
 
 #[derive(Clone, Copy)]
 pub(super) enum Cell<'a> {

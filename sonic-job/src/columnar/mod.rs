@@ -19,10 +19,10 @@ use serde::de::DeserializeOwned;
 
 use self::cell::Cell;
 use self::node::Node;
-pub(super) use self::results::{Columns, PendingRows};
-pub(super) use self::selection::{Selection, leaves_of};
-use super::datum::Datum;
-use super::event::Problem;
+pub(crate) use self::results::{Columns, PendingRows};
+pub(crate) use self::selection::{Selection, leaves_of};
+use crate::datum::Datum;
+use crate::event::Problem;
 
 impl From<ArrowError> for Problem {
     fn from(error: ArrowError) -> Self {
@@ -31,22 +31,22 @@ impl From<ArrowError> for Problem {
 }
 
 /// Consecutive events, as columns.
-pub(super) struct Table {
+pub(crate) struct Table {
     /// The columns that the event needs, as the file has them.
     columns: Node,
     /// The same values under the names of the event's fields.
     events: Node,
-    pub(super) kept: Arc<KeptColumns>,
+    pub(crate) kept: Arc<KeptColumns>,
 }
 
-pub(super) struct KeptColumns {
+pub(crate) struct KeptColumns {
     arrays: Vec<ArrayRef>,
     nodes: Vec<Node>,
 }
 
 impl Table {
     /// A column may come several times, each with some of its records' members.
-    pub(super) fn new<'a>(
+    pub(crate) fn new<'a>(
         selection: &Selection,
         columns: impl IntoIterator<Item = (&'a String, &'a ArrayRef)>,
         kept: Vec<ArrayRef>,
@@ -65,18 +65,18 @@ impl Table {
         })
     }
 
-    pub(super) fn event<Event: DeserializeOwned>(&self, row: usize) -> Result<Event, Problem> {
+    pub(crate) fn event<Event: DeserializeOwned>(&self, row: usize) -> Result<Event, Problem> {
         Event::deserialize(Cell::new(&self.events, row))
     }
 
     /// What the rejects file shows of an event.
-    pub(super) fn original(&self, row: usize) -> Result<Datum, Problem> {
+    pub(crate) fn original(&self, row: usize) -> Result<Datum, Problem> {
         Datum::deserialize(Cell::new(&self.columns, row))
     }
 }
 
 /// The rows of a batch of results, without its first `kept` columns.
-pub(super) fn products(batch: &RecordBatch, kept: usize) -> Result<Vec<Datum>, Problem> {
+pub(crate) fn products(batch: &RecordBatch, kept: usize) -> Result<Vec<Datum>, Problem> {
     let names = batch.schema_ref().fields().iter().map(|field| field.name());
     let rows = Node::record(names.zip(batch.columns()).skip(kept)).map_err(Problem::new)?;
     (0..batch.num_rows())
@@ -85,7 +85,7 @@ pub(super) fn products(batch: &RecordBatch, kept: usize) -> Result<Vec<Datum>, P
 }
 
 impl KeptColumns {
-    pub(super) fn value(&self, index: usize, row: usize) -> Result<Datum, Problem> {
+    pub(crate) fn value(&self, index: usize, row: usize) -> Result<Datum, Problem> {
         Datum::deserialize(Cell::new(&self.nodes[index], row))
     }
 

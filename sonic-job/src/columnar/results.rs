@@ -10,16 +10,16 @@ use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef};
 
 use super::build::{column, columns, conform};
 use super::unify::{unify, unify_members};
-use crate::job::datum::Datum;
-use crate::job::event::Problem;
-use crate::job::keep::{Keep, Kept, RESULT, members};
+use crate::datum::Datum;
+use crate::event::Problem;
+use crate::keep::{Keep, Kept, RESULT, members};
 
 /// Rows become a batch once they take this much memory. It is little, because they are many small
 /// allocations among the readers' large ones, and fragment the heap while they wait.
 const PENDING_BYTES: usize = 64 << 10;
 
 /// Results that are not yet columns.
-pub(in crate::job) struct PendingRows {
+pub(crate) struct PendingRows {
     keep: Vec<Keep>,
     kept: Vec<Kept>,
     products: Vec<Datum>,
@@ -27,7 +27,7 @@ pub(in crate::job) struct PendingRows {
 }
 
 impl PendingRows {
-    pub(in crate::job) fn new(keep: &[Keep]) -> Self {
+    pub(crate) fn new(keep: &[Keep]) -> Self {
         Self {
             keep: keep.to_vec(),
             kept: Vec::new(),
@@ -36,7 +36,7 @@ impl PendingRows {
         }
     }
 
-    pub(in crate::job) fn push(&mut self, kept: Kept, product: Datum) {
+    pub(crate) fn push(&mut self, kept: Kept, product: Datum) {
         self.bytes += product.bytes();
         self.bytes += match &kept {
             Kept::Values(values) => values.iter().map(Datum::bytes).sum(),
@@ -54,17 +54,17 @@ impl PendingRows {
         self.products.push(Datum::Record(members(product)));
     }
 
-    pub(in crate::job) fn is_full(&self) -> bool {
+    pub(crate) fn is_full(&self) -> bool {
         self.bytes >= PENDING_BYTES
     }
 
-    pub(in crate::job) fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         self.kept.clear();
         self.products.clear();
         self.bytes = 0;
     }
 
-    pub(in crate::job) fn to_batch(&self) -> Result<Option<RecordBatch>, Problem> {
+    pub(crate) fn to_batch(&self) -> Result<Option<RecordBatch>, Problem> {
         if self.products.is_empty() {
             return Ok(None);
         }
@@ -151,14 +151,14 @@ fn batch(schema: SchemaRef, arrays: Vec<ArrayRef>, rows: usize) -> Result<Record
 }
 
 /// Columns that hold every batch so far.
-pub(in crate::job) struct Columns {
+pub(crate) struct Columns {
     fields: Fields,
     /// How many of them, at the start, are kept from the input.
     kept: usize,
 }
 
 impl Columns {
-    pub(in crate::job) fn new(keep: &[Keep]) -> Self {
+    pub(crate) fn new(keep: &[Keep]) -> Self {
         let unknown = |keep: &Keep| Field::new(&keep.name, DataType::Null, true);
         Self {
             fields: keep.iter().map(unknown).collect(),
@@ -166,13 +166,13 @@ impl Columns {
         }
     }
 
-    pub(in crate::job) fn include(&mut self, batch: &RecordBatch) -> Result<(), Problem> {
+    pub(crate) fn include(&mut self, batch: &RecordBatch) -> Result<(), Problem> {
         self.fields = unify_members(&self.fields, batch.schema_ref().fields())?;
         Ok(())
     }
 
     /// Includes the types that an input has for the columns to keep.
-    pub(in crate::job) fn include_kept(&mut self, types: &[DataType]) -> Result<(), Problem> {
+    pub(crate) fn include_kept(&mut self, types: &[DataType]) -> Result<(), Problem> {
         let field = |(own, kind): (&Arc<Field>, _)| {
             Ok(Field::new(
                 own.name(),
@@ -191,7 +191,7 @@ impl Columns {
     }
 
     /// Fills in unknown types from the products of other events.
-    pub(in crate::job) fn learn(&mut self, products: Vec<Datum>) {
+    pub(crate) fn learn(&mut self, products: Vec<Datum>) {
         let has_none = self.fields.len() == self.kept;
         let records: Vec<_> = products
             .into_iter()
@@ -211,7 +211,7 @@ impl Columns {
     }
 
     /// Whether there has been no product, or a place in them has had only nulls and empty lists.
-    pub(in crate::job) fn has_unknown_types(&self) -> bool {
+    pub(crate) fn has_unknown_types(&self) -> bool {
         fn is_unknown(kind: &DataType) -> bool {
             match super::selection::innermost(kind) {
                 DataType::Struct(members) => {
@@ -225,7 +225,7 @@ impl Columns {
     }
 
     /// It has at least one column, without which a file cannot count its rows.
-    pub(in crate::job) fn schema(&self) -> Schema {
+    pub(crate) fn schema(&self) -> Schema {
         if self.fields.is_empty() {
             return Schema::new(vec![Field::new(RESULT, DataType::Null, true)]);
         }
@@ -233,10 +233,7 @@ impl Columns {
     }
 
     /// One of the batches that `schema` was made to hold, in that schema.
-    pub(in crate::job) fn conform(
-        rows: &RecordBatch,
-        schema: &SchemaRef,
-    ) -> Result<RecordBatch, Problem> {
+    pub(crate) fn conform(rows: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch, Problem> {
         let column = |field: &Arc<Field>| match rows.column_by_name(field.name()) {
             Some(array) => {
                 conform(array, field.data_type()).map_err(|problem| problem.in_field(field.name()))

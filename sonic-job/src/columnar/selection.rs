@@ -5,16 +5,16 @@ use std::ops::Range;
 
 use arrow_schema::{DataType, Fields};
 
-use crate::job::event::{Field, Kind};
-use crate::job::keep::Keep;
+use crate::event::{Field, Kind};
+use crate::keep::Keep;
 
-pub(in crate::job) struct Selection {
+pub(crate) struct Selection {
     pub(super) event: Pick,
     /// The positions of the columns to keep.
-    pub(in crate::job) kept: Vec<usize>,
-    pub(in crate::job) kept_types: Vec<DataType>,
+    pub(crate) kept: Vec<usize>,
+    pub(crate) kept_types: Vec<DataType>,
     /// What the event needs. Each is a column's position, and a range of the schema's leaves.
-    pub(in crate::job) needed: Vec<(usize, Range<usize>)>,
+    pub(crate) needed: Vec<(usize, Range<usize>)>,
 }
 
 /// Where among a record's columns a field gets its value.
@@ -34,11 +34,7 @@ pub(super) enum Pick {
 pub(super) type Picks = Vec<(String, Pick)>;
 
 impl Selection {
-    pub(in crate::job) fn new(
-        columns: &Fields,
-        event: &Field,
-        keep: &[Keep],
-    ) -> Result<Self, String> {
+    pub(crate) fn new(columns: &Fields, event: &Field, keep: &[Keep]) -> Result<Self, String> {
         let position =
             |keep: &Keep| find(columns, &keep.column)?.ok_or_else(|| keep.missing(names(columns)));
         let kept: Vec<_> = keep.iter().map(position).collect::<Result<_, _>>()?;
@@ -192,7 +188,7 @@ fn leaves(kind: &DataType) -> usize {
 }
 
 /// The leaves of the column at `position`.
-pub(in crate::job) fn leaves_of(columns: &Fields, position: usize) -> Range<usize> {
+pub(crate) fn leaves_of(columns: &Fields, position: usize) -> Range<usize> {
     let start = columns[..position]
         .iter()
         .map(|column| leaves(column.data_type()))

@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use arrow_schema::{DataType, Field, Fields};
 
 use super::selection::items;
-use crate::job::datum::Width;
-use crate::job::event::Problem;
+use crate::datum::Width;
+use crate::event::Problem;
 
 /// A map whose keys differ from event to event would make a column of each.
 const MAX_MEMBERS: usize = 10_000;

@@ -1,35 +1,28 @@
 //! An event's field that holds a tensor.
 
 use std::fmt;
-use std::marker::PhantomData;
 
-use serde::de::{self, Deserialize, Deserializer};
+use serde::de::{Deserialize, Deserializer};
 
-use super::nesting::Nesting;
+use super::nesting::Tensor;
 use super::sealed::Sealed;
-use super::{Layout, Text};
-use crate::Result;
-use crate::tensor::{Array, Shape, ShapedStringSlot, Slot, StringSlot};
+use super::{Text, Value};
+use sonic_client::Result;
+use sonic_client::tensor::{Array, Element, Shape, ShapedStringSlot, Slot, StringSlot};
 
 /// One batch entry of shape `S` or a list of them, on the heap. The shape is checked as it is read.
 ///
 /// Lists that could be either are one entry: for `[f32]`, `[]` is one entry of no values. A shape
 /// of one element may be given as a bare value.
-pub struct Input<S: Layout + ?Sized> {
-    values: Vec<S::Value>,
-    /// The dimensions of one entry after another.
-    dims: Vec<usize>,
-    /// Where each entry's values start, and where the last one's end.
-    bounds: Vec<usize>,
-    is_list: bool,
-    shape: PhantomData<fn(&S)>,
+pub struct Input<S: Shape + ?Sized> {
+    pub(super) tensor: Tensor<S::Element>,
 }
 
-impl<S: Layout + ?Sized> Input<S> {
+impl<S: Shape<Element: Value> + ?Sized> Input<S> {
     /// The number of entries.
     #[must_use]
     pub fn len(&self) -> usize {
-        self.bounds.len() - 1
+        self.tensor.len()
     }
 
     /// Whether there are no entries.
@@ -46,7 +39,7 @@ impl<S: Layout + ?Sized> Input<S> {
     #[must_use]
     #[track_caller]
     pub fn dims(&self, index: usize) -> &[usize] {
-        &self.dims[index * S::RANK..][..S::RANK]
+        self.tensor.entry(index).0
     }
 
     /// The elements of the entry at `index`, in row-major order.
@@ -56,8 +49,8 @@ impl<S: Layout + ?Sized> Input<S> {
     /// If there is no such entry.
     #[must_use]
     #[track_caller]
-    pub fn flat(&self, index: usize) -> &[S::Value] {
-        &self.values[self.bounds[index]..self.bounds[index + 1]]
+    pub fn flat(&self, index: usize) -> &[S::Element] {
+        self.tensor.entry(index).1
     }
 
     /// Copies the entry at `index` to a field of what `inputs.push()` returns.
@@ -73,55 +66,31 @@ impl<S: Layout + ?Sized> Input<S> {
     pub fn fill(&self, index: usize, destination: impl Destination<S>) -> Result<()> {
         destination.fill(self.dims(index), self.flat(index))
     }
-
-    pub(super) fn is_list(&self) -> bool {
-        self.is_list
-    }
 }
 
-impl<A: Array + Layout<Value = <A as Array>::Element>> Input<A> {
+impl<A: Array> Input<A> {
     /// All entries of a fixed shape.
     #[must_use]
     pub fn as_slice(&self) -> &[A] {
-        A::nest(&self.values)
+        A::nest(&self.tensor.values)
     }
 }
 
-impl<'de, S: Layout + ?Sized> Deserialize<'de> for Input<S> {
+impl<'de, S: Shape<Element: Value> + ?Sized> Deserialize<'de> for Input<S> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let nesting = Nesting::<S>::read(deserializer)?;
-        let entries = nesting.entries().map_err(de::Error::custom)?;
-        let mut bounds = vec![0];
-        for index in 0..entries.len {
-            let dims = &entries.dims[index * S::RANK..][..S::RANK];
-            bounds.push(bounds[index] + dims.iter().product::<usize>());
-        }
-        // An empty list in a value's place is counted above, but holds nothing.
-        if bounds[entries.len] != nesting.values.len() {
-            return Err(de::Error::custom("the lists are of uneven depth"));
-        }
-        Ok(Self {
-            values: nesting.values,
-            dims: entries.dims,
-            bounds,
-            is_list: entries.is_list,
-            shape: PhantomData,
-        })
+        let tensor = Tensor::read(&dims::<S>(), deserializer)?;
+        Ok(Self { tensor })
     }
 }
 
-impl<S: Layout + ?Sized> Clone for Input<S> {
+impl<S: Shape<Element: Value> + ?Sized> Clone for Input<S> {
     fn clone(&self) -> Self {
-        Self {
-            values: self.values.clone(),
-            dims: self.dims.clone(),
-            bounds: self.bounds.clone(),
-            ..*self
-        }
+        let tensor = self.tensor.clone();
+        Self { tensor }
     }
 }
 
-impl<S: Layout + ?Sized> fmt::Debug for Input<S> {
+impl<S: Shape<Element: Value> + ?Sized> fmt::Debug for Input<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let dims = (0..self.len()).map(|index| self.dims(index));
         f.write_str("Input")?;
@@ -134,9 +103,9 @@ impl<S: Layout + ?Sized> fmt::Debug for Input<S> {
     message = "an event's `Input<{S}>` does not fit the model's `{Self}`",
     note = "give the event's field the shape and element type that the model's config has"
 )]
-pub trait Destination<S: Layout + ?Sized>: Sealed {
+pub trait Destination<S: Shape + ?Sized>: Sealed {
     #[doc(hidden)]
-    fn fill(self, dims: &[usize], flat: &[S::Value]) -> Result<()>;
+    fn fill(self, dims: &[usize], flat: &[S::Element]) -> Result<()>;
 }
 
 impl<A: Array> Sealed for &mut A {}
@@ -144,39 +113,48 @@ impl<S: ?Sized, const VARS: usize> Sealed for Slot<'_, S, VARS> {}
 impl<const LEN: usize> Sealed for StringSlot<'_, LEN> {}
 impl<const VARS: usize> Sealed for ShapedStringSlot<'_, VARS> {}
 
-impl<A: Array + Layout<Value = <A as Array>::Element>> Destination<A> for &mut A {
-    fn fill(self, _: &[usize], flat: &[A::Value]) -> Result<()> {
+impl<A: Array> Destination<A> for &mut A {
+    fn fill(self, _: &[usize], flat: &[A::Element]) -> Result<()> {
         // An assignment could pass the array over the stack.
-        std::slice::from_mut(self).copy_from_slice(A::nest(flat));
+        std::slice::from_mut(self).clone_from_slice(A::nest(flat));
         Ok(())
     }
 }
 
 impl<S, const VARS: usize> Destination<S> for Slot<'_, S, VARS>
 where
-    S: Shape + Layout<Value = <S as Shape>::Element> + ?Sized,
+    S: Shape<Element: Element> + ?Sized,
 {
-    fn fill(self, dims: &[usize], flat: &[S::Value]) -> Result<()> {
+    fn fill(self, dims: &[usize], flat: &[S::Element]) -> Result<()> {
         self.set_flat(variable_sizes::<S, VARS>(dims), flat)
     }
 }
 
-impl<S: Layout<Value = Text>, const LEN: usize> Destination<S> for StringSlot<'_, LEN> {
+impl<S: Shape<Element = Text>, const LEN: usize> Destination<S> for StringSlot<'_, LEN> {
     fn fill(self, dims: &[usize], flat: &[Text]) -> Result<()> {
-        Destination::<S>::fill(ShapedStringSlot::<0>(self.0), dims, flat)
+        Destination::<S>::fill(self.into_shaped(), dims, flat)
     }
 }
 
 impl<S, const VARS: usize> Destination<S> for ShapedStringSlot<'_, VARS>
 where
-    S: Layout<Value = Text> + ?Sized,
+    S: Shape<Element = Text> + ?Sized,
 {
     fn fill(self, dims: &[usize], flat: &[Text]) -> Result<()> {
         self.set(variable_sizes::<S, VARS>(dims), flat)
     }
 }
 
-fn variable_sizes<S: Layout + ?Sized, const VARS: usize>(dims: &[usize]) -> [usize; VARS] {
-    let mut sizes = (0..S::RANK).filter(|&depth| S::dim(depth).is_none());
-    std::array::from_fn(|_| sizes.next().map_or(0, |depth| dims[depth]))
+fn dims<S: Shape + ?Sized>() -> Vec<i64> {
+    let mut dims = Vec::new();
+    S::push_dims(&mut dims);
+    dims
+}
+
+fn variable_sizes<S: Shape + ?Sized, const VARS: usize>(sizes: &[usize]) -> [usize; VARS] {
+    let mut variable = dims::<S>()
+        .into_iter()
+        .zip(sizes)
+        .filter(|&(dim, _)| dim < 0);
+    std::array::from_fn(|_| variable.next().map_or(0, |(_, &size)| size))
 }

@@ -1,7 +1,7 @@
 //! Fields for events and products that hold whole tensors, as a scaffolded producer's do.
 //!
 //! An [`Input`] reads nested lists: one batch entry, or a list of entries. Its type is the shape of
-//! one entry, spelt as in [`tensor`](crate::tensor), with [`Text`] as the element of `BYTES`. An
+//! one entry, spelt as in [`tensor`](sonic_client::tensor), with [`Text`] as the element of `BYTES`. An
 //! optional input is an `Option<Input<_>>`. An [`Output`] writes nested lists in the same form.
 //!
 //! ```
@@ -44,9 +44,10 @@ use std::ops::Range;
 
 pub use input::{Destination, Input};
 pub use output::{Output, Source};
-pub use value::{Layout, Text, Value};
+pub use value::{Text, Value};
 
-use crate::{Error, Result};
+use sonic_client::tensor::Shape;
+use sonic_client::{Error, Result};
 
 /// How many entries an event has, and whether it gave them as a list.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -76,7 +77,11 @@ impl Batch {
     /// # Errors
     ///
     /// If it has another number of entries than those before it.
-    pub fn with<S: Layout + ?Sized>(self, name: &'static str, input: &Input<S>) -> Result<Self> {
+    pub fn with<S: Shape<Element: Value> + ?Sized>(
+        self,
+        name: &'static str,
+        input: &Input<S>,
+    ) -> Result<Self> {
         let (first, len) = self.first.unwrap_or((name, input.len()));
         if len != input.len() {
             return Err(Error::event(format!(
@@ -86,7 +91,7 @@ impl Batch {
         }
         Ok(Self {
             first: Some((first, len)),
-            is_list: self.is_list || input.is_list(),
+            is_list: self.is_list || input.tensor.is_list,
         })
     }
 
@@ -95,7 +100,7 @@ impl Batch {
     /// # Errors
     ///
     /// As for [`with`](Self::with).
-    pub fn with_optional<S: Layout + ?Sized>(
+    pub fn with_optional<S: Shape<Element: Value> + ?Sized>(
         self,
         name: &'static str,
         input: Option<&Input<S>>,

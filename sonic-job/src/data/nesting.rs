@@ -4,12 +4,72 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Unexpected, Visitor};
 
-use super::value::{Layout, Scalar, Text, Value};
-use crate::job::event::EXACT_INTEGERS;
+use super::value::{Scalar, Text, Value};
+use crate::event::EXACT_INTEGERS;
 
-/// Nested lists as they were written, before they are compared with a shape.
-pub(super) struct Nesting<S: Layout + ?Sized> {
-    pub(super) values: Vec<S::Value>,
+/// The entries of one tensor, as an event gives them.
+#[derive(Clone)]
+pub(crate) struct Tensor<V> {
+    pub(super) values: Vec<V>,
+    rank: usize,
+    /// The dimensions of one entry after another.
+    dims: Vec<usize>,
+    /// Where each entry's values start, and where the last one's end.
+    bounds: Vec<usize>,
+    pub(crate) is_list: bool,
+}
+
+impl<V: Value> Tensor<V> {
+    /// Reads one entry of `shape`, which has -1 for a variable dimension, or a list of entries.
+    pub(crate) fn read<'de, D: Deserializer<'de>>(
+        shape: &[i64],
+        from: D,
+    ) -> Result<Self, D::Error> {
+        let rank = shape.len();
+        let mut nesting = Nesting {
+            shape,
+            values: Vec::new(),
+            lengths: vec![Vec::new(); rank + 1],
+            value_depth: None,
+        };
+        Level(&mut nesting, 0).deserialize(from)?;
+        let entries = nesting
+            .entries()
+            .map_err(|found| nesting.misshapen(&found))?;
+        let mut bounds = vec![0];
+        for index in 0..entries.len {
+            let dims = &entries.dims[index * rank..][..rank];
+            bounds.push(bounds[index] + dims.iter().product::<usize>());
+        }
+        // An empty list in a value's place is counted above, but holds nothing.
+        if bounds[entries.len] != nesting.values.len() {
+            return Err(de::Error::custom("the lists are of uneven depth"));
+        }
+        Ok(Self {
+            values: nesting.values,
+            rank,
+            dims: entries.dims,
+            bounds,
+            is_list: entries.is_list,
+        })
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    /// The dimensions and the elements of an entry.
+    #[track_caller]
+    pub(crate) fn entry(&self, index: usize) -> (&[usize], &[V]) {
+        let values = &self.values[self.bounds[index]..self.bounds[index + 1]];
+        (&self.dims[index * self.rank..][..self.rank], values)
+    }
+}
+
+/// Nested lists as they were written, before they are compared with the shape.
+struct Nesting<'s, V> {
+    shape: &'s [i64],
+    values: Vec<V>,
     /// For each depth, the length of each list there.
     lengths: Vec<Vec<usize>>,
     /// How many lists enclose each value.
@@ -17,69 +77,83 @@ pub(super) struct Nesting<S: Layout + ?Sized> {
 }
 
 /// The entries that a [`Nesting`] holds.
-pub(super) struct Entries {
-    pub(super) len: usize,
-    pub(super) is_list: bool,
+struct Entries {
+    len: usize,
+    is_list: bool,
     /// The dimensions of one entry after another.
-    pub(super) dims: Vec<usize>,
+    dims: Vec<usize>,
 }
 
-impl<S: Layout + ?Sized> Nesting<S> {
-    pub(super) fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut nesting = Self {
-            values: Vec::new(),
-            lengths: vec![Vec::new(); S::RANK + 1],
-            value_depth: None,
-        };
-        Level(&mut nesting, 0).deserialize(deserializer)?;
-        Ok(nesting)
-    }
+/// What was found in the place of the shape.
+#[derive(Debug, thiserror::Error)]
+enum Found {
+    #[error("a single value")]
+    SingleValue,
+    #[error("shape {0:?}")]
+    Shape(Vec<usize>),
+    #[error("lists of uneven depth")]
+    UnevenDepth,
+    #[error("lists that are nested deeper")]
+    Deeper,
+    #[error("null")]
+    Null,
+    #[error("a list of {len} where dimension {depth} has {size}{place}")]
+    Length {
+        len: usize,
+        depth: usize,
+        size: usize,
+        /// Names the entry, if there is a list of them.
+        place: String,
+    },
+}
 
+impl<V> Nesting<'_, V> {
     /// One entry if the lists can be read as one, and otherwise a list of entries.
-    pub(super) fn entries(&self) -> Result<Entries, String> {
-        let bare_value = self.value_depth == Some(0);
-        if bare_value && (0..S::RANK).all(|depth| S::dim(depth) == Some(1)) {
+    fn entries(&self) -> Result<Entries, Found> {
+        let rank = self.shape.len();
+        if self.value_depth == Some(0) && self.shape.iter().all(|&size| size == 1) {
             return Ok(Entries {
                 len: 1,
                 is_list: false,
-                dims: vec![1; S::RANK],
+                dims: vec![1; rank],
             });
         }
-        let found = match self.value_depth {
-            None if self.lengths[S::RANK].is_empty() => self.cut(false).or_else(|_| self.cut(true)),
+        match self.value_depth {
+            None if self.lengths[rank].is_empty() => self.cut(false).or_else(|_| self.cut(true)),
             None => self.cut(true),
-            Some(depth) if depth >= S::RANK => self.cut(depth > S::RANK),
-            Some(0) => Err("a single value".to_owned()),
+            Some(depth) if depth >= rank => self.cut(depth > rank),
+            Some(0) => Err(Found::SingleValue),
             Some(depth) => {
-                let first: Vec<_> = self.lengths[..depth].iter().map(|level| level[0]).collect();
-                Err(format!("shape {first:?}"))
+                let first = self.lengths[..depth].iter().map(|level| level[0]);
+                Err(Found::Shape(first.collect()))
             }
-        };
-        found.map_err(|found| format!("expected {}, found {found}", expected::<S>()))
+        }
     }
 
-    fn cut(&self, is_list: bool) -> Result<Entries, String> {
+    fn cut(&self, is_list: bool) -> Result<Entries, Found> {
+        let rank = self.shape.len();
         let skipped = usize::from(is_list);
         let len = if is_list { self.lengths[0][0] } else { 1 };
         let mut levels: Vec<_> = self.lengths[skipped..].iter().map(Vec::as_slice).collect();
-        if !is_list && !levels[S::RANK].is_empty() {
-            return Err("lists of uneven depth".to_owned());
+        if !is_list && !levels[rank].is_empty() {
+            return Err(Found::UnevenDepth);
         }
-        let mut dims = Vec::with_capacity(len * S::RANK);
+        let mut dims = Vec::with_capacity(len * rank);
         for entry in 0..len {
-            let place = || match is_list.then_some(entry) {
-                Some(entry) => format!(" in entry {entry}"),
-                None => String::new(),
-            };
             let mut lists = 1;
-            for (depth, level) in levels[..S::RANK].iter_mut().enumerate() {
-                let own = level.split_off(..lists).ok_or("lists of uneven depth")?;
-                let size = S::dim(depth).or(own.first().copied()).unwrap_or(0);
-                if let Some(other) = own.iter().find(|&&other| other != size) {
-                    return Err(format!(
-                        "a list of {other} where dimension {depth} has {size}{}",
-                        place()
-                    ));
+            for (depth, level) in levels[..rank].iter_mut().enumerate() {
+                let own = level.split_off(..lists).ok_or(Found::UnevenDepth)?;
+                let fixed = usize::try_from(self.shape[depth]).ok();
+                let size = fixed.or(own.first().copied()).unwrap_or(0);
+                if let Some(&len) = own.iter().find(|&&len| len != size) {
+                    let place = is_list.then(|| format!(" in entry {entry}"));
+                    let place = place.unwrap_or_default();
+                    return Err(Found::Length {
+                        len,
+                        depth,
+                        size,
+                        place,
+                    });
                 }
                 dims.push(size);
                 lists *= size;
@@ -87,42 +161,39 @@ impl<S: Layout + ?Sized> Nesting<S> {
         }
         Ok(Entries { len, is_list, dims })
     }
-}
 
-fn expected<S: Layout + ?Sized>() -> String {
-    let size = |depth| S::dim(depth).map_or("-1".to_owned(), |size| size.to_string());
-    let dims: Vec<_> = (0..S::RANK).map(size).collect();
-    format!("shape [{}] or a list of such entries", dims.join(", "))
+    fn expected(&self) -> String {
+        format!("shape {:?} or a list of such entries", self.shape)
+    }
+
+    #[cold]
+    fn misshapen<E: de::Error>(&self, found: &Found) -> E {
+        E::custom(format_args!("expected {}, found {found}", self.expected()))
+    }
 }
 
 /// Reads one list or value, at a depth.
-struct Level<'a, S: Layout + ?Sized>(&'a mut Nesting<S>, usize);
+struct Level<'a, 's, V>(&'a mut Nesting<'s, V>, usize);
 
-impl<S: Layout + ?Sized> Level<'_, S> {
+impl<V: Value> Level<'_, '_, V> {
     #[inline]
     fn push<E: de::Error>(self, scalar: Scalar<'_>, found: Unexpected<'_>) -> Result<(), E> {
         let Self(nesting, depth) = self;
         if *nesting.value_depth.get_or_insert(depth) != depth {
-            return Err(Self::misshapen("lists of uneven depth"));
+            return Err(nesting.misshapen(&Found::UnevenDepth));
         }
-        let value =
-            S::Value::read(scalar).ok_or_else(|| E::invalid_value(found, &S::Value::EXPECTED))?;
+        let value = V::read(scalar).ok_or_else(|| E::invalid_value(found, &V::EXPECTED))?;
         nesting.values.push(value);
         Ok(())
     }
-
-    #[cold]
-    fn misshapen<E: de::Error>(found: &str) -> E {
-        E::custom(format_args!("expected {}, found {found}", expected::<S>()))
-    }
 }
 
-impl<'de, S: Layout + ?Sized> DeserializeSeed<'de> for Level<'_, S> {
+impl<'de, V: Value> DeserializeSeed<'de> for Level<'_, '_, V> {
     type Value = ();
 
     #[inline]
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        if S::Value::IS_INTEGER {
+        if V::IS_INTEGER {
             deserializer.deserialize_newtype_struct(EXACT_INTEGERS, self)
         } else {
             deserializer.deserialize_any(self)
@@ -130,11 +201,11 @@ impl<'de, S: Layout + ?Sized> DeserializeSeed<'de> for Level<'_, S> {
     }
 }
 
-impl<'de, S: Layout + ?Sized> Visitor<'de> for Level<'_, S> {
+impl<'de, V: Value> Visitor<'de> for Level<'_, '_, V> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&expected::<S>())
+        f.write_str(&self.0.expected())
     }
 
     fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<(), D::Error> {
@@ -143,8 +214,8 @@ impl<'de, S: Layout + ?Sized> Visitor<'de> for Level<'_, S> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
         let Self(nesting, depth) = self;
-        if depth > S::RANK {
-            return Err(Self::misshapen("lists that are nested deeper"));
+        if depth > nesting.shape.len() {
+            return Err(nesting.misshapen(&Found::Deeper));
         }
         let mut len = 0;
         while list.next_element_seed(Level(nesting, depth + 1))?.is_some() {
@@ -157,14 +228,14 @@ impl<'de, S: Layout + ?Sized> Visitor<'de> for Level<'_, S> {
     fn visit_unit<E: de::Error>(self) -> Result<(), E> {
         // A field that is null is missing, not NaN.
         if self.1 == 0 {
-            return Err(Self::misshapen("null"));
+            return Err(self.0.misshapen(&Found::Null));
         }
         self.push(Scalar::Null, Unexpected::Other("null"))
     }
 
     /// The null of a column, which unlike that of JSON never stands for NaN.
     fn visit_none<E: de::Error>(self) -> Result<(), E> {
-        Err(Self::misshapen("null"))
+        Err(self.0.misshapen(&Found::Null))
     }
 
     fn visit_bool<E: de::Error>(self, on: bool) -> Result<(), E> {

@@ -3,8 +3,8 @@
 use serde::{Serialize, Serializer};
 
 use super::sealed::Sealed;
-use super::{Layout, Text, Value};
-use crate::tensor::{Array, Entries, Shape, StringEntries};
+use super::{Text, Value};
+use sonic_client::tensor::{Array, Element, Entries, Shape, StringEntries};
 
 /// A copy of an output, which is written as nested lists. It comes from [`Batch::output`].
 ///
@@ -103,19 +103,21 @@ impl<A: Array> Sealed for &[A] {}
 impl<S: ?Sized> Sealed for Entries<'_, S> {}
 impl Sealed for StringEntries<'_> {}
 
-impl<E: Value, A: Array<Element = E> + Layout> Source for &[A] {
+impl<E: Value, A: Array<Element = E>> Source for &[A] {
     type Element = E;
 
     fn copy_to(self, dims: &mut Vec<usize>, values: &mut Vec<E>) -> usize {
+        let mut shape = Vec::new();
+        A::push_sizes(&mut shape);
         for _ in self {
-            dims.extend((0..A::RANK).filter_map(A::dim));
+            dims.extend(shape.iter().filter_map(|&size| usize::try_from(size).ok()));
         }
         values.extend_from_slice(A::flatten(self));
         self.len()
     }
 }
 
-impl<S: Shape<Element: Value> + ?Sized> Source for Entries<'_, S> {
+impl<S: Shape<Element: Element + Value> + ?Sized> Source for Entries<'_, S> {
     type Element = S::Element;
 
     fn copy_to(self, dims: &mut Vec<usize>, values: &mut Vec<S::Element>) -> usize {

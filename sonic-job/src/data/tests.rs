@@ -1,9 +1,11 @@
-use super::{Batch, Input, Layout, Text};
-use crate::job::parse_event;
-use crate::tensor::{Fixed, Var, bf16, f16};
+use sonic_client::tensor::Shape;
+
+use super::{Batch, Input, Text, Value};
+use crate::parse_event;
+use sonic_client::tensor::{Fixed, Var, bf16, f16};
 
 /// Whether it is a list, and the dimensions of each entry.
-fn read<S: Layout + ?Sized>(text: &str) -> String {
+fn read<S: Shape<Element: Value> + ?Sized>(text: &str) -> String {
     match parse_event::<Input<S>>(text) {
         Ok(input) if input.is_list() => format!("list {input:?}"),
         Ok(input) => format!("one {input:?}"),
@@ -64,7 +66,7 @@ fn a_wrong_shape_is_an_error_that_gives_the_right_one() {
 
 #[test]
 fn each_kind_of_element_is_read_exactly_or_refused() {
-    fn values<E: Layout>(text: &str) -> String {
+    fn values<E: Value>(text: &str) -> String {
         match parse_event::<Input<[E]>>(text) {
             Ok(input) => format!("{:?}", input.flat(0)),
             Err(error) => error.to_string(),

@@ -1,4 +1,4 @@
-//! The elements and shapes that an event's fields can have.
+//! The elements that an event's fields can have.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
@@ -6,30 +6,13 @@ use std::fmt::{self, Write};
 use half::{bf16, f16};
 use serde::ser::{Serialize, Serializer};
 
-use super::sealed::Sealed;
-use crate::job::datum::HEX_BYTES;
-use crate::job::event::{DENSE_INTEGERS_END, EXACT_DOUBLE, FITTING_SINGLE, Number};
-use crate::tensor::{Fixed, Var};
-
-/// The shape and element type of one entry of an [`Input`](super::Input).
-///
-/// It is spelt like a [`Shape`](crate::tensor::Shape), and a function that is generic over an
-/// `Input` needs only this trait. A `Shape` is a view of plain memory, so unlike a `Layout` it
-/// cannot be a single value or hold [`Text`].
-pub trait Layout: Sealed {
-    /// The innermost type.
-    type Value: Value;
-
-    #[doc(hidden)]
-    const RANK: usize;
-
-    /// `None` for a variable dimension.
-    #[doc(hidden)]
-    fn dim(depth: usize) -> Option<usize>;
-}
+use crate::datum::HEX_BYTES;
+use crate::event::{DENSE_INTEGERS_END, EXACT_DOUBLE, FITTING_SINGLE, Number};
+use sonic_client::tensor::Array;
+use sonic_client::tensor::sealed::Sealed;
 
 /// An element of a tensor in an event or a product: a number, a `bool` or [`Text`].
-pub trait Value: Sealed + Clone + fmt::Debug + Send + Sync + 'static {
+pub trait Value: Array<Element = Self> + fmt::Debug {
     #[doc(hidden)]
     const EXPECTED: &'static str;
 
@@ -88,6 +71,24 @@ impl AsRef<[u8]> for Text {
     }
 }
 
+impl Sealed for Text {}
+
+impl Array for Text {
+    type Element = Self;
+
+    fn nest(flat: &[Self]) -> &[Self] {
+        flat
+    }
+
+    fn nest_mut(flat: &mut [Self]) -> &mut [Self] {
+        flat
+    }
+
+    fn flatten(nested: &[Self]) -> &[Self] {
+        nested
+    }
+}
+
 impl Serialize for Text {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if let Ok(text) = str::from_utf8(&self.0) {
@@ -102,7 +103,7 @@ impl Serialize for Text {
 }
 
 impl Text {
-    pub(in crate::job) fn from_hex(text: &str) -> Option<Self> {
+    pub(crate) fn from_hex(text: &str) -> Option<Self> {
         let (pairs, rest) = text.as_bytes().as_chunks();
         let digit = |letter| char::from(letter).to_digit(16);
         let byte = |&[high, low]: &[u8; 2]| u8::try_from(digit(high)? * 16 + digit(low)?).ok();
@@ -113,17 +114,6 @@ impl Text {
 
 macro_rules! value {
     ($($type:ty),*: $expected:expr, $is_integer:literal, |$scalar:ident| $read:expr, |$value:ident| $written:expr) => {$(
-        impl Sealed for $type {}
-
-        impl Layout for $type {
-            type Value = Self;
-            const RANK: usize = 0;
-
-            fn dim(_: usize) -> Option<usize> {
-                None
-            }
-        }
-
         impl Value for $type {
             const EXPECTED: &'static str = $expected;
             const IS_INTEGER: bool = $is_integer;
@@ -169,23 +159,3 @@ value!(Text: "a string or {\"hex\": \"…\"}", false, |scalar| match scalar {
     Scalar::Bytes(bytes) => Some(Self(bytes.to_vec())),
     _ => None,
 }, |value| value);
-
-macro_rules! dimension {
-    ([$($generics:tt)*] $type:ty, $size:expr) => {
-        impl<$($generics)*> Sealed for $type {}
-
-        impl<$($generics)*> Layout for $type {
-            type Value = S::Value;
-            const RANK: usize = S::RANK + 1;
-
-            fn dim(depth: usize) -> Option<usize> {
-                depth.checked_sub(1).map_or($size, S::dim)
-            }
-        }
-    };
-}
-
-dimension!([S: Layout, const N: usize] [S; N], Some(N));
-dimension!([S: Layout] [S], None);
-dimension!([S: Layout + ?Sized, const N: usize] Fixed<N, S>, Some(N));
-dimension!([S: Layout + ?Sized] Var<S>, None);

@@ -11,16 +11,16 @@ use std::fmt;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::ser::{Serialize, Serializer};
 
-use super::data::Text;
-use super::event::{EXACT_COPY, Number, Problem};
+use crate::data::Text;
+use crate::event::{EXACT_COPY, Number, Problem};
 
 /// The name of the newtype in which [`Text`] that is not UTF-8 writes itself as hex digits.
-pub(super) const HEX_BYTES: &str = "$sonic::HexBytes";
+pub(crate) const HEX_BYTES: &str = "$sonic::HexBytes";
 
-pub(super) type Member = (Cow<'static, str>, Datum);
+pub(crate) type Member = (Cow<'static, str>, Datum);
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Datum {
+pub(crate) enum Datum {
     Null,
     /// A struct's field that this value leaves out.
     Skipped,
@@ -38,27 +38,27 @@ pub(super) enum Datum {
 
 /// The type of an integer.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Width {
-    pub(super) signed: bool,
-    pub(super) bits: u32,
+pub(crate) struct Width {
+    pub(crate) signed: bool,
+    pub(crate) bits: u32,
 }
 
 impl Datum {
-    pub(super) fn of(value: &(impl Serialize + ?Sized)) -> Result<Self, Problem> {
+    pub(crate) fn of(value: &(impl Serialize + ?Sized)) -> Result<Self, Problem> {
         value.serialize(serializer::ToDatum)
     }
 
     /// An integer whose type the file does not give.
-    pub(super) fn integer(number: i128) -> Self {
+    pub(crate) fn integer(number: i128) -> Self {
         let signed = number <= i128::from(i64::MAX);
         Self::Integer(number, Width { signed, bits: 64 })
     }
 
-    pub(super) fn is_null(&self) -> bool {
+    pub(crate) fn is_null(&self) -> bool {
         matches!(self, Self::Null | Self::Skipped)
     }
 
-    pub(super) fn number(&self) -> Option<Number> {
+    pub(crate) fn number(&self) -> Option<Number> {
         match *self {
             Self::Integer(number, _) => Number::from_integer(number),
             Self::Single(number) => Some(Number::Single(number)),
@@ -68,7 +68,7 @@ impl Datum {
     }
 
     /// Whether no number in it is NaN or infinite.
-    pub(super) fn is_finite(&self) -> bool {
+    pub(crate) fn is_finite(&self) -> bool {
         match self {
             Self::Single(number) => number.is_finite(),
             Self::Double(number) => number.is_finite(),
@@ -82,7 +82,7 @@ impl Datum {
 
     /// About how much memory it takes.
     #[cfg(feature = "parquet")]
-    pub(super) fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         let within = match self {
             Self::Text(text) => text.len(),
             Self::Bytes(bytes) => bytes.len(),
@@ -97,7 +97,7 @@ impl Datum {
     }
 
     /// Whether reading `original` into this one's type could have given this.
-    pub(super) fn repeats(&self, original: &Self) -> bool {
+    pub(crate) fn repeats(&self, original: &Self) -> bool {
         let same = |a: f64, b: f64| a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan());
         let float = original
             .number()

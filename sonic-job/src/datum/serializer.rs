@@ -6,9 +6,9 @@ use std::{fmt, mem};
 use serde::ser::{self, Serialize, Serializer};
 
 use super::{Datum, HEX_BYTES, Member, Width};
-use crate::job::data::Text;
-use crate::job::event::Problem;
-use crate::job::json;
+use crate::data::Text;
+use crate::event::Problem;
+use crate::json;
 
 pub(super) const BAD_KEY: &str = "a map's key must be a string or a number";
 

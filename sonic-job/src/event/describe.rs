@@ -17,7 +17,7 @@ impl Field {
     }
 
     /// The columns that fill it, if a record that is bound gathers its members.
-    pub(in crate::job) fn columns(&self, prefix: &str) -> Vec<String> {
+    pub(crate) fn columns(&self, prefix: &str) -> Vec<String> {
         let of_member = |member: &Self| match member.gathers(prefix) {
             Some(prefix) if member.column.is_some() => member.columns(&prefix),
             _ => vec![member.column(prefix)],
@@ -26,7 +26,7 @@ impl Field {
     }
 
     /// Every column that could fill it, or `None` if any could.
-    pub(in crate::job) fn possible_columns(&self) -> Option<Vec<String>> {
+    pub(crate) fn possible_columns(&self) -> Option<Vec<String>> {
         fn add(record: &Field, prefix: &str, columns: &mut Vec<String>) {
             for member in record.members() {
                 columns.push(member.column(prefix));
@@ -40,7 +40,7 @@ impl Field {
         (self.lists == 0 && matches!(self.kind, Kind::Record(_))).then_some(columns)
     }
 
-    pub(in crate::job) fn describe(&self) -> Value {
+    pub(crate) fn describe(&self) -> Value {
         let answer = (self.ask)(&self.path, &[]);
         let members: Vec<_> = self.own_members().map(Self::describe).collect();
         json!({"name": self.name(), "lists": answer.lists, "expected": answer.expected, "members": members})

@@ -8,18 +8,18 @@ use sonic_text::nearest;
 use super::probe::{self, Ask, Asked};
 
 /// The event itself, or a field within it.
-pub(in crate::job) struct Field {
+pub(crate) struct Field {
     /// From the event down, through any lists.
     pub(super) path: Vec<&'static str>,
     /// How many lists enclose its values.
-    pub(in crate::job) lists: usize,
-    pub(in crate::job) kind: Kind,
+    pub(crate) lists: usize,
+    pub(crate) kind: Kind,
     /// What `--column` binds it to.
     pub(super) column: Option<String>,
     pub(super) ask: Ask,
 }
 
-pub(in crate::job) enum Kind {
+pub(crate) enum Kind {
     /// An alias is a field of its own.
     Record(Vec<Field>),
     Scalar,
@@ -28,7 +28,7 @@ pub(in crate::job) enum Kind {
 }
 
 impl Field {
-    pub(in crate::job) fn of<Event: DeserializeOwned>() -> Self {
+    pub(crate) fn of<Event: DeserializeOwned>() -> Self {
         Self::at(probe::ask::<Event>, Vec::new(), &mut Vec::new())
     }
 
@@ -55,11 +55,11 @@ impl Field {
         }
     }
 
-    pub(in crate::job) fn name(&self) -> &'static str {
+    pub(crate) fn name(&self) -> &'static str {
         self.path.last().copied().unwrap_or_default()
     }
 
-    pub(in crate::job) fn members(&self) -> &[Self] {
+    pub(crate) fn members(&self) -> &[Self] {
         match &self.kind {
             Kind::Record(members) => members,
             Kind::Scalar | Kind::Unknown => &[],
@@ -67,7 +67,7 @@ impl Field {
     }
 
     /// Binds the field at a path such as `pf.dxy`.
-    pub(in crate::job) fn bind(&mut self, path: &str, column: &str) -> Result<(), String> {
+    pub(crate) fn bind(&mut self, path: &str, column: &str) -> Result<(), String> {
         let Kind::Record(members) = &mut self.kind else {
             return Err(format!(
                 "`{path}` is not a field that the event's type names"
@@ -89,23 +89,23 @@ impl Field {
     }
 
     /// Whether it or a field within it is bound.
-    pub(in crate::job) fn is_bound(&self) -> bool {
+    pub(crate) fn is_bound(&self) -> bool {
         self.column.is_some() || self.members().iter().any(Self::is_bound)
     }
 
     /// The name of its column, among columns that start with `prefix` unless they are bound.
-    pub(in crate::job) fn column(&self, prefix: &str) -> String {
+    pub(crate) fn column(&self, prefix: &str) -> String {
         (self.column.clone()).unwrap_or_else(|| format!("{prefix}{}", self.name()))
     }
 
     /// If it has no column of its own: the prefix of the columns that are gathered into it.
-    pub(in crate::job) fn gathers(&self, prefix: &str) -> Option<String> {
+    pub(crate) fn gathers(&self, prefix: &str) -> Option<String> {
         let can = self.is_bound() && matches!(self.kind, Kind::Record(_)) && self.lists <= 1;
         can.then(|| format!("{}_", self.column(prefix).trim_end_matches(['_', '*'])))
     }
 
     /// Fails if a member is not among those `found`, and is bound or has no default.
-    pub(in crate::job) fn require<'a>(
+    pub(crate) fn require<'a>(
         &self,
         found: &[&str],
         prefix: &str,

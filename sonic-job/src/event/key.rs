@@ -9,7 +9,7 @@ use serde::forward_to_deserialize_any;
 use super::Problem;
 
 /// A map may want it as an integer.
-pub(in crate::job) struct Key<'a>(pub(in crate::job) Cow<'a, str>);
+pub(crate) struct Key<'a>(pub(crate) Cow<'a, str>);
 
 macro_rules! integer_keys {
     ($($method:ident)*) => {$(

@@ -13,17 +13,17 @@ use std::fmt;
 
 use serde::de::{Deserializer, Visitor};
 
-pub(super) use self::field::{Field, Kind};
-pub(super) use self::key::Key;
-pub(super) use self::number::{
+pub(crate) use self::field::{Field, Kind};
+pub(crate) use self::key::Key;
+pub(crate) use self::number::{
     DENSE_INTEGERS_END, EXACT_COPY, EXACT_DOUBLE, EXACT_INTEGERS, FITTING_SINGLE, Number,
     visit_integer,
 };
-pub(super) use self::problem::{Problem, shortened};
+pub(crate) use self::problem::{Problem, shortened};
 
 /// Fails with a description of the value that `found` holds.
 #[cold]
-pub(super) fn mismatch<'de, T>(
+pub(crate) fn mismatch<'de, T>(
     found: impl Deserializer<'de, Error = Problem>,
     expected: &'static str,
 ) -> Result<T, Problem> {

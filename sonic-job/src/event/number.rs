@@ -10,19 +10,19 @@ use super::Problem;
 
 /// The name of the newtype by which a field asks for integers, or lists of them to any depth.
 /// Serde has no other way to say that, and the text `9007199254740993.0` does not survive a float.
-pub(in crate::job) const EXACT_INTEGERS: &str = "$sonic::ExactIntegers";
+pub(crate) const EXACT_INTEGERS: &str = "$sonic::ExactIntegers";
 
 /// The same for a value that is copied: a number must come as what it is, or not at all.
-pub(in crate::job) const EXACT_COPY: &str = "$sonic::ExactCopy";
+pub(crate) const EXACT_COPY: &str = "$sonic::ExactCopy";
 
 /// From here on, a float need not be the integer that it was made from.
-pub(in crate::job) const DENSE_INTEGERS_END: f64 = 9_007_199_254_740_992.0;
+pub(crate) const DENSE_INTEGERS_END: f64 = 9_007_199_254_740_992.0;
 
-pub(in crate::job) const FITTING_SINGLE: &str = "a number that fits f32";
-pub(in crate::job) const EXACT_DOUBLE: &str = "a number that f64 holds exactly";
+pub(crate) const FITTING_SINGLE: &str = "a number that fits f32";
+pub(crate) const EXACT_DOUBLE: &str = "a number that f64 holds exactly";
 
 #[derive(Clone, Copy)]
-pub(in crate::job) enum Number {
+pub(crate) enum Number {
     Unsigned(u64),
     Signed(i64),
     Float(f64),
@@ -36,13 +36,13 @@ pub(in crate::job) enum Number {
 )]
 impl Number {
     #[inline]
-    pub(in crate::job) fn from_integer(number: i128) -> Option<Self> {
+    pub(crate) fn from_integer(number: i128) -> Option<Self> {
         let signed = number.try_into().map(Self::Signed);
         signed.or(number.try_into().map(Self::Unsigned)).ok()
     }
 
     #[inline]
-    pub(in crate::job) fn rounded(self) -> f64 {
+    pub(crate) fn rounded(self) -> f64 {
         match self {
             Self::Unsigned(number) => number as f64,
             Self::Signed(number) => number as f64,
@@ -52,13 +52,13 @@ impl Number {
     }
 
     #[inline]
-    pub(in crate::job) fn single(self) -> f32 {
+    pub(crate) fn single(self) -> f32 {
         self.rounded() as f32
     }
 
     /// Only a double can be too large, so a loop over any other type has no check.
     #[inline]
-    pub(in crate::job) fn fitting_single(self) -> Option<f32> {
+    pub(crate) fn fitting_single(self) -> Option<f32> {
         match (self, self.single()) {
             (Self::Float(number), single) if single.is_infinite() && number.is_finite() => None,
             (_, single) => Some(single),
@@ -66,7 +66,7 @@ impl Number {
     }
 
     #[inline]
-    pub(in crate::job) fn double(self) -> Option<f64> {
+    pub(crate) fn double(self) -> Option<f64> {
         let rounded = self.rounded();
         let is_exact = match self {
             Self::Unsigned(_) | Self::Signed(_) => {
@@ -78,7 +78,7 @@ impl Number {
     }
 
     #[inline]
-    pub(in crate::job) fn integer(self) -> Option<i128> {
+    pub(crate) fn integer(self) -> Option<i128> {
         match self {
             Self::Unsigned(number) => Some(number.into()),
             Self::Signed(number) => Some(number.into()),
@@ -91,7 +91,7 @@ impl Number {
 }
 
 #[inline]
-pub(in crate::job) fn visit_integer<'de, V: Visitor<'de>>(
+pub(crate) fn visit_integer<'de, V: Visitor<'de>>(
     number: i128,
     visitor: V,
 ) -> Result<V::Value, Problem> {

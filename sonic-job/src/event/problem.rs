@@ -8,7 +8,7 @@ use serde::de;
 
 /// Boxed, so that results stay small.
 #[derive(Debug)]
-pub(in crate::job) struct Problem(Box<Details>);
+pub(crate) struct Problem(Box<Details>);
 
 #[derive(Debug)]
 struct Details {
@@ -20,7 +20,7 @@ struct Details {
 
 impl Problem {
     #[cold]
-    pub(in crate::job) fn new(message: String) -> Self {
+    pub(crate) fn new(message: String) -> Self {
         Self(Box::new(Details {
             message,
             path: String::new(),
@@ -28,32 +28,32 @@ impl Problem {
         }))
     }
 
-    pub(in crate::job) fn at(mut self, offset: usize) -> Self {
+    pub(crate) fn at(mut self, offset: usize) -> Self {
         self.0.offset = offset;
         self
     }
 
     #[cold]
-    pub(in crate::job) fn in_element(mut self, index: usize) -> Self {
+    pub(crate) fn in_element(mut self, index: usize) -> Self {
         self.0.path.insert_str(0, &format!("[{index}]"));
         self
     }
 
     #[cold]
-    pub(in crate::job) fn in_field(mut self, name: &str) -> Self {
+    pub(crate) fn in_field(mut self, name: &str) -> Self {
         let step = format!(".{}", shortened(name).escape_debug());
         self.0.path.insert_str(0, &step);
         self
     }
 
     #[cold]
-    pub(in crate::job) fn wrong_length(wanted: usize, found: usize) -> Self {
+    pub(crate) fn wrong_length(wanted: usize, found: usize) -> Self {
         Self::new(format!("expected a list of {wanted}, found one of {found}"))
     }
 
     /// Each is a column's name and the length of its list.
     #[cold]
-    pub(in crate::job) fn unequal_lists(first: (&str, usize), other: (&str, usize)) -> Self {
+    pub(crate) fn unequal_lists(first: (&str, usize), other: (&str, usize)) -> Self {
         Self::new(format!(
             "the lists differ in length: `{}` has {} values, but `{}` has {}",
             first.0, first.1, other.0, other.1
@@ -61,7 +61,7 @@ impl Problem {
     }
 
     /// How far into the event's text the parser had come.
-    pub(in crate::job) fn offset(&self) -> usize {
+    pub(crate) fn offset(&self) -> usize {
         self.0.offset
     }
 }
@@ -103,6 +103,6 @@ impl de::Error for Problem {
 }
 
 /// Enough of a value to recognise it by.
-pub(in crate::job) fn shortened(text: &str) -> &str {
+pub(crate) fn shortened(text: &str) -> &str {
     &text[..text.floor_char_boundary(40)]
 }

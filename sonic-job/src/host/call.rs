@@ -11,18 +11,18 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{ArrowStream, Hosted};
-use crate::client::with_sources;
-use crate::job::columnar::{Columns, PendingRows};
-use crate::job::datum::Datum;
-use crate::job::event::Problem;
-use crate::job::flags::Flags;
-use crate::job::pipeline::Pipeline;
-use crate::job::read::{self, Sequence, Wanted, hosted};
-use crate::job::workers::{self, Workers};
-use crate::job::write::{Recipient, Reject, Results, Stop};
-use crate::job::{Setup, run, sample};
-use crate::settings_file::OnError;
-use crate::{BoxError, Client, Cores, Error, Producer, SettingsFile};
+use crate::columnar::{Columns, PendingRows};
+use crate::datum::Datum;
+use crate::event::Problem;
+use crate::flags::Flags;
+use crate::pipeline::Pipeline;
+use crate::read::{self, Sequence, Wanted, hosted};
+use crate::workers::{self, Workers};
+use crate::write::{Recipient, Reject, Results, Stop};
+use crate::{Setup, run, sample};
+use sonic_client::settings_file::OnError;
+use sonic_client::with_sources;
+use sonic_client::{BoxError, Client, Cores, Error, Producer, SettingsFile};
 
 /// How often a call that is waiting lets the host look at its signals.
 const TICK: Duration = Duration::from_millis(50);
@@ -46,7 +46,7 @@ pub enum Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match error {
-            Error::Settings(text) => Self::Settings(text),
+            Error::Settings { 0: text, .. } => Self::Settings(text),
             other => Self::Other(with_sources(&other)),
         }
     }

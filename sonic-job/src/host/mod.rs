@@ -21,18 +21,18 @@ use serde_json::json;
 
 pub use self::call::{Called, Failure, Prepared, Session, Tick};
 pub use self::stream::ArrowStream;
-use super::event::Field;
-use super::flags::Flags;
-use super::read::hosted::RootFile;
-use super::read::{Location, Source, Wanted};
-use super::report::Console;
-use super::root::{Remote, Root, python_command};
-use super::write::Stop;
-use super::{Job, run, url, workers};
-use crate::Producer;
-use crate::pool::Settled;
-use crate::settings::keys::KEYS;
-use crate::settings_file::JOB_KEYS;
+use crate::event::Field;
+use crate::flags::Flags;
+use crate::read::hosted::RootFile;
+use crate::read::{Location, Source, Wanted};
+use crate::report::Console;
+use crate::root::{Remote, Root, python_command};
+use crate::write::Stop;
+use crate::{Job, run, url, workers};
+use sonic_client::Producer;
+use sonic_client::settings::keys::KEYS;
+use sonic_client::settings_file::JOB_KEYS;
+use sonic_client::untyped::Settled;
 
 const DEFAULT_TREE: &str = "Events";
 
@@ -139,8 +139,8 @@ trait AnyProducer: Send + Sync {
     fn event(&self) -> Field;
     fn parameters(&self) -> Field;
     fn execute(&self, job: Job, flags: &Flags, console: &Console) -> Stop;
-    fn check(&self, prepared: &Prepared) -> crate::Result<()>;
-    fn settle(&self, job: Job, flags: &Flags) -> crate::Result<Option<Settled>>;
+    fn check(&self, prepared: &Prepared) -> sonic_client::Result<()>;
+    fn settle(&self, job: Job, flags: &Flags) -> sonic_client::Result<Option<Settled>>;
     fn connect(&self, prepared: &Prepared, tick: Tick<'_>) -> Result<Session, Failure>;
 }
 
@@ -162,11 +162,11 @@ where
         run::execute(job, flags, console, run::connect::<P>, Some(workers::start))
     }
 
-    fn check(&self, prepared: &Prepared) -> crate::Result<()> {
+    fn check(&self, prepared: &Prepared) -> sonic_client::Result<()> {
         prepared.settings.parameters::<P>().map(drop)
     }
 
-    fn settle(&self, job: Job, flags: &Flags) -> crate::Result<Option<Settled>> {
+    fn settle(&self, job: Job, flags: &Flags) -> sonic_client::Result<Option<Settled>> {
         settle::first_server::<P>(job, flags)
     }
 

@@ -4,11 +4,11 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::Hosted;
-use crate::client::with_sources;
-use crate::job::flags::Flags;
-use crate::job::{Job, Setup};
-use crate::pool::Settled;
-use crate::{AnyModel, BoxError, Cores};
+use crate::flags::Flags;
+use crate::{Job, Setup};
+use sonic_client::untyped::Settled;
+use sonic_client::with_sources;
+use sonic_client::{AnyModel, BoxError, Cores};
 
 impl Hosted {
     /// Finds the first server for the job of `args`, which were given in `folder`. The text that it
@@ -28,9 +28,12 @@ impl Hosted {
     }
 }
 
-pub(super) fn first_server<M: AnyModel>(job: Job, flags: &Flags) -> crate::Result<Option<Settled>> {
+pub(super) fn first_server<M: AnyModel>(
+    job: Job,
+    flags: &Flags,
+) -> sonic_client::Result<Option<Settled>> {
     let settings = flags.settings(&job)?;
     let setup = Setup::new(job, &settings, &Cores::all())?;
     let model = setup.client.model_blocking::<M>()?;
-    Ok(model.caller().router.settled().into_iter().next())
+    Ok(model.untyped.settled().into_iter().next())
 }

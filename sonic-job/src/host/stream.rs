@@ -10,7 +10,7 @@ use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
 pub struct ArrowStream(FFI_ArrowArrayStream);
 
 impl ArrowStream {
-    pub(in crate::job) fn new(batches: Box<dyn RecordBatchReader + Send>) -> Self {
+    pub(crate) fn new(batches: Box<dyn RecordBatchReader + Send>) -> Self {
         Self(FFI_ArrowArrayStream::new(batches))
     }
 
@@ -26,7 +26,7 @@ impl ArrowStream {
         Self(unsafe { FFI_ArrowArrayStream::from_raw(raw.cast()) })
     }
 
-    pub(in crate::job) fn into_reader(self) -> Result<RecordBatchStreamReader, String> {
+    pub(crate) fn into_reader(self) -> Result<RecordBatchStreamReader, String> {
         RecordBatchStreamReader::try_new(self.0).map_err(|error| error.to_string())
     }
 }

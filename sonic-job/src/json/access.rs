@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use super::scanner::Scanner;
-use crate::job::event::{Key, Problem};
+use crate::event::{Key, Problem};
 
 impl<'de> Scanner<'de> {
     #[inline]

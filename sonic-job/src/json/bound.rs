@@ -5,10 +5,10 @@ use serde::forward_to_deserialize_any;
 
 use super::scanner::Scanner;
 use super::{elements, members};
-use crate::job::event::{Field, Key, Problem};
+use crate::event::{Field, Key, Problem};
 
 /// Also gives the event's members, if it is a sound object.
-pub(in crate::job) fn parse_bound<'a, T: DeserializeOwned>(
+pub(crate) fn parse_bound<'a, T: DeserializeOwned>(
     text: &'a str,
     event: &Field,
 ) -> (Result<T, Problem>, Vec<super::Member<'a>>) {

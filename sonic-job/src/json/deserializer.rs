@@ -6,7 +6,7 @@ use serde::forward_to_deserialize_any;
 
 use super::number::exact_integer;
 use super::scanner::Scanner;
-use crate::job::event::{
+use crate::event::{
     DENSE_INTEGERS_END, EXACT_COPY, EXACT_INTEGERS, Number, Problem, mismatch, shortened,
     visit_integer,
 };

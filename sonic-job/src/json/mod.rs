@@ -19,25 +19,25 @@ use std::iter;
 use serde::de::DeserializeOwned;
 use sonic_text::SAVE_AS_UTF8;
 
-pub(super) use self::bound::parse_bound;
+pub(crate) use self::bound::parse_bound;
 use self::scanner::Scanner;
-use super::event::{Problem, shortened};
+use crate::event::{Problem, shortened};
 
-pub(super) fn text(bytes: &[u8]) -> Result<&str, Problem> {
+pub(crate) fn text(bytes: &[u8]) -> Result<&str, Problem> {
     str::from_utf8(bytes).map_err(|error| {
         Problem::new(format!("the text is not UTF-8; {SAVE_AS_UTF8}")).at(error.valid_up_to())
     })
 }
 
 /// An object's key, and its value's text.
-pub(super) type Member<'a> = (Cow<'a, str>, &'a str);
+pub(crate) type Member<'a> = (Cow<'a, str>, &'a str);
 
-pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Problem> {
+pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Problem> {
     Scanner::new(text).whole()
 }
 
 /// Also gives the first members of the object that `text` is, as far as they were read.
-pub(super) fn parse_with_members<T: DeserializeOwned>(
+pub(crate) fn parse_with_members<T: DeserializeOwned>(
     text: &str,
 ) -> (Result<T, Problem>, Vec<Member<'_>>) {
     let mut scanner = Scanner::new(text);
@@ -46,7 +46,7 @@ pub(super) fn parse_with_members<T: DeserializeOwned>(
 }
 
 /// The members of the object that `text` is, each with its value's text.
-pub(super) fn members(text: &str) -> impl Iterator<Item = Result<Member<'_>, Problem>> {
+pub(crate) fn members(text: &str) -> impl Iterator<Item = Result<Member<'_>, Problem>> {
     let mut scanner = Scanner::new(text);
     let mut is_first = true;
     let mut next = move || {

@@ -2,7 +2,7 @@
 
 use super::Problem;
 use super::scanner::Scanner;
-use crate::job::event::{Number, shortened};
+use crate::event::{Number, shortened};
 
 /// The powers of ten that a float holds exactly, as far as [`MAX_DIGITS`] needs them.
 const POWERS: [f64; 20] = [

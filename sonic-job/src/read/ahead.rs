@@ -16,23 +16,23 @@ use super::layout::MAX_EVENT_BYTES;
 use super::origin::{Original, Spot};
 use super::text::Span;
 use super::{Mark, Origin, Piece, Sequence, Wanted};
-use crate::job::event::Problem;
-use crate::job::json;
-use crate::job::keep::Kept;
-use crate::{Cores, Error, Result};
+use crate::event::Problem;
+use crate::json;
+use crate::keep::Kept;
+use sonic_client::{Cores, Error, Result};
 
 /// The most bytes that the events between reading and writing may have had in their files.
 const BUDGET: u32 = 64 << 20;
 const MAX_THREADS: usize = 8;
 /// An event's type may hold large arrays, which serde builds on the stack.
-pub(in crate::job) const STACK_BYTES: usize = 32 << 20;
+pub(crate) const STACK_BYTES: usize = 32 << 20;
 
 /// Consecutive events. An error is one after which the inputs cannot be read.
-pub(in crate::job) type Chunk<E> = Vec<Result<Decoded<E>, String>>;
+pub(crate) type Chunk<E> = Vec<Result<Decoded<E>, String>>;
 
-pub(in crate::job) struct Decoded<E> {
-    pub(in crate::job) event: Result<E>,
-    pub(in crate::job) origin: Origin,
+pub(crate) struct Decoded<E> {
+    pub(crate) event: Result<E>,
+    pub(crate) origin: Origin,
 }
 
 struct Shared<E> {
@@ -58,7 +58,7 @@ struct Taken {
 }
 
 /// The threads end when the inputs do, or when the stream is dropped.
-pub(in crate::job) fn decode_ahead<E: DeserializeOwned + Send + 'static>(
+pub(crate) fn decode_ahead<E: DeserializeOwned + Send + 'static>(
     sequence: Sequence,
     keep_originals: bool,
     cores: &Cores,
@@ -88,7 +88,7 @@ pub(in crate::job) fn decode_ahead<E: DeserializeOwned + Send + 'static>(
 }
 
 /// Decodes one event on this thread, and reads no further.
-pub(in crate::job) fn decode_next<E: DeserializeOwned>(
+pub(crate) fn decode_next<E: DeserializeOwned>(
     sequence: &mut Sequence,
     cores: &Cores,
 ) -> Result<Option<Decoded<E>>, String> {

@@ -9,7 +9,7 @@ use flate2::Crc;
 
 use super::guard::guarded;
 use super::{Piece, Rows, Source, Wanted, rows_per_piece};
-use crate::job::columnar::{Selection, Table};
+use crate::columnar::{Selection, Table};
 
 /// Gives the next batch, adds it to the checksum if it is piped, and tells the file's position.
 pub(super) type ReadBatch =
@@ -166,8 +166,8 @@ mod tests {
     use arrow_buffer::{Buffer, ScalarBuffer};
 
     use super::*;
-    use crate::job::event::Field;
-    use crate::settings_file::JobSettings;
+    use crate::event::Field;
+    use sonic_client::settings_file::JobSettings;
 
     #[test]
     fn a_kept_column_does_not_hold_its_batch() {

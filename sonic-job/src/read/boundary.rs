@@ -9,7 +9,7 @@ use std::iter;
 
 use serde::de::IgnoredAny;
 
-use crate::job::json;
+use crate::json;
 
 /// Whether a `text` that is no event may be more or less than one.
 ///

@@ -22,7 +22,7 @@ pub(super) fn guarded<T, E: fmt::Display>(
 }
 
 /// `None` if `run` panics, of which nothing is printed.
-pub(in crate::job) fn unwinding<T>(run: impl FnOnce() -> T) -> Option<T> {
+pub(crate) fn unwinding<T>(run: impl FnOnce() -> T) -> Option<T> {
     static QUIETEN: Once = Once::new();
     QUIETEN.call_once(|| {
         let report = panic::take_hook();

@@ -8,10 +8,10 @@ use flate2::Crc;
 
 use super::batches::Batches;
 use super::{Piece, Source, Wanted};
-use crate::job::host::{ArrowStream, Tree};
+use crate::host::{ArrowStream, Tree};
 
 /// `names` are those of all columns, for messages. The stream has the ones that may be needed.
-pub(in crate::job) fn arrays(
+pub(crate) fn arrays(
     names: &[String],
     stream: ArrowStream,
     wanted: &Wanted,
@@ -47,7 +47,7 @@ fn batches(
     })
 }
 
-pub(in crate::job) struct RootFile {
+pub(crate) struct RootFile {
     tree: Box<dyn Tree>,
     wanted: Arc<Wanted>,
     kept_types: Vec<DataType>,
@@ -58,7 +58,7 @@ pub(in crate::job) struct RootFile {
 }
 
 impl RootFile {
-    pub(in crate::job) fn new(
+    pub(crate) fn new(
         tree: Box<dyn Tree>,
         size: u64,
         wanted: &Arc<Wanted>,
@@ -123,7 +123,7 @@ impl Source for RootFile {
 
 impl Wanted {
     /// Those of `names` that the event or `keep` could need, whatever their types.
-    pub(in crate::job) fn candidates(&self, names: &[String]) -> Vec<String> {
+    pub(crate) fn candidates(&self, names: &[String]) -> Vec<String> {
         let columns = self.event.possible_columns();
         let is_wanted = |name: &&String| {
             columns

@@ -10,13 +10,13 @@ use std::sync::Arc;
 use flate2::Crc;
 
 use super::{Shard, Wanted};
-use crate::job::root::{Remote, Root};
-use crate::job::url;
+use crate::root::{Remote, Root};
+use crate::url;
 
 const ALL_EVENTS: Range<u64> = 0..u64::MAX;
 
 #[derive(Clone)]
-pub(in crate::job) enum Location {
+pub(crate) enum Location {
     File {
         path: PathBuf,
         size: u64,
@@ -32,31 +32,28 @@ pub(in crate::job) enum Location {
     Sample(&'static [u8]),
 }
 
-pub(in crate::job) struct Input {
-    pub(in crate::job) location: Location,
+pub(crate) struct Input {
+    pub(crate) location: Location,
     /// The events that are this job's, from 0.
     pub(super) events: Range<u64>,
     /// About where they are in the file, for the progress bar.
     pub(super) bytes: Range<u64>,
     /// Exactly what is read for them, if a shard can leave the rest of the file alone.
-    pub(in crate::job) parts: Option<Vec<Range<u64>>>,
+    pub(crate) parts: Option<Vec<Range<u64>>>,
     /// Those of the columns to keep, if they are known before its events.
     #[cfg(feature = "parquet")]
-    pub(in crate::job) kept_types: Vec<arrow_schema::DataType>,
+    pub(crate) kept_types: Vec<arrow_schema::DataType>,
 }
 
 impl Location {
     /// The files of `paths`, and then those of `list`.
-    pub(in crate::job) fn named(
-        paths: &[PathBuf],
-        list: Option<&Path>,
-    ) -> Result<Vec<PathBuf>, String> {
+    pub(crate) fn named(paths: &[PathBuf], list: Option<&Path>) -> Result<Vec<PathBuf>, String> {
         let listed = list.map(read_list).transpose()?.unwrap_or_default();
         Ok([paths, &listed].concat())
     }
 
     /// The files that are [named](Self::named).
-    pub(in crate::job) fn all(
+    pub(crate) fn all(
         paths: &[PathBuf],
         list: Option<&Path>,
         root: Option<&dyn Root>,
@@ -78,7 +75,7 @@ impl Location {
             .collect()
     }
 
-    pub(in crate::job) fn at(path: &Path) -> io::Result<Self> {
+    pub(crate) fn at(path: &Path) -> io::Result<Self> {
         if path == Path::new("-") {
             return Ok(Self::Stdin);
         }
@@ -93,7 +90,7 @@ impl Location {
         }
     }
 
-    pub(in crate::job) fn name(&self) -> Cow<'_, str> {
+    pub(crate) fn name(&self) -> Cow<'_, str> {
         match self {
             Self::File { path, .. } | Self::Remote { url: path, .. } | Self::Pipe(path) => {
                 url::shown(path)
@@ -141,7 +138,7 @@ fn read_list(list: &Path) -> Result<Vec<PathBuf>, String> {
 }
 
 impl Input {
-    pub(in crate::job) fn whole(location: Location) -> Self {
+    pub(crate) fn whole(location: Location) -> Self {
         Self {
             bytes: 0..location.size().unwrap_or(0),
             location,
@@ -153,7 +150,7 @@ impl Input {
     }
 
     /// Opens each of the job's files, so that a mistake in the last does not wait for hours.
-    pub(in crate::job) fn all(
+    pub(crate) fn all(
         locations: &[Location],
         shard: Option<Shard>,
         wanted: &Arc<Wanted>,
@@ -194,11 +191,11 @@ impl Input {
     }
 
     /// The events that a shard takes, if it does not take them all.
-    pub(in crate::job) fn own_events(&self) -> Option<Range<u64>> {
+    pub(crate) fn own_events(&self) -> Option<Range<u64>> {
         (self.events != ALL_EVENTS).then(|| self.events.clone())
     }
 
-    pub(in crate::job) fn total_bytes(inputs: &[Self]) -> Option<u64> {
+    pub(crate) fn total_bytes(inputs: &[Self]) -> Option<u64> {
         let share = |input: &Self| {
             input
                 .location

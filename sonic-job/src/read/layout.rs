@@ -5,8 +5,8 @@ use std::io::{self, BufRead, Read};
 use serde::de::IgnoredAny;
 
 use super::open::unreadable;
-use crate::job::event::{Field, Kind};
-use crate::job::json;
+use crate::event::{Field, Kind};
+use crate::json;
 
 pub(super) const MAX_EVENT_BYTES: usize = 256 << 20;
 pub(super) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();

@@ -10,7 +10,7 @@ mod boundary;
 #[cfg(feature = "parquet")]
 mod guard;
 #[cfg(feature = "host")]
-pub(super) mod hosted;
+pub(crate) mod hosted;
 mod input;
 #[cfg(feature = "parquet")]
 mod ipc;
@@ -27,33 +27,33 @@ use std::sync::Arc;
 
 use flate2::Crc;
 
-pub(super) use self::ahead::{Chunk, Decoded, STACK_BYTES, decode_ahead, decode_next};
+pub(crate) use self::ahead::{Chunk, Decoded, STACK_BYTES, decode_ahead, decode_next};
 #[cfg(feature = "parquet")]
-pub(super) use self::guard::unwinding;
-pub(super) use self::input::{Input, Location};
-pub(super) use self::origin::{Mark, Origin, Place};
-pub(super) use self::shard::Shard;
+pub(crate) use self::guard::unwinding;
+pub(crate) use self::input::{Input, Location};
+pub(crate) use self::origin::{Mark, Origin, Place};
+pub(crate) use self::shard::Shard;
 #[cfg(feature = "parquet")]
-use super::columnar::Table;
-use super::event::Field;
-use super::keep::Keep;
-use super::root::Root;
+use crate::columnar::Table;
+use crate::event::Field;
+use crate::keep::Keep;
+use crate::root::Root;
 #[cfg(feature = "parquet")]
-use crate::Cores;
-use crate::settings_file::JobSettings;
+use sonic_client::Cores;
+use sonic_client::settings_file::JobSettings;
 
 /// What the job takes from its inputs.
-pub(super) struct Wanted {
-    pub(super) event: Field,
+pub(crate) struct Wanted {
+    pub(crate) event: Field,
     /// Whether `--column` binds any of its fields, which takes a walk of its type to find out.
     is_bound: bool,
-    pub(super) keep: Vec<Keep>,
+    pub(crate) keep: Vec<Keep>,
     /// What reads ROOT files, or else the command that would.
-    pub(super) root: Result<Arc<dyn Root>, String>,
+    pub(crate) root: Result<Arc<dyn Root>, String>,
 }
 
 impl Wanted {
-    pub(super) fn new(
+    pub(crate) fn new(
         mut event: Field,
         settings: &JobSettings,
         root: Result<Arc<dyn Root>, String>,
@@ -72,7 +72,7 @@ impl Wanted {
     }
 
     /// Each field from the column of its own name, and nothing else.
-    pub(super) fn unbound(event: Field) -> Arc<Self> {
+    pub(crate) fn unbound(event: Field) -> Arc<Self> {
         Arc::new(Self {
             event,
             is_bound: false,
@@ -83,7 +83,7 @@ impl Wanted {
 }
 
 /// One open input. `piped` is the checksum of what has come through pipes.
-pub(super) trait Source: Send {
+pub(crate) trait Source: Send {
     /// The next events, `most` or fewer. JSON goes into `text`, which is empty.
     fn next(
         &mut self,
@@ -111,14 +111,14 @@ pub(super) trait Source: Send {
 }
 
 /// Consecutive events of one input, not yet decoded. There is at least one.
-pub(super) enum Piece {
+pub(crate) enum Piece {
     Text(Vec<text::Span>),
     #[cfg(feature = "parquet")]
     Rows(Rows),
 }
 
 #[cfg(feature = "parquet")]
-pub(super) struct Rows {
+pub(crate) struct Rows {
     /// How many of the input's rows come before them.
     before: u64,
     /// Where they are in the table.
@@ -153,7 +153,7 @@ impl Piece {
 }
 
 /// The inputs, one after another.
-pub(super) struct Sequence {
+pub(crate) struct Sequence {
     inputs: Arc<[Input]>,
     wanted: Arc<Wanted>,
     current: usize,
@@ -169,7 +169,7 @@ pub(super) struct Sequence {
 }
 
 impl Sequence {
-    pub(super) fn new(inputs: Arc<[Input]>, wanted: Arc<Wanted>) -> Self {
+    pub(crate) fn new(inputs: Arc<[Input]>, wanted: Arc<Wanted>) -> Self {
         Self {
             inputs,
             wanted,
@@ -184,7 +184,7 @@ impl Sequence {
 
     /// The events of a source that is open already.
     #[cfg(feature = "host")]
-    pub(super) fn of_source(name: &str, source: Box<dyn Source>, wanted: Arc<Wanted>) -> Self {
+    pub(crate) fn of_source(name: &str, source: Box<dyn Source>, wanted: Arc<Wanted>) -> Self {
         let location = Location::Remote {
             url: name.into(),
             file: super::root::Remote::default(),
@@ -196,15 +196,15 @@ impl Sequence {
         }
     }
 
-    pub(super) fn keep(&self) -> &[Keep] {
+    pub(crate) fn keep(&self) -> &[Keep] {
         &self.wanted.keep
     }
 
-    pub(super) fn inputs(&self) -> Arc<[Input]> {
+    pub(crate) fn inputs(&self) -> Arc<[Input]> {
         Arc::clone(&self.inputs)
     }
 
-    pub(super) fn mark(&self) -> Mark {
+    pub(crate) fn mark(&self) -> Mark {
         let used = self.open.as_ref().map_or(0, |(source, _)| {
             let share = &self.inputs[self.current].bytes;
             source.position().clamp(share.start, share.end) - share.start
@@ -216,7 +216,7 @@ impl Sequence {
     }
 
     /// Passes over what is left of the job's first `events` events. Gives `None` if there are fewer.
-    pub(super) fn skip_to(&mut self, events: u64) -> Result<Option<Mark>, String> {
+    pub(crate) fn skip_to(&mut self, events: u64) -> Result<Option<Mark>, String> {
         while let more @ 1.. = events.saturating_sub(self.passed) {
             let skipped = self.advance(|source, left, piped| {
                 let skipped = source.skip(more.min(left), piped)?;

@@ -10,7 +10,7 @@ use flate2::read::MultiGzDecoder;
 
 use super::text::JsonText;
 use super::{Location, Source, Wanted};
-use crate::job::endings;
+use crate::endings;
 
 const GZIP: &[u8] = b"\x1f\x8b";
 const PARQUET: &[u8] = b"PAR1";

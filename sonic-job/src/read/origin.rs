@@ -7,8 +7,8 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::Input;
 #[cfg(feature = "parquet")]
-use crate::job::columnar::Table;
-use crate::job::keep::Kept;
+use crate::columnar::Table;
+use crate::keep::Kept;
 
 /// Where in its input an event starts. All count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,10 +25,10 @@ pub(super) enum Spot {
 
 /// Which input an event is in, and where. Places sort in the order of the input.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::job) struct Place(usize, Spot);
+pub(crate) struct Place(usize, Spot);
 
 impl Place {
-    pub(in crate::job) fn within(self, inputs: &[Input]) -> String {
+    pub(crate) fn within(self, inputs: &[Input]) -> String {
         self.1.within(&inputs[self.0])
     }
 }
@@ -47,18 +47,18 @@ impl Spot {
 
 /// How far the inputs had been read after some event.
 #[derive(Clone, Copy, Default)]
-pub(in crate::job) struct Mark {
+pub(crate) struct Mark {
     /// In bytes of all the files.
-    pub(in crate::job) position: u64,
+    pub(crate) position: u64,
     /// Of the events that came through pipes, which cannot be checked in any other way.
-    pub(in crate::job) piped_crc32: u32,
+    pub(crate) piped_crc32: u32,
 }
 
-pub(in crate::job) struct Origin {
-    pub(in crate::job) input: usize,
+pub(crate) struct Origin {
+    pub(crate) input: usize,
     pub(super) spot: Spot,
-    pub(in crate::job) mark: Mark,
-    pub(in crate::job) kept: Kept,
+    pub(crate) mark: Mark,
+    pub(crate) kept: Kept,
     /// `None` unless bad events go to a rejects file.
     pub(super) original: Option<Original>,
     /// Its piece's share of the memory that events may take.
@@ -73,7 +73,7 @@ pub(super) enum Original {
 
 impl Origin {
     /// The line, or the row.
-    pub(in crate::job) fn line(&self) -> u64 {
+    pub(crate) fn line(&self) -> u64 {
         match self.spot {
             Spot::Line(line) | Spot::Element { line, .. } => line,
             #[cfg(feature = "parquet")]
@@ -81,16 +81,16 @@ impl Origin {
         }
     }
 
-    pub(in crate::job) fn place(&self, input: &Input) -> String {
+    pub(crate) fn place(&self, input: &Input) -> String {
         self.spot.within(input)
     }
 
-    pub(in crate::job) fn locate(&self) -> Place {
+    pub(crate) fn locate(&self) -> Place {
         Place(self.input, self.spot)
     }
 
     /// The event as the rejects file shows it. A row that has no JSON form is known by its number.
-    pub(in crate::job) fn as_reject(&self) -> Cow<'_, str> {
+    pub(crate) fn as_reject(&self) -> Cow<'_, str> {
         match &self.original {
             None => "".into(),
             Some(Original::Text(text)) => String::from_utf8_lossy(text),

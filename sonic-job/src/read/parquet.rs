@@ -27,8 +27,8 @@ use parquet::file::metadata::{
 
 use super::guard::{damaged, guarded};
 use super::{Piece, Rows, Source, Wanted, rows_per_piece};
-use crate::Cores;
-use crate::job::columnar::{Selection, Table, leaves_of};
+use crate::columnar::{Selection, Table, leaves_of};
+use sonic_client::Cores;
 
 const FORMAT: &str = "Parquet file";
 

@@ -8,9 +8,9 @@ use std::ops::Range;
 use std::str::FromStr;
 
 #[derive(Clone, Copy, Debug)]
-pub(in crate::job) struct Shard {
-    pub(in crate::job) index: u32,
-    pub(in crate::job) count: u32,
+pub(crate) struct Shard {
+    pub(crate) index: u32,
+    pub(crate) count: u32,
 }
 
 /// From `start` to `end`, of a file that is `whole` long.

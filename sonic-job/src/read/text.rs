@@ -11,14 +11,14 @@ use super::layout::{self, BYTE_ORDER_MARK, MAX_EVENT_BYTES};
 use super::open::{Reader, Stream};
 use super::origin::Spot;
 use super::{Piece, Source};
-use crate::job::event::Field;
+use crate::event::Field;
 
 /// Small events change threads in groups, as that costs more than parsing one.
 const PIECE_BYTES: usize = 64 << 10;
 const PIECE_EVENTS: u64 = 256;
 
 /// One event within a piece's text.
-pub(in crate::job) struct Span {
+pub(crate) struct Span {
     pub(super) range: Range<usize>,
     pub(super) spot: Spot,
     /// Whether it ends with its line, and not with its closing bracket.

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use super::reservoir::Reservoir;
 use super::values::{Brief, values, wide_gaps};
-use crate::convert::{Conversion, Converter, FixedLayout, Registry};
-use crate::job::read::{Input, Place};
-use crate::model::Column;
+use crate::read::{Input, Place};
+use sonic_client::convert::{Conversion, Converter, FixedLayout, Registry};
+use sonic_client::untyped::Column;
 
 /// The percentiles are exact up to this many values, which take 32 MiB.
 const EXACT_VALUES: usize = 1 << 22;
@@ -237,8 +237,8 @@ fn percentile(sorted: &[f64], share: usize) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Datatype;
-    use crate::model::{OutputBatch, Signature, TensorSpec};
+    use sonic_client::Datatype;
+    use sonic_client::untyped::{OutputBatch, Signature, TensorSpec};
 
     #[test]
     fn an_optional_output_that_only_one_side_gives_is_past_any_tolerance() {

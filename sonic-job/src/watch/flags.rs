@@ -12,7 +12,7 @@ use clap::{ArgGroup, Args};
     group(ArgGroup::new("second_side").args(["compare", "compare_version"]).multiple(true))
 )]
 #[group(conflicts_with_all = ["resume", "dask"])]
-pub(in crate::job) struct WatchFlags {
+pub(crate) struct WatchFlags {
     /// Also send each event to this server, and report how its outputs differ
     #[arg(long, value_name = "ADDR")]
     pub(super) compare: Option<String>,
@@ -27,7 +27,7 @@ pub(in crate::job) struct WatchFlags {
 
     /// Draw the compared values against each other
     #[arg(long, value_name = "FILE.svg", requires = "second_side", group = "written", value_parser = svg_file)]
-    pub(in crate::job) plot: Option<PathBuf>,
+    pub(crate) plot: Option<PathBuf>,
 
     /// Report each tensor's range, and the fixed-point integer bits that would hold it
     #[arg(long)]
@@ -35,7 +35,7 @@ pub(in crate::job) struct WatchFlags {
 }
 
 impl WatchFlags {
-    pub(in crate::job) fn is_on(&self) -> bool {
+    pub(crate) fn is_on(&self) -> bool {
         self.compares() || self.ranges
     }
 
@@ -43,7 +43,7 @@ impl WatchFlags {
         self.compare.is_some() || self.compare_version.is_some()
     }
 
-    pub(in crate::job) fn check_plot(&self, overwrite: bool) -> Result<(), String> {
+    pub(crate) fn check_plot(&self, overwrite: bool) -> Result<(), String> {
         match &self.plot {
             Some(plot) if plot.exists() && !overwrite => Err(format!(
                 "{} already exists: --overwrite replaces it",

@@ -13,15 +13,16 @@ use std::fmt::Write;
 use std::fs;
 use std::sync::Arc;
 
-pub(super) use self::flags::WatchFlags;
+pub(crate) use self::flags::WatchFlags;
 use self::plot::Panel;
 use self::tap::Tap;
-pub(super) use self::tap::{current_event, for_event};
-use super::read::Input;
-use super::write::Stop;
-use crate::{AnyModel, Client, Error, Model, Result, Settings, SettingsFile, Stats};
+pub(crate) use self::tap::{current_event, for_event};
+use crate::read::Input;
+use crate::write::Stop;
+use sonic_client::untyped::Model;
+use sonic_client::{Client, Error, Result, Settings, SettingsFile, Stats};
 
-pub(super) struct Watch {
+pub(crate) struct Watch {
     flags: WatchFlags,
     /// The client of the side that the job's own is compared with.
     second: Option<Client>,
@@ -29,8 +30,8 @@ pub(super) struct Watch {
 }
 
 /// What the watch has seen.
-pub(super) struct Findings {
-    pub(super) report: String,
+pub(crate) struct Findings {
+    pub(crate) report: String,
     /// Why a job that did all its events fails all the same.
     failure: Option<String>,
     /// Whether a job that ends early has failed to do what it was asked.
@@ -39,7 +40,7 @@ pub(super) struct Findings {
 
 impl Watch {
     /// `None` if the flags ask for nothing. `own` is what the job's client was made from.
-    pub(super) fn new(flags: &WatchFlags, own: &Settings) -> Result<Option<Self>> {
+    pub(crate) fn new(flags: &WatchFlags, own: &Settings) -> Result<Option<Self>> {
         if !flags.is_on() {
             return Ok(None);
         }
@@ -52,20 +53,20 @@ impl Watch {
     }
 
     /// Whether `--compare` names a server.
-    pub(super) fn has_own_server(&self) -> bool {
+    pub(crate) fn has_own_server(&self) -> bool {
         self.flags.compare.is_some()
     }
 
-    pub(super) async fn attach<M: AnyModel>(&self, model: &Model<M>) -> Result<()> {
-        if !M::SIGNATURE.is_plain() {
-            return Err(Error::Settings(format!(
+    pub(crate) async fn attach(&self, model: &Model) -> Result<()> {
+        if !model.signature().is_plain() {
+            return Err(Error::settings(format!(
                 "--compare and --ranges need one answer to each request, but `{}` is a sequence or \
                  decoupled model",
                 model.name()
             )));
         }
         let second = match &self.second {
-            Some(client) => Some(client.model::<M>().await?),
+            Some(client) => Some(client.untyped_model(model.signature()).await?),
             None => None,
         };
         let tap = Tap::attach(model, second.as_ref(), &self.flags);
@@ -74,7 +75,7 @@ impl Watch {
     }
 
     /// Also writes the picture. `own` is the statistics of the job's client.
-    pub(super) fn findings(&self, own: &Stats, inputs: &[Input]) -> Findings {
+    pub(crate) fn findings(&self, own: &Stats, inputs: &[Input]) -> Findings {
         let taps = self.taps.borrow();
         let seen: Vec<_> = taps.iter().map(|tap| (tap, tap.seen.lock())).collect();
         let mut report = String::new();
@@ -170,7 +171,7 @@ impl Watch {
         }
     }
 
-    pub(super) async fn close(&self) {
+    pub(crate) async fn close(&self) {
         if let Some(second) = self.second.clone() {
             second.close().await;
         }
@@ -179,7 +180,7 @@ impl Watch {
 
 impl Findings {
     /// How the job ends, if it would otherwise end with `stop`.
-    pub(super) fn overrule(self, stop: Stop) -> Stop {
+    pub(crate) fn overrule(self, stop: Stop) -> Stop {
         match (stop, self.failure) {
             (Stop::Finished | Stop::PipeClosed, Some(failure)) => Stop::Failed(failure),
             (Stop::PipeClosed, None) if self.needs_all_events => {

@@ -7,7 +7,7 @@ use plotters::prelude::*;
 
 use super::difference::{Difference, Pair};
 use super::values::Brief;
-use crate::BoxError;
+use sonic_client::BoxError;
 
 const PANEL_SIZE: u32 = 640;
 const FONT: &str = "sans-serif";

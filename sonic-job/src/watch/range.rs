@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::values::{Brief, values};
-use crate::model::Column;
+use sonic_client::untyped::Column;
 
 pub(super) struct Range {
     role: &'static str,
@@ -26,7 +26,7 @@ impl Range {
     }
 
     pub(super) fn add(&mut self, column: &Column) {
-        for value in values(column.spec, column.data.as_ref()) {
+        for value in values(column.spec, column.bytes()) {
             if value.is_finite() {
                 (self.lowest, self.highest) = (self.lowest.min(value), self.highest.max(value));
             } else {

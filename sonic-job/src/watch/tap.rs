@@ -8,25 +8,24 @@ use parking_lot::Mutex;
 use super::WatchFlags;
 use super::difference::Difference;
 use super::range::Range;
-use crate::call::{Caller, Observer, Terms};
-use crate::client::with_sources;
-use crate::job::read::Place;
-use crate::model::{InputBatch, OutputBatch};
-use crate::{AnyModel, Error, Model, Result};
+use crate::read::Place;
+use sonic_client::untyped::{InputBatch, Model, Observer, OutputBatch};
+use sonic_client::with_sources;
+use sonic_client::{CallOptions, Error, Result};
 
 tokio::task_local! {
     static EVENT: Option<Place>;
 }
 
 /// Tells the taps which event the calls in `work` are for.
-pub(in crate::job) fn for_event<F: Future>(
+pub(crate) fn for_event<F: Future>(
     place: Option<Place>,
     work: F,
 ) -> impl Future<Output = F::Output> {
     EVENT.scope(place, work)
 }
 
-pub(in crate::job) fn current_event() -> Option<Place> {
+pub(crate) fn current_event() -> Option<Place> {
     EVENT.try_with(|place| *place).ok().flatten()
 }
 
@@ -35,7 +34,7 @@ pub(super) struct Tap {
     /// On the job's own side, and on the second.
     pub(super) versions: [Option<String>; 2],
     pub(super) seen: Mutex<Seen>,
-    second: Option<Arc<Caller>>,
+    second: Option<Model>,
 }
 
 /// Each list is empty unless it was asked for.
@@ -46,22 +45,20 @@ pub(super) struct Seen {
 }
 
 impl Tap {
-    pub(super) fn attach<M: AnyModel>(
-        model: &Model<M>,
-        second: Option<&Model<M>>,
-        flags: &WatchFlags,
-    ) -> Arc<Self> {
-        let inputs = M::SIGNATURE
+    pub(super) fn attach(model: &Model, second: Option<&Model>, flags: &WatchFlags) -> Arc<Self> {
+        let inputs = model
+            .signature()
             .inputs
             .iter()
             .map(|spec| Range::new("input", spec.name));
-        let outputs = M::SIGNATURE
+        let outputs = model
+            .signature()
             .outputs
             .iter()
             .map(|spec| Range::new("output", spec.name));
         let differences = second.into_iter().flat_map(|second| {
             let converters = [second.converters(), model.converters()];
-            M::SIGNATURE.outputs.iter().map(move |spec| {
+            model.signature().outputs.iter().map(move |spec| {
                 let used = converters
                     .iter()
                     .filter_map(|side| side.get(spec.name))
@@ -76,12 +73,9 @@ impl Tap {
                 ranges: inputs.chain(outputs).filter(|_| flags.ranges).collect(),
                 differences: differences.collect(),
             }),
-            second: second.map(|second| Arc::clone(second.caller())),
+            second: second.cloned(),
         });
-        model
-            .caller()
-            .observer
-            .get_or_init(|| Arc::clone(&tap) as _);
+        model.observe(Arc::clone(&tap) as _);
         tap
     }
 }
@@ -90,10 +84,10 @@ impl Observer for Tap {
     fn observe<'a>(
         &'a self,
         inputs: InputBatch,
-        terms: Option<Arc<Terms>>,
+        options: Option<&'a CallOptions>,
         outputs: &'a OutputBatch,
     ) -> BoxFuture<'a, Result<()>> {
-        let columns = inputs.0.columns.iter().chain(&outputs.columns);
+        let columns = inputs.read().columns().iter().chain(outputs.columns());
         for (range, column) in self.seen.lock().ranges.iter_mut().zip(columns) {
             range.add(column);
         }
@@ -101,14 +95,15 @@ impl Observer for Tap {
             let Some(second) = &self.second else {
                 return Ok(());
             };
+            let second = second.with(options.cloned().unwrap_or_default());
             // As the event's own error it could be skipped, and so go uncompared.
-            let theirs = second.call(inputs, terms, None).await.map_err(|error| {
-                Error::Settings(format!(
+            let theirs = second.infer(inputs, None).await.map_err(|error| {
+                Error::settings(format!(
                     "the compared side failed: {}",
                     with_sources(&error)
                 ))
             })?;
-            let pairs = outputs.columns.iter().zip(&theirs.columns);
+            let pairs = outputs.columns().iter().zip(theirs.columns());
             for (difference, (ours, theirs)) in self.seen.lock().differences.iter_mut().zip(pairs) {
                 difference.add(ours, theirs, current_event());
             }

@@ -5,8 +5,8 @@ use std::fmt;
 use bytemuck::{Pod, pod_read_unaligned};
 use half::{bf16, f16};
 
-use crate::Datatype;
-use crate::model::TensorSpec;
+use sonic_client::Datatype;
+use sonic_client::untyped::TensorSpec;
 
 /// The elements in `bytes`. A `BYTES` tensor has none.
 #[expect(
@@ -74,7 +74,7 @@ impl fmt::Display for Brief {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::FixedFormat;
+    use sonic_client::untyped::FixedFormat;
 
     #[test]
     fn integers_that_round_to_one_float_still_differ() {

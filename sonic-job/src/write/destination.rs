@@ -13,18 +13,18 @@ use super::replay::Replay;
 use super::sink::Sink;
 use super::state::{Prefix, State};
 use super::target::{Target, size};
-use crate::Cores;
-use crate::job::flags::Flags;
-use crate::job::read::{Location, Sequence, Wanted};
-use crate::job::report::Console;
-use crate::job::rerun::Rerun;
-use crate::settings_file::{JobSettings, OnError};
+use crate::flags::Flags;
+use crate::read::{Location, Sequence, Wanted};
+use crate::report::Console;
+use crate::rerun::Rerun;
+use sonic_client::Cores;
+use sonic_client::settings_file::{JobSettings, OnError};
 
 /// Wide enough for the last bit of a half-precision float, in which GPUs often compute.
 const RESUME_TOLERANCE: f64 = 1e-3;
 
 #[derive(Clone)]
-pub(in crate::job) struct Destination {
+pub(crate) struct Destination {
     out: Out,
     /// `None` if a bad event stops the job.
     rejects: Option<PathBuf>,
@@ -43,17 +43,17 @@ enum Out {
 }
 
 /// What every sink needs.
-pub(in crate::job) struct Surroundings {
-    pub(in crate::job) wanted: Arc<Wanted>,
+pub(crate) struct Surroundings {
+    pub(crate) wanted: Arc<Wanted>,
     #[cfg(feature = "parquet")]
-    pub(in crate::job) inputs: Arc<[crate::job::read::Input]>,
-    pub(in crate::job) console: Console,
-    pub(in crate::job) cores: Cores,
+    pub(crate) inputs: Arc<[crate::read::Input]>,
+    pub(crate) console: Console,
+    pub(crate) cores: Cores,
 }
 
 impl Destination {
     /// Makes the checks that need no server, and changes no file. `read` is all that the job reads.
-    pub(in crate::job) fn new(
+    pub(crate) fn new(
         flags: &Flags,
         settings: &JobSettings,
         wanted: &Wanted,
@@ -100,7 +100,7 @@ impl Destination {
     }
 
     /// A friend tree is joined to its input by the number of the row alone.
-    pub(in crate::job) fn must_be_aligned(&self) -> bool {
+    pub(crate) fn must_be_aligned(&self) -> bool {
         matches!(&self.out, Out::File(files) if files.format == Format::Root)
     }
 
@@ -149,7 +149,7 @@ impl Destination {
 
     /// Opens the files, and moves `events` past those that they already hold. A job that only
     /// checks gets no output.
-    pub(in crate::job) fn open(
+    pub(crate) fn open(
         self,
         identity: impl FnOnce() -> Result<Identity, String>,
         events: &mut Sequence,

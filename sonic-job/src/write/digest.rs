@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::state::Prefix;
-use crate::job::datum::Datum;
-use crate::job::keep::RESULT;
+use crate::datum::Datum;
+use crate::keep::RESULT;
 
 /// Digests are saved at every checkpoint, so they stay small however large a result is.
 const MAX_FIELDS: usize = 256;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
 use super::{Fate, Results};
-use crate::job::datum::Datum;
+use crate::datum::Datum;
 
 /// The first events of each kind are examples. Later ones grow rarer, each this many times as far
 /// into the job as the one before.

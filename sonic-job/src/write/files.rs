@@ -6,8 +6,8 @@ use std::path::{self, Path, PathBuf};
 use same_file::Handle;
 
 use super::state::{State, with_suffix};
-use crate::job::endings;
-use crate::job::read::{Location, Wanted};
+use crate::endings;
+use crate::read::{Location, Wanted};
 
 /// As Linux has it.
 const MAX_LINKS: usize = 40;

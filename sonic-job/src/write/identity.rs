@@ -10,15 +10,16 @@ use serde_json::json;
 
 use super::stamp::{CHECKSUM_BUDGET, Stamp};
 use super::state::Prefix;
-use crate::job::read::{Input, Location};
-use crate::job::url;
-use crate::{AnyModel, Model, SettingsFile};
+use crate::read::{Input, Location};
+use crate::url;
+use sonic_client::SettingsFile;
+use sonic_client::untyped::Model;
 
 /// The name for no converter, and for no design.
 const NONE: &str = "none";
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(in crate::job) struct Identity {
+pub(crate) struct Identity {
     inputs: Vec<InputIdentity>,
     models: Vec<ModelIdentity>,
     /// The producer's parameters, and the settings that change values.
@@ -43,8 +44,8 @@ struct InputIdentity {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(in crate::job) struct ModelIdentity {
-    pub(in crate::job) name: String,
+pub(crate) struct ModelIdentity {
+    pub(crate) name: String,
     /// The name of its table in the settings, which is its config's.
     #[serde(skip)]
     table: String,
@@ -72,8 +73,8 @@ pub(in crate::job) struct ModelIdentity {
 }
 
 impl ModelIdentity {
-    pub(in crate::job) fn new<M: AnyModel>(model: &Model<M>) -> Self {
-        let signature = M::SIGNATURE;
+    pub(crate) fn new(model: &Model) -> Self {
+        let signature = model.signature();
         let tensors = signature.inputs.iter().chain(signature.outputs);
         let tensors = tensors.map(|tensor| {
             (
@@ -85,13 +86,11 @@ impl ModelIdentity {
             .checksums
             .iter()
             .map(|&(file, sum)| (file, sum.to_owned()));
-        let router = &model.caller().router;
-        let settled = router.settled();
+        let settled = model.settled();
         let arithmetics = || settled.iter().map(|server| &server.converters);
-        let outputs = (router.target.outputs.iter()).map(|&index| &signature.outputs[index]);
-        let converters = signature.inputs.iter().chain(outputs).map(|tensor| {
-            let names = arithmetics().map(|used| used.of(tensor.name).unwrap_or(NONE).to_owned());
-            (tensor.name.to_owned(), names.collect())
+        let converters = model.tensors_in_use().map(|tensor| {
+            let names = arithmetics().map(|used| used.of(tensor).unwrap_or(NONE).to_owned());
+            (tensor.to_owned(), names.collect())
         });
         let designs = arithmetics().map(|used| used.design.as_deref().unwrap_or(NONE).to_owned());
         Self {
@@ -239,7 +238,7 @@ fn are_same_weights(now: &BTreeMap<String, Stamp>, was: &BTreeMap<String, Stamp>
 }
 
 impl Identity {
-    pub(in crate::job) fn new(
+    pub(crate) fn new(
         inputs: &[Input],
         models: Vec<(ModelIdentity, Option<PathBuf>)>,
         file: &SettingsFile,

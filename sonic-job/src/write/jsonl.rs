@@ -8,10 +8,10 @@ use super::Stop;
 use super::sink::{Row, Sink};
 use super::state::Prefix;
 use super::target::Target;
-use crate::Cores;
-use crate::job::datum::Datum;
-use crate::job::keep::{Keep, members};
-use crate::job::report::Console;
+use crate::datum::Datum;
+use crate::keep::{Keep, members};
+use crate::report::Console;
+use sonic_client::Cores;
 
 pub(super) struct JsonLines {
     /// `None` for stdout.
@@ -57,7 +57,7 @@ impl JsonLines {
     }
 }
 
-pub(in crate::job) fn append_line(lines: &mut Vec<u8>, value: &impl Serialize) {
+pub(crate) fn append_line(lines: &mut Vec<u8>, value: &impl Serialize) {
     serde_json::to_writer(&mut *lines, value).expect("our own types have a JSON form");
     lines.push(b'\n');
 }

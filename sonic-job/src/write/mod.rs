@@ -28,19 +28,19 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{Semaphore, oneshot, watch};
 use tokio::task::spawn_blocking;
 
-pub(super) use self::destination::{Destination, Surroundings};
-pub(super) use self::identity::{Identity, ModelIdentity};
-pub(super) use self::jsonl::append_line;
-pub(super) use self::output::Output;
-pub(super) use self::rejects::Reject;
-pub(super) use self::sink::Row;
-use super::datum::Datum;
-use super::read::Mark;
-use super::report::Console;
+pub(crate) use self::destination::{Destination, Surroundings};
+pub(crate) use self::identity::{Identity, ModelIdentity};
+pub(crate) use self::jsonl::append_line;
+pub(crate) use self::output::Output;
+pub(crate) use self::rejects::Reject;
+pub(crate) use self::sink::Row;
+use crate::datum::Datum;
+use crate::read::Mark;
+use crate::report::Console;
 
 /// Why a job ended.
 #[derive(Debug)]
-pub(super) enum Stop {
+pub(crate) enum Stop {
     Finished,
     /// Nobody reads stdout any more.
     PipeClosed,
@@ -61,7 +61,7 @@ pub(super) enum Stop {
 
 impl Stop {
     /// Why the job failed, if it did.
-    pub(super) fn error(&self) -> Option<String> {
+    pub(crate) fn error(&self) -> Option<String> {
         match self {
             Self::Finished | Self::PipeClosed | Self::Signal(_) => None,
             Self::AllRejected => Some("every event was rejected".to_owned()),
@@ -73,17 +73,17 @@ impl Stop {
 
 /// What became of some events.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Tally {
-    pub(super) written: u64,
-    pub(super) dropped: u64,
-    pub(super) rejected: u64,
+pub(crate) struct Tally {
+    pub(crate) written: u64,
+    pub(crate) dropped: u64,
+    pub(crate) rejected: u64,
     /// Those of the written ones whose product has a NaN or an infinity.
     #[serde(default)]
-    pub(super) not_finite: u64,
+    pub(crate) not_finite: u64,
 }
 
 impl Tally {
-    pub(super) fn events(self) -> u64 {
+    pub(crate) fn events(self) -> u64 {
         (self.written.saturating_add(self.dropped)).saturating_add(self.rejected)
     }
 
@@ -97,7 +97,7 @@ impl Tally {
 
 /// What became of one event.
 #[derive(Clone, Copy)]
-pub(super) enum Fate {
+pub(crate) enum Fate {
     Written { had_entries: bool },
     Dropped { had_entries: bool },
     Rejected,
@@ -105,39 +105,39 @@ pub(super) enum Fate {
 
 /// What consecutive events gave.
 #[derive(Default)]
-pub(super) struct Results {
-    pub(super) fates: Vec<Fate>,
+pub(crate) struct Results {
+    pub(crate) fates: Vec<Fate>,
     /// One for each written event, or in an aligned output for every event.
-    pub(super) rows: Vec<Row>,
+    pub(crate) rows: Vec<Row>,
     /// Whole lines of the rejects file.
-    pub(super) rejects: Vec<u8>,
-    pub(super) tally: Tally,
+    pub(crate) rejects: Vec<u8>,
+    pub(crate) tally: Tally,
     /// After the last of them.
-    pub(super) reached: Mark,
+    pub(crate) reached: Mark,
 }
 
 /// What the summary tells.
-pub(super) struct Outcome {
-    pub(super) stop: Stop,
+pub(crate) struct Outcome {
+    pub(crate) stop: Stop,
     /// With those of earlier runs.
-    pub(super) total: Tally,
+    pub(crate) total: Tally,
     /// The number of events that earlier runs did.
-    pub(super) resumed: u64,
+    pub(crate) resumed: u64,
     /// The rejects file, if any event went there.
-    pub(super) rejects: Option<PathBuf>,
+    pub(crate) rejects: Option<PathBuf>,
     /// The output, if it can be resumed.
-    pub(super) resumable: Option<PathBuf>,
+    pub(crate) resumable: Option<PathBuf>,
 }
 
 /// Takes the results of consecutive events.
-pub(super) trait Recipient {
+pub(crate) trait Recipient {
     /// Waits until there is room for one more event's result.
     async fn reserve(&self);
 
     fn send(&self, results: Results);
 }
 
-pub(super) struct Writer {
+pub(crate) struct Writer {
     queue: mpsc::Sender<Results>,
     /// A permit for each event that may be in flight or waiting to be written.
     room: Arc<Semaphore>,
@@ -148,7 +148,7 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub(super) fn start(mut output: Output, console: Console, window: usize) -> io::Result<Self> {
+    pub(crate) fn start(mut output: Output, console: Console, window: usize) -> io::Result<Self> {
         let (queue, results) = mpsc::channel();
         let (end, ended) = oneshot::channel();
         let room = Arc::new(Semaphore::new(
@@ -171,13 +171,13 @@ impl Writer {
     }
 
     /// Completes if nothing more can be written.
-    pub(super) async fn failed(&self) {
+    pub(crate) async fn failed(&self) {
         self.writing.closed().await;
     }
 
     /// Writes what is left. A failure to write takes the place of `stop`. `sample` gives products
     /// whose types stand in for those that the results do not show.
-    pub(super) async fn finish(
+    pub(crate) async fn finish(
         self,
         stop: Stop,
         models: Vec<ModelIdentity>,

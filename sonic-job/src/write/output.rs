@@ -34,7 +34,7 @@ impl Journal {
     }
 }
 
-pub(in crate::job) struct Output {
+pub(crate) struct Output {
     pub(super) sink: Box<dyn Sink>,
     rejects: Option<Rejects>,
     journal: Option<Journal>,

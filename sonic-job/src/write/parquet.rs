@@ -10,7 +10,7 @@ use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 
-use crate::BoxError;
+use sonic_client::BoxError;
 
 /// The writer holds a row group in memory.
 const ROW_GROUP_BYTES: usize = 8 << 20;
@@ -18,7 +18,7 @@ const ROW_GROUP_BYTES: usize = 8 << 20;
 /// Fails if Parquet has no form for one of the columns.
 pub(super) fn check(schema: &Schema) -> Result<(), BoxError> {
     // The library panics on a union.
-    let converted = crate::job::read::unwinding(|| ArrowSchemaConverter::new().convert(schema));
+    let converted = crate::read::unwinding(|| ArrowSchemaConverter::new().convert(schema));
     converted.ok_or("Parquet cannot hold their types")??;
     Ok(())
 }

@@ -14,12 +14,12 @@ use super::target::{Target, size};
 
 /// A line of the file.
 #[derive(Serialize, Deserialize)]
-pub(in crate::job) struct Reject<'a> {
-    pub(in crate::job) file: Cow<'a, str>,
-    pub(in crate::job) line: u64,
-    pub(in crate::job) reason: Cow<'a, str>,
+pub(crate) struct Reject<'a> {
+    pub(crate) file: Cow<'a, str>,
+    pub(crate) line: u64,
+    pub(crate) reason: Cow<'a, str>,
     /// As text, since it may not be JSON.
-    pub(in crate::job) event: Cow<'a, str>,
+    pub(crate) event: Cow<'a, str>,
 }
 
 pub(super) struct Rejects {

@@ -11,10 +11,10 @@ use super::digest::{Digest, Tolerance};
 use super::examples::Examples;
 use super::files::Files;
 use super::state::{Progress, State};
-use crate::BoxError;
-use crate::job::keep::Keep;
-use crate::job::read::Sequence;
-use crate::job::rerun::{Redone, Rerun};
+use crate::keep::Keep;
+use crate::read::Sequence;
+use crate::rerun::{Redone, Rerun};
+use sonic_client::BoxError;
 
 /// Without examples, the first events are run until so many with entries have given their rows.
 const ENOUGH_ROWS: u32 = 8;

@@ -2,14 +2,14 @@
 
 use super::Stop;
 use super::state::Prefix;
-use crate::job::datum::Datum;
-use crate::job::keep::Kept;
+use crate::datum::Datum;
+use crate::keep::Kept;
 
 /// One event's result.
-pub(in crate::job) struct Row {
-    pub(in crate::job) kept: Kept,
+pub(crate) struct Row {
+    pub(crate) kept: Kept,
     /// Null for an event that has none. If columns are kept, it is a record without their names.
-    pub(in crate::job) product: Datum,
+    pub(crate) product: Datum,
 }
 
 pub(super) trait Sink: Send {

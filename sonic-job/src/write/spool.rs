@@ -21,11 +21,11 @@ use super::files::{Files, Format};
 use super::sink::{Row, Sink};
 use super::state::Prefix;
 use super::target::Target;
-use crate::job::columnar::{self, Columns, PendingRows};
-use crate::job::datum::Datum;
-use crate::job::read::Wanted;
-use crate::job::root::Root;
-use crate::{BoxError, Cores};
+use crate::columnar::{self, Columns, PendingRows};
+use crate::datum::Datum;
+use crate::read::Wanted;
+use crate::root::Root;
+use sonic_client::{BoxError, Cores};
 
 /// The key under which the file's metadata says what made it.
 const METADATA_KEY: &str = "sonic";

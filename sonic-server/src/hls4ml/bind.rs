@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use sonic_client::convert::Registry;
 use sonic_proto::inference::ModelConfig;
 use sonic_proto::{Datatype, split_converter};
-use sonic_runtime::convert::Registry;
 
 use super::pair::{listed, pair};
 use super::project::Argument;

@@ -15,8 +15,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use rten::ThreadPool;
+use sonic_client::convert::Losses;
 use sonic_proto::inference::ModelConfig;
-use sonic_runtime::convert::Losses;
 
 use self::bind::{Binder, Port};
 use self::library::Library;

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use sonic_runtime::convert::{Conversion, Converter, FixedLayout, Losses, Registry};
+use sonic_client::convert::{Conversion, Converter, FixedLayout, Losses, Registry};
 
 #[derive(Debug)]
 pub(super) enum Wire {

@@ -1,9 +1,9 @@
 //! Binds the tensors of a config to those of a network.
 
 use rten::{DataType, NodeId};
+use sonic_client::convert::{Conversion, Registry};
 use sonic_proto::inference::ModelConfig;
 use sonic_proto::{Datatype, split_converter};
-use sonic_runtime::convert::{Conversion, Registry};
 
 use super::Network;
 use super::codec::Codec;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use rten::{DataType, Value};
 use rten_tensor::Tensor;
+use sonic_client::convert::{Conversion, Converter, Losses, Registry};
 use sonic_proto::Datatype;
-use sonic_runtime::convert::{Conversion, Converter, Losses, Registry};
 
 use super::exact::INTEGER_CURE;
 

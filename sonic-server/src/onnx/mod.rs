@@ -11,8 +11,8 @@ use std::time::Instant;
 
 use rten::ThreadPool;
 use rten_tensor::Layout;
+use sonic_client::convert::Losses;
 use sonic_proto::inference::ModelConfig;
-use sonic_runtime::convert::Losses;
 
 use self::bind::{Binder, Port};
 pub(crate) use self::network::Network;

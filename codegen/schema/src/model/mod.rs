@@ -20,7 +20,6 @@ pub use kind::Kind;
 pub use labels::{Label, Scores};
 pub use options::{ConverterChoice, OptionKey, Options, TensorOptions};
 pub use preprocess::{Feature, Normalisation, Preprocess, PreprocessedInput};
-pub use signature::{Signature, SignatureCall, TensorCall, TensorSpec};
 pub use target::Target;
 pub use tensor::{Dim, Tensor};
 
