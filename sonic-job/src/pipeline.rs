@@ -1,20 +1,20 @@
-//! Keeps many events in flight, and hands their results to the writer in input order.
+//! Keeps many tasks in flight, and hands their results to the writer in input order.
 
 use std::pin::pin;
 
-use futures_util::stream::{self, Stream, StreamExt};
+use futures_util::stream::{Stream, StreamExt};
 
 use crate::datum::Datum;
 use crate::keep::Keep;
-use crate::read::{Chunk, Decoded, Input, Origin};
-use crate::watch::for_event;
+use crate::read::{Input, Origin, Task};
+use crate::stage::{Answer, StageError};
 use crate::window::Window;
-use crate::workers::Answer;
+use crate::workers::Workers;
 use crate::write::{Fate, Recipient, Reject, Results, Row, Stop, append_line};
 use sonic_client::with_sources;
 
-/// The most events whose results go to the writer at once.
-const EVENTS_PER_WRITE: usize = 1024;
+/// The most tasks whose results go to the writer at once.
+const TASKS_PER_WRITE: usize = 1024;
 
 pub(crate) struct Pipeline<'a> {
     pub(crate) inputs: &'a [Input],
@@ -26,35 +26,36 @@ pub(crate) struct Pipeline<'a> {
 }
 
 impl Pipeline<'_> {
-    pub(crate) async fn run<Event>(
+    pub(crate) async fn run(
         &self,
-        chunks: impl Stream<Item = Chunk<Event>>,
-        process: impl AsyncFn(Event) -> Answer,
+        tasks: impl Stream<Item = Result<Task, String>>,
+        workers: &Workers<'_, '_>,
         writer: &impl Recipient,
     ) -> Stop {
-        let process = &process;
-        let events = chunks
-            .flat_map(stream::iter)
-            // A slow reader of the results holds up new events, but never those that are out.
+        let tasks = tasks
+            // A slow reader of the results holds up new tasks, but never those that are out.
             .then(|next| async {
                 writer.reserve().await;
                 next
             })
             .map(|next| async move {
-                let Decoded { event, origin } = next?;
-                let answer = match event {
-                    Ok(event) => for_event(Some(origin.locate()), process(event)).await,
-                    Err(error) => Err(error),
-                };
-                Ok((origin, answer))
+                let Task { origins, work } = next?;
+                let answers = workers.answer(work, origins.first().map(Origin::locate));
+                let answers = answers.await;
+                Ok(origins.into_iter().zip(answers))
             });
 
-        let mut answers = pin!(self.window.run(events).ready_chunks(EVENTS_PER_WRITE));
-        while let Some(ready) = answers.next().await {
-            let mut results = Results::default();
+        let mut answered = pin!(self.window.run(tasks).ready_chunks(TASKS_PER_WRITE));
+        while let Some(ready) = answered.next().await {
+            let mut results = Results {
+                tasks: ready.len(),
+                ..Results::default()
+            };
             let added = ready.into_iter().try_for_each(|next: Result<_, String>| {
-                let (origin, answer) = next.map_err(Stop::Failed)?;
-                self.add(origin, answer, &mut results)
+                let mut events = next.map_err(Stop::Failed)?;
+                Iterator::try_for_each(&mut events, |(origin, answer)| {
+                    self.add(origin, answer, &mut results)
+                })
             });
             writer.send(results);
             if let Err(stop) = added {
@@ -81,7 +82,7 @@ impl Pipeline<'_> {
                 results.tally.dropped += 1;
                 None
             }
-            Err(error) if self.skip_bad_events && error.is_event_specific() => {
+            Err(StageError::BadEvent(error)) if self.skip_bad_events => {
                 let reject = Reject {
                     file: input.location.name(),
                     line: origin.line(),
@@ -93,7 +94,7 @@ impl Pipeline<'_> {
                 results.tally.rejected += 1;
                 None
             }
-            Err(error) if error.is_event_specific() => {
+            Err(StageError::BadEvent(error)) => {
                 let (place, line, reason) =
                     (origin.place(input), origin.line(), with_sources(&error));
                 return Err(Stop::BadEvent {

@@ -1,11 +1,11 @@
 //! Lets the thread that opens the output run single events, on the thread that has the producer.
 
-use serde::de::DeserializeOwned;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinError, spawn_blocking};
 
-use crate::read::{self, Decoded, Sequence};
-use crate::workers::{Answer, Answered};
+use crate::read::{self, Sequence, Task, Work};
+use crate::stage::{Answer, Answered, Stage, StageError};
+use crate::workers;
 use sonic_client::Cores;
 use sonic_client::with_sources;
 
@@ -19,47 +19,41 @@ pub(crate) struct Redone {
 }
 
 /// Runs `work` on a thread that may block, and meanwhile answers the events that it asks for.
-pub(crate) async fn beside<Event: DeserializeOwned + Send + 'static, T: Send + 'static>(
-    process: impl AsyncFn(Event) -> Answer,
+pub(crate) async fn beside<T: Send + 'static>(
+    stage: &dyn Stage,
     cores: Cores,
     work: impl FnOnce(&mut Rerun<'_>) -> T + Send + 'static,
 ) -> Result<T, JoinError> {
-    let (sender, mut requests) = mpsc::unbounded_channel::<(Event, oneshot::Sender<Answer>)>();
+    let (sender, mut requests) = mpsc::unbounded_channel::<(Work, oneshot::Sender<Vec<Answer>>)>();
+    let divide = stage.divide();
     let working = spawn_blocking(move || {
         work(&mut |events| {
-            let Some(Decoded { event, origin }) = read::decode_next(events, &cores)? else {
+            let Some(Task { origins, work }) = read::next_task(events, divide.clone(), &cores)?
+            else {
                 return Ok(None);
             };
+            let (reply, answers) = oneshot::channel();
+            _ = sender.send((work, reply));
+            let mut answers = answers.blocking_recv().into_iter().flatten();
+            let (origin, answer) =
+                (origins.first().zip(answers.next())).ok_or("the job was interrupted")?;
             let place = origin.place(&events.inputs()[origin.input]);
-            let answer = match event {
-                Ok(event) => {
-                    let (reply, answer) = oneshot::channel();
-                    _ = sender.send((event, reply));
-                    answer
-                        .blocking_recv()
-                        .map_err(|_| "the job was interrupted")?
-                }
-                Err(error) => Err(error),
-            };
             let answer = match answer {
-                Ok(Answered {
-                    product,
-                    had_entries,
-                }) => product
+                Ok(answered) => (answered.product)
                     .map(|product| origin.kept.beside(events.keep(), product))
                     .transpose()
                     .map(|product| Answered {
                         product,
-                        had_entries,
+                        ..answered
                     }),
-                Err(error) if error.is_event_specific() => Err(with_sources(&error)),
+                Err(StageError::BadEvent(error)) => Err(with_sources(&error)),
                 Err(error) => return Err(format!("{place}: {}", with_sources(&error))),
             };
             Ok(Some(Redone { place, answer }))
         })
     });
-    while let Some((event, reply)) = requests.recv().await {
-        _ = reply.send(process(event).await);
+    while let Some((work, reply)) = requests.recv().await {
+        _ = reply.send(workers::answer(stage, work, None).await);
     }
     working.await
 }

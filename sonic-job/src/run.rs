@@ -6,8 +6,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Instant;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use futures_util::future::LocalBoxFuture;
 use tokio::runtime::Runtime;
 
 use crate::event::Field;
@@ -17,28 +16,24 @@ use crate::read::{self, Input, Location, Sequence, Wanted};
 use crate::report::Console;
 use crate::root::python_command;
 use crate::signals::Signals;
+use crate::stage::{AnyStage, Stage};
 use crate::watch::WatchFlags;
-use crate::workers::{self, Answer, Start, Workers, block_on};
+use crate::workers::{self, Workers, block_on};
 use crate::write::{Destination, Identity, Output, Stop, Surroundings, Writer};
 use crate::{Job, Setup, rerun, sample, url};
 use sonic_client::StandIns;
 use sonic_client::settings_file::OnError;
 use sonic_client::with_sources;
-use sonic_client::{BoxError, Cores, Producer, Result, SettingsFile};
+use sonic_client::{BoxError, Cores, Result, SettingsFile};
 
-pub(crate) fn main<Parameters, Event, Line, Process>(
+/// `fields` are those that the stage of `connect` reads, to check the inputs before any server is asked.
+pub(crate) fn main<'a>(
     job: Job,
-    prepare: impl AsyncFnOnce(&Setup, Parameters) -> Result<Process>,
-    start_worker: Option<Start<Process, Event>>,
-) -> ExitCode
-where
-    Parameters: DeserializeOwned,
-    Event: DeserializeOwned + Send + 'static,
-    Line: Serialize,
-    Process: AsyncFn(&Event) -> Result<Option<Line>>,
-{
+    fields: Field,
+    connect: impl AsyncFnOnce(&Setup) -> Result<AnyStage<'a>>,
+) -> ExitCode {
     command_line(job, |job, flags, console| {
-        execute(job, flags, console, prepare, start_worker)
+        execute(job, flags, console, fields, connect)
     })
     .into()
 }
@@ -73,22 +68,18 @@ pub(crate) fn command_line(job: Job, run: impl FnOnce(Job, &Flags, &Console) -> 
     }
 }
 
-pub(crate) fn execute<Parameters, Event, Line, Process>(
+pub(crate) fn execute<'a>(
     job: Job,
     flags: &Flags,
     console: &Console,
-    prepare: impl AsyncFnOnce(&Setup, Parameters) -> Result<Process>,
-    start_worker: Option<Start<Process, Event>>,
-) -> Stop
-where
-    Parameters: DeserializeOwned,
-    Event: DeserializeOwned + Send + 'static,
-    Line: Serialize,
-    Process: AsyncFn(&Event) -> Result<Option<Line>>,
-{
-    let ended = Plan::new(&job, flags, Field::of::<Event>(), console).and_then(|plan| {
-        let runtime = workers::runtime(&plan.cores)?;
-        let ended = plan.run(job, &runtime, prepare, start_worker);
+    fields: Field,
+    connect: impl AsyncFnOnce(&Setup) -> Result<AnyStage<'a>>,
+) -> Stop {
+    let ended = Run::new(&job, flags, fields, console).and_then(|run| {
+        let runtime = workers::runtime(&run.cores)?;
+        let ended = run
+            .setup(job, &runtime)
+            .and_then(|setup| run.to_the_end(&runtime, &setup, Box::pin(connect(&setup))));
         // A thread may be waiting on a pipe that never closes.
         runtime.shutdown_background();
         ended
@@ -96,20 +87,8 @@ where
     ended.unwrap_or_else(|error| Stop::Failed(with_sources(&*error)))
 }
 
-/// Connects one producer, and gives the function that a job calls for each event.
-pub(crate) async fn connect<P: Producer>(
-    setup: &Setup,
-    producer: P,
-) -> Result<impl AsyncFn(&P::Event) -> Result<Option<P::Product>> + Send + Sync + use<P>> {
-    let connected = setup.connect(producer).await?;
-    Ok(async move |event: &P::Event| {
-        let product = connected.process(event).await?;
-        Ok(Some(product).filter(|product| connected.producer().keep(product)))
-    })
-}
-
-/// What can be settled before any server is contacted.
-struct Plan {
+/// One run of a job, with all that can be settled before any server is contacted.
+struct Run {
     settings: SettingsFile,
     wanted: Arc<Wanted>,
     inputs: Arc<[Input]>,
@@ -121,7 +100,7 @@ struct Plan {
     watch: WatchFlags,
 }
 
-impl Plan {
+impl Run {
     fn new(job: &Job, flags: &Flags, event: Field, console: &Console) -> Result<Self, BoxError> {
         let mut settings = flags.settings(job)?;
         let wanted = Wanted::new(
@@ -161,35 +140,30 @@ impl Plan {
         })
     }
 
-    fn run<Parameters, Event, Line, Process>(
-        &self,
-        job: Job,
-        runtime: &Runtime,
-        prepare: impl AsyncFnOnce(&Setup, Parameters) -> Result<Process>,
-        start_worker: Option<Start<Process, Event>>,
-    ) -> Result<Stop, BoxError>
-    where
-        Parameters: DeserializeOwned,
-        Event: DeserializeOwned + Send + 'static,
-        Line: Serialize,
-        Process: AsyncFn(&Event) -> Result<Option<Line>>,
-    {
+    fn setup(&self, job: Job, runtime: &Runtime) -> Result<Setup, BoxError> {
         let _context = runtime.enter();
-        let parameters = self.settings.parameters()?;
-        let setup = Setup::new(job, &self.settings, &self.cores)?.watching(&self.watch)?;
+        Ok(Setup::new(job, &self.settings, &self.cores)?.watching(&self.watch)?)
+    }
+
+    fn to_the_end(
+        &self,
+        runtime: &Runtime,
+        setup: &Setup,
+        connecting: LocalBoxFuture<'_, Result<AnyStage<'_>>>,
+    ) -> Result<Stop, BoxError> {
+        let _context = runtime.enter();
         let mut signals = if self.takes_signals {
             Signals::listen()?
         } else {
             Signals::default()
         };
         let starting = async {
-            let process = prepare(&setup, parameters).await?;
+            let stage = connecting.await?;
             setup.refuse_unused_settings().await?;
-            let answer = async |event| workers::answer(&process, event).await;
-            let opened = self.open(&setup, answer).await?;
-            Ok::<_, BoxError>((process, opened))
+            let opened = self.open(setup, stage.get()).await?;
+            Ok::<_, BoxError>((stage, opened))
         };
-        let (process, (events, output)) = match block_on(runtime, signals.unless(starting)) {
+        let (stage, (events, output)) = match block_on(runtime, signals.unless(starting)) {
             Ok(started) => started?,
             Err(stop) => return Ok(stop),
         };
@@ -197,21 +171,20 @@ impl Plan {
             return Ok(Stop::Finished);
         };
         thread::scope(|scope| {
-            let workers = Workers::new(scope, &process, start_worker, &self.cores);
-            let process = async |event| workers.process(event).await;
+            let workers = Workers::new(scope, stage.get(), stage.shared(), &self.cores);
             block_on(
                 runtime,
-                self.process_all(&setup, events, output, process, signals),
+                self.process_all(setup, events, output, &workers, signals),
             )
         })
     }
 
-    async fn process_all<Event: DeserializeOwned + Send + 'static>(
+    async fn process_all(
         &self,
         setup: &Setup,
         events: Sequence,
         output: Output,
-        process: impl AsyncFn(Event) -> Answer,
+        workers: &Workers<'_, '_>,
         mut signals: Signals,
     ) -> Result<Stop, BoxError> {
         let started = Instant::now();
@@ -224,10 +197,15 @@ impl Plan {
         };
         self.console
             .start(Input::total_bytes(&self.inputs), events.mark().position);
-        let chunks = read::decode_ahead(events, pipeline.skip_bad_events, &self.cores)?;
+        let tasks = read::tasks_ahead(
+            events,
+            workers.stage.divide(),
+            pipeline.skip_bad_events,
+            &self.cores,
+        )?;
         let writer = Writer::start(output, self.console.clone(), pipeline.window.widest)?;
         let stop = tokio::select! {
-            stop = pipeline.run(chunks, &process, &writer) => stop,
+            stop = pipeline.run(tasks, workers, &writer) => stop,
             stop = signals.next() => stop,
             () = writer.failed() => Stop::Finished,
         };
@@ -242,7 +220,7 @@ impl Plan {
             let models = setup.models().into_iter().map(|(model, _)| model);
             let (stats, sample) = (
                 client.stats(),
-                sample::products(self.sample, &process, &self.cores),
+                sample::products(self.sample, workers.stage, &self.cores),
             );
             // Before the sample runs, whose events are not the user's.
             let findings = (setup.watch.as_ref()).map(|watch| watch.findings(&stats, &self.inputs));
@@ -262,10 +240,10 @@ impl Plan {
     }
 
     /// Opens the output, and passes over the events that an earlier run has done.
-    async fn open<Event: DeserializeOwned + Send + 'static>(
+    async fn open(
         &self,
         setup: &Setup,
-        process: impl AsyncFn(Event) -> Answer,
+        stage: &dyn Stage,
     ) -> Result<(Sequence, Option<Output>), BoxError> {
         let (inputs, destination) = (Arc::clone(&self.inputs), self.destination.clone());
         let (models, settings) = (setup.models(), self.settings.clone());
@@ -277,7 +255,7 @@ impl Plan {
             console: self.console.clone(),
             cores: self.cores.clone(),
         };
-        rerun::beside(process, self.cores.clone(), move |rerun| {
+        rerun::beside(stage, self.cores.clone(), move |rerun| {
             let identity = || Identity::new(&inputs, models, &settings);
             let output = destination.open(identity, &mut events, rerun, &around)?;
             Ok((events, output))

@@ -6,31 +6,33 @@
 use std::pin::pin;
 
 use futures_util::stream::{self, StreamExt};
-use serde::de::DeserializeOwned;
 
 use crate::datum::Datum;
-use crate::event::Field;
 use crate::read::{self, Input, Location, Sequence, Wanted};
-use crate::workers::Answer;
+use crate::stage::{Stage, StageError};
+use crate::workers;
 use sonic_client::Cores;
 
 /// An event that fails is left out, since the sample must never fail the real job.
-pub(crate) async fn products<Event: DeserializeOwned + Send + 'static>(
+pub(crate) async fn products(
     sample: Option<&'static [u8]>,
-    process: impl AsyncFn(Event) -> Answer,
+    stage: &dyn Stage,
     cores: &Cores,
 ) -> Vec<Datum> {
-    let wanted = Wanted::unbound(Field::of::<Event>());
     let inputs = sample.map(|sample| Input::whole(Location::Sample(sample)));
-    let events = Sequence::new(inputs.into_iter().collect(), wanted);
-    let chunks = stream::iter(read::decode_ahead(events, false, cores)).flatten();
-    let (mut events, mut products) = (pin!(chunks.flat_map(stream::iter)), Vec::new());
-    while let Some(Ok(decoded)) = events.next().await {
-        let Ok(event) = decoded.event else { continue };
-        match process(event).await {
-            Ok(answered) => products.extend(answered.product),
-            Err(error) if error.is_event_specific() => {}
-            Err(_) => break,
+    let events = Sequence::new(
+        inputs.into_iter().collect(),
+        Wanted::unbound(stage.fields()),
+    );
+    let tasks = stream::iter(read::tasks_ahead(events, stage.divide(), false, cores)).flatten();
+    let (mut tasks, mut products) = (pin!(tasks), Vec::new());
+    while let Some(Ok(task)) = tasks.next().await {
+        for answer in workers::answer(stage, task.work, None).await {
+            match answer {
+                Ok(answered) => products.extend(answered.product),
+                Err(StageError::BadEvent(_)) => {}
+                Err(_) => return products,
+            }
         }
     }
     products

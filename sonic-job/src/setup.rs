@@ -24,7 +24,7 @@ use sonic_client::{
 /// The most bytes of fixed-size tensors that the events in flight may hold.
 const TENSOR_BUDGET: usize = 128 << 20;
 
-/// Connects the producers of a [job](Job::run_with) over one pool of servers.
+/// Connects the producers of a [job](crate::Job::run_with) over one pool of servers.
 ///
 /// It is a [`Client`] that also notes the models, so that `--resume` can tell if one changed.
 pub struct Setup {
@@ -32,6 +32,7 @@ pub struct Setup {
     pub(crate) watch: Option<Watch>,
     /// What the client was made from.
     pub(crate) settings: Settings,
+    pub(crate) file: SettingsFile,
     pub(crate) repository: Option<PathBuf>,
     served_locally: Arc<Mutex<BTreeSet<String>>>,
     connected: RefCell<Vec<untyped::Model>>,
@@ -101,6 +102,7 @@ impl Setup {
             client: Client::new(settings.clone())?,
             watch: None,
             settings,
+            file: file.clone(),
             repository: file.job.models.clone(),
             served_locally,
             connected: RefCell::default(),
@@ -112,7 +114,19 @@ impl Setup {
         Ok(self)
     }
 
-    async fn note(&self, model: &untyped::Model) -> Result<()> {
+    /// Connects one producer, and gives the function that a job calls for each event.
+    pub(crate) async fn process<P: Producer>(
+        &self,
+        producer: P,
+    ) -> Result<impl AsyncFn(&P::Event) -> Result<Option<P::Product>> + Send + Sync + use<P>> {
+        let connected = self.connect(producer).await?;
+        Ok(async move |event: &P::Event| {
+            let product = connected.process(event).await?;
+            Ok(Some(product).filter(|product| connected.producer().keep(product)))
+        })
+    }
+
+    pub(crate) async fn note(&self, model: &untyped::Model) -> Result<()> {
         if let Some(watch) = &self.watch {
             watch.attach(model).await?;
         }

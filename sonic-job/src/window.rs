@@ -1,4 +1,4 @@
-//! How many events a job has in flight.
+//! How many tasks a job has in flight.
 
 use std::task::Poll;
 
@@ -6,7 +6,7 @@ use futures_util::stream::{self, FuturesOrdered, Stream, StreamExt};
 
 use sonic_client::Client;
 
-/// How many events more are read while the servers have refused all so far.
+/// How many tasks more are read while the servers have refused all so far.
 const READ_AHEAD: usize = 1000;
 
 #[derive(Clone)]
@@ -18,7 +18,7 @@ pub(crate) struct Window {
 }
 
 impl Window {
-    /// Memory allows for `fitting` events.
+    /// Memory allows for `fitting` tasks.
     pub(crate) fn new(client: &Client, fitting: usize, skips_bad_events: bool) -> Self {
         let usual = client.useful_calls().min(fitting);
         let extra = if skips_bad_events { READ_AHEAD } else { 0 };
@@ -30,12 +30,12 @@ impl Window {
         }
     }
 
-    /// Runs as many of `events` at once as the window allows, and gives their outputs in order.
+    /// Runs as many of `tasks` at once as the window allows, and gives their outputs in order.
     pub(crate) fn run<F: Future>(
         &self,
-        events: impl Stream<Item = F>,
+        tasks: impl Stream<Item = F>,
     ) -> impl Stream<Item = F::Output> {
-        let mut events = Box::pin(events.fuse());
+        let mut tasks = Box::pin(tasks.fuse());
         let mut requests_for_more =
             Box::pin(stream::repeat(()).then(|()| self.client.lacks_a_control()));
         let (mut running, mut width) = (FuturesOrdered::new(), self.usual);
@@ -44,12 +44,12 @@ impl Window {
                 width = width.saturating_mul(2).min(self.widest);
             }
             while running.len() < width
-                && let Poll::Ready(Some(event)) = events.poll_next_unpin(context)
+                && let Poll::Ready(Some(task)) = tasks.poll_next_unpin(context)
             {
-                running.push_back(event);
+                running.push_back(task);
             }
             match running.poll_next_unpin(context) {
-                Poll::Ready(None) if !events.is_done() => Poll::Pending,
+                Poll::Ready(None) if !tasks.is_done() => Poll::Pending,
                 Poll::Ready(output) => {
                     width = self.usual;
                     Poll::Ready(output)

@@ -1,4 +1,4 @@
-//! Runs the producer on the thread that does the I/O, or on all cores if that is not enough.
+//! Runs a stage on the thread that does the I/O, or on all cores if that is not enough.
 //!
 //! Handing an event to another thread and back costs about as much as a light producer does. So
 //! events stay where they are until the producer takes half of that thread's time.
@@ -6,42 +6,26 @@
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::io;
+use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use futures_util::stream::{self, StreamExt};
-use serde::Serialize;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::datum::Datum;
-use crate::read::{Place, STACK_BYTES};
-use crate::watch::{current_event, for_event};
-use sonic_client::untyped::noting_entries;
-use sonic_client::{Cores, Error, Result};
+use crate::read::{Place, STACK_BYTES, Work};
+use crate::stage::{Answer, Stage, StageError};
+use crate::watch::for_event;
+use sonic_client::Cores;
 
 /// The load is judged over this much time, which evens out the burst at a job's start and the
 /// moments when the system runs another process.
 const PERIOD: Duration = Duration::from_millis(300);
 
-pub(crate) type Answer = Result<Answered>;
-
-pub(crate) struct Answered {
-    /// `None` for an event that is dropped.
-    pub(crate) product: Option<Datum>,
-    /// Whether a model had any part in it.
-    pub(crate) had_entries: bool,
-}
-
-type Worker<Event> = mpsc::UnboundedSender<(Event, Option<Place>, oneshot::Sender<Answer>)>;
-
-/// [`start`] for a `Process` that threads can share.
-pub(crate) type Start<Process, Event> = for<'scope, 'env> fn(
-    &'scope Scope<'scope, 'env>,
-    &'scope Process,
-    &Cores,
-) -> io::Result<Worker<Event>>;
+type Worker = mpsc::UnboundedSender<(Work, Option<Place>, oneshot::Sender<Vec<Answer>>)>;
 
 pub(crate) fn runtime(cores: &Cores) -> io::Result<Runtime> {
     let mut builder = Builder::new_current_thread();
@@ -65,30 +49,19 @@ pub(crate) fn block_on<T>(runtime: &Runtime, task: impl Future<Output = T>) -> T
     runtime.block_on(task)
 }
 
-pub(crate) async fn answer<Event, Line: Serialize>(
-    process: &impl AsyncFn(&Event) -> Result<Option<Line>>,
-    event: Event,
-) -> Answer {
-    let (line, had_entries) = noting_entries(process(&event)).await;
-    let product = line?.map(|line| Datum::of(&line).map_err(Error::event));
-    Ok(Answered {
-        product: product.transpose()?,
-        had_entries,
-    })
+/// Answers a task on this thread. A panic is its first event's answer, which ends the job.
+pub(crate) async fn answer(stage: &dyn Stage, work: Work, place: Option<Place>) -> Vec<Answer> {
+    let answers = AssertUnwindSafe(for_event(place, stage.answer(work))).catch_unwind();
+    (answers.await).unwrap_or_else(|_| vec![Err(StageError::Panicked)])
 }
 
 /// The thread ends when the worker is dropped and nobody waits for its answers.
-pub(crate) fn start<'scope, Event, Line, Process>(
+fn start<'scope>(
     scope: &'scope Scope<'scope, '_>,
-    process: &'scope Process,
+    stage: &'scope (dyn Stage + Sync),
     cores: &Cores,
-) -> io::Result<Worker<Event>>
-where
-    Event: Send + 'static,
-    Line: Serialize,
-    Process: AsyncFn(&Event) -> Result<Option<Line>> + Sync,
-{
-    let (worker, mut tasks): (Worker<Event>, _) = mpsc::unbounded_channel();
+) -> io::Result<Worker> {
+    let (worker, mut tasks): (Worker, _) = mpsc::unbounded_channel();
     let (runtime, thread) = (
         runtime(cores)?,
         thread::Builder::new().name("sonic-work".to_owned()),
@@ -97,9 +70,9 @@ where
         .stack_size(STACK_BYTES)
         .spawn_scoped(scope, move || {
             let tasks = stream::poll_fn(|context| tasks.poll_recv(context));
-            let all = tasks.for_each_concurrent(None, |(event, place, mut reply)| async move {
+            let all = tasks.for_each_concurrent(None, |(work, place, mut reply)| async move {
                 tokio::select! {
-                    answer = for_event(place, answer(process, event)) => drop(reply.send(answer)),
+                    answers = answer(stage, work, place) => drop(reply.send(answers)),
                     () = reply.closed() => {}
                 }
             });
@@ -108,35 +81,31 @@ where
     Ok(worker)
 }
 
-pub(crate) struct Workers<'scope, 'env, Process, Event> {
+pub(crate) struct Workers<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
-    process: &'scope Process,
+    pub(crate) stage: &'scope dyn Stage,
+    /// The stage again, until threads are started for it. `None` if tasks have to stay here.
+    shared: Cell<Option<&'scope (dyn Stage + Sync)>>,
     cores: Cores,
-    /// `None` once it has been used, or if the events have to stay on this thread.
-    start: Cell<Option<Start<Process, Event>>>,
-    threads: RefCell<Vec<Worker<Event>>>,
+    threads: RefCell<Vec<Worker>>,
     turn: Cell<usize>,
     period_start: Cell<Instant>,
     /// The time that the producer has taken on this thread in this period.
     busy: Cell<Duration>,
 }
 
-impl<'scope, 'env, Event, Line, Process> Workers<'scope, 'env, Process, Event>
-where
-    Line: Serialize,
-    Process: AsyncFn(&Event) -> Result<Option<Line>>,
-{
+impl<'scope, 'env> Workers<'scope, 'env> {
     pub(crate) fn new(
         scope: &'scope Scope<'scope, 'env>,
-        process: &'scope Process,
-        start: Option<Start<Process, Event>>,
+        stage: &'scope dyn Stage,
+        shared: Option<&'scope (dyn Stage + Sync)>,
         cores: &Cores,
     ) -> Self {
         Self {
             scope,
-            process,
+            stage,
+            shared: Cell::new(shared.filter(|_| cores.count().get() > 1)),
             cores: cores.clone(),
-            start: Cell::new(start.filter(|_| cores.count().get() > 1)),
             threads: RefCell::default(),
             turn: Cell::new(0),
             period_start: Cell::new(Instant::now()),
@@ -144,9 +113,9 @@ where
         }
     }
 
-    pub(crate) async fn process(&self, event: Event) -> Answer {
+    pub(crate) async fn answer(&self, work: Work, place: Option<Place>) -> Vec<Answer> {
         let Some(worker) = self.next_worker() else {
-            let mut answer = pin!(answer(self.process, event));
+            let mut answer = pin!(answer(self.stage, work, place));
             return poll_fn(|context| {
                 let started = Instant::now();
                 let polled = answer.as_mut().poll(context);
@@ -156,21 +125,19 @@ where
             .await;
         };
         let (reply, answer) = oneshot::channel();
-        _ = worker.send((event, current_event(), reply));
-        let panicked = |_| Error::settings("the producer panicked".to_owned());
-        answer.await.map_err(panicked)?
+        _ = worker.send((work, place, reply));
+        (answer.await).unwrap_or_else(|_| vec![Err(StageError::Panicked)])
     }
 
-    fn next_worker(&self) -> Option<Worker<Event>> {
+    fn next_worker(&self) -> Option<Worker> {
         let elapsed = self.period_start.get().elapsed();
         if elapsed >= PERIOD {
             if self.busy.take() > elapsed / 2
-                && let Some(start) = self.start.take()
+                && let Some(stage) = self.shared.take()
             {
                 // If the system has no more threads to give, fewer do the work.
                 let threads = 0..self.cores.count().get();
-                let started =
-                    threads.map_while(|_| start(self.scope, self.process, &self.cores).ok());
+                let started = threads.map_while(|_| start(self.scope, stage, &self.cores).ok());
                 self.threads.replace(started.collect());
             }
             self.period_start.set(Instant::now());

@@ -15,14 +15,13 @@ use std::sync::Arc;
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::ArrowError;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
 use self::cell::Cell;
 use self::node::Node;
 pub(crate) use self::results::{Columns, PendingRows};
 pub(crate) use self::selection::{Selection, leaves_of};
 use crate::datum::Datum;
-use crate::event::Problem;
+use crate::event::{Problem, Seed};
 
 impl From<ArrowError> for Problem {
     fn from(error: ArrowError) -> Self {
@@ -65,8 +64,8 @@ impl Table {
         })
     }
 
-    pub(crate) fn event<Event: DeserializeOwned>(&self, row: usize) -> Result<Event, Problem> {
-        Event::deserialize(Cell::new(&self.events, row))
+    pub(crate) fn event<E>(&self, row: usize, seed: impl Seed<E>) -> Result<E, Problem> {
+        seed.deserialize(Cell::new(&self.events, row))
     }
 
     /// What the rejects file shows of an event.

@@ -38,6 +38,7 @@ mod nesting;
 mod output;
 #[cfg(test)]
 mod tests;
+pub(crate) mod untyped;
 mod value;
 
 use std::ops::Range;
@@ -82,16 +83,19 @@ impl Batch {
         name: &'static str,
         input: &Input<S>,
     ) -> Result<Self> {
-        let (first, len) = self.first.unwrap_or((name, input.len()));
-        if len != input.len() {
+        self.add(name, input.len(), input.tensor.is_list)
+    }
+
+    fn add(self, name: &'static str, entries: usize, is_list: bool) -> Result<Self> {
+        let (first, len) = self.first.unwrap_or((name, entries));
+        if len != entries {
             return Err(Error::event(format!(
-                "the fields differ in their number of entries: `{first}` has {len}, `{name}` has {}",
-                input.len()
+                "the fields differ in their number of entries: `{first}` has {len}, `{name}` has {entries}"
             )));
         }
         Ok(Self {
             first: Some((first, len)),
-            is_list: self.is_list || input.tensor.is_list,
+            is_list: self.is_list || is_list,
         })
     }
 

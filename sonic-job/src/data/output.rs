@@ -1,6 +1,7 @@
 //! A product's field that holds a tensor.
 
 use serde::{Serialize, Serializer};
+use sonic_client::untyped::TensorSpec;
 
 use super::sealed::Sealed;
 use super::{Text, Value};
@@ -30,6 +31,18 @@ impl<E> Output<E> {
             len,
             is_list: is_list || len != 1,
         }
+    }
+
+    /// Gives the entries the dimensions of `spec`, if they never vary and so were not recorded.
+    pub(super) fn of(mut self, spec: &TensorSpec) -> Self {
+        if spec.stride().is_some() {
+            let dims = spec
+                .dims
+                .iter()
+                .filter_map(|&size| usize::try_from(size).ok());
+            self.dims = Vec::from_iter(dims).repeat(self.len);
+        }
+        self
     }
 
     /// Sets every element to zero, or to nothing, in the entries for which `entries` gives `true`.

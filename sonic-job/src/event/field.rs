@@ -1,10 +1,13 @@
 //! The fields of the event's type, and the columns that they are bound to.
 
-use std::panic::catch_unwind;
+use std::marker::PhantomData;
+use std::panic::{RefUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use sonic_text::nearest;
 
+use super::Seed;
 use super::probe::{self, Ask, Asked};
 
 /// The event itself, or a field within it.
@@ -29,11 +32,18 @@ pub(crate) enum Kind {
 
 impl Field {
     pub(crate) fn of<Event: DeserializeOwned>() -> Self {
-        Self::at(probe::ask::<Event>, Vec::new(), &mut Vec::new())
+        let ask: fn(&[&'static str], &[&str]) -> _ =
+            |path, offered| probe::ask(PhantomData::<Event>, path, offered);
+        Self::at(&(Arc::new(ask) as Ask), Vec::new(), &mut Vec::new())
+    }
+
+    pub(crate) fn read_by<E>(seed: impl Seed<E> + Send + Sync + RefUnwindSafe + 'static) -> Self {
+        let ask: Ask = Arc::new(move |path, offered| probe::ask(seed, path, offered));
+        Self::at(&ask, Vec::new(), &mut Vec::new())
     }
 
     /// `around` has the structs on the path, so that one that contains itself ends.
-    fn at(ask: Ask, path: Vec<&'static str>, around: &mut Vec<&[&str]>) -> Self {
+    fn at(ask: &Ask, path: Vec<&'static str>, around: &mut Vec<&[&str]>) -> Self {
         let answer = ask(&path, &[]);
         let kind = match answer.asked {
             Asked::Struct(names) if !names.is_empty() && !around.contains(&names) => {
@@ -51,7 +61,7 @@ impl Field {
             lists: answer.lists.len(),
             kind,
             column: None,
-            ask,
+            ask: Arc::clone(ask),
         }
     }
 

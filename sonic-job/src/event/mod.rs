@@ -11,7 +11,7 @@ mod problem;
 use std::convert::Infallible;
 use std::fmt;
 
-use serde::de::{Deserializer, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, Visitor};
 
 pub(crate) use self::field::{Field, Kind};
 pub(crate) use self::key::Key;
@@ -20,6 +20,11 @@ pub(crate) use self::number::{
     visit_integer,
 };
 pub(crate) use self::problem::{Problem, shortened};
+
+/// Reads an event as an `E`: the `PhantomData` of a type, or a value that knows the fields at run time.
+pub(crate) trait Seed<E>: for<'de> DeserializeSeed<'de, Value = E> + Copy {}
+
+impl<E, S: for<'de> DeserializeSeed<'de, Value = E> + Copy> Seed<E> for S {}
 
 /// Fails with a description of the value that `found` holds.
 #[cold]

@@ -6,9 +6,11 @@
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::iter;
+use std::panic::RefUnwindSafe;
+use std::sync::Arc;
 
 use serde::de::value::{MapDeserializer, SeqDeserializer};
-use serde::de::{self, DeserializeOwned, Deserializer, IntoDeserializer, Visitor};
+use serde::de::{self, Deserializer, IntoDeserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
 /// A list of itself would be followed for ever.
@@ -41,16 +43,16 @@ pub(super) enum Asked {
 }
 
 /// Follows a path, and offers the struct at its end these fields.
-pub(super) type Ask = fn(&[&'static str], &[&str]) -> Answer;
+pub(super) type Ask = Arc<dyn Fn(&[&'static str], &[&str]) -> Answer + Send + Sync + RefUnwindSafe>;
 
-pub(super) fn ask<T: DeserializeOwned>(path: &[&'static str], offered: &[&str]) -> Answer {
+pub(super) fn ask<E>(seed: impl super::Seed<E>, path: &[&'static str], offered: &[&str]) -> Answer {
     let answer = RefCell::default();
     let probe = Probe {
         path,
         offered,
         answer: &answer,
     };
-    _ = T::deserialize(probe);
+    _ = seed.deserialize(probe);
     answer.take()
 }
 

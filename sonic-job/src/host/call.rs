@@ -7,22 +7,21 @@ use std::thread;
 use std::time::Duration;
 
 use arrow_array::{RecordBatch, RecordBatchIterator};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
-use super::{ArrowStream, Hosted};
+use super::{ArrowStream, Hosted, SharedStage};
 use crate::columnar::{Columns, PendingRows};
 use crate::datum::Datum;
 use crate::event::Problem;
 use crate::flags::Flags;
 use crate::pipeline::Pipeline;
 use crate::read::{self, Sequence, Wanted, hosted};
+use crate::window::Window;
 use crate::workers::{self, Workers};
 use crate::write::{Recipient, Reject, Results, Stop};
-use crate::{Setup, run, sample};
+use crate::{Setup, sample};
 use sonic_client::settings_file::OnError;
 use sonic_client::with_sources;
-use sonic_client::{BoxError, Client, Cores, Error, Producer, SettingsFile};
+use sonic_client::{BoxError, Client, Cores, Error, SettingsFile};
 
 /// How often a call that is waiting lets the host look at its signals.
 const TICK: Duration = Duration::from_millis(50);
@@ -82,14 +81,14 @@ impl Hosted {
         for assignment in assignments {
             settings = settings.set_by("the argument", Path::new(""), assignment)?;
         }
-        let wanted = Wanted::new(self.producer.event(), &settings.job, Err(String::new()))
+        let wanted = Wanted::new((self.event)(), &settings.job, Err(String::new()))
             .map_err(Failure::Settings)?;
         let prepared = Prepared {
             hosted: self.clone(),
             settings,
             wanted,
         };
-        self.producer.check(&prepared)?;
+        (self.check_parameters)(&prepared.settings)?;
         Ok(prepared)
     }
 }
@@ -119,21 +118,18 @@ impl Prepared {
     ///
     /// As for [`Client::connect`].
     pub fn connect(&self, tick: Tick<'_>) -> Result<Session, Failure> {
-        self.hosted.producer.connect(self, tick)
+        Session::connect(self, tick)
     }
 }
-
-/// Runs a sequence of events to its end.
-type Run = dyn Fn(Sequence, Tick<'_>) -> Result<Collected, Failure> + Send + Sync;
-type RunSample = dyn Fn(Tick<'_>) -> Result<Vec<Datum>, Failure> + Send + Sync;
 
 /// A connected producer, which any number of threads may call at once.
 pub struct Session {
     prepared: Prepared,
     client: Client,
-    run: Box<Run>,
-    run_sample: Box<RunSample>,
-    /// What that gave, once it has been needed.
+    stage: SharedStage,
+    window: Window,
+    cores: Cores,
+    /// The products of the sample, once they have been needed.
     sample: OnceLock<Vec<Datum>>,
 }
 
@@ -148,66 +144,46 @@ pub struct Called {
 }
 
 impl Session {
-    pub(super) fn connect<P>(prepared: &Prepared, tick: Tick<'_>) -> Result<Self, Failure>
-    where
-        P: Producer + DeserializeOwned,
-        P::Event: DeserializeOwned + Send + 'static,
-        P::Product: Serialize,
-    {
+    fn connect(prepared: &Prepared, tick: Tick<'_>) -> Result<Self, Failure> {
         let Prepared {
             hosted, settings, ..
         } = prepared;
         let cores = settings.job.threads.map_or_else(Cores::all, Cores::at_most);
         // Made outside a runtime, the client has a thread of its own, and outlives each call.
         let setup = Setup::new(hosted.job(Vec::new()), settings, &cores)?;
-        let process = ticking(
-            &cores,
-            tick,
-            run::connect::<P>(&setup, settings.parameters()?),
-        )??;
+        let stage = ticking(&cores, tick, (hosted.connect)(&setup))??;
         ticking(&cores, tick, setup.refuse_unused_settings())??;
-
-        let (window, skip_bad_events) = (setup.window(), settings.job.on_error == OnError::Skip);
-        let (sample, wanted, shared) = (
-            (hosted.job)().sample,
-            Arc::clone(&prepared.wanted),
-            Arc::new((process, cores)),
-        );
-        let for_sample = Arc::clone(&shared);
-        let run_sample = move |tick: Tick<'_>| {
-            let (process, cores) = &*for_sample;
-            let process = async |event| workers::answer(process, event).await;
-            ticking(cores, tick, sample::products(sample, process, cores))
-        };
-        let run = move |events: Sequence, tick: Tick<'_>| {
-            let (process, cores) = &*shared;
-            let (inputs, collected) = (events.inputs(), RefCell::new(Collected::new(&wanted)));
-            let pipeline = Pipeline {
-                inputs: &inputs,
-                keep: &wanted.keep,
-                skip_bad_events,
-                aligned: true,
-                window: &window,
-            };
-            let chunks = read::decode_ahead::<P::Event>(events, false, cores).map_err(other)?;
-            let stop = thread::scope(|scope| {
-                let workers = Workers::new(scope, process, Some(workers::start), cores);
-                let process = async |event| workers.process(event).await;
-                ticking(cores, tick, pipeline.run(chunks, process, &collected))
-            })?;
-            match (stop.error(), stop) {
-                (_, Stop::BadEvent { line, reason, .. }) => Err(Failure::Event(line - 1, reason)),
-                (Some(reason), _) => Err(Failure::Other(reason)),
-                (None, _) => collected.into_inner().finish().map_err(other),
-            }
-        };
         Ok(Self {
             prepared: prepared.clone(),
+            window: setup.window(),
             client: setup.client,
-            run: Box::new(run),
-            run_sample: Box::new(run_sample),
+            stage,
+            cores,
             sample: OnceLock::new(),
         })
+    }
+
+    /// Runs `events` to their end.
+    fn run(&self, events: Sequence, tick: Tick<'_>) -> Result<Collected, Failure> {
+        let (stage, cores, wanted) = (&*self.stage, &self.cores, &self.prepared.wanted);
+        let (inputs, collected) = (events.inputs(), RefCell::new(Collected::new(wanted)));
+        let pipeline = Pipeline {
+            inputs: &inputs,
+            keep: &wanted.keep,
+            skip_bad_events: self.prepared.settings.job.on_error == OnError::Skip,
+            aligned: true,
+            window: &self.window,
+        };
+        let tasks = read::tasks_ahead(events, stage.divide(), false, cores).map_err(other)?;
+        let stop = thread::scope(|scope| {
+            let workers = Workers::new(scope, stage, Some(stage), cores);
+            ticking(cores, tick, pipeline.run(tasks, &workers, &collected))
+        })?;
+        match (stop.error(), stop) {
+            (_, Stop::BadEvent { line, reason, .. }) => Err(Failure::Event(line - 1, reason)),
+            (Some(reason), _) => Err(Failure::Other(reason)),
+            (None, _) => collected.into_inner().finish().map_err(other),
+        }
     }
 
     /// Runs the producer on each row of `events`, which has the [candidates](Prepared::candidates)
@@ -225,7 +201,7 @@ impl Session {
         let collected = match events {
             Some((names, stream)) => {
                 let source = hosted::arrays(names, stream, wanted).map_err(Failure::Settings)?;
-                (self.run)(
+                self.run(
                     Sequence::of_source("the array", source, Arc::clone(wanted)),
                     tick,
                 )?
@@ -264,7 +240,9 @@ impl Session {
         if let Some(products) = self.sample.get() {
             return Ok(products.clone());
         }
-        let products = (self.run_sample)(tick)?;
+        let sample = (self.prepared.hosted.job)().sample;
+        let products = sample::products(sample, &*self.stage, &self.cores);
+        let products = ticking(&self.cores, tick, products)?;
         if !products.is_empty() {
             _ = self.sample.set(products.clone());
         }

@@ -9,12 +9,12 @@ mod settle;
 mod stream;
 
 use std::ffi::OsString;
-use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_array::{RecordBatchIterator, RecordBatchReader};
 use arrow_schema::Schema;
+use futures_util::future::LocalBoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -27,12 +27,13 @@ use crate::read::hosted::RootFile;
 use crate::read::{Location, Source, Wanted};
 use crate::report::Console;
 use crate::root::{Remote, Root, python_command};
+use crate::stage::{AnyStage, Stage, Typed};
 use crate::write::Stop;
-use crate::{Job, run, url, workers};
-use sonic_client::Producer;
+use crate::{Job, Setup, run, url};
 use sonic_client::settings::keys::KEYS;
 use sonic_client::settings_file::JOB_KEYS;
-use sonic_client::untyped::Settled;
+use sonic_client::untyped::Signature;
+use sonic_client::{Producer, SettingsFile};
 
 const DEFAULT_TREE: &str = "Events";
 
@@ -132,48 +133,14 @@ pub struct Hosted {
     job: fn() -> Job,
     /// The library that the host has loaded.
     library: PathBuf,
-    producer: Arc<dyn AnyProducer>,
+    signature: &'static Signature,
+    event: fn() -> Field,
+    parameters: fn() -> Field,
+    check_parameters: fn(&SettingsFile) -> sonic_client::Result<()>,
+    connect: fn(&Setup) -> LocalBoxFuture<'_, sonic_client::Result<SharedStage>>,
 }
 
-trait AnyProducer: Send + Sync {
-    fn event(&self) -> Field;
-    fn parameters(&self) -> Field;
-    fn execute(&self, job: Job, flags: &Flags, console: &Console) -> Stop;
-    fn check(&self, prepared: &Prepared) -> sonic_client::Result<()>;
-    fn settle(&self, job: Job, flags: &Flags) -> sonic_client::Result<Option<Settled>>;
-    fn connect(&self, prepared: &Prepared, tick: Tick<'_>) -> Result<Session, Failure>;
-}
-
-impl<P> AnyProducer for PhantomData<P>
-where
-    P: Producer + DeserializeOwned,
-    P::Event: DeserializeOwned + Send + 'static,
-    P::Product: Serialize,
-{
-    fn event(&self) -> Field {
-        Field::of::<P::Event>()
-    }
-
-    fn parameters(&self) -> Field {
-        Field::of::<P>()
-    }
-
-    fn execute(&self, job: Job, flags: &Flags, console: &Console) -> Stop {
-        run::execute(job, flags, console, run::connect::<P>, Some(workers::start))
-    }
-
-    fn check(&self, prepared: &Prepared) -> sonic_client::Result<()> {
-        prepared.settings.parameters::<P>().map(drop)
-    }
-
-    fn settle(&self, job: Job, flags: &Flags) -> sonic_client::Result<Option<Settled>> {
-        settle::first_server::<P>(job, flags)
-    }
-
-    fn connect(&self, prepared: &Prepared, tick: Tick<'_>) -> Result<Session, Failure> {
-        Session::connect::<P>(prepared, tick)
-    }
-}
+type SharedStage = Box<dyn Stage + Send + Sync>;
 
 impl Hosted {
     /// The producer `P`, with what `job` says about its sample, settings and fallback.
@@ -186,7 +153,16 @@ impl Hosted {
         Self {
             job,
             library: PathBuf::new(),
-            producer: Arc::new(PhantomData::<P>),
+            signature: P::SIGNATURE,
+            event: Field::of::<P::Event>,
+            parameters: Field::of::<P>,
+            check_parameters: |settings| settings.parameters::<P>().map(drop),
+            connect: |setup| {
+                Box::pin(async {
+                    let process = setup.process::<P>(setup.file.parameters()?).await?;
+                    Ok(Box::new(Typed::new(process)) as SharedStage)
+                })
+            },
         }
     }
 
@@ -219,8 +195,8 @@ impl Hosted {
         let description = json!({
             "command": job.name.split_once(' ').map(|(_, command)| command),
             "about": job.about,
-            "parameters": self.producer.parameters().describe(),
-            "event": self.producer.event().describe(),
+            "parameters": (self.parameters)().describe(),
+            "event": (self.event)().describe(),
             "settings": settings,
         });
         description.to_string()
@@ -279,6 +255,8 @@ impl Hosted {
     fn execute(&self, host: Arc<dyn Host>, mut job: Job, flags: &Flags, console: &Console) -> Stop {
         let tree = flags.tree.as_deref().unwrap_or(DEFAULT_TREE).to_owned();
         job.root = Some(Arc::new(HostsRoot { host, tree }));
-        self.producer.execute(job, flags, console)
+        run::execute(job, flags, console, (self.event)(), async |setup| {
+            Ok(AnyStage::Shared((self.connect)(setup).await?))
+        })
     }
 }

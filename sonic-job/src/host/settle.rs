@@ -4,11 +4,10 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::Hosted;
+use crate::Setup;
 use crate::flags::Flags;
-use crate::{Job, Setup};
-use sonic_client::untyped::Settled;
 use sonic_client::with_sources;
-use sonic_client::{AnyModel, BoxError, Cores};
+use sonic_client::{BoxError, Cores};
 
 impl Hosted {
     /// Finds the first server for the job of `args`, which were given in `folder`. The text that it
@@ -22,18 +21,11 @@ impl Hosted {
             let job = self.job(args);
             let mut flags = Flags::of(&job)?;
             flags.start_paths_at(folder);
-            Ok(serde_json::to_string(&self.producer.settle(job, &flags)?)?)
+            let settings = flags.settings(&job)?;
+            let setup = Setup::new(job, &settings, &Cores::all())?;
+            let model = pollster::block_on(setup.client.untyped_model(self.signature))?;
+            Ok(serde_json::to_string(&model.settled().first())?)
         };
         settle().map_err(|error| with_sources(&*error))
     }
-}
-
-pub(super) fn first_server<M: AnyModel>(
-    job: Job,
-    flags: &Flags,
-) -> sonic_client::Result<Option<Settled>> {
-    let settings = flags.settings(&job)?;
-    let setup = Setup::new(job, &settings, &Cores::all())?;
-    let model = setup.client.model_blocking::<M>()?;
-    Ok(model.untyped.settled().into_iter().next())
 }

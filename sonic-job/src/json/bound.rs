@@ -1,16 +1,17 @@
 //! Parses an event whose fields `--column` has bound to other keys.
 
-use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::forward_to_deserialize_any;
 
 use super::scanner::Scanner;
 use super::{elements, members};
-use crate::event::{Field, Key, Problem};
+use crate::event::{Field, Key, Problem, Seed};
 
 /// Also gives the event's members, if it is a sound object.
-pub(crate) fn parse_bound<'a, T: DeserializeOwned>(
+pub(crate) fn parse_bound<'a, T>(
     text: &'a str,
     event: &Field,
+    seed: impl Seed<T>,
 ) -> (Result<T, Problem>, Vec<super::Member<'a>>) {
     let mut outermost = Vec::new();
     let value = if event.lists > 0 || text == "null" {
@@ -21,7 +22,7 @@ pub(crate) fn parse_bound<'a, T: DeserializeOwned>(
             Value::record(&outermost, event, "")
         })
     };
-    let event = value.and_then(|value| value.deserialize(std::marker::PhantomData));
+    let event = value.and_then(|value| value.deserialize(seed));
     (event, outermost)
 }
 

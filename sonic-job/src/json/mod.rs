@@ -15,13 +15,14 @@ mod tests;
 
 use std::borrow::Cow;
 use std::iter;
+use std::marker::PhantomData;
 
 use serde::de::DeserializeOwned;
 use sonic_text::SAVE_AS_UTF8;
 
 pub(crate) use self::bound::parse_bound;
 use self::scanner::Scanner;
-use crate::event::{Problem, shortened};
+use crate::event::{Problem, Seed, shortened};
 
 pub(crate) fn text(bytes: &[u8]) -> Result<&str, Problem> {
     str::from_utf8(bytes).map_err(|error| {
@@ -33,16 +34,21 @@ pub(crate) fn text(bytes: &[u8]) -> Result<&str, Problem> {
 pub(crate) type Member<'a> = (Cow<'a, str>, &'a str);
 
 pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Problem> {
-    Scanner::new(text).whole()
+    parse_seed(text, PhantomData)
+}
+
+pub(crate) fn parse_seed<T>(text: &str, seed: impl Seed<T>) -> Result<T, Problem> {
+    Scanner::new(text).whole(seed)
 }
 
 /// Also gives the first members of the object that `text` is, as far as they were read.
-pub(crate) fn parse_with_members<T: DeserializeOwned>(
+pub(crate) fn parse_with_members<T>(
     text: &str,
+    seed: impl Seed<T>,
 ) -> (Result<T, Problem>, Vec<Member<'_>>) {
     let mut scanner = Scanner::new(text);
     scanner.members = Some(Vec::new());
-    (scanner.whole(), scanner.members.unwrap_or_default())
+    (scanner.whole(seed), scanner.members.unwrap_or_default())
 }
 
 /// The members of the object that `text` is, each with its value's text.

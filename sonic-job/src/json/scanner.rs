@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use serde::de::{Deserialize, IgnoredAny};
+use serde::de::{Deserialize, DeserializeSeed, IgnoredAny};
 
 use super::{Member, Problem, shortened};
 
@@ -28,8 +28,13 @@ impl<'a> Scanner<'a> {
     }
 
     /// Reads the one value that the text is.
-    pub(super) fn whole<T: Deserialize<'a>>(&mut self) -> Result<T, Problem> {
-        let value = T::deserialize(&mut *self).and_then(|value| self.end().map(|()| value));
+    pub(super) fn whole<T>(
+        &mut self,
+        seed: impl DeserializeSeed<'a, Value = T>,
+    ) -> Result<T, Problem> {
+        let value = seed
+            .deserialize(&mut *self)
+            .and_then(|value| self.end().map(|()| value));
         value.map_err(|problem| problem.at(self.offset))
     }
 

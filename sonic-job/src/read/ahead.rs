@@ -6,20 +6,13 @@
 use std::sync::Arc;
 use std::{io, thread};
 
-use futures_util::stream::{self, Stream};
+use futures_util::stream::{self, Stream, StreamExt};
 use parking_lot::Mutex;
-use serde::de::DeserializeOwned;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use sonic_client::Cores;
+use tokio::sync::{Semaphore, mpsc, oneshot};
 
-use super::boundary::may_hold_others;
-use super::layout::MAX_EVENT_BYTES;
-use super::origin::{Original, Spot};
-use super::text::Span;
-use super::{Mark, Origin, Piece, Sequence, Wanted};
-use crate::event::Problem;
-use crate::json;
-use crate::keep::Kept;
-use sonic_client::{Cores, Error, Result};
+use super::decode::{Decoder, Divide, Task, Tasks};
+use super::{Input, Piece, Sequence, Wanted};
 
 /// The most bytes that the events between reading and writing may have had in their files.
 const BUDGET: u32 = 64 << 20;
@@ -27,45 +20,32 @@ const MAX_THREADS: usize = 8;
 /// An event's type may hold large arrays, which serde builds on the stack.
 pub(crate) const STACK_BYTES: usize = 32 << 20;
 
-/// Consecutive events. An error is one after which the inputs cannot be read.
-pub(crate) type Chunk<E> = Vec<Result<Decoded<E>, String>>;
-
-pub(crate) struct Decoded<E> {
-    pub(crate) event: Result<E>,
-    pub(crate) origin: Origin,
-}
-
-struct Shared<E> {
+struct Shared {
     /// `None` once the inputs have ended.
-    turn: Mutex<Option<Turn<E>>>,
+    turn: Mutex<Option<Turn>>,
     memory: Arc<Semaphore>,
-    inputs: Arc<[super::Input]>,
+    inputs: Arc<[Input]>,
     wanted: Arc<Wanted>,
+    divide: Divide,
     keep_originals: bool,
     cores: Cores,
 }
 
-struct Turn<E> {
+struct Turn {
     sequence: Sequence,
-    queue: mpsc::Sender<oneshot::Receiver<Chunk<E>>>,
-}
-
-/// What the events of one piece have in common.
-struct Taken {
-    input: usize,
-    mark: Mark,
-    memory: Arc<OwnedSemaphorePermit>,
+    queue: mpsc::Sender<oneshot::Receiver<Tasks>>,
 }
 
 /// The threads end when the inputs do, or when the stream is dropped.
-pub(crate) fn decode_ahead<E: DeserializeOwned + Send + 'static>(
+pub(crate) fn tasks_ahead(
     sequence: Sequence,
+    divide: Divide,
     keep_originals: bool,
     cores: &Cores,
-) -> io::Result<impl Stream<Item = Chunk<E>> + use<E>> {
+) -> io::Result<impl Stream<Item = Result<Task, String>> + use<>> {
     let threads = cores.count().get().min(MAX_THREADS);
     let (queue, booked) = mpsc::channel(2 * threads);
-    let shared = Arc::new(Shared::new(&sequence, keep_originals, cores));
+    let shared = Arc::new(Shared::new(&sequence, divide, keep_originals, cores));
     *shared.turn.lock() = Some(Turn { sequence, queue });
     for _ in 0..threads {
         let shared = Arc::clone(&shared);
@@ -80,33 +60,36 @@ pub(crate) fn decode_ahead<E: DeserializeOwned + Send + 'static>(
                 }
             })?;
     }
-    Ok(stream::unfold(booked, |mut booked| async move {
+    let pieces = stream::unfold(booked, |mut booked| async move {
         let panicked = |_| vec![Err("a thread that reads the events panicked".to_owned())];
-        let chunk = booked.recv().await?.await.unwrap_or_else(panicked);
-        Some((chunk, booked))
-    }))
+        let tasks = booked.recv().await?.await.unwrap_or_else(panicked);
+        Some((tasks, booked))
+    });
+    Ok(pieces.flat_map(stream::iter))
 }
 
-/// Decodes one event on this thread, and reads no further.
-pub(crate) fn decode_next<E: DeserializeOwned>(
+/// Makes a task of the next event on this thread, and reads no further.
+pub(crate) fn next_task(
     sequence: &mut Sequence,
+    divide: Divide,
     cores: &Cores,
-) -> Result<Option<Decoded<E>>, String> {
-    let (shared, mut text) = (Shared::new(sequence, false, cores), Vec::new());
+) -> Result<Option<Task>, String> {
+    let (shared, mut text) = (Shared::new(sequence, divide, false, cores), Vec::new());
     let Some(piece) = sequence.next(1, &mut text)? else {
         return Ok(None);
     };
-    let taken = shared.take(sequence, 0);
-    shared.decode(piece, &text, &taken).pop().transpose()
+    let decoder = shared.decoder(sequence, &text, 0);
+    (shared.divide)(piece, &decoder).pop().transpose()
 }
 
-impl<E: DeserializeOwned> Shared<E> {
-    fn new(sequence: &Sequence, keep_originals: bool, cores: &Cores) -> Self {
+impl Shared {
+    fn new(sequence: &Sequence, divide: Divide, keep_originals: bool, cores: &Cores) -> Self {
         Self {
             turn: Mutex::new(None),
             memory: Arc::new(Semaphore::new(BUDGET as usize)),
             inputs: Arc::clone(&sequence.inputs),
             wanted: Arc::clone(&sequence.wanted),
+            divide,
             keep_originals,
             cores: cores.clone(),
         }
@@ -133,127 +116,24 @@ impl<E: DeserializeOwned> Shared<E> {
             #[cfg(feature = "parquet")]
             Piece::Rows(rows) => rows.bytes,
         };
-        let taken = self.take(sequence, bytes);
+        let decoder = self.decoder(sequence, text, bytes);
         drop(turn);
-        place.send(self.decode(piece, text, &taken)).ok()
+        place.send((self.divide)(piece, &decoder)).ok()
     }
 
     /// Waits until there is memory for the piece that `sequence` has just given.
-    fn take(&self, sequence: &Sequence, bytes: usize) -> Taken {
+    fn decoder<'a>(&'a self, sequence: &Sequence, text: &'a [u8], bytes: usize) -> Decoder<'a> {
         let bytes = u32::try_from(bytes).map_or(BUDGET, |bytes| bytes.min(BUDGET));
         let memory = pollster::block_on(Arc::clone(&self.memory).acquire_many_owned(bytes));
-        Taken {
+        Decoder {
+            text,
+            inputs: &self.inputs,
             input: sequence.current,
             mark: sequence.mark(),
             memory: Arc::new(memory.expect("the semaphore is never closed")),
-        }
-    }
-
-    fn decode(&self, piece: Piece, text: &[u8], taken: &Taken) -> Chunk<E> {
-        match piece {
-            Piece::Text(spans) => {
-                let _core = self.cores.take();
-                spans
-                    .iter()
-                    .map(|span| self.parse(text, span, taken))
-                    .collect()
-            }
-            #[cfg(feature = "parquet")]
-            Piece::Rows(rows) => self.decode_rows(rows, taken),
-        }
-    }
-
-    fn parse(&self, text: &[u8], span: &Span, taken: &Taken) -> Result<Decoded<E>, String> {
-        let text = &text[span.range.clone()];
-        let checked = if span.too_long {
-            let limit = MAX_EVENT_BYTES >> 20;
-            Err(Problem::new(format!(
-                "the line is too long: an event may have {limit} MiB"
-            )))
-        } else {
-            json::text(text)
-        };
-        let (event, kept) = match checked {
-            Ok(text) => self.event_and_kept(text),
-            Err(problem) => (Err(problem), Kept::Values(Vec::new())),
-        };
-        let mut spot = span.spot;
-        // In an event that spans lines, a mistake has a line of its own.
-        if let (Err(problem), Spot::Line(line) | Spot::Element { line, .. }) = (&event, &mut spot) {
-            *line += memchr::memchr_iter(b'\n', &text[..problem.offset()]).count() as u64;
-        }
-        let is_event = |text: &str| self.event_and_kept(text).0.is_ok();
-        if let Err(problem) = &event
-            && may_hold_others(text, span.is_line, is_event)
-        {
-            let place = spot.within(&self.inputs[taken.input]);
-            return Err(format!(
-                "{place}: {problem}; it is not clear where this event ends, so it cannot be skipped"
-            ));
-        }
-        let mut decoded = taken.event(event, spot, kept);
-        decoded.origin.mark.piped_crc32 = span.piped_crc32;
-        decoded.origin.original = self.keep_originals.then(|| Original::Text(text.into()));
-        Ok(decoded)
-    }
-
-    fn event_and_kept(&self, text: &str) -> (Result<E, Problem>, Kept) {
-        let Wanted {
-            event,
-            is_bound,
-            keep,
-            ..
-        } = &*self.wanted;
-        let (event, members) = if *is_bound {
-            json::parse_bound(text, event)
-        } else if keep.is_empty() {
-            (json::parse(text), Vec::new())
-        } else {
-            json::parse_with_members(text)
-        };
-        match Kept::from_json(keep, text, members) {
-            Ok(kept) => (event, kept),
-            Err(problem) => (event.and(Err(problem)), Kept::Values(Vec::new())),
-        }
-    }
-
-    #[cfg(feature = "parquet")]
-    fn decode_rows(&self, piece: super::Rows, taken: &Taken) -> Chunk<E> {
-        let table = match (piece.table)(&self.cores) {
-            Ok(table) => table,
-            Err(problem) => {
-                let name = self.inputs[taken.input].location.name();
-                return vec![Err(format!(
-                    "{name}: from row {}: {problem}",
-                    piece.before + 1
-                ))];
-            }
-        };
-        let _core = self.cores.take();
-        let decode = |(row, number)| {
-            let kept = Kept::Row(Arc::clone(&table.kept), row);
-            let mut decoded = taken.event(table.event(row), Spot::Row(number), kept);
-            decoded.origin.original = self
-                .keep_originals
-                .then(|| Original::Row(Arc::clone(&table), row));
-            Ok(decoded)
-        };
-        piece.range.zip(piece.before + 1..).map(decode).collect()
-    }
-}
-
-impl Taken {
-    fn event<E>(&self, event: Result<E, Problem>, spot: Spot, kept: Kept) -> Decoded<E> {
-        Decoded {
-            event: event.map_err(Error::event),
-            origin: Origin {
-                input: self.input,
-                spot,
-                mark: self.mark,
-                kept,
-                original: None,
-                _memory: Arc::clone(&self.memory),
-            },
+            wanted: &self.wanted,
+            keep_originals: self.keep_originals,
+            cores: &self.cores,
         }
     }
 }

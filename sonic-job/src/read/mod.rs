@@ -7,6 +7,7 @@ mod ahead;
 #[cfg(feature = "parquet")]
 mod batches;
 mod boundary;
+mod decode;
 #[cfg(feature = "parquet")]
 mod guard;
 #[cfg(feature = "host")]
@@ -27,7 +28,8 @@ use std::sync::Arc;
 
 use flate2::Crc;
 
-pub(crate) use self::ahead::{Chunk, Decoded, STACK_BYTES, decode_ahead, decode_next};
+pub(crate) use self::ahead::{STACK_BYTES, next_task, tasks_ahead};
+pub(crate) use self::decode::{Divide, Task, Work};
 #[cfg(feature = "parquet")]
 pub(crate) use self::guard::unwinding;
 pub(crate) use self::input::{Input, Location};

@@ -16,7 +16,7 @@ use std::sync::Arc;
 pub(crate) use self::flags::WatchFlags;
 use self::plot::Panel;
 use self::tap::Tap;
-pub(crate) use self::tap::{current_event, for_event};
+pub(crate) use self::tap::for_event;
 use crate::read::Input;
 use crate::write::Stop;
 use sonic_client::untyped::Model;

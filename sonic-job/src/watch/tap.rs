@@ -25,7 +25,7 @@ pub(crate) fn for_event<F: Future>(
     EVENT.scope(place, work)
 }
 
-pub(crate) fn current_event() -> Option<Place> {
+fn current_event() -> Option<Place> {
     EVENT.try_with(|place| *place).ok().flatten()
 }
 

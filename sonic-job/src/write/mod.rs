@@ -106,6 +106,8 @@ pub(crate) enum Fate {
 /// What consecutive events gave.
 #[derive(Default)]
 pub(crate) struct Results {
+    /// How many tasks the events were in. Each has reserved room.
+    pub(crate) tasks: usize,
     pub(crate) fates: Vec<Fate>,
     /// One for each written event, or in an aligned output for every event.
     pub(crate) rows: Vec<Row>,
@@ -131,7 +133,7 @@ pub(crate) struct Outcome {
 
 /// Takes the results of consecutive events.
 pub(crate) trait Recipient {
-    /// Waits until there is room for one more event's result.
+    /// Waits until there is room for one more task's results.
     async fn reserve(&self);
 
     fn send(&self, results: Results);
@@ -139,7 +141,7 @@ pub(crate) trait Recipient {
 
 pub(crate) struct Writer {
     queue: mpsc::Sender<Results>,
-    /// A permit for each event that may be in flight or waiting to be written.
+    /// A permit for each task that may be in flight or waiting to be written.
     room: Arc<Semaphore>,
     /// The thread holds the other end for as long as it writes.
     writing: watch::Sender<()>,
@@ -225,6 +227,7 @@ fn drain(
         match queue.recv_timeout(output.checkpoint_if_due()?) {
             Ok(mut results) => {
                 for more in queue.try_iter() {
+                    results.tasks += more.tasks;
                     results.fates.extend(more.fates);
                     results.rows.extend(more.rows);
                     results.rejects.extend(more.rejects);
@@ -232,8 +235,9 @@ fn drain(
                     results.reached = more.reached;
                 }
                 let (count, position) = (results.tally.events(), results.reached.position);
+                let tasks = results.tasks;
                 output.write(results)?;
-                room.add_permits(usize::try_from(count).unwrap_or(0));
+                room.add_permits(tasks);
                 events += count;
                 console.advance(events, position);
             }

@@ -1,0 +1,198 @@
+//! Events and results that hold the tensors of a signature that is known only at run time.
+
+use std::fmt;
+
+use half::{bf16, f16};
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
+use sonic_client::untyped::{EntryCursor, InputBatch, OutputBatch, Signature, TensorSpec};
+use sonic_client::{Datatype, Error, Result};
+
+use super::nesting::Tensor;
+use super::{Batch, Text, Value};
+use crate::datum::Datum;
+
+/// Evaluates `$plain` with `$E` as the Rust type of a datatype, or else `$text`.
+macro_rules! by_datatype {
+    ($datatype:expr, |$E:ident| $plain:expr, $text:expr) => {
+        by_datatype!($datatype, $E, $plain, $text; Bool bool, Uint8 u8, Uint16 u16, Uint32 u32,
+            Uint64 u64, Int8 i8, Int16 i16, Int32 i32, Int64 i64, Fp16 f16, Bf16 bf16, Fp32 f32, Fp64 f64)
+    };
+    ($datatype:expr, $E:ident, $plain:expr, $text:expr; $($variant:ident $type:ty),*) => {
+        match $datatype {
+            $(Datatype::$variant => {
+                type $E = $type;
+                $plain
+            })*
+            _ => $text,
+        }
+    };
+}
+
+/// Reads an event as a struct with a field for each input would.
+#[derive(Clone, Copy)]
+pub(crate) struct InputNames {
+    specs: &'static [TensorSpec],
+    names: &'static [&'static str],
+}
+
+impl InputNames {
+    pub(crate) fn of(signature: &Signature) -> Self {
+        let specs = signature.inputs;
+        // Serde wants a struct's fields for good.
+        let names = Vec::from_iter(specs.iter().map(|spec| spec.name)).leak();
+        Self { specs, names }
+    }
+}
+
+/// One event's inputs, in the signature's order.
+pub(crate) struct Tensors {
+    given: Vec<Option<Given>>,
+    batch: Batch,
+}
+
+/// The entries that an event gives for one input.
+struct Given {
+    len: usize,
+    is_list: bool,
+    #[expect(clippy::type_complexity, reason = "an alias would only hide it")]
+    set: Box<dyn Fn(usize, &mut EntryCursor<'_>) -> Result<()> + Send>,
+}
+
+impl Tensors {
+    pub(crate) fn push_to(&self, inputs: &mut InputBatch) -> Result<()> {
+        for index in self.batch.indices() {
+            let mut entry = inputs.push();
+            for given in &self.given {
+                match given {
+                    Some(given) => (given.set)(index, &mut entry)?,
+                    None => entry.skip(),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A record of the outputs by name, with null for one that the reply does not have.
+    pub(crate) fn result(&self, outputs: &OutputBatch) -> Result<Datum> {
+        let mut members = Vec::new();
+        for (index, column) in outputs.columns().iter().enumerate() {
+            let value = if outputs.has(index) || outputs.is_empty() {
+                by_datatype!(
+                    column.spec.datatype,
+                    |E| Datum::of(
+                        &self
+                            .batch
+                            .output(outputs.shaped::<[E]>(index))
+                            .of(column.spec)
+                    ),
+                    Datum::of(&self.batch.output(outputs.strings(index)))
+                )
+            } else {
+                Ok(Datum::Null)
+            };
+            members.push((column.spec.name.into(), value.map_err(Error::event)?));
+        }
+        Ok(Datum::Record(members))
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for InputNames {
+    type Value = Tensors;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Tensors, D::Error> {
+        deserializer.deserialize_struct("Event", self.names, self)
+    }
+}
+
+impl<'de> Visitor<'de> for InputNames {
+    type Value = Tensors;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object with a field for each input")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Tensors, A::Error> {
+        let mut fields = Vec::from_iter(self.specs.iter().map(|_| None));
+        while let Some(key) = map.next_key::<String>()? {
+            let Some(index) = self.names.iter().position(|name| *name == key) else {
+                map.next_value::<IgnoredAny>()?;
+                continue;
+            };
+            let given = map.next_value_seed(InputField(&self.specs[index]))?;
+            if fields[index].replace(given).is_some() {
+                return Err(de::Error::duplicate_field(self.names[index]));
+            }
+        }
+        let (given, mut batch) = (
+            Vec::from_iter(fields.into_iter().map(Option::flatten)),
+            Batch::new(),
+        );
+        for (spec, given) in self.specs.iter().zip(&given) {
+            match given {
+                Some(given) => {
+                    batch = batch
+                        .add(spec.name, given.len, given.is_list)
+                        .map_err(de::Error::custom)?
+                }
+                None if spec.optional => {}
+                None => return Err(de::Error::missing_field(spec.name)),
+            }
+        }
+        Ok(Tensors { given, batch })
+    }
+}
+
+/// Reads the field of one input, which may be null if the input is optional.
+struct InputField(&'static TensorSpec);
+
+impl<'de> DeserializeSeed<'de> for InputField {
+    type Value = Option<Given>;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        if self.0.optional {
+            deserializer.deserialize_option(self)
+        } else {
+            self.visit_some(deserializer)
+        }
+    }
+}
+
+impl<'de> Visitor<'de> for InputField {
+    type Value = Option<Given>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a tensor or null")
+    }
+
+    fn visit_none<E>(self) -> Result<Self::Value, E> {
+        Ok(None)
+    }
+
+    fn visit_some<D: Deserializer<'de>>(self, field: D) -> Result<Self::Value, D::Error> {
+        let TensorSpec { datatype, dims, .. } = *self.0;
+        Ok(Some(by_datatype!(
+            datatype,
+            |E| Given::new(Tensor::<E>::read(dims, field)?, |entry, dims, flat| entry
+                .set(dims, flat)),
+            Given::new(Tensor::<Text>::read(dims, field)?, |entry, dims, flat| {
+                entry.set_strings(dims, flat)
+            })
+        )))
+    }
+}
+
+impl Given {
+    fn new<V: Value>(
+        tensor: Tensor<V>,
+        set: fn(&mut EntryCursor<'_>, &[usize], &[V]) -> Result<()>,
+    ) -> Self {
+        Self {
+            len: tensor.len(),
+            is_list: tensor.is_list,
+            set: Box::new(move |index, entry| {
+                let (dims, flat) = tensor.entry(index);
+                set(entry, dims, flat)
+            }),
+        }
+    }
+}

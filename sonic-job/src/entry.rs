@@ -1,0 +1,113 @@
+//! The ways to run a job, each of which makes a stage.
+
+use std::process::ExitCode;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sonic_client::untyped::Signature;
+use sonic_client::{Error, Producer, Result};
+
+use crate::data::untyped::InputNames;
+use crate::event::Field;
+use crate::stage::{AnyStage, Identity, Typed};
+use crate::{Job, Setup, json, run};
+
+impl Job {
+    /// Runs one producer, which is deserialised from the `[producer]` table of the settings.
+    ///
+    /// It is meant to be all that `main` does. It takes over Ctrl-C and SIGTERM, prints `tracing`
+    /// events unless a subscriber is set, and reports its own errors.
+    ///
+    /// # Panics
+    ///
+    /// If it is called from async code.
+    #[must_use = "return it from `main`"]
+    pub fn run<P>(self) -> ExitCode
+    where
+        P: Producer + DeserializeOwned,
+        P::Event: DeserializeOwned + Send + 'static,
+        P::Product: Serialize,
+    {
+        self.run_in_parallel(Setup::process::<P>)
+    }
+
+    /// Like [`run`](Self::run), for any number of producers and any type of parameters.
+    ///
+    /// `prepare` connects the producers, and returns the function that turns an event into its
+    /// line, or drops it with `None`. That function runs on many events at once, on the thread
+    /// that does the I/O, so it must not block. [`run_in_parallel`](Self::run_in_parallel) can use
+    /// more threads.
+    ///
+    /// # Panics
+    ///
+    /// If it is called from async code.
+    #[must_use = "return it from `main`"]
+    pub fn run_with<Parameters, Event, Line, Process>(
+        self,
+        prepare: impl AsyncFnOnce(&Setup, Parameters) -> Result<Process>,
+    ) -> ExitCode
+    where
+        Parameters: DeserializeOwned,
+        Event: DeserializeOwned + Send + 'static,
+        Line: Serialize,
+        Process: AsyncFn(&Event) -> Result<Option<Line>>,
+    {
+        run::main(self, Field::of::<Event>(), async |setup| {
+            let process = prepare(setup, setup.file.parameters()?).await?;
+            Ok(AnyStage::Local(Box::new(Typed::new(process))))
+        })
+    }
+
+    /// Like [`run_with`](Self::run_with), for a function that threads can share. If it keeps one
+    /// core busy, it is spread over all that the `threads` setting allows.
+    ///
+    /// # Panics
+    ///
+    /// If it is called from async code.
+    #[must_use = "return it from `main`"]
+    pub fn run_in_parallel<Parameters, Event, Line, Process>(
+        self,
+        prepare: impl AsyncFnOnce(&Setup, Parameters) -> Result<Process>,
+    ) -> ExitCode
+    where
+        Parameters: DeserializeOwned,
+        Event: DeserializeOwned + Send + 'static,
+        Line: Serialize,
+        Process: AsyncFn(&Event) -> Result<Option<Line>> + Sync,
+    {
+        run::main(self, Field::of::<Event>(), async |setup| {
+            let process = prepare(setup, setup.file.parameters()?).await?;
+            Ok(AnyStage::Shared(Box::new(Typed::new(process))))
+        })
+    }
+
+    /// Runs a plain model with no producer: each input comes from the column of its name, and each
+    /// result is a record of the outputs. Only our own crates can make a signature at run time.
+    #[doc(hidden)]
+    #[must_use = "return it from `main`"]
+    pub fn run_model(self, signature: &'static Signature) -> ExitCode {
+        let names = InputNames::of(signature);
+        run::main(self, Field::read_by(names), async |setup| {
+            if !signature.is_plain() {
+                return Err(Error::settings(format!(
+                    "a job needs one answer to each request, but `{}` is a sequence or decoupled model",
+                    signature.name
+                )));
+            }
+            // With no producer, any parameter is a mistake.
+            setup.file.parameters::<()>()?;
+            let model = setup.client.untyped_model(signature).await?;
+            setup.note(&model).await?;
+            Ok(AnyStage::Shared(Box::new(Identity { names, model })))
+        })
+    }
+}
+
+/// Parses one event's JSON as a job does, with `NaN`, `null` for a float and `211.0` for an integer.
+///
+/// # Errors
+///
+/// If the text does not fit `T`. The error names the field.
+pub fn parse_event<T: DeserializeOwned>(text: &str) -> Result<T> {
+    json::parse(text).map_err(Error::event)
+}

@@ -1,0 +1,82 @@
+//! The middle of a job, which takes a piece of events and gives a result or an error for each.
+
+mod identity;
+mod typed;
+
+use futures_util::future::LocalBoxFuture;
+
+pub(crate) use self::identity::Identity;
+pub(crate) use self::typed::Typed;
+use crate::datum::Datum;
+use crate::event::Field;
+use crate::read::{Divide, Work};
+
+/// Turns pieces of events into results, in two steps that run on different threads.
+pub(crate) trait Stage {
+    /// The fields that the stage reads from an event.
+    fn fields(&self) -> Field;
+
+    /// What the readers' threads do with each piece. The stage chooses where to cut it.
+    fn divide(&self) -> Divide;
+
+    /// Answers each event of a task that [`divide`](Self::divide) has made, in order.
+    fn answer(&self, work: Work) -> LocalBoxFuture<'_, Vec<Answer>>;
+}
+
+/// A stage, and whether threads can share it.
+pub(crate) enum AnyStage<'a> {
+    Local(Box<dyn Stage + 'a>),
+    Shared(Box<dyn Stage + Sync + 'a>),
+}
+
+impl<'a> AnyStage<'a> {
+    pub(crate) fn get(&self) -> &(dyn Stage + 'a) {
+        match self {
+            Self::Local(stage) => &**stage,
+            Self::Shared(stage) => &**stage,
+        }
+    }
+
+    pub(crate) fn shared(&self) -> Option<&(dyn Stage + Sync + 'a)> {
+        match self {
+            Self::Local(_) => None,
+            Self::Shared(stage) => Some(&**stage),
+        }
+    }
+}
+
+pub(crate) type Answer = Result<Answered, StageError>;
+
+pub(crate) struct Answered {
+    /// `None` for an event that is dropped.
+    pub(crate) product: Option<Datum>,
+    /// Whether a model had any part in the product.
+    pub(crate) had_entries: bool,
+}
+
+/// Why an event has no result.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum StageError {
+    /// The event is at fault, so that others may well succeed.
+    #[error(transparent)]
+    BadEvent(sonic_client::Error),
+    #[error(transparent)]
+    Call(sonic_client::Error),
+    #[error("the producer panicked")]
+    Panicked,
+}
+
+impl From<sonic_client::Error> for StageError {
+    fn from(error: sonic_client::Error) -> Self {
+        if error.is_event_specific() {
+            Self::BadEvent(error)
+        } else {
+            Self::Call(error)
+        }
+    }
+}
+
+/// The event in the work that `Decoder::each` has made.
+fn event_in<E: 'static>(work: Work) -> Box<sonic_client::Result<E>> {
+    work.downcast().expect("a stage gets only its own tasks")
+}
