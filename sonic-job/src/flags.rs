@@ -7,7 +7,7 @@ use clap::{Arg, ArgAction, ArgGroup, CommandFactory, FromArgMatches, Parser};
 
 use crate::own_settings::OwnSettings;
 use crate::read::Shard;
-use crate::root::python_command;
+use crate::read::python_command;
 use crate::watch::WatchFlags;
 use crate::{Job, url};
 use sonic_client::settings_file::OnError;

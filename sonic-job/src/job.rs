@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use sonic_client::{Cores, Fallback, Settings};
 
-use crate::root;
+use crate::read::Root;
 
 pub(crate) type MakeFallback = Box<dyn FnOnce(PathBuf, &Cores) -> Arc<dyn Fallback>>;
 
@@ -29,7 +29,7 @@ pub struct Job {
     pub(crate) defaults: Settings,
     /// The library that holds the producer, if a host's program has loaded it.
     pub(crate) program: Option<PathBuf>,
-    pub(crate) root: Option<Arc<dyn root::Root>>,
+    pub(crate) root: Option<Arc<dyn Root>>,
 }
 
 impl Job {

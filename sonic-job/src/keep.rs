@@ -1,37 +1,35 @@
 //! The input columns that `--keep` copies into each result.
 
-#[cfg(feature = "parquet")]
-use std::sync::Arc;
-
-use sonic_text::nearest;
-
-#[cfg(feature = "parquet")]
-use crate::columnar::KeptColumns;
-use crate::datum::{Datum, Member};
-use crate::event::Problem;
+use crate::event::{BindError, ColumnError, Problem};
 use crate::json;
-
-/// The name of a product that is not a record, where it needs one.
-pub(crate) const RESULT: &str = "result";
+use crate::product::Datum;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Keep {
-    /// In the result.
+    /// The name of the copy in the result.
     pub(crate) name: String,
     pub(crate) column: String,
 }
 
-/// One event's values of those columns.
+/// One event's values of the columns to keep.
 pub(crate) enum Kept {
-    /// Empty if the event could not be read.
+    /// There are no values if the event could not be read.
     Values(Vec<Datum>),
     #[cfg(feature = "parquet")]
-    Row(Arc<KeptColumns>, usize),
+    Row(std::sync::Arc<[crate::columnar::Column]>, usize),
 }
 
+/// A product and a column to keep have one name, and different values.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the result has a `{}` of its own, which differs from the column to keep; \
+     --keep NAME={} copies that under another name", .0.name, .0.column
+)]
+pub(crate) struct NameClash(Keep);
+
 impl Keep {
-    /// From `COLUMN` or `NAME=COLUMN`.
-    pub(crate) fn all(written: &[String]) -> Result<Vec<Self>, String> {
+    /// Parses each `COLUMN` or `NAME=COLUMN`.
+    pub(crate) fn all(written: &[String]) -> Result<Vec<Self>, BindError> {
         let mut all = Vec::<Self>::new();
         for text in written {
             let (name, column) = text.split_once('=').unwrap_or((text, text));
@@ -41,15 +39,10 @@ impl Keep {
                     column: column.to_owned(),
                 }),
                 Some(other) if other.column == column => {}
-                Some(_) => return Err(format!("--keep gives two columns the name `{name}`")),
+                Some(_) => return Err(BindError::KeptTwice(name.to_owned())),
             }
         }
         Ok(all)
-    }
-
-    pub(crate) fn missing<'a>(&self, columns: impl IntoIterator<Item = &'a str>) -> String {
-        let near = nearest(&self.column, columns);
-        format!("there is no column `{}` to keep; {near}", self.column)
     }
 }
 
@@ -58,7 +51,7 @@ impl Kept {
     pub(crate) fn from_json<'a>(
         keep: &[Keep],
         event: &'a str,
-        mut seen: Vec<json::Member<'a>>,
+        mut seen: Vec<json::RawMember<'a>>,
     ) -> Result<Self, Problem> {
         let mut values = Vec::with_capacity(keep.len());
         let mut members = json::members(event).skip(seen.len());
@@ -67,7 +60,8 @@ impl Kept {
                 if let Some((_, text)) = seen.iter().find(|(key, _)| *key == keep.column) {
                     break *text;
                 }
-                let missing = || Problem::new(keep.missing(seen.iter().map(|(key, _)| &**key)));
+                let keys = seen.iter().map(|(key, _)| &**key);
+                let missing = || Problem::new(ColumnError::none_to_keep(&keep.column, keys));
                 let member = members.next().ok_or_else(missing)??;
                 seen.push(member);
             };
@@ -84,37 +78,25 @@ impl Kept {
         match self {
             Self::Values(values) => Ok(values.get(index).cloned().unwrap_or(Datum::Null)),
             #[cfg(feature = "parquet")]
-            Self::Row(columns, row) => columns.value(index, *row),
+            Self::Row(columns, row) => columns[index].value(*row),
         }
     }
 
     /// If columns are kept, the product as a record that has none of their names.
-    pub(crate) fn beside(&self, keep: &[Keep], product: Datum) -> Result<Datum, String> {
+    pub(crate) fn beside(&self, keep: &[Keep], product: Datum) -> Result<Datum, NameClash> {
         if keep.is_empty() {
             return Ok(product);
         }
-        let mut members = members(product);
-        for (index, Keep { name, column }) in keep.iter().enumerate() {
-            let Some(place) = members.iter().position(|(own, _)| own == name) else {
+        let mut members = product.into_members();
+        for (index, keep) in keep.iter().enumerate() {
+            let Some(place) = members.iter().position(|(own, _)| *own == keep.name) else {
                 continue;
             };
             let (_, own) = members.remove(place);
             if !self.value(index).is_ok_and(|kept| own.repeats(&kept)) {
-                return Err(format!(
-                    "the result has a `{name}` of its own, which differs from the column to keep; \
-                     --keep NAME={column} copies that under another name"
-                ));
+                return Err(NameClash(keep.clone()));
             }
         }
         Ok(Datum::Record(members))
-    }
-}
-
-/// The product's columns.
-pub(crate) fn members(product: Datum) -> Vec<Member> {
-    match product {
-        Datum::Record(members) => members,
-        Datum::Null => Vec::new(),
-        other => vec![(RESULT.into(), other)],
     }
 }

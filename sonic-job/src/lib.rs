@@ -37,11 +37,18 @@
 //! }
 //! ```
 
+#![cfg_attr(
+    not(feature = "host"),
+    allow(
+        dead_code,
+        reason = "the build with every feature finds what none uses"
+    )
+)]
+
 mod advice;
 #[cfg(feature = "parquet")]
 mod columnar;
 pub mod data;
-mod datum;
 mod endings;
 mod entry;
 mod event;
@@ -54,15 +61,17 @@ mod json;
 mod keep;
 mod own_settings;
 mod pipeline;
+mod product;
 mod read;
 mod report;
 mod rerun;
-mod root;
 mod run;
 mod sample;
 mod setup;
 mod signals;
 mod stage;
+#[cfg(feature = "parquet")]
+mod tabulate;
 mod unused;
 mod url;
 mod watch;

@@ -4,9 +4,9 @@ use std::pin::pin;
 
 use futures_util::stream::{Stream, StreamExt};
 
-use crate::datum::Datum;
 use crate::keep::Keep;
-use crate::read::{Input, Origin, Task};
+use crate::product::Datum;
+use crate::read::{Envelope, InputFile, ReadError, Task};
 use crate::stage::{Answer, StageError};
 use crate::window::Window;
 use crate::workers::Workers;
@@ -17,7 +17,7 @@ use sonic_client::with_sources;
 const TASKS_PER_WRITE: usize = 1024;
 
 pub(crate) struct Pipeline<'a> {
-    pub(crate) inputs: &'a [Input],
+    pub(crate) inputs: &'a [InputFile],
     pub(crate) keep: &'a [Keep],
     pub(crate) skip_bad_events: bool,
     /// Whether an event without a product gets a null result.
@@ -28,7 +28,7 @@ pub(crate) struct Pipeline<'a> {
 impl Pipeline<'_> {
     pub(crate) async fn run(
         &self,
-        tasks: impl Stream<Item = Result<Task, String>>,
+        tasks: impl Stream<Item = Result<Task, ReadError>>,
         workers: &Workers<'_, '_>,
         writer: &impl Recipient,
     ) -> Stop {
@@ -39,10 +39,10 @@ impl Pipeline<'_> {
                 next
             })
             .map(|next| async move {
-                let Task { origins, work } = next?;
-                let answers = workers.answer(work, origins.first().map(Origin::locate));
+                let Task { envelopes, work } = next?;
+                let answers = workers.answer(work, envelopes.first().map(|first| first.spot));
                 let answers = answers.await;
-                Ok(origins.into_iter().zip(answers))
+                Ok(envelopes.into_iter().zip(answers))
             });
 
         let mut answered = pin!(self.window.run(tasks).ready_chunks(TASKS_PER_WRITE));
@@ -51,12 +51,14 @@ impl Pipeline<'_> {
                 tasks: ready.len(),
                 ..Results::default()
             };
-            let added = ready.into_iter().try_for_each(|next: Result<_, String>| {
-                let mut events = next.map_err(Stop::Failed)?;
-                Iterator::try_for_each(&mut events, |(origin, answer)| {
-                    self.add(origin, answer, &mut results)
-                })
-            });
+            let added = ready
+                .into_iter()
+                .try_for_each(|next: Result<_, ReadError>| {
+                    let mut events = next.map_err(|error| Stop::Failed(error.to_string()))?;
+                    Iterator::try_for_each(&mut events, |(envelope, answer)| {
+                        self.add(envelope, answer, &mut results)
+                    })
+                });
             writer.send(results);
             if let Err(stop) = added {
                 return stop;
@@ -65,13 +67,17 @@ impl Pipeline<'_> {
         Stop::Finished
     }
 
-    fn add(&self, origin: Origin, answer: Answer, results: &mut Results) -> Result<(), Stop> {
-        let input = &self.inputs[origin.input];
-        let placed = |reason: String| Stop::Failed(format!("{}: {reason}", origin.place(input)));
+    fn add(&self, envelope: Envelope, answer: Answer, results: &mut Results) -> Result<(), Stop> {
+        let spot = envelope.spot;
+        let placed =
+            |reason: String| Stop::Failed(format!("{}: {reason}", spot.within(self.inputs)));
         let had_entries = answer.as_ref().is_ok_and(|answered| answered.had_entries);
         let product = match answer.map(|answered| answered.product) {
             Ok(Some(product)) => {
-                let product = origin.kept.beside(self.keep, product).map_err(placed)?;
+                let product = envelope
+                    .kept
+                    .beside(self.keep, product)
+                    .map_err(|clash| placed(clash.to_string()))?;
                 results.fates.push(Fate::Written { had_entries });
                 results.tally.written += 1;
                 results.tally.not_finite += u64::from(!product.is_finite());
@@ -84,10 +90,10 @@ impl Pipeline<'_> {
             }
             Err(StageError::BadEvent(error)) if self.skip_bad_events => {
                 let reject = Reject {
-                    file: input.location.name(),
-                    line: origin.line(),
+                    file: self.inputs[spot.input].location.name(),
+                    line: spot.line,
                     reason: with_sources(&error).into(),
-                    event: origin.as_reject(),
+                    event: envelope.as_reject(),
                 };
                 append_line(&mut results.rejects, &reject);
                 results.fates.push(Fate::Rejected);
@@ -96,7 +102,7 @@ impl Pipeline<'_> {
             }
             Err(StageError::BadEvent(error)) => {
                 let (place, line, reason) =
-                    (origin.place(input), origin.line(), with_sources(&error));
+                    (spot.within(self.inputs), spot.line, with_sources(&error));
                 return Err(Stop::BadEvent {
                     place,
                     line,
@@ -105,9 +111,9 @@ impl Pipeline<'_> {
             }
             Err(error) => return Err(placed(with_sources(&error))),
         };
-        results.reached = origin.mark;
+        results.reached = envelope.mark;
         if let Some(product) = product.or(self.aligned.then_some(Datum::Null)) {
-            let kept = origin.kept;
+            let kept = envelope.kept;
             results.rows.push(Row { kept, product });
         }
         Ok(())

@@ -3,14 +3,14 @@
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinError, spawn_blocking};
 
-use crate::read::{self, Sequence, Task, Work};
+use crate::read::{self, Events, Task, Work};
 use crate::stage::{Answer, Answered, Stage, StageError};
 use crate::workers;
 use sonic_client::Cores;
 use sonic_client::with_sources;
 
 /// Runs the next event, if there is one. An error is not that event's fault.
-pub(crate) type Rerun<'a> = dyn FnMut(&mut Sequence) -> Result<Option<Redone>, String> + 'a;
+pub(crate) type Rerun<'a> = dyn FnMut(&mut Events) -> Result<Option<Redone>, String> + 'a;
 
 pub(crate) struct Redone {
     pub(crate) place: String,
@@ -28,20 +28,21 @@ pub(crate) async fn beside<T: Send + 'static>(
     let divide = stage.divide();
     let working = spawn_blocking(move || {
         work(&mut |events| {
-            let Some(Task { origins, work }) = read::next_task(events, divide.clone(), &cores)?
-            else {
+            let task = read::next_task(events, divide.clone(), &cores);
+            let Some(Task { envelopes, work }) = task.map_err(|error| error.to_string())? else {
                 return Ok(None);
             };
             let (reply, answers) = oneshot::channel();
             _ = sender.send((work, reply));
             let mut answers = answers.blocking_recv().into_iter().flatten();
-            let (origin, answer) =
-                (origins.first().zip(answers.next())).ok_or("the job was interrupted")?;
-            let place = origin.place(&events.inputs()[origin.input]);
+            let (envelope, answer) =
+                (envelopes.first().zip(answers.next())).ok_or("the job was interrupted")?;
+            let place = envelope.spot.within(&events.inputs());
             let answer = match answer {
                 Ok(answered) => (answered.product)
-                    .map(|product| origin.kept.beside(events.keep(), product))
+                    .map(|product| envelope.kept.beside(events.keep(), product))
                     .transpose()
+                    .map_err(|clash| clash.to_string())
                     .map(|product| Answered {
                         product,
                         ..answered

@@ -12,9 +12,8 @@ use tokio::runtime::Runtime;
 use crate::event::Field;
 use crate::flags::Flags;
 use crate::pipeline::Pipeline;
-use crate::read::{self, Input, Location, Sequence, Wanted};
+use crate::read::{self, Events, InputFile, Location, RootAccess, Wanted};
 use crate::report::Console;
-use crate::root::python_command;
 use crate::signals::Signals;
 use crate::stage::{AnyStage, Stage};
 use crate::watch::WatchFlags;
@@ -91,7 +90,7 @@ pub(crate) fn execute<'a>(
 struct Run {
     settings: SettingsFile,
     wanted: Arc<Wanted>,
-    inputs: Arc<[Input]>,
+    inputs: Arc<[InputFile]>,
     destination: Destination,
     console: Console,
     cores: Cores,
@@ -106,7 +105,7 @@ impl Run {
         let wanted = Wanted::new(
             event,
             &settings.job,
-            job.root.clone().ok_or_else(|| python_command(&job.name)),
+            RootAccess::new(job.root.clone(), &job.name),
         )?;
         let locations = match flags.sample(job, &settings)? {
             Some(sample) => {
@@ -128,7 +127,7 @@ impl Run {
         let destination = Destination::new(flags, &settings.job, &wanted, &read)?;
         settings.job.aligned |= destination.must_be_aligned();
         Ok(Self {
-            inputs: Input::all(&locations, flags.shard, &wanted)?,
+            inputs: InputFile::all(&locations, flags.shard, &wanted)?,
             cores: settings.job.threads.map_or_else(Cores::all, Cores::at_most),
             console: console.clone(),
             sample: job.sample,
@@ -182,7 +181,7 @@ impl Run {
     async fn process_all(
         &self,
         setup: &Setup,
-        events: Sequence,
+        events: Events,
         output: Output,
         workers: &Workers<'_, '_>,
         mut signals: Signals,
@@ -196,7 +195,7 @@ impl Run {
             window: &setup.window(),
         };
         self.console
-            .start(Input::total_bytes(&self.inputs), events.mark().position);
+            .start(InputFile::total_bytes(&self.inputs), events.mark().position);
         let tasks = read::tasks_ahead(
             events,
             workers.stage.divide(),
@@ -244,10 +243,10 @@ impl Run {
         &self,
         setup: &Setup,
         stage: &dyn Stage,
-    ) -> Result<(Sequence, Option<Output>), BoxError> {
+    ) -> Result<(Events, Option<Output>), BoxError> {
         let (inputs, destination) = (Arc::clone(&self.inputs), self.destination.clone());
         let (models, settings) = (setup.models(), self.settings.clone());
-        let mut events = Sequence::new(Arc::clone(&inputs), Arc::clone(&self.wanted));
+        let mut events = Events::new(Arc::clone(&inputs), Arc::clone(&self.wanted));
         let around = Surroundings {
             wanted: Arc::clone(&self.wanted),
             #[cfg(feature = "parquet")]

@@ -7,8 +7,8 @@ use std::pin::pin;
 
 use futures_util::stream::{self, StreamExt};
 
-use crate::datum::Datum;
-use crate::read::{self, Input, Location, Sequence, Wanted};
+use crate::product::Datum;
+use crate::read::{self, Events, InputFile, Location, Wanted};
 use crate::stage::{Stage, StageError};
 use crate::workers;
 use sonic_client::Cores;
@@ -19,8 +19,8 @@ pub(crate) async fn products(
     stage: &dyn Stage,
     cores: &Cores,
 ) -> Vec<Datum> {
-    let inputs = sample.map(|sample| Input::whole(Location::Sample(sample)));
-    let events = Sequence::new(
+    let inputs = sample.map(|sample| InputFile::whole(Location::Sample(sample)));
+    let events = Events::new(
         inputs.into_iter().collect(),
         Wanted::unbound(stage.fields()),
     );

@@ -16,7 +16,7 @@ use futures_util::stream::{self, StreamExt};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::read::{Place, STACK_BYTES, Work};
+use crate::read::{STACK_BYTES, Spot, Work};
 use crate::stage::{Answer, Stage, StageError};
 use crate::watch::for_event;
 use sonic_client::Cores;
@@ -25,7 +25,7 @@ use sonic_client::Cores;
 /// moments when the system runs another process.
 const PERIOD: Duration = Duration::from_millis(300);
 
-type Worker = mpsc::UnboundedSender<(Work, Option<Place>, oneshot::Sender<Vec<Answer>>)>;
+type Worker = mpsc::UnboundedSender<(Work, Option<Spot>, oneshot::Sender<Vec<Answer>>)>;
 
 pub(crate) fn runtime(cores: &Cores) -> io::Result<Runtime> {
     let mut builder = Builder::new_current_thread();
@@ -50,7 +50,7 @@ pub(crate) fn block_on<T>(runtime: &Runtime, task: impl Future<Output = T>) -> T
 }
 
 /// Answers a task on this thread. A panic is its first event's answer, which ends the job.
-pub(crate) async fn answer(stage: &dyn Stage, work: Work, place: Option<Place>) -> Vec<Answer> {
+pub(crate) async fn answer(stage: &dyn Stage, work: Work, place: Option<Spot>) -> Vec<Answer> {
     let answers = AssertUnwindSafe(for_event(place, stage.answer(work))).catch_unwind();
     (answers.await).unwrap_or_else(|_| vec![Err(StageError::Panicked)])
 }
@@ -113,7 +113,7 @@ impl<'scope, 'env> Workers<'scope, 'env> {
         }
     }
 
-    pub(crate) async fn answer(&self, work: Work, place: Option<Place>) -> Vec<Answer> {
+    pub(crate) async fn answer(&self, work: Work, place: Option<Spot>) -> Vec<Answer> {
         let Some(worker) = self.next_worker() else {
             let mut answer = pin!(answer(self.stage, work, place));
             return poll_fn(|context| {

@@ -3,8 +3,10 @@
 #![cfg(unix)]
 
 mod bad_events;
+mod binding;
 mod columns;
 mod compare;
+mod damaged;
 mod deepmet;
 mod facile;
 mod formats;
@@ -12,6 +14,7 @@ mod help;
 mod lost_events;
 mod machines;
 mod made_up;
+mod numbers;
 mod output;
 mod particlenet;
 mod pool;

@@ -8,14 +8,17 @@ use std::ops::Range;
 
 use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
+use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 use half::f16;
-use serde::de::value::{MapAccessDeserializer, StrDeserializer};
+use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::forward_to_deserialize_any;
 
 use super::node::{Gathered, List, Node, Numbers, Values};
-use crate::event::{EXACT_COPY, EXACT_INTEGERS, Key, Number, Problem, mismatch, visit_integer};
+use crate::event::{
+    EXACT_COPY, EXACT_INTEGERS, Key, Number, Problem, alike, mismatch, visit_integer,
+};
 
 #[derive(Clone, Copy)]
 pub(super) enum Cell<'a> {
@@ -56,13 +59,7 @@ impl<'a> Cell<'a> {
     #[inline]
     pub(super) fn new(node: &'a Node, index: usize) -> Self {
         match &node.values {
-            _ if node
-                .nulls
-                .as_ref()
-                .is_some_and(|nulls| nulls.is_null(index)) =>
-            {
-                Self::Null
-            }
+            _ if is_null(node.nulls.as_ref(), index) => Self::Null,
             Values::Null => Self::Null,
             Values::Dictionary(keys, distinct) => Self::new(distinct, keys[index]),
             Values::Gathered(lists) if lists.iter().all(|list| list.is_null(index)) => Self::Null,
@@ -92,9 +89,14 @@ impl<'a> Cell<'a> {
     }
 }
 
+#[inline]
+fn is_null(nulls: Option<&NullBuffer>, index: usize) -> bool {
+    nulls.is_some_and(|nulls| nulls.is_null(index))
+}
+
 impl Gathered {
     fn is_null(&self, row: usize) -> bool {
-        self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
+        is_null(self.nulls.as_ref(), row)
     }
 
     /// A list that is null beside others that are not counts as empty.
@@ -154,17 +156,13 @@ fn visit_gathered<'de, V: Visitor<'de>>(
     row: usize,
     visitor: V,
 ) -> Result<V::Value, Problem> {
-    let mut lengths = lists
-        .iter()
-        .map(|list| (list.column.as_str(), list.len(row)));
+    let mut lengths = lists.iter().map(|list| (&*list.column, list.len(row)));
     let first = lengths.next().unwrap_or_default();
     if let Some(other) = lengths.find(|other| other.1 != first.1) {
         return Err(Problem::unequal_lists(first, other));
     }
-    visit_items(
-        (0..first.1).map(|place| Cell::Gathered(lists, row, place)),
-        visitor,
-    )
+    let records = (0..first.1).map(|place| Cell::Gathered(lists, row, place));
+    visit_items(records, visitor)
 }
 
 #[inline]
@@ -184,11 +182,11 @@ fn visit_items<'de, V: Visitor<'de>>(
     }
 }
 
-/// The visitor owns it, so that its loop can keep the position in a register.
+/// A list's items. The visitor owns them, so that its loop can keep the position in a register.
 struct Items<'a, I: ExactSizeIterator> {
     rest: I,
     len: usize,
-    /// Is told how many the visitor did not take.
+    /// Gets the number of items that the visitor did not take.
     left: &'a mut usize,
 }
 
@@ -231,9 +229,7 @@ fn members<'a, I: Iterator<Item = (&'a str, Cell<'a>)>>(members: I) -> Members<'
 }
 
 fn record(members: &[(String, Node)], row: usize) -> impl Iterator<Item = (&str, Cell<'_>)> {
-    members
-        .iter()
-        .map(move |(name, node)| (name.as_str(), Cell::new(node, row)))
+    (members.iter()).map(move |(name, node)| (name.as_str(), Cell::new(node, row)))
 }
 
 impl<'de, 'a, I: Iterator<Item = (&'a str, Cell<'a>)>> MapAccess<'de> for Members<'a, I> {
@@ -286,19 +282,7 @@ impl<'de> MapAccess<'de> for Entries<'_> {
     }
 }
 
-macro_rules! integers {
-    ($($method:ident)*) => {$(
-        #[inline]
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-            match self.number() {
-                Some(number) => number.$method(visitor),
-                None => mismatch(self, "an integer"),
-            }
-        }
-    )*};
-}
-
-impl<'de> Deserializer<'de> for Cell<'_> {
+impl<'de, 'a> Deserializer<'de> for Cell<'a> {
     type Error = Problem;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
@@ -311,14 +295,13 @@ impl<'de> Deserializer<'de> for Cell<'_> {
             Values::Null => visitor.visit_none(),
             Values::Bool(bits) => visitor.visit_bool(bits.value(index)),
             Values::Numbers(_) | Values::Decimals(..) => self.float()?.deserialize_any(visitor),
-            Values::Text(array) => match (bytes(array, index), str::from_utf8(bytes(array, index)))
-            {
-                (_, Ok(text)) => visitor.visit_str(text),
-                (bytes, Err(_)) => visitor.visit_bytes(bytes),
+            Values::Text(array) => match str::from_utf8(bytes(array, index)) {
+                Ok(text) => visitor.visit_str(text),
+                Err(_) => visitor.visit_bytes(bytes(array, index)),
             },
             Values::List(list) => visit_list(list, index, visitor),
             Values::Gathered(lists) => visit_gathered(lists, index, visitor),
-            Values::Record(_) | Values::Map(_) => self.deserialize_struct("", &[], visitor),
+            Values::Record(_) | Values::Map(..) => self.deserialize_struct("", &[], visitor),
             Values::Dictionary(keys, distinct) => {
                 Self::new(distinct, keys[index]).deserialize_any(visitor)
             }
@@ -328,10 +311,10 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         }
     }
 
-    integers! {
-        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128
-        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
-    }
+    alike!(integers => |self, visitor| match self.number() {
+        Some(number) => number.visit_exact(visitor),
+        None => mismatch(self, "an integer"),
+    });
 
     #[inline]
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
@@ -350,20 +333,10 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         }
     }
 
-    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-        match self {
-            Self::Null => visitor.visit_unit(),
-            _ => mismatch(self, "null"),
-        }
-    }
-
-    fn deserialize_unit_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        visitor: V,
-    ) -> Result<V::Value, Problem> {
-        self.deserialize_unit(visitor)
-    }
+    alike!(deserialize_unit() deserialize_unit_struct(&str) => |self, visitor| match self {
+        Self::Null => visitor.visit_unit(),
+        _ => mismatch(self, "null"),
+    });
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
         self,
@@ -376,14 +349,14 @@ impl<'de> Deserializer<'de> for Cell<'_> {
                 Some(whole) => return visit_integer(whole, visitor),
                 None if digits[index].unsigned_abs() >= 10_u128.pow(15) => {
                     return Err(Problem::new(
-                        "the decimal has more digits than a double holds".to_owned(),
+                        "the decimal has more digits than a double holds",
                     ));
                 }
                 None => {}
             }
         }
         match self.number() {
-            Some(number) if name == EXACT_INTEGERS => number.deserialize_i64(visitor),
+            Some(number) if name == EXACT_INTEGERS => number.visit_exact(visitor),
             _ => visitor.visit_newtype_struct(self),
         }
     }
@@ -400,20 +373,14 @@ impl<'de> Deserializer<'de> for Cell<'_> {
             Self::Value(Values::Record(nodes), row) => {
                 visitor.visit_map(members(record(nodes, row)))
             }
-            Self::Gathered(lists, row, place) => visitor.visit_map(members(lists.iter().map(
-                |Gathered { field, list, .. }| {
-                    (
-                        field.as_str(),
-                        Self::new(&list.items, list.ranges[row].start + place),
-                    )
-                },
-            ))),
-            Self::Value(Values::Map(entries), row) => match &entries.items.values {
-                Values::Record(pair) if pair.len() == 2 => {
-                    visitor.visit_map(Entries(&pair[0].1, &pair[1].1, entries.ranges[row].clone()))
-                }
-                _ => Err(Problem::new("a map has no keys or no values".to_owned())),
-            },
+            Self::Gathered(lists, row, place) => {
+                let cell = |list: &'a List| Self::new(&list.items, list.ranges[row].start + place);
+                let cells = lists.iter().map(|own| (&*own.field, cell(&own.list)));
+                visitor.visit_map(members(cells))
+            }
+            Self::Value(Values::Map(keys, values), row) => {
+                visitor.visit_map(Entries(&keys.items, values, keys.ranges[row].clone()))
+            }
             _ => mismatch(self, "a record"),
         }
     }
@@ -426,9 +393,9 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         visitor: V,
     ) -> Result<V::Value, Problem> {
         match self {
-            Self::Value(Values::Text(array), index) => visitor.visit_enum(StrDeserializer::new(
-                &String::from_utf8_lossy(bytes(array, index)),
-            )),
+            Self::Value(Values::Text(array), index) => {
+                Key(String::from_utf8_lossy(bytes(array, index))).deserialize_enum("", &[], visitor)
+            }
             Self::Value(Values::Record(nodes), row) => {
                 let given = record(nodes, row).filter(|(_, cell)| !matches!(cell, Cell::Null));
                 visitor.visit_enum(MapAccessDeserializer::new(members(given)))

@@ -1,33 +1,22 @@
-//! Events from Arrow's columns, and columns from results.
+//! Events from Arrow's columns.
 //!
-//! `serde_arrow` is not used. Its numbers follow other rules than JSON's, it cannot gather parallel
-//! lists, and it writes an array as a record and an enum as a union, which Parquet lacks.
+//! `serde_arrow` is not used. Its numbers follow other rules than JSON's, and it cannot gather
+//! parallel lists.
 
-mod build;
 mod cell;
 mod node;
-mod results;
 mod selection;
-mod unify;
 
 use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef, RecordBatch};
-use arrow_schema::ArrowError;
+use arrow_array::ArrayRef;
 use serde::Deserialize;
 
 use self::cell::Cell;
-use self::node::Node;
-pub(crate) use self::results::{Columns, PendingRows};
-pub(crate) use self::selection::{Selection, leaves_of};
-use crate::datum::Datum;
+use self::node::{Inconsistent, Node};
+pub(crate) use self::selection::{Leaves, Selection, innermost, items};
 use crate::event::{Problem, Seed};
-
-impl From<ArrowError> for Problem {
-    fn from(error: ArrowError) -> Self {
-        Self::new(error.to_string())
-    }
-}
+use crate::product::Datum;
 
 /// Consecutive events, as columns.
 pub(crate) struct Table {
@@ -35,32 +24,21 @@ pub(crate) struct Table {
     columns: Node,
     /// The same values under the names of the event's fields.
     events: Node,
-    pub(crate) kept: Arc<KeptColumns>,
-}
-
-pub(crate) struct KeptColumns {
-    arrays: Vec<ArrayRef>,
-    nodes: Vec<Node>,
+    pub(crate) kept: Arc<[Column]>,
 }
 
 impl Table {
     /// A column may come several times, each with some of its records' members.
     pub(crate) fn new<'a>(
         selection: &Selection,
-        columns: impl IntoIterator<Item = (&'a String, &'a ArrayRef)>,
-        kept: Vec<ArrayRef>,
-    ) -> Result<Self, String> {
-        let columns = Node::record(columns)?;
-        let nodes = kept.iter().map(Node::new).collect();
+        needed: impl IntoIterator<Item = (&'a String, ArrayRef)>,
+        kept: impl IntoIterator<Item = ArrayRef>,
+    ) -> Result<Self, Inconsistent> {
+        let columns = Node::record(needed)?;
         Ok(Self {
-            events: columns
-                .select(&selection.event)
-                .ok_or("a column is not as the schema says")?,
+            events: selection.event.take(&columns).ok_or(Inconsistent::Schema)?,
             columns,
-            kept: Arc::new(KeptColumns {
-                arrays: kept,
-                nodes,
-            }),
+            kept: kept.into_iter().map(Column::new).collect(),
         })
     }
 
@@ -69,27 +47,28 @@ impl Table {
     }
 
     /// What the rejects file shows of an event.
-    pub(crate) fn original(&self, row: usize) -> Result<Datum, Problem> {
-        Datum::deserialize(Cell::new(&self.columns, row))
+    pub(crate) fn json(&self, row: usize) -> Option<String> {
+        serde_json::to_string(&Datum::deserialize(Cell::new(&self.columns, row)).ok()?).ok()
     }
 }
 
-/// The rows of a batch of results, without its first `kept` columns.
-pub(crate) fn products(batch: &RecordBatch, kept: usize) -> Result<Vec<Datum>, Problem> {
-    let names = batch.schema_ref().fields().iter().map(|field| field.name());
-    let rows = Node::record(names.zip(batch.columns()).skip(kept)).map_err(Problem::new)?;
-    (0..batch.num_rows())
-        .map(|row| Datum::deserialize(Cell::new(&rows, row)))
-        .collect()
+/// An array whose values can be read one at a time.
+pub(crate) struct Column {
+    pub(crate) array: ArrayRef,
+    node: Node,
 }
 
-impl KeptColumns {
-    pub(crate) fn value(&self, index: usize, row: usize) -> Result<Datum, Problem> {
-        Datum::deserialize(Cell::new(&self.nodes[index], row))
+impl Column {
+    pub(crate) fn new(array: ArrayRef) -> Self {
+        let node = Node::new(&array);
+        Self { array, node }
     }
 
-    /// The memory that holding on to them takes, which may be that of a whole batch.
-    fn bytes(&self) -> usize {
-        self.arrays.iter().map(Array::get_array_memory_size).sum()
+    pub(crate) fn value(&self, row: usize) -> Result<Datum, Problem> {
+        Datum::deserialize(Cell::new(&self.node, row))
+    }
+
+    pub(crate) fn values(&self) -> Result<Vec<Datum>, Problem> {
+        (0..self.array.len()).map(|row| self.value(row)).collect()
     }
 }

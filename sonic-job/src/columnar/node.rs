@@ -5,15 +5,22 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::temporal_conversions::MILLISECONDS_IN_DAY;
-use arrow_array::types::{Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type};
-use arrow_array::{Array, ArrayRef, GenericListViewArray, OffsetSizeTrait};
+use arrow_array::types::Decimal256Type;
+use arrow_array::{Array, ArrayRef, GenericListArray, GenericListViewArray, OffsetSizeTrait};
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow_schema::DataType;
 use half::f16;
 
-use super::selection::{Pick, Picks};
+/// What only the arrays of a damaged file do.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Inconsistent {
+    #[error("the members of one list differ in length")]
+    Lengths,
+    #[error("a column is not as the schema says")]
+    Schema,
+}
 
-/// Clones share the values.
+/// An array's values, which clones share.
 #[derive(Clone)]
 pub(super) struct Node {
     /// `None` if nothing is null.
@@ -34,8 +41,8 @@ pub(super) enum Values {
     Record(Vec<(String, Node)>),
     /// A list of records, held as one list for each member.
     Gathered(Vec<Gathered>),
-    /// Its items are records of a key and a value.
-    Map(List),
+    /// A list of each map's keys, and the values in the same places.
+    Map(List, Box<Node>),
     /// Each value's index among the distinct ones.
     Dictionary(Arc<[usize]>, Box<Node>),
     Unreadable(DataType),
@@ -73,89 +80,38 @@ pub(super) struct Gathered {
 
 impl Node {
     pub(super) fn new(array: &ArrayRef) -> Self {
+        let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
         Self {
-            nulls: array
-                .nulls()
-                .filter(|nulls| nulls.null_count() > 0)
-                .cloned(),
+            nulls: nulls.cloned(),
             values: Values::new(array),
         }
     }
 
     /// Columns of one name become one, with the members of all their records.
     pub(super) fn record<'a>(
-        columns: impl IntoIterator<Item = (&'a String, &'a ArrayRef)>,
-    ) -> Result<Self, String> {
+        columns: impl IntoIterator<Item = (&'a String, ArrayRef)>,
+    ) -> Result<Self, Inconsistent> {
         let mut members = Vec::new();
         for (name, array) in columns {
-            add_member(&mut members, name.clone(), Self::new(array))?;
+            add_member(&mut members, name.clone(), Self::new(&array))?;
         }
         Ok(Values::Record(members).into())
     }
 
-    /// The values that `pick` takes from this record, or `None` if they are not there.
-    pub(super) fn select(&self, pick: &Pick) -> Option<Self> {
-        match pick {
-            Pick::Column { name, members } => self.member(name)?.narrow(members.as_ref()),
-            Pick::Record(picks) => Some(Values::Record(self.select_all(picks)?).into()),
-            Pick::Gathered(picks) => {
-                let gather = |(field, pick): &(String, Pick)| {
-                    let (Pick::Column { name, .. }, Self { nulls, values }) =
-                        (pick, self.select(pick)?)
-                    else {
-                        return None;
-                    };
-                    let Values::List(list) = values else {
-                        return None;
-                    };
-                    let (field, column) = (field.clone(), name.clone());
-                    Some(Gathered {
-                        field,
-                        column,
-                        nulls,
-                        list,
-                    })
-                };
-                Some(Values::Gathered(picks.iter().map(gather).collect::<Option<_>>()?).into())
-            }
-        }
-    }
-
-    fn select_all(&self, picks: &Picks) -> Option<Vec<(String, Self)>> {
-        let select = |(field, pick): &(String, Pick)| Some((field.clone(), self.select(pick)?));
-        picks.iter().map(select).collect()
-    }
-
-    fn member(&self, name: &str) -> Option<&Self> {
+    pub(super) fn member(&self, name: &str) -> Option<&Self> {
         let Values::Record(members) = &self.values else {
             return None;
         };
-        members
-            .iter()
-            .find(|(own, _)| own == name)
-            .map(|(_, node)| node)
+        let found = members.iter().find(|(own, _)| own == name);
+        found.map(|(_, node)| node)
     }
 
-    /// Gives the records within any lists these members, if there is a choice of them.
-    fn narrow(&self, members: Option<&Picks>) -> Option<Self> {
-        let values = match (&self.values, members) {
-            (_, None) => self.values.clone(),
-            (Values::List(list), _) => Values::List(List {
-                ranges: Arc::clone(&list.ranges),
-                items: Box::new(list.items.narrow(members)?),
-            }),
-            (_, Some(picks)) => Values::Record(self.select_all(picks)?),
-        };
-        let nulls = self.nulls.clone();
-        Some(Self { nulls, values })
-    }
-
-    fn merge(&mut self, other: Self) -> Result<(), String> {
+    fn merge(&mut self, other: Self) -> Result<(), Inconsistent> {
         match (&mut self.values, other.values) {
             (Values::List(own), Values::List(other)) if own.ranges == other.ranges => {
                 own.items.merge(*other.items)
             }
-            (Values::List(_), _) => Err("the members of one list differ in length".to_owned()),
+            (Values::List(_), _) => Err(Inconsistent::Lengths),
             (Values::Record(own), Values::Record(others)) => {
                 (others.into_iter()).try_for_each(|(name, node)| add_member(own, name, node))
             }
@@ -164,7 +120,11 @@ impl Node {
     }
 }
 
-fn add_member(members: &mut Vec<(String, Node)>, name: String, node: Node) -> Result<(), String> {
+fn add_member(
+    members: &mut Vec<(String, Node)>,
+    name: String,
+    node: Node,
+) -> Result<(), Inconsistent> {
     if let Some((_, own)) = members.iter_mut().find(|(own, _)| *own == name) {
         return own.merge(node);
     }
@@ -194,31 +154,19 @@ impl Values {
             | T::LargeBinary
             | T::BinaryView
             | T::FixedSizeBinary(_) => Self::Text(Arc::clone(array)),
-            T::Decimal32(_, scale) => {
-                Self::decimals(array.as_primitive::<Decimal32Type>().values(), *scale)
-            }
-            T::Decimal64(_, scale) => {
-                Self::decimals(array.as_primitive::<Decimal64Type>().values(), *scale)
-            }
-            T::Decimal128(_, scale) => {
-                Self::decimals(array.as_primitive::<Decimal128Type>().values(), *scale)
-            }
+            T::Decimal32(_, scale) => Self::decimals(&values::<i32>(array), *scale),
+            T::Decimal64(_, scale) => Self::decimals(&values::<i64>(array), *scale),
+            T::Decimal128(_, scale) => Self::Decimals(values(array), *scale),
             T::Decimal256(_, scale) => {
                 let wide = array.as_primitive::<Decimal256Type>().iter();
                 let digits = wide.map(|digits| digits.unwrap_or_default().to_i128());
-                match digits.collect::<Option<Vec<_>>>() {
-                    Some(digits) => Self::decimals(&digits, *scale),
+                match digits.collect() {
+                    Some(digits) => Self::Decimals(digits, *scale),
                     None => Self::Unreadable(array.data_type().clone()),
                 }
             }
-            T::List(_) => {
-                let list = array.as_list::<i32>();
-                Self::List(List::by_offsets(list.offsets(), list.values()))
-            }
-            T::LargeList(_) => {
-                let list = array.as_list::<i64>();
-                Self::List(List::by_offsets(list.offsets(), list.values()))
-            }
+            T::List(_) => Self::List(List::by_offsets(array.as_list::<i32>())),
+            T::LargeList(_) => Self::List(List::by_offsets(array.as_list::<i64>())),
             T::ListView(_) => Self::List(List::by_views(array.as_list_view::<i32>())),
             T::LargeListView(_) => Self::List(List::by_views(array.as_list_view::<i64>())),
             T::FixedSizeList(_, size) => {
@@ -227,17 +175,14 @@ impl Values {
                 Self::List(List::new(ranges, array.as_fixed_size_list().values()))
             }
             T::Struct(fields) => {
-                let members = fields.iter().zip(array.as_struct().columns());
-                Self::Record(
-                    members
-                        .map(|(field, array)| (field.name().clone(), Node::new(array)))
-                        .collect(),
-                )
+                let names = fields.iter().map(|field| field.name().clone());
+                let members = array.as_struct().columns().iter().map(Node::new);
+                Self::Record(names.zip(members).collect())
             }
             T::Map(..) => {
                 let map = array.as_map();
-                let entries: ArrayRef = Arc::new(map.entries().clone());
-                Self::Map(List::by_offsets(map.offsets(), &entries))
+                let keys = List::new(between(map.offsets()), map.keys());
+                Self::Map(keys, Box::new(Node::new(map.values())))
             }
             T::Dictionary(..) => match array.as_any_dictionary() {
                 all_null if all_null.values().is_empty() => Self::Null,
@@ -252,29 +197,36 @@ impl Values {
         }
     }
 
+    pub(super) fn into_list(self) -> Option<List> {
+        match self {
+            Self::List(list) => Some(list),
+            _ => None,
+        }
+    }
+
     fn decimals<T: Copy + Into<i128>>(digits: &[T], scale: i8) -> Self {
         Self::Decimals(digits.iter().map(|&digits| digits.into()).collect(), scale)
     }
+}
+
+/// The buffer of an array whose values are stored as `N`, whatever they mean.
+fn values<N: ArrowNativeType>(array: &ArrayRef) -> ScalarBuffer<N> {
+    let data = array.to_data();
+    ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
 }
 
 impl Numbers {
     /// A date is the count of its days, and a time or a duration that of its units.
     fn new(array: &ArrayRef) -> Option<Self> {
         use DataType as T;
-        fn values<N: ArrowNativeType>(array: &ArrayRef) -> ScalarBuffer<N> {
-            let data = array.to_data();
-            ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
-        }
         Some(match array.data_type() {
             T::Int8 => Self::I8(values(array)),
             T::Int16 => Self::I16(values(array)),
             T::Int32 | T::Date32 | T::Time32(_) => Self::I32(values(array)),
-            T::Date64 => Self::I64(
-                values::<i64>(array)
-                    .iter()
-                    .map(|time| time.div_euclid(MILLISECONDS_IN_DAY))
-                    .collect(),
-            ),
+            T::Date64 => {
+                let days = |time: &i64| time.div_euclid(MILLISECONDS_IN_DAY);
+                Self::I64(values(array).iter().map(days).collect())
+            }
             T::Int64 | T::Time64(_) | T::Timestamp(..) | T::Duration(_) => Self::I64(values(array)),
             T::UInt8 => Self::U8(values(array)),
             T::UInt16 => Self::U16(values(array)),
@@ -296,16 +248,18 @@ impl List {
         }
     }
 
-    fn by_offsets<O: OffsetSizeTrait>(offsets: &[O], items: &ArrayRef) -> Self {
-        let range = |ends: &[O]| ends[0].as_usize()..ends[1].as_usize();
-        Self::new(offsets.windows(2).map(range), items)
+    fn by_offsets<O: OffsetSizeTrait>(list: &GenericListArray<O>) -> Self {
+        Self::new(between(list.offsets()), list.values())
     }
 
     fn by_views<O: OffsetSizeTrait>(list: &GenericListViewArray<O>) -> Self {
         let range = |(start, len): (&O, &O)| start.as_usize()..start.as_usize() + len.as_usize();
-        Self::new(
-            list.offsets().iter().zip(list.sizes()).map(range),
-            list.values(),
-        )
+        let ranges = list.offsets().iter().zip(list.sizes()).map(range);
+        Self::new(ranges, list.values())
     }
+}
+
+fn between<O: OffsetSizeTrait>(offsets: &[O]) -> impl Iterator<Item = Range<usize>> {
+    let range = |ends: &[O]| ends[0].as_usize()..ends[1].as_usize();
+    offsets.windows(2).map(range)
 }

@@ -1,156 +1,225 @@
 //! Decides from a file's schema which columns fill the event's fields.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow_schema::{DataType, Fields};
 
-use crate::event::{Field, Kind};
-use crate::keep::Keep;
+use super::node::{Gathered, List, Node, Values};
+use crate::event::{ColumnError, Field, Kind};
 
 pub(crate) struct Selection {
     pub(super) event: Pick,
-    /// The positions of the columns to keep.
-    pub(crate) kept: Vec<usize>,
+    /// What the event needs, in the order of the file.
+    pub(crate) needed: Vec<Leaves>,
+    pub(crate) kept: Vec<Leaves>,
     pub(crate) kept_types: Vec<DataType>,
-    /// What the event needs. Each is a column's position, and a range of the schema's leaves.
-    pub(crate) needed: Vec<(usize, Range<usize>)>,
+}
+
+/// A column, or one member of the records within it.
+#[derive(PartialEq)]
+pub(crate) struct Leaves {
+    /// The position of the column in the file.
+    pub(crate) column: usize,
+    /// The positions among all the leaves of the schema, which Parquet stores apart.
+    pub(crate) range: Range<usize>,
 }
 
 /// Where among a record's columns a field gets its value.
 pub(super) enum Pick {
-    Column {
-        name: String,
-        /// What to take from the records within it. `None` takes them as they are.
-        members: Option<Picks>,
-    },
+    /// A column by its name, and what to take from the records within it. With no picks they are
+    /// taken whole, as some member has to be read to tell how many records there are.
+    Column(String, Picks),
     /// A record of neighbouring columns.
     Record(Picks),
     /// A list of records, from neighbouring columns that are lists.
     Gathered(Picks),
 }
 
-/// By the name of the field.
-pub(super) type Picks = Vec<(String, Pick)>;
+/// Each pick with the name of its field.
+type Picks = Vec<(String, Pick)>;
 
 impl Selection {
-    pub(crate) fn new(columns: &Fields, event: &Field, keep: &[Keep]) -> Result<Self, String> {
-        let position =
-            |keep: &Keep| find(columns, &keep.column)?.ok_or_else(|| keep.missing(names(columns)));
-        let kept: Vec<_> = keep.iter().map(position).collect::<Result<_, _>>()?;
+    pub(crate) fn new<'a>(
+        columns: &Fields,
+        event: &Field,
+        keep: impl Iterator<Item = &'a str>,
+    ) -> Result<Self, ColumnError> {
+        let mut needed = Vec::new();
+        let mut file = Neighbours {
+            columns,
+            within: None,
+            needed: &mut needed,
+        };
+        let find_kept = |name| {
+            let missing = || ColumnError::none_to_keep(name, file.names());
+            Ok(file.leaves(file.find(name)?.ok_or_else(missing)?))
+        };
+        let kept: Vec<_> = keep.map(find_kept).collect::<Result<_, _>>()?;
         let event = match event.kind {
-            Kind::Record(_) if event.lists == 0 => Pick::Record(record(columns, event, "")?),
-            Kind::Unknown if event.lists == 0 => {
-                let whole = |name: &str| Pick::Column {
-                    name: name.to_owned(),
-                    members: None,
-                };
-                let readable = columns
-                    .iter()
-                    .filter(|column| is_readable(column.data_type()));
-                Pick::Record(
-                    readable
-                        .map(|column| (column.name().clone(), whole(column.name())))
-                        .collect(),
-                )
-            }
+            Kind::Record(_) if event.lists == 0 => Pick::Record(file.record(event, "")?),
+            Kind::Unknown if event.lists == 0 => Pick::Record(file.readable(event)?),
             _ => {
-                let mut others = (0..columns.len()).filter(|position| !kept.contains(position));
-                let (Some(only), None) = (others.next(), others.next()) else {
-                    return Err(
-                        "the event is one value and not a record, so the file must have one \
-                                column beside those to keep"
-                            .to_owned(),
-                    );
-                };
-                column(&columns[only], event)?
+                let is_other = |position: &usize| kept.iter().all(|kept| kept.column != *position);
+                match (0..columns.len()).filter(is_other).collect::<Vec<_>>()[..] {
+                    [only] => file.column(only, event)?,
+                    _ => return Err(ColumnError::NotOne),
+                }
             }
         };
-        let mut needed = BTreeSet::new();
-        add_leaves(&event, columns, None, &mut needed);
-        let needed = needed
-            .into_iter()
-            .map(|(column, start, end)| (column, start..end));
+        needed.sort_by_key(|leaves| (leaves.column, leaves.range.start, leaves.range.end));
+        needed.dedup();
+        let type_of = |kept: &Leaves| columns[kept.column].data_type().clone();
         Ok(Self {
             event,
-            kept_types: kept
-                .iter()
-                .map(|&position| columns[position].data_type().clone())
-                .collect(),
+            needed,
+            kept_types: kept.iter().map(type_of).collect(),
             kept,
-            needed: needed.collect(),
         })
     }
-}
 
-fn names(columns: &Fields) -> impl Iterator<Item = &str> {
-    columns.iter().map(|column| column.name().as_str())
-}
-
-fn find(columns: &Fields, name: &str) -> Result<Option<usize>, String> {
-    let mut found = names(columns).enumerate().filter(|(_, own)| *own == name);
-    match (found.next(), found.next()) {
-        (_, Some(_)) => Err(format!("two columns are named `{name}`")),
-        (only, None) => Ok(only.map(|(position, _)| position)),
+    /// All that is read: first for the event, and then for each column to keep.
+    pub(crate) fn leaves(&self) -> impl Iterator<Item = &Leaves> {
+        self.needed.iter().chain(&self.kept)
     }
 }
 
-fn record(columns: &Fields, record: &Field, prefix: &str) -> Result<Picks, String> {
-    let mut picks = Picks::new();
-    for field in record.members() {
-        let pick = match (find(columns, &field.column(prefix))?, field.gathers(prefix)) {
-            (Some(position), _) => column(&columns[position], field)?,
-            (None, Some(prefix)) => gather(columns, field, &prefix)?,
-            (None, None) => continue,
-        };
-        picks.push((field.name().to_owned(), pick));
-    }
-    let found: Vec<_> = picks.iter().map(|(name, _)| name.as_str()).collect();
-    record.require(&found, prefix, names(columns))?;
-    Ok(picks)
+/// The columns of the file, or the members of a record in it.
+struct Neighbours<'a> {
+    columns: &'a Fields,
+    /// The record's own leaves.
+    within: Option<&'a Leaves>,
+    /// Gets the leaves of every pick.
+    needed: &'a mut Vec<Leaves>,
 }
 
-fn gather(columns: &Fields, field: &Field, prefix: &str) -> Result<Pick, String> {
-    let picks = record(columns, field, prefix)?;
-    if picks.is_empty() {
-        return Err(format!(
-            "no column for `{}` starts with `{prefix}`",
-            field.name()
-        ));
+impl Neighbours<'_> {
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(|column| column.name().as_str())
     }
-    if field.lists == 0 {
-        return Ok(Pick::Record(picks));
-    }
-    for (member, pick) in &picks {
-        let is_list = |name| {
-            columns
-                .find(name)
-                .is_some_and(|(_, column)| items(column.data_type()).is_some())
-        };
-        if !matches!(pick, Pick::Column { name, .. } if is_list(name)) {
-            return Err(format!(
-                "the column for `{}.{member}` is not a list",
-                field.name()
-            ));
+
+    fn find(&self, name: &str) -> Result<Option<usize>, ColumnError> {
+        let mut found = self.names().enumerate().filter(|(_, own)| *own == name);
+        match (found.next(), found.next()) {
+            (_, Some(_)) => Err(ColumnError::Repeated(name.to_owned())),
+            (only, None) => Ok(only.map(|(position, _)| position)),
         }
     }
-    Ok(Pick::Gathered(picks))
+
+    fn leaves(&self, position: usize) -> Leaves {
+        let first = self.within.map_or(0, |record| record.range.start);
+        let start = first + count_leaves(&self.columns[..position]);
+        Leaves {
+            column: self.within.map_or(position, |record| record.column),
+            range: start..start + count_leaves(&self.columns[position..=position]),
+        }
+    }
+
+    /// Picks every column that can be read, for an event that does not name its fields.
+    fn readable(&mut self, event: &Field) -> Result<Picks, ColumnError> {
+        let columns = self.columns;
+        let readable = columns.iter().filter(|own| is_readable(own.data_type()));
+        (readable.filter_map(|own| columns.find(own.name())))
+            .map(|(position, own)| Ok((own.name().clone(), self.column(position, event)?)))
+            .collect()
+    }
+
+    fn record(&mut self, record: &Field, prefix: &str) -> Result<Picks, ColumnError> {
+        let mut picks = Picks::new();
+        for field in record.members() {
+            let pick = match (self.find(&field.column(prefix))?, field.gathers(prefix)) {
+                (Some(position), _) => self.column(position, field)?,
+                (None, Some(prefix)) => self.gather(field, prefix)?,
+                (None, None) => continue,
+            };
+            picks.push((field.name().to_owned(), pick));
+        }
+        let found: Vec<_> = picks.iter().map(|(name, _)| name.as_str()).collect();
+        record.require(&found, prefix, self.names())?;
+        Ok(picks)
+    }
+
+    fn gather(&mut self, record: &Field, prefix: String) -> Result<Pick, ColumnError> {
+        let (picks, field) = (self.record(record, &prefix)?, record.name().to_owned());
+        if picks.is_empty() {
+            return Err(ColumnError::NoneToGather { field, prefix });
+        }
+        if record.lists == 0 {
+            return Ok(Pick::Record(picks));
+        }
+        let items_of = |name| items(self.columns.find(name)?.1.data_type());
+        for (member, pick) in &picks {
+            if !matches!(pick, Pick::Column(name, _) if items_of(name).is_some()) {
+                let member = member.clone();
+                return Err(ColumnError::NotAList { field, member });
+            }
+        }
+        Ok(Pick::Gathered(picks))
+    }
+
+    fn column(&mut self, position: usize, field: &Field) -> Result<Pick, ColumnError> {
+        let (column, leaves) = (&self.columns[position], self.leaves(position));
+        let mut picks = Picks::new();
+        if let DataType::Struct(columns) = innermost(column.data_type()) {
+            let mut members = Neighbours {
+                columns,
+                within: Some(&leaves),
+                needed: self.needed,
+            };
+            picks = members.record(field, "")?;
+        }
+        if picks.is_empty() {
+            self.needed.push(leaves);
+        }
+        Ok(Pick::Column(column.name().clone(), picks))
+    }
 }
 
-fn column(column: &arrow_schema::Field, field: &Field) -> Result<Pick, String> {
-    let members = match (innermost(column.data_type()), &field.kind) {
-        (DataType::Struct(columns), Kind::Record(_)) => Some(record(columns, field, "")?),
-        _ => None,
+impl Pick {
+    /// The picked values of `record`, or `None` if they are not there.
+    pub(super) fn take(&self, record: &Node) -> Option<Node> {
+        let gather = |(field, pick): &(String, Self)| match (pick, pick.take(record)?) {
+            (Self::Column(column, _), Node { nulls, values }) => Some(Gathered {
+                field: field.clone(),
+                column: column.clone(),
+                nulls,
+                list: values.into_list()?,
+            }),
+            _ => None,
+        };
+        match self {
+            Self::Column(name, picks) => narrow(record.member(name)?, picks),
+            Self::Record(picks) => take_all(record, picks).map(Node::from),
+            Self::Gathered(picks) => {
+                Some(Values::Gathered(picks.iter().map(gather).collect::<Option<_>>()?).into())
+            }
+        }
+    }
+}
+
+fn take_all(record: &Node, picks: &Picks) -> Option<Values> {
+    let take = |(field, pick): &(String, Pick)| Some((field.clone(), pick.take(record)?));
+    Some(Values::Record(
+        picks.iter().map(take).collect::<Option<_>>()?,
+    ))
+}
+
+/// Leaves the records within any lists of `column` with only the picked members.
+fn narrow(column: &Node, picks: &Picks) -> Option<Node> {
+    let values = match &column.values {
+        values if picks.is_empty() => values.clone(),
+        Values::List(list) => Values::List(List {
+            ranges: Arc::clone(&list.ranges),
+            items: Box::new(narrow(&list.items, picks)?),
+        }),
+        _ => take_all(column, picks)?,
     };
-    Ok(Pick::Column {
-        name: column.name().clone(),
-        // Some member has to be read, to tell how many records there are.
-        members: members.filter(|members| !members.is_empty()),
-    })
+    let nulls = column.nulls.clone();
+    Some(Node { nulls, values })
 }
 
 /// The type of a list's items.
-pub(super) fn items(list: &DataType) -> Option<&DataType> {
+pub(crate) fn items(list: &DataType) -> Option<&DataType> {
     use DataType as T;
     match list {
         T::List(item)
@@ -162,7 +231,8 @@ pub(super) fn items(list: &DataType) -> Option<&DataType> {
     }
 }
 
-pub(super) fn innermost(kind: &DataType) -> &DataType {
+/// The type within any number of lists.
+pub(crate) fn innermost(kind: &DataType) -> &DataType {
     items(kind).map_or(kind, innermost)
 }
 
@@ -175,54 +245,11 @@ fn is_readable(kind: &DataType) -> bool {
     }
 }
 
-/// How many columns Parquet stores it as.
-fn leaves(kind: &DataType) -> usize {
-    match innermost(kind) {
-        DataType::Struct(columns) => columns
-            .iter()
-            .map(|column| leaves(column.data_type()))
-            .sum(),
-        DataType::Map(entries, _) => leaves(entries.data_type()),
+fn count_leaves(columns: &[arrow_schema::FieldRef]) -> usize {
+    let count = |column: &arrow_schema::FieldRef| match innermost(column.data_type()) {
+        DataType::Struct(members) => count_leaves(members),
+        DataType::Map(entries, _) => count_leaves(std::slice::from_ref(entries)),
         _ => 1,
-    }
-}
-
-/// The leaves of the column at `position`.
-pub(crate) fn leaves_of(columns: &Fields, position: usize) -> Range<usize> {
-    let start = columns[..position]
-        .iter()
-        .map(|column| leaves(column.data_type()))
-        .sum();
-    start..start + leaves(columns[position].data_type())
-}
-
-/// `within` is the file's column that `columns` are part of, and the first of their leaves.
-fn add_leaves(
-    pick: &Pick,
-    columns: &Fields,
-    within: Option<(usize, usize)>,
-    into: &mut BTreeSet<(usize, usize, usize)>,
-) {
-    match pick {
-        Pick::Record(picks) | Pick::Gathered(picks) => {
-            for (_, pick) in picks {
-                add_leaves(pick, columns, within, into);
-            }
-        }
-        Pick::Column { name, members } => {
-            let (position, column) = columns
-                .find(name)
-                .expect("the pick was made from these columns");
-            let (outermost, first) = within.unwrap_or((position, 0));
-            let own = leaves_of(columns, position);
-            match (members, innermost(column.data_type())) {
-                (Some(picks), DataType::Struct(columns)) => {
-                    for (_, pick) in picks {
-                        add_leaves(pick, columns, Some((outermost, first + own.start)), into);
-                    }
-                }
-                _ => _ = into.insert((outermost, first + own.start, first + own.end)),
-            }
-        }
-    }
+    };
+    columns.iter().map(count).sum()
 }

@@ -45,7 +45,9 @@ use std::ops::Range;
 
 pub use input::{Destination, Input};
 pub use output::{Output, Source};
-pub use value::{Text, Value};
+pub use value::Value;
+
+pub use crate::product::Text;
 
 use sonic_client::tensor::Shape;
 use sonic_client::{Error, Result};

@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Unexpected, Visitor};
 
-use super::value::{Scalar, Text, Value};
+use super::Text;
+use super::value::{Scalar, Value};
 use crate::event::EXACT_INTEGERS;
 
 /// The entries of one tensor, as an event gives them.

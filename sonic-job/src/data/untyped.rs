@@ -9,7 +9,7 @@ use sonic_client::{Datatype, Error, Result};
 
 use super::nesting::Tensor;
 use super::{Batch, Text, Value};
-use crate::datum::Datum;
+use crate::product::Datum;
 
 /// Evaluates `$plain` with `$E` as the Rust type of a datatype, or else `$text`.
 macro_rules! by_datatype {

@@ -1,15 +1,13 @@
 //! The elements that an event's fields can have.
 
-use std::collections::BTreeMap;
-use std::fmt::{self, Write};
+use std::fmt;
 
 use half::{bf16, f16};
 use serde::ser::{Serialize, Serializer};
 
-use crate::datum::HEX_BYTES;
 use crate::event::{DENSE_INTEGERS_END, EXACT_DOUBLE, FITTING_SINGLE, Number};
+use crate::product::Text;
 use sonic_client::tensor::Array;
-use sonic_client::tensor::sealed::Sealed;
 
 /// An element of a tensor in an event or a product: a number, a `bool` or [`Text`].
 pub trait Value: Array<Element = Self> + fmt::Debug {
@@ -58,57 +56,6 @@ impl Scalar<'_> {
             Self::Null => Some(Number::Float(f64::NAN)),
             _ => None,
         }
-    }
-}
-
-/// An element of a `BYTES` tensor. In JSON it is a string, or `{"hex": "ff00"}` if it is not UTF-8.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Text(pub Vec<u8>);
-
-impl AsRef<[u8]> for Text {
-    fn as_ref(&self) -> &[u8] {
-        &self.0
-    }
-}
-
-impl Sealed for Text {}
-
-impl Array for Text {
-    type Element = Self;
-
-    fn nest(flat: &[Self]) -> &[Self] {
-        flat
-    }
-
-    fn nest_mut(flat: &mut [Self]) -> &mut [Self] {
-        flat
-    }
-
-    fn flatten(nested: &[Self]) -> &[Self] {
-        nested
-    }
-}
-
-impl Serialize for Text {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if let Ok(text) = str::from_utf8(&self.0) {
-            return serializer.serialize_str(text);
-        }
-        let mut hex = String::new();
-        for byte in &self.0 {
-            _ = write!(hex, "{byte:02x}");
-        }
-        serializer.serialize_newtype_struct(HEX_BYTES, &BTreeMap::from([("hex", hex)]))
-    }
-}
-
-impl Text {
-    pub(crate) fn from_hex(text: &str) -> Option<Self> {
-        let (pairs, rest) = text.as_bytes().as_chunks();
-        let digit = |letter| char::from(letter).to_digit(16);
-        let byte = |&[high, low]: &[u8; 2]| u8::try_from(digit(high)? * 16 + digit(low)?).ok();
-        let bytes = pairs.iter().map(byte).collect::<Option<_>>()?;
-        rest.is_empty().then_some(Self(bytes))
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Field, Kind};
 
 impl Field {
-    /// Without the aliases.
+    /// The field's members, without their aliases.
     fn own_members(&self) -> impl Iterator<Item = &Self> {
         self.members().iter().filter(|member| {
             let twice =
@@ -16,7 +16,7 @@ impl Field {
         })
     }
 
-    /// The columns that fill it, if a record that is bound gathers its members.
+    /// The columns that fill the field, if a record that is bound gathers its members.
     pub(crate) fn columns(&self, prefix: &str) -> Vec<String> {
         let of_member = |member: &Self| match member.gathers(prefix) {
             Some(prefix) if member.column.is_some() => member.columns(&prefix),
@@ -25,7 +25,7 @@ impl Field {
         self.own_members().flat_map(of_member).collect()
     }
 
-    /// Every column that could fill it, or `None` if any could.
+    /// Every column that could fill the field, or `None` if any could.
     pub(crate) fn possible_columns(&self) -> Option<Vec<String>> {
         fn add(record: &Field, prefix: &str, columns: &mut Vec<String>) {
             for member in record.members() {
@@ -41,8 +41,8 @@ impl Field {
     }
 
     pub(crate) fn describe(&self) -> Value {
-        let answer = (self.ask)(&self.path, &[]);
+        let demand = (self.ask)(&self.path, &[]);
         let members: Vec<_> = self.own_members().map(Self::describe).collect();
-        json!({"name": self.name(), "lists": answer.lists, "expected": answer.expected, "members": members})
+        json!({"name": self.name(), "lists": demand.lists, "expected": demand.expected, "members": members})
     }
 }

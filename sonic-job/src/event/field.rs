@@ -7,17 +7,17 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use sonic_text::nearest;
 
-use super::Seed;
 use super::probe::{self, Ask, Asked};
+use super::{BindError, ColumnError, Seed};
 
 /// The event itself, or a field within it.
 pub(crate) struct Field {
-    /// From the event down, through any lists.
+    /// The names from the event down, through any lists.
     pub(super) path: Vec<&'static str>,
-    /// How many lists enclose its values.
+    /// How many lists enclose the field's values.
     pub(crate) lists: usize,
     pub(crate) kind: Kind,
-    /// What `--column` binds it to.
+    /// What `--column` binds the field to.
     pub(super) column: Option<String>,
     pub(super) ask: Ask,
 }
@@ -44,8 +44,8 @@ impl Field {
 
     /// `around` has the structs on the path, so that one that contains itself ends.
     fn at(ask: &Ask, path: Vec<&'static str>, around: &mut Vec<&[&str]>) -> Self {
-        let answer = ask(&path, &[]);
-        let kind = match answer.asked {
+        let demand = ask(&path, &[]);
+        let kind = match demand.asked {
             Asked::Struct(names) if !names.is_empty() && !around.contains(&names) => {
                 around.push(names);
                 let member = |&name| Self::at(ask, [&path[..], &[name]].concat(), around);
@@ -58,7 +58,7 @@ impl Field {
         };
         Self {
             path,
-            lists: answer.lists.len(),
+            lists: demand.lists.len(),
             kind,
             column: None,
             ask: Arc::clone(ask),
@@ -77,11 +77,10 @@ impl Field {
     }
 
     /// Binds the field at a path such as `pf.dxy`.
-    pub(crate) fn bind(&mut self, path: &str, column: &str) -> Result<(), String> {
+    pub(crate) fn bind(&mut self, path: &str, column: &str) -> Result<(), BindError> {
         let Kind::Record(members) = &mut self.kind else {
-            return Err(format!(
-                "`{path}` is not a field that the event's type names"
-            ));
+            let (column, path) = (column.to_owned(), path.to_owned());
+            return Err(BindError::NotInRecord { column, path });
         };
         // A name may have dots of its own, as a tensor's often does.
         if let Some(member) = members.iter_mut().find(|member| member.name() == path) {
@@ -94,21 +93,24 @@ impl Field {
                 return member.bind(rest, column);
             }
         }
-        let near = nearest(path, members.iter().map(Self::name));
-        Err(format!("the event has no field `{path}`; {near}"))
+        Err(BindError::NoField {
+            column: column.to_owned(),
+            path: path.to_owned(),
+            nearest: nearest(path, members.iter().map(Self::name)),
+        })
     }
 
-    /// Whether it or a field within it is bound.
+    /// Whether the field or one within it is bound.
     pub(crate) fn is_bound(&self) -> bool {
         self.column.is_some() || self.members().iter().any(Self::is_bound)
     }
 
-    /// The name of its column, among columns that start with `prefix` unless they are bound.
+    /// The name of the field's column, among columns that start with `prefix` unless they are bound.
     pub(crate) fn column(&self, prefix: &str) -> String {
         (self.column.clone()).unwrap_or_else(|| format!("{prefix}{}", self.name()))
     }
 
-    /// If it has no column of its own: the prefix of the columns that are gathered into it.
+    /// The prefix of the columns that are gathered into the field, if it has no column of its own.
     pub(crate) fn gathers(&self, prefix: &str) -> Option<String> {
         let can = self.is_bound() && matches!(self.kind, Kind::Record(_)) && self.lists <= 1;
         can.then(|| format!("{}_", self.column(prefix).trim_end_matches(['_', '*'])))
@@ -120,23 +122,23 @@ impl Field {
         found: &[&str],
         prefix: &str,
         columns: impl Iterator<Item = &'a str>,
-    ) -> Result<(), String> {
+    ) -> Result<(), ColumnError> {
         let mut absent = (self.members().iter()).filter(|member| !found.contains(&member.name()));
         if absent.clone().next().is_none() {
             return Ok(());
         }
         // The probe runs the user's conversions on made-up values.
-        let answer = catch_unwind(|| (self.ask)(&self.path, found)).unwrap_or_default();
+        let demand = catch_unwind(|| (self.ask)(&self.path, found)).unwrap_or_default();
         let Some(member) =
-            absent.find(|member| member.is_bound() || answer.missing == Some(member.name()))
+            absent.find(|member| member.is_bound() || demand.missing == Some(member.name()))
         else {
             return Ok(());
         };
-        let (column, field) = (member.column(prefix), member.path.join("."));
-        Err(format!(
-            "there is no column `{column}` for the field `{field}`; {}; \
-             --column {field}=COLUMN binds it to another",
-            nearest(&column, columns)
-        ))
+        let column = member.column(prefix);
+        Err(ColumnError::NoneForField {
+            field: member.path.join("."),
+            nearest: nearest(&column, columns),
+            column,
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! The name of a record's member.
+//! Hands the keys of a record to serde.
 
 use std::borrow::Cow;
 
@@ -6,22 +6,10 @@ use serde::de::value::CowStrDeserializer;
 use serde::de::{Deserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
-use super::Problem;
+use super::{Problem, alike};
 
-/// A map may want it as an integer.
+/// The name of a member, which a map may want as an integer.
 pub(crate) struct Key<'a>(pub(crate) Cow<'a, str>);
-
-macro_rules! integer_keys {
-    ($($method:ident)*) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-            match (self.0.parse(), self.0.parse()) {
-                (Ok(number), _) => visitor.visit_i64(number),
-                (_, Ok(number)) => visitor.visit_u64(number),
-                _ => self.deserialize_any(visitor),
-            }
-        }
-    )*};
-}
 
 impl<'de> Deserializer<'de> for Key<'_> {
     type Error = Problem;
@@ -48,9 +36,14 @@ impl<'de> Deserializer<'de> for Key<'_> {
         visitor.visit_enum(CowStrDeserializer::new(self.0))
     }
 
-    integer_keys! {
-        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64
-        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64
+    alike! {
+        deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64()
+        deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64()
+        => |self, visitor| match (self.0.parse(), self.0.parse()) {
+            (Ok(number), _) => visitor.visit_i64(number),
+            (_, Ok(number)) => visitor.visit_u64(number),
+            _ => self.deserialize_any(visitor),
+        }
     }
 
     forward_to_deserialize_any! {

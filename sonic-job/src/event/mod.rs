@@ -1,7 +1,7 @@
 //! What every format has in common: the fields of the event's type, and how values fill them.
 
-#[cfg(feature = "host")]
 mod describe;
+mod error;
 mod field;
 mod key;
 mod number;
@@ -13,6 +13,7 @@ use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, Visitor};
 
+pub(crate) use self::error::{BindError, ColumnError};
 pub(crate) use self::field::{Field, Kind};
 pub(crate) use self::key::Key;
 pub(crate) use self::number::{
@@ -25,6 +26,28 @@ pub(crate) use self::problem::{Problem, shortened};
 pub(crate) trait Seed<E>: for<'de> DeserializeSeed<'de, Value = E> + Copy {}
 
 impl<E, S: for<'de> DeserializeSeed<'de, Value = E> + Copy> Seed<E> for S {}
+
+/// Implements methods of a deserializer that all do the same. `integers` names the ten of its kind.
+macro_rules! alike {
+    (integers => $($body:tt)*) => {
+        alike! {
+            deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
+            deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
+            => $($body)*
+        }
+    };
+    ($($method:ident($($ignored:ty),*))* => |$this:ident, $visitor:ident| $body:expr) => {$(
+        #[inline]
+        fn $method<V>($this, $(_: $ignored,)* $visitor: V) -> Result<V::Value, Self::Error>
+        where
+            V: Visitor<'de>,
+        {
+            $body
+        }
+    )*};
+}
+
+pub(crate) use alike;
 
 /// Fails with a description of the value that `found` holds.
 #[cold]

@@ -6,16 +6,16 @@
 use serde::de::{Deserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
-use super::Problem;
+use super::{Problem, alike};
 
 /// The name of the newtype by which a field asks for integers, or lists of them to any depth.
 /// Serde has no other way to say that, and the text `9007199254740993.0` does not survive a float.
 pub(crate) const EXACT_INTEGERS: &str = "$sonic::ExactIntegers";
 
-/// The same for a value that is copied: a number must come as what it is, or not at all.
+/// The name of the newtype by which a copy asks for each number as what it is, or not at all.
 pub(crate) const EXACT_COPY: &str = "$sonic::ExactCopy";
 
-/// From here on, a float need not be the integer that it was made from.
+/// A float of this size or more need not be the integer that it was made from.
 pub(crate) const DENSE_INTEGERS_END: f64 = 9_007_199_254_740_992.0;
 
 pub(crate) const FITTING_SINGLE: &str = "a number that fits f32";
@@ -88,6 +88,17 @@ impl Number {
             }
         }
     }
+
+    /// Hands the number to a field that is an integer.
+    #[expect(clippy::inline_always, reason = "a list's loop knows the variant")]
+    #[inline(always)]
+    pub(crate) fn visit_exact<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        match self {
+            Self::Unsigned(number) => visitor.visit_u64(number),
+            Self::Signed(number) => visitor.visit_i64(number),
+            Self::Float(_) | Self::Single(_) => visit_whole(self, visitor),
+        }
+    }
 }
 
 #[inline]
@@ -101,7 +112,7 @@ pub(crate) fn visit_integer<'de, V: Visitor<'de>>(
     }
 }
 
-/// Apart from the usual case, which has to be small enough to become part of a list's loop.
+/// Floats stay out of the usual case, which has to be small enough to become part of a list's loop.
 #[inline(never)]
 fn visit_whole<'de, V: Visitor<'de>>(float: Number, visitor: V) -> Result<V::Value, Problem> {
     match float.integer() {
@@ -111,15 +122,6 @@ fn visit_whole<'de, V: Visitor<'de>>(float: Number, visitor: V) -> Result<V::Val
             float.rounded()
         ))),
     }
-}
-
-macro_rules! integers {
-    ($($method:ident)*) => {$(
-        #[inline]
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-            self.deserialize_i64(visitor)
-        }
-    )*};
 }
 
 impl<'de> Deserializer<'de> for Number {
@@ -135,23 +137,7 @@ impl<'de> Deserializer<'de> for Number {
         }
     }
 
-    #[expect(
-        clippy::inline_always,
-        reason = "a list's loop knows the variant, and drops the rest"
-    )]
-    #[inline(always)]
-    fn deserialize_i64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-        match self {
-            Self::Unsigned(number) => visitor.visit_u64(number),
-            Self::Signed(number) => visitor.visit_i64(number),
-            Self::Float(_) | Self::Single(_) => visit_whole(self, visitor),
-        }
-    }
-
-    integers! {
-        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i128
-        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
-    }
+    alike!(integers => |self, visitor| self.visit_exact(visitor));
 
     #[inline]
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
@@ -181,7 +167,7 @@ impl<'de> Deserializer<'de> for Number {
         visitor: V,
     ) -> Result<V::Value, Problem> {
         if name == EXACT_INTEGERS {
-            self.deserialize_i64(visitor)
+            self.visit_exact(visitor)
         } else {
             visitor.visit_newtype_struct(self)
         }

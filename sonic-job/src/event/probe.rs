@@ -13,19 +13,17 @@ use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{self, Deserializer, IntoDeserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
+use super::{Seed, alike};
+
 /// A list of itself would be followed for ever.
 const MAX_LISTS: usize = 32;
 
 /// What a type asked for at the end of a path.
 #[derive(Default)]
-#[cfg_attr(
-    not(feature = "host"),
-    allow(dead_code, reason = "only a host describes fields")
-)]
-pub(super) struct Answer {
-    /// The lists that enclose it, each with its length if that is fixed.
+pub(super) struct Demand {
+    /// The lists that enclose the value, each with its length if that is fixed.
     pub(super) lists: Vec<Option<usize>>,
-    /// In the type's own words.
+    /// What the type expects, in its own words.
     pub(super) expected: String,
     pub(super) asked: Asked,
     /// The first field of a struct that has to be there, and was not offered.
@@ -43,17 +41,17 @@ pub(super) enum Asked {
 }
 
 /// Follows a path, and offers the struct at its end these fields.
-pub(super) type Ask = Arc<dyn Fn(&[&'static str], &[&str]) -> Answer + Send + Sync + RefUnwindSafe>;
+pub(super) type Ask = Arc<dyn Fn(&[&'static str], &[&str]) -> Demand + Send + Sync + RefUnwindSafe>;
 
-pub(super) fn ask<E>(seed: impl super::Seed<E>, path: &[&'static str], offered: &[&str]) -> Answer {
-    let answer = RefCell::default();
+pub(super) fn ask<E>(seed: impl Seed<E>, path: &[&'static str], offered: &[&str]) -> Demand {
+    let demand = RefCell::default();
     let probe = Probe {
         path,
         offered,
-        answer: &answer,
+        demand: &demand,
     };
     _ = seed.deserialize(probe);
-    answer.take()
+    demand.take()
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -92,22 +90,22 @@ impl de::Error for Ended {
 struct Probe<'a> {
     path: &'a [&'static str],
     offered: &'a [&'a str],
-    /// Not in the error, which a type may swallow.
-    answer: &'a RefCell<Answer>,
+    /// The demand is not in the error, which a type may swallow.
+    demand: &'a RefCell<Demand>,
 }
 
 impl Probe<'_> {
     fn end<T>(self, asked: Asked, expected: &dyn de::Expected) -> Result<T, Ended> {
-        let mut answer = self.answer.borrow_mut();
-        (answer.asked, answer.expected) = (asked, expected.to_string());
+        let mut demand = self.demand.borrow_mut();
+        (demand.asked, demand.expected) = (asked, expected.to_string());
         Err(ENDED)
     }
 
     fn list<'de, V: Visitor<'de>>(self, len: Option<usize>, visitor: V) -> Result<V::Value, Ended> {
-        if self.answer.borrow().lists.len() == MAX_LISTS {
+        if self.demand.borrow().lists.len() == MAX_LISTS {
             return self.end(Asked::Anything, &visitor);
         }
-        self.answer.borrow_mut().lists.push(len);
+        self.demand.borrow_mut().lists.push(len);
         visitor.visit_seq(SeqDeserializer::new(iter::once(self)))
     }
 }
@@ -120,15 +118,6 @@ impl IntoDeserializer<'_, Ended> for Probe<'_> {
     }
 }
 
-/// Implements methods of a deserializer that all do the same.
-macro_rules! alike {
-    ($($method:ident($($ignored:ty),*))* => |$this:ident, $visitor:ident| $body:expr) => {$(
-        fn $method<V: Visitor<'de>>($this, $(_: $ignored,)* $visitor: V) -> Result<V::Value, Ended> {
-            $body
-        }
-    )*};
-}
-
 impl<'de> Deserializer<'de> for Probe<'_> {
     type Error = Ended;
 
@@ -136,10 +125,9 @@ impl<'de> Deserializer<'de> for Probe<'_> {
     alike!(deserialize_option() => |self, visitor| visitor.visit_some(self));
     alike!(deserialize_newtype_struct(&str) => |self, visitor| visitor.visit_newtype_struct(self));
 
+    alike!(integers => |self, visitor| self.end(Asked::Scalar, &visitor));
     alike! {
         deserialize_bool() deserialize_char() deserialize_str() deserialize_string()
-        deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
-        deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
         deserialize_f32() deserialize_f64()
         => |self, visitor| self.end(Asked::Scalar, &visitor)
     }
@@ -160,12 +148,12 @@ impl<'de> Deserializer<'de> for Probe<'_> {
             let offered = self.offered.iter().map(|&name| (Cow::from(name), Filler));
             let filled = visitor.visit_map(MapDeserializer::new(offered));
             let Ended { missing, repeated } = filled.err().unwrap_or(ENDED);
-            let mut answer = self.answer.borrow_mut();
-            (answer.asked, answer.missing, answer.repeated) =
+            let mut demand = self.demand.borrow_mut();
+            (demand.asked, demand.missing, demand.repeated) =
                 (Asked::Struct(fields), missing, repeated);
             return Err(ENDED);
         };
-        self.answer.borrow_mut().lists.clear();
+        self.demand.borrow_mut().lists.clear();
         let inner = Self { path, ..self };
         visitor.visit_map(MapDeserializer::new(iter::once((name, inner))))
     }
@@ -200,12 +188,8 @@ impl<'de> Deserializer<'de> for Filler {
         => |self, visitor| visitor.visit_str("1")
     }
 
-    alike! {
-        deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
-        deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
-        deserialize_f32() deserialize_f64()
-        => |self, visitor| visitor.visit_u64(1)
-    }
+    alike!(integers => |self, visitor| visitor.visit_u64(1));
+    alike!(deserialize_f32() deserialize_f64() => |self, visitor| visitor.visit_u64(1));
 
     fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value, Ended> {
         visitor.visit_seq(SeqDeserializer::new(iter::repeat_n(self, len)))

@@ -1,28 +1,28 @@
-//! Why an event does not fit its type.
+//! Why a value does not fit its type or its column.
 //!
 //! The path to the field is gathered while an error unwinds, so it costs nothing on good input.
 
 use std::fmt;
 
-use serde::de;
+use serde::{de, ser};
 
-/// Boxed, so that results stay small.
+/// The error of serde's traits. Its details are boxed, so that results stay small.
 #[derive(Debug)]
 pub(crate) struct Problem(Box<Details>);
 
 #[derive(Debug)]
 struct Details {
     message: String,
-    /// Such as `.pf[3].pt`.
+    /// The way to the value, such as `.pf[3].pt`.
     path: String,
     offset: usize,
 }
 
 impl Problem {
     #[cold]
-    pub(crate) fn new(message: String) -> Self {
+    pub(crate) fn new(message: impl fmt::Display) -> Self {
         Self(Box::new(Details {
-            message,
+            message: message.to_string(),
             path: String::new(),
             offset: 0,
         }))
@@ -51,7 +51,7 @@ impl Problem {
         Self::new(format!("expected a list of {wanted}, found one of {found}"))
     }
 
-    /// Each is a column's name and the length of its list.
+    /// Each argument is a column's name and the length of its list.
     #[cold]
     pub(crate) fn unequal_lists(first: (&str, usize), other: (&str, usize)) -> Self {
         Self::new(format!(
@@ -78,10 +78,16 @@ impl fmt::Display for Problem {
 
 impl std::error::Error for Problem {}
 
+impl ser::Error for Problem {
+    fn custom<T: fmt::Display>(message: T) -> Self {
+        Self::new(message)
+    }
+}
+
 impl de::Error for Problem {
     #[cold]
     fn custom<T: fmt::Display>(message: T) -> Self {
-        Self::new(message.to_string())
+        Self::new(message)
     }
 
     #[cold]

@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use arrow_array::{RecordBatch, RecordBatchIterator};
 
-use super::{ArrowStream, Hosted, SharedStage};
-use crate::columnar::{Columns, PendingRows};
-use crate::datum::Datum;
+use super::{ArrowStream, Hosted, SharedStage, readers};
 use crate::event::Problem;
 use crate::flags::Flags;
 use crate::pipeline::Pipeline;
-use crate::read::{self, Sequence, Wanted, hosted};
+use crate::product::Datum;
+use crate::read::{self, Events, RootAccess, Wanted};
+use crate::tabulate::{Columns, PendingRows};
 use crate::window::Window;
 use crate::workers::{self, Workers};
 use crate::write::{Recipient, Reject, Results, Stop};
@@ -81,8 +81,8 @@ impl Hosted {
         for assignment in assignments {
             settings = settings.set_by("the argument", Path::new(""), assignment)?;
         }
-        let wanted = Wanted::new((self.event)(), &settings.job, Err(String::new()))
-            .map_err(Failure::Settings)?;
+        let wanted = Wanted::new((self.event)(), &settings.job, RootAccess::Unneeded)
+            .map_err(|error| Failure::Settings(error.to_string()))?;
         let prepared = Prepared {
             hosted: self.clone(),
             settings,
@@ -164,7 +164,7 @@ impl Session {
     }
 
     /// Runs `events` to their end.
-    fn run(&self, events: Sequence, tick: Tick<'_>) -> Result<Collected, Failure> {
+    fn run(&self, events: Events, tick: Tick<'_>) -> Result<Collected, Failure> {
         let (stage, cores, wanted) = (&*self.stage, &self.cores, &self.prepared.wanted);
         let (inputs, collected) = (events.inputs(), RefCell::new(Collected::new(wanted)));
         let pipeline = Pipeline {
@@ -200,11 +200,9 @@ impl Session {
         let wanted = &self.prepared.wanted;
         let collected = match events {
             Some((names, stream)) => {
-                let source = hosted::arrays(names, stream, wanted).map_err(Failure::Settings)?;
-                self.run(
-                    Sequence::of_source("the array", source, Arc::clone(wanted)),
-                    tick,
-                )?
+                let reader = readers::batches("array", names, stream, wanted)
+                    .map_err(|error| Failure::Settings(error.to_string()))?;
+                self.run(Events::of_array(Box::new(reader), Arc::clone(wanted)), tick)?
             }
             None => Collected::new(wanted),
         };

@@ -5,6 +5,7 @@
 //! by the same code as in any job.
 
 mod call;
+mod readers;
 mod settle;
 mod stream;
 
@@ -20,20 +21,19 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 pub use self::call::{Called, Failure, Prepared, Session, Tick};
+use self::readers::RootFile;
 pub use self::stream::ArrowStream;
 use crate::event::Field;
 use crate::flags::Flags;
-use crate::read::hosted::RootFile;
-use crate::read::{Location, Source, Wanted};
+use crate::read::{EventReader, Location, Remote, Root, Wanted, python_command};
 use crate::report::Console;
-use crate::root::{Remote, Root, python_command};
 use crate::stage::{AnyStage, Stage, Typed};
 use crate::write::Stop;
 use crate::{Job, Setup, run, url};
 use sonic_client::settings::keys::KEYS;
 use sonic_client::settings_file::JOB_KEYS;
 use sonic_client::untyped::Signature;
-use sonic_client::{Producer, SettingsFile};
+use sonic_client::{BoxError, Producer, SettingsFile};
 
 const DEFAULT_TREE: &str = "Events";
 
@@ -93,7 +93,7 @@ struct HostsRoot {
 }
 
 impl Root for HostsRoot {
-    fn find(&self, url: &str) -> Result<Remote, String> {
+    fn find(&self, url: &str) -> Result<Remote, BoxError> {
         let (size, header) = self.host.find(url)?;
         Ok(Remote { size, header })
     }
@@ -103,7 +103,7 @@ impl Root for HostsRoot {
         name: &Path,
         size: u64,
         wanted: &Arc<Wanted>,
-    ) -> Result<Box<dyn Source>, String> {
+    ) -> Result<Box<dyn EventReader>, BoxError> {
         Ok(Box::new(RootFile::new(
             self.host.open_tree(name, &self.tree)?,
             size,
@@ -111,10 +111,11 @@ impl Root for HostsRoot {
         )?))
     }
 
-    fn check(&self, columns: Schema) -> Result<(), String> {
+    fn check(&self, columns: Schema) -> Result<(), BoxError> {
         let no_rows = RecordBatchIterator::new([], Arc::new(columns));
-        self.host
-            .check_branches(ArrowStream::new(Box::new(no_rows)))
+        Ok(self
+            .host
+            .check_branches(ArrowStream::new(Box::new(no_rows)))?)
     }
 
     fn write(
@@ -122,8 +123,8 @@ impl Root for HostsRoot {
         path: &Path,
         results: Box<dyn RecordBatchReader + Send>,
         kept: usize,
-    ) -> Result<(), String> {
-        (self.host).write_tree(path, &self.tree, ArrowStream::new(results), kept)
+    ) -> Result<(), BoxError> {
+        Ok((self.host).write_tree(path, &self.tree, ArrowStream::new(results), kept)?)
     }
 }
 
@@ -213,7 +214,8 @@ impl Hosted {
             let distribute = || {
                 // A mistake in the settings would otherwise fail every task.
                 flags.settings(&job).map_err(|error| error.to_string())?;
-                let inputs = Location::named(&flags.events, flags.files_from.as_deref())?;
+                let inputs = Location::named(&flags.events, flags.files_from.as_deref())
+                    .map_err(|error| error.to_string())?;
                 let inputs = inputs
                     .iter()
                     .map(|input| (input.display().to_string(), url::shown(input).into()));

@@ -106,7 +106,7 @@ impl<'de> Object<'_, 'de> {
         again.string().unwrap_or_default()
     }
 
-    /// Its value has just been read, from `start` on.
+    /// Notes the member whose value has just been read, from `start` on.
     fn note_member(&mut self, start: usize) {
         let value = self.scanner.text[start..self.scanner.offset].trim_ascii();
         let member = (self.last_key(), value);

@@ -7,7 +7,7 @@ use serde::forward_to_deserialize_any;
 use super::number::exact_integer;
 use super::scanner::Scanner;
 use crate::event::{
-    DENSE_INTEGERS_END, EXACT_COPY, EXACT_INTEGERS, Number, Problem, mismatch, shortened,
+    DENSE_INTEGERS_END, EXACT_COPY, EXACT_INTEGERS, Number, Problem, alike, mismatch, shortened,
     visit_integer,
 };
 
@@ -33,7 +33,7 @@ impl<'de> Scanner<'de> {
                 })?;
                 visit_integer(number, visitor)
             }
-            number => number.deserialize_i64(visitor),
+            number => number.visit_exact(visitor),
         }
     }
 
@@ -64,15 +64,6 @@ impl<'de> Scanner<'de> {
     }
 }
 
-macro_rules! integers {
-    ($($method:ident)*) => {$(
-        #[inline]
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-            self.integer(visitor)
-        }
-    )*};
-}
-
 impl<'de> Deserializer<'de> for &mut Scanner<'de> {
     type Error = Problem;
 
@@ -92,10 +83,7 @@ impl<'de> Deserializer<'de> for &mut Scanner<'de> {
         }
     }
 
-    integers! {
-        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128
-        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
-    }
+    alike!(integers => |self, visitor| self.integer(visitor));
 
     #[inline]
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {

@@ -31,7 +31,7 @@ pub(crate) fn text(bytes: &[u8]) -> Result<&str, Problem> {
 }
 
 /// An object's key, and its value's text.
-pub(crate) type Member<'a> = (Cow<'a, str>, &'a str);
+pub(crate) type RawMember<'a> = (Cow<'a, str>, &'a str);
 
 pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Problem> {
     parse_seed(text, PhantomData)
@@ -45,14 +45,14 @@ pub(crate) fn parse_seed<T>(text: &str, seed: impl Seed<T>) -> Result<T, Problem
 pub(crate) fn parse_with_members<T>(
     text: &str,
     seed: impl Seed<T>,
-) -> (Result<T, Problem>, Vec<Member<'_>>) {
+) -> (Result<T, Problem>, Vec<RawMember<'_>>) {
     let mut scanner = Scanner::new(text);
     scanner.members = Some(Vec::new());
     (scanner.whole(seed), scanner.members.unwrap_or_default())
 }
 
 /// The members of the object that `text` is, each with its value's text.
-pub(crate) fn members(text: &str) -> impl Iterator<Item = Result<Member<'_>, Problem>> {
+pub(crate) fn members(text: &str) -> impl Iterator<Item = Result<RawMember<'_>, Problem>> {
     let mut scanner = Scanner::new(text);
     let mut is_first = true;
     let mut next = move || {

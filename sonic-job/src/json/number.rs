@@ -16,7 +16,7 @@ const MAX_DIGITS: usize = 18;
 impl Scanner<'_> {
     /// Reads the number that starts at the offset.
     ///
-    /// One that is too large for a double is an error, unless nothing reads it.
+    /// A number that is too large for a double is an error, unless nothing reads it.
     #[expect(clippy::inline_always, reason = "a third of the time goes here")]
     #[inline(always)]
     pub(super) fn number(&mut self, is_read: bool) -> Result<Number, Problem> {

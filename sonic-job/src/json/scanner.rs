@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::de::{Deserialize, DeserializeSeed, IgnoredAny};
 
-use super::{Member, Problem, shortened};
+use super::{Problem, RawMember, shortened};
 
 /// Deeper lists and objects would overflow the stack.
 const MAX_DEPTH: usize = 128;
@@ -13,8 +13,8 @@ pub(super) struct Scanner<'a> {
     pub(super) text: &'a str,
     pub(super) offset: usize,
     pub(super) depth: usize,
-    /// Those of the outermost object that have been read, if they are wanted.
-    pub(super) members: Option<Vec<Member<'a>>>,
+    /// The members of the outermost object that have been read, if they are wanted.
+    pub(super) members: Option<Vec<RawMember<'a>>>,
 }
 
 impl<'a> Scanner<'a> {

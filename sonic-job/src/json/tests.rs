@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::marker::PhantomData;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -134,7 +135,7 @@ fn deep_nesting_and_other_encodings_are_errors() {
 #[test]
 fn the_outermost_members_are_noted_as_far_as_they_are_sound() {
     let text = r#"{"a": {"b": [1]} , "\u0063" : 2.0 , "d": tru, "e": 3}"#;
-    let (event, members) = super::parse_with_members::<Value>(text);
+    let (event, members) = super::parse_with_members::<Value>(text, PhantomData);
     assert!(event.is_err());
     assert_eq!(
         members,

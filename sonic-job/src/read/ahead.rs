@@ -12,7 +12,7 @@ use sonic_client::Cores;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
 use super::decode::{Decoder, Divide, Task, Tasks};
-use super::{Input, Piece, Sequence, Wanted};
+use super::{Events, InputFile, Piece, ReadError, Wanted};
 
 /// The most bytes that the events between reading and writing may have had in their files.
 const BUDGET: u32 = 64 << 20;
@@ -24,7 +24,7 @@ struct Shared {
     /// `None` once the inputs have ended.
     turn: Mutex<Option<Turn>>,
     memory: Arc<Semaphore>,
-    inputs: Arc<[Input]>,
+    inputs: Arc<[InputFile]>,
     wanted: Arc<Wanted>,
     divide: Divide,
     keep_originals: bool,
@@ -32,21 +32,21 @@ struct Shared {
 }
 
 struct Turn {
-    sequence: Sequence,
+    events: Events,
     queue: mpsc::Sender<oneshot::Receiver<Tasks>>,
 }
 
 /// The threads end when the inputs do, or when the stream is dropped.
 pub(crate) fn tasks_ahead(
-    sequence: Sequence,
+    events: Events,
     divide: Divide,
     keep_originals: bool,
     cores: &Cores,
-) -> io::Result<impl Stream<Item = Result<Task, String>> + use<>> {
+) -> io::Result<impl Stream<Item = Result<Task, ReadError>> + use<>> {
     let threads = cores.count().get().min(MAX_THREADS);
     let (queue, booked) = mpsc::channel(2 * threads);
-    let shared = Arc::new(Shared::new(&sequence, divide, keep_originals, cores));
-    *shared.turn.lock() = Some(Turn { sequence, queue });
+    let shared = Arc::new(Shared::new(&events, divide, keep_originals, cores));
+    *shared.turn.lock() = Some(Turn { events, queue });
     for _ in 0..threads {
         let shared = Arc::clone(&shared);
         thread::Builder::new()
@@ -61,7 +61,7 @@ pub(crate) fn tasks_ahead(
             })?;
     }
     let pieces = stream::unfold(booked, |mut booked| async move {
-        let panicked = |_| vec![Err("a thread that reads the events panicked".to_owned())];
+        let panicked = |_| vec![Err(ReadError::Panicked)];
         let tasks = booked.recv().await?.await.unwrap_or_else(panicked);
         Some((tasks, booked))
     });
@@ -70,25 +70,25 @@ pub(crate) fn tasks_ahead(
 
 /// Makes a task of the next event on this thread, and reads no further.
 pub(crate) fn next_task(
-    sequence: &mut Sequence,
+    events: &mut Events,
     divide: Divide,
     cores: &Cores,
-) -> Result<Option<Task>, String> {
-    let (shared, mut text) = (Shared::new(sequence, divide, false, cores), Vec::new());
-    let Some(piece) = sequence.next(1, &mut text)? else {
+) -> Result<Option<Task>, ReadError> {
+    let (shared, mut text) = (Shared::new(events, divide, false, cores), Vec::new());
+    let Some(piece) = events.next(1, &mut text)? else {
         return Ok(None);
     };
-    let decoder = shared.decoder(sequence, &text, 0);
+    let decoder = shared.decoder(events, &text, 0);
     (shared.divide)(piece, &decoder).pop().transpose()
 }
 
 impl Shared {
-    fn new(sequence: &Sequence, divide: Divide, keep_originals: bool, cores: &Cores) -> Self {
+    fn new(events: &Events, divide: Divide, keep_originals: bool, cores: &Cores) -> Self {
         Self {
             turn: Mutex::new(None),
             memory: Arc::new(Semaphore::new(BUDGET as usize)),
-            inputs: Arc::clone(&sequence.inputs),
-            wanted: Arc::clone(&sequence.wanted),
+            inputs: Arc::clone(&events.inputs),
+            wanted: Arc::clone(&events.wanted),
             divide,
             keep_originals,
             cores: cores.clone(),
@@ -97,12 +97,12 @@ impl Shared {
 
     fn decode_piece(&self, text: &mut Vec<u8>) -> Option<()> {
         let mut turn = self.turn.lock();
-        let Turn { sequence, queue } = turn.as_mut()?;
+        let Turn { events, queue } = turn.as_mut()?;
         // Booked first, so that a panic cannot pass for the end of the events.
         let (place, booking) = oneshot::channel();
         queue.blocking_send(booking).ok()?;
-        let core = (!sequence.may_wait()).then(|| self.cores.take());
-        let piece = match sequence.next(u64::MAX, text) {
+        let core = (!events.may_wait()).then(|| self.cores.take());
+        let piece = match events.next(u64::MAX, text) {
             Ok(Some(piece)) => piece,
             ended => {
                 *turn = None;
@@ -116,20 +116,20 @@ impl Shared {
             #[cfg(feature = "parquet")]
             Piece::Rows(rows) => rows.bytes,
         };
-        let decoder = self.decoder(sequence, text, bytes);
+        let decoder = self.decoder(events, text, bytes);
         drop(turn);
         place.send((self.divide)(piece, &decoder)).ok()
     }
 
-    /// Waits until there is memory for the piece that `sequence` has just given.
-    fn decoder<'a>(&'a self, sequence: &Sequence, text: &'a [u8], bytes: usize) -> Decoder<'a> {
+    /// Waits until there is memory for the piece that `events` has just given.
+    fn decoder<'a>(&'a self, events: &Events, text: &'a [u8], bytes: usize) -> Decoder<'a> {
         let bytes = u32::try_from(bytes).map_or(BUDGET, |bytes| bytes.min(BUDGET));
         let memory = pollster::block_on(Arc::clone(&self.memory).acquire_many_owned(bytes));
         Decoder {
             text,
             inputs: &self.inputs,
-            input: sequence.current,
-            mark: sequence.mark(),
+            input: events.current,
+            mark: events.mark(),
             memory: Arc::new(memory.expect("the semaphore is never closed")),
             wanted: &self.wanted,
             keep_originals: self.keep_originals,

@@ -13,7 +13,7 @@ use crate::json;
 
 /// Whether a `text` that is no event may be more or less than one.
 ///
-/// `is_line` tells that it was cut at a line's end, and `is_event` whether another text is an event.
+/// `is_line` tells that `text` was cut at a line's end, and `is_event` whether another text is an event.
 pub(super) fn may_hold_others(text: &[u8], is_line: bool, is_event: impl Fn(&str) -> bool) -> bool {
     let has_wrong_ends = if is_line {
         has_two_events(text) || ends_with_another(text, is_event)
@@ -98,7 +98,7 @@ fn ends_with_another(line: &[u8], is_event: impl Fn(&str) -> bool) -> bool {
         })
 }
 
-/// Where the line's last bracket was opened. It counts from the end, since a cut may be in a string.
+/// Where the line's last bracket was opened, counting from the end, since a cut may be in a string.
 fn start_of_last_value(line: &[u8]) -> Option<usize> {
     let (mut depth, mut in_string) = (0_isize, false);
     (0..line.len()).rev().find(|&at| {

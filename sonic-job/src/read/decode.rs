@@ -7,10 +7,10 @@ use sonic_client::{Cores, Error};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::boundary::may_hold_others;
-use super::layout::MAX_EVENT_BYTES;
-use super::origin::{Original, Spot};
+use super::envelope::{Original, Spot, Unit};
+use super::head::MAX_EVENT_BYTES;
 use super::text::Span;
-use super::{Input, Mark, Origin, Piece, Wanted};
+use super::{Envelope, FormatError, InputFile, Mark, Piece, ReadError, Wanted};
 use crate::event::{Problem, Seed};
 use crate::json;
 use crate::keep::Kept;
@@ -18,7 +18,7 @@ use crate::keep::Kept;
 /// Consecutive events that a stage answers together.
 pub(crate) struct Task {
     /// One for each event.
-    pub(crate) origins: Vec<Origin>,
+    pub(crate) envelopes: Vec<Envelope>,
     pub(crate) work: Work,
 }
 
@@ -26,7 +26,7 @@ pub(crate) struct Task {
 pub(crate) type Work = Box<dyn Any + Send>;
 
 /// The tasks of one piece. After an error, the inputs cannot be read any further.
-pub(crate) type Tasks = Vec<Result<Task, String>>;
+pub(crate) type Tasks = Vec<Result<Task, ReadError>>;
 
 /// Makes a piece into tasks.
 pub(crate) type Divide = Arc<dyn Fn(Piece, &Decoder<'_>) -> Tasks + Send + Sync>;
@@ -34,7 +34,7 @@ pub(crate) type Divide = Arc<dyn Fn(Piece, &Decoder<'_>) -> Tasks + Send + Sync>
 /// All that it takes to decode one piece.
 pub(crate) struct Decoder<'a> {
     pub(super) text: &'a [u8],
-    pub(super) inputs: &'a [Input],
+    pub(super) inputs: &'a [InputFile],
     pub(super) input: usize,
     pub(super) mark: Mark,
     pub(super) memory: Arc<OwnedSemaphorePermit>,
@@ -56,7 +56,7 @@ impl Decoder<'_> {
         }
     }
 
-    fn parse<E: Send + 'static>(&self, span: &Span, seed: impl Seed<E>) -> Result<Task, String> {
+    fn parse<E: Send + 'static>(&self, span: &Span, seed: impl Seed<E>) -> Result<Task, ReadError> {
         let text = &self.text[span.range.clone()];
         let checked = if span.too_long {
             let limit = MAX_EVENT_BYTES >> 20;
@@ -70,35 +70,28 @@ impl Decoder<'_> {
             Ok(text) => self.event_and_kept(text, seed),
             Err(problem) => (Err(problem), Kept::Values(Vec::new())),
         };
-        let mut spot = span.spot;
         // In an event that spans lines, a mistake has a line of its own.
-        if let (Err(problem), Spot::Line(line) | Spot::Element { line, .. }) = (&event, &mut spot) {
-            *line += memchr::memchr_iter(b'\n', &text[..problem.offset()]).count() as u64;
-        }
+        let sound = &text[..event.as_ref().err().map_or(0, Problem::offset)];
+        let line = span.line + memchr::memchr_iter(b'\n', sound).count() as u64;
+        let spot = self.spot(line, span.unit);
         let is_event = |text: &str| self.event_and_kept(text, seed).0.is_ok();
-        if let Err(problem) = &event
-            && may_hold_others(text, span.is_line, is_event)
-        {
-            let place = spot.within(&self.inputs[self.input]);
-            return Err(format!(
-                "{place}: {problem}; it is not clear where this event ends, so it cannot be skipped"
-            ));
-        }
+        let event = match event {
+            Err(problem) if may_hold_others(text, span.is_line, is_event) => {
+                let place = spot.within(self.inputs);
+                return Err(ReadError::Unbounded { place, problem });
+            }
+            event => event,
+        };
         let original = self.keep_originals.then(|| Original::Text(text.into()));
-        let mut origin = self.origin(spot, kept, original);
-        origin.mark.piped_crc32 = span.piped_crc32;
-        Ok(Task::of_one(event, origin))
+        let mut envelope = self.envelope(spot, kept, original);
+        envelope.mark.piped_crc32 = span.piped_crc32;
+        Ok(Task::of_one(event, envelope))
     }
 
     fn event_and_kept<E>(&self, text: &str, seed: impl Seed<E>) -> (Result<E, Problem>, Kept) {
-        let Wanted {
-            event,
-            is_bound,
-            keep,
-            ..
-        } = self.wanted;
-        let (event, members) = if *is_bound {
-            json::parse_bound(text, event, seed)
+        let keep = &self.wanted.keep;
+        let (event, members) = if self.wanted.is_bound {
+            json::parse_bound(text, &self.wanted.event, seed)
         } else if keep.is_empty() {
             (json::parse_seed(text, seed), Vec::new())
         } else {
@@ -111,30 +104,35 @@ impl Decoder<'_> {
     }
 
     #[cfg(feature = "parquet")]
-    fn decode_rows<E: Send + 'static>(&self, piece: super::Rows, seed: impl Seed<E>) -> Tasks {
+    fn decode_rows<E: Send + 'static>(
+        &self,
+        piece: super::arrow::Rows,
+        seed: impl Seed<E>,
+    ) -> Tasks {
         let table = match (piece.table)(self.cores) {
             Ok(table) => table,
-            Err(problem) => {
-                let name = self.inputs[self.input].location.name();
-                return vec![Err(format!(
-                    "{name}: from row {}: {problem}",
-                    piece.before + 1
-                ))];
+            Err(error) => {
+                let error = FormatError::FromRow(piece.before + 1, error.into());
+                return vec![Err(self.inputs[self.input].location.explain(error))];
             }
         };
         let _core = self.cores.take();
         let decode = |(row, number)| {
             let kept = Kept::Row(Arc::clone(&table.kept), row);
             let original = (self.keep_originals).then(|| Original::Row(Arc::clone(&table), row));
-            let origin = self.origin(Spot::Row(number), kept, original);
-            Ok(Task::of_one(table.event(row, seed), origin))
+            let envelope = self.envelope(self.spot(number, Unit::Row), kept, original);
+            Ok(Task::of_one(table.event(row, seed), envelope))
         };
         piece.range.zip(piece.before + 1..).map(decode).collect()
     }
 
-    fn origin(&self, spot: Spot, kept: Kept, original: Option<Original>) -> Origin {
-        Origin {
-            input: self.input,
+    fn spot(&self, line: u64, unit: Unit) -> Spot {
+        let input = self.input;
+        Spot { input, line, unit }
+    }
+
+    fn envelope(&self, spot: Spot, kept: Kept, original: Option<Original>) -> Envelope {
+        Envelope {
             spot,
             mark: self.mark,
             kept,
@@ -145,9 +143,9 @@ impl Decoder<'_> {
 }
 
 impl Task {
-    fn of_one<E: Send + 'static>(event: Result<E, Problem>, origin: Origin) -> Self {
+    fn of_one<E: Send + 'static>(event: Result<E, Problem>, envelope: Envelope) -> Self {
         Self {
-            origins: vec![origin],
+            envelopes: vec![envelope],
             work: Box::new(event.map_err(Error::event)),
         }
     }

@@ -1,25 +1,19 @@
-//! Turns the job's inputs into one sequence of events.
+//! Turns the job's inputs into one stream of events.
 //!
-//! A [`Source`] is one open input. It hands out pieces in order, which costs little, and any
+//! An [`EventReader`] is one open input. It hands out pieces in order, which costs little, and any
 //! thread then decodes a piece while others take the next.
 
 mod ahead;
 #[cfg(feature = "parquet")]
-mod batches;
+pub(crate) mod arrow;
 mod boundary;
 mod decode;
-#[cfg(feature = "parquet")]
-mod guard;
-#[cfg(feature = "host")]
-pub(crate) mod hosted;
-mod input;
-#[cfg(feature = "parquet")]
-mod ipc;
-mod layout;
+mod envelope;
+mod error;
+mod file;
+mod head;
 mod open;
-mod origin;
-#[cfg(feature = "parquet")]
-mod parquet;
+mod root;
 mod shard;
 mod text;
 
@@ -27,48 +21,40 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use flate2::Crc;
+use sonic_client::settings_file::JobSettings;
 
 pub(crate) use self::ahead::{STACK_BYTES, next_task, tasks_ahead};
 pub(crate) use self::decode::{Divide, Task, Work};
-#[cfg(feature = "parquet")]
-pub(crate) use self::guard::unwinding;
-pub(crate) use self::input::{Input, Location};
-pub(crate) use self::origin::{Mark, Origin, Place};
+pub(crate) use self::envelope::{Envelope, Mark, Spot};
+pub(crate) use self::error::{FormatError, ReadError};
+pub(crate) use self::file::{InputFile, Location};
+pub(crate) use self::root::{Remote, Root, RootAccess, python_command};
 pub(crate) use self::shard::Shard;
-#[cfg(feature = "parquet")]
-use crate::columnar::Table;
-use crate::event::Field;
+use crate::event::{BindError, Field};
 use crate::keep::Keep;
-use crate::root::Root;
-#[cfg(feature = "parquet")]
-use sonic_client::Cores;
-use sonic_client::settings_file::JobSettings;
 
 /// What the job takes from its inputs.
 pub(crate) struct Wanted {
     pub(crate) event: Field,
-    /// Whether `--column` binds any of its fields, which takes a walk of its type to find out.
+    /// Whether `--column` binds any field, which takes a walk of the event to find out.
     is_bound: bool,
     pub(crate) keep: Vec<Keep>,
-    /// What reads ROOT files, or else the command that would.
-    pub(crate) root: Result<Arc<dyn Root>, String>,
+    pub(crate) root: RootAccess,
 }
 
 impl Wanted {
     pub(crate) fn new(
         mut event: Field,
         settings: &JobSettings,
-        root: Result<Arc<dyn Root>, String>,
-    ) -> Result<Arc<Self>, String> {
+        root: RootAccess,
+    ) -> Result<Arc<Self>, BindError> {
         for (field, column) in &settings.columns {
-            (event.bind(field, column))
-                .map_err(|why| format!("cannot bind the column `{column}`: {why}"))?;
+            event.bind(field, column)?;
         }
-        let keep = Keep::all(&settings.keep)?;
         Ok(Arc::new(Self {
             is_bound: event.is_bound(),
             event,
-            keep,
+            keep: Keep::all(&settings.keep)?,
             root,
         }))
     }
@@ -79,28 +65,47 @@ impl Wanted {
             event,
             is_bound: false,
             keep: Vec::new(),
-            root: Err(String::new()),
+            root: RootAccess::Unneeded,
         })
+    }
+
+    /// The `names` that the event or `keep` could need, whatever their types.
+    pub(crate) fn candidates(&self, names: &[String]) -> Vec<String> {
+        let Some(mut columns) = self.event.possible_columns() else {
+            return names.to_vec();
+        };
+        columns.extend(self.keep.iter().map(|keep| keep.column.clone()));
+        let wanted = names.iter().filter(|name| columns.contains(name));
+        wanted.cloned().collect()
     }
 }
 
 /// One open input. `piped` is the checksum of what has come through pipes.
-pub(crate) trait Source: Send {
+pub(crate) trait EventReader: Send {
     /// The next events, `most` or fewer. JSON goes into `text`, which is empty.
     fn next(
         &mut self,
         most: u64,
         text: &mut Vec<u8>,
         piped: &mut Crc,
-    ) -> Result<Option<Piece>, String>;
+    ) -> Result<Option<Piece>, FormatError>;
 
     /// Passes over `events` events, or all that are left. Returns how many.
-    fn skip(&mut self, events: u64, piped: &mut Crc) -> Result<u64, String>;
+    fn skip(&mut self, events: u64, piped: &mut Crc) -> Result<u64, FormatError> {
+        let (mut text, mut left) = (Vec::new(), events);
+        while left > 0
+            && let Some(piece) = self.next(left, &mut text, piped)?
+        {
+            left -= piece.events();
+            text.clear();
+        }
+        Ok(events - left)
+    }
 
     /// How many of the file's bytes have been used.
     fn position(&self) -> u64;
 
-    /// Those of the columns to keep, if the format has types.
+    /// The types of the columns to keep, if the format has types.
     #[cfg(feature = "parquet")]
     fn kept_types(&self) -> &[arrow_schema::DataType] {
         &[]
@@ -116,32 +121,7 @@ pub(crate) trait Source: Send {
 pub(crate) enum Piece {
     Text(Vec<text::Span>),
     #[cfg(feature = "parquet")]
-    Rows(Rows),
-}
-
-#[cfg(feature = "parquet")]
-pub(crate) struct Rows {
-    /// How many of the input's rows come before them.
-    before: u64,
-    /// Where they are in the table.
-    range: Range<usize>,
-    /// About how much memory they take.
-    bytes: usize,
-    #[expect(clippy::type_complexity, reason = "an alias would only hide it")]
-    table: Box<dyn FnOnce(&Cores) -> Result<Arc<Table>, String> + Send>,
-}
-
-/// A piece has about this much memory, so that it stays in a core's cache, and at most these rows.
-#[cfg(feature = "parquet")]
-fn rows_per_piece(row_bytes: usize) -> usize {
-    ((1 << 20) / row_bytes.max(1)).clamp(1, 256)
-}
-
-/// About how far into a file of `size` bytes and `rows` rows a row is.
-#[cfg(feature = "parquet")]
-fn position_of(row: u64, rows: u64, size: u64) -> u64 {
-    let done = u128::from(size) * u128::from(row) / u128::from(rows.max(1));
-    done.try_into().unwrap_or(size)
+    Rows(arrow::Rows),
 }
 
 impl Piece {
@@ -154,24 +134,22 @@ impl Piece {
     }
 }
 
-/// The inputs, one after another.
-pub(crate) struct Sequence {
-    inputs: Arc<[Input]>,
+/// The events of all inputs, one after another.
+pub(crate) struct Events {
+    inputs: Arc<[InputFile]>,
     wanted: Arc<Wanted>,
     current: usize,
     /// The current input, and how many of its events have been taken or passed over.
-    open: Option<(Box<dyn Source>, u64)>,
+    open: Option<(Box<dyn EventReader>, u64)>,
     /// The job's share of the inputs before the current one.
     bytes_before: u64,
     /// How many of the job's events have been taken or passed over.
     passed: u64,
     piped: Crc,
-    /// Whether an input with no events is usual.
-    may_be_empty: bool,
 }
 
-impl Sequence {
-    pub(crate) fn new(inputs: Arc<[Input]>, wanted: Arc<Wanted>) -> Self {
+impl Events {
+    pub(crate) fn new(inputs: Arc<[InputFile]>, wanted: Arc<Wanted>) -> Self {
         Self {
             inputs,
             wanted,
@@ -180,21 +158,14 @@ impl Sequence {
             bytes_before: 0,
             passed: 0,
             piped: Crc::new(),
-            may_be_empty: false,
         }
     }
 
-    /// The events of a source that is open already.
-    #[cfg(feature = "host")]
-    pub(crate) fn of_source(name: &str, source: Box<dyn Source>, wanted: Arc<Wanted>) -> Self {
-        let location = Location::Remote {
-            url: name.into(),
-            file: super::root::Remote::default(),
-        };
+    /// The events of a host's array.
+    pub(crate) fn of_array(reader: Box<dyn EventReader>, wanted: Arc<Wanted>) -> Self {
         Self {
-            open: Some((source, 0)),
-            may_be_empty: true,
-            ..Self::new([Input::whole(location)].into(), wanted)
+            open: Some((reader, 0)),
+            ..Self::new([InputFile::whole(Location::Array)].into(), wanted)
         }
     }
 
@@ -202,14 +173,14 @@ impl Sequence {
         &self.wanted.keep
     }
 
-    pub(crate) fn inputs(&self) -> Arc<[Input]> {
+    pub(crate) fn inputs(&self) -> Arc<[InputFile]> {
         Arc::clone(&self.inputs)
     }
 
     pub(crate) fn mark(&self) -> Mark {
-        let used = self.open.as_ref().map_or(0, |(source, _)| {
+        let used = self.open.as_ref().map_or(0, |(reader, _)| {
             let share = &self.inputs[self.current].bytes;
-            source.position().clamp(share.start, share.end) - share.start
+            reader.position().clamp(share.start, share.end) - share.start
         });
         Mark {
             position: self.bytes_before + used,
@@ -218,10 +189,10 @@ impl Sequence {
     }
 
     /// Passes over what is left of the job's first `events` events. Gives `None` if there are fewer.
-    pub(crate) fn skip_to(&mut self, events: u64) -> Result<Option<Mark>, String> {
+    pub(crate) fn skip_to(&mut self, events: u64) -> Result<Option<Mark>, ReadError> {
         while let more @ 1.. = events.saturating_sub(self.passed) {
-            let skipped = self.advance(|source, left, piped| {
-                let skipped = source.skip(more.min(left), piped)?;
+            let skipped = self.advance(|reader, left, piped| {
+                let skipped = reader.skip(more.min(left), piped)?;
                 Ok((skipped > 0).then_some((skipped, ())))
             })?;
             if skipped.is_none() {
@@ -231,9 +202,9 @@ impl Sequence {
         Ok(Some(self.mark()))
     }
 
-    fn next(&mut self, most: u64, text: &mut Vec<u8>) -> Result<Option<Piece>, String> {
-        self.advance(|source, left, piped| {
-            let piece = source.next(most.min(left), text, piped)?;
+    fn next(&mut self, most: u64, text: &mut Vec<u8>) -> Result<Option<Piece>, ReadError> {
+        self.advance(|reader, left, piped| {
+            let piece = reader.next(most.min(left), text, piped)?;
             Ok(piece.map(|piece| (piece.events(), piece)))
         })
     }
@@ -247,31 +218,33 @@ impl Sequence {
     /// Takes a `step` in the first input that has events left, and counts those that it used.
     fn advance<T>(
         &mut self,
-        mut step: impl FnMut(&mut dyn Source, u64, &mut Crc) -> Result<Option<(u64, T)>, String>,
-    ) -> Result<Option<T>, String> {
+        mut step: impl FnMut(
+            &mut dyn EventReader,
+            u64,
+            &mut Crc,
+        ) -> Result<Option<(u64, T)>, FormatError>,
+    ) -> Result<Option<T>, ReadError> {
         while let Some(input) = self.inputs.get(self.current) {
-            let named = |problem| input.location.explain(problem);
-            let (source, used) = match &mut self.open {
+            let named = |error| input.location.explain(error);
+            let (reader, used) = match &mut self.open {
                 Some(open) => open,
                 unopened => {
-                    let mut source = input.location.open(&self.wanted).map_err(named)?;
-                    let used = source
-                        .skip(input.events.start, &mut self.piped)
-                        .map_err(named)?;
-                    unopened.insert((source, used))
+                    let mut reader = input.location.open(&self.wanted).map_err(named)?;
+                    let used = reader.skip(input.events.start, &mut self.piped);
+                    unopened.insert((reader, used.map_err(named)?))
                 }
             };
             let left = input.events.end - *used;
             if left > 0
                 && let Some((events, value)) =
-                    step(&mut **source, left, &mut self.piped).map_err(named)?
+                    step(&mut **reader, left, &mut self.piped).map_err(named)?
             {
                 *used += events;
                 self.passed += events;
                 return Ok(Some(value));
             }
-            if *used == 0 && left > 0 && !self.may_be_empty {
-                // That is how a failed export looks.
+            if *used == 0 && left > 0 && !matches!(input.location, Location::Array) {
+                // A failed export looks like this.
                 tracing::warn!("{} has no events", input.location.name());
             }
             self.bytes_before += input.bytes.end - input.bytes.start;

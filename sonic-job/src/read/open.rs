@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use flate2::read::MultiGzDecoder;
 
 use super::text::JsonText;
-use super::{Location, Source, Wanted};
+use super::{EventReader, FormatError, Location, RootAccess, Wanted};
 use crate::endings;
 
 const GZIP: &[u8] = b"\x1f\x8b";
@@ -51,34 +51,25 @@ const UNREADABLE: &[(&[u8], &str)] = &[
     (b"\x89HDF", "HDF5"),
 ];
 
-/// The error for a file in a format that no job reads.
-pub(super) fn unreadable(what: &str) -> io::Error {
-    io::Error::other(format!(
-        "this is {what}. A job reads JSON Lines, a JSON array, gzip of either, Parquet and Arrow IPC"
-    ))
-}
-
-pub(super) type Reader = Box<dyn Read + Send>;
+pub(super) type Bytes = Box<dyn Read + Send>;
+type Opened = Result<Box<dyn EventReader>, FormatError>;
 
 /// A file that is read from its start to its end.
-pub(super) struct Stream {
-    pub(super) reader: Reader,
-    /// As the file is on disk, for the progress bar.
+pub(crate) struct ByteStream {
+    pub(super) reader: Bytes,
+    /// Counts the bytes as they are on disk, for the progress bar.
     pub(super) bytes_read: Arc<AtomicU64>,
     pub(super) is_piped: bool,
 }
 
 impl Location {
-    pub(super) fn open(&self, wanted: &Arc<Wanted>) -> Result<Box<dyn Source>, String> {
-        self.open_source(wanted).map_err(|error| error.to_string())
-    }
-
-    fn open_source(&self, wanted: &Arc<Wanted>) -> io::Result<Box<dyn Source>> {
-        let inner: Reader = match self {
+    pub(super) fn open(&self, wanted: &Arc<Wanted>) -> Opened {
+        let inner: Bytes = match self {
             Self::File { path, .. } | Self::Pipe(path) => Box::new(File::open(path)?),
             Self::Remote { url, file } => return open_root(url, file.size, wanted),
             Self::Stdin => Box::new(io::stdin()),
             Self::Sample(bytes) => Box::new(*bytes),
+            Self::Array => Box::new(io::empty()),
         };
         let bytes_read = Arc::<AtomicU64>::default();
         let (mut magic, mut reader) = sniff(Counted(inner, Arc::clone(&bytes_read)))?;
@@ -88,22 +79,20 @@ impl Location {
             (magic, reader) = sniff(Gunzip(MultiGzDecoder::new(reader)))?;
         }
         let is_piped = self.size().is_none();
-        let stream = Stream {
+        let stream = ByteStream {
             reader,
             bytes_read,
             is_piped,
         };
         let is = |start: &[u8]| magic.starts_with(start);
         if is(ARROW_STREAM) || (is_plain_file && (is(PARQUET) || is(ARROW_FILE))) {
-            return self
-                .open_columns(&magic, stream, wanted)
-                .map_err(io::Error::other);
+            return self.open_columns(&magic, stream, wanted);
         }
         if let (Self::File { path, size }, true) = (self, is_plain_file && is(ROOT)) {
             return open_root(path, *size, wanted);
         }
         if let Some((_, what)) = UNREADABLE.iter().find(|(start, _)| is(start)) {
-            return Err(unreadable(what));
+            return Err(FormatError::Unsupported(what));
         }
         let text = JsonText::new(stream, &wanted.event)?;
         if let Self::File { path, .. } | Self::Pipe(path) = self
@@ -111,23 +100,14 @@ impl Location {
             && text.is_blank
             && !is_gzipped
         {
-            return Err(io::Error::other(format!(
-                "it is empty or blank, which a .{format} file never is; a copy or an export may \
-                 have failed"
-            )));
+            return Err(FormatError::Blank(format.to_owned()));
         }
         Ok(Box::new(text))
     }
 
     #[cfg(feature = "parquet")]
-    fn open_columns(
-        &self,
-        magic: &[u8],
-        stream: Stream,
-        wanted: &Wanted,
-    ) -> Result<Box<dyn Source>, String> {
-        use super::batches::Batches;
-        use super::parquet::ParquetFile;
+    fn open_columns(&self, magic: &[u8], stream: ByteStream, wanted: &Wanted) -> Opened {
+        use super::arrow::{Batches, ParquetFile};
         Ok(match self {
             Self::File { path, size } if magic.starts_with(PARQUET) => {
                 Box::new(ParquetFile::open(path, *size, wanted)?)
@@ -141,30 +121,25 @@ impl Location {
 
     #[cfg(not(feature = "parquet"))]
     #[expect(clippy::unused_self, reason = "the form with the feature uses it")]
-    fn open_columns(&self, _: &[u8], _: Stream, _: &Wanted) -> Result<Box<dyn Source>, String> {
-        Err(
-            "this is Parquet or Arrow, which needs the `parquet` feature of sonic-runtime"
-                .to_owned(),
-        )
+    fn open_columns(&self, _: &[u8], _: ByteStream, _: &Wanted) -> Opened {
+        Err(FormatError::NeedsFeature)
     }
 }
 
-fn open_root(name: &Path, size: u64, wanted: &Arc<Wanted>) -> io::Result<Box<dyn Source>> {
+fn open_root(name: &Path, size: u64, wanted: &Arc<Wanted>) -> Opened {
     match &wanted.root {
-        Ok(root) => root.open(name, size, wanted).map_err(io::Error::other),
-        Err(command) => Err(unreadable(&format!(
-            "a ROOT file, which the producer's Python module reads: `{command} FILE.root`"
-        ))),
+        RootAccess::Host(root) => root.open(name, size, wanted).map_err(FormatError::Host),
+        RootAccess::Python { command } => Err(FormatError::NeedsPython {
+            command: command.clone(),
+        }),
+        RootAccess::Unneeded => Err(FormatError::Unsupported("a ROOT file")),
     }
 }
 
 /// The first bytes, and a reader that still has them.
-fn sniff(mut reader: impl Read + Send + 'static) -> io::Result<(Vec<u8>, Reader)> {
+fn sniff(mut reader: impl Read + Send + 'static) -> io::Result<(Vec<u8>, Bytes)> {
     let mut magic = Vec::new();
-    reader
-        .by_ref()
-        .take(LONGEST_MAGIC)
-        .read_to_end(&mut magic)?;
+    (&mut reader).take(LONGEST_MAGIC).read_to_end(&mut magic)?;
     Ok((magic.clone(), Box::new(Cursor::new(magic).chain(reader))))
 }
 
@@ -178,7 +153,7 @@ impl<R: Read> Read for Counted<R> {
     }
 }
 
-/// The decoder's errors do not say that they are about gzip.
+/// Says that an error is about gzip, which the decoder's own do not.
 struct Gunzip<R>(MultiGzDecoder<R>);
 
 impl<R: Read> Read for Gunzip<R> {

@@ -13,7 +13,7 @@ pub(crate) struct Shard {
     pub(crate) count: u32,
 }
 
-/// From `start` to `end`, of a file that is `whole` long.
+/// The part from `start` to `end` of a file that is `whole` long.
 #[derive(Clone, Copy)]
 pub(super) struct Share {
     start: u128,
@@ -21,13 +21,13 @@ pub(super) struct Share {
     whole: u128,
 }
 
-/// More would overflow the arithmetic on the largest files.
+/// More shards would overflow the arithmetic on the largest files.
 const MAX_SHARDS: u32 = 1_000_000;
 
 impl Shard {
     pub(super) const WHOLE: Self = Self { index: 0, count: 1 };
 
-    /// For files of these sizes, what it has of each. Every shard has an empty file, to warn of.
+    /// The shard's part of each file of these sizes. Every shard has an empty file, to warn of.
     pub(super) fn shares(self, sizes: &[u64]) -> Vec<Option<Share>> {
         // Lengths count in `1 / count` of a byte, so that no cut is rounded.
         let total: u128 = sizes.iter().copied().map(u128::from).sum();
@@ -57,10 +57,14 @@ impl Share {
     }
 }
 
-impl FromStr for Shard {
-    type Err = String;
+#[derive(Debug, thiserror::Error)]
+#[error("expected I/N with I from 0 to N-1, such as 0/8, and N at most {MAX_SHARDS}")]
+pub(crate) struct BadShard;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for Shard {
+    type Err = BadShard;
+
+    fn from_str(text: &str) -> Result<Self, BadShard> {
         let numbers = text
             .split_once('/')
             .and_then(|(index, count)| index.trim().parse().ok().zip(count.trim().parse().ok()));
@@ -68,9 +72,7 @@ impl FromStr for Shard {
             Some((index, count)) if index < count && count <= MAX_SHARDS => {
                 Ok(Self { index, count })
             }
-            _ => Err(format!(
-                "expected I/N with I from 0 to N-1, such as 0/8, and N at most {MAX_SHARDS}"
-            )),
+            _ => Err(BadShard),
         }
     }
 }

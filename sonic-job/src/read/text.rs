@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use flate2::Crc;
 
-use super::layout::{self, BYTE_ORDER_MARK, MAX_EVENT_BYTES};
-use super::open::{Reader, Stream};
-use super::origin::Spot;
-use super::{Piece, Source};
+use super::envelope::Unit;
+use super::head::{self, BYTE_ORDER_MARK, MAX_EVENT_BYTES};
+use super::open::{ByteStream, Bytes};
+use super::{EventReader, FormatError, Piece};
 use crate::event::Field;
 
 /// Small events change threads in groups, as that costs more than parsing one.
@@ -20,16 +20,17 @@ const PIECE_EVENTS: u64 = 256;
 /// One event within a piece's text.
 pub(crate) struct Span {
     pub(super) range: Range<usize>,
-    pub(super) spot: Spot,
-    /// Whether it ends with its line, and not with its closing bracket.
+    pub(super) line: u64,
+    pub(super) unit: Unit,
+    /// Whether the event ends with its line, and not with its closing bracket.
     pub(super) is_line: bool,
-    /// Such an event has no text.
+    /// An event that is too long has no text.
     pub(super) too_long: bool,
     pub(super) piped_crc32: u32,
 }
 
 pub(super) struct JsonText {
-    reader: BufReader<Reader>,
+    reader: BufReader<Bytes>,
     bytes_read: Arc<AtomicU64>,
     is_piped: bool,
     /// Whether there is nothing but white space.
@@ -43,7 +44,7 @@ pub(super) struct JsonText {
     /// The rest of an event that was too long is passed over only if the job goes on.
     unfinished: Option<Extent>,
     /// What ended the last piece early.
-    failure: Option<String>,
+    failure: Option<FormatError>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -101,11 +102,11 @@ impl Brackets {
 }
 
 impl JsonText {
-    pub(super) fn new(stream: Stream, event: &Field) -> io::Result<Self> {
+    pub(super) fn new(stream: ByteStream, event: &Field) -> Result<Self, FormatError> {
         let (mut reader, mut head) = (BufReader::new(stream.reader), Vec::new());
-        let events_are_lists = layout::events_are_lists(&mut reader, &mut head, event)?;
+        let events_are_lists = head::events_are_lists(&mut reader, &mut head, event)?;
         Ok(Self {
-            is_blank: head.iter().all(|&byte| layout::is_blank(byte)),
+            is_blank: head.iter().all(|&byte| head::is_blank(byte)),
             reader: BufReader::with_capacity(128 << 10, Box::new(Cursor::new(head).chain(reader))),
             bytes_read: stream.bytes_read,
             is_piped: stream.is_piped,
@@ -206,14 +207,12 @@ impl JsonText {
             return Ok(None);
         }
         self.events += 1;
-        let (start, line, number) = (text.len(), self.line, self.events);
-        let (spot, extent) = match self.arrangement {
-            Arrangement::Unknown | Arrangement::Lines => (Spot::Line(line), Extent::Line),
-            Arrangement::Objects => (Spot::Line(line), Extent::Value(Brackets::default())),
-            Arrangement::Array => (
-                Spot::Element { line, number },
-                Extent::Value(Brackets::default()),
-            ),
+        let (start, line) = (text.len(), self.line);
+        let value = Extent::Value(Brackets::default());
+        let (unit, extent) = match self.arrangement {
+            Arrangement::Unknown | Arrangement::Lines => (Unit::Line, Extent::Line),
+            Arrangement::Objects => (Unit::Line, value),
+            Arrangement::Array => (Unit::Element(self.events), value),
         };
         let mut fits = self.append(extent, text, start)?;
         if self.arrangement == Arrangement::Unknown {
@@ -228,29 +227,26 @@ impl JsonText {
                 fits = self.append(Extent::Value(inside), text, start)?;
             }
         }
-        let len = if fits {
-            text[start..].trim_ascii_end().len()
-        } else {
-            0
-        };
-        text.truncate(start + len);
+        let own = if fits { &text[start..] } else { &[] };
+        text.truncate(start + own.trim_ascii_end().len());
         if self.is_piped {
             piped.update(&text[start..]);
         }
         Ok(Some(Span {
             range: start..text.len(),
-            spot,
+            line,
+            unit,
             is_line: self.arrangement == Arrangement::Lines,
             too_long: !fits,
             piped_crc32: piped.sum(),
         }))
     }
 
-    fn read(&mut self, text: &mut Vec<u8>, piped: &mut Crc) -> Result<Option<Span>, String> {
+    fn read(&mut self, text: &mut Vec<u8>, piped: &mut Crc) -> Result<Option<Span>, FormatError> {
         if let Some(failure) = self.failure.take() {
             return Err(failure);
         }
-        (self.cut(text, piped)).map_err(|error| format!("line {}: {error}", self.line))
+        (self.cut(text, piped)).map_err(|error| FormatError::InLine(self.line, error))
     }
 
     /// Whether the next event has arrived, so that reading it would not wait.
@@ -262,13 +258,13 @@ impl JsonText {
     }
 }
 
-impl Source for JsonText {
+impl EventReader for JsonText {
     fn next(
         &mut self,
         most: u64,
         text: &mut Vec<u8>,
         piped: &mut Crc,
-    ) -> Result<Option<Piece>, String> {
+    ) -> Result<Option<Piece>, FormatError> {
         let Some(first) = self.read(text, piped)? else {
             return Ok(None);
         };
@@ -286,15 +282,6 @@ impl Source for JsonText {
             }
         }
         Ok(Some(Piece::Text(spans)))
-    }
-
-    fn skip(&mut self, events: u64, piped: &mut Crc) -> Result<u64, String> {
-        let (mut text, mut skipped) = (Vec::new(), 0);
-        while skipped < events && self.read(&mut text, piped)?.is_some() {
-            text.clear();
-            skipped += 1;
-        }
-        Ok(skipped)
     }
 
     fn position(&self) -> u64 {

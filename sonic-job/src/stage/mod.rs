@@ -7,8 +7,8 @@ use futures_util::future::LocalBoxFuture;
 
 pub(crate) use self::identity::Identity;
 pub(crate) use self::typed::Typed;
-use crate::datum::Datum;
 use crate::event::Field;
+use crate::product::Datum;
 use crate::read::{Divide, Work};
 
 /// Turns pieces of events into results, in two steps that run on different threads.

@@ -10,8 +10,8 @@ use sonic_client::untyped::noting_entries;
 use sonic_client::{Error, Result};
 
 use super::{Answer, Answered, Stage, event_in};
-use crate::datum::Datum;
 use crate::event::Field;
+use crate::product::Datum;
 use crate::read::{Divide, Work};
 
 /// Each event is a task of its own, since the function is free to call any models for it.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::reservoir::Reservoir;
 use super::values::{Brief, values, wide_gaps};
-use crate::read::{Input, Place};
+use crate::read::{InputFile, Spot};
 use sonic_client::convert::{Conversion, Converter, FixedLayout, Registry};
 use sonic_client::untyped::Column;
 
@@ -63,7 +63,7 @@ impl Limits {
 #[derive(Clone, Copy)]
 struct Worst {
     distance: f64,
-    event: Option<Place>,
+    event: Option<Spot>,
     entry: usize,
     /// `None` if the two sides gave the entry different shapes.
     pair: Option<Pair>,
@@ -94,7 +94,7 @@ impl Difference {
         self.distances.offered
     }
 
-    pub(super) fn add(&mut self, ours: &Column, theirs: &Column, event: Option<Place>) {
+    pub(super) fn add(&mut self, ours: &Column, theirs: &Column, event: Option<Spot>) {
         let mut worst: Option<Worst> = None;
         for entry in 0..ours.len().max(theirs.len()) {
             let mut add = |pair, distance| {
@@ -157,7 +157,7 @@ impl Difference {
         }
     }
 
-    pub(super) fn report(&self, inputs: &[Input]) -> String {
+    pub(super) fn report(&self, inputs: &[InputFile]) -> String {
         let mut text = String::new();
         let mut row =
             |label: &str, value: fmt::Arguments<'_>| _ = writeln!(text, "  {label:<12}{value}");

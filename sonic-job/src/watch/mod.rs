@@ -17,7 +17,7 @@ pub(crate) use self::flags::WatchFlags;
 use self::plot::Panel;
 use self::tap::Tap;
 pub(crate) use self::tap::for_event;
-use crate::read::Input;
+use crate::read::InputFile;
 use crate::write::Stop;
 use sonic_client::untyped::Model;
 use sonic_client::{Client, Error, Result, Settings, SettingsFile, Stats};
@@ -75,7 +75,7 @@ impl Watch {
     }
 
     /// Also writes the picture. `own` is the statistics of the job's client.
-    pub(crate) fn findings(&self, own: &Stats, inputs: &[Input]) -> Findings {
+    pub(crate) fn findings(&self, own: &Stats, inputs: &[InputFile]) -> Findings {
         let taps = self.taps.borrow();
         let seen: Vec<_> = taps.iter().map(|tap| (tap, tap.seen.lock())).collect();
         let mut report = String::new();

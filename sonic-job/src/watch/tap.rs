@@ -8,24 +8,24 @@ use parking_lot::Mutex;
 use super::WatchFlags;
 use super::difference::Difference;
 use super::range::Range;
-use crate::read::Place;
+use crate::read::Spot;
 use sonic_client::untyped::{InputBatch, Model, Observer, OutputBatch};
 use sonic_client::with_sources;
 use sonic_client::{CallOptions, Error, Result};
 
 tokio::task_local! {
-    static EVENT: Option<Place>;
+    static EVENT: Option<Spot>;
 }
 
 /// Tells the taps which event the calls in `work` are for.
 pub(crate) fn for_event<F: Future>(
-    place: Option<Place>,
+    place: Option<Spot>,
     work: F,
 ) -> impl Future<Output = F::Output> {
     EVENT.scope(place, work)
 }
 
-fn current_event() -> Option<Place> {
+fn current_event() -> Option<Spot> {
     EVENT.try_with(|place| *place).ok().flatten()
 }
 

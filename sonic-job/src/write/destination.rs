@@ -14,7 +14,7 @@ use super::sink::Sink;
 use super::state::{Prefix, State};
 use super::target::{Target, size};
 use crate::flags::Flags;
-use crate::read::{Location, Sequence, Wanted};
+use crate::read::{Events, Location, Wanted};
 use crate::report::Console;
 use crate::rerun::Rerun;
 use sonic_client::Cores;
@@ -46,7 +46,7 @@ enum Out {
 pub(crate) struct Surroundings {
     pub(crate) wanted: Arc<Wanted>,
     #[cfg(feature = "parquet")]
-    pub(crate) inputs: Arc<[crate::read::Input]>,
+    pub(crate) inputs: Arc<[crate::read::InputFile]>,
     pub(crate) console: Console,
     pub(crate) cores: Cores,
 }
@@ -152,7 +152,7 @@ impl Destination {
     pub(crate) fn open(
         self,
         identity: impl FnOnce() -> Result<Identity, String>,
-        events: &mut Sequence,
+        events: &mut Events,
         rerun: &mut Rerun<'_>,
         around: &Surroundings,
     ) -> Result<Option<Output>, String> {
@@ -169,7 +169,7 @@ impl Destination {
         &self,
         files: &Files,
         job: &Identity,
-        events: &mut Sequence,
+        events: &mut Events,
         rerun: &mut Rerun<'_>,
         around: &Surroundings,
     ) -> Result<Option<Output>, String> {

@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::state::Prefix;
-use crate::datum::Datum;
-use crate::keep::RESULT;
+use crate::product::{Datum, RESULT};
 
 /// Digests are saved at every checkpoint, so they stay small however large a result is.
 const MAX_FIELDS: usize = 256;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
 use super::{Fate, Results};
-use crate::datum::Datum;
+use crate::product::Datum;
 
 /// The first events of each kind are examples. Later ones grow rarer, each this many times as far
 /// into the job as the one before.

@@ -7,7 +7,7 @@ use same_file::Handle;
 
 use super::state::{State, with_suffix};
 use crate::endings;
-use crate::read::{Location, Wanted};
+use crate::read::{Location, RootAccess, Wanted};
 
 /// As Linux has it.
 const MAX_LINKS: usize = 40;
@@ -46,8 +46,8 @@ impl Files {
                     "writing {name} needs the `parquet` feature of sonic-runtime"
                 ));
             }
-            (Some("root"), Ok(_)) => Format::Root,
-            (Some("root"), Err(command)) => {
+            (Some("root"), RootAccess::Host(_)) => Format::Root,
+            (Some("root"), RootAccess::Python { command }) => {
                 return Err(format!(
                     "{name} would be misnamed: only the producer's Python module writes ROOT, as `{command}`"
                 ));
@@ -162,7 +162,7 @@ pub(super) fn check_apart(
         let id = match location {
             Location::File { path, .. } => FileId::at(path),
             Location::Stdin => FileId::of_stream(Handle::stdin()),
-            Location::Remote { .. } | Location::Pipe(_) | Location::Sample(_) => None,
+            _ => None,
         };
         let is_input = |(own, name): &&(FileId, String)| match location {
             Location::Remote { file, .. } => file.may_be(Path::new(name)),

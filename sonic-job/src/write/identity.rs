@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::stamp::{CHECKSUM_BUDGET, Stamp};
 use super::state::Prefix;
-use crate::read::{Input, Location};
+use crate::read::{InputFile, Location};
 use crate::url;
 use sonic_client::SettingsFile;
 use sonic_client::untyped::Model;
@@ -239,7 +239,7 @@ fn are_same_weights(now: &BTreeMap<String, Stamp>, was: &BTreeMap<String, Stamp>
 
 impl Identity {
     pub(crate) fn new(
-        inputs: &[Input],
+        inputs: &[InputFile],
         models: Vec<(ModelIdentity, Option<PathBuf>)>,
         file: &SettingsFile,
     ) -> Result<Self, String> {

@@ -8,8 +8,8 @@ use super::Stop;
 use super::sink::{Row, Sink};
 use super::state::Prefix;
 use super::target::Target;
-use crate::datum::Datum;
-use crate::keep::{Keep, members};
+use crate::keep::Keep;
+use crate::product::Datum;
 use crate::report::Console;
 use sonic_client::Cores;
 
@@ -48,7 +48,7 @@ impl JsonLines {
                         .map_err(|why| format!("cannot keep `{column}` in JSON: {why}"))?;
                     all.push((name.clone().into(), value));
                 }
-                all.extend(members(product));
+                all.extend(product.into_members());
                 product = Datum::Record(all);
             }
             append_line(&mut lines, &product);

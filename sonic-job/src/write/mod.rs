@@ -34,7 +34,7 @@ pub(crate) use self::jsonl::append_line;
 pub(crate) use self::output::Output;
 pub(crate) use self::rejects::Reject;
 pub(crate) use self::sink::Row;
-use crate::datum::Datum;
+use crate::product::Datum;
 use crate::read::Mark;
 use crate::report::Console;
 

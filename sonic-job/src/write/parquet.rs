@@ -18,7 +18,7 @@ const ROW_GROUP_BYTES: usize = 8 << 20;
 /// Fails if Parquet has no form for one of the columns.
 pub(super) fn check(schema: &Schema) -> Result<(), BoxError> {
     // The library panics on a union.
-    let converted = crate::read::unwinding(|| ArrowSchemaConverter::new().convert(schema));
+    let converted = crate::read::arrow::unwinding(|| ArrowSchemaConverter::new().convert(schema));
     converted.ok_or("Parquet cannot hold their types")??;
     Ok(())
 }

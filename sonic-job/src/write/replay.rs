@@ -12,7 +12,7 @@ use super::examples::Examples;
 use super::files::Files;
 use super::state::{Progress, State};
 use crate::keep::Keep;
-use crate::read::Sequence;
+use crate::read::{Events, ReadError};
 use crate::rerun::{Redone, Rerun};
 use sonic_client::BoxError;
 
@@ -29,7 +29,7 @@ pub(super) struct Replay<'a, 'r> {
     pub(super) keep: &'a [Keep],
     /// Infinite if nothing is to be compared.
     pub(super) tolerance: f64,
-    pub(super) events: &'a mut Sequence,
+    pub(super) events: &'a mut Events,
     pub(super) rerun: &'a mut Rerun<'r>,
 }
 
@@ -40,6 +40,12 @@ enum Obstacle {
     OtherInput,
     /// Nothing is known to have changed.
     Failed(String),
+}
+
+impl From<ReadError> for Obstacle {
+    fn from(error: ReadError) -> Self {
+        Self::Failed(error.to_string())
+    }
 }
 
 impl From<String> for Obstacle {

@@ -2,8 +2,8 @@
 
 use super::Stop;
 use super::state::Prefix;
-use crate::datum::Datum;
 use crate::keep::Kept;
+use crate::product::Datum;
 
 /// One event's result.
 pub(crate) struct Row {

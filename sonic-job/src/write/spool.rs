@@ -21,10 +21,9 @@ use super::files::{Files, Format};
 use super::sink::{Row, Sink};
 use super::state::Prefix;
 use super::target::Target;
-use crate::columnar::{self, Columns, PendingRows};
-use crate::datum::Datum;
-use crate::read::Wanted;
-use crate::root::Root;
+use crate::product::Datum;
+use crate::read::{Root, RootAccess, Wanted};
+use crate::tabulate::{self, Columns, PendingRows};
 use sonic_client::{BoxError, Cores};
 
 /// The key under which the file's metadata says what made it.
@@ -53,7 +52,10 @@ impl Spool {
     ) -> Result<Self, String> {
         let Wanted { keep, root, .. } = &*around.wanted;
         let mut columns = Columns::new(keep);
-        let root = root.clone().ok().filter(|_| files.format == Format::Root);
+        let root = match root {
+            RootAccess::Host(root) if files.format == Format::Root => Some(Arc::clone(root)),
+            _ => None,
+        };
         for input in around
             .inputs
             .iter()
@@ -142,7 +144,7 @@ pub(super) fn products(
     spool: impl BufRead,
     kept: usize,
 ) -> impl Iterator<Item = Result<Value, BoxError>> {
-    let of_batch = move |batch: Result<_, ArrowError>| Ok(columnar::products(&batch?, kept)?);
+    let of_batch = move |batch: Result<_, ArrowError>| Ok(tabulate::products(&batch?, kept)?);
     batches(spool)
         .map(of_batch)
         .flat_map(|products| match products {

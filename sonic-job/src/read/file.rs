@@ -8,14 +8,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flate2::Crc;
+use sonic_client::BoxError;
 
-use super::{Shard, Wanted};
-use crate::root::{Remote, Root};
+use super::{FormatError, ReadError, Remote, Root, Shard, Wanted};
 use crate::url;
 
 const ALL_EVENTS: Range<u64> = 0..u64::MAX;
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(crate) enum Location {
     File {
         path: PathBuf,
@@ -30,24 +30,26 @@ pub(crate) enum Location {
     Pipe(PathBuf),
     Stdin,
     Sample(&'static [u8]),
+    /// A host's array, whose reader is open already.
+    Array,
 }
 
-pub(crate) struct Input {
+pub(crate) struct InputFile {
     pub(crate) location: Location,
     /// The events that are this job's, from 0.
     pub(super) events: Range<u64>,
-    /// About where they are in the file, for the progress bar.
+    /// About where those events are in the file, for the progress bar.
     pub(super) bytes: Range<u64>,
-    /// Exactly what is read for them, if a shard can leave the rest of the file alone.
+    /// Exactly what is read for those events, if a shard can leave the rest of the file alone.
     pub(crate) parts: Option<Vec<Range<u64>>>,
-    /// Those of the columns to keep, if they are known before its events.
+    /// The types of the columns to keep, if they are known before any event.
     #[cfg(feature = "parquet")]
     pub(crate) kept_types: Vec<arrow_schema::DataType>,
 }
 
 impl Location {
     /// The files of `paths`, and then those of `list`.
-    pub(crate) fn named(paths: &[PathBuf], list: Option<&Path>) -> Result<Vec<PathBuf>, String> {
+    pub(crate) fn named(paths: &[PathBuf], list: Option<&Path>) -> Result<Vec<PathBuf>, ReadError> {
         let listed = list.map(read_list).transpose()?.unwrap_or_default();
         Ok([paths, &listed].concat())
     }
@@ -57,21 +59,16 @@ impl Location {
         paths: &[PathBuf],
         list: Option<&Path>,
         root: Option<&dyn Root>,
-    ) -> Result<Vec<Self>, String> {
-        let paths = Self::named(paths, list)?;
-        let unreadable = |path: &Path, error: io::Error| {
-            let problem = url::scrub(&error.to_string(), path);
-            format!("cannot read {}: {problem}", url::shown(path))
+    ) -> Result<Vec<Self>, ReadError> {
+        let locate = |path: &Path| -> Result<Self, BoxError> {
+            let Some((root, url)) = root.zip(url::of(path)) else {
+                return Ok(Self::at(path)?);
+            };
+            let (file, url) = (root.find(url)?, url.into());
+            Ok(Self::Remote { url, file })
         };
-        let locate = |path: &Path| match root.zip(url::of(path)) {
-            Some((root, url)) => Ok(Self::Remote {
-                url: url.into(),
-                file: root.find(url).map_err(io::Error::other)?,
-            }),
-            None => Self::at(path),
-        };
-        (paths.iter())
-            .map(|path| locate(path).map_err(|error| unreadable(path, error)))
+        (Self::named(paths, list)?.into_iter())
+            .map(|path| locate(&path).map_err(|error| ReadError::Unreachable(path, error)))
             .collect()
     }
 
@@ -97,47 +94,51 @@ impl Location {
             }
             Self::Stdin => "stdin".into(),
             Self::Sample(_) => "sample".into(),
+            Self::Array => "the array".into(),
         }
     }
 
-    /// The message for a problem with this input.
-    pub(super) fn explain(&self, problem: String) -> String {
-        let problem = match self {
-            Self::Remote { url, .. } => url::scrub(&problem, url),
-            _ => problem,
-        };
-        format!("{}: {problem}", self.name())
+    pub(super) fn explain(&self, error: FormatError) -> ReadError {
+        ReadError::Contents(self.clone(), error)
+    }
+
+    /// The message of `error`, in which a library may have quoted the URL.
+    pub(super) fn scrub(&self, error: &FormatError) -> String {
+        match self {
+            Self::Remote { url, .. } => url::scrub(&error.to_string(), url),
+            _ => error.to_string(),
+        }
     }
 
     pub(super) fn size(&self) -> Option<u64> {
         match self {
             Self::File { size, .. } => Some(*size),
             Self::Remote { file, .. } => Some(file.size),
+            Self::Array => Some(0),
             _ => None,
         }
     }
 }
 
 /// One path a line, without blank lines and `#` comments.
-fn read_list(list: &Path) -> Result<Vec<PathBuf>, String> {
+fn read_list(list: &Path) -> Result<Vec<PathBuf>, ReadError> {
     const MAX_MIB: u32 = 256;
-    let name = list.display();
     let text = if list == Path::new("-") {
         sonic_text::read(io::stdin(), MAX_MIB)
     } else {
         sonic_text::read_file(list, MAX_MIB)
     };
-    let text = text.map_err(|error| format!("cannot read the list {name}: {error}"))?;
+    let text = text.map_err(|error| ReadError::List(list.into(), error))?;
     let lines = text.lines().map(str::trim);
     let paths = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
     let paths: Vec<_> = paths.map(PathBuf::from).collect();
     if paths.is_empty() {
-        return Err(format!("the list {name} names no file"));
+        return Err(ReadError::EmptyList(list.into()));
     }
     Ok(paths)
 }
 
-impl Input {
+impl InputFile {
     pub(crate) fn whole(location: Location) -> Self {
         Self {
             bytes: 0..location.size().unwrap_or(0),
@@ -154,35 +155,30 @@ impl Input {
         locations: &[Location],
         shard: Option<Shard>,
         wanted: &Arc<Wanted>,
-    ) -> Result<Arc<[Self]>, String> {
-        let sizes = locations
-            .iter()
-            .map(|location| match (location.size(), shard) {
-                (None, Some(_)) => Err(format!(
-                    "--shard needs plain files, and {} is not one",
-                    location.name()
-                )),
-                (size, _) => Ok(size.unwrap_or(0)),
-            });
-        let sizes: Vec<_> = sizes.collect::<Result<_, _>>()?;
+    ) -> Result<Arc<[Self]>, ReadError> {
+        let size = |location: &Location| match (location.size(), shard) {
+            (None, Some(_)) => Err(ReadError::Unshardable(location.clone())),
+            (size, _) => Ok(size.unwrap_or(0)),
+        };
+        let sizes: Vec<_> = locations.iter().map(size).collect::<Result<_, _>>()?;
         let portions = shard.unwrap_or(Shard::WHOLE).shares(&sizes);
 
         let mut inputs = Vec::new();
         for ((location, size), part) in locations.iter().zip(sizes).zip(portions) {
             let Some(part) = part else { continue };
-            let named = |problem| location.explain(problem);
+            let named = |error| location.explain(error);
             let mut input = Self {
                 bytes: part.of(size),
                 ..Self::whole(location.clone())
             };
             if location.size().is_some() {
-                let mut source = location.open(wanted).map_err(named)?;
+                let mut reader = location.open(wanted).map_err(named)?;
                 #[cfg(feature = "parquet")]
-                source.kept_types().clone_into(&mut input.kept_types);
+                reader.kept_types().clone_into(&mut input.kept_types);
                 if !part.is_whole() {
-                    input.events =
-                        part.of(source.skip(u64::MAX, &mut Crc::new()).map_err(named)?);
-                    input.parts = source.bytes_of(&input.events);
+                    let events = reader.skip(u64::MAX, &mut Crc::new()).map_err(named)?;
+                    input.events = part.of(events);
+                    input.parts = reader.bytes_of(&input.events);
                 }
             }
             inputs.push(input);
@@ -200,7 +196,7 @@ impl Input {
             input
                 .location
                 .size()
-                .map(|_| input.bytes.end - input.bytes.start)
+                .and(Some(input.bytes.end - input.bytes.start))
         };
         inputs.iter().map(share).sum()
     }

@@ -1,27 +1,19 @@
 //! Turns anything that is `Serialize` into a [`Datum`].
 
 use std::borrow::Cow;
-use std::{fmt, mem};
+use std::mem;
 
 use serde::ser::{self, Serialize, Serializer};
 
-use super::{Datum, HEX_BYTES, Member, Width};
-use crate::data::Text;
+use super::text::{HEX_BYTES, Text};
+use super::{Datum, Member, Width};
 use crate::event::Problem;
 use crate::json;
-
-pub(super) const BAD_KEY: &str = "a map's key must be a string or a number";
 
 /// The start of the names of the structs in which `serde_json` passes on ready-made JSON.
 const JSON_TEXT: &str = "$serde_json::private::";
 
 type Made = Result<Datum, Problem>;
-
-impl ser::Error for Problem {
-    fn custom<T: fmt::Display>(message: T) -> Self {
-        Self::new(message.to_string())
-    }
-}
 
 pub(super) struct ToDatum;
 
@@ -82,10 +74,7 @@ impl Serializer for ToDatum {
     }
 
     fn serialize_u128(self, number: u128) -> Made {
-        number
-            .try_into()
-            .map(Datum::integer)
-            .map_err(ser::Error::custom)
+        self.serialize_i128(number.try_into().map_err(Problem::new)?)
     }
 
     fn serialize_bytes(self, bytes: &[u8]) -> Made {
@@ -177,10 +166,8 @@ impl Items {
     /// Serde writes an array as a tuple, so only the elements tell the two apart.
     fn into_tuple(self) -> Datum {
         let Self(items, variant) = self;
-        let mut kinds = items
-            .iter()
-            .filter(|item| !item.is_null())
-            .map(mem::discriminant);
+        let given = items.iter().filter(|item| !item.is_null());
+        let mut kinds = given.map(mem::discriminant);
         let first = kinds.next();
         if kinds.all(|kind| Some(kind) == first) {
             return tagged(variant, Datum::List(items));
@@ -219,7 +206,7 @@ items! {
 
 pub(super) struct Members {
     given: Vec<Member>,
-    /// That of the value which comes next.
+    /// The key of the value that comes next.
     key: Cow<'static, str>,
     variant: Option<&'static str>,
 }
@@ -229,7 +216,7 @@ impl ser::SerializeMap for Members {
     type Error = Problem;
 
     fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), Problem> {
-        self.key = (Datum::of(key)?.into_key()).ok_or_else(|| Problem::new(BAD_KEY.to_owned()))?;
+        self.key = Datum::of(key)?.into_key()?;
         Ok(())
     }
 

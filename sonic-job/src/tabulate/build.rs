@@ -3,23 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow_array::types::{
-    Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, UInt8Type, UInt16Type,
-    UInt32Type, UInt64Type,
-};
 use arrow_array::{
-    Array, ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, ListArray, PrimitiveArray,
-    StringArray, StructArray, new_null_array,
+    Array, ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, Float32Array, Float64Array,
+    ListArray, PrimitiveArray, StringArray, StructArray, new_null_array, types,
 };
-use arrow_buffer::{NullBuffer, OffsetBuffer};
-use arrow_schema::{DataType, Field};
-use serde::Deserialize;
+use arrow_buffer::OffsetBuffer;
+use arrow_schema::{DataType, Field, FieldRef, Fields};
 
-use super::cell::Cell;
-use super::node::Node;
 use super::unify::{integer_type, limit_members, unify};
-use crate::datum::{Datum, Member};
+use crate::columnar::Column;
 use crate::event::Problem;
+use crate::product::{Datum, Member};
 
 type Built = Result<ArrayRef, Problem>;
 
@@ -29,12 +23,13 @@ pub(super) fn column(values: &[&Datum]) -> Built {
 }
 
 /// A column for each member of these records.
-pub(super) fn columns(records: &[&Datum]) -> Result<Vec<(String, ArrayRef)>, Problem> {
+pub(super) fn columns(records: &[Datum]) -> Result<Vec<(FieldRef, ArrayRef)>, Problem> {
     let built = |(name, values): (&str, Vec<&Datum>)| {
         let array = column(&values).map_err(|problem| problem.in_field(name))?;
-        Ok((name.to_owned(), array))
+        Ok((super::field(name, &array), array))
     };
-    by_member(records)?.into_iter().map(built).collect()
+    let members = by_member(&Vec::from_iter(records))?;
+    members.into_iter().map(built).collect()
 }
 
 /// The same values in a type that [`unify`] gave.
@@ -42,17 +37,17 @@ pub(super) fn conform(array: &ArrayRef, kind: &DataType) -> Built {
     if array.data_type() == kind {
         return Ok(Arc::clone(array));
     }
-    let node = Node::new(array);
-    let values = (0..array.len()).map(|row| Datum::deserialize(Cell::new(&node, row)));
-    let values: Vec<_> = values.collect::<Result<_, _>>()?;
-    build(&values.iter().collect::<Vec<_>>(), kind)
+    let values = Column::new(Arc::clone(array)).values()?;
+    build(&Vec::from_iter(&values), kind)
 }
 
-fn members(value: &Datum) -> &[Member] {
-    match value {
-        Datum::Record(members) | Datum::Tuple(members) => members,
+/// The members that a record does not leave out.
+fn members(value: &Datum) -> impl Iterator<Item = &Member> {
+    let members = match value {
+        Datum::Record(members) | Datum::Tuple(members) => members.as_slice(),
         _ => &[],
-    }
+    };
+    members.iter().filter(|(_, value)| *value != Datum::Skipped)
 }
 
 fn items(value: &Datum) -> &[Datum] {
@@ -66,10 +61,7 @@ fn items(value: &Datum) -> &[Datum] {
 fn by_member<'a>(records: &[&'a Datum]) -> Result<Vec<(&'a str, Vec<&'a Datum>)>, Problem> {
     let (mut columns, mut positions) = (Vec::<(&str, Vec<_>)>::new(), HashMap::new());
     for (row, record) in records.iter().enumerate() {
-        let given = members(record)
-            .iter()
-            .filter(|(_, value)| *value != Datum::Skipped);
-        for (usual, (name, value)) in given.enumerate() {
+        for (usual, (name, value)) in members(record).enumerate() {
             let position = match columns.get(usual) {
                 Some((own, _)) if own == name => usual,
                 _ => *positions.entry(&**name).or_insert(columns.len()),
@@ -123,33 +115,25 @@ fn type_of(values: &[&Datum]) -> Result<DataType, Problem> {
 }
 
 fn build(values: &[&Datum], kind: &DataType) -> Built {
-    let nulls = || {
-        Some(
-            values
-                .iter()
-                .map(|value| !value.is_null())
-                .collect::<NullBuffer>(),
-        )
-    };
     match kind {
         DataType::Boolean => collect::<BooleanArray, _>(values, kind, |value| match value {
             Datum::Bool(on) => Some(*on),
             _ => None,
         }),
-        DataType::Int8 => integers::<Int8Type>(values),
-        DataType::Int16 => integers::<Int16Type>(values),
-        DataType::Int32 => integers::<Int32Type>(values),
-        DataType::Int64 => integers::<Int64Type>(values),
-        DataType::UInt8 => integers::<UInt8Type>(values),
-        DataType::UInt16 => integers::<UInt16Type>(values),
-        DataType::UInt32 => integers::<UInt32Type>(values),
-        DataType::UInt64 => integers::<UInt64Type>(values),
-        DataType::Float32 => collect::<PrimitiveArray<Float32Type>, _>(values, kind, |value| {
-            Some(value.number()?.single())
-        }),
-        DataType::Float64 => collect::<PrimitiveArray<Float64Type>, _>(values, kind, |value| {
-            value.number()?.double()
-        }),
+        DataType::Int8 => integers::<types::Int8Type>(values),
+        DataType::Int16 => integers::<types::Int16Type>(values),
+        DataType::Int32 => integers::<types::Int32Type>(values),
+        DataType::Int64 => integers::<types::Int64Type>(values),
+        DataType::UInt8 => integers::<types::UInt8Type>(values),
+        DataType::UInt16 => integers::<types::UInt16Type>(values),
+        DataType::UInt32 => integers::<types::UInt32Type>(values),
+        DataType::UInt64 => integers::<types::UInt64Type>(values),
+        DataType::Float32 => {
+            collect::<Float32Array, _>(values, kind, |value| Some(value.number()?.single()))
+        }
+        DataType::Float64 => {
+            collect::<Float64Array, _>(values, kind, |value| value.number()?.double())
+        }
         DataType::Utf8 => collect::<StringArray, _>(values, kind, |value| match value {
             Datum::Text(text) => Some(text),
             _ => None,
@@ -159,37 +143,8 @@ fn build(values: &[&Datum], kind: &DataType) -> Built {
             Datum::Bytes(bytes) => Some(bytes),
             _ => None,
         }),
-        DataType::List(item) => {
-            let offsets = OffsetBuffer::from_lengths(values.iter().map(|value| items(value).len()));
-            let items: Vec<_> = values.iter().flat_map(|value| items(value)).collect();
-            let items = build(&items, item.data_type())?;
-            Ok(Arc::new(ListArray::try_new(
-                Arc::clone(item),
-                offsets,
-                items,
-                nulls(),
-            )?))
-        }
-        DataType::Struct(fields) => {
-            let given: HashMap<_, _> = by_member(values)?.into_iter().collect();
-            let member = |field: &Arc<Field>| match given.get(field.name().as_str()) {
-                Some(values) => build(values, field.data_type())
-                    .map_err(|problem| problem.in_field(field.name())),
-                None => Ok(new_null_array(field.data_type(), values.len())),
-            };
-            let members = fields.iter().map(member).collect::<Result<_, _>>()?;
-            // One without members is null, as it is in a batch where all are so.
-            let is_given = |value: &&Datum| {
-                self::members(value)
-                    .iter()
-                    .any(|(_, value)| *value != Datum::Skipped)
-            };
-            Ok(Arc::new(StructArray::try_new(
-                fields.clone(),
-                members,
-                Some(values.iter().map(is_given).collect()),
-            )?))
-        }
+        DataType::List(item) => lists(values, item),
+        DataType::Struct(fields) => records(values, fields),
         _ if *kind == DataType::Null || values.iter().all(|value| value.is_null()) => {
             Ok(new_null_array(kind, values.len()))
         }
@@ -197,6 +152,30 @@ fn build(values: &[&Datum], kind: &DataType) -> Built {
             "the inputs have it in different types, one of them {kind}"
         ))),
     }
+}
+
+fn lists(values: &[&Datum], item: &FieldRef) -> Built {
+    let offsets = OffsetBuffer::from_lengths(values.iter().map(|value| items(value).len()));
+    let items: Vec<_> = values.iter().flat_map(|value| items(value)).collect();
+    let items = build(&items, item.data_type())?;
+    let nulls = values.iter().map(|value| !value.is_null()).collect();
+    let lists = ListArray::try_new(Arc::clone(item), offsets, items, Some(nulls))?;
+    Ok(Arc::new(lists))
+}
+
+fn records(values: &[&Datum], fields: &Fields) -> Built {
+    let given: HashMap<_, _> = by_member(values)?.into_iter().collect();
+    let member = |field: &FieldRef| match given.get(field.name().as_str()) {
+        Some(values) => {
+            build(values, field.data_type()).map_err(|problem| problem.in_field(field.name()))
+        }
+        None => Ok(new_null_array(field.data_type(), values.len())),
+    };
+    let arrays = fields.iter().map(member).collect::<Result<_, _>>()?;
+    // A record without members is null, as it is in a batch where all are so.
+    let nulls = values.iter().map(|value| members(value).next().is_some());
+    let records = StructArray::try_new(fields.clone(), arrays, Some(nulls.collect()))?;
+    Ok(Arc::new(records))
 }
 
 fn integers<T: ArrowPrimitiveType<Native: TryFrom<i128>>>(values: &[&Datum]) -> Built

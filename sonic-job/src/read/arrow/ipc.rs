@@ -9,22 +9,19 @@ use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::ArrowError;
 use flate2::Crc;
 
-use super::Wanted;
 use super::batches::Batches;
 use super::guard::guarded;
-use super::open::{Reader, Stream};
+use crate::read::open::ByteStream;
+use crate::read::{FormatError, Wanted};
 
 const FORMAT: &str = "Arrow data";
 
 impl Batches {
-    pub(super) fn of_file(path: &Path, size: u64, wanted: &Wanted) -> Result<Self, String> {
-        let open = |projection| {
-            guarded(FORMAT, || {
-                FileReader::try_new_buffered(File::open(path)?, projection)
-            })
-        };
-        Self::new(FORMAT, &open(None)?.schema(), wanted, |projection| {
-            let (mut reader, mut done) = (open(Some(projection))?, 0);
+    pub(crate) fn of_file(path: &Path, size: u64, wanted: &Wanted) -> Result<Self, FormatError> {
+        let open = |projection| FileReader::try_new_buffered(File::open(path)?, projection);
+        let schema = guarded(FORMAT, || open(None))?.schema();
+        Self::new(FORMAT, schema.fields(), wanted, |projection| {
+            let (mut reader, mut done) = (guarded(FORMAT, || open(Some(projection)))?, 0);
             Ok(Box::new(move |_| {
                 done += 1;
                 let position = size / reader.num_batches().max(1) as u64 * done;
@@ -33,23 +30,15 @@ impl Batches {
         })
     }
 
-    pub(super) fn of_stream(stream: Stream, wanted: &Wanted) -> Result<Self, String> {
-        let Stream {
-            reader,
-            bytes_read,
-            is_piped,
-        } = stream;
+    pub(crate) fn of_stream(stream: ByteStream, wanted: &Wanted) -> Result<Self, FormatError> {
+        let (bytes_read, is_piped) = (stream.bytes_read, stream.is_piped);
         // The library takes the projection before it gives the schema, so that is read twice.
-        let mut first = Watched::new(BufReader::new(reader), Some(Vec::new()));
-        let schema = guarded(FORMAT, || {
-            StreamReader::try_new(&mut first, None).map(|reader| reader.schema())
-        })?;
-        Self::new(FORMAT, &schema, wanted, |projection| {
-            let again: Reader =
-                Box::new(Cursor::new(first.copy.unwrap_or_default()).chain(first.reader));
-            let mut reader = guarded(FORMAT, || {
-                StreamReader::try_new(Watched::new(again, None), Some(projection))
-            })?;
+        let mut first = Watched::new(BufReader::new(stream.reader), Some(Vec::new()));
+        let schema = guarded(FORMAT, || StreamReader::try_new(&mut first, None))?.schema();
+        Self::new(FORMAT, schema.fields(), wanted, |projection| {
+            let again = Cursor::new(first.copy.unwrap_or_default()).chain(first.reader);
+            let again = Watched::new(again, None);
+            let mut reader = guarded(FORMAT, || StreamReader::try_new(again, Some(projection)))?;
             Ok(Box::new(move |piped| {
                 let Some(batch) = reader.next().transpose()? else {
                     return reader.get_mut().check_end().map(|()| None);

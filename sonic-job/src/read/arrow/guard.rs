@@ -1,24 +1,24 @@
 //! Turns a panic of the Parquet or Arrow library, which asserts on some damaged files, into an error.
 
 use std::cell::Cell;
-use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
+
+use sonic_client::BoxError;
+
+use crate::read::FormatError;
 
 thread_local! {
     static IS_GUARDED: Cell<bool> = const { Cell::new(false) };
 }
 
-pub(super) fn damaged(format: &str, cause: impl fmt::Display) -> String {
-    format!("the {format} is damaged, or in a form that cannot be read: {cause}")
-}
-
-pub(super) fn guarded<T, E: fmt::Display>(
-    format: &str,
+pub(super) fn guarded<T, E: Into<BoxError>>(
+    format: &'static str,
     read: impl FnOnce() -> Result<T, E>,
-) -> Result<T, String> {
-    let read = unwinding(read).ok_or_else(|| damaged(format, "its parts do not fit together"))?;
-    read.map_err(|error| damaged(format, error))
+) -> Result<T, FormatError> {
+    let read = unwinding(|| read().map_err(E::into));
+    let read = read.unwrap_or_else(|| Err("its parts do not fit together".into()));
+    read.map_err(|cause| FormatError::Damaged(format, cause))
 }
 
 /// `None` if `run` panics, of which nothing is printed.

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Read};
 
 use serde::de::IgnoredAny;
 
-use super::open::unreadable;
+use super::FormatError;
 use crate::event::{Field, Kind};
 use crate::json;
 
@@ -16,13 +16,13 @@ const PATIENCE: usize = 100;
 
 /// Whether the events are themselves lists, and so not inside an array of events.
 ///
-/// What it reads goes into `head`. That is no more than it takes to tell, as a pipe may be waiting
-/// for the first result.
+/// The bytes that are read go into `head`. No more are read than it takes to tell, as a pipe may
+/// be waiting for the first result.
 pub(super) fn events_are_lists(
     reader: &mut impl BufRead,
     head: &mut Vec<u8>,
     event: &Field,
-) -> io::Result<bool> {
+) -> Result<bool, FormatError> {
     let mut text = Head { reader, head };
     let is_record = event.lists == 0 && matches!(event.kind, Kind::Record(_));
     match text.token()? {
@@ -62,21 +62,18 @@ impl<R: BufRead> Head<'_, R> {
     /// The rest of the line, or as much as fits into `most` bytes.
     fn line(&mut self, most: usize) -> io::Result<&[u8]> {
         let start = self.head.len();
-        self.reader
-            .by_ref()
-            .take(most as u64)
-            .read_until(b'\n', self.head)?;
+        (self.reader.take(most as u64)).read_until(b'\n', self.head)?;
         Ok(&self.head[start..])
     }
 
-    /// After the first byte of a line that starts with no bracket.
-    fn require_json(&mut self, needs_bracket: bool) -> io::Result<()> {
+    /// Fails unless JSON soon follows, once a line is seen to start with no bracket.
+    fn require_json(&mut self, needs_bracket: bool) -> Result<(), FormatError> {
         for _ in 0..PATIENCE {
             let start = self.head.len().saturating_sub(1);
             self.line(1 << 20)?;
             // A write that was cut off can leave a run of zeros, but no other control bytes.
             if self.head[start..].iter().any(|byte| matches!(byte, 1..=8)) {
-                return Err(unreadable("not text"));
+                return Err(FormatError::Unsupported("not text"));
             }
             let is_value = !needs_bracket
                 && json::text(&self.head[start..])
@@ -89,12 +86,14 @@ impl<R: BufRead> Head<'_, R> {
         // The rest may end within a character.
         let first_line = self.head.split(|&byte| byte == b'\n').next();
         sonic_text::decode(first_line.unwrap_or_default())?;
-        Err(unreadable("text that is not JSON, such as CSV"))
+        Err(FormatError::Unsupported(
+            "text that is not JSON, such as CSV",
+        ))
     }
 
-    /// After the first `[`: compares the depth of the first list that has a value with that of the
-    /// event's type.
-    fn holds_lists(&mut self, event: &Field) -> io::Result<bool> {
+    /// Compares the depth of the first list that has a value with that of the event's type. The
+    /// first `[` has been read.
+    fn holds_lists(&mut self, event: &Field) -> Result<bool, FormatError> {
         let (mut depth, mut deepest, mut closed, mut has_value) = (1_usize, 1, 0, false);
         while deepest <= event.lists {
             match self.token()? {
@@ -117,8 +116,9 @@ impl<R: BufRead> Head<'_, R> {
         }
     }
 
-    /// After `depth` brackets. A tensor may have any depth, but an array of events is the whole file.
-    fn holds_tensors(&mut self, mut depth: usize) -> io::Result<bool> {
+    /// A tensor may have any depth, but an array of events is the whole file. `depth` brackets
+    /// have been read.
+    fn holds_tensors(&mut self, mut depth: usize) -> Result<bool, FormatError> {
         let mut first_value = self.token()?;
         while first_value == Some(b'[') {
             (depth, first_value) = (depth + 1, self.token()?);
@@ -132,10 +132,7 @@ impl<R: BufRead> Head<'_, R> {
         }
         let is_list = self.token()? == Some(b'[') || (depth == 1 && first_value != Some(b']'));
         if !is_list && depth > 1 {
-            return Err(io::Error::other(
-                "its only line could be one event or an array of events; write an array of \
-                 events over several lines, as `jq .` does for many and `jq [.]` for one",
-            ));
+            return Err(FormatError::Ambiguous);
         }
         Ok(is_list)
     }

@@ -1,9 +1,10 @@
 //! A product or a kept value in a form that any sink can write.
 //!
-//! It keeps the types of numbers and the order of fields, and can change threads, which a product
+//! A datum keeps the types of numbers and the order of fields, and can change threads, which a product
 //! need not. Enums, options and maps take the forms that `serde_json` gives them.
 
 mod serializer;
+mod text;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -11,11 +12,11 @@ use std::fmt;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::ser::{Serialize, Serializer};
 
-use crate::data::Text;
+pub use self::text::Text;
 use crate::event::{EXACT_COPY, Number, Problem};
 
-/// The name of the newtype in which [`Text`] that is not UTF-8 writes itself as hex digits.
-pub(crate) const HEX_BYTES: &str = "$sonic::HexBytes";
+/// The name of a product that is not a record, where it needs one.
+pub(crate) const RESULT: &str = "result";
 
 pub(crate) type Member = (Cow<'static, str>, Datum);
 
@@ -67,7 +68,7 @@ impl Datum {
         }
     }
 
-    /// Whether no number in it is NaN or infinite.
+    /// Whether no number in the datum is NaN or infinite.
     pub(crate) fn is_finite(&self) -> bool {
         match self {
             Self::Single(number) => number.is_finite(),
@@ -80,8 +81,7 @@ impl Datum {
         }
     }
 
-    /// About how much memory it takes.
-    #[cfg(feature = "parquet")]
+    /// About how much memory the datum takes.
     pub(crate) fn bytes(&self) -> usize {
         let within = match self {
             Self::Text(text) => text.len(),
@@ -96,7 +96,7 @@ impl Datum {
         size_of::<Self>() + within
     }
 
-    /// Whether reading `original` into this one's type could have given this.
+    /// Whether reading `original` into this datum's type could have given this datum.
     pub(crate) fn repeats(&self, original: &Self) -> bool {
         let same = |a: f64, b: f64| a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan());
         let float = original
@@ -118,14 +118,23 @@ impl Datum {
         }
     }
 
-    /// As the name of a record's member.
-    fn into_key(self) -> Option<Cow<'static, str>> {
+    /// The columns that a product gives.
+    pub(crate) fn into_members(self) -> Vec<Member> {
         match self {
-            Self::Text(text) => Some(text.into()),
+            Self::Record(members) => members,
+            Self::Null => Vec::new(),
+            other => vec![(RESULT.into(), other)],
+        }
+    }
+
+    /// The datum as the name of a record's member.
+    fn into_key(self) -> Result<Cow<'static, str>, Problem> {
+        match self {
+            Self::Text(text) => Ok(text.into()),
             Self::Bool(_) | Self::Integer(..) | Self::Single(_) | Self::Double(_) => {
-                serde_json::to_string(&self).ok().map(Cow::from)
+                Ok(serde_json::to_string(&self).map_err(Problem::new)?.into())
             }
-            _ => None,
+            _ => Err(Problem::new("a map's key must be a string or a number")),
         }
     }
 }
@@ -204,10 +213,7 @@ impl<'de> Visitor<'de> for AnyDatum {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Datum, A::Error> {
         let mut members = Vec::new();
         while let Some((key, value)) = map.next_entry::<Datum, _>()? {
-            let key = key
-                .into_key()
-                .ok_or_else(|| de::Error::custom(serializer::BAD_KEY))?;
-            members.push((key, value));
+            members.push((key.into_key().map_err(de::Error::custom)?, value));
         }
         Ok(Datum::Record(members))
     }

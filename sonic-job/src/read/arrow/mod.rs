@@ -1,0 +1,65 @@
+//! The formats that give Arrow's columns, one row an event.
+
+mod batches;
+mod guard;
+mod ipc;
+mod parquet;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use sonic_client::Cores;
+
+pub(crate) use self::batches::Batches;
+pub(crate) use self::guard::unwinding;
+pub(super) use self::parquet::ParquetFile;
+use super::{FormatError, Wanted};
+use crate::columnar::{Selection, Table};
+
+/// A piece of such a format.
+pub(crate) struct Rows {
+    /// How many of the input's rows come before the piece.
+    pub(super) before: u64,
+    /// Where the rows are in the table.
+    pub(super) range: Range<usize>,
+    /// About how much memory the rows take.
+    pub(super) bytes: usize,
+    #[expect(clippy::type_complexity, reason = "an alias would only hide it")]
+    pub(super) table: Box<dyn FnOnce(&Cores) -> Result<Arc<Table>, FormatError> + Send>,
+}
+
+/// A piece has about 1 MiB, so that it stays in a core's cache, and at most 256 rows.
+fn rows_per_piece(row_bytes: usize) -> usize {
+    ((1 << 20) / row_bytes.max(1)).clamp(1, 256)
+}
+
+fn size(count: u64) -> usize {
+    usize::try_from(count).unwrap_or(usize::MAX)
+}
+
+fn select(columns: &arrow_schema::Fields, wanted: &Wanted) -> Result<Selection, FormatError> {
+    let keep = wanted.keep.iter().map(|keep| keep.column.as_str());
+    Ok(Selection::new(columns, &wanted.event, keep)?)
+}
+
+/// How far the reading of a file has come, if any of its rows can be read next.
+pub(crate) struct RowCursor {
+    pub(crate) row: u64,
+    pub(crate) rows: u64,
+    /// The size of the file in bytes.
+    pub(crate) size: u64,
+}
+
+impl RowCursor {
+    pub(crate) fn skip(&mut self, rows: u64) -> u64 {
+        let skipped = rows.min(self.rows - self.row);
+        self.row += skipped;
+        skipped
+    }
+
+    /// About how many bytes the rows so far have.
+    pub(crate) fn position(&self) -> u64 {
+        let done = u128::from(self.size) * u128::from(self.row) / u128::from(self.rows.max(1));
+        done.try_into().unwrap_or(self.size)
+    }
+}

@@ -1,0 +1,120 @@
+//! Results as batches of Arrow's columns.
+//!
+//! `serde_arrow` is not used. It writes an array as a record, and an enum as a union, which
+//! Parquet lacks.
+
+mod build;
+mod pending;
+mod unify;
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, StructArray, new_null_array};
+use arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields, Schema, SchemaRef};
+
+pub(crate) use self::pending::PendingRows;
+use self::unify::unify_members;
+use crate::columnar::{Column, innermost};
+use crate::event::Problem;
+use crate::keep::Keep;
+use crate::product::{Datum, RESULT};
+
+impl From<ArrowError> for Problem {
+    fn from(error: ArrowError) -> Self {
+        Self::new(error)
+    }
+}
+
+/// Columns that hold every batch so far.
+pub(crate) struct Columns {
+    fields: Fields,
+    /// How many of the columns, at the start, are kept from the input.
+    kept: usize,
+}
+
+impl Columns {
+    pub(crate) fn new(keep: &[Keep]) -> Self {
+        let unknown = |keep: &Keep| Field::new(&keep.name, DataType::Null, true);
+        Self {
+            fields: keep.iter().map(unknown).collect(),
+            kept: keep.len(),
+        }
+    }
+
+    pub(crate) fn include(&mut self, batch: &RecordBatch) -> Result<(), Problem> {
+        self.fields = unify_members(&self.fields, batch.schema_ref().fields())?;
+        Ok(())
+    }
+
+    /// Includes the types that an input has for the columns to keep.
+    pub(crate) fn include_kept(&mut self, types: &[DataType]) -> Result<(), Problem> {
+        let mut kept = Vec::new();
+        for (own, kind) in self.fields.iter().zip(types) {
+            let copy = pending::compact(new_null_array(kind, 0))?;
+            kept.push(field(own.name(), &copy));
+        }
+        self.fields = unify_members(&self.fields, &kept)?;
+        Ok(())
+    }
+
+    /// Fills in unknown types from the products of other events.
+    pub(crate) fn learn(&mut self, products: Vec<Datum>) {
+        let has_none = self.fields.len() == self.kept;
+        let record = |product: Datum| Datum::Record(product.into_members());
+        let records: Vec<_> = products.into_iter().map(record).collect();
+        for (other, _) in build::columns(&records).unwrap_or_default() {
+            let own = self.fields.find(other.name());
+            if own.map_or(has_none, |(position, _)| position >= self.kept)
+                && let Ok(both) = unify_members(&self.fields, &[other])
+            {
+                self.fields = both;
+            }
+        }
+    }
+
+    /// Whether there has been no product, or a place in them has had only nulls and empty lists.
+    pub(crate) fn has_unknown_types(&self) -> bool {
+        fn is_unknown(column: &FieldRef) -> bool {
+            match innermost(column.data_type()) {
+                DataType::Struct(members) => members.iter().any(is_unknown),
+                other => other.is_null(),
+            }
+        }
+        let products = &self.fields[self.kept..];
+        products.is_empty() || products.iter().any(is_unknown)
+    }
+
+    /// The schema has at least one column, without which a file cannot count its rows.
+    pub(crate) fn schema(&self) -> Schema {
+        if self.fields.is_empty() {
+            return Schema::new(vec![Field::new(RESULT, DataType::Null, true)]);
+        }
+        Schema::new(self.fields.clone())
+    }
+
+    /// One of the batches that `schema` was made to hold, in that schema.
+    pub(crate) fn conform(rows: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch, Problem> {
+        let column = |field: &FieldRef| match rows.column_by_name(field.name()) {
+            Some(array) => build::conform(array, field.data_type())
+                .map_err(|problem| problem.in_field(field.name())),
+            None => Ok(new_null_array(field.data_type(), rows.num_rows())),
+        };
+        let arrays: Result<_, _> = schema.fields().iter().map(column).collect();
+        batch(Arc::clone(schema), arrays?, rows.num_rows())
+    }
+}
+
+/// The rows of a batch of results, without its first `kept` columns.
+pub(crate) fn products(batch: &RecordBatch, kept: usize) -> Result<Vec<Datum>, Problem> {
+    let own: Vec<_> = (kept..batch.num_columns()).collect();
+    Column::new(Arc::new(StructArray::from(batch.project(&own)?))).values()
+}
+
+fn field(name: &str, array: &ArrayRef) -> FieldRef {
+    Arc::new(Field::new(name, array.data_type().clone(), true))
+}
+
+fn batch(schema: SchemaRef, arrays: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch, Problem> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(schema, arrays, &options)?)
+}
