@@ -52,7 +52,7 @@ Examples:
     args_conflicts_with_subcommands = true,
     subcommand_negates_reqs = true
 )]
-pub(crate) struct Arguments {
+pub struct Arguments {
     #[command(subcommand)]
     pub(crate) command: Option<Command>,
 
@@ -65,7 +65,8 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     /// Parses the command line, or ends the program as clap does for a wrong one.
-    pub(crate) fn read() -> Self {
+    #[must_use]
+    pub fn read() -> Self {
         let arguments = Self::parse();
         if let Some(conflict) = arguments.conflict() {
             let mut command = Self::command();

@@ -1,14 +1,14 @@
-//! Messages for people. They go to stderr, which drops their colour unless it is welcome.
+//! Messages for people go to stderr, which drops their colour unless it is welcome.
 
 use std::io::Write;
-use std::path::Path;
 
 use sonic_schema::Diagnostic;
-pub(crate) use sonic_text::printable;
+pub(crate) use sonic_text::{printable, shown};
 
 use crate::error::Error;
 
-pub(crate) fn report(error: &Error) {
+/// Says why a command failed.
+pub fn report(error: &Error) {
     match error {
         Error::Problems(problems) => say(&problems.render(true)),
         Error::Output(error) => show(&Diagnostic::error(format!(
@@ -24,14 +24,4 @@ pub(crate) fn show(problem: &Diagnostic) {
 pub(crate) fn say(text: &str) {
     // If stderr is closed, there is nowhere left to complain.
     _ = writeln!(anstream::stderr(), "{text}");
-}
-
-/// A path as a message shows it.
-pub(crate) fn shown(path: &Path) -> String {
-    printable(&path.to_string_lossy())
-}
-
-/// "1 model", "2 models".
-pub(crate) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -1,4 +1,4 @@
-//! Why a command failed.
+//! The crate's error.
 
 use std::io;
 use std::path::Path;
@@ -7,8 +7,9 @@ use sonic_schema::{Diagnostic, Diagnostics};
 
 pub(crate) type Result<T = (), E = Error> = std::result::Result<T, E>;
 
+/// Why a command failed.
 #[derive(Debug)]
-pub(crate) enum Error {
+pub enum Error {
     /// Something that the user can mend.
     Problems(Diagnostics),
     /// Standard output took no more. Every other I/O error names its file, and is a problem.
@@ -25,16 +26,9 @@ impl Error {
         move |error| Self::new(format!("cannot {verb} {}: {error}", path.display()))
     }
 
-    /// The first thing that went wrong.
-    pub(crate) fn into_first(self) -> Diagnostic {
-        match self {
-            Self::Problems(problems) => problems[0].clone(),
-            Self::Output(error) => Diagnostic::error(error.to_string()),
-        }
-    }
-
     /// Whether the reader has seen all that it wants, as `head` does.
-    pub(crate) fn is_closed_pipe(&self) -> bool {
+    #[must_use]
+    pub fn is_closed_pipe(&self) -> bool {
         matches!(self, Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe)
     }
 }

@@ -63,8 +63,8 @@ pub(crate) fn run(arguments: &InspectArgs, out: &mut impl Write) -> Result {
 /// A config that cannot be completed is shown as it is written.
 fn load(model: &ModelArgs) -> Result<Config> {
     let found = model.find(None)?;
-    match found.complete(&model.reading) {
-        Err(Error::Problems(problems)) if found.has_config => {
+    match found.complete((&model.reading).into()) {
+        Err(problems) if found.has_config => {
             let why = &problems[0].message;
             console::show(&Diagnostic::warning(format!(
                 "the config is not completed: {why}"

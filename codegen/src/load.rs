@@ -1,156 +1,27 @@
 //! From the arguments to a config, and to the options for typing it.
 
-use std::path::{Path, PathBuf};
-
+use sonic_repository::network::Reading;
+use sonic_repository::{Found, Loaded};
 use sonic_schema::{
-    CONFIG_FILE, Config, DeclaredTensor, Diagnostic, Options, ParseOptions, Side, Source,
-    TensorOptions, is_onnx_file,
+    Config, DeclaredTensor, Diagnostic, Options, ParseOptions, Side, TensorOptions,
 };
 
 use crate::args::{ModelArgs, ReadingArgs, Target, TypeArgs};
 use crate::console::{self, shown};
 use crate::error::Result;
-use crate::network::{self, Fit, Network, NetworkFile};
-use crate::{repository, server};
+use crate::server;
 
-/// A model as it was found, whose config may be sparse.
-pub(crate) struct Found {
-    /// Empty if the model has none.
-    pub(crate) config: Config,
-    /// Whether the config was read, from a file or a server.
-    pub(crate) has_config: bool,
-    /// Where the model's other files are, unless it is on a server.
-    folder: Option<PathBuf>,
-    /// The networks that complete the config, the highest version first.
-    networks: Vec<NetworkFile>,
-}
-
-/// A model whose config is as whole as it can be made.
-pub(crate) struct Loaded {
-    pub(crate) config: Config,
-    /// Where the model's other files are, unless it is on a server.
-    pub(crate) folder: Option<PathBuf>,
-    /// The network that completed the config, and the others that fit it. There is none if the
-    /// config was taken as it is.
-    pub(crate) networks: Vec<Network>,
-}
-
-impl Found {
-    /// Reads a model's folder, config or network, and shows the config's warnings.
-    ///
-    /// `pinned` is the version whose network counts, if the types are for only one.
-    pub(crate) fn at(path: &Path, reading: &ReadingArgs, pinned: Option<i64>) -> Result<Self> {
-        if is_onnx_file(path) && !path.is_dir() {
-            return Self::network(path, pinned);
-        }
-        if path.is_dir() && !path.join(CONFIG_FILE).exists() {
-            return Self::without_config(path, pinned);
-        }
-        let options = ParseOptions {
-            allow_unknown_fields: reading.allow_unknown_fields,
-        };
-        let config = Config::load(path, options)?;
-        config.warnings().iter().for_each(console::show);
-        Ok(Self {
-            has_config: true,
-            folder: Some(config.folder().to_owned()),
-            networks: if network::is_sparse(&config) {
-                network::served(&config, pinned)
-            } else {
-                Vec::new()
+impl From<&ReadingArgs> for Reading {
+    fn from(arguments: &ReadingArgs) -> Self {
+        Self {
+            options: ParseOptions {
+                allow_unknown_fields: arguments.allow_unknown_fields,
             },
-            config,
-        })
-    }
-
-    /// Any config nearby is passed over. Messages place ours below the file, where no other can be.
-    fn network(path: &Path, pinned: Option<i64>) -> Result<Self> {
-        let config = empty_config(&path.join(NetworkFile::model_name(path)))?;
-        Ok(Self {
-            has_config: false,
-            folder: path.parent().map(Path::to_owned),
-            networks: vec![NetworkFile::loose(path, &config, pinned)],
-            config,
-        })
-    }
-
-    fn without_config(folder: &Path, pinned: Option<i64>) -> Result<Self> {
-        let config = empty_config(folder)?;
-        let networks = network::served(&config, pinned);
-        match networks.first() {
-            None => Err(no_network(folder).into()),
-            Some(file) if file.path.parent() == Some(folder) => Self::network(&file.path, pinned),
-            Some(_) => Ok(Self {
-                config,
-                has_config: false,
-                folder: Some(folder.to_owned()),
-                networks,
-            }),
+            max_batch_size: arguments.max_batch_size,
+            trial: sonic_server::trial,
+            warn: console::show,
         }
     }
-
-    /// Completes a sparse config from the highest version's network, and says what was decided.
-    pub(crate) fn complete(&self, reading: &ReadingArgs) -> Result<Loaded> {
-        let Some((highest, others)) = self.networks.split_first() else {
-            if reading.max_batch_size.is_some() {
-                let path = self.config.source().path().display();
-                console::show(&Diagnostic::warning(format!(
-                    "`--max-batch-size` has no effect, since {path} is not completed from a network"
-                )));
-            }
-            return Ok(self.with(self.config.clone(), Vec::new()));
-        };
-        let fit = Fit::new(&self.config, highest, reading.max_batch_size)?;
-        let decision = fit.decision.iter().map(|decision| &decision.warning);
-        decision.chain(&fit.warnings).for_each(console::show);
-
-        // Triton completes each version's config by itself, so they may differ.
-        let mut networks = vec![fit.network];
-        for other in others {
-            match Fit::new(&fit.config, other, None) {
-                Ok(other) => networks.push(other.network),
-                Err(error) => console::show(&Diagnostic::warning(format!(
-                    "the completed config leaves out {}: {}",
-                    shown(&other.path),
-                    error.into_first().message
-                ))),
-            }
-        }
-        Ok(self.with(fit.config, networks))
-    }
-
-    fn with(&self, config: Config, networks: Vec<Network>) -> Loaded {
-        Loaded {
-            config,
-            folder: self.folder.clone(),
-            networks,
-        }
-    }
-}
-
-fn empty_config(folder: &Path) -> Result<Config> {
-    let source = Source::new(folder.join(CONFIG_FILE), "");
-    Ok(Config::parse(source, ParseOptions::default())?)
-}
-
-fn no_network(folder: &Path) -> Diagnostic {
-    let versions = repository::version_folders(folder);
-    // Hugging Face's models keep their ONNX files there.
-    let exports = folder.join("onnx");
-    let mut places = [folder, &exports]
-        .into_iter()
-        .chain(versions.iter().rev().map(PathBuf::as_path));
-    let help = match places.find_map(|place| repository::onnx_files(place).into_iter().next()) {
-        Some(file) => format!("name one network, such as {}", shown(&file)),
-        None => "for another kind of network, a server that has the model gives its config: \
-            `--from-server ADDR MODEL`"
-            .to_owned(),
-    };
-    let problem = format!(
-        "{} has no {CONFIG_FILE}, and no model.onnx that Triton would complete one from",
-        shown(folder)
-    );
-    Diagnostic::error(problem).help(help)
 }
 
 impl ModelArgs {
@@ -166,7 +37,7 @@ impl ModelArgs {
             let help = "the flag is for a config that is completed from a network. Edit this one";
             return Err(Diagnostic::error(problem).help(help).into());
         }
-        found.complete(&self.reading)
+        Ok(found.complete(Reading::from(&self.reading))?)
     }
 
     pub(crate) fn find(&self, pinned: Option<i64>) -> Result<Found> {
@@ -180,13 +51,13 @@ impl ModelArgs {
                 networks: Vec::new(),
             });
         }
-        match repository::models(model).unwrap_or_default().first() {
+        match sonic_repository::models(model).unwrap_or_default().first() {
             Some(first) if first != model => {
                 let problem = format!("{} is a model repository", model.display());
                 let help = format!("name one model in it, such as {}", first.display());
                 Err(Diagnostic::error(problem).help(help).into())
             }
-            _ => Found::at(model, &self.reading, pinned),
+            _ => Ok(Found::at(model, Reading::from(&self.reading), pinned)?),
         }
     }
 

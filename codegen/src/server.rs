@@ -6,11 +6,11 @@ use pollster::block_on;
 use prost::Message;
 use sonic_client::untyped::Signature;
 use sonic_client::{Client, Settings, SettingsFile};
+use sonic_repository::metadata;
 use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Model};
 
 use crate::console::{self, printable};
 use crate::error::{Error, Result};
-use crate::metadata;
 
 /// Each server with a client of its own, because a pool is content when one of them matches.
 pub(crate) struct Servers(Vec<(String, Client)>);

@@ -4,20 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use sonic_client::convert::{Converter, Registry};
-use sonic_proto::inference::ModelConfig;
 use sonic_proto::{Datatype, split_converter};
+use sonic_schema::Config;
 
-use crate::Error;
+use crate::error::Error;
 
 /// Begins the key of a config parameter whose value is the converter of the tensor that it names.
 const PARAMETER_PREFIX: &str = "sonic.converter.";
 
-/// Begins the key of one whose value is an hls4ml project's name for that tensor.
+/// Begins the key of a config parameter whose value is an hls4ml project's name for a tensor.
 pub(crate) const ARGUMENT_PREFIX: &str = "sonic.hls4ml.";
 
 /// How a [`LocalServer`](crate::LocalServer) acts as an FPGA server.
 ///
-/// It quantises a model's inputs and outputs. The layers between still compute in `f32`, unless
+/// The server quantises a model's inputs and outputs. The layers between still compute in `f32`, unless
 /// the model is given an hls4ml project.
 ///
 /// A tensor's converter is the first of: its [`tensor_converter`](Self::tensor_converter), the
@@ -96,22 +96,20 @@ impl Emulation {
     /// The name of the converter for a tensor of `config`.
     pub(crate) fn choose<'a>(
         &'a self,
-        config: &'a ModelConfig,
+        config: &'a Config,
         tensor: &str,
         datatype: Datatype,
     ) -> Option<&'a str> {
-        let parameter = config
-            .parameters
-            .get(&format!("{PARAMETER_PREFIX}{tensor}"));
-        self.named_converter(tensor, datatype)
-            .or(parameter.map(|parameter| parameter.string_value.as_str()))
+        let key = format!("{PARAMETER_PREFIX}{tensor}");
+        let in_config = config.parameters().get(&*key).copied();
+        self.named_converter(tensor, datatype).or(in_config)
     }
 
     /// Refuses a misspelt tensor in a parameter, which would leave the real one unconverted.
-    pub(crate) fn check_parameters(config: &ModelConfig) -> Result<(), String> {
-        let inputs = config.input.iter().map(|input| &input.name);
-        let names = inputs.chain(config.output.iter().map(|output| &output.name));
-        for key in config.parameters.keys() {
+    pub(crate) fn check_parameters(config: &Config) -> Result<(), String> {
+        let tensors = [config.inputs(), config.outputs()].concat();
+        let names = tensors.iter().map(|tensor| tensor.name);
+        for key in config.parameters().keys() {
             let tensor = (key.strip_prefix(PARAMETER_PREFIX)).or(key.strip_prefix(ARGUMENT_PREFIX));
             if let Some(tensor) = tensor
                 && !(names.clone()).any(|name| name == tensor || split_converter(name).0 == tensor)

@@ -1,6 +1,7 @@
 //! What runs a model: rten on an ONNX file, or the simulation of an hls4ml project.
 
 use std::fmt::Debug;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -10,10 +11,10 @@ use sonic_client::convert::Losses;
 
 /// Tensors are known by their positions in the config, and have the shapes that the network has.
 pub(crate) trait Engine: Debug + Send + Sync {
-    /// Blocks while it computes `outputs`.
+    /// Blocks while computing `outputs`, and adds to the losses of `inputs`.
     fn run(
         &self,
-        inputs: &[Input],
+        inputs: &mut [Contents],
         outputs: &[usize],
         pool: Arc<ThreadPool>,
     ) -> Result<Computed, Fault>;
@@ -28,27 +29,17 @@ pub(crate) trait Engine: Debug + Send + Sync {
     }
 }
 
-/// `data` has the size that `shape` asks for.
-pub(crate) struct Input {
+/// One tensor of a request or a reply, in its wire type. `data` has the size that `shape` asks for.
+pub(crate) struct Contents {
     pub position: usize,
     pub shape: Vec<usize>,
     pub data: Bytes,
-}
-
-pub(crate) struct Output {
-    pub shape: Vec<usize>,
-    pub data: Vec<u8>,
+    /// What a converter on this side of the wire could not represent.
     pub losses: Losses,
 }
 
-pub(crate) struct Computed {
-    /// In the order of the request, as are the outputs.
-    pub input_losses: Vec<Losses>,
-    pub outputs: Vec<Output>,
-    /// When the network began and ended.
-    pub began: Instant,
-    pub ended: Instant,
-}
+/// The outputs in the order asked for, and when the network began and ended.
+pub(crate) type Computed = (Vec<Contents>, Range<Instant>);
 
 /// Where a run failed, and why.
 pub(crate) enum Fault {

@@ -11,8 +11,6 @@ use tonic::Status;
 use crate::engine::Fault;
 use crate::model::Version;
 use crate::request::Checked;
-use crate::statistics::Timeline;
-use crate::tensor::Tensor;
 
 /// Blocks while `pool` computes, and counts the outcome in the version's statistics.
 pub(crate) fn infer(
@@ -26,12 +24,12 @@ pub(crate) fn infer(
         let model = &version.config.name;
         match fault {
             Fault::Input(position, reason) => {
-                let name = &version.inputs[position].name;
+                let name = &version.tensors.inputs[position].name;
                 Status::invalid_argument(format!("input '{name}' for model '{model}': {reason}"))
             }
             Fault::Network(reason) => Status::internal(format!("model '{model}' failed: {reason}")),
             Fault::Output(position, reason) => {
-                let name = &version.outputs[position].name;
+                let name = &version.tensors.outputs[position].name;
                 Status::internal(format!("output '{name}' of model '{model}': {reason}"))
             }
         }
@@ -40,17 +38,16 @@ pub(crate) fn infer(
 
 fn run(
     version: &Version,
-    request: Checked,
+    mut request: Checked,
     arrived: Instant,
     pool: Arc<ThreadPool>,
 ) -> Result<ModelInferResponse, Fault> {
     let (model, statistics) = (&version.config.name, &version.statistics);
-    let started = Instant::now();
-    let computed = version
-        .engine
-        .run(&request.inputs, &request.outputs, pool)?;
-    for (input, losses) in request.inputs.iter().zip(computed.input_losses) {
-        statistics.warn_of(losses, model, &version.inputs[input.position]);
+    let (engine, tensors) = (&version.engine, &version.tensors);
+    let waiting = arrived..Instant::now();
+    let (outputs, computing) = engine.run(&mut request.inputs, &request.outputs, pool)?;
+    for input in &request.inputs {
+        statistics.warn_of(input.losses, model, &tensors.inputs[input.position]);
     }
 
     let mut response = ModelInferResponse {
@@ -59,46 +56,30 @@ fn run(
         id: request.id,
         ..Default::default()
     };
-    for (&position, output) in request.outputs.iter().zip(computed.outputs) {
-        let tensor = &version.outputs[position];
-        let described = describe(version, tensor, &output.shape, request.batch);
-        response
-            .outputs
-            .push(described.map_err(|reason| Fault::Output(position, reason))?);
-        response.raw_output_contents.push(output.data.into());
+    for output in outputs {
+        let (tensor, made, batch) = (
+            &tensors.outputs[output.position],
+            output.shape,
+            request.batch,
+        );
+        let has_batch = |shape: &Vec<usize>| !version.is_batching() || shape[0] == batch;
+        let Some(shape) = tensor.outer_shape(&made).filter(has_batch) else {
+            let reason = format!(
+                "the network made the shape {made:?} from a batch of {batch}, but the config says {:?}",
+                tensor.network_shape()
+            );
+            return Err(Fault::Output(output.position, reason));
+        };
+        let signed = |size| i64::try_from(size).unwrap_or(i64::MAX);
+        response.outputs.push(InferOutputTensor {
+            name: tensor.name.clone(),
+            datatype: tensor.datatype.to_string(),
+            shape: shape.into_iter().map(signed).collect(),
+            ..Default::default()
+        });
+        response.raw_output_contents.push(output.data);
         statistics.warn_of(output.losses, model, tensor);
     }
-    let timeline = Timeline {
-        arrived,
-        started,
-        decoded: computed.began,
-        computed: computed.ended,
-    };
-    statistics.record_success(request.batch, &timeline);
+    statistics.record_success(request.batch, waiting, computing);
     Ok(response)
-}
-
-fn describe(
-    version: &Version,
-    tensor: &Tensor,
-    made: &[usize],
-    batch: usize,
-) -> Result<InferOutputTensor, String> {
-    let Some(shape) =
-        (tensor.outer_shape(made)).filter(|shape| !version.is_batching() || shape[0] == batch)
-    else {
-        let expected = tensor.network_shape();
-        return Err(format!(
-            "the network made the shape {made:?} from a batch of {batch}, but the config says {expected:?}"
-        ));
-    };
-    Ok(InferOutputTensor {
-        name: tensor.name.clone(),
-        datatype: tensor.datatype.to_string(),
-        shape: shape
-            .iter()
-            .map(|&size| i64::try_from(size).unwrap_or(i64::MAX))
-            .collect(),
-        ..Default::default()
-    })
 }

@@ -18,10 +18,12 @@
 //! # Ok::<(), sonic_server::Error>(())
 //! ```
 
+mod catalogue;
 mod config;
 mod emulation;
 mod engine;
 mod error;
+mod folders;
 #[cfg(feature = "hls4ml")]
 mod hls4ml;
 mod infer;
@@ -29,164 +31,14 @@ mod limit;
 mod listener;
 mod model;
 mod onnx;
-mod repository;
 mod request;
+mod server;
 mod service;
 mod statistics;
 mod tensor;
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::num::NonZeroUsize;
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::thread;
-
-use parking_lot::Mutex;
-use sonic_client::{BoxError, Cores, Fallback};
-
 pub use crate::emulation::Emulation;
 pub use crate::error::Error;
-use crate::listener::Listener;
-use crate::model::Model;
-use crate::repository::Repository;
-use crate::service::Service;
-
-/// A server for one model repository, on threads of its own. It stops when dropped.
-///
-/// Making one costs nothing: no file is read before [`load`](Self::load), and no port is opened
-/// before [`start`](Self::start). As a [`Fallback`] it does both when a client first needs it.
-#[derive(Debug)]
-pub struct LocalServer {
-    folder: PathBuf,
-    address: SocketAddr,
-    threads: NonZeroUsize,
-    /// Those of the job that this is the fallback of.
-    cores: Cores,
-    emulation: Option<Emulation>,
-    repository: Arc<Repository>,
-    /// Held while loading, so that two callers do not both load a model.
-    loading: Mutex<()>,
-    listener: Mutex<Option<Listener>>,
-}
-
-impl LocalServer {
-    /// Serves from `repository`, a folder that has a folder for each model.
-    #[must_use]
-    pub fn new(repository: impl Into<PathBuf>) -> Self {
-        Self {
-            folder: repository.into(),
-            address: (Ipv4Addr::LOCALHOST, 0).into(),
-            threads: thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
-            cores: Cores::all(),
-            emulation: None,
-            repository: Arc::default(),
-            loading: Mutex::default(),
-            listener: Mutex::default(),
-        }
-    }
-
-    /// Listens on this port instead of a free one.
-    #[must_use]
-    pub fn port(mut self, port: u16) -> Self {
-        self.address.set_port(port);
-        self
-    }
-
-    /// Listens on this address instead of loopback. The server has no TLS and asks for no token.
-    #[must_use]
-    pub fn host(mut self, host: IpAddr) -> Self {
-        self.address.set_ip(host);
-        self
-    }
-
-    /// Computes on this many threads instead of one for each core.
-    #[must_use]
-    pub fn threads(mut self, threads: NonZeroUsize) -> Self {
-        self.threads = threads;
-        self
-    }
-
-    /// Emulates an FPGA server for the models that are loaded from now on.
-    #[must_use]
-    pub fn emulate(mut self, emulation: Emulation) -> Self {
-        self.emulation = Some(emulation);
-        self
-    }
-
-    /// The names of the repository's models, loaded or not, in order.
-    ///
-    /// # Errors
-    ///
-    /// If the repository cannot be read or holds no model.
-    pub fn models(&self) -> Result<Vec<String>, Error> {
-        repository::model_names(&self.folder)
-    }
-
-    /// Loads the versions of `model` that its config selects, unless they are loaded. It blocks.
-    ///
-    /// # Errors
-    ///
-    /// If the model or any of those versions cannot be served. Other models are not affected.
-    pub fn load(&self, model: &str) -> Result<(), Error> {
-        let _loading = self.loading.lock();
-        if self.repository.is_ready(model) {
-            return Ok(());
-        }
-        let folder = repository::model_folder(&self.folder, model)?;
-        // A misspelt name would leave the real model to its float network.
-        for simulated in self.emulation.iter().flat_map(|e| e.projects.keys()) {
-            repository::model_folder(&self.folder, simulated)?;
-        }
-        match Model::load(model, &folder, self.emulation.as_ref()) {
-            Ok(loaded) => {
-                self.repository.insert(model, Ok(loaded));
-                Ok(())
-            }
-            Err(error) => {
-                self.repository.insert(model, Err(error.to_string()));
-                Err(error)
-            }
-        }
-    }
-
-    /// Starts listening, unless it has already, and returns the address.
-    ///
-    /// # Errors
-    ///
-    /// If the port is taken, or the [`Emulation`] names a tensor that no loaded model has, or
-    /// converts nothing.
-    pub fn start(&self) -> Result<SocketAddr, Error> {
-        let mut listener = self.listener.lock();
-        if let Some(listener) = &*listener {
-            return Ok(listener.address());
-        }
-        if let Some(emulation) = &self.emulation {
-            emulation.check_use(&self.repository.converted_tensors())?;
-        }
-        let service = Service::new(
-            Arc::clone(&self.repository),
-            self.threads,
-            self.cores.clone(),
-        );
-        let started = Listener::start(self.address, service, &self.cores).map_err(|error| {
-            Error::new(format!(
-                "cannot listen on port {} of {}: {error}",
-                self.address.port(),
-                self.address.ip()
-            ))
-        })?;
-        Ok(listener.insert(started).address())
-    }
-}
-
-impl Fallback for LocalServer {
-    fn serve(&self, model: &str) -> Result<SocketAddr, BoxError> {
-        self.load(model)?;
-        Ok(self.start()?)
-    }
-
-    fn share_cores(&mut self, cores: &Cores) {
-        self.threads = self.threads.min(cores.count());
-        self.cores = cores.clone();
-    }
-}
+#[doc(hidden)]
+pub use crate::onnx::trial;
+pub use crate::server::LocalServer;

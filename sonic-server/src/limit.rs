@@ -3,13 +3,13 @@
 //! A network that relates every point of a list to every other needs memory for the square of its
 //! length, and the process aborts if it runs out.
 
-use sonic_proto::inference::ModelConfig;
+use sonic_schema::Config;
 
 use crate::tensor::Tensor;
 
 const PARAMETER: &str = "sonic.max_length";
 
-/// It is high because a network whose memory grows in proportion is refused too.
+/// The default is high because a network whose memory grows in proportion is refused too.
 const DEFAULT: i64 = 50_000;
 
 /// The longest that a variable dimension of a model's inputs may be.
@@ -20,9 +20,8 @@ pub(crate) struct MaxLength {
 }
 
 impl MaxLength {
-    pub(crate) fn of(config: &ModelConfig) -> Result<Self, String> {
-        let configured = config.parameters.get(PARAMETER).map(|parameter| {
-            let text = &parameter.string_value;
+    pub(crate) fn of(config: &Config) -> Result<Self, String> {
+        let configured = config.parameters().get(PARAMETER).map(|text| {
             let length = text.parse().ok().filter(|&length| length > 0);
             length.ok_or_else(|| {
                 format!("the parameter `{PARAMETER}` is {text:?}, and not a whole number above 0")
@@ -30,7 +29,7 @@ impl MaxLength {
         });
         Ok(Self {
             configured: configured.transpose()?,
-            is_batching: config.max_batch_size > 0,
+            is_batching: config.max_batch_size() > 0,
         })
     }
 

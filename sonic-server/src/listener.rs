@@ -21,7 +21,7 @@ const WINDOW: u32 = 4 << 20;
 /// Serves until dropped. It has its own runtime, so a caller may block or be in any other.
 #[derive(Debug)]
 pub(crate) struct Listener {
-    address: SocketAddr,
+    pub address: SocketAddr,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
@@ -68,10 +68,6 @@ impl Listener {
             address,
             running: Some((stop, thread)),
         })
-    }
-
-    pub(crate) fn address(&self) -> SocketAddr {
-        self.address
     }
 }
 

@@ -55,8 +55,8 @@ struct Arguments {
     fpga: Option<Side>,
 
     /// The converter of one tensor, or of every FP32 tensor. Repeatable; implies --fpga
-    #[arg(long, value_name = "[TENSOR=]NAME", value_parser = Choice::parse)]
-    converter: Vec<Choice>,
+    #[arg(long, value_name = "[TENSOR=]NAME", value_parser = converter)]
+    converter: Vec<(Option<String>, String)>,
 
     /// Serve a model from its compiled hls4ml project. Repeatable; implies --fpga
     ///
@@ -83,45 +83,34 @@ enum Side {
     Server,
 }
 
-#[derive(Clone)]
-struct Choice {
-    tensor: Option<String>,
-    converter: String,
-}
-
-impl Choice {
-    fn parse(text: &str) -> Result<Self, UnknownConverter> {
-        // A tensor's name may hold `=`; a built-in converter's may not.
-        let (tensor, converter) = match text.rsplit_once('=') {
-            Some((tensor, converter)) => (Some(tensor.to_owned()), converter),
-            None => (None, text),
-        };
-        Registry::default().find(converter)?;
-        Ok(Self {
-            tensor,
-            converter: converter.to_owned(),
-        })
-    }
+/// A converter's name, after that of the one tensor that it is for.
+fn converter(text: &str) -> Result<(Option<String>, String), UnknownConverter> {
+    // A tensor's name may hold `=`; a built-in converter's may not.
+    let (tensor, converter) = match text.rsplit_once('=') {
+        Some((tensor, converter)) => (Some(tensor.to_owned()), converter),
+        None => (None, text),
+    };
+    Registry::default().find(converter)?;
+    Ok((tensor, converter.to_owned()))
 }
 
 impl Arguments {
     fn emulation(&self) -> Option<Emulation> {
-        let emulation = match self.fpga {
+        let mut emulation = match self.fpga {
             None if self.converter.is_empty() && self.hls4ml.is_empty() => return None,
             None | Some(Side::Client) => Emulation::client_converts(),
             Some(Side::Server) => Emulation::server_converts(),
         };
-        let projects = self.hls4ml.iter();
-        let emulation = projects.fold(emulation, |emulation, (model, folder)| {
-            emulation.hls4ml(model, folder)
-        });
-        let choices = self.converter.iter();
-        Some(
-            choices.fold(emulation, |emulation, choice| match &choice.tensor {
-                Some(tensor) => emulation.tensor_converter(tensor, &choice.converter),
-                None => emulation.converter(&choice.converter),
-            }),
-        )
+        for (model, folder) in &self.hls4ml {
+            emulation = emulation.hls4ml(model, folder);
+        }
+        for (tensor, converter) in &self.converter {
+            emulation = match tensor {
+                Some(tensor) => emulation.tensor_converter(tensor, converter),
+                None => emulation.converter(converter),
+            };
+        }
+        Some(emulation)
     }
 }
 
@@ -175,7 +164,7 @@ fn main() -> ExitCode {
         .without_time()
         .init();
     match start(&arguments) {
-        // It holds no state worth saving, so a signal is all that it takes to stop it.
+        // The server holds no state worth saving, so a signal is all that it takes to stop it.
         Ok(_server) => loop {
             thread::park();
         },

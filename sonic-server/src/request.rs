@@ -1,15 +1,16 @@
-//! Checks an inference request. Clients match on Triton's codes and phrases, so these are the same.
+//! Checks an inference request. Clients match on Triton's codes and phrases, so ours are the same.
 
 use std::collections::BTreeMap;
 
 use bytemuck::{Pod, cast_slice};
 use bytes::Bytes;
+use sonic_client::convert::Losses;
 use sonic_proto::Datatype;
 use sonic_proto::inference::model_infer_request::{InferInputTensor, InferRequestedOutputTensor};
 use sonic_proto::inference::{InferParameter, InferTensorContents, ModelInferRequest};
 use tonic::Status;
 
-use crate::engine::Input;
+use crate::engine::Contents;
 use crate::model::Version;
 use crate::tensor::Tensor;
 
@@ -18,7 +19,7 @@ pub(crate) struct Checked {
     pub id: String,
     /// The number of entries, which is 1 if the model does not batch.
     pub batch: usize,
-    pub inputs: Vec<Input>,
+    pub inputs: Vec<Contents>,
     pub outputs: Vec<usize>,
 }
 
@@ -32,15 +33,16 @@ pub(crate) fn check(version: &Version, request: ModelInferRequest) -> Result<Che
     let mut inputs = Vec::new();
     for (sent, position) in request.inputs.iter().zip(positions) {
         refuse_extensions(&sent.name, &sent.parameters)?;
-        let tensor = &version.inputs[position];
+        let tensor = &version.tensors.inputs[position];
         let (shape, data) = check_input(model, tensor, sent, is_raw, raw.next())
             .map_err(Status::invalid_argument)?;
         (version.max_length.check(model, tensor, &sent.shape))
             .map_err(Status::resource_exhausted)?;
-        inputs.push(Input {
+        inputs.push(Contents {
             position,
             shape,
             data,
+            losses: Losses::default(),
         });
     }
     Ok(Checked {
@@ -52,26 +54,18 @@ pub(crate) fn check(version: &Version, request: ModelInferRequest) -> Result<Che
 }
 
 fn input_positions(version: &Version, sent: &[InferInputTensor]) -> Result<Vec<usize>, String> {
-    let model = &version.config.name;
+    let (model, inputs) = (&version.config.name, &version.tensors.inputs);
     let mut positions = Vec::new();
     for InferInputTensor { name, .. } in sent {
-        match version
-            .inputs
-            .iter()
-            .position(|input| input.answers_to(name))
-        {
-            None => {
-                return Err(format!(
-                    "unexpected inference input '{name}' for model '{model}'"
-                ));
-            }
-            Some(position) if positions.contains(&position) => {
-                return Err(format!("input '{name}' already exists in request"));
-            }
-            Some(position) => positions.push(position),
+        let position = inputs.iter().position(|input| input.answers_to(name));
+        let unexpected = || format!("unexpected inference input '{name}' for model '{model}'");
+        let position = position.ok_or_else(unexpected)?;
+        if positions.contains(&position) {
+            return Err(format!("input '{name}' already exists in request"));
         }
+        positions.push(position);
     }
-    let missing: Vec<_> = (version.inputs.iter().enumerate())
+    let missing: Vec<_> = (inputs.iter().enumerate())
         .filter(|(position, input)| !input.optional && !positions.contains(position))
         .map(|(_, input)| format!("'{}'", input.name))
         .collect();
@@ -194,31 +188,26 @@ fn output_positions(
     version: &Version,
     asked: &[InferRequestedOutputTensor],
 ) -> Result<Vec<usize>, Status> {
+    let (model, outputs) = (&version.config.name, &version.tensors.outputs);
     for InferRequestedOutputTensor { name, parameters } in asked {
         refuse_extensions(name, parameters)?;
-        if !version.outputs.iter().any(|output| output.answers_to(name)) {
-            return Err(Status::invalid_argument(format!(
-                "unexpected inference output '{name}' for model '{}'",
-                version.config.name
-            )));
+        if !outputs.iter().any(|output| output.answers_to(name)) {
+            let message = format!("unexpected inference output '{name}' for model '{model}'");
+            return Err(Status::invalid_argument(message));
         }
     }
     let is_asked = |output: &Tensor| asked.iter().any(|asked| output.answers_to(&asked.name));
-    let positions = 0..version.outputs.len();
-    Ok(positions
-        .filter(|&i| asked.is_empty() || is_asked(&version.outputs[i]))
-        .collect())
+    let positions = (0..outputs.len()).filter(|&own| asked.is_empty() || is_asked(&outputs[own]));
+    Ok(positions.collect())
 }
 
-/// Ignoring one of these would answer another question than the client asked.
+/// Ignoring one of these parameters would answer another question than the client asked.
 fn refuse_extensions(
     tensor: &str,
     parameters: &BTreeMap<String, InferParameter>,
 ) -> Result<(), Status> {
-    match ["shared_memory_region", "classification"]
-        .iter()
-        .find(|key| parameters.contains_key(**key))
-    {
+    let mut extensions = ["shared_memory_region", "classification"].into_iter();
+    match extensions.find(|key| parameters.contains_key(*key)) {
         None => Ok(()),
         Some(key) => Err(Status::unimplemented(format!(
             "tensor '{tensor}' has the parameter '{key}', which sonic-server does not support"

@@ -1,4 +1,4 @@
-//! The gRPC calls. Those that are not here answer UNIMPLEMENTED.
+//! The gRPC calls. A call that is not here answers UNIMPLEMENTED.
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
@@ -18,8 +18,8 @@ use sonic_proto::inference::{
 use tokio::sync::Semaphore;
 use tonic::{Request, Response, Status};
 
+use crate::catalogue::Catalogue;
 use crate::infer::infer;
-use crate::repository::Repository;
 use crate::request;
 use crate::tensor::Tensor;
 
@@ -30,7 +30,7 @@ thread_local! {
 }
 
 pub(crate) struct Service {
-    repository: Arc<Repository>,
+    catalogue: Arc<Catalogue>,
     /// `None` if the cores are shared, and each request computes on the one that it holds.
     pool: Option<Arc<ThreadPool>>,
     cores: Cores,
@@ -39,10 +39,10 @@ pub(crate) struct Service {
 }
 
 impl Service {
-    pub(crate) fn new(repository: Arc<Repository>, threads: NonZeroUsize, cores: Cores) -> Self {
+    pub(crate) fn new(catalogue: Arc<Catalogue>, threads: NonZeroUsize, cores: Cores) -> Self {
         let pool = || Arc::new(ThreadPool::with_num_threads(threads.get()));
         Self {
-            repository,
+            catalogue,
             pool: (!cores.is_limited()).then(pool),
             cores,
             turns: Arc::new(Semaphore::new(threads.get())),
@@ -73,7 +73,7 @@ impl GrpcInferenceService for Service {
 
     async fn model_ready(&self, request: Request<ModelReadyRequest>) -> Reply<ModelReadyResponse> {
         let ModelReadyRequest { name, version } = request.into_inner();
-        let ready = self.repository.version(&name, &version).is_ok();
+        let ready = self.catalogue.version(&name, &version).is_ok();
         Ok(Response::new(ModelReadyResponse { ready }))
     }
 
@@ -82,8 +82,8 @@ impl GrpcInferenceService for Service {
         request: Request<ModelMetadataRequest>,
     ) -> Reply<ModelMetadataResponse> {
         let ModelMetadataRequest { name, version } = request.into_inner();
-        let versions = self.repository.versions(&name, &version)?;
-        let version = self.repository.version(&name, &version)?;
+        let versions = self.catalogue.versions(&name, &version)?;
+        let version = self.catalogue.version(&name, &version)?;
         let describe = |tensor: &Tensor| TensorMetadata {
             name: tensor.name.clone(),
             datatype: tensor.datatype.to_string(),
@@ -97,8 +97,8 @@ impl GrpcInferenceService for Service {
             name,
             versions: versions.iter().map(|v| v.number.to_string()).collect(),
             platform: platform.to_owned(),
-            inputs: version.inputs.iter().map(describe).collect(),
-            outputs: version.outputs.iter().map(describe).collect(),
+            inputs: version.tensors.inputs.iter().map(describe).collect(),
+            outputs: version.tensors.outputs.iter().map(describe).collect(),
         }))
     }
 
@@ -107,7 +107,7 @@ impl GrpcInferenceService for Service {
         request: Request<ModelConfigRequest>,
     ) -> Reply<ModelConfigResponse> {
         let ModelConfigRequest { name, version } = request.into_inner();
-        let config = Some(self.repository.version(&name, &version)?.config.clone());
+        let config = Some(self.catalogue.version(&name, &version)?.config.clone());
         Ok(Response::new(ModelConfigResponse { config }))
     }
 
@@ -117,34 +117,29 @@ impl GrpcInferenceService for Service {
     ) -> Reply<ModelStatisticsResponse> {
         let ModelStatisticsRequest { name, version } = request.into_inner();
         let versions = if name.is_empty() {
-            self.repository.all_versions()
+            self.catalogue.all_versions()
         } else {
-            self.repository.versions(&name, &version).map_err(|_| {
+            self.catalogue.versions(&name, &version).map_err(|_| {
                 Status::invalid_argument(format!("requested model '{name}' is not available"))
             })?
         };
-        let reports = versions
-            .iter()
-            .map(|v| v.statistics.report(&v.config.name, v.number));
-        Ok(Response::new(ModelStatisticsResponse {
-            model_stats: reports.collect(),
-        }))
+        let model_stats = versions.iter().map(|own| own.statistics.report()).collect();
+        Ok(Response::new(ModelStatisticsResponse { model_stats }))
     }
 
     async fn repository_index(
         &self,
         request: Request<RepositoryIndexRequest>,
     ) -> Reply<RepositoryIndexResponse> {
-        let models = self.repository.index(request.into_inner().ready);
+        let models = self.catalogue.index(request.into_inner().ready);
         Ok(Response::new(RepositoryIndexResponse { models }))
     }
 
     async fn model_infer(&self, request: Request<ModelInferRequest>) -> Reply<ModelInferResponse> {
         let arrived = Instant::now();
         let request = request.into_inner();
-        let version = self
-            .repository
-            .version(&request.model_name, &request.model_version)?;
+        let (model, version) = (&request.model_name, &request.model_version);
+        let version = self.catalogue.version(model, version)?;
         let request = request::check(&version, request)?;
 
         let turn = Arc::clone(&self.turns).acquire_owned().await;

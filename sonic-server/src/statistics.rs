@@ -1,6 +1,7 @@
 //! What one version of a model has done so far.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
@@ -9,15 +10,7 @@ use sonic_proto::inference::{InferStatistics, ModelStatistics, StatisticDuration
 
 use crate::tensor::Tensor;
 
-/// When a request passed each stage.
-pub(crate) struct Timeline {
-    pub arrived: Instant,
-    pub started: Instant,
-    pub decoded: Instant,
-    pub computed: Instant,
-}
-
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Statistics {
     totals: Mutex<ModelStatistics>,
     /// The tensors whose losses have been reported.
@@ -25,19 +18,31 @@ pub(crate) struct Statistics {
 }
 
 impl Statistics {
-    pub(crate) fn record_success(&self, batch: usize, timeline: &Timeline) {
-        let &Timeline {
-            arrived,
-            started,
-            decoded,
-            computed,
-        } = timeline;
+    pub(crate) fn new(model: &str, version: i64) -> Self {
+        Self {
+            totals: Mutex::new(ModelStatistics {
+                name: model.to_owned(),
+                version: version.to_string(),
+                inference_stats: Some(InferStatistics::default()),
+                ..ModelStatistics::default()
+            }),
+            warned: Mutex::default(),
+        }
+    }
+
+    /// Counts a request that was `waiting` for a thread, and in which the network was `computing`.
+    pub(crate) fn record_success(
+        &self,
+        batch: usize,
+        waiting: Range<Instant>,
+        computing: Range<Instant>,
+    ) {
         self.record(batch, |stages| {
-            add(&mut stages.success, arrived.elapsed());
-            add(&mut stages.queue, started - arrived);
-            add(&mut stages.compute_input, decoded - started);
-            add(&mut stages.compute_infer, computed - decoded);
-            add(&mut stages.compute_output, computed.elapsed());
+            add(&mut stages.success, waiting.start.elapsed());
+            add(&mut stages.queue, waiting.end - waiting.start);
+            add(&mut stages.compute_input, computing.start - waiting.end);
+            add(&mut stages.compute_infer, computing.end - computing.start);
+            add(&mut stages.compute_output, computing.end.elapsed());
         });
     }
 
@@ -54,14 +59,8 @@ impl Statistics {
         update(totals.inference_stats.get_or_insert_default());
     }
 
-    pub(crate) fn report(&self, name: &str, version: i64) -> ModelStatistics {
-        let mut totals = self.totals.lock().clone();
-        totals.inference_stats.get_or_insert_default();
-        ModelStatistics {
-            name: name.to_owned(),
-            version: version.to_string(),
-            ..totals
-        }
+    pub(crate) fn report(&self) -> ModelStatistics {
+        self.totals.lock().clone()
     }
 
     /// Warns once per tensor. A client cannot count what is lost on this side of the wire.
@@ -81,7 +80,6 @@ impl Statistics {
 fn add(total: &mut Option<StatisticDuration>, duration: Duration) {
     let total = total.get_or_insert_default();
     total.count += 1;
-    total.ns = total
-        .ns
-        .saturating_add(duration.as_nanos().try_into().unwrap_or(u64::MAX));
+    let nanoseconds = duration.as_nanos().try_into().unwrap_or(u64::MAX);
+    total.ns = total.ns.saturating_add(nanoseconds);
 }

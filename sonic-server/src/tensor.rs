@@ -1,52 +1,42 @@
 //! A model's inputs and outputs, as clients see them.
 
-use sonic_proto::inference::{ModelConfig, ModelTensorReshape};
-use sonic_proto::{CONVERTER_MARKER, Datatype, numbered_datatype, split_converter};
+use sonic_proto::{CONVERTER_MARKER, Datatype, split_converter};
+use sonic_schema::{Config, DeclaredTensor};
 
-/// In the config's order.
+/// A model's tensors, in the config's order.
+#[derive(Debug)]
 pub(crate) struct Tensors {
     pub inputs: Vec<Tensor>,
     pub outputs: Vec<Tensor>,
 }
 
 impl Tensors {
-    /// As the config declares them, before any emulation.
-    pub(crate) fn of(config: &ModelConfig) -> Result<Self, String> {
-        let batched = |dims: &[i64]| {
-            let batch = (config.max_batch_size > 0).then_some(-1);
-            batch.into_iter().chain(dims.iter().copied()).collect()
-        };
-        let tensor = |name: &str,
-                      data_type,
-                      dims: &[i64],
-                      reshape: Option<&ModelTensorReshape>,
-                      optional| {
-            let datatype = numbered_datatype(data_type);
-            Ok(Tensor {
-                name: name.to_owned(),
-                datatype: datatype.ok_or_else(|| format!("`{name}` has no valid data_type"))?,
-                shape: batched(dims),
-                reshape: reshape.map(|reshape| batched(&reshape.shape)),
-                optional,
+    /// The tensors as the config declares them, before any emulation.
+    pub(crate) fn of(config: &Config) -> Result<Self, String> {
+        let batch = (config.max_batch_size() > 0).then_some(-1);
+        let batched = |dims: &[i64]| [batch.as_slice(), dims].concat();
+        let tensor = |declared: &DeclaredTensor<'_>| {
+            let invalid = || format!("`{}` has no valid data_type", declared.name);
+            Ok::<_, String>(Tensor {
+                name: declared.name.to_owned(),
+                datatype: declared.datatype.ok_or_else(invalid)?,
+                shape: batched(&declared.dims),
+                reshape: declared.reshape.as_deref().map(batched),
+                optional: declared.optional,
                 emulated: false,
                 own_converter: None,
             })
         };
-        let inputs = (config.input.iter()).map(|t| {
-            tensor(
-                &t.name,
-                t.data_type,
-                &t.dims,
-                t.reshape.as_ref(),
-                t.optional,
-            )
-        });
-        let outputs = (config.output.iter())
-            .map(|t| tensor(&t.name, t.data_type, &t.dims, t.reshape.as_ref(), false));
+        let sides = [config.inputs(), config.outputs()];
+        let [inputs, outputs] = sides.map(|side| side.iter().map(tensor).collect::<Result<_, _>>());
         Ok(Self {
-            inputs: inputs.collect::<Result<_, String>>()?,
-            outputs: outputs.collect::<Result<_, String>>()?,
+            inputs: inputs?,
+            outputs: outputs?,
         })
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Tensor> {
+        self.inputs.iter().chain(&self.outputs)
     }
 }
 
@@ -60,9 +50,9 @@ pub(crate) struct Tensor {
     /// The shape that the network has instead, with as many -1s.
     pub reshape: Option<Vec<i64>>,
     pub optional: bool,
-    /// Whether it was given a converter.
+    /// Whether the tensor was given a converter.
     pub emulated: bool,
-    /// The type through which this server passes it, while it travels as `FP32`.
+    /// The type through which this server passes a tensor that travels as `FP32`.
     pub own_converter: Option<String>,
 }
 
@@ -101,17 +91,11 @@ impl Tensor {
 fn translate(sizes: &[usize], from: &[i64], to: &[i64]) -> Option<Vec<usize>> {
     let fixed = |dim: &i64| usize::try_from(*dim).ok();
     let pairs = sizes.iter().zip(from.iter().map(fixed));
-    if sizes.len() != from.len()
-        || pairs
-            .clone()
-            .any(|(&size, dim)| dim.is_some_and(|dim| dim != size))
-    {
+    let differs = |(&size, dim): (&usize, Option<usize>)| dim.is_some_and(|dim| dim != size);
+    if sizes.len() != from.len() || pairs.clone().any(differs) {
         return None;
     }
-    let mut variable = pairs
-        .filter(|(_, dim)| dim.is_none())
-        .map(|(&size, _)| size);
-    to.iter()
-        .map(|dim| fixed(dim).or_else(|| variable.next()))
-        .collect()
+    let mut variable = pairs.filter_map(|(&size, dim)| dim.is_none().then_some(size));
+    let filled = to.iter().map(|dim| fixed(dim).or_else(|| variable.next()));
+    filled.collect()
 }

@@ -12,6 +12,6 @@ mod quote;
 mod read;
 mod suggest;
 
-pub use quote::{printable, quoted, shell_word};
+pub use quote::{count, printable, quoted, shell_word, shown};
 pub use read::{SAVE_AS_UTF8, decode, line_and_column, read, read_file, unmarked};
 pub use suggest::{closest, nearest, suggest};

@@ -1,6 +1,7 @@
 //! Text from a file or a server, made safe to show and to paste.
 
 use std::fmt::Write;
+use std::path::Path;
 
 /// The text on one line, with nothing in it that a terminal would act on.
 #[must_use]
@@ -23,6 +24,18 @@ pub fn quoted(text: &str) -> String {
         Some((end, _)) => format!("`{}…`", printable(&text[..end])),
         None => format!("`{}`", printable(text)),
     }
+}
+
+/// A path as a message shows it.
+#[must_use]
+pub fn shown(path: &Path) -> String {
+    printable(&path.to_string_lossy())
+}
+
+/// A number with its noun, as in "1 model" and "2 models".
+#[must_use]
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// One word of a POSIX shell, on one line.

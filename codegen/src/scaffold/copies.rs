@@ -4,14 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use sonic_repository::{Loaded, data_files};
 use sonic_schema::{CONFIG_FILE, Config, Options};
 
 use super::PREPROCESS_FILE;
 use crate::args::ModelArgs;
 use crate::console::{self, shown};
 use crate::error::{Error, Result};
-use crate::load::Loaded;
-use crate::network;
 
 /// The config, then any `preprocess.json` and label files, each with its path below `folder`.
 pub(super) fn files(
@@ -55,7 +54,7 @@ pub(super) fn networks(loaded: &Loaded, folder: &str) -> BTreeMap<PathBuf, PathB
     }
     if !files.is_empty() {
         let checked = config.checksums().into_iter().map(|checksum| checksum.file);
-        for name in checked.chain(network::data_files(config)) {
+        for name in checked.chain(data_files(config)) {
             let from = config.file(&name).filter(|from| from.is_file());
             files.extend(from.map(|from| (folder.join(name), from)));
         }

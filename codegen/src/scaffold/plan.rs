@@ -3,6 +3,8 @@
 use std::path::{self, Path, PathBuf};
 
 use heck::ToKebabCase;
+use sonic_repository::Loaded;
+use sonic_repository::network::{Network, local_file};
 use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Kind, Model, Options};
 
 use super::origin::Origin;
@@ -11,9 +13,6 @@ use super::{PREPROCESS_FILE, copies, python, quote, workspace};
 use crate::args::{ModelArgs, ScaffoldArgs, Target};
 use crate::console::printable;
 use crate::error::{Error, Result};
-use crate::load::Loaded;
-use crate::network::Network;
-use crate::repository::version_folders;
 
 /// A package's name ends up in file names, behind which cargo puts a hash.
 const MAX_STEM_CHARS: usize = 50;
@@ -309,10 +308,6 @@ fn fallback_obstacle(loaded: &Loaded) -> Option<String> {
 }
 
 fn has_network(config: &Config) -> bool {
-    let names = ["model.onnx", config.default_model_filename()].map(Path::new);
-    let mut names = names
-        .into_iter()
-        .filter(|name| name.extension().is_some_and(|e| e == "onnx"));
-    let versions = version_folders(config.folder());
-    names.any(|name| versions.iter().any(|version| version.join(name).is_file()))
+    let versions = sonic_repository::versions(config.folder()).unwrap_or_default();
+    (versions.into_iter()).any(|version| local_file(config, version).is_file())
 }

@@ -3,19 +3,19 @@
 use std::path::Path;
 
 use sonic_client::convert::Registry;
-use sonic_proto::inference::ModelConfig;
 use sonic_proto::{Datatype, split_converter};
+use sonic_schema::Config;
 
 use super::pair::{listed, pair};
 use super::project::Argument;
 use super::wire::{Fixed, Wire};
-use crate::Emulation;
+use crate::emulation::Emulation;
 use crate::tensor::Tensor;
 
 /// How one tensor enters or leaves the simulation.
 #[derive(Debug)]
-pub(super) struct Port {
-    /// Its position among the project's inputs, or among its outputs.
+pub(super) struct Binding {
+    /// The tensor's position among the project's inputs, or among its outputs.
     pub argument: usize,
     pub wire: Wire,
     /// Whether a dimension that counts the entries comes before `dims`.
@@ -23,7 +23,7 @@ pub(super) struct Port {
     dims: Vec<usize>,
 }
 
-impl Port {
+impl Binding {
     pub(super) fn entry_len(&self) -> usize {
         self.dims.iter().product()
     }
@@ -36,7 +36,7 @@ impl Port {
 
 pub(super) struct Binder<'a> {
     pub folder: &'a Path,
-    pub config: &'a ModelConfig,
+    pub config: &'a Config,
     pub emulation: &'a Emulation,
 }
 
@@ -46,7 +46,7 @@ impl Binder<'_> {
         role: &str,
         tensors: &mut [Tensor],
         arguments: &[Argument],
-    ) -> Result<Vec<Port>, String> {
+    ) -> Result<Vec<Binding>, String> {
         let folder = self.folder.display();
         let positions = if tensors.len() == arguments.len() {
             pair(self.config, tensors, arguments)
@@ -63,15 +63,15 @@ impl Binder<'_> {
                 tensor.bare_name(),
                 argument.name
             );
-            let port = self
+            let binding = self
                 .bind(tensor, argument, position)
                 .map_err(|why| format!("{pair}, but {why}"))?;
-            let remark = match port.wire {
+            let remark = match binding.wire {
                 Wire::Float => ", which no converter has, so it travels as FP32",
                 _ => "",
             };
             tracing::info!("{pair}: {}{remark}", argument.precision);
-            Ok(port)
+            Ok(binding)
         };
         tensors.iter_mut().zip(positions).map(bind).collect()
     }
@@ -81,7 +81,7 @@ impl Binder<'_> {
         tensor: &mut Tensor,
         argument: &Argument,
         position: usize,
-    ) -> Result<Port, String> {
+    ) -> Result<Binding, String> {
         if tensor.optional {
             return Err("the config makes it optional".to_owned());
         }
@@ -103,7 +103,7 @@ impl Binder<'_> {
                 argument.shape
             ));
         };
-        Ok(Port {
+        Ok(Binding {
             argument: position,
             wire: self.wire(tensor, &argument.precision)?,
             has_batch,

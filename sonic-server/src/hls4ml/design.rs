@@ -5,7 +5,7 @@ use std::fs;
 use md5::{Digest, Md5};
 
 use super::project::Project;
-use crate::Error;
+use crate::error::Error;
 
 /// The library differs from one compiler to the next, so this goes by the sources of the layers,
 /// their types and their weights.

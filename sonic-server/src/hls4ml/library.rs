@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::project::{Argument, Project};
 use super::weights;
-use crate::Error;
+use crate::error::Error;
 
 /// Held during every use of any library. Each keeps its weights and tables in statics, and two
 /// servers that load one file get the same statics.
@@ -18,14 +18,14 @@ static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 /// A simulation keeps every product of a layer on the stack. Only the pages it touches cost memory.
 const STACK_BYTES: usize = 512 << 20;
 
-/// As many as [`call`] has cases for.
+/// As many arguments as [`call`] has cases for.
 const MAX_ARGUMENTS: usize = 32;
 
 type Pointer = *mut c_void;
 
 #[derive(Debug)]
 pub(super) struct Library {
-    /// Its true type has a pointer for each input, output and unused reference.
+    /// The entry point, whose true type has a pointer for each input, output and unused reference.
     function: unsafe extern "C" fn(),
     /// The number of values in one entry of each input, and of each output.
     input_lens: Vec<usize>,

@@ -16,31 +16,31 @@ use std::time::Instant;
 
 use rten::ThreadPool;
 use sonic_client::convert::Losses;
-use sonic_proto::inference::ModelConfig;
+use sonic_schema::Config;
 
-use self::bind::{Binder, Port};
+use self::bind::{Binder, Binding};
 use self::library::Library;
 use self::project::Project;
-use crate::engine::{Computed, Engine, Fault, Input, Output};
+use crate::emulation::Emulation;
+use crate::engine::{Computed, Contents, Engine, Fault};
+use crate::error::Error;
 use crate::tensor::Tensors;
-use crate::{Emulation, Error};
 
-/// A project's library, with a port for each tensor of the config.
+/// A project's library, with a binding for each tensor of the config.
 #[derive(Debug)]
 pub(crate) struct Simulation {
     library: Library,
     design: String,
-    inputs: Vec<Port>,
-    outputs: Vec<Port>,
+    inputs: Vec<Binding>,
+    outputs: Vec<Binding>,
 }
 
 impl Simulation {
-    /// Runs no code of the project in `folder` until it is known to fit the config, read from `path`.
+    /// Runs no code of the project in `folder` until it is known to fit the config.
     /// Also gives `tensors` the names and types that `emulation` announces.
     pub(crate) fn load(
         folder: &Path,
-        path: &Path,
-        config: &ModelConfig,
+        config: &Config,
         tensors: &mut Tensors,
         emulation: &Emulation,
     ) -> Result<Self, Error> {
@@ -50,19 +50,15 @@ impl Simulation {
             config,
             emulation,
         };
-        let misfit = |reason| Error::at(path, reason);
-        let inputs = binder
-            .bind_all("input", &mut tensors.inputs, &project.inputs)
-            .map_err(misfit)?;
-        let outputs = binder
-            .bind_all("output", &mut tensors.outputs, &project.outputs)
-            .map_err(misfit)?;
-        let ports = || inputs.iter().chain(&outputs);
-        if ports().any(|port| port.has_batch) && !ports().all(|port| port.has_batch) {
-            return Err(Error::at(
-                path,
-                "a first dimension of -1 counts a project's entries, so all tensors or none must have it",
-            ));
+        let misfit = |reason: String| Error::at(config.source().path(), reason);
+        let inputs = binder.bind_all("input", &mut tensors.inputs, &project.inputs);
+        let inputs = inputs.map_err(misfit)?;
+        let outputs = binder.bind_all("output", &mut tensors.outputs, &project.outputs);
+        let outputs = outputs.map_err(misfit)?;
+        let bindings = || inputs.iter().chain(&outputs);
+        if bindings().any(|own| own.has_batch) && !bindings().all(|own| own.has_batch) {
+            let reason = "a first dimension of -1 counts a project's entries, so all tensors or none must have it";
+            return Err(misfit(reason.to_owned()));
         }
         Ok(Self {
             inputs,
@@ -80,47 +76,39 @@ impl Engine for Simulation {
 
     fn run(
         &self,
-        inputs: &[Input],
+        inputs: &mut [Contents],
         outputs: &[usize],
         _: Arc<ThreadPool>,
     ) -> Result<Computed, Fault> {
-        let mut input_losses = vec![Losses::default(); inputs.len()];
         let mut arguments = vec![Vec::new(); self.inputs.len()];
         let mut counted = None;
-        for (input, losses) in inputs.iter().zip(&mut input_losses) {
-            let port = &self.inputs[input.position];
-            let values = port.wire.decode(&input.data, losses);
+        for input in inputs {
+            let binding = &self.inputs[input.position];
+            let values = binding.wire.decode(&input.data, &mut input.losses);
             // Without `max_batch_size`, nothing has held the inputs to one length.
-            let own = values.len() / port.entry_len();
+            let own = values.len() / binding.entry_len();
             let entries = *counted.get_or_insert(own);
             if own != entries {
                 let reason = format!("it has {own} entries, but another input has {entries}");
                 return Err(Fault::Input(input.position, reason));
             }
-            arguments[port.argument] = values;
+            arguments[binding.argument] = values;
         }
         let entries = counted.unwrap_or(0);
 
         let began = Instant::now();
-        let results = self
-            .library
-            .run(arguments, entries)
-            .map_err(Fault::Network)?;
-        let ended = Instant::now();
+        let results = self.library.run(arguments, entries);
+        let (results, computing) = (results.map_err(Fault::Network)?, began..Instant::now());
 
         let outputs = outputs.iter().map(|&position| {
-            let port = &self.outputs[position];
-            Output {
-                shape: port.shape(entries),
-                data: port.wire.encode(&results[port.argument]),
+            let binding = &self.outputs[position];
+            Contents {
+                position,
+                shape: binding.shape(entries),
+                data: binding.wire.encode(&results[binding.argument]).into(),
                 losses: Losses::default(),
             }
         });
-        Ok(Computed {
-            input_losses,
-            outputs: outputs.collect(),
-            began,
-            ended,
-        })
+        Ok((outputs.collect(), computing))
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! hls4ml renames tensors, and orders outputs as it computes them. So order is no evidence.
 
-use sonic_proto::inference::ModelConfig;
+use sonic_schema::Config;
 use sonic_text::quoted;
 
 use super::project::Argument;
@@ -11,7 +11,7 @@ use crate::tensor::Tensor;
 
 /// The position of each tensor's argument. There are as many of one as of the other.
 pub(super) fn pair(
-    config: &ModelConfig,
+    config: &Config,
     tensors: &[Tensor],
     arguments: &[Argument],
 ) -> Result<Vec<usize>, String> {
@@ -54,15 +54,15 @@ pub(super) fn listed(arguments: &[Argument]) -> String {
 }
 
 fn stated(
-    config: &ModelConfig,
+    config: &Config,
     tensor: &Tensor,
     arguments: &[Argument],
 ) -> Result<Option<usize>, String> {
     let key = format!("{ARGUMENT_PREFIX}{}", tensor.bare_name());
-    let Some(parameter) = config.parameters.get(&key) else {
+    let Some(name) = config.parameters().get(&*key).copied() else {
         return Ok(None);
     };
-    let position = (arguments.iter()).position(|own| own.name == parameter.string_value);
+    let position = (arguments.iter()).position(|own| own.name == name);
     position.map(Some).ok_or_else(|| {
         let (key, listed) = (quoted(&key), listed(arguments));
         format!("the parameter {key} names none of {listed}")

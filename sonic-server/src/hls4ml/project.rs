@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::settings::{SETTINGS_FILE, Settings};
-use super::source;
-use crate::Error;
+use super::source::{self, read_text};
+use crate::error::Error;
 
 /// The most values that one entry of a tensor may have.
 const MAX_ENTRY_LEN: usize = 1 << 28;
@@ -15,9 +15,11 @@ pub(super) struct Project {
     pub folder: PathBuf,
     pub name: String,
     pub library: PathBuf,
+    /// The C++ source of the network's layers.
+    pub layers: String,
     /// The name of the library's entry point for `double`s.
     pub function: String,
-    /// Its arguments are these, then the outputs, then `unused` references.
+    /// The entry point's arguments are the inputs, then the outputs, then `unused` references.
     pub inputs: Vec<Argument>,
     pub outputs: Vec<Argument>,
     pub unused: usize,
@@ -26,9 +28,9 @@ pub(super) struct Project {
 /// An input or an output of the network.
 pub(super) struct Argument {
     pub name: String,
-    /// That of one entry, with no dimension of 0.
+    /// The shape of one entry, with no dimension of 0.
     pub shape: Vec<usize>,
-    /// Its type in C++, such as `ap_fixed<16,6>`.
+    /// The type in C++, such as `ap_fixed<16,6>`.
     pub precision: String,
     /// For an output, the layer that makes it, by its name in the source network.
     pub layer: Option<String>,
@@ -58,6 +60,7 @@ impl Project {
             folder: folder.to_owned(),
             name: name.clone(),
             library,
+            layers: String::new(),
             function: format!("{name}_double"),
             inputs: Vec::new(),
             outputs: Vec::new(),
@@ -67,13 +70,13 @@ impl Project {
             .read_arguments(&read_text(&bridge)?, &defines, &settings)
             .map_err(|reason| Error::at(&bridge, reason))?;
 
-        let network = read_text(&folder.join(format!("firmware/{name}.cpp")))?;
+        project.layers = read_text(&folder.join(format!("firmware/{name}.cpp")))?;
         for input in &mut project.inputs {
             input.is_channels_last = settings.has_inputs_channels_last();
         }
         for output in &mut project.outputs {
             output.is_channels_last = settings.has_outputs_channels_last();
-            output.layer = source::layer(&network, &output.name).map(str::to_owned);
+            output.layer = source::layer(&project.layers, &output.name).map(str::to_owned);
         }
         Ok(project)
     }
@@ -106,10 +109,7 @@ impl Project {
             let size = size
                 .ok_or_else(|| format!("the size of `{name}` is not from 1 to {MAX_ENTRY_LEN}"))?;
             let has_size = |shape: &&Vec<usize>| {
-                shape
-                    .iter()
-                    .try_fold(1, |all: usize, &dim| all.checked_mul(dim))
-                    == Some(size)
+                shape.iter().copied().try_fold(1, usize::checked_mul) == Some(size)
             };
             let shape = find_shape(shapes, name).filter(has_size).ok_or_else(|| {
                 format!("`{name}` has {size} values, which is not its shape in {SETTINGS_FILE}")
@@ -155,9 +155,4 @@ impl Project {
 fn find_shape<'a>(shapes: &'a BTreeMap<String, Vec<usize>>, name: &str) -> Option<&'a Vec<usize>> {
     let mut shapes = shapes.iter();
     shapes.find_map(|(key, shape)| (key.rsplit('.').next() == Some(name)).then_some(shape))
-}
-
-pub(super) fn read_text(path: &Path) -> Result<String, Error> {
-    // Room for the weights of a layer that is far larger than any FPGA.
-    sonic_text::read_file(path, 1024).map_err(|error| Error::at(path, error))
 }

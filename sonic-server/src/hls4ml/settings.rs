@@ -5,8 +5,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::project::read_text;
-use crate::Error;
+use super::source::read_text;
+use crate::error::Error;
 
 pub(super) const SETTINGS_FILE: &str = "hls4ml_config.yml";
 
@@ -58,10 +58,8 @@ impl Settings {
             ("Stamp", &settings.stamp),
         ] {
             if !word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-                return Err(Error::at(
-                    &path,
-                    format_args!("its {key} {word:?} is not one word"),
-                ));
+                let reason = format!("its {key} {word:?} is not one word");
+                return Err(Error::at(&path, reason));
             }
         }
         Ok(settings)

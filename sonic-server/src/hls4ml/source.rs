@@ -1,4 +1,13 @@
-//! Reads the few facts that hls4ml writes only into C++.
+//! Reads a project's text, and the few facts that hls4ml writes only into C++.
+
+use std::path::Path;
+
+use crate::error::Error;
+
+pub(super) fn read_text(path: &Path) -> Result<String, Error> {
+    // Room for the weights of a layer that is far larger than any FPGA.
+    sonic_text::read_file(path, 1024).map_err(|error| Error::at(path, error))
+}
 
 /// A call such as `nnet::convert_data<double, input_t, 47>(x, x_ap)`.
 pub(super) struct Call<'a> {

@@ -1,36 +1,28 @@
 //! Checks that a library will find its weights.
 //!
-//! It reads them from text files at its first call, by a path that was fixed when it was compiled.
-//! It ends the process if one is missing, and writes past its arrays if one is too long. Text that
-//! is no number ends the process too, or quietly becomes a wrong weight.
+//! A library reads its weights from text files at its first call, by a path that was fixed when it
+//! was compiled. It ends the process if one is missing, and writes past its arrays if one is too
+//! long. Text that is no number ends the process too, or quietly becomes a wrong weight.
 
 use std::fs;
 use std::path::{self, Path};
 
-use super::project::{Project, read_text};
-use super::source;
-use crate::Error;
+use super::project::Project;
+use super::source::{self, read_text};
+use crate::error::Error;
 
 const FOLDER: &str = "firmware/weights";
 
 /// `image` is the contents of the library's file.
 pub(super) fn check(project: &Project, image: &[u8]) -> Result<(), Error> {
     let folder = project.folder.join(FOLDER);
-    let network = read_text(
-        &project
-            .folder
-            .join(format!("firmware/{}.cpp", project.name)),
-    )?;
-    let mut loads = source::calls(&network)
+    let mut loads = source::calls(&project.layers)
         .filter(|call| call.function.ends_with("weights_from_txt"))
         .peekable();
     let reads_files = loads.peek().is_some();
     for load in loads {
-        let file = folder.join(
-            load.arguments
-                .last()
-                .map_or("", |name| name.trim_matches('"')),
-        );
+        let name = load.arguments.last().unwrap_or(&"");
+        let file = folder.join(name.trim_matches('"'));
         let text = read_text(&file)?;
         let line = text.lines().next().unwrap_or_default();
         let found = count(load.function, line).map_err(|weight| {

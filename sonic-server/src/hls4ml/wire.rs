@@ -36,14 +36,8 @@ impl Wire {
         let values = values.iter();
         match self {
             Self::Bits(fixed) => values
-                .flat_map(|&value| {
-                    fixed
-                        .layout
-                        .bits(value)
-                        .to_le_bytes()
-                        .into_iter()
-                        .take(fixed.element_size)
-                })
+                .map(|&value| fixed.layout.bits(value).to_le_bytes())
+                .flat_map(|word| word.into_iter().take(fixed.element_size))
                 .collect(),
             #[expect(clippy::cast_possible_truncation, reason = "the wire is FP32")]
             Self::Quantised(_) | Self::Float => values

@@ -3,7 +3,8 @@
 mod bind;
 mod codec;
 mod exact;
-mod network;
+mod graph;
+mod trial;
 mod weights;
 
 use std::sync::Arc;
@@ -12,39 +13,43 @@ use std::time::Instant;
 use rten::ThreadPool;
 use rten_tensor::Layout;
 use sonic_client::convert::Losses;
-use sonic_proto::inference::ModelConfig;
+use sonic_schema::Config;
 
-use self::bind::{Binder, Port};
-pub(crate) use self::network::Network;
-use crate::Emulation;
-use crate::engine::{Computed, Engine, Fault, Input, Output};
+use self::bind::{Binder, Binding};
+use self::graph::Graph;
+pub use self::trial::trial;
+use crate::emulation::Emulation;
+use crate::engine::{Computed, Contents, Engine, Fault};
+use crate::error::Error;
 use crate::tensor::Tensors;
 
-/// A network with a port for each tensor of its config.
+/// A network with a binding for each tensor of its config.
 #[derive(Debug)]
 pub(crate) struct Onnx {
-    network: Network,
-    inputs: Vec<Port>,
-    outputs: Vec<Port>,
+    graph: Graph,
+    inputs: Vec<Binding>,
+    outputs: Vec<Binding>,
 }
 
 impl Onnx {
-    /// Also gives `tensors` the names and types that `emulation` announces.
-    pub(crate) fn bind(
-        network: Network,
-        config: &ModelConfig,
+    /// Loads a version's network, and gives `tensors` the names and types that `emulation` announces.
+    pub(crate) fn load(
+        config: &Config,
+        version: i64,
         tensors: &mut Tensors,
         emulation: Option<&Emulation>,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Error> {
+        let graph = Graph::load(config, version)?;
         let binder = Binder {
             config,
-            network: &network,
+            graph: &graph,
             emulation,
         };
+        let misfit = |reason| Error::at(config.source().path(), reason);
         Ok(Self {
-            inputs: binder.inputs(&mut tensors.inputs)?,
-            outputs: binder.outputs(&mut tensors.outputs)?,
-            network,
+            inputs: binder.inputs(&mut tensors.inputs).map_err(misfit)?,
+            outputs: binder.outputs(&mut tensors.outputs).map_err(misfit)?,
+            graph,
         })
     }
 }
@@ -52,55 +57,41 @@ impl Onnx {
 impl Engine for Onnx {
     fn run(
         &self,
-        inputs: &[Input],
+        inputs: &mut [Contents],
         outputs: &[usize],
         pool: Arc<ThreadPool>,
     ) -> Result<Computed, Fault> {
-        let mut input_losses = vec![Losses::default(); inputs.len()];
-        let decoded = inputs.iter().zip(&mut input_losses).map(|(input, losses)| {
-            let Port { node, codec } = &self.inputs[input.position];
+        let mut decoded = Vec::new();
+        for input in inputs {
+            let Binding { node, codec } = &self.inputs[input.position];
             let refuse = |reason| Fault::Input(input.position, reason);
-            let node =
-                node.ok_or_else(|| refuse("rten cannot set this input, so leave it out".into()))?;
-            Ok((
-                node,
-                codec
-                    .decode(&input.data, &input.shape, losses)
-                    .map_err(refuse)?,
-            ))
-        });
-        let decoded = decoded.collect::<Result<_, _>>()?;
-        let nodes: Vec<_> = outputs
-            .iter()
-            .filter_map(|&i| self.outputs[i].node)
-            .collect();
+            let unsettable = "rten cannot set this input, so leave it out";
+            let node = node.ok_or_else(|| refuse(unsettable.to_owned()))?;
+            let value = codec.decode(&input.data, &input.shape, &mut input.losses);
+            decoded.push((node, value.map_err(refuse)?.into()));
+        }
+        let nodes = outputs.iter().filter_map(|&own| self.outputs[own].node);
+        let nodes: Vec<_> = nodes.collect();
 
         let began = Instant::now();
-        let values = self
-            .network
-            .run(decoded, &nodes, pool)
-            .map_err(Fault::Network)?;
-        let ended = Instant::now();
+        let values = self.graph.run(decoded, &nodes, pool);
+        let (values, computing) = (values.map_err(Fault::Network)?, began..Instant::now());
 
         let encoded = outputs.iter().zip(values).map(|(&position, value)| {
             let (shape, mut losses) = (value.shape().to_vec(), Losses::default());
             let data = self.outputs[position].codec.encode(value, &mut losses);
             let data = data.map_err(|reason| Fault::Output(position, reason))?;
-            Ok(Output {
+            Ok(Contents {
+                position,
                 shape,
-                data,
+                data: data.into(),
                 losses,
             })
         });
-        Ok(Computed {
-            input_losses,
-            outputs: encoded.collect::<Result<_, _>>()?,
-            began,
-            ended,
-        })
+        Ok((encoded.collect::<Result<_, _>>()?, computing))
     }
 
     fn is_stand_in(&self) -> bool {
-        self.network.is_stand_in()
+        self.graph.is_stand_in()
     }
 }

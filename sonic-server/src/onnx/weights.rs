@@ -58,7 +58,7 @@ impl Weights {
         }))
     }
 
-    /// For a network that is loaded from memory, where rten cannot look beside it.
+    /// Hands over the weights of a network that is loaded from memory, where rten cannot look beside it.
     pub(super) fn read_into(&self, options: &mut ModelOptions) -> Result<(), String> {
         for name in &self.names {
             let path = self.network.with_file_name(name);

@@ -59,6 +59,7 @@ async fn the_version_policy_selects_and_the_highest_is_the_default() {
             &["2", "10"],
         ),
         ("version_policy { all {} }", &["1", "2", "10"]),
+        ("version_policy {}", &["1", "2", "10"]),
         (
             "version_policy { specific { versions: [2, 1] } }",
             &["1", "2"],
@@ -66,7 +67,7 @@ async fn the_version_policy_selects_and_the_highest_is_the_default() {
     ] {
         let repository = edited_models("max_batch_size", &format!("{policy} max_batch_size"));
         let model = repository.path().join(FACILE);
-        for version in ["2", "10", "011", "old"] {
+        for version in ["2", "10", "011", "12_old", "old"] {
             copy_folder(&model.join("1"), &model.join(version));
         }
         let server = LocalServer::new(repository.path());

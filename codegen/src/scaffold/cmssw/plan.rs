@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
+use sonic_repository::Loaded;
 use sonic_schema::{Model, Options, Tensor};
 
 use super::{Kind, PackageName};
 use crate::args::{ModelArgs, ScaffoldArgs};
-use crate::load::Loaded;
 use crate::scaffold::{copies, quote};
 
 pub(in crate::scaffold) struct Plan<'a> {

@@ -14,7 +14,7 @@ use super::operators::Growth;
 const PREFIX: &str = "sonic.guard: ";
 
 /// What a guard found, if it was one that stopped the run.
-pub(in crate::onnx) fn explain_failure(error: &RunError) -> Option<&str> {
+pub(crate) fn explain_failure(error: &RunError) -> Option<&str> {
     let mut names = error.node_path().into_iter().flatten();
     names.find_map(|name| name.strip_prefix(PREFIX))
 }
@@ -147,7 +147,7 @@ impl<'a> Nodes<'a> {
         self.add_node(plain(op_type, inputs, attribute))
     }
 
-    /// Gives the name of its output.
+    /// Adds `node`, and gives the name of its output.
     fn add_node(&mut self, node: NodeProto) -> String {
         *self.added += 1;
         let output = format!("{PREFIX}{}", self.added);

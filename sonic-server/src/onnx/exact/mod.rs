@@ -36,15 +36,15 @@ pub(super) fn enforce(graph: &mut GraphProto, weights: &mut Weights) -> Result<b
 /// What is known of a value without running the network.
 #[derive(Clone, Debug, Default)]
 struct Value {
-    /// The type of its elements, as the network has it.
+    /// The type of the elements, as the network has it.
     datatype: Option<DataType>,
-    /// A constant beyond 32 bits that it may hold, which rten clamps as it loads it.
+    /// A constant beyond 32 bits that the value may hold, which rten clamps on loading.
     clamped: Option<i64>,
 }
 
 struct Walk<'a> {
     weights: &'a mut Weights,
-    /// By name. An inner graph sees the values of those around it.
+    /// The values by name. An inner graph sees the values of those around it.
     values: HashMap<String, Value>,
     /// How many nodes have been added, which makes their names unique.
     added: usize,
@@ -127,7 +127,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Also walks the node's inner graphs.
+    /// The node's outputs, for which this walks its inner graphs too.
     fn outputs(&mut self, node: &mut NodeProto, inputs: &[Value]) -> Result<Vec<Value>, String> {
         let is_loop = operator(node) == "Loop";
         let makes_constant = matches!(operator(node), "Constant" | "ConstantOfShape");

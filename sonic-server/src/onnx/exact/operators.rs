@@ -6,9 +6,9 @@ use super::Value;
 
 /// How an operator may make a value that is larger than any that it is given.
 pub(super) enum Growth {
-    /// It computes on the inputs at these positions. Any others are axes or indices.
+    /// The operator computes on the inputs at these positions. Any others are axes or indices.
     Arithmetic(Vec<usize>),
-    /// It makes integers of floats.
+    /// The operator makes integers of floats.
     Truncation,
 }
 
@@ -43,7 +43,7 @@ pub(super) fn growth(node: &NodeProto, inputs: &[Value]) -> Option<Growth> {
     }
 }
 
-/// Whether rten takes an integer through `f32` for it.
+/// Whether rten takes an integer through `f32` for this operator.
 pub(super) fn computes_in_floats(node: &NodeProto, inputs: &[Value]) -> bool {
     operator(node) == "Pow" && inputs.iter().any(is_float)
 }
@@ -60,7 +60,7 @@ pub(super) fn takes_as_unbounded(node: &NodeProto, position: usize) -> bool {
     )
 }
 
-/// Whether its outputs hold only elements of its inputs. A clamped index or size is an error anyway.
+/// Whether the operator's outputs hold only elements of its inputs. A clamped index or size is an error anyway.
 pub(super) fn only_moves(node: &NodeProto) -> bool {
     match operator(node) {
         "Concat" | "Expand" | "Flatten" | "Gather" | "Identity" | "Reshape" | "Slice" | "Split"
@@ -70,7 +70,7 @@ pub(super) fn only_moves(node: &NodeProto) -> bool {
     }
 }
 
-/// Whether it picks among its inputs by their sizes.
+/// Whether the operator picks among its inputs by their sizes.
 pub(super) fn selects(node: &NodeProto) -> bool {
     matches!(operator(node), "Clip" | "Max" | "Min")
 }

@@ -1,0 +1,28 @@
+//! The commands of the `sonic-codegen` program, which generates typed Triton clients from
+//! `config.pbtxt`.
+//!
+//! ```sh
+//! sonic-codegen models/deepmet --out deepmet-producer
+//! cd deepmet-producer && cargo run
+//! ```
+//!
+//! The command line is the interface for users. This library serves the other `sonic-*` crates,
+//! which pin its exact version, and may change in any release.
+
+mod args;
+mod bindings;
+mod check;
+mod command;
+mod console;
+mod convert;
+mod cpp;
+mod error;
+mod inspect;
+mod load;
+mod scaffold;
+mod server;
+
+pub use args::Arguments;
+pub use command::run;
+pub use console::report;
+pub use error::Error;

@@ -1,0 +1,87 @@
+//! What a network takes and gives.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use sonic_schema::{Datatype, Diagnostic, Side, is_readable_weight_file};
+use sonic_text::{quoted, shown};
+
+use super::locate::NetworkFile;
+
+/// What a network takes and gives, in its file's order.
+pub struct Network {
+    /// The file that was read.
+    pub file: NetworkFile,
+    /// The inputs that a caller must give.
+    pub inputs: Vec<Port>,
+    /// The inputs that have a value in the file, which a caller may replace.
+    pub(super) defaults: Vec<Port>,
+    /// The outputs, of which there is at least one.
+    pub outputs: Vec<Port>,
+    /// The files that hold the weights, by their paths from the network's folder.
+    pub weight_files: BTreeSet<PathBuf>,
+}
+
+/// An input or output of a network.
+pub struct Port {
+    /// The name in the file.
+    pub name: String,
+    /// The tensor, or else what the port is instead, such as "a sequence".
+    pub tensor: Result<TensorType, &'static str>,
+}
+
+/// What a network declares of a tensor.
+pub struct TensorType {
+    /// The datatype, or else ONNX's name for one that Triton lacks.
+    pub datatype: Result<Datatype, String>,
+    /// The sizes, with -1 for any. `None` if not even the rank is declared.
+    pub shape: Option<Vec<i64>>,
+    /// The exporter's name for the first axis, such as `batch_size`, or an empty string.
+    pub(super) first_axis: String,
+}
+
+impl Network {
+    /// The file's path, for a message.
+    pub(super) fn shown(&self) -> String {
+        shown(&self.file.path)
+    }
+
+    /// The inputs that a caller must give, then the outputs.
+    pub(super) fn ports(&self) -> impl Iterator<Item = (Side, &Port)> {
+        let inputs = self.inputs.iter().map(|port| (Side::Input, port));
+        inputs.chain(self.outputs.iter().map(|port| (Side::Output, port)))
+    }
+
+    /// The tensor at one of the ports.
+    pub(super) fn tensor<'a>(
+        &self,
+        side: Side,
+        port: &'a Port,
+    ) -> Result<&'a TensorType, Diagnostic> {
+        port.tensor.as_ref().map_err(|what| {
+            let (name, file) = (quoted(&port.name), self.shown());
+            let message = format!("{side} {name} of {file} is {what}, but Triton serves only tensors");
+            let help = "export the network with tensors in its place; for a classifier, skl2onnx has \
+                the option `zipmap=False`";
+            Diagnostic::error(message).help(help)
+        })
+    }
+
+    /// Why the engine of the local fallback and of `sonic-server` cannot run the network, if known.
+    #[must_use]
+    pub fn fallback_obstacle(&self) -> Option<String> {
+        for (_, port) in self.ports() {
+            let held = match port.tensor.as_ref().map(|tensor| &tensor.datatype) {
+                Ok(Ok(Datatype::Bytes)) => "strings",
+                Ok(Ok(Datatype::Fp64)) => "doubles",
+                _ => continue,
+            };
+            return Some(format!("{} holds {held}", quoted(&port.name)));
+        }
+        let name = (self.weight_files.iter()).find(|name| !is_readable_weight_file(name))?;
+        Some(format!(
+            "it reads weights only from a `.data` or `.onnx_data` file beside it, unlike {}",
+            shown(name)
+        ))
+    }
+}

@@ -1,0 +1,123 @@
+//! Finds the ONNX files that Triton would load for a model.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use sonic_schema::{Config, is_onnx_file};
+
+use crate::backend::{Names, ONNX_FILE, onnx_file_at};
+use crate::folder::{may_be_replaced, onnx_files, version_folders, versions};
+
+/// Where a network is.
+#[derive(Clone)]
+pub struct NetworkFile {
+    /// The file's path as it is.
+    pub path: PathBuf,
+    /// Where the file belongs in a model's folder, such as `1/model.onnx`.
+    pub place: PathBuf,
+}
+
+impl NetworkFile {
+    /// A file outside any version folder, which becomes the `pinned` version or else version 1.
+    pub(crate) fn loose(path: &Path, config: &Config, pinned: Option<i64>) -> Self {
+        Self {
+            path: path.to_owned(),
+            place: Path::new(&pinned.unwrap_or(1).to_string()).join(file_name(config)),
+        }
+    }
+
+    /// The name of the model that a loose file is. Where the file's own name says nothing, as in
+    /// `minilm/onnx/model.onnx` or `deepmet/1/model.onnx`, a folder's is taken.
+    pub(crate) fn model_name(path: &Path) -> String {
+        let folder = path.parent().map(|folder| Path::new(".").join(folder));
+        let folder = folder
+            .and_then(|folder| folder.canonicalize().ok())
+            .unwrap_or_default();
+        let says_nothing = |name: &str| {
+            ["model", "onnx"].contains(&name) || name.bytes().all(|byte| byte.is_ascii_digit())
+        };
+        // Hugging Face's cache has `models--OWNER--NAME/snapshots/COMMIT`.
+        let snapshots = folder.ancestors().find(|own| own.ends_with("snapshots"));
+        let cached = snapshots.and_then(|own| own.parent()?.file_name()?.to_str());
+        let cached =
+            cached.and_then(|own| Some(own.strip_prefix("models--")?.rsplit_once("--")?.1));
+
+        let folders = folder.ancestors().filter_map(Path::file_name).take(2);
+        let names = path.file_stem().into_iter();
+        let names = names.chain(cached.map(OsStr::new)).chain(folders);
+        let mut names = names.map(|name| plain(&name.to_string_lossy()));
+        let name = names.find(|name| !says_nothing(name));
+        name.unwrap_or_else(|| "model".to_owned())
+    }
+}
+
+/// A name that every server and CMSSW take for a folder's.
+fn plain(name: &str) -> String {
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c));
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    words
+        .join("_")
+        .trim_start_matches(['_', '-', '.'])
+        .to_owned()
+}
+
+/// Where the network is for the `pinned` version, or else for each that is served, the highest first.
+///
+/// There is none if no version has one, if another backend runs the model, or if an agent may change
+/// the files first, as one that decrypts does.
+#[must_use]
+pub fn served(config: &Config, pinned: Option<i64>) -> Vec<NetworkFile> {
+    let (model, name) = (config.folder(), file_name(config));
+    let folders = version_folders(model);
+    let names = Names::of(config, folders.first().map(PathBuf::as_path));
+    let may_be_onnx = !config.is_ensemble() && (names.are_onnx() || names == Names::default());
+    if !may_be_onnx || config.file(name).is_none() || may_be_replaced(config) {
+        return Vec::new();
+    }
+    if folders.is_empty() {
+        let loose = loose_file(config).map(|path| NetworkFile::loose(&path, config, pinned));
+        return loose.into_iter().collect();
+    }
+    let has_network = |folder: &PathBuf| folder.join(name).symlink_metadata().is_ok();
+    if !folders.iter().any(has_network) {
+        return Vec::new();
+    }
+    let selected = match pinned {
+        Some(version) => vec![version],
+        None => config
+            .version_policy()
+            .select(versions(model).unwrap_or_default()),
+    };
+    let in_version = |version: i64| {
+        let path = onnx_file_at(model.join(version.to_string()).join(name));
+        let place = path.strip_prefix(model).unwrap_or(&path).to_owned();
+        NetworkFile { path, place }
+    };
+    selected.into_iter().map(in_version).collect()
+}
+
+/// The file that a local engine runs for a version, whatever platform the config names.
+#[must_use]
+pub fn local_file(config: &Config, version: i64) -> PathBuf {
+    let name = file_name(config);
+    let is_onnx = is_onnx_file(Path::new(name)) || Names::of(config, None).are_onnx();
+    let folder = config.folder().join(version.to_string());
+    onnx_file_at(folder.join(if is_onnx { name } else { ONNX_FILE }))
+}
+
+/// The file beside the config that has the expected name, or else the only one.
+fn loose_file(config: &Config) -> Option<PathBuf> {
+    let expected = config.folder().join(file_name(config));
+    if expected.is_file() {
+        return Some(expected);
+    }
+    let [only] = onnx_files(config.folder()).try_into().ok()?;
+    config.default_model_filename().is_empty().then_some(only)
+}
+
+fn file_name(config: &Config) -> &str {
+    match config.default_model_filename() {
+        "" => ONNX_FILE,
+        named => named,
+    }
+}
