@@ -32,9 +32,9 @@ pub struct Field {
     pub number: u32,
     /// The type of one value.
     pub kind: Kind,
-    /// Whether it holds a list.
+    /// Whether the field holds a list.
     pub repeated: bool,
-    /// The group of fields, of which at most one may be set, that it belongs to.
+    /// The group of fields, of which at most one may be set, that this one belongs to.
     pub oneof: Option<&'static str>,
 }
 

@@ -1,15 +1,15 @@
 //! Buffers that go back to a pool, so that steady state allocates no tensor memory.
 //!
-//! They are on the heap, or in shared memory once a server on this host has taken their like that way.
+//! A buffer is on the heap, or in shared memory once a server on this host has taken its like that way.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
 use std::{fmt, io, mem};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 
-use crate::region::{Purpose, Region, Shelf};
+use crate::shm::{Region, Regions};
 
 /// The most bytes that all pools of the process keep between them.
 const MAX_IDLE_BYTES: usize = 256 << 20;
@@ -30,8 +30,8 @@ pub(crate) struct BufferPool(Arc<Idle>);
 #[derive(Default)]
 struct Idle {
     heap: Mutex<Vec<Storage>>,
-    /// That of the server which last answered through shared memory.
-    shelf: Mutex<Shelf>,
+    /// The regions of the server that last answered through shared memory.
+    regions: Mutex<Weak<Regions>>,
 }
 
 impl Idle {
@@ -42,13 +42,10 @@ impl Idle {
     }
 
     fn keep(&self, storage: Storage) {
-        let add = |idle| {
-            Some(idle + size_of_val(storage.as_slice())).filter(|&all| all <= MAX_IDLE_BYTES)
-        };
-        if IDLE_BYTES
-            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, add)
-            .is_ok()
-        {
+        let size = size_of_val(storage.as_slice());
+        let add = |idle| Some(idle + size).filter(|&all| all <= MAX_IDLE_BYTES);
+        let counted = IDLE_BYTES.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add);
+        if counted.is_ok() {
             self.heap.lock().push(storage);
         }
     }
@@ -79,21 +76,21 @@ impl BufferPool {
     }
 
     /// What the regions of this pool's buffers are known by.
-    pub(crate) fn purpose(&self) -> Purpose {
+    pub(crate) fn id(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
     }
 
-    /// Has buffers from now on use these idle `regions` before the heap.
-    pub(crate) fn draw_on(&self, regions: Shelf) {
-        *self.0.shelf.lock() = regions;
+    /// Has buffers from now on use the idle ones of `regions` before the heap.
+    pub(crate) fn draw_on(&self, regions: &Arc<Regions>) {
+        *self.0.regions.lock() = Arc::downgrade(regions);
     }
 }
 
 /// A growable, 8-aligned byte buffer.
 pub struct Buffer {
-    /// Stays initialised past `len`, so that reuse needs no zeroing.
+    /// The storage stays initialised past `len`, so that reuse needs no zeroing.
     storage: Storage,
-    /// If there is one, it has the content, and `storage` is empty.
+    /// If there is a region, it has the content, and `storage` is empty.
     region: Option<Region>,
     len: usize,
     pool: BufferPool,
@@ -106,7 +103,7 @@ impl Buffer {
 
     pub(crate) fn as_mut(&mut self) -> &mut [u8] {
         match &mut self.region {
-            Some(region) => &mut region.as_mut()[..self.len],
+            Some(region) => &mut region.bytes_mut()[..self.len],
             None => &mut bytemuck::cast_slice_mut(&mut self.storage)[..self.len],
         }
     }
@@ -117,7 +114,7 @@ impl Buffer {
 
     /// The content, and the room behind it.
     fn memory(&self) -> &[u8] {
-        (self.region.as_ref()).map_or(bytemuck::cast_slice(&self.storage), Region::as_ref)
+        (self.region.as_ref()).map_or(bytemuck::cast_slice(&self.storage), Region::bytes)
     }
 
     /// Appends `count` bytes of stale content, all of which the caller must overwrite.
@@ -133,7 +130,8 @@ impl Buffer {
     #[cold]
     fn make_room(&mut self, bytes: usize) {
         if self.memory().is_empty() {
-            self.region = self.pool.0.shelf.lock().take(self.pool.purpose(), bytes);
+            let regions = self.pool.0.regions.lock().upgrade();
+            self.region = regions.and_then(|regions| regions.take(self.pool.id(), bytes, None));
             if self.region.is_some() {
                 return;
             }
@@ -146,7 +144,7 @@ impl Buffer {
             self.storage.resize(words, 0);
         }
         if let Some(outgrown) = self.region.take() {
-            let content = &outgrown.as_ref()[..self.len];
+            let content = &outgrown.bytes()[..self.len];
             self.as_mut().copy_from_slice(content);
         }
     }

@@ -46,7 +46,7 @@ impl Cores {
         Self(None)
     }
 
-    /// At most `count` of them.
+    /// At most `count` of the cores that the process may use.
     #[must_use]
     pub fn at_most(count: NonZero<usize>) -> Self {
         let turns = Turns {
@@ -57,7 +57,7 @@ impl Cores {
         Self((count < Self::all().count()).then(|| Arc::new(turns)))
     }
 
-    /// How many there are.
+    /// How many cores there are.
     #[must_use]
     pub fn count(&self) -> NonZero<usize> {
         match &self.0 {
@@ -66,7 +66,7 @@ impl Cores {
         }
     }
 
-    /// Whether they are fewer than the process may use.
+    /// Whether the cores are fewer than the process may use.
     #[must_use]
     pub fn is_limited(&self) -> bool {
         self.0.is_some()

@@ -25,7 +25,7 @@ pub enum Error {
         model: String,
         /// The input's name.
         tensor: String,
-        /// What is wrong with it.
+        /// What is wrong with the input.
         problem: String,
     },
 
@@ -42,9 +42,9 @@ pub enum Error {
     #[error("sequence {id} is lost: {reason}")]
     #[non_exhaustive]
     SequenceLost {
-        /// Its correlation id.
+        /// The sequence's correlation id.
         id: u64,
-        /// The failure of the step at which it was lost.
+        /// The failure of the step at which the sequence was lost.
         reason: CallError,
     },
 
@@ -54,7 +54,7 @@ pub enum Error {
     Control {
         /// What was asked, in words.
         request: String,
-        /// How it failed. Such requests are not retried.
+        /// How the request failed. Such requests are not retried.
         attempt: Attempt,
     },
 }
@@ -89,24 +89,24 @@ impl Error {
 #[derive(Clone, Debug, thiserror::Error)]
 pub struct CallError {
     pub(crate) model: String,
-    /// Never empty.
+    /// There is at least one attempt.
     pub(crate) attempts: Vec<Attempt>,
     /// What the attempts show together, or why they show nothing.
     pub(crate) remark: Option<String>,
 }
 
 impl CallError {
-    pub(crate) fn new(model: &str, attempt: Attempt) -> Self {
-        Self::of(model.to_owned(), vec![attempt])
+    pub(crate) fn new(model: &str, attempts: impl Into<Vec<Attempt>>) -> Self {
+        Self {
+            model: model.to_owned(),
+            attempts: attempts.into(),
+            remark: None,
+        }
     }
 
-    pub(crate) fn of(model: String, attempts: Vec<Attempt>) -> Self {
-        let remark = None;
-        Self {
-            model,
-            attempts,
-            remark,
-        }
+    pub(crate) fn remarking(mut self, remark: &str) -> Self {
+        self.remark = Some(remark.to_owned());
+        self
     }
 
     /// The model that was called.
@@ -124,9 +124,8 @@ impl CallError {
     /// Why the last attempt failed.
     #[must_use]
     pub fn cause(&self) -> Cause {
-        self.attempts
-            .last()
-            .map_or(Cause::Unreachable, |last| last.cause)
+        let last = self.attempts.last();
+        last.map_or(Cause::Unreachable, |last| last.cause)
     }
 
     /// An experiment gets the same refusal many times over, so a long run of them takes one line.
@@ -139,12 +138,8 @@ impl CallError {
                 write!(f, "\n  {number}. {attempt}")?;
             }
             if shown < run.len() {
-                write!(
-                    f,
-                    "\n  {} to {}. the same",
-                    first + 1,
-                    first + run.len() - 1
-                )?;
+                let (second, last) = (first + 1, first + run.len() - 1);
+                write!(f, "\n  {second} to {last}. the same")?;
             }
             first += run.len();
         }
@@ -240,8 +235,6 @@ pub enum Cause {
 #[must_use]
 pub fn with_sources(error: &(dyn std::error::Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |&error| error.source());
-    chain
-        .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(": ")
+    let texts: Vec<_> = chain.map(ToString::to_string).collect();
+    texts.join(": ")
 }

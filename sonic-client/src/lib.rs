@@ -19,7 +19,6 @@ mod model;
 mod pool;
 pub mod preprocess;
 mod producer;
-mod region;
 mod retry;
 #[doc(hidden)]
 pub mod settings;

@@ -32,7 +32,7 @@ pub struct Stats {
     pub converters: BTreeMap<String, BTreeMap<String, BTreeSet<String>>>,
     /// The values that converters could not represent, by model and tensor.
     pub losses: BTreeMap<(String, String), Losses>,
-    /// In microseconds.
+    /// The latencies of calls, in microseconds.
     latencies: Histogram<u64>,
 }
 
@@ -55,17 +55,16 @@ impl Stats {
 
     /// The time within which that `percentile` (0 to 100) of calls were answered, to 1%.
     ///
-    /// It includes waiting and retries, and leaves out calls with no entries.
+    /// The time includes waiting and retries, and leaves out calls with no entries.
     #[must_use]
     pub fn latency(&self, percentile: f64) -> Duration {
         Duration::from_micros(self.latencies.value_at_percentile(percentile))
     }
 
     pub(crate) fn record_latency(&mut self, latency: Duration) {
+        let microseconds = u64::try_from(latency.as_micros()).unwrap_or(u64::MAX);
         // Recording fails only for a value of thousands of years.
-        _ = self
-            .latencies
-            .record(u64::try_from(latency.as_micros()).unwrap_or(u64::MAX));
+        _ = self.latencies.record(microseconds);
     }
 
     pub(crate) fn record_reply(&mut self, server: &str, bytes: usize) {
@@ -108,16 +107,9 @@ impl Stats {
         *self.losses.entry(key).or_insert_with(|| {
             tracing::warn!(
                 "tensor `{tensor}` of model `{model}`: {}; later ones are only counted",
-                describe_losses(converter, losses)
+                losses.describe(converter)
             );
             Losses::default()
         }) += losses;
     }
-}
-
-pub(crate) fn describe_losses(converter: &str, losses: Losses) -> String {
-    format!(
-        "{} values overflowed `{converter}` and {} were not finite",
-        losses.overflowed, losses.not_finite
-    )
 }

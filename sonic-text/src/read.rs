@@ -1,4 +1,4 @@
-//! From bytes to text. Every text file is UTF-8, and no other encoding is guessed at.
+//! Turns bytes into text. Every text file is UTF-8, and no other encoding is guessed at.
 
 use std::fs::File;
 use std::io::{self, Read};

@@ -48,7 +48,7 @@ fn letters(name: &str) -> String {
     letters.flat_map(char::to_lowercase).collect()
 }
 
-/// From 0 to 1.
+/// How alike two names are, from 0 to 1.
 fn likeness(wrong: &str, name: &str) -> f64 {
     let spelling = strsim::normalized_damerau_levenshtein(wrong, name);
     // `version` for `model_version` is no slip of the finger, but as good a clue.

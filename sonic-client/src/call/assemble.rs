@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::Caller;
 use super::part::Part;
 use super::reply::{Data, Reply};
-use crate::convert::objection;
-use crate::region::Region;
+use crate::check::objection;
+use crate::shm::Region;
 use crate::tensor::{Column, OutputBatch};
 use crate::{Datatype, Error, Result};
 
@@ -17,7 +17,7 @@ pub(super) struct ReplyRows {
     pub(super) owner: usize,
     /// Where the entries start in their call.
     first_entry: usize,
-    reply: Arc<Reply>,
+    pub(super) reply: Arc<Reply>,
     rows: Range<usize>,
 }
 
@@ -46,8 +46,8 @@ impl ReplyRows {
         }
     }
 
-    /// If this is all of its reply, moves the outputs that are ready as they lie in shared memory
-    /// out of it and into `columns`.
+    /// If the rows are their whole reply, moves the outputs that are ready as they lie in shared
+    /// memory out of it and into `columns`.
     fn hand_over(&mut self, columns: &mut [Column]) {
         let Some(reply) =
             Arc::get_mut(&mut self.reply).filter(|own| own.entries == self.rows.len())
@@ -65,17 +65,13 @@ impl ReplyRows {
             }
         }
     }
-
-    pub(super) fn version(&self) -> Option<&str> {
-        self.reply.session.version()
-    }
 }
 
 impl Caller {
     pub(super) fn assemble(&self, mut answers: Vec<ReplyRows>, len: usize) -> Result<OutputBatch> {
-        let signature = self.router.target.signature;
+        let (model, signature) = (&self.router.target.name, self.router.target.signature);
         let mut columns =
-            OutputBatch::new(signature, signature.outputs, &self.pools.outputs).columns;
+            OutputBatch::new(signature, signature.outputs, &self.buffers.outputs).columns;
 
         if let [only] = &mut answers[..] {
             only.hand_over(&mut columns);
@@ -104,19 +100,13 @@ impl Caller {
                     }
                 }
                 if let Some(converter) = tensor.codec.converter().filter(|_| losses.total() > 0) {
-                    let (pool, model, name) = (
-                        &self.router.pool,
-                        &self.router.target.name,
-                        tensor.spec.name,
-                    );
+                    let (pool, name) = (&self.pool, tensor.spec.name);
                     if let Some(problem) = objection(&pool.settings, converter, losses, [wire]) {
                         return Err(Error::event(format!(
                             "output `{name}` of model `{model}`: {problem}"
                         )));
                     }
-                    pool.stats
-                        .lock()
-                        .record_losses(model, name, converter.name(), losses);
+                    (pool.stats.lock()).record_losses(model, name, converter.name(), losses);
                 }
             }
         }
@@ -124,10 +114,9 @@ impl Caller {
             |column: &&Column| column.spec.optional && ![0, len].contains(&column.len());
         if let Some(column) = columns.iter().find(is_partial) {
             return Err(Error::event(format!(
-                "output `{}` of model `{}` came for only {} of the {len} entries, which took \
+                "output `{}` of model `{model}` came for only {} of the {len} entries, which took \
                  several requests; make a call for each entry",
                 column.spec.name,
-                self.router.target.name,
                 column.len()
             )));
         }

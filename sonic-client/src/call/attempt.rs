@@ -10,13 +10,12 @@ use http::HeaderMap;
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use super::Caller;
-use super::part::Part;
+use super::context::Deadline;
 use super::reply::Reply;
 use super::request::Request;
-use super::terms::Deadline;
 use crate::check::{Target, Version};
 use crate::failure::{Failure, Fault, Reach};
+use crate::meters::count_failed_request;
 use crate::pool::Session;
 use crate::transport::{Chunks, mark_as_retry, request_headers, without_secrets};
 
@@ -42,79 +41,53 @@ impl Alarm {
     }
 }
 
-impl Caller {
+impl Request<'_> {
     /// The `timeout` covers everything up to the last byte of the reply, or of the first response.
     pub(super) async fn attempt(
-        &self,
+        &mut self,
         session: &Arc<Session>,
-        request: &mut Request<'_>,
         started: Instant,
         alarm: Option<&Alarm>,
     ) -> Result<Reply, Failure> {
-        let pool = &self.router.pool;
-        let (limit, deadline) = (self.router.target.timeout, request.part.deadline());
-        let part = request.part;
-        let span = tracing::debug_span!(
-            "attempt",
-            server = session.peer.label,
-            entries = request.part.entries
-        );
-        // Pinned first, since each wrapper would otherwise copy the whole future.
-        let exchange = pin!(self.exchange(session, request));
-        let mut exchange = exchange.instrument(span);
-        let mut alarm = alarm.filter(|alarm| limit.is_zero() || alarm.after < limit);
-        let ended = loop {
-            let wait = alarm.map_or(limit, |alarm| alarm.after);
-            let wake_at = earliest(started, wait, deadline);
-            match (
-                pool.executor.until(wake_at, &mut exchange).await,
-                alarm.take(),
-            ) {
-                (None, Some(alarm)) => alarm.has_rung.store(true, Ordering::Relaxed),
-                (ended, _) => break ended,
+        let (caller, entries, server) = (self.caller, self.part.entries, &session.peer.label);
+        let (limit, deadline) = (caller.router.target.timeout, self.part.context.deadline);
+        let span = tracing::debug_span!("attempt", server, entries);
+        let ended = {
+            // Pinned first, since each wrapper would otherwise copy the whole future.
+            let exchange = pin!(self.exchange(session));
+            let mut exchange = exchange.instrument(span);
+            let mut alarm = alarm.filter(|alarm| limit.is_zero() || alarm.after < limit);
+            loop {
+                let wake_at = earliest(started, alarm.map_or(limit, |own| own.after), deadline);
+                let ended = caller.pool.executor.until(wake_at, &mut exchange).await;
+                match (ended, alarm.take()) {
+                    (None, Some(alarm)) => alarm.has_rung.store(true, Ordering::Relaxed),
+                    (ended, _) => break ended,
+                }
             }
         };
         let failure = match ended {
             Some(Ok(reply)) => {
-                session.meters.answered(started);
+                session.meters.duration.record(started.elapsed());
                 return Ok(reply);
             }
-            ended => self.failure_since(started, deadline, ended.and_then(Result::err)),
+            ended => failure_since(started, limit, deadline, ended.and_then(Result::err)),
         };
-        let failure = self.in_view_of(session, part, failure);
-        session.meters.failed(&failure);
+        let failure = self.in_view_of(session, failure);
+        count_failed_request(&session.plan.model, server, &failure);
         Err(failure)
     }
 
-    /// The failure of a wait since `started`, which ended with `failure` or else by a timer. The
-    /// server enforces time limits too, and may get there first, under any code.
-    pub(super) fn failure_since(
-        &self,
-        started: Instant,
-        deadline: Option<Deadline>,
-        failure: Option<Failure>,
-    ) -> Failure {
-        let limit = self.router.target.timeout;
-        match (deadline, failure) {
-            (Some(deadline), _) if deadline.has_passed() => deadline.failure(),
-            (_, Some(failure)) if limit.is_zero() || started.elapsed() < limit => failure,
-            _ => Failure::timed_out("timeout", limit),
-        }
-    }
-
     /// A failure can mean more or less than it says, given what was asked.
-    fn in_view_of(&self, session: &Session, part: &Part, mut failure: Failure) -> Failure {
-        let target = &self.router.target;
-        if let Some(extras) = part.extras() {
-            failure.message = extras.without_credentials(failure.message);
-        }
-        if let Some(headers) = part.extras().map(|own| &own.headers)
-            && !headers.is_empty()
-            && failure.fault == Fault::Denied
-            && !failure.is_the_connections()
-        {
-            failure.fault = Fault::CallDenied;
-            failure.message = without_secrets(failure.message, headers);
+    fn in_view_of(&self, session: &Session, mut failure: Failure) -> Failure {
+        let (target, context) = (&self.caller.router.target, &self.part.context);
+        if let Some(extras) = &context.extras {
+            failure.message = without_secrets(failure.message, extras.credentials());
+            let is_denied = failure.fault == Fault::Denied && !failure.is_the_connections();
+            if is_denied && !extras.headers.is_empty() {
+                failure.fault = Fault::CallDenied;
+                failure.message = without_secrets(failure.message, &extras.headers);
+            }
         }
         if failure.fault == Fault::UnknownSequence {
             return failure.and(&format!(
@@ -124,14 +97,14 @@ impl Caller {
                 session.scheduling.sequence_idle
             ));
         }
-        if failure.fault == Fault::NoSlot && !part.step().is_some_and(|step| step.is_first) {
+        if failure.fault == Fault::NoSlot && context.step.as_ref().is_none_or(|own| !own.is_first) {
             failure.fault = Fault::Overloaded;
         }
         if failure.says_that_it_lacks(&target.name) {
             if target.version == Version::Latest {
                 (failure.fault, failure.reach) = (Fault::StaleVersion, Reach::Undelivered);
             }
-        } else if failure.by_phrase && part.step().is_some_and(|step| !step.is_first) {
+        } else if failure.by_phrase && context.is_a_later_step() {
             // A model can run a step, and then pass on the refusal of another that it has called.
             // A first step would only start the sequence anew.
             failure.reach = Reach::MayHaveRun;
@@ -139,72 +112,75 @@ impl Caller {
         failure
     }
 
-    async fn exchange(
-        &self,
-        session: &Arc<Session>,
-        request: &mut Request<'_>,
-    ) -> Result<Reply, Failure> {
-        let settings = &self.router.pool.settings;
+    async fn exchange(&mut self, session: &Arc<Session>) -> Result<Reply, Failure> {
         if session.plan.decoupled {
-            return Box::pin(self.exchange_streamed(session, request)).await;
+            return Box::pin(self.exchange_streamed(session)).await;
         }
-        if settings.use_shared_memory
-            && request.may_share
-            && !session.peer.is_fallback
-            && request.has_a_tensor_to_share(&session.plan)
-            && session.peer.regions.are_usable_on(&session.connection)
-            && let Some(reply) = Box::pin(self.exchange_shared(session, request)).await?
+        if self.caller.pool.settings.use_shared_memory
+            && self.may_share
+            && session.can_share_memory()
+            && self.has_a_tensor_to_share(&session.plan)
+            && let Some(reply) = Box::pin(self.exchange_shared(session)).await?
         {
             return Ok(reply);
         }
-        let body = request.inline_body(session, settings.compression, &self.pools.requests);
-        let message = self.transmit(session, request, body, 0).await?;
-        Reply::check_inline(session, message, request.part.entries)
+        let body = self.inline_body(session);
+        let message = self.transmit(session, body, 0).await?;
+        Reply::check_inline(session, message, self.part.entries)
     }
 
-    pub(super) fn transmit<'a>(
-        &'a self,
-        session: &'a Session,
-        request: &Request<'_>,
+    pub(super) fn transmit(
+        &self,
+        session: &Session,
         body: Chunks,
         shared_bytes: usize,
-    ) -> impl Future<Output = Result<(Bytes, usize), Failure>> + use<'a> {
-        let headers = self.depart(session, request, body.remaining() + shared_bytes);
-        let limit = self.router.pool.settings.max_reply_bytes;
-        (session.connection).infer(headers, body, limit, &self.pools.replies)
+    ) -> impl Future<Output = Result<(Bytes, usize), Failure>> {
+        let headers = self.depart(session, body.remaining() + shared_bytes);
+        let limit = self.caller.pool.settings.max_reply_bytes;
+        (session.connection).infer(headers, body, limit, &self.caller.buffers.replies)
     }
 
     /// Counts a request of that many `bytes` as sent, and gives its headers.
-    pub(super) fn depart(
-        &self,
-        session: &Session,
-        request: &Request<'_>,
-        bytes: usize,
-    ) -> HeaderMap {
-        let pool = &self.router.pool;
+    pub(super) fn depart(&self, session: &Session, bytes: usize) -> HeaderMap {
+        let caller = self.caller;
         {
-            let mut stats = pool.stats.lock();
+            let mut stats = caller.pool.stats.lock();
             stats.requests += 1;
             stats.bytes_sent += bytes as u64;
         }
-        session.meters.sent();
-        let mut headers = match request.part.deadline() {
-            None => self.headers.clone(),
+        session.meters.requests.increment(1);
+        let mut headers = match self.part.context.deadline {
+            None => caller.headers.clone(),
             Some(deadline) => {
                 let left = deadline.at.saturating_duration_since(Instant::now());
                 let left = left.saturating_add(DEADLINE_GRACE);
-                let limit = Some(wire_timeout(&self.router.target)).filter(|own| !own.is_zero());
+                let limit = Some(wire_timeout(&caller.router.target)).filter(|own| !own.is_zero());
                 let limit = limit.map_or(left, |limit| limit.min(left));
-                request_headers(limit, pool.settings.compression)
+                request_headers(limit, caller.pool.settings.compression)
             }
         };
-        if let Some(extras) = request.part.extras() {
+        if let Some(extras) = self.part.extras() {
             headers.extend(extras.headers.clone());
         }
-        if request.earlier_tries > 0 {
-            mark_as_retry(&mut headers, request.earlier_tries);
+        if self.earlier_tries > 0 {
+            mark_as_retry(&mut headers, self.earlier_tries);
         }
         headers
+    }
+}
+
+/// The failure of a wait since `started`, which ended with `failure` or else by a timer. The server
+/// enforces time limits too, and may get there first, under any code.
+pub(super) fn failure_since(
+    started: Instant,
+    limit: Duration,
+    deadline: Option<Deadline>,
+    failure: Option<Failure>,
+) -> Failure {
+    match (deadline, failure) {
+        (Some(deadline), _) if deadline.has_passed() => deadline.failure(),
+        (_, Some(failure)) if limit.is_zero() || started.elapsed() < limit => failure,
+        _ => Failure::timed_out("timeout", limit),
     }
 }
 

@@ -6,24 +6,19 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
+use super::Caller;
 use super::assemble::ReplyRows;
-use super::options::Extras;
 use super::part::Part;
-use super::{Caller, Terms};
 use crate::{CallError, Cause, Error};
 
 /// `None` tells an event to send its part alone.
-type Outcome = Option<Result<Vec<ReplyRows>, CallError>>;
+type Answer = Option<Result<Vec<ReplyRows>, CallError>>;
 
 #[derive(Default)]
-pub(super) struct Batcher(Mutex<Waiting>);
-
-#[derive(Default)]
-struct Waiting {
-    /// One for each shape and set of options.
+pub(super) struct Batches {
+    /// A batch for each shape and set of options.
     open: Vec<Batch>,
     opened: u64,
 }
@@ -32,36 +27,29 @@ struct Batch {
     id: u64,
     part: Part,
     /// Where each call waits, by its `owner` in the part.
-    members: Vec<oneshot::Sender<Outcome>>,
+    members: Vec<oneshot::Sender<Answer>>,
 }
 
 impl Caller {
     /// Adds `part` to a batch, unless batching is off or the part would fill one alone.
-    pub(super) fn merge(self: &Arc<Self>, part: &Part) -> Option<oneshot::Receiver<Outcome>> {
-        let pool = &self.router.pool;
-        let size = pool
-            .settings
-            .batch_size
-            .min(self.router.target.signature.max_batch_size);
+    pub(super) fn merge(self: &Arc<Self>, part: &Part) -> Option<oneshot::Receiver<Answer>> {
+        let signature = self.router.target.signature;
+        let size = self.pool.settings.batch_size.min(signature.max_batch_size);
         let has_an_id = part.extras().is_some_and(|extras| !extras.id.is_empty());
-        if part.entries >= size || has_an_id || !self.router.target.signature.can_merge() {
+        if part.entries >= size || has_an_id || !signature.can_merge() {
             return None;
         }
-        let extras = part.extras().filter(|&own| *own != Extras::default());
-        let mut waiting = self.batcher.0.lock();
-        let mut found = waiting
-            .open
-            .iter()
-            .position(|batch| batch.part.has_shape_of(part) && batch.part.extras() == extras);
+        let mut waiting = self.batches.lock();
+        let suits = |own: &Batch| own.part.has_shape_of(part) && own.part.extras() == part.extras();
+        let mut found = waiting.open.iter().position(suits);
         if let Some(full) =
             found.take_if(|&mut index| waiting.open[index].part.entries + part.entries > size)
         {
             self.dispatch(waiting.open.swap_remove(full));
         }
         let index = found.unwrap_or_else(|| {
-            let terms = part.terms.as_ref().filter(|_| extras.is_some());
-            let terms = terms.map(|terms| Arc::new(Terms::clone(terms).without_deadline()));
-            self.open_batch(&mut waiting, Part::under(terms))
+            let context = part.context.clone().without_deadline();
+            self.open_batch(&mut waiting, Part::empty(context))
         });
 
         let batch = &mut waiting.open[index];
@@ -78,23 +66,19 @@ impl Caller {
     }
 
     /// Opens an empty batch, to be sent after the delay at the latest, and returns its index.
-    fn open_batch(self: &Arc<Self>, waiting: &mut Waiting, part: Part) -> usize {
+    fn open_batch(self: &Arc<Self>, waiting: &mut Batches, part: Part) -> usize {
         waiting.opened += 1;
         let id = waiting.opened;
-        waiting.open.push(Batch {
-            id,
-            part,
-            members: Vec::new(),
-        });
-        let pool = &self.router.pool;
-        let delay = pool.executor.sleep(pool.settings.batch_delay);
+        let members = Vec::new();
+        waiting.open.push(Batch { id, part, members });
+        let delay = self.pool.executor.sleep(self.pool.settings.batch_delay);
         let caller = Arc::downgrade(self);
-        pool.executor.spawn(async move {
+        self.pool.executor.spawn(async move {
             delay.await;
             let Some(caller) = caller.upgrade() else {
                 return;
             };
-            let mut waiting = caller.batcher.0.lock();
+            let mut waiting = caller.batches.lock();
             if let Some(index) = waiting.open.iter().position(|batch| batch.id == id) {
                 caller.dispatch(waiting.open.swap_remove(index));
             }
@@ -102,14 +86,9 @@ impl Caller {
         waiting.open.len() - 1
     }
 
-    fn dispatch(
-        self: &Arc<Self>,
-        Batch {
-            part, mut members, ..
-        }: Batch,
-    ) {
-        let caller = Arc::clone(self);
-        self.router.pool.executor.spawn(async move {
+    fn dispatch(self: &Arc<Self>, batch: Batch) {
+        let (caller, part, mut members) = (Arc::clone(self), batch.part, batch.members);
+        self.pool.executor.spawn(async move {
             let result = tokio::select! {
                 biased;
                 _ = join_all(members.iter_mut().map(oneshot::Sender::closed)) => return,
@@ -147,7 +126,7 @@ impl Caller {
         match cause {
             Cause::Rejected | Cause::BadReply | Cause::Unsupported => true,
             // The tries may have run out before an experiment could tell.
-            Cause::ModelFailed => self.router.pool.settings.allowed_tries.is_some(),
+            Cause::ModelFailed => self.pool.settings.allowed_tries.is_some(),
             _ => false,
         }
     }

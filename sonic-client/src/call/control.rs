@@ -1,16 +1,14 @@
 //! Makes the controls of an experiment, by repeating good values to fill the shapes that it needs.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use super::Caller;
 use super::part::Part;
 use super::values::{Inputs, Values};
 use crate::buffer::BufferPool;
 use crate::pool::Session;
-use crate::retry::Control;
-use crate::tensor::split_string;
-use crate::tensor::{Column, TensorSpec};
+use crate::retry::ControlKind;
+use crate::tensor::{Column, TensorSpec, strings_in};
 
 /// Past this many bytes, a string's length may be what a server fails on. A shorter one is more
 /// likely a word from a list, which padding would spoil.
@@ -21,30 +19,33 @@ type Shapes = Vec<Option<Vec<usize>>>;
 
 impl Caller {
     /// Gives `None` if there are no values to make it from, or if it would show nothing new.
-    pub(super) fn control(&self, kind: Control, suspect: &Part, session: &Session) -> Option<Part> {
+    pub(super) fn control(
+        &self,
+        kind: ControlKind,
+        suspect: &Part,
+        session: &Session,
+    ) -> Option<Part> {
         let signature = self.router.target.signature;
         let specs = signature.inputs;
-        let size = if kind == Control::Smaller {
-            0
-        } else {
-            suspect.size()
+        let kept = match kind {
+            ControlKind::Smaller => self.known_good.like(0),
+            _ => self.known_good.like(suspect.size()),
         };
-        let kept = self.known_good.like(size);
         let good = kept.first();
         let own = shapes(suspect, specs);
         let (entries, wanted) = match (kind, good) {
-            (Control::Smaller, None) => {
+            (ControlKind::Smaller, None) => {
                 return (suspect.entries > 1).then(|| suspect.copy(signature, 0, false));
             }
             // Zeros would show only that the model tells events from zeros, and all may be refused.
-            (_, None) if self.router.pool.settings.skips_bad_events => return None,
-            (Control::Twin, _) => (suspect.entries, own),
-            (Control::Larger | Control::StillLarger, _) => {
-                let extra = usize::from(kind == Control::StillLarger);
+            (_, None) if self.pool.settings.skips_bad_events => return None,
+            (ControlKind::Twin, _) => (suspect.entries, own),
+            (ControlKind::Larger | ControlKind::StillLarger, _) => {
+                let extra = usize::from(kind == ControlKind::StillLarger);
                 let larger = enlarged(&own, good.map(|good| shapes(good, specs)), specs, extra);
                 (larger != own).then_some((suspect.entries, larger))?
             }
-            (Control::Smaller, Some(good)) => {
+            (ControlKind::Smaller, Some(good)) => {
                 let is_smaller = suspect.entries > 1 || good.size() / good.entries < suspect.size();
                 is_smaller.then(|| (1, shapes(good, specs)))?
             }
@@ -55,7 +56,7 @@ impl Caller {
             let inputs = inputs.map(|(input, (spec, dims))| {
                 let mut values = fill(spec, dims.as_deref()?, entries, good, input);
                 if let Values::Strings(strings) = &mut values
-                    && kind != Control::Smaller
+                    && kind != ControlKind::Smaller
                     && suspect.recorded_dims(input).is_some()
                 {
                     pad(strings, suspect.values(input).flat_map(strings_in));
@@ -81,16 +82,14 @@ impl Caller {
             column
         });
         // The event's headers may choose the server behind a proxy, and its parameters are data.
-        let mut terms = suspect.terms.as_deref().cloned().unwrap_or_default();
-        terms.sent.id.clear();
+        let mut context = suspect.context.clone();
+        let extras = context.extras_mut();
+        extras.id.clear();
         if let Some(good) = good {
-            terms.sent.parameters = good
-                .extras()
-                .map(|own| own.parameters.clone())
-                .unwrap_or_default();
+            extras.parameters = good.extras().cloned().unwrap_or_default().parameters;
         }
-        let part = Part::of(columns, entries, Some(Arc::new(terms)));
-        let fits = part.split(&session.plan, self.router.pool.settings.max_request_bytes);
+        let part = Part::of(columns, entries, context);
+        let fits = part.split(&session.plan, self.pool.settings.max_request_bytes);
         matches!(fits, Ok(None)).then_some(part)
     }
 }
@@ -107,19 +106,13 @@ fn shapes(part: &Part, specs: &[TensorSpec]) -> Shapes {
 fn enlarged(own: &Shapes, good: Option<Shapes>, specs: &[TensorSpec], extra: usize) -> Shapes {
     let Some(good) = good else {
         let at_least_one = |dims: &Vec<usize>| dims.iter().map(|&dim| dim.max(1)).collect();
-        return own
-            .iter()
-            .map(|dims| dims.as_ref().map(at_least_one))
-            .collect();
+        let shapes = own.iter().map(|dims| dims.as_ref().map(at_least_one));
+        return shapes.collect();
     };
     let mut grown = BTreeMap::new();
     for ((own, good), spec) in own.iter().zip(&good).zip(specs) {
-        let axes = own
-            .iter()
-            .flatten()
-            .zip(good.iter().flatten())
-            .zip(spec.dims);
-        for ((&own, &good), _) in axes.filter(|(_, declared)| **declared < 0) {
+        let axes = own.iter().flatten().zip(good.iter().flatten());
+        for ((&own, &good), _) in axes.zip(spec.dims).filter(|(_, declared)| **declared < 0) {
             let least = good + extra * usize::from((1..good).contains(&own));
             let length = grown.entry(good).or_insert(good);
             *length = own.max(least).max(*length);
@@ -137,7 +130,7 @@ fn enlarged(own: &Shapes, good: Option<Shapes>, specs: &[TensorSpec], extra: usi
         .collect()
 }
 
-/// One input of a control. It is zeros or empty strings where `good` has no values.
+/// One input of a control, which is zeros or empty strings where `good` has no values.
 fn fill(
     spec: &TensorSpec,
     dims: &[usize],
@@ -145,19 +138,14 @@ fn fill(
     good: Option<&Part>,
     input: usize,
 ) -> Values {
-    let count = spec
-        .fixed_elements()
-        .unwrap_or_else(|| dims.iter().product());
+    let count = spec.fixed_elements().unwrap_or(dims.iter().product());
     let source = good.and_then(|good| Some((good, good.recorded_dims(input)?)));
     let source = source.filter(|(_, from)| !from.contains(&0));
     let places: Vec<_> = (source.iter())
         .flat_map(|(_, from)| (0..count).map(|place| wrapped(place, dims, from)))
         .collect();
-    let rows: Vec<_> = source
-        .iter()
-        .flat_map(|(good, _)| good.values(input))
-        .collect();
-    let rows = rows.into_iter().cycle().take(entries);
+    let rows = source.iter().flat_map(|(good, _)| good.values(input));
+    let rows = rows.collect::<Vec<_>>().into_iter().cycle().take(entries);
 
     let Some(width) = spec.datatype.size() else {
         let mut strings = Vec::new();
@@ -199,14 +187,6 @@ fn pad<'a>(strings: &mut [Vec<u8>], events: impl Iterator<Item = &'a [u8]>) {
             string.resize(event.len(), b' ');
         }
     }
-}
-
-fn strings_in(mut encoded: &[u8]) -> impl Iterator<Item = &[u8]> {
-    std::iter::from_fn(move || {
-        let first;
-        (first, encoded) = split_string(encoded)?;
-        Some(first)
-    })
 }
 
 #[cfg(test)]

@@ -75,7 +75,7 @@ pub(crate) fn check_inputs(batch: &InputBatch) -> Result<()> {
     (0..batch.len()).try_for_each(|entry| check_given(&batch.0.columns, entry))
 }
 
-/// Those `entries` of a reply, as a server would have sent them.
+/// Some `entries` of a reply, as a server would have sent them.
 pub(crate) fn complete(
     signature: &'static Signature,
     reply: &OutputBatch,

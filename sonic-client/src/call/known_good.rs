@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 use super::part::Part;
 use crate::tensor::Signature;
 
-/// Of a larger request, only the first entries are kept.
+/// A request past this size has only its first entries kept.
 const LARGEST_KEPT: usize = 8 << 20;
 
-/// How many are kept of each size, so that a control can mix their values.
+/// How many requests are kept of each size, so that a control can mix their values.
 const KEPT: usize = 3;
 
 /// The first requests of each size that were answered, where sizes go by factors of four. A server
@@ -38,16 +38,12 @@ impl KnownGood {
         }
     }
 
-    /// Those of about that size or the next larger, or else the largest. The latest is first.
+    /// The requests of about that size or the next larger, or else the largest. The latest is first.
     pub(super) fn like(&self, size: usize) -> Vec<Part> {
         let by_size = self.by_size.lock();
         let found = by_size.range(Self::key(size)..).next();
         let found = found.or(by_size.last_key_value());
         found.map(|(_, kept)| kept.clone()).unwrap_or_default()
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.by_size.lock().is_empty()
     }
 
     /// Has the next request of each size that is answered take the place of the oldest.

@@ -1,15 +1,12 @@
 //! The path of one call: entries, parts, requests, replies, outputs.
 //!
-//! | Word | Is |
-//! |---|---|
-//! | [`Part`] | Entries of one shape that travel together, from one call or several |
-//! | [`Terms`] | A call's options and its place in a sequence, which its parts carry |
-//! | Request | A part in one server's types and bytes |
-//! | Control | A part of good values, which an experiment compares with a refused one |
+//! A [`Part`] is entries of one shape that travel together, from one call or several. A request is
+//! a part in one server's types and bytes.
 
 mod assemble;
 mod attempt;
 mod batcher;
+mod context;
 mod control;
 pub(crate) mod double;
 mod entries;
@@ -24,7 +21,6 @@ mod request;
 mod responses;
 mod send;
 mod shared;
-mod terms;
 mod values;
 mod vary;
 mod whole;
@@ -35,48 +31,49 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use futures_util::future::BoxFuture;
 use futures_util::stream::{self, StreamExt, TryStreamExt};
+use parking_lot::Mutex;
 use tokio::time::Instant;
 use tracing::Instrument;
 
 use self::assemble::ReplyRows;
-use self::batcher::Batcher;
+use self::batcher::Batches;
+use self::context::Deadline;
+pub(crate) use self::context::{CallContext, Home};
 pub use self::entries::noting_entries;
 use self::known_good::KnownGood;
 pub use self::options::{CallOptions, Parameter};
-use self::part::Part;
+pub(crate) use self::part::Part;
 pub use self::responses::Flow;
-use self::terms::Deadline;
-pub(crate) use self::terms::{Home, Terms};
-use self::vary::Seen;
-pub(crate) use self::whole::Whole;
+use self::vary::SeenControls;
 use crate::buffer::BufferPool;
 use crate::check::version_order;
 use crate::meters::CallMeters;
-use crate::pool::Router;
+use crate::pool::{Pool, Router};
 use crate::tensor::{InputBatch, OutputBatch};
 use crate::transport::request_headers;
-use crate::{CallError, Cause, Error, Result};
+use crate::{Attempt, CallError, Cause, Error, Result};
 
 type Answering<'a> = BoxFuture<'a, Result<Vec<ReplyRows>>>;
 
 /// Makes the calls of one model.
 pub(crate) struct Caller {
     pub(crate) router: Arc<Router>,
-    /// Those of every request that has no options.
+    pool: Arc<Pool>,
+    /// The headers of every request that has no options.
     headers: http::HeaderMap,
     meters: CallMeters,
-    pools: Pools,
-    batcher: Batcher,
+    buffers: Buffers,
+    batches: Mutex<Batches>,
     known_good: KnownGood,
-    seen: Seen,
+    seen: SeenControls,
     /// The smallest entry that has stayed too large, unless a larger has been answered since.
-    oversized: AtomicUsize,
+    smallest_oversized: AtomicUsize,
     /// How many steps of sequences have been answered.
     steps: AtomicU64,
 }
 
-/// One pool for each use, so that a buffer that is taken already has the size that is needed.
-struct Pools {
+/// A buffer pool for each use, so that a buffer that is taken already has the size that is needed.
+struct Buffers {
     inputs: Vec<BufferPool>,
     converted: Vec<BufferPool>,
     outputs: Vec<BufferPool>,
@@ -92,67 +89,58 @@ impl Caller {
         Self {
             headers: request_headers(timeout, router.pool.settings.compression),
             meters: CallMeters::new(&router.target.name),
+            pool: Arc::clone(&router.pool),
             router,
-            pools: Pools {
+            buffers: Buffers {
                 inputs: pools(signature.inputs.len()),
                 converted: pools(signature.inputs.len()),
                 outputs: pools(signature.outputs.len()),
                 requests: BufferPool::default(),
                 replies: BufferPool::default(),
             },
-            batcher: Batcher::default(),
+            batches: Mutex::default(),
             known_good: KnownGood::default(),
-            seen: Seen::default(),
-            oversized: AtomicUsize::new(usize::MAX),
+            seen: SeenControls::default(),
+            smallest_oversized: AtomicUsize::new(usize::MAX),
             steps: AtomicU64::new(0),
         }
     }
 
     pub(crate) fn new_batch(&self) -> InputBatch {
-        let signature = self.router.target.signature;
-        InputBatch(OutputBatch::new(
-            signature,
-            signature.inputs,
-            &self.pools.inputs,
-        ))
+        let (signature, buffers) = (self.router.target.signature, &self.buffers.inputs);
+        InputBatch(OutputBatch::new(signature, signature.inputs, buffers))
     }
 
     pub(crate) fn copy(&self, batch: &InputBatch) -> InputBatch {
-        batch.copy(&self.pools.inputs)
+        batch.copy(&self.buffers.inputs)
     }
 
     /// Calls a plain model. `versions` gets each version that has answered.
     pub(crate) async fn call(
         self: &Arc<Self>,
         batch: InputBatch,
-        terms: Option<Arc<Terms>>,
+        context: CallContext,
         versions: Option<&mut Vec<String>>,
     ) -> Result<OutputBatch> {
         let started = Instant::now();
         let entries = batch.len();
         let span = tracing::debug_span!("call", model = self.router.target.name, entries);
-        let mut parts = Part::by_shape(batch, terms.as_ref())?;
+        let mut parts = Part::by_shape(batch, &context)?;
         let answers = match parts.len() {
             // Triton never answers some empty batches.
             0 => Ok(Vec::new()),
             1 => {
-                pin!(self.submit(parts.swap_remove(0)))
-                    .instrument(span)
-                    .await
+                let submitted = pin!(self.submit(parts.swap_remove(0)));
+                submitted.instrument(span).await
             }
             _ => {
-                self.each(parts, |caller, part| Box::pin(caller.submit(part)))
-                    .instrument(span)
-                    .await
+                let submitted = self.each(parts, |caller, part| Box::pin(caller.submit(part)));
+                submitted.instrument(span).await
             }
         };
         if let (Some(versions), Ok(answers)) = (versions, &answers) {
-            versions.extend(
-                answers
-                    .iter()
-                    .filter_map(ReplyRows::version)
-                    .map(str::to_owned),
-            );
+            let answered = answers.iter().filter_map(|own| own.reply.session.version());
+            versions.extend(answered.map(str::to_owned));
             versions.sort_by_key(|version| version_order(version));
             versions.dedup();
         }
@@ -163,17 +151,17 @@ impl Caller {
     /// Counts a call that has ended with `result`, and passes that on.
     fn count<T>(&self, result: Result<T>, entries: usize, started: Instant) -> Result<T> {
         let answer = result.inspect_err(|error| {
-            self.meters.failed();
+            self.meters.failures.increment(1);
             if matches!(error, Error::Call(call) if call.cause() == Cause::TimedOut) {
                 self.router.suspect_connections();
             }
         })?;
-        let mut stats = self.router.pool.stats.lock();
+        let mut stats = self.pool.stats.lock();
         stats.events += 1;
         if entries > 0 {
             let took = started.elapsed();
             stats.record_latency(took);
-            self.meters.answered(took);
+            self.meters.duration.record(took);
             entries::note();
         }
         Ok(answer)
@@ -181,17 +169,16 @@ impl Caller {
 
     /// Sends a part with those of other events if the settings allow it, and otherwise alone.
     async fn submit(self: &Arc<Self>, part: Part) -> Result<Vec<ReplyRows>> {
-        let deadline = part.deadline();
-        if self.router.pool.settings.batch_size > 1
+        let deadline = part.context.deadline;
+        if self.pool.settings.batch_size > 1
             && !deadline.is_some_and(Deadline::has_passed)
             && let Some(merged) = self.merge(&part)
         {
             let outcome = match deadline {
                 None => merged.await,
                 Some(deadline) => {
-                    let waiting = self.router.pool.executor.until(Some(deadline.at), merged);
-                    let late =
-                        || CallError::new(&self.router.target.name, deadline.in_the_client());
+                    let waiting = self.pool.executor.until(Some(deadline.at), merged);
+                    let late = || self.error(deadline.in_the_client());
                     Box::pin(waiting).await.ok_or_else(late)?
                 }
             };
@@ -210,14 +197,15 @@ impl Caller {
         step: fn(&'a Arc<Self>, Part) -> Answering<'a>,
     ) -> Answering<'a> {
         let steps = stream::iter(parts).map(move |part| step(self, part));
-        Box::pin(
-            steps
-                .buffer_unordered(self.router.pool.capacity())
-                .try_concat(),
-        )
+        Box::pin(steps.buffer_unordered(self.pool.capacity()).try_concat())
     }
 
     fn send_all(self: &Arc<Self>, parts: Vec<Part>) -> Answering<'_> {
         self.each(parts, |caller, part| Box::pin(caller.send(part)))
+    }
+
+    /// The error of a call that ends with its only `attempt`.
+    pub(crate) fn error(&self, attempt: Attempt) -> CallError {
+        CallError::new(&self.router.target.name, [attempt])
     }
 }

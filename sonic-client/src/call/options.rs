@@ -9,7 +9,6 @@ use sonic_proto::inference::infer_parameter::ParameterChoice;
 
 use crate::settings::plain_header;
 use crate::settings::secret::is_credential;
-use crate::transport::without_secrets;
 use crate::{Error, Result, Server};
 
 /// gRPC servers refuse larger headers with a status that reads as if they were overloaded.
@@ -17,6 +16,8 @@ const MOST_HEADER_BYTES: usize = 7 << 10;
 
 /// What HTTP/2 adds to the size of each header.
 const HEADER_OVERHEAD: usize = 32;
+
+const QUEUE_TIMEOUT: &str = "timeout";
 
 /// The parameters that Triton takes for its own, beside those that begin with `triton_`.
 const RESERVED: [&str; 7] = [
@@ -26,7 +27,7 @@ const RESERVED: [&str; 7] = [
     "sequence_end",
     "sequence_id",
     "sequence_start",
-    "timeout",
+    QUEUE_TIMEOUT,
 ];
 
 /// Options for the calls of a handle that [`Model::with`](crate::Model::with) gives.
@@ -48,8 +49,8 @@ const RESERVED: [&str; 7] = [
 #[must_use]
 pub struct CallOptions {
     pub(super) deadline: Option<Duration>,
-    pub(super) sent: Extras,
-    /// The first mistake in setting them.
+    pub(super) extras: Extras,
+    /// The first mistake in setting the options.
     problem: Option<String>,
 }
 
@@ -62,12 +63,19 @@ pub(super) struct Extras {
 }
 
 impl Extras {
-    fn credentials(&self) -> impl Iterator<Item = (&HeaderName, &HeaderValue)> {
-        self.headers.iter().filter(|&header| is_credential(header))
+    /// Has the server refuse the request once it has been queued for `limit`, if not sooner.
+    pub(super) fn limit_queueing(&mut self, limit: Duration) {
+        // Triton takes zero for no limit.
+        let mut microseconds = i64::try_from(limit.as_micros().max(1)).unwrap_or(i64::MAX);
+        if let Some(ParameterChoice::Int64Param(sooner)) = self.parameters.get(QUEUE_TIMEOUT) {
+            microseconds = microseconds.min(*sooner);
+        }
+        let limit = ParameterChoice::Int64Param(microseconds);
+        self.parameters.insert(QUEUE_TIMEOUT.to_owned(), limit);
     }
 
-    pub(super) fn without_credentials(&self, message: String) -> String {
-        without_secrets(message, self.credentials())
+    pub(super) fn credentials(&self) -> impl Iterator<Item = (&HeaderName, &HeaderValue)> {
+        self.headers.iter().filter(|&header| is_credential(header))
     }
 }
 
@@ -92,7 +100,7 @@ impl CallOptions {
 
     /// The id that the model and the server's log see. A call with one is never merged with others.
     pub fn request_id(mut self, id: impl Into<String>) -> Self {
-        self.sent.id = id.into();
+        self.extras.id = id.into();
         self
     }
 
@@ -101,10 +109,10 @@ impl CallOptions {
     ///
     /// Triton ignores it unless the queue's policy has `allow_timeout_override` and a longer
     /// `default_timeout_microseconds`.
-    pub fn queue_timeout(self, limit: Duration) -> Self {
-        // Triton takes zero for no limit.
-        let microseconds = i64::try_from(limit.as_micros().max(1)).unwrap_or(i64::MAX);
-        self.set("timeout", microseconds.into())
+    pub fn queue_timeout(mut self, limit: Duration) -> Self {
+        self.extras.parameters.remove(QUEUE_TIMEOUT);
+        self.extras.limit_queueing(limit);
+        self
     }
 
     /// A request parameter for the model to read.
@@ -118,7 +126,7 @@ impl CallOptions {
     /// A gRPC header, in place of any of that name in the server's settings. Neither `Debug`
     /// nor a server's refusal shows its value.
     ///
-    /// One that is named like a credential needs TLS, as a [server's secrets](Server::use_ssl) do.
+    /// A header that is named like a credential needs TLS, as a [server's secrets](Server::use_ssl) do.
     pub fn header(mut self, name: &str, value: &str) -> Self {
         match plain_header(name, value) {
             Ok((name, _)) if name == USER_AGENT => {
@@ -126,31 +134,31 @@ impl CallOptions {
             }
             Ok((name, mut value)) => {
                 value.set_sensitive(true);
-                self.sent.headers.insert(name, value);
+                self.extras.headers.insert(name, value);
                 self
             }
             Err(problem) => self.refuse(problem),
         }
     }
 
-    /// These, with `earlier` filling the gaps.
+    /// Fills the gaps in these options from `earlier`.
     pub(crate) fn over(self, earlier: Option<&Self>) -> Self {
         let Some(mut all) = earlier.cloned() else {
             return self;
         };
         all.deadline = self.deadline.or(all.deadline);
         all.problem = all.problem.or(self.problem);
-        all.sent.parameters.extend(self.sent.parameters);
-        all.sent.headers.extend(self.sent.headers);
-        if !self.sent.id.is_empty() {
-            all.sent.id = self.sent.id;
+        all.extras.parameters.extend(self.extras.parameters);
+        all.extras.headers.extend(self.extras.headers);
+        if !self.extras.id.is_empty() {
+            all.extras.id = self.extras.id;
         }
         all
     }
 
     /// Refuses a credential that one of `servers` would get in the clear.
     pub(crate) fn check_secrets(&self, servers: &[Server]) -> Result<()> {
-        let Some((header, _)) = self.sent.credentials().next() else {
+        let Some((header, _)) = self.extras.credentials().next() else {
             return Ok(());
         };
         servers.iter().try_for_each(|server| {
@@ -159,7 +167,7 @@ impl CallOptions {
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        let headers = self.sent.headers.iter();
+        let headers = self.extras.headers.iter();
         let size: usize = headers
             .map(|(name, value)| name.as_str().len() + value.len() + HEADER_OVERHEAD)
             .sum();
@@ -173,7 +181,7 @@ impl CallOptions {
     }
 
     fn set(mut self, name: &str, value: Parameter) -> Self {
-        self.sent.parameters.insert(name.to_owned(), value.0);
+        self.extras.parameters.insert(name.to_owned(), value.0);
         self
     }
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::CallContext;
 use super::options::Extras;
-use super::terms::{Deadline, SequenceStep, Terms};
 use crate::Result;
 use crate::buffer::BufferPool;
 use crate::check::{Plan, WireTensor};
@@ -26,41 +26,46 @@ pub(super) struct CallEntries {
 }
 
 impl CallEntries {
-    /// These entries of one input, uncopied.
-    pub(super) fn bytes(&self, input: usize) -> Bytes {
+    /// The bytes of one input, uncopied.
+    fn bytes(&self, input: usize) -> Bytes {
         let column = &self.columns[input];
         column.data.slice(column.span(&self.entries))
     }
 
-    pub(super) fn wire_size(&self, tensor: &WireTensor, entries: &Range<usize>) -> usize {
-        tensor.wire_size(self.columns[tensor.index].span(entries).len())
+    fn wire_size(&self, tensor: &WireTensor) -> usize {
+        tensor.wire_size(self.columns[tensor.index].span(&self.entries).len())
+    }
+
+    fn only(&self, entry: usize) -> Self {
+        let mut one = self.clone();
+        one.entries = entry..entry + 1;
+        one
     }
 }
 
 /// Entries of one shape, which can share a request. There is at least one.
 #[derive(Clone)]
-pub(super) struct Part {
+pub(crate) struct Part {
     pub(super) members: Vec<CallEntries>,
     pub(super) entries: usize,
-    /// `None` for a call with no options.
-    pub(super) terms: Option<Arc<Terms>>,
+    pub(super) context: CallContext,
 }
 
 impl Part {
     /// A part that has yet to get its first entry.
-    pub(super) fn under(terms: Option<Arc<Terms>>) -> Self {
+    pub(super) fn empty(context: CallContext) -> Self {
         Self {
             members: Vec::new(),
             entries: 0,
-            terms,
+            context,
         }
     }
 
     /// Groups a batch, whose required inputs must all have been given.
-    pub(super) fn by_shape(batch: InputBatch, terms: Option<&Arc<Terms>>) -> Result<Vec<Self>> {
+    pub(super) fn by_shape(batch: InputBatch, context: &CallContext) -> Result<Vec<Self>> {
         let len = batch.len();
         let columns: Arc<[_]> = batch.0.columns.into_iter().map(Column::freeze).collect();
-        let empty = || Self::under(terms.cloned());
+        let empty = || Self::empty(context.clone());
         let member = |entries| CallEntries {
             owner: 0,
             columns: Arc::clone(&columns),
@@ -75,10 +80,7 @@ impl Part {
         let mut part_of_shape = HashMap::new();
         for entry in 0..len {
             check_given(&columns, entry)?;
-            let shape: Vec<_> = columns
-                .iter()
-                .map(|column| column.recorded_dims(entry))
-                .collect();
+            let shape: Vec<_> = columns.iter().map(|own| own.recorded_dims(entry)).collect();
             let index = *part_of_shape.entry(shape).or_insert(parts.len());
             parts.resize_with(parts.len().max(index + 1), empty);
             parts[index].push(member(entry..entry + 1));
@@ -98,19 +100,11 @@ impl Part {
         }
     }
 
-    pub(super) fn deadline(&self) -> Option<Deadline> {
-        self.terms.as_ref()?.deadline
-    }
-
     pub(super) fn extras(&self) -> Option<&Extras> {
-        self.terms.as_ref().map(|terms| &terms.sent)
+        self.context.extras.as_deref()
     }
 
-    pub(super) fn step(&self) -> Option<&SequenceStep> {
-        self.terms.as_ref()?.step.as_ref()
-    }
-
-    /// Whether it has all the entries of one call, and no others.
+    /// Whether the part has all the entries of one call, and no others.
     pub(super) fn is_a_whole_call(&self) -> bool {
         matches!(&self.members[..], [only] if only.entries == (0..only.columns[0].len()))
     }
@@ -125,8 +119,8 @@ impl Part {
 
     /// What [`Column::recorded_dims`] gives for every entry here.
     pub(super) fn recorded_dims(&self, input: usize) -> Option<&[usize]> {
-        self.column(input)
-            .recorded_dims(self.members[0].entries.start)
+        let first = self.members[0].entries.start;
+        self.column(input).recorded_dims(first)
     }
 
     pub(super) fn has_shape_of(&self, other: &Self) -> bool {
@@ -134,32 +128,33 @@ impl Part {
             .all(|input| self.recorded_dims(input) == other.recorded_dims(input))
     }
 
-    /// In the producer's types.
+    /// One input's bytes in the producer's type, uncopied.
+    pub(super) fn bytes(&self, input: usize) -> impl Iterator<Item = Bytes> {
+        self.members.iter().map(move |member| member.bytes(input))
+    }
+
+    /// The bytes of all inputs, in the producer's types.
     pub(super) fn size(&self) -> usize {
-        let of_member = |member: &CallEntries| -> usize {
-            let spans = member
-                .columns
-                .iter()
-                .map(|column| column.span(&member.entries));
-            spans.map(|span| span.len()).sum()
-        };
-        self.members.iter().map(of_member).sum()
+        let spans = (self.members.iter())
+            .flat_map(|member| member.columns.iter().map(|own| own.span(&member.entries)));
+        spans.map(|span| span.len()).sum()
+    }
+
+    pub(super) fn wire_size(&self, tensor: &WireTensor) -> usize {
+        self.members.iter().map(|own| own.wire_size(tensor)).sum()
     }
 
     /// Two parts of about equal size. There must be at least two entries.
     pub(super) fn halves(&self) -> Vec<Self> {
-        let mut halves = vec![Self::under(self.terms.clone()); 2];
+        let mut halves = vec![Self::empty(self.context.clone()); 2];
         for (position, (member, entry)) in self.each_entry().enumerate() {
-            halves[usize::from(position >= self.entries / 2)].push(CallEntries {
-                entries: entry..entry + 1,
-                ..member.clone()
-            });
+            halves[usize::from(position >= self.entries / 2)].push(member.only(entry));
         }
         halves
     }
 
     /// A copy that holds on to no event's buffers, of as many entries as fit in `max_bytes`, or of
-    /// one. If `blank`, its values are zeros and its strings empty. Its terms are those of a probe.
+    /// one. If `blank`, its values are zeros and its strings empty. It has a probe's context.
     pub(super) fn copy(
         &self,
         signature: &'static Signature,
@@ -182,26 +177,22 @@ impl Part {
             }
             column
         });
-        let terms = self.terms.as_ref().map(|terms| Arc::new(terms.of_probe()));
-        Self::of(columns, entries, terms)
+        Self::of(columns, entries, self.context.of_probe())
     }
 
-    /// Columns whose entries all have one shape.
+    /// A part of columns whose entries all have one shape.
     pub(super) fn of(
         columns: impl Iterator<Item = Column>,
         entries: usize,
-        terms: Option<Arc<Terms>>,
+        context: CallContext,
     ) -> Self {
-        let member = CallEntries {
+        let mut part = Self::empty(context);
+        part.push(CallEntries {
             owner: 0,
             columns: columns.map(Column::freeze).collect(),
             entries: 0..entries,
-        };
-        Self {
-            members: vec![member],
-            entries,
-            terms,
-        }
+        });
+        part
     }
 
     /// One input's bytes, entry by entry. The input must have been given.
@@ -227,53 +218,33 @@ impl Part {
         let overhead = plan.model.len() + FIELD_OVERHEAD + fields.sum::<usize>() + extras;
         let room = max_bytes.min(MAX_MESSAGE_BYTES).saturating_sub(overhead);
         let reply_stride: usize = plan.outputs.iter().filter_map(WireTensor::stride).sum();
-        let max_entries = plan
-            .max_entries
-            .min(MAX_MESSAGE_BYTES.saturating_sub(overhead) / reply_stride.max(1))
-            .max(1);
-
-        let size = |member: &CallEntries, entries: &Range<usize>| -> usize {
-            plan.inputs
-                .iter()
-                .map(|tensor| member.wire_size(tensor, entries))
-                .sum()
-        };
-        let total: usize = self
-            .members
-            .iter()
-            .map(|member| size(member, &member.entries))
-            .sum();
+        let most_replied = MAX_MESSAGE_BYTES.saturating_sub(overhead) / reply_stride.max(1);
+        let max_entries = plan.max_entries.min(most_replied).max(1);
+        let total: usize = plan.inputs.iter().map(|own| self.wire_size(own)).sum();
         if self.entries <= max_entries && total <= room {
             return Ok(None);
         }
 
         let mut parts = Vec::new();
-        let empty = || Self::under(self.terms.clone());
+        let empty = || Self::empty(self.context.clone());
         let (mut part, mut filled) = (empty(), 0);
-        for member in &self.members {
-            for entries in member.entries.clone().map(|entry| entry..entry + 1) {
-                let bytes = size(member, &entries);
-                if bytes > room {
-                    let largest = plan
-                        .inputs
-                        .iter()
-                        .max_by_key(|tensor| member.wire_size(tensor, &entries));
-                    return Err(self.column(largest.map_or(0, |tensor| tensor.index)).error(format!(
-                        "entry {} has {bytes} bytes over all inputs, which with {overhead} for the \
-                         header is more than `max_request_bytes`, {max_bytes}",
-                        entries.start
-                    )));
-                }
-                if part.entries == max_entries || filled + bytes > room {
-                    parts.push(std::mem::replace(&mut part, empty()));
-                    filled = 0;
-                }
-                part.push(CallEntries {
-                    entries,
-                    ..member.clone()
-                });
-                filled += bytes;
+        for (member, entry) in self.each_entry() {
+            let one = member.only(entry);
+            let bytes: usize = plan.inputs.iter().map(|own| one.wire_size(own)).sum();
+            if bytes > room {
+                let largest = plan.inputs.iter().max_by_key(|own| one.wire_size(own));
+                let column = self.column(largest.map_or(0, |tensor| tensor.index));
+                return Err(column.error(format!(
+                    "entry {entry} has {bytes} bytes over all inputs, which with {overhead} for \
+                     the header is more than `max_request_bytes`, {max_bytes}"
+                )));
             }
+            if part.entries == max_entries || filled + bytes > room {
+                parts.push(std::mem::replace(&mut part, empty()));
+                filled = 0;
+            }
+            part.push(one);
+            filled += bytes;
         }
         parts.push(part);
         Ok(Some(parts))
@@ -282,9 +253,7 @@ impl Part {
 
 /// Refuses an entry that lacks a required input.
 pub(super) fn check_given(columns: &[Column<impl AsRef<[u8]>>], entry: usize) -> Result<()> {
-    let left_out = columns
-        .iter()
-        .filter(|column| column.recorded_dims(entry).is_none());
+    let left_out = columns.iter().filter(|column| !column.has(entry));
     if let Some(column) = left_out.clone().find(|column| !column.spec.optional) {
         return Err(column.error(format!(
             "it is required, but entry {entry} never gave it a shape or a value"

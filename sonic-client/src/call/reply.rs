@@ -9,7 +9,7 @@ use sonic_proto::inference::ModelInferResponse;
 use sonic_proto::inference::model_infer_response::InferOutputTensor;
 use sonic_proto::split_converter;
 
-use super::responses::Rest;
+use super::responses::LaterResponses;
 use crate::buffer::Buffer;
 use crate::check::{Plan, WireTensor};
 use crate::failure::{Failure, Fault};
@@ -21,16 +21,16 @@ use crate::transport::Stencil;
 pub(super) struct Reply {
     pub(super) session: Arc<Session>,
     pub(super) entries: usize,
-    /// In the order of the plan's outputs. `None` is one that was omitted.
+    /// The outputs, in the plan's order. `None` is one that was omitted.
     pub(super) tensors: Vec<Option<ReplyTensor>>,
     /// The bytes that came, inline or through shared memory.
     pub(super) size: usize,
     /// The responses that follow this one, from a decoupled model.
-    pub(super) rest: Option<Box<Rest>>,
+    pub(super) rest: Option<Box<LaterResponses>>,
 }
 
 pub(super) struct ReplyTensor {
-    /// Those of one entry. They may be left out if the signature fixes them.
+    /// The dimensions of one entry. They may be left out if the signature fixes them.
     pub(super) dims: Vec<usize>,
     pub(super) data: Data,
     bounds: Bounds,
@@ -38,7 +38,7 @@ pub(super) struct ReplyTensor {
 
 pub(super) enum Data {
     Inline(Bytes),
-    /// In the region that the server wrote it to.
+    /// The bytes are in the region that the server wrote it to.
     Shared(Buffer),
 }
 
@@ -99,11 +99,10 @@ impl Reply {
                 bounds: Bounds::Strided(hole.len() / entries),
             };
             return Ok(Self {
-                session: Arc::clone(session),
                 entries,
                 tensors: stencil.holes.iter().map(tensor).map(Some).collect(),
                 size,
-                rest: None,
+                ..Self::empty(session)
             });
         }
         let reply = Self::check(session, (message.clone(), size), entries, Vec::new())?;
@@ -137,8 +136,8 @@ impl Reply {
         Self::of(session, response, wire_size, entries, Vec::new())
     }
 
-    /// Stands for the first response of a request that gets none.
-    pub(super) fn none(session: &Arc<Session>) -> Self {
+    /// A reply of no entries, which stands for the first response of a request that gets none.
+    pub(super) fn empty(session: &Arc<Session>) -> Self {
         Self {
             session: Arc::clone(session),
             entries: 0,
@@ -161,28 +160,23 @@ impl Reply {
             ("version", &plan.version, &response.model_version),
         ] {
             if !asked.is_empty() && !answered.is_empty() && asked != answered {
-                return Err(bad(format!(
-                    "{what} `{answered}` answered, but `{asked}` was asked"
-                )));
+                let problem = format!("{what} `{answered}` answered, but `{asked}` was asked");
+                return Err(bad(problem));
             }
         }
 
         let size = wire_size + shared.iter().flatten().map(Buffer::len).sum::<usize>();
         let mut shared = shared.into_iter();
         let tensors = plan.outputs.iter().map(|tensor| {
-            read(response, plan, tensor, entries, shared.next().flatten()).map_err(|problem| {
-                bad(format!(
-                    "output `{}` of the reply {problem}",
-                    tensor.spec.name
-                ))
-            })
+            let (name, shared) = (tensor.spec.name, shared.next().flatten());
+            read(response, plan, tensor, entries, shared)
+                .map_err(|problem| bad(format!("output `{name}` of the reply {problem}")))
         });
         Ok(Self {
             tensors: tensors.collect::<Result<_, _>>()?,
-            session: Arc::clone(session),
             size,
             entries,
-            rest: None,
+            ..Self::empty(session)
         })
     }
 }
@@ -219,19 +213,14 @@ fn read(
     if named.next().is_some() {
         return Err("is repeated".to_owned());
     }
-    if !output.datatype.is_empty() && output.datatype != tensor.datatype.wire_name() {
-        return Err(format!(
-            "is {}, but {} was expected",
-            output.datatype, tensor.datatype
-        ));
+    let (found, expected) = (&output.datatype, tensor.datatype.wire_name());
+    if !found.is_empty() && found != expected {
+        return Err(format!("is {found}, but {expected} was expected"));
     }
     // A decoupled model often gives each response as one entry with no batch axis.
     let is_bare = plan.decoupled && entries == 1 && output.shape.len() == tensor.spec.dims.len();
-    let dims = entry_dims(
-        output,
-        tensor,
-        (plan.batches && !is_bare).then_some(entries),
-    )?;
+    let batch = (plan.batches && !is_bare).then_some(entries);
+    let dims = entry_dims(output, tensor.spec.dims, batch)?;
 
     let inline = response.raw_output_contents.get(position);
     // A server may ignore the region and answer inline. The region then holds an earlier output.
@@ -243,10 +232,8 @@ fn read(
 
     // Zeros are skipped, so that they cannot hide a dimension that no view could have.
     let mut factors = dims.iter().copied().filter(|&dim| dim > 0).chain([entries]);
-    if factors
-        .try_fold(size_of::<u64>(), usize::checked_mul)
-        .is_none_or(|size| isize::try_from(size).is_err())
-    {
+    let most_bytes = factors.try_fold(size_of::<u64>(), usize::checked_mul);
+    if most_bytes.is_none_or(|size| isize::try_from(size).is_err()) {
         return Err(format!("has the impossible shape {:?}", output.shape));
     }
     let elements: usize = dims.iter().product();
@@ -254,11 +241,8 @@ fn read(
         None => Bounds::Listed(string_bounds(&data, entries, elements)?),
         Some(size) if data.len() == entries * elements * size => Bounds::Strided(elements * size),
         Some(size) => {
-            return Err(format!(
-                "has {} bytes, but {} were expected",
-                data.len(),
-                entries * elements * size
-            ));
+            let (found, expected) = (data.len(), entries * elements * size);
+            return Err(format!("has {found} bytes, but {expected} were expected"));
         }
     };
     Ok(Some(ReplyTensor { dims, data, bounds }))
@@ -266,14 +250,11 @@ fn read(
 
 fn entry_dims(
     output: &InferOutputTensor,
-    tensor: &WireTensor,
+    declared: &[i64],
     batch: Option<usize>,
 ) -> Result<Vec<usize>, String> {
-    let declared = tensor.spec.dims;
-    let sizes = |dims: &[i64]| {
-        dims.iter()
-            .map(|&dim| usize::try_from(dim).ok())
-            .collect::<Option<Vec<_>>>()
+    let sizes = |dims: &[i64]| -> Option<Vec<_>> {
+        dims.iter().map(|&dim| usize::try_from(dim).ok()).collect()
     };
     // FaaST sends neither a datatype nor a shape.
     if output.shape.is_empty() && output.datatype.is_empty() {
@@ -293,16 +274,10 @@ fn entry_dims(
         (dims.len() == declared.len() && dims.iter().zip(declared).all(fits)).then_some(dims)
     });
     fitting.ok_or_else(|| {
-        let expected = batch
-            .iter()
-            .map(usize::to_string)
-            .chain(declared.iter().map(i64::to_string));
-        let expected: Vec<_> = expected.collect();
-        format!(
-            "has the shape {:?}, but [{}] was expected",
-            output.shape,
-            expected.join(", ")
-        )
+        let batch = batch.and_then(|entries| i64::try_from(entries).ok());
+        let expected: Vec<_> = batch.iter().chain(declared).collect();
+        let found = &output.shape;
+        format!("has the shape {found:?}, but {expected:?} was expected")
     })
 }
 

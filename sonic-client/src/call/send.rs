@@ -10,18 +10,18 @@ use tokio::time::Instant;
 use super::Caller;
 use super::assemble::ReplyRows;
 use super::part::Part;
-use super::race::Loss;
+use super::race::FailedTry;
 use super::reply::Reply;
 use super::request::Request;
 use crate::failure::Fault;
 use crate::pool::{Session, SizeClass};
-use crate::retry::{OVERSIZED, Record, Rules, Step};
-use crate::{Attempt, CallError, Cause, Error, Result};
+use crate::retry::{Next, OVERSIZED, Record, Rules};
+use crate::{Attempt, Cause, Result};
 
 /// How the tries of a part have ended, short of an error.
 pub(super) enum Delivery {
     Answered(Reply),
-    /// It has to go as these smaller parts.
+    /// The part has to go as these smaller parts.
     Split(Vec<Part>),
 }
 
@@ -35,42 +35,40 @@ impl Caller {
 
     pub(super) async fn deliver(self: &Arc<Self>, part: &Part) -> Result<Delivery> {
         let mut record = Record::new(Rules {
-            repeatable: part.step().is_none(),
+            repeatable: part.context.step.is_none(),
             hedged: !self.router.target.signature.decoupled,
-            bound: part.step().is_some_and(|step| !step.is_first),
+            bound: part.context.is_a_later_step(),
             merged: part.is_merged(),
-            ..Rules::new(&self.router.pool.settings)
+            ..Rules::new(&self.pool.settings)
         });
         let deadline = {
             let trying = pin!(self.keep_trying(part, &mut record));
-            let Some(deadline) = part.deadline() else {
+            let Some(deadline) = part.context.deadline else {
                 return trying.await;
             };
-            let executor = &self.router.pool.executor;
             if !deadline.has_passed()
-                && let Some(ended) = executor.until(Some(deadline.at), trying).await
+                && let Some(ended) = self.pool.executor.until(Some(deadline.at), trying).await
             {
                 return ended;
             }
             deadline
         };
-        record.end_with(deadline.in_the_client());
-        Err(record.error(&self.router.target.name, Step::GiveUp).into())
+        record.note(deadline.in_the_client());
+        Err(record.error(&self.router.target.name, Next::GiveUp).into())
     }
 
     async fn keep_trying(self: &Arc<Self>, part: &Part, record: &mut Record) -> Result<Delivery> {
-        let (router, pool) = (&self.router, &self.router.pool);
-        let (size, settings) = (part.size(), &pool.settings);
-        let mut request = Request::new(part);
+        let (router, pool, size) = (&self.router, &self.pool, part.size());
+        let mut request = Request::new(self, part);
         let mut steps_seen = 0;
         loop {
             let waiting_since = Instant::now();
-            let later_step = part.step().filter(|step| !step.is_first);
+            let later_step = part.context.step.as_ref().filter(|step| !step.is_first);
             let leased = match later_step.and_then(|step| step.home.lock().clone()) {
                 Some(home) => Box::pin(router.lease_at(home, SizeClass::of(size))).await,
                 None => router.lease(SizeClass::of(size), record).await,
             };
-            let step = match leased {
+            let next = match leased {
                 Err(reasons) => record.found_no_server(reasons),
                 Ok(lease) => {
                     if router.wants_probes() {
@@ -81,60 +79,61 @@ impl Caller {
                     if let Some(smaller) = self.split(part, lease.session())? {
                         return Ok(Delivery::Split(smaller));
                     }
-                    request.prepare(&lease.session().plan, &self.pools.converted, settings)?;
-                    if let Some(step) = part.step() {
+                    request.prepare(&lease.session().plan)?;
+                    if let Some(step) = &part.context.step {
                         *step.home.lock() = Some(Arc::clone(lease.session()));
                     }
                     let mut ended = self.race(lease, waiting_since, &mut request, record).await;
-                    while let Some(loss) = ended
-                        .as_ref()
-                        .err()
-                        .filter(|loss| loss.step == Step::Experiment)
-                    {
-                        ended = Box::pin(self.experiment(part, loss, record)).await;
-                    }
+                    let ended = loop {
+                        ended = match ended {
+                            Err(failed) if failed.next == Next::Experiment => {
+                                Box::pin(self.experiment(part, failed, record)).await
+                            }
+                            ended => break ended,
+                        };
+                    };
                     match ended {
                         Ok(reply) => {
                             self.note_answer(part, size);
                             return Ok(Delivery::Answered(reply));
                         }
-                        Err(loss) => {
-                            note_size(&loss, size);
+                        Err(failed) => {
+                            note_size(&failed, size);
                             let steps = self.steps.load(Relaxed);
-                            if loss.failure.fault == Fault::NoSlot && steps != steps_seen {
+                            if failed.failure.fault == Fault::NoSlot && steps != steps_seen {
                                 steps_seen = steps;
                                 record.restart_window();
                             }
-                            loss.step
+                            failed.next
                         }
                     }
                 }
             };
-            match step {
-                Step::Redeliver => {}
-                Step::Split => return Ok(Delivery::Split(part.halves())),
-                Step::Retry(pause) => {
+            match next {
+                Next::Redeliver => {}
+                Next::Split => return Ok(Delivery::Split(part.halves())),
+                Next::Retry(pause) => {
                     pool.stats.lock().retries += 1;
                     if !pause.is_zero() {
                         pool.executor.sleep(pause).await;
                     }
                 }
-                Step::Reject | Step::GiveUp | Step::Experiment => {
-                    return Err(record.error(&router.target.name, step).into());
+                Next::Reject | Next::GiveUp | Next::Experiment => {
+                    return Err(record.error(&router.target.name, next).into());
                 }
             }
         }
     }
 
     fn note_answer(&self, part: &Part, size: usize) {
-        if part.step().is_some() {
+        if part.context.step.is_some() {
             self.steps.fetch_add(1, Relaxed);
             return;
         }
         (self.known_good).offer(part, size, self.router.target.signature);
-        let oversized = self.oversized.load(Relaxed);
+        let oversized = self.smallest_oversized.load(Relaxed);
         if size >= oversized.saturating_mul(part.entries) {
-            self.oversized.store(usize::MAX, Relaxed);
+            self.smallest_oversized.store(usize::MAX, Relaxed);
         }
     }
 
@@ -144,34 +143,23 @@ impl Caller {
 
     /// Splits the part if one request to this server cannot carry it.
     pub(super) fn split(&self, part: &Part, session: &Session) -> Result<Option<Vec<Part>>> {
-        let settings = &self.router.pool.settings;
+        let settings = &self.pool.settings;
         let smaller = match part.split(&session.plan, settings.max_request_bytes) {
-            Err(error) if !settings.reject_oversized => return Err(self.oversized(&error).into()),
+            Err(error) if !settings.reject_oversized => {
+                let (cause, problem) = (Cause::Unsupported, error.to_string());
+                let attempt = Attempt::in_the_client(cause, problem, Duration::ZERO);
+                return Err(self.error(attempt).remarking(OVERSIZED).into());
+            }
             smaller => smaller?,
         };
         let is_too_large = || part.entries > 1 && session.ceiling.is_reached_by(|| part.size());
         Ok(smaller.or_else(|| is_too_large().then(|| part.halves())))
     }
-
-    fn oversized(&self, error: &Error) -> CallError {
-        let attempt = Attempt::in_the_client(Cause::Unsupported, error.to_string(), Duration::ZERO);
-        CallError {
-            remark: Some(OVERSIZED.to_owned()),
-            ..CallError::new(&self.router.target.name, attempt)
-        }
-    }
 }
 
 /// Remembers that a request of `size` is too large, so that the next is split before it is sent.
-fn note_size(
-    Loss {
-        session,
-        failure,
-        step,
-        ..
-    }: &Loss,
-    size: usize,
-) {
+fn note_size(failed: &FailedTry, size: usize) {
+    let (session, failure) = (&failed.session, &failed.failure);
     let (server, model, reason) = (&session.peer.label, &session.plan.model, &failure.message);
     if failure.fault == Fault::RequestTooLarge {
         if session.ceiling.note_limit(size) {
@@ -180,7 +168,7 @@ fn note_size(
                  they can be; raise its limit, or set `max_request_bytes`: {reason}"
             );
         }
-    } else if *step == Step::Split && session.ceiling.note_shortage(size) {
+    } else if failed.next == Next::Split && session.ceiling.note_shortage(size) {
         tracing::warn!(
             "{server} fails on {size} bytes for model `{model}` and not on fewer, so requests are \
              split for a while: {reason}"

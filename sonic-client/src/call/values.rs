@@ -5,7 +5,7 @@ use crate::Datatype;
 /// How many bits of a float may change, which moves an `f32` by under 0.05%.
 const NUDGED_BITS: u16 = 0x0fff;
 
-/// In the order of the signature, with `None` for an input that is left out.
+/// The inputs in the order of the signature, with `None` for an input that is left out.
 pub(super) type Inputs = Vec<Option<Values>>;
 
 /// The elements of one input, over all entries.
@@ -35,7 +35,7 @@ impl Values {
         }
     }
 
-    /// Where its finite floats start, each with whether it is a whole number.
+    /// Where the finite floats start, each with whether it is a whole number.
     pub(super) fn floats(&self) -> Vec<(usize, bool)> {
         let (width, numbers): (_, Vec<f64>) = match self {
             Self::Numbers(Datatype::Fp32, bytes) => {
@@ -48,13 +48,9 @@ impl Values {
             }
             _ => return Vec::new(),
         };
-        let finite = (0..)
-            .step_by(width)
-            .zip(numbers)
-            .filter(|(_, number)| number.is_finite());
-        finite
-            .map(|(start, number)| (start, number.fract() == 0.0))
-            .collect()
+        let finite = (numbers.iter().enumerate()).filter(|(_, number)| number.is_finite());
+        let floats = finite.map(|(index, number)| (index * width, number.fract() == 0.0));
+        floats.collect()
     }
 
     /// Changes the last bits of the float that starts there.
@@ -66,26 +62,18 @@ impl Values {
         }
     }
 
-    /// The elements in which it differs from `other`, which has the same shape.
-    pub(super) fn differences(&self, other: &Self) -> Vec<usize> {
-        fn of<T: PartialEq>(
-            own: impl Iterator<Item = T>,
-            other: impl Iterator<Item = T>,
-        ) -> Vec<usize> {
-            let pairs = own.zip(other).enumerate();
-            pairs
-                .filter(|(_, (own, other))| own != other)
-                .map(|(index, _)| index)
-                .collect()
+    /// The bytes of the element at `index`, if there is one.
+    fn element(&self, index: usize) -> Option<&[u8]> {
+        match self {
+            Self::Numbers(datatype, bytes) => bytes.chunks(datatype.size()?).nth(index),
+            Self::Strings(strings) => strings.get(index).map(Vec::as_slice),
         }
-        match (self, other) {
-            (Self::Numbers(datatype, own), Self::Numbers(_, other)) => {
-                let width = datatype.size().unwrap_or(1);
-                of(own.chunks(width), other.chunks(width))
-            }
-            (Self::Strings(own), Self::Strings(other)) => of(own.iter(), other.iter()),
-            _ => Vec::new(),
-        }
+    }
+
+    /// The elements that differ from those of `other`, which has the same shape.
+    pub(super) fn differences(&self, other: &Self) -> impl Iterator<Item = usize> {
+        let all = (0..).take_while(|&index| self.element(index).is_some());
+        all.filter(|&index| self.element(index) != other.element(index))
     }
 
     /// Swaps one element with that of `other`, which has the same shape.

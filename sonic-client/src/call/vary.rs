@@ -22,17 +22,17 @@ const CHANGES: usize = 4;
 /// A cache forgets too, so a long job need not remember every control.
 const MOST_REMEMBERED: usize = 1 << 18;
 
-/// An input, and a place in it.
-type Place = (usize, usize);
+/// An input, and a position in it.
+type Position = (usize, usize);
 
 /// Hashes of the controls that have been sent, and of the values that they were made from.
 #[derive(Default)]
-pub(super) struct Seen {
+pub(super) struct SeenControls {
     hashes: Mutex<HashSet<u64>>,
     hasher: RandomState,
 }
 
-impl Seen {
+impl SeenControls {
     /// Changes `inputs` as little as it can. `others` are the same shapes with other good values.
     /// Gives `false` if a cache that the server may have could still answer them.
     pub(super) fn make_new(
@@ -43,20 +43,18 @@ impl Seen {
     ) -> bool {
         let (plan, caches) = (&session.plan, session.scheduling.caches);
         self.is_new(inputs, plan);
-        let nudge = |values: &mut Values, (_, start): Place| values.nudge(start);
+        let nudge = |values: &mut Values, (_, start): Position| values.nudge(start);
         if self.vary(inputs, plan, &floats(inputs, plan, false), nudge) {
             return true;
         }
 
-        let others: Vec<_> = others
-            .inspect(|other| _ = self.is_new(other, plan))
-            .collect();
-        for mut other in others {
+        let others = others.inspect(|other| _ = self.is_new(other, plan));
+        for mut other in others.collect::<Vec<_>>() {
             let places = differences(inputs, &other);
-            let exchange = |values: &mut Values, (input, index): Place| {
-                other[input]
-                    .iter_mut()
-                    .for_each(|other| values.exchange(other, index));
+            let exchange = |values: &mut Values, (input, index): Position| {
+                if let Some(other) = &mut other[input] {
+                    values.exchange(other, index);
+                }
             };
             if self.vary(inputs, plan, &places, exchange) {
                 return true;
@@ -77,16 +75,16 @@ impl Seen {
         &self,
         inputs: &mut Inputs,
         plan: &Plan,
-        places: &[Place],
-        mut change: impl FnMut(&mut Values, Place),
+        places: &[Position],
+        mut change: impl FnMut(&mut Values, Position),
     ) -> bool {
         let mut attempts = (0..ATTEMPTS).take_while(|_| !places.is_empty());
         attempts.any(|_| {
             for _ in 0..fastrand::usize(1..=CHANGES) {
                 let place = places[fastrand::usize(..places.len())];
-                inputs[place.0]
-                    .iter_mut()
-                    .for_each(|values| change(values, place));
+                if let Some(values) = &mut inputs[place.0] {
+                    change(values, place);
+                }
             }
             self.is_new(inputs, plan)
         })
@@ -102,10 +100,9 @@ impl Seen {
                     let mut host = BufferPool::default().buffer();
                     host.extend_from_slice(bytes);
                     let mut wire = BufferPool::default().buffer();
-                    tensor
-                        .codec
-                        .encode(host.as_ref(), wire.grow(tensor.wire_size(bytes.len())));
-                    wire.as_ref().hash(&mut hasher);
+                    let wire = wire.grow(tensor.wire_size(bytes.len()));
+                    tensor.codec.encode(host.as_ref(), wire);
+                    wire.hash(&mut hasher);
                 }
                 values => values.hash(&mut hasher),
             }
@@ -119,7 +116,7 @@ impl Seen {
 }
 
 /// Where the `whole` floats start, or the others. A converter would round a small change away.
-fn floats(inputs: &Inputs, plan: &Plan, whole: bool) -> Vec<Place> {
+fn floats(inputs: &Inputs, plan: &Plan, whole: bool) -> Vec<Position> {
     let unconverted = (plan.inputs.iter()).filter(|tensor| tensor.codec.converter().is_none());
     let places = unconverted.flat_map(|tensor| {
         let floats = inputs[tensor.index].iter().flat_map(Values::floats);
@@ -129,15 +126,11 @@ fn floats(inputs: &Inputs, plan: &Plan, whole: bool) -> Vec<Place> {
     places.collect()
 }
 
-fn differences(inputs: &Inputs, other: &Inputs) -> Vec<Place> {
+fn differences(inputs: &Inputs, other: &Inputs) -> Vec<Position> {
     let mut places = Vec::new();
     for (input, (own, other)) in inputs.iter().zip(other).enumerate() {
         if let (Some(own), Some(other)) = (own, other) {
-            places.extend(
-                own.differences(other)
-                    .into_iter()
-                    .map(|index| (input, index)),
-            );
+            places.extend(own.differences(other).map(|index| (input, index)));
         }
     }
     places

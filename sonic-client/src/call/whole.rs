@@ -10,18 +10,16 @@ use super::part::Part;
 use super::reply::Reply;
 use super::responses::Flow;
 use super::send::Delivery;
-use super::{Caller, Terms};
+use super::{CallContext, Caller};
 use crate::tensor::{InputBatch, OutputBatch};
 use crate::{Error, Result};
 
-/// The entries of such a call.
-pub(crate) struct Whole(Part);
-
 impl Caller {
-    pub(crate) fn whole(&self, batch: InputBatch, terms: Option<Terms>) -> Result<Whole> {
+    /// The one part of such a call.
+    pub(crate) fn whole(&self, batch: InputBatch, context: &CallContext) -> Result<Part> {
         self.check_entries(batch.len())?;
-        match <[Part; 1]>::try_from(Part::by_shape(batch, terms.map(Arc::new).as_ref())?) {
-            Ok([only]) => Ok(Whole(only)),
+        match <[Part; 1]>::try_from(Part::by_shape(batch, context)?) {
+            Ok([only]) => Ok(only),
             Err(_) => Err(self.indivisible("its entries differ in shape")),
         }
     }
@@ -43,27 +41,26 @@ impl Caller {
     }
 
     /// Entries of zeros in the shape of `whole`.
-    pub(crate) fn blank(&self, whole: &Whole, terms: Terms) -> Whole {
-        let mut part = whole.0.copy(self.router.target.signature, usize::MAX, true);
-        part.terms = Some(Arc::new(terms));
-        Whole(part)
+    pub(crate) fn blank(&self, whole: &Part, context: CallContext) -> Part {
+        let zeros = whole.copy(self.router.target.signature, usize::MAX, true);
+        Part { context, ..zeros }
     }
 
     /// The one answer of a model that is not decoupled.
-    pub(crate) async fn call_whole(self: &Arc<Self>, whole: &Whole) -> Result<OutputBatch> {
-        let reply = self.send_whole(&whole.0).await?;
-        self.assemble(vec![ReplyRows::whole(reply)], whole.0.entries)
+    pub(crate) async fn call_whole(self: &Arc<Self>, whole: &Part) -> Result<OutputBatch> {
+        let reply = self.send_whole(whole).await?;
+        self.assemble(vec![ReplyRows::whole(reply)], whole.entries)
     }
 
     /// The responses of a decoupled model, once the first has come.
-    pub(crate) async fn open(self: &Arc<Self>, whole: &Whole) -> Result<Flow<'static>> {
-        let first = self.send_whole(&whole.0).await?;
-        Ok(self.flow(first, whole.0.deadline()))
+    pub(crate) async fn open(self: &Arc<Self>, whole: &Part) -> Result<Flow<'static>> {
+        let first = self.send_whole(whole).await?;
+        Ok(self.flow(first, whole.context.deadline))
     }
 
     /// Sends a request whose answer nobody wants. Responses are read, as leaving would cancel it.
-    pub(crate) async fn discard(self: &Arc<Self>, whole: &Whole) {
-        if let Ok(Delivery::Answered(first)) = Box::pin(self.deliver(&whole.0)).await {
+    pub(crate) async fn discard(self: &Arc<Self>, whole: &Part) {
+        if let Ok(Delivery::Answered(first)) = Box::pin(self.deliver(whole)).await {
             self.flow(first, None).outputs.count().await;
         }
     }

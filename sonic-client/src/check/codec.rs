@@ -1,11 +1,11 @@
 //! How one tensor gets from the producer's type to one server's, and back.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use crate::Datatype;
 use crate::convert::{Conversion, Converter, Losses, Registry};
-use crate::tensor::Element;
-use crate::tensor::{ConverterChoice, FixedFormat, TensorSpec};
+use crate::tensor::{ConverterChoice, Element, FixedFormat, TensorSpec};
 
 #[derive(Clone)]
 pub(crate) enum Codec {
@@ -18,7 +18,7 @@ pub(crate) enum Codec {
 }
 
 impl Codec {
-    /// For a server that has the tensor as `wire`, with the `conversion` that was chosen for it.
+    /// The codec for a server that has the tensor as `wire`, with the `conversion` that was chosen for it.
     pub(super) fn new(
         spec: &TensorSpec,
         wire: Datatype,
@@ -31,18 +31,15 @@ impl Codec {
             (Conversion::Standard(_), Some(format)) if wire == Datatype::Fp32 => {
                 Ok(Self::ToFloat(format.converter(registry)?))
             }
-            (Conversion::Standard(_), _) => {
-                Err(format!("expected {host}, but the server has {wire}"))
-            }
+            (Conversion::Standard(_), _) => Err(expected(host, wire)),
             (Conversion::Converted(theirs), Some(format)) => {
                 let ours = format.converter(registry)?;
                 if same_layout(&*ours, &*theirs) {
                     return Ok(Self::Plain);
                 }
+                let (ours, theirs) = (ours.name(), theirs.name());
                 Err(format!(
-                    "it is filled as `{}`, but the server has `{}`",
-                    ours.name(),
-                    theirs.name()
+                    "it is filled as `{ours}`, but the server has `{theirs}`"
                 ))
             }
             (Conversion::Converted(converter), None)
@@ -89,10 +86,8 @@ impl Codec {
             Self::ToFloat(converter) => {
                 let size = converter.wire_type().size().unwrap_or(1);
                 let mut aligned = [0_f32; BLOCK];
-                for (wire, host) in wire
-                    .chunks(size_of_val(&aligned))
-                    .zip(host.chunks_mut(BLOCK * size))
-                {
+                let blocks = wire.chunks(size_of_val(&aligned));
+                for (wire, host) in blocks.zip(host.chunks_mut(BLOCK * size)) {
                     let values = &mut aligned[..host.len() / size];
                     bytemuck::cast_slice_mut(values).copy_from_slice(wire);
                     losses += converter.encode(values, host);
@@ -103,7 +98,7 @@ impl Codec {
     }
 }
 
-/// The job's settings, the attribute, the server's suffix, the config's suffix, the standard one.
+/// Goes in turn by the settings, the attribute, the server's suffix, the config's suffix, the standard one.
 ///
 /// What was chosen at compile time is passed over where it does not fit, so that one binary can
 /// use both kinds of server. What is said at run time has to fit.
@@ -143,28 +138,28 @@ pub(super) fn choose_conversion(
     }
 }
 
-/// The problem, if the server reads the bits of a `chosen` conversion as other values than it wrote.
-pub(super) fn misreading(
+/// Fails if the server reads the bits of a `chosen` conversion as other values than it wrote. A
+/// tensor that is passed on as it is has been converted by the producer.
+pub(super) fn check_reading(
     chosen: &Conversion,
-    announced: &str,
+    announced: Option<&str>,
     registry: &Registry,
-) -> Option<String> {
-    let theirs = registry.find(announced).ok()?;
-    let agree = match (chosen, &theirs) {
-        (Conversion::Converted(ours), Conversion::Converted(theirs)) => {
-            same_layout(&**ours, &**theirs)
-        }
-        // A tensor that is passed on as it is has been converted by the producer.
-        _ => true,
-    };
-    (!agree).then(|| {
-        format!(
-            "it goes through `{}`, but the server announces `{}`, whose width or integer bits \
-             differ, so each side would misread the other's values",
-            chosen.name(),
-            theirs.name()
-        )
-    })
+) -> Result<(), String> {
+    if let Conversion::Converted(ours) = chosen
+        && let Some(Ok(Conversion::Converted(theirs))) = announced.map(|name| registry.find(name))
+        && !same_layout(&**ours, &*theirs)
+    {
+        let (ours, theirs) = (ours.name(), theirs.name());
+        return Err(format!(
+            "it goes through `{ours}`, but the server announces `{theirs}`, whose width or integer \
+             bits differ, so each side would misread the other's values"
+        ));
+    }
+    Ok(())
+}
+
+pub(super) fn expected(ours: impl Display, theirs: impl Display) -> String {
+    format!("expected {ours}, but the server has {theirs}")
 }
 
 impl FixedFormat {

@@ -4,28 +4,29 @@ use sonic_proto::inference::model_config::SchedulingChoice;
 use sonic_proto::inference::model_metadata_response::TensorMetadata;
 use sonic_proto::{DESIGN_PARAMETER, SERVER_CONVERTER_PREFIX, split_converter};
 
-use super::codec::{choose_conversion, misreading};
+use super::codec::{check_reading, choose_conversion, expected};
+use super::remote::Remote;
 use super::{Codec, Converters, ServedModel, Target};
 use crate::Datatype;
-use crate::convert::{Conversion, Registry, Remote};
+use crate::convert::{Conversion, Registry};
 use crate::failure::{Failure, Fault};
 use crate::tensor::TensorSpec;
 
 /// How to call one model on one server.
 pub(crate) struct Plan {
     pub(crate) model: String,
-    /// Empty if the server knows no versions.
+    /// The version is empty if the server knows no versions.
     pub(crate) version: String,
     /// Whether tensors have a batch dimension.
     pub(crate) batches: bool,
     pub(crate) max_entries: usize,
     /// Whether a request gets any number of responses.
     pub(crate) decoupled: bool,
-    /// In the server's order, because FaaST reads them by position.
+    /// The tensors are in the server's order, because FaaST reads them by position.
     pub(crate) inputs: Vec<WireTensor>,
     pub(crate) outputs: Vec<WireTensor>,
     pub(crate) converters: Converters,
-    /// Whether its backend is one that never writes to an input in shared memory.
+    /// Whether the backend is one that never writes to an input in shared memory.
     pub(crate) spares_inputs: bool,
     /// What could not be checked, or looks wrong but may be meant.
     pub(crate) warnings: Vec<String>,
@@ -35,10 +36,10 @@ pub(crate) struct Plan {
 
 /// One tensor as one server has it.
 pub(crate) struct WireTensor {
-    /// Its place in the signature.
+    /// The tensor's place in the signature.
     pub(crate) index: usize,
     pub(crate) spec: &'static TensorSpec,
-    /// With any converter suffix, which Triton wants back.
+    /// The name with any converter suffix, which Triton wants back.
     pub(crate) name: String,
     pub(crate) datatype: Datatype,
     pub(crate) codec: Codec,
@@ -83,21 +84,11 @@ pub(crate) fn compare(
         converters: Converters::new(served.parameter(DESIGN_PARAMETER)),
     };
     let max_entries = comparison.batch_limit();
-    let all_inputs = 0..signature.inputs.len();
-    let inputs = comparison.tensors(
-        "input",
-        signature.inputs,
-        all_inputs,
-        &served.metadata.inputs,
-    );
+    let (metadata, all) = (&served.metadata, 0..signature.inputs.len());
+    let inputs = comparison.tensors("input", signature.inputs, all, &metadata.inputs);
     comparison.required_inputs();
     let wanted = target.outputs.iter().copied();
-    let outputs = comparison.tensors(
-        "output",
-        signature.outputs,
-        wanted,
-        &served.metadata.outputs,
-    );
+    let outputs = comparison.tensors("output", signature.outputs, wanted, &metadata.outputs);
     comparison.kind();
     comparison.checksums();
 
@@ -131,6 +122,10 @@ struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
+    fn differ(&mut self, subject: &str, problem: &str) {
+        self.differences.push(format!("{subject}: {problem}"));
+    }
+
     /// A lower limit on the server only means smaller requests.
     fn batch_limit(&mut self) -> usize {
         let ours = self.target.signature.max_batch_size;
@@ -139,9 +134,7 @@ impl Comparison<'_> {
             usize::try_from(config.max_batch_size).unwrap_or(0)
         });
         if (ours == 0) != (theirs == 0) {
-            self.differences.push(format!(
-                "max_batch_size: expected {ours}, but the server has {theirs}"
-            ));
+            self.differ("max_batch_size", &expected(ours, theirs));
         }
         ours.min(theirs).max(1)
     }
@@ -156,40 +149,31 @@ impl Comparison<'_> {
         let mut planned = Vec::new();
         for index in wanted {
             let spec = &specs[index];
-            let position = offered
-                .iter()
-                .position(|tensor| split_converter(&tensor.name).0 == spec.name);
-            let Some(position) = position else {
+            let subject = format!("{kind} `{}`", spec.name);
+            let is_ours = |theirs: &TensorMetadata| split_converter(&theirs.name).0 == spec.name;
+            let Some(position) = offered.iter().position(is_ours) else {
                 let names: Vec<_> = offered.iter().map(|tensor| tensor.name.as_str()).collect();
-                let (name, names) = (spec.name, names.join("`, `"));
-                self.differences
-                    .push(format!("{kind} `{name}`: the server has only `{names}`"));
+                let names = names.join("`, `");
+                self.differ(&subject, &format!("the server has only `{names}`"));
                 continue;
             };
             let theirs = &offered[position];
-            let mut problems = Vec::from_iter(self.shape_problem(spec, theirs));
+            let batch = self.target.signature.batches().then_some(-1);
+            let shape: Vec<_> = batch.into_iter().chain(spec.dims.iter().copied()).collect();
+            if shape != theirs.shape {
+                let problem = expected(
+                    format!("the shape {shape:?}"),
+                    format!("{:?}", theirs.shape),
+                );
+                self.differ(&subject, &problem);
+            }
             match self.wire_tensor(index, spec, theirs) {
                 Ok(tensor) => planned.push((position, tensor)),
-                Err(problem) => problems.push(problem),
+                Err(problem) => self.differ(&subject, &problem),
             }
-            let lines = problems
-                .iter()
-                .map(|problem| format!("{kind} `{}`: {problem}", spec.name));
-            self.differences.extend(lines);
         }
         planned.sort_by_key(|&(position, _)| position);
         planned.into_iter().map(|(_, tensor)| tensor).collect()
-    }
-
-    fn shape_problem(&self, spec: &TensorSpec, theirs: &TensorMetadata) -> Option<String> {
-        let batch = self.target.signature.batches().then_some(-1);
-        let shape: Vec<_> = batch.into_iter().chain(spec.dims.iter().copied()).collect();
-        (shape != theirs.shape).then(|| {
-            format!(
-                "expected the shape {shape:?}, but the server has {:?}",
-                theirs.shape
-            )
-        })
     }
 
     fn wire_tensor(
@@ -198,20 +182,12 @@ impl Comparison<'_> {
         spec: &'static TensorSpec,
         theirs: &TensorMetadata,
     ) -> Result<WireTensor, String> {
-        let datatype = Datatype::from_wire_name(&theirs.datatype).ok_or_else(|| {
-            format!(
-                "expected {}, but the server has {:?}",
-                spec.datatype, theirs.datatype
-            )
-        })?;
+        let datatype = Datatype::from_wire_name(&theirs.datatype)
+            .ok_or_else(|| expected(spec.datatype, format!("{:?}", theirs.datatype)))?;
         let announced = split_converter(&theirs.name).1;
         let setting = self.target.converters.get(spec.name);
         let conversion = choose_conversion(spec, datatype, announced, setting, self.registry)?;
-        if let Some(problem) =
-            announced.and_then(|name| misreading(&conversion, name, self.registry))
-        {
-            return Err(problem);
-        }
+        check_reading(&conversion, announced, self.registry)?;
         match (&conversion, spec.fixed_point) {
             (Conversion::Converted(used), _) => self.converters.add(spec.name, used.name()),
             (_, Some(format)) if datatype == spec.datatype => {
@@ -225,14 +201,15 @@ impl Comparison<'_> {
             name: theirs.name.clone(),
             datatype,
             codec: Codec::new(spec, datatype, conversion, self.registry)?,
-            remote: (datatype == Datatype::Fp32)
-                .then(|| self.remote(spec.name))
-                .flatten(),
+            remote: self.remote(spec.name, datatype),
         })
     }
 
     /// Notes the converter that the server says it applies to a tensor on its own side.
-    fn remote(&mut self, tensor: &str) -> Option<Remote> {
+    fn remote(&mut self, tensor: &str, datatype: Datatype) -> Option<Remote> {
+        if datatype != Datatype::Fp32 {
+            return None;
+        }
         let name = (self.served).parameter(&format!("{SERVER_CONVERTER_PREFIX}{tensor}"))?;
         let known = self.registry.find(name);
         (self.converters).add(tensor, known.as_ref().map_or(name, Conversion::name));
@@ -251,28 +228,21 @@ impl Comparison<'_> {
         let Ok(config) = &self.served.config else {
             return;
         };
-        let declared = config.input.iter();
         for theirs in &self.served.metadata.inputs {
-            let name = split_converter(&theirs.name).0;
-            let optional = declared
-                .clone()
-                .find(|input| input.name == theirs.name)
-                .map(|input| input.optional);
-            let problem = match (
-                self.target
-                    .signature
-                    .inputs
-                    .iter()
-                    .find(|spec| spec.name == name),
-                optional,
-            ) {
+            let (name, specs) = (
+                split_converter(&theirs.name).0,
+                self.target.signature.inputs,
+            );
+            let declared = config.input.iter().find(|input| input.name == theirs.name);
+            let ours = specs.iter().find(|spec| spec.name == name);
+            let problem = match (ours, declared.map(|input| input.optional)) {
                 (None, None | Some(false)) => "the server requires it, but the config lacks it",
                 (Some(spec), Some(false)) if spec.optional => {
                     "the server requires it, but it is optional in the config"
                 }
                 _ => continue,
             };
-            self.differences.push(format!("input `{name}`: {problem}"));
+            self.differ(&format!("input `{name}`"), problem);
         }
     }
 
@@ -319,18 +289,13 @@ impl Comparison<'_> {
             match listed.get(key) {
                 None => unverified.push(key),
                 Some(theirs) if theirs.eq_ignore_ascii_case(ours) => {}
-                Some(theirs) => {
-                    self.differences.push(format!(
-                        "checksum `{key}`: expected {ours}, but the server has {theirs}"
-                    ));
-                }
+                Some(theirs) => self.differ(&format!("checksum `{key}`"), &expected(ours, theirs)),
             }
         }
         if !unverified.is_empty() {
             let keys = unverified.join("`, `");
-            (self.warnings).push(format!(
-                "its weights are unverified: it lists no checksum `{keys}`"
-            ));
+            let warning = format!("its weights are unverified: it lists no checksum `{keys}`");
+            self.warnings.push(warning);
         }
     }
 }

@@ -73,11 +73,8 @@ impl ServedModel {
     }
 
     pub(super) fn checksums(&self) -> BTreeMap<&str, &str> {
-        let agents = self
-            .config
-            .iter()
-            .filter_map(|config| config.model_repository_agents.as_ref());
-        agents
+        (self.config.iter())
+            .flat_map(|config| &config.model_repository_agents)
             .flat_map(|agents| &agents.agents)
             .filter(|agent| agent.name == "checksum")
             .flat_map(|agent| &agent.parameters)
@@ -88,32 +85,17 @@ impl ServedModel {
 
 /// The questions to one server about one model.
 pub(crate) struct Inquiry<'a> {
-    connection: &'a Connection,
-    executor: &'a Executor,
-    model: &'a str,
-    /// For each call that is not needed.
-    patience: Duration,
+    pub(crate) connection: &'a Connection,
+    pub(crate) executor: &'a Executor,
+    pub(crate) model: &'a str,
+    /// The deadline that the caller sets for all the questions.
+    pub(crate) limit: Duration,
 }
 
 type Index = Result<Vec<ModelIndex>, Failure>;
 
-impl<'a> Inquiry<'a> {
-    /// `limit` is the deadline that the caller sets for all of it.
-    pub(crate) fn new(
-        connection: &'a Connection,
-        executor: &'a Executor,
-        model: &'a str,
-        limit: Duration,
-    ) -> Self {
-        Self {
-            connection,
-            executor,
-            model,
-            patience: LEAST_PATIENCE.max(limit / 4),
-        }
-    }
-
-    /// With no `version`, it is the one that the server would choose.
+impl Inquiry<'_> {
+    /// With no `version`, the model is the one that the server would choose.
     pub(crate) async fn served_model(
         &self,
         version: Option<&str>,
@@ -128,9 +110,8 @@ impl<'a> Inquiry<'a> {
         if let Some(Err(refusal)) = &index
             && refusal.fault == Fault::Overloaded
         {
-            return Err(refusal
-                .clone()
-                .and(" (RepositoryIndex: it admits no new client now)"));
+            let hint = " (RepositoryIndex: it admits no new client now)";
+            return Err(refusal.clone().and(hint));
         }
 
         let metadata = match self.metadata(version).await {
@@ -167,14 +148,8 @@ impl<'a> Inquiry<'a> {
             version: version.unwrap_or_default().to_owned(),
         };
         let reply = self.connection.call("ModelMetadata", &request).await;
-        reply.map_err(|failure| match failure.fault {
-            // The call carries no event's data, so it is the server that is at fault.
-            Fault::ModelFailed => Failure {
-                fault: Fault::BadReply,
-                ..failure
-            },
-            _ => failure,
-        })
+        // The call carries no event's data, so it is the server that is at fault.
+        reply.map_err(|failure| failure.excusing_the_event(Fault::BadReply))
     }
 
     async fn index(&self) -> Result<Index, Failure> {
@@ -201,11 +176,12 @@ impl<'a> Inquiry<'a> {
         request: &impl Message,
     ) -> Result<Result<Reply, Failure>, Failure> {
         let call = self.connection.call(method, request);
-        match self.executor.within(self.patience, call).await {
+        let patience = LEAST_PATIENCE.max(self.limit / 4);
+        match self.executor.within(patience, call).await {
             Some(Err(failure)) if failure.is_the_connections() => Err(failure),
             Some(reply) => Ok(reply),
             None => {
-                let problem = format!("no answer to {method} in {:?}", self.patience);
+                let problem = format!("no answer to {method} in {patience:?}");
                 Ok(Err(Failure::new(Fault::TimedOut, problem)))
             }
         }
@@ -264,30 +240,23 @@ fn pin_is_not_offered(pin: &str, offered: &[String]) -> String {
 /// Why `model` is not ready, and if it is not found, which models are.
 fn describe(index: &[ModelIndex], model: &str, version: Option<&str>, fault: Fault) -> String {
     let named = |entry: &ModelIndex| {
-        format!("{} {}", entry.name, entry.version)
-            .trim()
-            .to_owned()
+        let name = format!("{} {}", entry.name, entry.version);
+        name.trim().to_owned()
     };
-    let is_ready = |entry: &&ModelIndex| entry.state == "READY";
-    let is_wanted = |entry: &&ModelIndex| {
-        entry.name == model
-            && version.is_none_or(|v| entry.version.is_empty() || entry.version == v)
-    };
-    let unready = index
-        .iter()
-        .filter(is_wanted)
-        .filter(|entry| !is_ready(entry));
-    let mut remarks: Vec<_> = unready
-        .map(
-            |entry| match (entry.state.as_str(), entry.reason.as_str()) {
-                ("", _) => format!("; `{}` is in its repository, but not loaded", named(entry)),
-                (state, "") => format!("; `{}` is {state}", named(entry)),
-                (state, reason) => format!("; `{}` is {state}: {reason}", named(entry)),
-            },
-        )
-        .collect();
+    let (ready, unready): (Vec<_>, Vec<_>) = index.iter().partition(|own| own.state == "READY");
+    let mut remarks = Vec::new();
+    for entry in unready.into_iter().filter(|entry| entry.name == model) {
+        let (name, state, reason) = (named(entry), &entry.state, &entry.reason);
+        if version.is_none_or(|wanted| entry.version.is_empty() || entry.version == wanted) {
+            remarks.push(match (state.is_empty(), reason.is_empty()) {
+                (true, _) => format!("; `{name}` is in its repository, but not loaded"),
+                (false, true) => format!("; `{name}` is {state}"),
+                (false, false) => format!("; `{name}` is {state}: {reason}"),
+            });
+        }
+    }
     if fault == Fault::ModelNotFound {
-        let ready: Vec<_> = index.iter().filter(is_ready).map(named).collect();
+        let ready: Vec<_> = ready.into_iter().map(named).collect();
         remarks.push(format!("; the server has [{}]", ready.join(", ")));
     }
     remarks.concat()

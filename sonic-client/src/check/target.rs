@@ -14,7 +14,7 @@ use crate::{Result, Settings};
 pub(crate) enum Version {
     /// The first server's highest, from then on.
     FirstSeen,
-    /// The first server's highest that matches, from then on. It is what `latest` means in a job.
+    /// The first server's highest that matches, from then on, which is what `latest` means in a job.
     FirstMatching,
     Numbered(String),
     /// Each server's highest that matches, as that changes.
@@ -54,7 +54,7 @@ pub(crate) struct Target {
     pub(crate) version: Version,
     /// The deadline of each attempt. Zero is none.
     pub(crate) timeout: Duration,
-    /// For each server.
+    /// The most requests that the model has in flight on each server.
     pub(crate) max_in_flight: usize,
     /// The outputs to ask for, as indices into the signature's.
     pub(crate) outputs: Vec<usize>,
@@ -70,30 +70,21 @@ impl Target {
             settings.invalid(setting, &problem)
         };
 
-        let mut outputs: Vec<_> = (0..signature.outputs.len()).collect();
-        if let Some(names) = own.outputs.filter(|names| !names.is_empty()) {
-            let named = names
-                .iter()
-                .map(|name| find("output", signature.outputs.iter(), name));
-            let named = named
-                .collect::<Result<Vec<_>, _>>()
-                .map_err(|problem| invalid("outputs", problem))?;
-            outputs.retain(|&index| named.contains(&signature.outputs[index].name));
+        let tensors = || signature.inputs.iter().chain(signature.outputs);
+        let mut named = Vec::new();
+        for name in own.outputs.iter().flatten() {
+            let found = find("output", signature.outputs.iter(), name);
+            named.push(found.map_err(|problem| invalid("outputs", problem))?);
         }
+        let mut outputs: Vec<_> = (0..signature.outputs.len()).collect();
+        outputs.retain(|&index| named.is_empty() || named.contains(&signature.outputs[index].name));
 
         let mut converters = BTreeMap::new();
         for (tensor, converter) in &own.converters {
-            let tensor = find(
-                "tensor",
-                signature.inputs.iter().chain(signature.outputs),
-                tensor,
-            )
-            .map_err(|problem| invalid("converters", problem))?;
+            let invalid = |problem| invalid("converters", problem);
+            let tensor = find("tensor", tensors(), tensor).map_err(invalid)?;
             let conversion = settings.registry.find(converter);
-            converters.insert(
-                tensor,
-                conversion.map_err(|error| invalid("converters", error.to_string()))?,
-            );
+            converters.insert(tensor, conversion.map_err(|why| invalid(why.to_string()))?);
         }
 
         let version = Version::parse(own.version.as_deref().or(signature.version));
@@ -123,17 +114,15 @@ impl Target {
 
 fn find<'a>(
     kind: &str,
-    specs: impl Iterator<Item = &'a TensorSpec> + Clone,
+    specs: impl Iterator<Item = &'a TensorSpec>,
     name: &str,
 ) -> Result<&'static str, String> {
-    let names = specs.map(|spec| spec.name);
-    names
-        .clone()
-        .find(|known| *known == split_converter(name).0)
-        .ok_or_else(|| {
-            let known: Vec<_> = names.collect();
-            format!("it has no {kind} `{name}`, only `{}`", known.join("`, `"))
-        })
+    let known: Vec<_> = specs.map(|spec| spec.name).collect();
+    let found = known
+        .iter()
+        .copied()
+        .find(|&own| own == split_converter(name).0);
+    found.ok_or_else(|| format!("it has no {kind} `{name}`, only `{}`", known.join("`, `")))
 }
 
 /// The key by which versions sort: as numbers, so that `10` is later than `9`.

@@ -5,19 +5,25 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use futures_util::future::BoxFuture;
 use prost::Message;
 use sonic_proto::inference as wire;
 use tokio::time::Instant;
 
-use crate::failure::{Code, Failure, Fault};
-use crate::pool::{Peer, Pool, check_limit};
+use crate::failure::{Code, Fault};
+use crate::pool::{Peer, Pool};
 use crate::{Error, Result};
+
+/// The one method that has no deadline.
+const LOAD: &str = "RepositoryModelLoad";
+
+/// The methods to which Triton says no by the status UNAVAILABLE, while it shuts down.
+const LIVE: &str = "ServerLive";
+const READY: &str = "ServerReady";
 
 /// Asks one server about itself, and has it load and unload models.
 ///
-/// It comes from [`Client::servers`](crate::Client::servers). Nothing is retried, and every method
-/// but [`load`](Self::load) gives up after `connect_timeout`.
+/// A control comes from [`Client::servers`](crate::Client::servers). Nothing is retried, and every
+/// method but [`load`](Self::load) gives up after `connect_timeout`.
 #[derive(Clone)]
 pub struct Control {
     pub(super) pool: Arc<Pool>,
@@ -32,9 +38,9 @@ pub struct IndexEntry {
     pub name: String,
     /// `None` for a model that has never been loaded.
     pub version: Option<String>,
-    /// Whether it can be called.
+    /// Whether the version can be called.
     pub state: ModelState,
-    /// Why it is in that state, such as the error in loading it. It may be empty.
+    /// Why the version is in its state, such as the error in loading it. The text may be empty.
     pub reason: String,
 }
 
@@ -42,13 +48,13 @@ pub struct IndexEntry {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ModelState {
-    /// It can be called.
+    /// The version can be called.
     Ready,
-    /// It is being loaded.
+    /// The version is being loaded.
     Loading,
-    /// It is being unloaded.
+    /// The version is being unloaded.
     Unloading,
-    /// It has not been loaded, has been unloaded, or has failed to load.
+    /// The version has not been loaded, has been unloaded, or has failed to load.
     Unavailable,
 }
 
@@ -58,21 +64,21 @@ pub enum ModelState {
 pub struct ModelStatistics {
     /// The model's name.
     pub name: String,
-    /// Its version.
+    /// The model's version.
     pub version: String,
-    /// The entries of the requests that it has answered.
+    /// The entries of the requests that the model has answered.
     pub entries: u64,
-    /// How often it has run. The server may batch several requests into one run.
+    /// How often the model has run. The server may batch several requests into one run.
     pub executions: u64,
-    /// When it last ran.
+    /// When the model last ran.
     pub last_inference: Option<SystemTime>,
-    /// The requests that it has answered, from arrival to answer.
+    /// The requests that the model has answered, from arrival to answer.
     pub succeeded: Tally,
-    /// Those that failed, other than by being refused on arrival.
+    /// The requests that failed, other than by being refused on arrival.
     pub failed: Tally,
-    /// Their wait in the server's queue.
+    /// The requests' wait in the server's queue.
     pub queue: Tally,
-    /// Their time in the model itself.
+    /// The requests' time in the model itself.
     pub compute: Tally,
 }
 
@@ -80,9 +86,9 @@ pub struct ModelStatistics {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Tally {
-    /// How often.
+    /// How often the thing has happened.
     pub count: u64,
-    /// How long.
+    /// How long all those times took.
     pub total: Duration,
 }
 
@@ -100,10 +106,8 @@ impl Control {
     /// If it cannot be asked.
     pub async fn is_live(&self) -> Result<bool> {
         let request = wire::ServerLiveRequest {};
-        (self.ask_health("ServerLive", request, |reply: wire::ServerLiveResponse| {
-            reply.live
-        }))
-        .await
+        let reply: wire::ServerLiveResponse = self.ask(LIVE, LIVE, request).await?;
+        Ok(reply.live)
     }
 
     /// Whether the server says that all its models are ready. One that has failed to load makes this
@@ -114,19 +118,19 @@ impl Control {
     /// If it cannot be asked.
     pub async fn is_ready(&self) -> Result<bool> {
         let request = wire::ServerReadyRequest {};
-        let read = |reply: wire::ServerReadyResponse| reply.ready;
-        self.ask_health("ServerReady", request, read).await
+        let reply: wire::ServerReadyResponse = self.ask(READY, READY, request).await?;
+        Ok(reply.ready)
     }
 
-    /// The models in its repository, loaded or not.
+    /// The models in the server's repository, loaded or not.
     ///
     /// # Errors
     ///
     /// If it cannot be asked, or refuses.
     pub async fn index(&self) -> Result<Vec<IndexEntry>> {
         let (request, what) = (wire::RepositoryIndexRequest::default(), "reading the index");
-        let reply = self.ask("RepositoryIndex", request, self.limit());
-        let reply: wire::RepositoryIndexResponse = self.finish(what, reply).await?;
+        let reply: wire::RepositoryIndexResponse =
+            self.ask(what, "RepositoryIndex", request).await?;
         let entries = reply.models.into_iter().map(|entry| IndexEntry {
             name: entry.name,
             version: Some(entry.version).filter(|version| !version.is_empty()),
@@ -151,9 +155,8 @@ impl Control {
             model_name: model.to_owned(),
             ..Default::default()
         };
-        let reply = self.ask("RepositoryModelLoad", request, Default::default());
-        self.finish(&format!("loading model `{model}`"), reply)
-            .await
+        let what = format!("loading model `{model}`");
+        self.ask(&what, LOAD, request).await
     }
 
     /// Begins to unload a model. The requests that it is running still finish.
@@ -166,9 +169,8 @@ impl Control {
             model_name: model.to_owned(),
             ..Default::default()
         };
-        let reply = self.ask("RepositoryModelUnload", request, self.limit());
-        self.finish(&format!("unloading model `{model}`"), reply)
-            .await
+        let what = format!("unloading model `{model}`");
+        self.ask(&what, "RepositoryModelUnload", request).await
     }
 
     /// The statistics of each loaded version of a model, or with an empty name of every model.
@@ -181,62 +183,35 @@ impl Control {
             name: model.to_owned(),
             version: String::new(),
         };
-        let reply = self.ask("ModelStatistics", request, self.limit());
         let what = format!("reading the statistics of model `{model}`");
-        let reply: wire::ModelStatisticsResponse = self.finish(&what, reply).await?;
+        let reply: wire::ModelStatisticsResponse =
+            self.ask(&what, "ModelStatistics", request).await?;
         Ok(reply.model_stats.into_iter().map(statistics).collect())
     }
 
-    fn limit(&self) -> (&'static str, Duration) {
-        check_limit(&self.pool.settings)
-    }
-
-    /// Triton says no to these by the status UNAVAILABLE, while it shuts down.
-    async fn ask_health<Reply: Message + Default + 'static>(
+    /// `what` says in words what is asked, for an error.
+    async fn ask<Reply: Message + Default + 'static>(
         &self,
+        what: &str,
         method: &'static str,
         request: impl Message + 'static,
-        read: fn(Reply) -> bool,
-    ) -> Result<bool> {
-        let reply = self.ask(method, request, self.limit());
-        let answer = async move {
-            match reply.await {
-                Err(failure)
-                    if (failure.code, failure.fault)
-                        == (Some(Code::Unavailable), Fault::Unavailable) =>
-                {
-                    Ok(false)
-                }
-                reply => reply.map(read),
-            }
-        };
-        self.finish(method, answer).await
-    }
-
-    fn ask<Reply: Message + Default>(
-        &self,
-        method: &'static str,
-        request: impl Message + 'static,
-        (setting, limit): (&'static str, Duration),
-    ) -> BoxFuture<'static, Result<Reply, Failure>> {
-        let Self { pool, peer } = self.clone();
-        Box::pin(async move {
+    ) -> Result<Reply> {
+        let (Self { pool, peer }, started) = (self.clone(), Instant::now());
+        let limit = Some(pool.check_limit()).filter(|_| method != LOAD);
+        let asking = async move {
             let reply = pin!(peer.call(method, &request));
-            let reply = pool.executor.within(limit, reply).await;
-            reply.unwrap_or_else(|| Err(Failure::timed_out(setting, limit)))
-        })
-    }
-
-    async fn finish<T: Send + 'static>(
-        &self,
-        request: &str,
-        reply: impl Future<Output = Result<T, Failure>> + Send + 'static,
-    ) -> Result<T> {
-        let started = Instant::now();
-        let reply = self.pool.executor.run(async { Ok(reply.await) }).await?;
-        reply.map_err(|failure| Error::Control {
-            request: request.to_owned(),
-            attempt: failure.at(self.name(), Duration::ZERO, started.elapsed()),
+            Ok(pool.within(limit.unwrap_or_default(), reply).await)
+        };
+        self.pool.executor.run(asking).await?.or_else(|failure| {
+            let is_unavailable =
+                failure.code == Some(Code::Unavailable) && failure.fault == Fault::Unavailable;
+            if is_unavailable && [LIVE, READY].contains(&method) {
+                return Ok(Reply::default());
+            }
+            Err(Error::Control {
+                request: what.to_owned(),
+                attempt: failure.at(self.name(), started.elapsed()),
+            })
         })
     }
 }

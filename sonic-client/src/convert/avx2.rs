@@ -225,7 +225,23 @@ fn decode<const SIZE: usize>(format: Format, wire: &[[u8; SIZE]], values: &mut [
 
 #[cfg(test)]
 mod tests {
+    use std::io::{self, Write};
+    use std::{env, thread};
+
     use super::*;
+
+    /// Without AVX2, prints that the calling test cannot run. CI has it, so there the test fails.
+    fn avx2_or_skip() -> Option<Avx2> {
+        Avx2::detect().or_else(|| {
+            let reason = "this CPU has no AVX2";
+            assert!(env::var_os("CI").is_none(), "CI may not skip: {reason}");
+            // libtest names a test's thread after it, and would hide what `eprintln!` prints.
+            let thread = thread::current();
+            let line = format!("SKIPPED {}: {reason}\n", thread.name().unwrap_or("a test"));
+            io::stderr().write_all(line.as_bytes()).unwrap();
+            None
+        })
+    }
 
     /// Mostly values around the range, half of them ties or their neighbours, and a few wild ones.
     fn random_value(rng: &mut fastrand::Rng, format: Format) -> f32 {
@@ -246,14 +262,12 @@ mod tests {
     }
 
     fn assert_agreement<const SIZE: usize>(
+        avx2: Avx2,
         rng: &mut fastrand::Rng,
         format: Format,
         length: usize,
         offset: usize,
     ) {
-        let Some(avx2) = Avx2::detect() else {
-            return eprintln!("skipped: this CPU has no AVX2");
-        };
         let context = format!("{format}, {length} values at offset {offset}");
         let start = offset % LANES;
         let values: Vec<_> = (0..start + length)
@@ -277,11 +291,11 @@ mod tests {
         assert_eq!(bits(&vector), bits(&scalar), "{context}");
     }
 
-    fn check(rng: &mut fastrand::Rng, format: Format, length: usize, offset: usize) {
+    fn check(avx2: Avx2, rng: &mut fastrand::Rng, format: Format, length: usize, offset: usize) {
         match format.wire_type().size() {
-            Some(1) => assert_agreement::<1>(rng, format, length, offset),
-            Some(2) => assert_agreement::<2>(rng, format, length, offset),
-            _ => assert_agreement::<4>(rng, format, length, offset),
+            Some(1) => assert_agreement::<1>(avx2, rng, format, length, offset),
+            Some(2) => assert_agreement::<2>(avx2, rng, format, length, offset),
+            _ => assert_agreement::<4>(avx2, rng, format, length, offset),
         }
     }
 
@@ -292,11 +306,13 @@ mod tests {
             integer_bits: rng.i32(-8..width.cast_signed() + 3),
             rounding: Rounding::NAMES[rng.usize(..Rounding::NAMES.len())].0,
             overflow: Overflow::NAMES[rng.usize(..Overflow::NAMES.len())].0,
+            is_ap_int: false,
         }
     }
 
     #[test]
     fn kernels_agree_in_every_width_and_mode() {
+        let Some(avx2) = avx2_or_skip() else { return };
         let mut rng = fastrand::Rng::with_seed(1);
         for (width, signed) in (1..=32).flat_map(|width| [(width, false), (width, true)]) {
             for (rounding, _) in Rounding::NAMES {
@@ -307,7 +323,7 @@ mod tests {
                         overflow,
                         ..random_format(&mut rng, width)
                     };
-                    check(&mut rng, format, 8 * BLOCK, 0);
+                    check(avx2, &mut rng, format, 8 * BLOCK, 0);
                 }
             }
         }
@@ -315,12 +331,13 @@ mod tests {
 
     #[test]
     fn kernels_agree_at_every_length_and_alignment() {
+        let Some(avx2) = avx2_or_skip() else { return };
         let mut rng = fastrand::Rng::with_seed(2);
         for width in [8, 16, 24] {
             for length in 0..=3 * BLOCK {
                 for offset in 0..size_of::<__m256i>() {
                     let format = random_format(&mut rng, width);
-                    check(&mut rng, format, length, offset);
+                    check(avx2, &mut rng, format, length, offset);
                 }
             }
         }

@@ -18,11 +18,14 @@ const MALFORMED_AC: &str = "this type is written like `ac_fixed<16,6,true>` or \
     `ac_fixed<16,6,true,AC_RND,AC_SAT>`";
 const MALFORMED_INTEGER: &str = "an integer is written like `ap_int<8>` or `ac_int<8,false>`";
 
+type Modes = (Rounding, Overflow);
+
+const DEFAULT_MODES: Modes = (Rounding::Trn, Overflow::Wrap);
+
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Builtin {
     Standard(Datatype),
     Fixed(Format),
-    ApInt(Format),
     Half(HalfFloat),
 }
 
@@ -31,7 +34,7 @@ pub(super) enum Builtin {
 pub const fn builtin_wire_type(name: &str) -> Option<Datatype> {
     match parse(name) {
         Ok(Builtin::Standard(datatype)) => Some(datatype),
-        Ok(Builtin::Fixed(format) | Builtin::ApInt(format)) => Some(format.wire_type()),
+        Ok(Builtin::Fixed(format)) => Some(format.wire_type()),
         Ok(Builtin::Half(half)) => Some(half.datatype()),
         Err(_) => None,
     }
@@ -97,7 +100,7 @@ pub(super) const fn parse(name: &str) -> Result<Builtin, &'static str> {
 const fn cmssw(mut text: Cursor<'_>, ending: &str) -> Result<Builtin, &'static str> {
     match (text.integer(), text.eat("F"), text.integer()) {
         (Some(width), true, Some(integer_bits)) if text.is(ending) => {
-            fixed(true, width, integer_bits, Rounding::Trn, Overflow::Wrap)
+            fixed(true, width, integer_bits, DEFAULT_MODES)
         }
         _ => Err(NO_SUCH_NAME),
     }
@@ -108,20 +111,17 @@ const fn ap_fixed(mut text: Cursor<'_>, signed: bool) -> Result<Builtin, &'stati
     let Some((width, integer_bits)) = text.width_and_integer_bits() else {
         return Err(MALFORMED);
     };
-    let (rounding, overflow) = match text.modes("AP_") {
-        Ok(modes) => modes,
-        Err(reason) => return Err(reason),
-    };
-    if text.punctuation(",") && !matches!(text.integer(), Some(0)) {
-        Err("the number of saturation bits must be 0")
-    } else if text.closes() {
-        fixed(signed, width, integer_bits, rounding, overflow)
-    } else {
-        Err(MALFORMED)
+    match text.modes("AP_") {
+        Err(reason) => Err(reason),
+        Ok(_) if text.punctuation(",") && !matches!(text.integer(), Some(0)) => {
+            Err("the number of saturation bits must be 0")
+        }
+        Ok(modes) if text.closes() => fixed(signed, width, integer_bits, modes),
+        Ok(_) => Err(MALFORMED),
     }
 }
 
-/// Reads `<W,I[,S[,Q[,O]]]>`. It holds the same values as the `ap_` type with those modes.
+/// Reads `<W,I[,S[,Q[,O]]]>`. The type holds the same values as the `ap_` type with those modes.
 const fn ac_fixed(mut text: Cursor<'_>) -> Result<Builtin, &'static str> {
     let (Some((width, integer_bits)), Some(signed)) =
         (text.width_and_integer_bits(), text.signedness())
@@ -129,31 +129,28 @@ const fn ac_fixed(mut text: Cursor<'_>) -> Result<Builtin, &'static str> {
         return Err(MALFORMED_AC);
     };
     match text.modes("AC_") {
-        Ok((rounding, overflow)) if text.closes() => {
-            fixed(signed, width, integer_bits, rounding, overflow)
-        }
+        Ok(modes) if text.closes() => fixed(signed, width, integer_bits, modes),
         Ok(_) => Err(MALFORMED_AC),
         Err(reason) => Err(reason),
     }
 }
 
-/// Reads `<W>`. It rounds toward zero, as C does.
+/// Reads `<W>`. The type rounds toward zero, as C does.
 const fn ap_int(mut text: Cursor<'_>, signed: bool) -> Result<Builtin, &'static str> {
     let (Some(width), true) = (text.width(), text.closes()) else {
         return Err(MALFORMED_INTEGER);
     };
-    match fixed(signed, width, width, Rounding::TrnZero, Overflow::Wrap) {
-        Ok(Builtin::Fixed(format)) => Ok(Builtin::ApInt(format)),
-        refused => refused,
+    let mut parsed = fixed(signed, width, width, (Rounding::TrnZero, Overflow::Wrap));
+    if let Ok(Builtin::Fixed(format)) = &mut parsed {
+        format.is_ap_int = true;
     }
+    parsed
 }
 
-/// Reads `<W[,S]>`. Unlike `ap_int`, it rounds down.
+/// Reads `<W[,S]>`. Unlike `ap_int`, the type rounds down.
 const fn ac_int(mut text: Cursor<'_>) -> Result<Builtin, &'static str> {
     match (text.width(), text.signedness(), text.closes()) {
-        (Some(width), Some(signed), true) => {
-            fixed(signed, width, width, Rounding::Trn, Overflow::Wrap)
-        }
+        (Some(width), Some(signed), true) => fixed(signed, width, width, DEFAULT_MODES),
         _ => Err(MALFORMED_INTEGER),
     }
 }
@@ -162,8 +159,7 @@ const fn fixed(
     signed: bool,
     width: i32,
     integer_bits: i32,
-    rounding: Rounding,
-    overflow: Overflow,
+    (rounding, overflow): Modes,
 ) -> Result<Builtin, &'static str> {
     match (width, integer_bits) {
         // These limits keep both the scale and its inverse normal `f32` numbers.
@@ -173,6 +169,7 @@ const fn fixed(
             integer_bits,
             rounding,
             overflow,
+            is_ap_int: false,
         })),
         (1..=32, _) => Err("the integer bits must be from -64 to 64"),
         _ => Err("the width must be from 1 to 32 bits"),
@@ -185,17 +182,14 @@ struct Cursor<'a>(&'a [u8]);
 
 impl Cursor<'_> {
     const fn eat(&mut self, prefix: &str) -> bool {
-        let Some((head, rest)) = self.0.split_at_checked(prefix.len()) else {
-            return false;
-        };
-        let mut index = 0;
-        while index < head.len() {
-            if head[index] != prefix.as_bytes()[index] {
+        let (prefix, mut matched) = (prefix.as_bytes(), 0);
+        while matched < prefix.len() {
+            if matched == self.0.len() || self.0[matched] != prefix[matched] {
                 return false;
             }
-            index += 1;
+            matched += 1;
         }
-        self.0 = rest;
+        self.0 = self.0.split_at(matched).1;
         true
     }
 
@@ -257,9 +251,9 @@ impl Cursor<'_> {
     }
 
     /// Reads `[,Q[,O]]`. Each mode may have `prefix`.
-    const fn modes(&mut self, prefix: &str) -> Result<(Rounding, Overflow), &'static str> {
+    const fn modes(&mut self, prefix: &str) -> Result<Modes, &'static str> {
         if !self.punctuation(",") {
-            return Ok((Rounding::Trn, Overflow::Wrap));
+            return Ok(DEFAULT_MODES);
         }
         let Some(rounding) = self.mode(prefix, &Rounding::NAMES) else {
             return Err(

@@ -1,4 +1,4 @@
-//! Xilinx's `ap_fixed` and `ap_ufixed`.
+//! Xilinx's `ap_fixed`, `ap_ufixed`, `ap_int` and `ap_uint`.
 
 use std::fmt;
 
@@ -41,7 +41,7 @@ impl Rounding {
 /// What a rounded value outside the range becomes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Overflow {
-    /// Its low bits.
+    /// The value's low bits.
     Wrap,
     /// The nearer end of the range.
     Sat,
@@ -65,10 +65,13 @@ impl Overflow {
 pub(super) struct Format {
     pub signed: bool,
     pub width: u32,
-    /// Includes the sign.
+    /// The integer bits include the sign.
     pub integer_bits: i32,
     pub rounding: Rounding,
     pub overflow: Overflow,
+    /// An `ap_int` has no fraction, and one oddity of Xilinx's header: every value between -0.5 and
+    /// 0 becomes +1. A host program that uses the header sends that to the chip.
+    pub is_ap_int: bool,
 }
 
 impl Format {
@@ -109,8 +112,11 @@ impl Format {
 
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kind = if self.signed { "fixed" } else { "ufixed" };
-        write!(f, "ap_{kind}<{},{}", self.width, self.integer_bits)?;
+        let sign = if self.signed { "" } else { "u" };
+        if self.is_ap_int {
+            return write!(f, "ap_{sign}int<{}>", self.width);
+        }
+        write!(f, "ap_{sign}fixed<{},{}", self.width, self.integer_bits)?;
         if !self.has_default_modes() {
             let (_, rounding) = Rounding::NAMES[self.rounding as usize];
             let (_, overflow) = Overflow::NAMES[self.overflow as usize];
@@ -128,10 +134,8 @@ pub(super) struct FixedPoint {
 
 impl FixedPoint {
     pub(super) fn new(format: Format) -> Self {
-        Self {
-            name: format.to_string(),
-            format,
-        }
+        let name = format.to_string();
+        Self { name, format }
     }
 
     fn encode_as<const SIZE: usize>(&self, values: &[f32], wire: &mut [u8]) -> Losses {
@@ -164,11 +168,18 @@ impl Converter for FixedPoint {
 
     fn encode(&self, values: &[f32], wire: &mut [u8]) -> Losses {
         assert_sizes(self.wire_type(), values, wire);
-        match self.wire_type() {
+        let losses = match self.wire_type() {
             Datatype::Uint8 => self.encode_as::<1>(values, wire),
             Datatype::Uint16 => self.encode_as::<2>(values, wire),
             _ => self.encode_as::<4>(values, wire),
+        };
+        if self.format.is_ap_int {
+            let size = self.wire_type().size().unwrap_or(1);
+            for (&value, element) in values.iter().zip(wire.chunks_exact_mut(size)) {
+                element[0] |= u8::from(-0.5 < value && value < 0.0);
+            }
         }
+        losses
     }
 
     fn decode(&self, wire: &[u8], values: &mut [f32]) {

@@ -15,7 +15,7 @@ impl FixedLayout {
     #[must_use]
     pub fn of(converter: &str) -> Option<Self> {
         match builtin::parse(converter) {
-            Ok(Builtin::Fixed(format) | Builtin::ApInt(format)) => Some(Self(format)),
+            Ok(Builtin::Fixed(format)) => Some(Self(format)),
             _ => None,
         }
     }
@@ -44,7 +44,7 @@ impl FixedLayout {
         steps as u32 & (u32::MAX >> self.0.spare_bits())
     }
 
-    /// From the lowest value to the highest.
+    /// The range from the lowest value to the highest.
     #[must_use]
     #[expect(clippy::cast_precision_loss, reason = "the steps have 33 bits at most")]
     pub fn range(self) -> RangeInclusive<f64> {

@@ -19,37 +19,32 @@
 //! # Ok::<(), sonic_runtime::convert::UnknownConverter>(())
 //! ```
 
-mod ap_int;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 pub(crate) mod builtin;
-mod distortion;
 mod fixed_point;
 mod half_float;
 mod layout;
 mod portable;
 mod registry;
-mod remote;
 
 use std::fmt;
 use std::ops::AddAssign;
 
 #[doc(hidden)]
 pub use builtin::builtin_wire_type;
-pub(crate) use distortion::objection;
 #[doc(hidden)]
 pub use layout::FixedLayout;
 pub use registry::{Conversion, Registry, UnknownConverter};
-pub(crate) use remote::Remote;
 
 use crate::Datatype;
 
 /// Converts one tensor between `f32` and what a server takes, in both directions.
 pub trait Converter: Send + Sync + 'static {
-    /// The name by which servers and settings choose it.
+    /// The name by which servers and settings choose the converter.
     fn name(&self) -> &str;
 
-    /// The datatype that it sends and receives. It must have a fixed size.
+    /// The datatype that the converter sends and receives, which must have a fixed size.
     fn wire_type(&self) -> Datatype;
 
     /// Overwrites `wire`, which has room for exactly `values.len()` little-endian elements.
@@ -58,8 +53,8 @@ pub trait Converter: Send + Sync + 'static {
     /// Overwrites `values` from `wire`, which holds exactly that many elements, at any alignment.
     fn decode(&self, wire: &[u8], values: &mut [f32]);
 
-    /// Whether it is meant to clip values that are out of range. If not, a client refuses an event
-    /// that has one.
+    /// Whether the converter is meant to clip values that are out of range. If not, a client refuses
+    /// an event that has one.
     fn saturates(&self) -> bool {
         false
     }
@@ -95,6 +90,11 @@ impl Losses {
     #[must_use]
     pub const fn total(self) -> u64 {
         self.overflowed + self.not_finite
+    }
+
+    pub(crate) fn describe(self, converter: &str) -> String {
+        let (overflowed, not_finite) = (self.overflowed, self.not_finite);
+        format!("{overflowed} values overflowed `{converter}` and {not_finite} were not finite")
     }
 }
 

@@ -1,11 +1,9 @@
 //! Finds converters by name.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::sync::Arc;
 
 use super::Converter;
-use super::ap_int::ApInt;
 use super::builtin::{self, Builtin};
 use super::fixed_point::FixedPoint;
 use crate::Datatype;
@@ -19,8 +17,8 @@ pub struct Registry {
 impl Registry {
     /// Adds a converter under its own name, in place of any other of that name.
     pub fn add(&mut self, converter: impl Converter) {
-        self.added
-            .insert(converter.name().to_owned(), Arc::new(converter));
+        let name = converter.name().to_owned();
+        self.added.insert(name, Arc::new(converter));
     }
 
     /// Looks a name up, first among the added converters and then among the built-in ones.
@@ -44,16 +42,10 @@ impl Registry {
     }
 
     fn known(&self) -> String {
-        let mut known = String::new();
+        let added = self.added.keys().map(String::as_str);
         let standard = Datatype::ALL.iter().map(|&d| builtin::standard_name(d));
-        for name in self.added.keys().map(String::as_str) {
-            let _ = write!(known, "{name}, ");
-        }
-        known.push_str(builtin::SPELLINGS);
-        for name in standard {
-            let _ = write!(known, ", {name}");
-        }
-        known
+        let names: Vec<_> = added.chain([builtin::SPELLINGS]).chain(standard).collect();
+        names.join(", ")
     }
 }
 
@@ -72,7 +64,6 @@ impl Conversion {
         match builtin {
             Builtin::Standard(datatype) => Self::Standard(datatype),
             Builtin::Fixed(format) => Self::Converted(Arc::new(FixedPoint::new(format))),
-            Builtin::ApInt(format) => Self::Converted(Arc::new(ApInt::new(format))),
             Builtin::Half(half) => Self::Converted(Arc::new(half)),
         }
     }

@@ -67,9 +67,9 @@ pub(crate) enum Fault {
 /// How far a request got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reach {
-    /// The server never considered it.
+    /// The server never considered the request.
     Undelivered,
-    /// The server turned it down, and the model never saw it.
+    /// The server turned the request down, and the model never saw it.
     Refused,
     MayHaveRun,
 }
@@ -127,11 +127,17 @@ impl Failure {
         Self { reach, ..self }
     }
 
+    /// Takes a refusal for `fault`, where no event can have been its cause.
+    pub(crate) fn excusing_the_event(mut self, fault: Fault) -> Self {
+        if self.fault == Fault::ModelFailed {
+            self.fault = fault;
+        }
+        self
+    }
+
     pub(crate) fn timed_out(setting: &str, limit: Duration) -> Self {
-        Self::new(
-            Fault::TimedOut,
-            format!("timed out after {limit:?} (`{setting}`)"),
-        )
+        let problem = format!("timed out after {limit:?} (`{setting}`)");
+        Self::new(Fault::TimedOut, problem)
     }
 
     /// Whether any other call on the same connection would fail too.
@@ -172,12 +178,13 @@ impl Failure {
         self
     }
 
-    pub(crate) fn at(&self, server: &str, queued: Duration, on_wire: Duration) -> Attempt {
+    /// The failure as an attempt on `server` that spent no time queued.
+    pub(crate) fn at(&self, server: &str, on_wire: Duration) -> Attempt {
         Attempt {
             server: server.to_owned(),
             cause: self.fault.cause(),
             message: self.message.clone(),
-            queued,
+            queued: Duration::ZERO,
             on_wire,
         }
     }

@@ -29,7 +29,7 @@ pub(crate) enum Code {
     Unauthenticated,
 }
 
-/// By number, with the spelling that other gRPC tools print.
+/// The codes by number, with the spelling that other gRPC tools print.
 const CODES: [(Code, &str); 17] = [
     (Code::Ok, "OK"),
     (Code::Cancelled, "CANCELLED"),
@@ -100,12 +100,11 @@ const RATE_LIMITED: &str = "local_rate_limited";
 impl Failure {
     /// A gRPC status other than OK.
     pub(crate) fn from_status(code: Code, message: &str) -> Self {
-        match (code, message) {
-            (_, RATE_LIMITED) => return Self::rate_limited(code, message),
-            (Code::Unimplemented, "") => {
-                return Self::with_code(code, Fault::NoRoute, Reach::Refused, message);
-            }
-            _ => {}
+        if message == RATE_LIMITED {
+            return Self::rate_limited(code, message);
+        }
+        if code == Code::Unimplemented && message.is_empty() {
+            return Self::with_code(code, Fault::NoRoute, Reach::Refused, message);
         }
         let lowercase = message.to_ascii_lowercase();
         let says = |phrase: &str| lowercase.contains(phrase);
@@ -165,25 +164,19 @@ impl Failure {
     /// A stream that was reset on a connection that lives on. The codes are those of gRPC's
     /// `PROTOCOL-HTTP2.md`.
     pub(crate) fn from_reset(reason: Reason) -> Self {
-        let (code, fault, reach) = match reason {
-            Reason::REFUSED_STREAM => (Code::Unavailable, Fault::Overloaded, Reach::Undelivered),
-            Reason::CANCEL => (Code::Cancelled, Fault::Overloaded, Reach::MayHaveRun),
-            Reason::ENHANCE_YOUR_CALM => (
-                Code::ResourceExhausted,
-                Fault::Overloaded,
-                Reach::MayHaveRun,
-            ),
-            Reason::INADEQUATE_SECURITY => {
-                (Code::PermissionDenied, Fault::Denied, Reach::MayHaveRun)
-            }
-            _ => (Code::Internal, Fault::Unavailable, Reach::MayHaveRun),
+        let (code, fault) = match reason {
+            Reason::REFUSED_STREAM => (Code::Unavailable, Fault::Overloaded),
+            Reason::CANCEL => (Code::Cancelled, Fault::Overloaded),
+            Reason::ENHANCE_YOUR_CALM => (Code::ResourceExhausted, Fault::Overloaded),
+            Reason::INADEQUATE_SECURITY => (Code::PermissionDenied, Fault::Denied),
+            _ => (Code::Internal, Fault::Unavailable),
         };
-        Self::with_code(
-            code,
-            fault,
-            reach,
-            &format!("the stream was reset: {reason}"),
-        )
+        let reach = match reason {
+            Reason::REFUSED_STREAM => Reach::Undelivered,
+            _ => Reach::MayHaveRun,
+        };
+        let message = format!("the stream was reset: {reason}");
+        Self::with_code(code, fault, reach, &message)
     }
 
     fn with_code(code: Code, fault: Fault, reach: Reach, message: &str) -> Self {

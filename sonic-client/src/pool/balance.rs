@@ -1,64 +1,57 @@
 //! Chooses among servers that are all usable.
 //!
 //! Events come out in order, so one slow answer holds up all those behind it. A request therefore
-//! goes where it will be answered soonest, even if that means waiting for a slot while a slower
+//! goes where it will be answered soonest, even if that means waiting for a permit while a slower
 //! server stands idle.
 
 use tokio::time::Instant;
 
 use super::route::Route;
 use super::router::Table;
-use super::{Lease, SizeClass};
+use super::{Lease, Router, SizeClass};
 
 /// Servers within 20% of the best count as equal.
 const TOLERANCE: f64 = 1.2;
 
-/// How a request may be placed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Choice {
-    LeastBusy,
-    Soonest,
-    /// As `Soonest`, but a server that has been passed over for long enough gets a turn.
-    SoonestOrRested,
-}
-
-impl Table {
+impl Router {
     /// Joins the queue of one of the routes with the least `rank`. `None` rules a route out.
+    ///
+    /// If the request `may_explore`, a server that has been passed over for long enough gets a turn.
     pub(super) fn choose<Rank: Ord + Copy>(
-        &mut self,
+        &self,
+        table: &mut Table,
         rank: impl Fn(&Route) -> Option<Rank>,
-        choice: Choice,
+        may_explore: bool,
         size: SizeClass,
         now: Instant,
     ) -> Option<Lease> {
-        let best_rank = self.routes.iter().filter_map(&rank).min()?;
-        self.turn = self.turn.wrapping_add(1);
-        let count = self.routes.len();
-        let mut candidates = std::mem::take(&mut self.candidates);
-        candidates.clear();
+        let balancing = self.pool.settings.balancing;
+        let best_rank = table.routes.iter().filter_map(&rank).min()?;
+        table.turn = table.turn.wrapping_add(1);
+        let count = table.routes.len();
+        table.candidates.clear();
         // Rotated, so that equal servers take turns.
-        for index in (0..count).map(|offset| self.turn.wrapping_add(offset) % count) {
-            let route = &self.routes[index];
+        for index in (0..count).map(|offset| table.turn.wrapping_add(offset) % count) {
+            let route = &table.routes[index];
             if let Some(session) = route.session().filter(|_| rank(route) == Some(best_rank)) {
-                let load = session.peer.slots.load();
-                let cost = match choice {
-                    Choice::LeastBusy => 1.0,
-                    _ => route.pace.cost(load),
+                let load = session.peer.permits.load();
+                // With equal costs, no server is passed over and the least busy is picked.
+                let cost = if balancing {
+                    route.pace.cost(load)
+                } else {
+                    1.0
                 };
-                candidates.push(Candidate { index, load, cost });
+                table.candidates.push(Candidate { index, load, cost });
             }
         }
         let is_rested = |index: usize| {
-            let route = &self.routes[index];
-            choice == Choice::SoonestOrRested
+            let route = &table.routes[index];
+            may_explore
                 && (route.session()).is_some_and(|session| session.outstanding.largest().is_none())
-                && self.latencies.is_rested(&route.pace, size, now)
+                && table.latencies.is_rested(&route.pace, size, now)
         };
-        let picked = pick(&candidates, is_rested);
-        self.candidates = candidates;
-
-        let (index, exploring) = picked?;
-        let route = &mut self.routes[index];
+        let (index, exploring) = pick(&table.candidates, is_rested)?;
+        let route = &mut table.routes[index];
         route.pace.chosen(exploring);
         let mut lease = Lease::new(route.session()?.clone(), size, now);
         lease.flight.exploring = exploring;
@@ -69,7 +62,7 @@ impl Table {
 pub(super) struct Candidate {
     index: usize,
     load: usize,
-    /// Infinite if the server has not answered yet.
+    /// The cost is infinite if the server has not answered yet.
     cost: f64,
 }
 

@@ -34,12 +34,12 @@ impl Ceiling {
         lowest < usize::MAX && size() >= lowest
     }
 
-    /// Tells whether this is the first limit.
+    /// Notes a limit that the server has stated, and tells whether it is the first.
     pub(crate) fn note_limit(&self, size: usize) -> bool {
         self.stated.fetch_min(size, Relaxed) == usize::MAX
     }
 
-    /// Tells whether there was no shortage before.
+    /// Notes a shortage, and tells whether there was none before.
     pub(crate) fn note_shortage(&self, size: usize) -> bool {
         let mut since = self.short_since.lock();
         *since = Instant::now();

@@ -1,6 +1,6 @@
 //! Brings servers into use: looks up their names, connects, and compares their models with ours.
 //!
-//! All of it runs in the background, so that no request waits for one server while another works.
+//! Every check runs in the background, so that no request waits for one server while another works.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -9,9 +9,8 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::health::Absence;
-use super::route::{Origin, Probe, Route, State};
+use super::route::{Probe, Role, Route, State};
 use super::router::Table;
-use super::session::check_limit;
 use super::{Peer, Router, Session};
 use crate::check::Version;
 use crate::failure::Failure;
@@ -26,7 +25,7 @@ impl Router {
         if table.resolve_at.is_some_and(|at| at <= now) {
             self.start_lookups(table, now);
         }
-        if self.target.version == Version::Latest || self.pin.has_checksums() {
+        if self.target.version == Version::Latest || self.has_checksums() {
             self.recheck_if_due(table, now);
         }
         table.routes.iter_mut().for_each(Route::drop_closed_session);
@@ -48,17 +47,13 @@ impl Router {
         let has_verdict =
             |route: &Route| route.last_check > checks_before && route.setback.is_some();
         if table.routes.iter().all(has_verdict) {
-            let reasons = table
-                .routes
-                .iter()
-                .filter_map(|route| route.setback.clone());
+            let reasons = table.routes.iter().filter_map(|own| own.setback.clone());
             return Err(reasons.collect());
         }
         let mut wake_at = table.in_turn_until.filter(|&until| until > now);
         for index in 0..table.routes.len() {
             let route = &table.routes[index];
-            let hopeless = route.setback.as_ref().is_some_and(|last| last.hopeless);
-            if !table.may_check(index, now) || (hopeless && has_verdict(route)) {
+            if !table.may_check(index, now) || (route.is_hopeless() && has_verdict(route)) {
                 continue;
             }
             match route.health.needed_at {
@@ -76,10 +71,9 @@ impl Router {
             if listing.is_a_name() {
                 let router = Arc::clone(self);
                 self.pool.executor.spawn(async move {
+                    let pool = &router.pool;
                     // The addresses that are known stay in use if this fails.
-                    _ = router.pool.listings[index]
-                        .resolve(&router.pool, interval / 2)
-                        .await;
+                    _ = pool.listings[index].resolve(pool, interval / 2).await;
                     router.follow(index);
                 });
             }
@@ -90,14 +84,14 @@ impl Router {
     fn follow(self: &Arc<Self>, listing: usize) {
         let mut table = self.table.lock();
         let mut new = self.pool.listings[listing].peers();
-        let is_own = |route: &Route| route.origin.listing() == Some(listing);
+        let is_own = |route: &Route| route.role.listing() == Some(listing);
         let Some(first) = table.routes.iter().position(is_own) else {
             return;
         };
         let joined = (table.routes.iter()).any(|route| is_own(route) && route.joined);
         let before = table.routes.len();
-        table.routes.retain(|route| match &route.origin {
-            Origin::Listed(_, peer) if is_own(route) => {
+        table.routes.retain(|route| match &route.role {
+            Role::Listed(_, peer) if is_own(route) => {
                 let kept = new.iter().position(|current| Arc::ptr_eq(current, peer));
                 kept.map(|index| new.remove(index)).is_some()
             }
@@ -108,7 +102,7 @@ impl Router {
         }
         for peer in new {
             let preferred = self.pool.listings[listing].preferred;
-            let mut route = Route::new(Origin::Listed(listing, peer), preferred);
+            let mut route = Route::new(Role::Listed(listing, peer), preferred);
             route.joined = joined;
             table.routes.insert(first, route);
         }
@@ -119,10 +113,10 @@ impl Router {
     fn start_check(self: &Arc<Self>, route: &mut Route) {
         route.state = State::Checking;
         let (router, id) = (Arc::clone(self), route.id);
-        let (origin, joined) = (route.origin.clone(), route.joined);
+        let (role, joined) = (route.role.clone(), route.joined);
         self.pool.executor.spawn(async move {
             let started = Instant::now();
-            if let Some(checked) = router.check(&origin, joined).await.transpose() {
+            if let Some(checked) = router.check(&role, joined).await.transpose() {
                 router.end_check(id, checked, started.elapsed());
             }
         });
@@ -131,18 +125,18 @@ impl Router {
     /// Gives `None` if the server's name no longer stands for it.
     pub(super) async fn check(
         self: &Arc<Self>,
-        origin: &Origin,
+        role: &Role,
         joined: bool,
     ) -> Result<Option<Arc<Session>>, Failure> {
         let pool = &self.pool;
-        let peer = match origin {
-            Origin::Listed(listing, peer) if self.is_still_listed(*listing, peer).await? => {
+        let peer = match role {
+            Role::Listed(listing, peer) if self.is_still_listed(*listing, peer).await? => {
                 Arc::clone(peer)
             }
-            Origin::Listed(..) => return Ok(None),
+            Role::Listed(..) => return Ok(None),
             _ => pool.start_fallback(&self.target.name).await?,
         };
-        let session = Session::open(pool, peer, &self.target, &self.pin, origin, joined).await?;
+        let session = self.open(&peer, role, joined).await?;
         if pool.settings.verbose {
             pool.server_times.watch(&session, &pool.executor).await;
         }
@@ -158,7 +152,7 @@ impl Router {
         let (pool, listing) = (&self.pool, &self.pool.listings[index]);
         let lookup = listing.resolve(pool, pool.settings.max_backoff);
         if peer.addresses.is_empty() {
-            let (setting, limit) = check_limit(&pool.settings);
+            let (setting, limit) = pool.check_limit();
             let looked_up = pool.executor.within(limit, lookup).await;
             looked_up
                 .ok_or_else(|| Failure::timed_out(setting, limit).and(", looking up its name"))??;
@@ -176,7 +170,7 @@ impl Router {
         let Some(index) = table.routes.iter().position(|route| route.id == id) else {
             return;
         };
-        let can_be_probed = self.ejects() && table.routes.len() > 1 && table.has_answer;
+        let can_be_probed = self.probes(table) && self.has_answer();
         table.checks += 1;
         let route = &mut table.routes[index];
         route.last_check = table.checks;
@@ -184,7 +178,7 @@ impl Router {
             Ok(session) => {
                 route.joined = true;
                 if !std::mem::replace(&mut route.announced, true) {
-                    session.announce(self.pin.is_stand_in(), settings.verbose);
+                    session.announce(self.is_stand_in(), settings.verbose);
                 }
                 if route.setback.is_some() && can_be_probed && !route.is_standby() {
                     (route.state, route.probe) = (State::OnProbation(session), Probe::Due);
@@ -194,7 +188,7 @@ impl Router {
                 }
             }
             Err(failure) => {
-                count_failed_check(&self.target.name, route.origin.label(), &failure);
+                count_failed_check(&self.target.name, route.role.label(), &failure);
                 let occasion = if route.joined {
                     Occasion::Rejoining
                 } else {
@@ -204,7 +198,7 @@ impl Router {
                     Verdict::SetAside => Absence::SetAside,
                     _ => Absence::Down,
                 };
-                let attempt = failure.at(route.origin.label(), Duration::ZERO, took);
+                let attempt = failure.at(route.role.label(), took);
                 route.take_out(why, Some(attempt), settings.max_backoff);
                 table.warn(index, &self.target.name);
             }
@@ -221,7 +215,7 @@ impl Table {
         }
         // The first server to pass settles the version, so the order of the list should decide.
         let mut earlier = (self.routes[..index].iter())
-            .filter(|other| other.origin.listing() != route.origin.listing());
+            .filter(|other| other.role.listing() != route.role.listing());
         self.in_turn_until.is_none_or(|until| until <= now)
             || earlier.all(|other| other.setback.is_some())
     }
@@ -230,7 +224,7 @@ impl Table {
     pub(super) fn warn(&mut self, index: usize, model: &str) {
         let is_alone = self.routes.len() == 1;
         let route = &mut self.routes[index];
-        let ends_every_call = is_alone && route.setback.as_ref().is_some_and(|last| last.hopeless);
+        let ends_every_call = is_alone && route.is_hopeless();
         if !self.holds_warnings && !ends_every_call {
             route.warn(model);
         }

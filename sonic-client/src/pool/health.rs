@@ -27,24 +27,24 @@ const RELAPSES_MENTIONED: u32 = 1;
 /// Why a server is out of use.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Absence {
-    /// It failed a check or lost its connection, which the next check can put right.
+    /// The server failed a check or lost its connection, which the next check can put right.
     Down,
-    /// Its answers were bad or late, which it has to disprove.
+    /// The server's answers were bad or late, which it has to disprove.
     Ejected,
-    /// Waiting is unlikely to cure it.
+    /// Waiting is unlikely to cure the fault.
     SetAside,
 }
 
 pub(super) struct Health {
-    /// When it is next checked.
+    /// When the server is next checked.
     pub(super) check_at: Instant,
-    /// When it is next checked if there is no other server.
+    /// When the server is next checked if there is no other.
     pub(super) needed_at: Instant,
-    /// When it last answered in good time.
+    /// When the server last answered in good time.
     pub(super) last_timely: Option<Instant>,
-    /// Failures since it last answered an event.
+    /// Failures since the server last answered an event.
     streak: u32,
-    /// These two count in answers that are still owed.
+    /// Ejections and strikes count in answers that are still owed.
     ejections: u32,
     strikes: u32,
     last_strike: Option<Instant>,
@@ -158,7 +158,7 @@ mod tests {
 
     const MAX_BACKOFF: Duration = Duration::from_secs(2);
 
-    /// In milliseconds: the pause while others do the work, and the one if none does.
+    /// The pause in milliseconds while others do the work, and the one if none does.
     async fn sit_out(health: &mut Health, why: Absence) -> (u128, u128) {
         let now = Instant::now();
         health.leave(why, MAX_BACKOFF, 1.0, now);

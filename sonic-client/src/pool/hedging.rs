@@ -5,17 +5,16 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::balance::Choice;
 use super::latency::Patience;
 use super::route::Route;
 use super::{Flight, Lease, Router};
 use crate::failure::Fault;
-use crate::retry::{Record, Step};
+use crate::retry::{Next, Record};
 
 /// A hedge costs this many answers, so under 1.6% of requests are hedged.
 const PRICE: i32 = 64;
 
-/// In hedges: what there is at the start, the most that is saved up, and the most that overdue
+/// The budget in hedges: what there is at the start, the most that is saved up, and the most that overdue
 /// requests may borrow.
 const OPENING_BALANCE: i32 = 2;
 const MOST_SAVED: i32 = 16;
@@ -59,35 +58,28 @@ impl Budget {
     }
 }
 
-/// Another place for a late request.
-pub(crate) struct Hedge {
-    pub(crate) lease: Lease,
-    /// Whether its cost comes back if it wins, which shows that the request was stuck.
-    pub(crate) refundable: bool,
-}
-
 enum Look {
-    Send(Hedge),
+    Send(Lease),
     AgainIn(Duration),
     Abandon,
 }
 
 impl Router {
     /// Waits until the last of a call's `flights` is late, and the budget and another server allow
-    /// one more. `loss` is how another of its flights has failed meanwhile, and what was to follow.
+    /// one more. `failed` is how another of its flights has failed meanwhile, and what was to follow.
     /// Gives `None` when it is better to follow that than to wait on.
     pub(crate) async fn hedge(
         self: &Arc<Self>,
         flights: &[Flight],
         record: &Record,
-        loss: Option<(Fault, Step)>,
-    ) -> Option<Hedge> {
+        failed: Option<(Fault, Next)>,
+    ) -> Option<Lease> {
         let mut pause = SECOND_LOOK;
         loop {
             self.pool.executor.sleep(pause).await;
-            pause = match self.look(flights, record, loss) {
-                Look::Send(Hedge { lease, refundable }) => match self.wait_for_slot(lease).await {
-                    Some(lease) => return Some(Hedge { lease, refundable }),
+            pause = match self.look(flights, record, failed) {
+                Look::Send(lease) => match self.wait_for_permit(lease).await {
+                    Some(lease) => return Some(lease),
                     None => SECOND_LOOK,
                 },
                 Look::Abandon => return None,
@@ -100,7 +92,7 @@ impl Router {
         self: &Arc<Self>,
         flights: &[Flight],
         record: &Record,
-        loss: Option<(Fault, Step)>,
+        failed: Option<(Fault, Next)>,
     ) -> Look {
         let now = Instant::now();
         let flight = flights.last().expect("a call that waits has a request out");
@@ -115,7 +107,7 @@ impl Router {
         let stranded = flights.iter().all(|own| {
             let label = &own.session.peer.label;
             let mut routes = table.routes.iter();
-            routes.any(|route| route.origin.label() == label && route.setback.is_some())
+            routes.any(|route| route.role.label() == label && route.setback.is_some())
         });
         let load = if stranded { 0 } else { flight.load };
         let patience = table.patience(&flight.session, flight.largest, load);
@@ -125,32 +117,24 @@ impl Router {
             return later;
         }
         let is_affordable = stranded || table.budget.can_pay(overdue);
-        let may_go_back = (overdue || stranded) && loss.is_none();
+        let may_go_back = (overdue || stranded) && failed.is_none();
 
         let rank = |route: &Route| {
-            let label = route.origin.label();
+            let label = route.role.label();
             let has_it = flights.iter().any(|own| own.session.peer.label == label);
             let will_do = route.is_regular() || (overdue && route.is_on_probation());
             let aversion = record.aversion(label);
             let has_hope = aversion == 0 || (may_go_back && record.may_return_to(label));
-            (is_affordable && will_do && !has_it && has_hope).then_some((
-                route.is_on_probation(),
-                aversion,
-                !route.preferred,
-            ))
+            let rank = (route.is_on_probation(), aversion, !route.preferred);
+            (is_affordable && will_do && !has_it && has_hope).then_some(rank)
         };
-        let choice = if self.pool.settings.balancing {
-            Choice::Soonest
-        } else {
-            Choice::LeastBusy
-        };
-        let Some(lease) = table.choose(rank, choice, flight.size, now) else {
+        let Some(mut lease) = self.choose(&mut table, rank, false, flight.size, now) else {
             // After a model's error elsewhere, a hung server would delay the decision on the event
             // until `timeout`, so its request is abandoned.
             // That happens only once on each server, since the request may just be slow.
             let once = (flights.iter()).all(|own| !record.has_abandoned(&own.session.peer.label));
-            return match loss {
-                None | Some((_, Step::GiveUp)) => later,
+            return match failed {
+                None | Some((_, Next::GiveUp)) => later,
                 Some(_) if stranded => Look::Abandon,
                 Some((Fault::ModelFailed, _)) if overdue && once => Look::Abandon,
                 Some(_) => later,
@@ -159,14 +143,12 @@ impl Router {
         if !stranded {
             table.budget.pay();
         }
-        Look::Send(Hedge {
-            lease,
-            refundable: overdue && !stranded,
-        })
+        lease.flight.is_refundable = overdue && !stranded;
+        Look::Send(lease)
     }
 
     /// Notes that a hedge has ended before the `flights` that were sent ahead of it.
-    pub(crate) fn overtaken<'a>(&self, flights: impl Iterator<Item = &'a Flight>, refund: bool) {
+    pub(crate) fn overtaken(&self, flights: &[Flight], refund: bool) {
         let now = Instant::now();
         let table = &mut *self.table.lock();
         if refund {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-/// No request is late before this: an operating system can hold a healthy process up as long.
+/// No request is late any sooner: an operating system can hold a healthy process up as long.
 pub(super) const EARLIEST_LATE: Duration = Duration::from_millis(50);
 const EARLIEST_OVERDUE: Duration = Duration::from_millis(400);
 
@@ -80,7 +80,7 @@ pub(super) struct Pace {
     measured: Option<Measured>,
     /// A factor for turning requests down, which is quick but gets nothing done.
     penalty: f64,
-    /// How often it has been tried since it was last among the best.
+    /// How often the server has been tried since it was last among the best.
     explorations: u8,
     last_active: Option<Instant>,
 }
@@ -88,7 +88,7 @@ pub(super) struct Pace {
 #[derive(Clone, Copy)]
 struct Measured {
     factor: f64,
-    /// How many requests it had before each of those that the factor is from.
+    /// How many requests the server had before each of those that the factor is from.
     load: f64,
 }
 
@@ -143,7 +143,7 @@ impl Latencies {
         measured.factor *= (factor / measured.factor).max(1.0).powf(SERVER_WEIGHT);
     }
 
-    /// For a request of `size` behind `load` others, going by the best of `paces`.
+    /// The patience for a request of `size` behind `load` others, going by the best of `paces`.
     pub(super) fn patience<'a>(
         &self,
         paces: impl Iterator<Item = &'a Pace>,
@@ -170,8 +170,8 @@ impl Latencies {
         seconds(now - since) >= usual * measured.factor * f64::from(1 << pace.explorations)
     }
 
-    /// In seconds. A size that has not been seen takes no longer than a larger one, nor more than
-    /// in proportion to a smaller one.
+    /// The usual latency in seconds. A size that has not been seen takes no longer than a larger
+    /// one, nor more than in proportion to a smaller one.
     fn usual(&self, size: SizeClass) -> Option<f64> {
         let of = |class: SizeClass| {
             let times = 1_u32 << size.0.saturating_sub(class.0);
@@ -186,7 +186,7 @@ impl Latencies {
 }
 
 impl Measured {
-    /// How much slower it may be with `load`. The worst case is doing one request at a time.
+    /// How much slower the server may be with `load`. At worst, it does one request at a time.
     fn crowding(self, load: f64) -> f64 {
         ((load + 1.0) / (self.load + 1.0)).max(1.0)
     }
@@ -242,7 +242,7 @@ fn seconds(latency: Duration) -> f64 {
     latency.as_secs_f64().max(1e-6)
 }
 
-/// Capped, so that adding it to the clock cannot overflow.
+/// The duration is capped, so that adding it to the clock cannot overflow.
 fn duration(seconds: f64) -> Duration {
     Duration::from_secs_f64(seconds.min(1e9))
 }

@@ -9,13 +9,13 @@ use tokio::time::Instant;
 use super::{Session, SizeClass};
 
 /// The right to have one request in flight in a session. It counts as load from the moment the
-/// server is chosen, so that those who wait for a slot are spread out too.
+/// server is chosen, so that those who wait for a permit are spread out too.
 pub(crate) struct Lease {
     pub(crate) flight: Flight,
     /// When to first ask whether the request is late. `None` if it could go nowhere else.
     pub(crate) look_after: Option<Duration>,
     is_in_flight: bool,
-    has_slot: bool,
+    has_permit: bool,
 }
 
 /// What is needed to judge how long a request takes.
@@ -30,6 +30,8 @@ pub(crate) struct Flight {
     pub(super) load: usize,
     /// Whether the server was chosen to find out if it has got better.
     pub(super) exploring: bool,
+    /// Whether the request is a hedge that costs nothing if it wins, as the first was then stuck.
+    pub(crate) is_refundable: bool,
 }
 
 /// The requests that one session has in flight, by size.
@@ -44,7 +46,10 @@ impl Outstanding {
 
 impl Lease {
     pub(super) fn new(session: Arc<Session>, size: SizeClass, now: Instant) -> Self {
-        session.peer.slots.fit_to(session.connection.max_streams());
+        session
+            .peer
+            .permits
+            .fit_to(session.connection.max_streams());
         session.share.join();
         Self {
             flight: Flight {
@@ -54,10 +59,11 @@ impl Lease {
                 largest: size,
                 load: 0,
                 exploring: false,
+                is_refundable: false,
             },
             look_after: None,
             is_in_flight: false,
-            has_slot: false,
+            has_permit: false,
         }
     }
 
@@ -65,33 +71,29 @@ impl Lease {
         &self.flight.session
     }
 
-    pub(super) fn try_take_slot(&mut self) -> bool {
-        let took = self.session().share.try_take();
-        if took {
-            self.note_slot();
+    pub(super) fn try_take_permit(&mut self) -> bool {
+        self.has_permit = self.session().share.try_take();
+        if self.has_permit {
+            self.start();
         }
-        took
+        self.has_permit
     }
 
-    pub(super) async fn take_slot(&mut self) {
+    pub(super) async fn take_permit(&mut self) {
         self.session().share.take().await;
-        self.note_slot();
+        self.has_permit = true;
+        self.start();
     }
 
-    fn note_slot(&mut self) {
-        self.has_slot = true;
-        self.take_off();
-    }
-
-    /// Counts the request as in flight, with a slot or without.
-    pub(super) fn take_off(&mut self) {
+    /// Counts the request as in flight, with a permit or without.
+    pub(super) fn start(&mut self) {
         self.is_in_flight = true;
         let flight = &mut self.flight;
         let outstanding = &flight.session.outstanding;
         outstanding.0[flight.size.index()].fetch_add(1, Relaxed);
-        flight.session.meters.took_off();
+        flight.session.meters.in_flight.increment(1);
         flight.largest = outstanding.largest().unwrap_or(flight.size);
-        flight.load = flight.session.peer.slots.in_flight().saturating_sub(1);
+        flight.load = flight.session.peer.permits.in_flight().saturating_sub(1);
     }
 }
 
@@ -100,8 +102,8 @@ impl Drop for Lease {
         let Flight { session, size, .. } = &self.flight;
         if self.is_in_flight {
             session.outstanding.0[size.index()].fetch_sub(1, Relaxed);
-            session.meters.landed();
+            session.meters.in_flight.decrement(1);
         }
-        session.share.leave(self.has_slot);
+        session.share.leave(self.has_permit);
     }
 }

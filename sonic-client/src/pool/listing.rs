@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::slots::{Models, Slots};
+use super::permits::{Models, Permits};
 use super::{Peer, Pool};
 use crate::Settings;
 use crate::failure::{Failure, Fault};
@@ -16,7 +16,7 @@ use crate::transport::Endpoint;
 pub(super) struct Listing {
     pub(super) preferred: bool,
     endpoint: Arc<Endpoint>,
-    /// Never empty: a name that has not been resolved yet has one peer with no address.
+    /// There is always a peer: a name that has not been resolved yet has one peer with no address.
     peers: Mutex<Vec<Arc<Peer>>>,
     /// When the last lookup began. Models take turns, so that they share its result.
     looked_up: tokio::sync::Mutex<Option<Instant>>,
@@ -26,13 +26,8 @@ impl Listing {
     pub(super) fn new(endpoint: Endpoint, settings: &Settings, models: &Arc<Models>) -> Self {
         let endpoint = Arc::new(endpoint);
         let addresses = Vec::from_iter(literal_address(&endpoint));
-        let label = endpoint.label.clone();
-        let peer = Peer::new(
-            Arc::clone(&endpoint),
-            label,
-            addresses,
-            Slots::new(settings.max_in_flight, models),
-        );
+        let permits = Permits::new(settings.max_in_flight, models);
+        let peer = Peer::new(endpoint.clone(), endpoint.label.clone(), addresses, permits);
         Self {
             preferred: (settings.preferred_server.as_deref())
                 .is_some_and(|name| endpoint.is_called(name)),
@@ -66,10 +61,8 @@ impl Listing {
 
         let (host, port) = self.endpoint.host_and_port();
         let failed = |reason: &dyn std::fmt::Display| {
-            Failure::new(
-                Fault::Disconnected,
-                format!("cannot look up `{host}`: {reason}"),
-            )
+            let problem = format!("cannot look up `{host}`: {reason}");
+            Failure::new(Fault::Disconnected, problem)
         };
         let (resolver, name) = (pool.settings.resolver.clone(), host.to_owned());
         let found = tokio::task::spawn_blocking(move || resolver.look_up(&name, port))
@@ -97,13 +90,8 @@ impl Listing {
                 } else {
                     self.label().to_owned()
                 };
-                let slots = Slots::new(pool.settings.max_in_flight, &pool.models);
-                Arc::new(Peer::new(
-                    Arc::clone(&self.endpoint),
-                    label,
-                    addresses,
-                    slots,
-                ))
+                let permits = Permits::new(pool.settings.max_in_flight, &pool.models);
+                Arc::new(Peer::new(self.endpoint.clone(), label, addresses, permits))
             });
         }
         for gone in former {

@@ -1,17 +1,10 @@
 //! The servers that all models share, and each model's choice among them.
 //!
-//! | Word | Is |
-//! |---|---|
-//! | [`Pool`] | All that the models of one client share |
-//! | [`Listing`] | An entry of the `servers` setting, whose name may have several addresses |
-//! | [`Peer`] | One server, with its connection |
-//! | [`Router`] | One model's view of the pool |
-//! | Route | One model on one peer: whether it is in use, its health and its pace |
-//! | [`Session`] | A connection on which a model has passed the check |
-//! | [`Lease`] | The right to have one request out in a session |
-//! | Probe | A request that is known to be good, and that no event depends on |
+//! The [`Pool`] has a [`Peer`] for each server. Each model has a [`Router`], which checks the model
+//! on each peer to open a [`Session`] there, and gives each request a [`Lease`] in one of them.
 
 mod affinity;
+mod agreement;
 mod balance;
 mod ceiling;
 mod checks;
@@ -21,7 +14,7 @@ mod latency;
 mod lease;
 mod listing;
 mod peer;
-mod pin;
+mod permits;
 mod readiness;
 mod recheck;
 mod reports;
@@ -30,29 +23,28 @@ mod router;
 mod scheduling;
 mod server_times;
 mod session;
-mod slots;
+mod shared_memory;
 mod start;
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::num::NonZero;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-pub(crate) use self::hedging::Hedge;
+pub use self::agreement::Settled;
 pub(crate) use self::latency::SizeClass;
 pub(crate) use self::lease::{Flight, Lease};
 use self::listing::Listing;
 pub(crate) use self::peer::Peer;
-pub use self::pin::Settled;
-pub(crate) use self::reports::ProbeOutcome;
+use self::permits::{Models, Permits};
 pub(crate) use self::router::Router;
 use self::server_times::ServerTimes;
-pub(crate) use self::session::{Session, check_limit};
-use self::slots::{Models, Slots};
+pub(crate) use self::session::Session;
 pub(crate) use self::start::first_served;
 use crate::error::with_sources;
 use crate::executor::Executor;
@@ -67,9 +59,9 @@ pub(crate) struct Pool {
     pub(crate) settings: Settings,
     pub(crate) executor: Executor,
     pub(crate) stats: Mutex<Stats>,
-    /// Signalled when an event is refused while none has been answered, to compare it with.
+    /// Signals that an event is refused while none has been answered, to compare it with.
     pub(crate) lacks_a_control: Notify,
-    /// The preferred one first.
+    /// The preferred listing is first.
     listings: Vec<Listing>,
     models: Arc<Models>,
     fallbacks: Mutex<HashMap<SocketAddr, Arc<Peer>>>,
@@ -140,10 +132,39 @@ impl Pool {
         join_all((peers.iter()).map(|peer| peer.release_regions(&self.executor))).await;
     }
 
+    /// The deadline of a check, and the setting that it comes from. Zero is none.
+    pub(crate) fn check_limit(&self) -> (&'static str, Duration) {
+        let limits = [
+            ("timeout", self.settings.timeout),
+            ("connect_timeout", self.settings.connect_timeout),
+        ];
+        let set = limits.into_iter().filter(|(_, limit)| !limit.is_zero());
+        set.min_by_key(|&(_, limit)| limit).unwrap_or_default()
+    }
+
+    /// Fails, and names the `setting`, if its `limit` passes first.
+    pub(crate) async fn within<T>(
+        &self,
+        (setting, limit): (&str, Duration),
+        task: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        let ended = self.executor.within(limit, task).await;
+        ended.unwrap_or_else(|| Err(Failure::timed_out(setting, limit)))
+    }
+
+    /// Runs a `task` that may open a connection on the client's runtime.
+    async fn run<T: Send + 'static>(
+        &self,
+        task: impl Future<Output = Result<T, Failure>> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let ended = self.executor.run(async { Ok(task.await) }).await;
+        ended.unwrap_or_else(|stopped| Err(Failure::new(Fault::Disconnected, stopped.to_string())))
+    }
+
     /// The listed servers. A name that cannot be looked up counts as one, which cannot be reached.
     /// Must be polled on the client's runtime.
     pub(crate) async fn resolved_peers(&self) -> Vec<Arc<Peer>> {
-        let (_, limit) = check_limit(&self.settings);
+        let (_, limit) = self.check_limit();
         let lookups = self.listings.iter().map(|listing| {
             let lookup = listing.resolve(self, self.settings.max_backoff);
             self.executor.within(limit, lookup)
@@ -174,13 +195,8 @@ impl Pool {
         let limit = self.settings.max_in_flight.min(2 * cores);
         let mut fallbacks = self.fallbacks.lock();
         Ok(Arc::clone(fallbacks.entry(address).or_insert_with(|| {
-            let label = FALLBACK_LABEL.to_owned();
-            let mut peer = Peer::new(
-                Arc::new(endpoint),
-                label,
-                vec![address],
-                Slots::new(limit, &self.models),
-            );
+            let (label, permits) = (FALLBACK_LABEL.to_owned(), Permits::new(limit, &self.models));
+            let mut peer = Peer::new(Arc::new(endpoint), label, vec![address], permits);
             peer.is_fallback = true;
             Arc::new(peer)
         })))
@@ -189,7 +205,7 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        for peer in self.peers().filter(|peer| peer.regions.may_be_registered()) {
+        for peer in self.peers().filter(|peer| peer.may_have_regions()) {
             let executor = self.executor.clone();
             self.executor
                 .spawn(async move { peer.release_regions(&executor).await });

@@ -2,37 +2,36 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use parking_lot::Mutex;
 use prost::Message;
 
-use super::slots::Slots;
-use crate::executor::Executor;
+use super::permits::Permits;
 use crate::failure::Failure;
 use crate::shm::Regions;
 use crate::transport::{Connection, Endpoint, Window};
 
-/// How long closing may take to unregister regions. Behind a balancer it takes many more calls.
-const RELEASE_LIMIT: Duration = Duration::from_secs(2);
-const BALANCED_RELEASE_LIMIT: Duration = Duration::from_secs(10);
-
 pub(crate) struct Peer {
-    /// How messages refer to it.
+    /// How messages refer to the server.
     pub(crate) label: String,
-    pub(crate) regions: Regions,
     pub(crate) is_fallback: bool,
     pub(super) endpoint: Arc<Endpoint>,
-    /// Tried in turn.
+    /// The addresses to try, in turn.
     pub(super) addresses: Vec<SocketAddr>,
-    pub(super) slots: Arc<Slots>,
-    /// Whether it has ever described a model, which shows that the settings suit it.
+    pub(super) permits: Arc<Permits>,
+    /// Whether the server has ever described a model, which shows that the settings suit it.
     pub(super) has_answered: AtomicBool,
-    /// By [`Window`].
+    /// The latest connection for each [`Window`].
     current: Mutex<[Option<Arc<Connection>>; 2]>,
     /// Load balancers ration new connections, so models take turns to make the one.
     connecting: tokio::sync::Mutex<()>,
+    pub(crate) regions: Arc<Regions>,
+    /// The last connection on which shared memory was refused, or 0.
+    pub(super) sharing_refused_on: AtomicU64,
+    pub(super) has_stopped_sharing: AtomicBool,
+    pub(super) has_retired_orphans: AtomicBool,
+    pub(super) unregistering: tokio::sync::Mutex<()>,
 }
 
 impl Peer {
@@ -40,18 +39,22 @@ impl Peer {
         endpoint: Arc<Endpoint>,
         label: String,
         addresses: Vec<SocketAddr>,
-        slots: Arc<Slots>,
+        permits: Arc<Permits>,
     ) -> Self {
         Self {
             label,
-            regions: Regions::new(),
             is_fallback: false,
             endpoint,
             addresses,
-            slots,
+            permits,
             has_answered: AtomicBool::new(false),
             current: Mutex::default(),
             connecting: tokio::sync::Mutex::default(),
+            regions: Regions::new(),
+            sharing_refused_on: AtomicU64::new(0),
+            has_stopped_sharing: AtomicBool::new(false),
+            has_retired_orphans: AtomicBool::new(false),
+            unregistering: tokio::sync::Mutex::default(),
         }
     }
 
@@ -80,45 +83,5 @@ impl Peer {
             connection.retire_after(failure);
         }
         reply
-    }
-
-    /// Uses no more shared memory with this server, and frees what it has.
-    pub(crate) fn stop_sharing_memory(self: Arc<Self>, executor: &Executor) {
-        self.regions.stop();
-        self.free_regions(executor);
-    }
-
-    /// Frees the regions that this server has, once the requests that name them have ended.
-    pub(crate) fn free_regions(self: Arc<Self>, executor: &Executor) {
-        self.regions.clear();
-        if !self.regions.may_be_registered() {
-            return;
-        }
-        let own = executor.clone();
-        executor.spawn(async move {
-            while self.regions.are_in_use() {
-                own.sleep(Duration::from_millis(100)).await;
-            }
-            self.release_regions(&own).await;
-        });
-    }
-
-    /// Unregisters our shared memory, if the server can be asked to.
-    pub(super) async fn release_regions(&self, executor: &Executor) {
-        if !self.regions.may_be_registered() {
-            return;
-        }
-        let limit = if self.regions.are_behind_a_balancer() {
-            BALANCED_RELEASE_LIMIT
-        } else {
-            RELEASE_LIMIT
-        };
-        let release = async {
-            if let Ok(connection) = self.connect(Window::Wide).await {
-                self.regions.release(&connection, executor).await;
-            }
-        };
-        executor.within(limit, release).await;
-        self.regions.clear();
     }
 }

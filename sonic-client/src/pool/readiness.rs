@@ -1,7 +1,6 @@
 //! Whether a model could be called now.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio::time::Instant;
@@ -20,8 +19,7 @@ impl Router {
                 return Ok(());
             }
         }
-        let model = self.target.name.clone();
-        Err(CallError::of(model, attempts).into())
+        Err(CallError::new(&self.target.name, attempts).into())
     }
 
     async fn has_ready_server(self: &Arc<Self>, standby: bool, failed: &mut Vec<Attempt>) -> bool {
@@ -32,12 +30,12 @@ impl Router {
             for route in &self.table.lock().routes {
                 if route.is_standby() == standby && !asked.contains(&route.id) {
                     asked.push(route.id);
-                    let (origin, joined) = (route.origin.clone(), route.joined);
+                    let (role, joined) = (route.role.clone(), route.joined);
                     checks.push(async move {
                         let started = Instant::now();
-                        let checked = self.check(&origin, joined).await;
+                        let checked = self.check(&role, joined).await;
                         let took = started.elapsed();
-                        checked.map_err(|failure| failure.at(origin.label(), Duration::ZERO, took))
+                        checked.map_err(|failure| failure.at(role.label(), took))
                     });
                 }
             }

@@ -20,20 +20,12 @@ const PREFERRED_PATIENCE: Duration = Duration::from_secs(10);
 /// A server in use may be busy with one slow event, so it counts as hung only after this long.
 const HUNG_AFTER: Duration = Duration::from_secs(2);
 
-/// How a probe ended.
-pub(crate) enum ProbeOutcome {
-    Answered,
-    /// It was given up after [`Router::probe_limit`].
-    Late,
-    Failed(Failure),
-}
-
 impl Router {
     pub(crate) fn answered(&self, flight: &Flight) {
         let now = Instant::now();
         let table = &mut *self.table.lock();
         table.budget.earn();
-        table.has_answer = true;
+        self.has_answer.store(true, Ordering::Relaxed);
         // A reply that was already on its way says nothing of a server that has since failed.
         let Some(index) = table.route_of(&flight.session) else {
             return;
@@ -106,8 +98,8 @@ impl Router {
         let table = self.table.lock();
         let others = table.routes.iter();
         others
-            .filter(|route| route.origin.label() != session.peer.label)
-            .map(|route| (route.origin.label().to_owned(), route.is_regular()))
+            .filter(|route| route.role.label() != session.peer.label)
+            .map(|route| (route.role.label().to_owned(), route.is_regular()))
             .collect()
     }
 
@@ -120,7 +112,6 @@ impl Router {
         attempt: Attempt,
     ) {
         session.connection.retire_after(failure);
-        let ejection = self.ejects();
         let table = &mut *self.table.lock();
         let Some(index) = table.route_of(session) else {
             return;
@@ -135,12 +126,25 @@ impl Router {
                 }
             }
             Verdict::Reconnect => self.take_out(table, index, Absence::Down, None),
-            Verdict::Eject if ejection => {
+            Verdict::Eject if self.ejects() => {
                 self.take_out(table, index, Absence::Ejected, Some(attempt));
             }
             Verdict::Eject => self.take_out(table, index, Absence::Down, Some(attempt)),
             Verdict::SetAside => self.take_out(table, index, Absence::SetAside, Some(attempt)),
         }
+    }
+
+    /// Judges the server of `session` by a `failure` that no retry follows, in a wait `since` then.
+    pub(crate) fn fail(
+        &self,
+        session: &Arc<Session>,
+        failure: &Failure,
+        since: Instant,
+    ) -> Attempt {
+        let attempt = failure.at(&session.peer.label, since.elapsed());
+        let verdict = verdict(failure, Occasion::Request);
+        self.carry_out(verdict, session, failure, attempt.clone());
+        attempt
     }
 
     /// Finds out whether a server that has kept a request waiting is hung, or only slow for it.
@@ -151,11 +155,14 @@ impl Router {
         }
     }
 
+    /// Whether servers are probed, which is of no use unless a bad one can be done without.
+    pub(super) fn probes(&self, table: &Table) -> bool {
+        self.ejects() && table.routes.len() > 1
+    }
+
     fn want_probe(&self, table: &mut Table, index: usize) {
-        let has_others = table.routes.len() > 1;
-        let route = &mut table.routes[index];
-        if self.ejects() && has_others && route.probe == Probe::NotNeeded {
-            route.probe = Probe::Due;
+        if self.probes(table) && table.routes[index].probe == Probe::NotNeeded {
+            table.routes[index].probe = Probe::Due;
             self.probe_due.store(true, Ordering::Relaxed);
         }
     }
@@ -201,53 +208,49 @@ impl Router {
         }
     }
 
-    /// Admits or ejects the server.
-    pub(crate) fn probed(&self, flight: &Flight, outcome: ProbeOutcome) {
+    /// Admits or ejects the server. A probe that was given up as late has no `outcome`.
+    pub(crate) fn probed(&self, flight: &Flight, outcome: Option<Result<(), Failure>>) {
         let (now, session) = (Instant::now(), &flight.session);
         let latency = now - flight.sent_at;
-        let mut table = self.table.lock();
+        let mut locked = self.table.lock();
+        let table = &mut *locked;
         let Some(index) = table.route_of(session) else {
             return;
         };
-        let Table {
-            routes, latencies, ..
-        } = &mut *table;
-        let route = &mut routes[index];
+        let route = &mut table.routes[index];
         let on_probation = route.is_on_probation();
         route.probe = Probe::NotNeeded;
         match outcome {
-            ProbeOutcome::Answered => {
+            Some(Ok(())) => {
                 route.admit(&self.target.name, now);
                 if on_probation {
-                    let sample = Sample {
-                        supersedes: true,
-                        ..sample(flight, latency)
-                    };
-                    latencies.record(&mut route.pace, &sample, now);
+                    let mut sample = sample(flight, latency);
+                    sample.supersedes = true;
+                    table.latencies.record(&mut route.pace, &sample, now);
                     self.changed.notify_waiters();
                 }
             }
-            ProbeOutcome::Late if self.ejects() => {
+            None if self.ejects() => {
                 let attempt = too_slow(flight, latency);
-                self.take_out(&mut table, index, Absence::Ejected, Some(attempt));
+                self.take_out(table, index, Absence::Ejected, Some(attempt));
             }
-            ProbeOutcome::Late => {}
+            None => {}
             // These faults are the probe's own, and a server that reports them is alive.
-            ProbeOutcome::Failed(failure)
+            Some(Err(failure))
                 if matches!(failure.fault, Fault::RequestTooLarge | Fault::CallDenied) =>
             {
                 route.admit(&self.target.name, now);
                 self.changed.notify_waiters();
             }
-            ProbeOutcome::Failed(failure) => {
-                drop(table);
+            Some(Err(failure)) => {
+                drop(locked);
                 // With ejection off, a failed probe counts against a server as any request would.
                 let occasion = if self.ejects() {
                     Occasion::Probe { on_probation }
                 } else {
                     Occasion::Request
                 };
-                let attempt = failure.at(&session.peer.label, Duration::ZERO, latency);
+                let attempt = failure.at(&session.peer.label, latency);
                 self.carry_out(verdict(&failure, occasion), session, &failure, attempt);
             }
         }
@@ -265,5 +268,5 @@ fn sample(flight: &Flight, latency: Duration) -> Sample {
 
 fn too_slow(flight: &Flight, latency: Duration) -> Attempt {
     let problem = format!("it is far slower than the others, with no answer for {latency:.1?}");
-    Failure::new(Fault::TimedOut, problem).at(&flight.session.peer.label, Duration::ZERO, latency)
+    Failure::new(Fault::TimedOut, problem).at(&flight.session.peer.label, latency)
 }

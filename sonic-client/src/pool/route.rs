@@ -12,9 +12,10 @@ use super::{FALLBACK_LABEL, Peer, Session};
 use crate::Attempt;
 use crate::retry::Setback;
 
+/// Why a server is among a model's routes.
 #[derive(Clone)]
-pub(super) enum Origin {
-    /// With the index of its listing.
+pub(super) enum Role {
+    /// A server of the settings, with the index of its listing.
     Listed(usize, Arc<Peer>),
     /// The fallback, since no server is listed.
     Fallback,
@@ -24,7 +25,7 @@ pub(super) enum Origin {
     Standby,
 }
 
-impl Origin {
+impl Role {
     pub(super) fn label(&self) -> &str {
         match self {
             Self::Listed(_, peer) => &peer.label,
@@ -42,7 +43,7 @@ impl Origin {
 
 pub(super) enum State {
     InUse(Arc<Session>),
-    /// It has passed the check, but gets events only as a last resort until it answers a probe.
+    /// The server has passed the check, but gets events only as a last resort until it answers a probe.
     OnProbation(Arc<Session>),
     Checking,
     Out,
@@ -56,31 +57,31 @@ pub(super) enum Probe {
 }
 
 pub(super) struct Route {
-    /// Unique within the process.
+    /// A number that is unique within the process.
     pub(super) id: u64,
-    pub(super) origin: Origin,
+    pub(super) role: Role,
     pub(super) preferred: bool,
     pub(super) state: State,
     pub(super) probe: Probe,
     pub(super) health: Health,
     pub(super) pace: Pace,
-    /// Why it is not in use, if it has failed since it last was.
+    /// Why the route is not in use, if it has failed since it last was.
     pub(super) setback: Option<Setback>,
-    /// The number of its last check among all the router's, or 0.
+    /// The number of the route's last check among all the router's, or 0.
     pub(super) last_check: u64,
-    /// Whether it has ever passed a check, or a server of the same name had when it appeared.
+    /// Whether the server has ever passed a check, or a server of the same name had when it appeared.
     pub(super) joined: bool,
-    /// Whether the user has been told what its check found.
+    /// Whether the user has been told what the route's check found.
     pub(super) announced: bool,
     outages: Outages,
 }
 
 impl Route {
-    pub(super) fn new(origin: Origin, preferred: bool) -> Self {
+    pub(super) fn new(role: Role, preferred: bool) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
-            origin,
+            role,
             preferred,
             state: State::Out,
             probe: Probe::NotNeeded,
@@ -95,16 +96,21 @@ impl Route {
     }
 
     pub(super) fn is_standby(&self) -> bool {
-        matches!(self.origin, Origin::Standby)
+        matches!(self.role, Role::Standby)
     }
 
     pub(super) fn is_on_probation(&self) -> bool {
         matches!(self.state, State::OnProbation(_))
     }
 
-    /// Whether it is in use, and not merely standing by.
+    /// Whether the route is in use, and not merely standing by.
     pub(super) fn is_regular(&self) -> bool {
         matches!(self.state, State::InUse(_)) && !self.is_standby()
+    }
+
+    /// Whether the route is out of use for a fault that waiting is unlikely to cure.
+    pub(super) fn is_hopeless(&self) -> bool {
+        self.setback.as_ref().is_some_and(|last| last.hopeless)
     }
 
     pub(super) fn session(&self) -> Option<&Arc<Session>> {
@@ -132,7 +138,7 @@ impl Route {
             (self.setback, self.probe) = (None, Probe::NotNeeded);
         }
         if self.outages.recovered(now) {
-            let server = self.origin.label();
+            let server = self.role.label();
             tracing::info!("model `{model}` is being served by {server} again");
         }
     }

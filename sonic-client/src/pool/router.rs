@@ -2,17 +2,17 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::balance::{Candidate, Choice};
+use super::agreement::Agreement;
+use super::balance::Candidate;
 use super::hedging::Budget;
 use super::latency::{EARLIEST_LATE, Latencies, Patience};
-use super::pin::Pin;
 use super::route::{Route, State};
 use super::{Lease, Pool, Session, SizeClass};
 use crate::Attempt;
@@ -22,17 +22,18 @@ use crate::retry::{Record, Setback};
 pub(crate) struct Router {
     pub(crate) pool: Arc<Pool>,
     pub(crate) target: Target,
-    pub(super) pin: Pin,
+    pub(super) agreement: Mutex<Agreement>,
     pub(super) table: Mutex<Table>,
-    /// Signalled when a route comes or goes.
+    /// Signals that a route comes or goes.
     pub(super) changed: Notify,
     /// Whether any route wants a probe, which spares most requests a look at the table.
     pub(super) probe_due: AtomicBool,
+    pub(super) has_answer: AtomicBool,
 }
 
 #[derive(Default)]
 pub(super) struct Table {
-    /// In the order of the listings, and then the fallback.
+    /// The routes are in the order of the listings, and then the fallback.
     pub(super) routes: Vec<Route>,
     pub(super) latencies: Latencies,
     pub(super) budget: Budget,
@@ -48,15 +49,13 @@ pub(super) struct Table {
     pub(super) rechecked_at: Option<Instant>,
     /// How a server with checksums was found to differ, on a connection on which it had answered.
     pub(super) change_in_use: Option<Attempt>,
-    /// Whether any server has answered an event, without which there is nothing to probe with.
-    pub(super) has_answer: bool,
     pub(super) turn: usize,
     /// Scratch space for choosing.
     pub(super) candidates: Vec<Candidate>,
     on_standby: bool,
 }
 
-/// Lower is better.
+/// How readily a route is used. Lower is better.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Standing {
     Regular,
@@ -64,9 +63,9 @@ pub(super) enum Standing {
     OnProbation,
 }
 
-enum Next {
+enum Search {
     Use(Lease),
-    /// The server that will answer soonest has no slot free.
+    /// The server that will answer soonest has no permit free.
     Queue(Lease),
     /// No server is usable, but one will have been checked by then or before.
     Wait(Duration),
@@ -76,19 +75,21 @@ enum Next {
 impl Router {
     pub(crate) fn new(pool: Arc<Pool>, target: Target) -> Self {
         pool.models.add(&target.name);
+        let agreement = Agreement::new(target.version.clone(), pool.settings.settled.clone());
         Self {
-            pin: Pin::new(target.version.clone(), pool.settings.settled.clone()),
+            agreement: Mutex::new(agreement),
             pool,
             target,
             table: Mutex::default(),
             changed: Notify::new(),
             probe_due: AtomicBool::new(false),
+            has_answer: AtomicBool::new(false),
         }
     }
 
     /// The pinned version, or else the highest on the servers that are ready.
     pub(crate) fn version(&self) -> Option<String> {
-        self.pin.version().or_else(|| {
+        self.pinned_version().or_else(|| {
             let sessions = self.sessions();
             let versions = sessions.iter().filter_map(|session| session.version());
             let highest = versions.max_by_key(|version| version_order(version));
@@ -101,27 +102,18 @@ impl Router {
         self.pool.settings.ejection && self.target.signature.sequence.is_none()
     }
 
-    pub(crate) fn is_stand_in(&self) -> bool {
-        self.pin.is_stand_in()
+    /// Whether any server has answered an event. Until then there are no values that are known to
+    /// be good, from which to make a probe or a control.
+    pub(crate) fn has_answer(&self) -> bool {
+        self.has_answer.load(Ordering::Relaxed)
     }
 
-    /// What the first server has settled, and then each other kind that has been accepted.
-    pub(crate) fn settled(&self) -> Vec<super::Settled> {
-        self.pin.settled()
-    }
-
-    /// Those of the servers that are ready.
+    /// The sessions of the servers that are ready.
     pub(crate) fn sessions(&self) -> Vec<Arc<Session>> {
-        let table = self.table.lock();
-        table
-            .routes
-            .iter()
-            .filter_map(Route::session)
-            .cloned()
-            .collect()
+        self.table.lock().sessions().cloned().collect()
     }
 
-    /// Waits for a slot on the best server, passing over those on which the call has failed.
+    /// Waits for a permit on the best server, passing over those on which the call has failed.
     ///
     /// Fails, with each server's reason, when a fresh check of all of them has found none usable.
     pub(crate) async fn lease(
@@ -130,7 +122,7 @@ impl Router {
         record: &Record,
     ) -> Result<Lease, Vec<Setback>> {
         let mut checks_before = None;
-        if let Next::Use(lease) = self.next(size, record, &mut checks_before) {
+        if let Search::Use(lease) = self.search(size, record, &mut checks_before) {
             return Ok(lease);
         }
         Box::pin(self.wait_for_lease(size, record, checks_before)).await
@@ -145,15 +137,15 @@ impl Router {
         loop {
             let mut changed = pin!(self.changed.notified());
             changed.as_mut().enable();
-            match self.next(size, record, &mut checks_before) {
-                Next::Use(lease) => return Ok(lease),
-                Next::GiveUp(reasons) => return Err(reasons),
-                Next::Wait(longest) => _ = self.pool.executor.within(longest, changed).await,
-                Next::Queue(lease) => {
+            match self.search(size, record, &mut checks_before) {
+                Search::Use(lease) => return Ok(lease),
+                Search::GiveUp(reasons) => return Err(reasons),
+                Search::Wait(longest) => _ = self.pool.executor.within(longest, changed).await,
+                Search::Queue(lease) => {
                     checks_before = None;
                     tokio::select! {
                         biased;
-                        Some(lease) = self.wait_for_slot(lease) => return Ok(lease),
+                        Some(lease) = self.wait_for_permit(lease) => return Ok(lease),
                         () = changed => {}
                     }
                 }
@@ -162,45 +154,42 @@ impl Router {
     }
 
     /// Gives `None` if the server has gone out of use meanwhile.
-    pub(super) async fn wait_for_slot(&self, mut lease: Lease) -> Option<Lease> {
-        lease.take_slot().await;
+    pub(super) async fn wait_for_permit(&self, mut lease: Lease) -> Option<Lease> {
+        lease.take_permit().await;
         let table = self.table.lock();
         table.route_of(lease.session())?;
         lease.look_after = self.look_after(&table, &lease);
         Some(lease)
     }
 
-    /// A slot in one session, unless its server has gone out of use.
+    /// A lease for a request that is sent at once, unless the session's server has gone out of use.
     pub(crate) async fn lease_in(&self, session: &Arc<Session>, size: SizeClass) -> Option<Lease> {
         self.table.lock().route_of(session)?;
         let lease = Lease::new(Arc::clone(session), size, Instant::now());
-        self.wait_for_slot(lease).await
+        let mut lease = self.wait_for_permit(lease).await?;
+        lease.flight.sent_at = Instant::now();
+        Some(lease)
     }
 
-    fn next(
+    fn search(
         self: &Arc<Self>,
         size: SizeClass,
         record: &Record,
         checks_before: &mut Option<u64>,
-    ) -> Next {
+    ) -> Search {
         let now = Instant::now();
         let mut table = self.table.lock();
         self.start_due_checks(&mut table, now);
 
         let all_failed = table.all_listed_failed();
         let rank = |route: &Route| {
-            let aversion = record.aversion(route.origin.label());
+            let aversion = record.aversion(route.role.label());
             Some((standing(route, all_failed)?, aversion, !route.preferred))
         };
-        let choice = match (self.pool.settings.balancing, record.is_clean()) {
-            (false, _) => Choice::LeastBusy,
-            (true, false) => Choice::Soonest,
-            (true, true) => Choice::SoonestOrRested,
-        };
-        let Some(mut lease) = table.choose(rank, choice, size, now) else {
+        let Some(mut lease) = self.choose(&mut table, rank, record.is_clean(), size, now) else {
             let before = *checks_before.get_or_insert(table.checks);
             return (self.await_checks(&mut table, before, now))
-                .map_or_else(Next::GiveUp, Next::Wait);
+                .map_or_else(Search::GiveUp, Search::Wait);
         };
 
         let on_standby = lease.session().peer.is_fallback && table.routes.len() > 1;
@@ -210,11 +199,11 @@ impl Router {
                 "no server can be used, so the local fallback takes over model `{model}` until one can"
             );
         }
-        if !lease.try_take_slot() {
-            return Next::Queue(lease);
+        if !lease.try_take_permit() {
+            return Search::Queue(lease);
         }
         lease.look_after = self.look_after(&table, &lease);
-        Next::Use(lease)
+        Search::Use(lease)
     }
 
     fn look_after(&self, table: &Table, lease: &Lease) -> Option<Duration> {
@@ -227,7 +216,11 @@ impl Router {
 }
 
 impl Table {
-    /// Of the requests that fail together, only the first finds its session here.
+    pub(super) fn sessions(&self) -> impl Iterator<Item = &Arc<Session>> {
+        self.routes.iter().filter_map(Route::session)
+    }
+
+    /// When several requests fail together, only the first finds its session here.
     pub(super) fn route_of(&self, session: &Arc<Session>) -> Option<usize> {
         self.routes.iter().position(|route| route.has(session))
     }

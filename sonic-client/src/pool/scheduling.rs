@@ -20,11 +20,11 @@ const MANY_BYSTANDERS: usize = 12;
 
 /// With no config to go by, or only an ensemble's, the server is taken to batch and to cache.
 pub(crate) struct Scheduling {
-    /// Whether it runs requests together, so that one bad request can fail the others.
+    /// Whether the server runs requests together, so that one bad request can fail the others.
     batches: bool,
-    /// Whether it answers a request that it has seen before without running the model.
+    /// Whether the server answers a request that it has seen before without running the model.
     pub(crate) caches: bool,
-    /// How long after a step's arrival it forgets the sequence.
+    /// How long after a step's arrival the server forgets the sequence.
     pub(crate) sequence_idle: Duration,
     experiments: Semaphore,
     turn: Mutex<()>,

@@ -12,10 +12,10 @@ use sonic_proto::inference::{
 use super::{Peer, Session};
 use crate::executor::Executor;
 
-/// These figures are a nicety, and may not hold up a job.
+/// The servers' times are a nicety, and may not hold up a job.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// By server and model. `None` is for a server that gives no statistics.
+/// The statistics at the start, by server and model. `None` is for a server that gives no statistics.
 #[derive(Default)]
 pub(super) struct ServerTimes(Mutex<BTreeMap<(String, String), Option<Watched>>>);
 
@@ -71,13 +71,11 @@ impl ServerTimes {
     }
 }
 
-/// In count, and in nanoseconds.
+/// The growth in count, and in nanoseconds.
 fn difference(before: Option<StatisticDuration>, after: Option<StatisticDuration>) -> (u64, u64) {
     let (before, after) = (before.unwrap_or_default(), after.unwrap_or_default());
-    (
-        after.count.saturating_sub(before.count),
-        after.ns.saturating_sub(before.ns),
-    )
+    let count = after.count.saturating_sub(before.count);
+    (count, after.ns.saturating_sub(before.ns))
 }
 
 async fn fetch(
@@ -89,8 +87,6 @@ async fn fetch(
     let reply = executor.within(PATIENCE, call).await;
     let reply = reply.ok_or("it does not answer")?;
     let model = reply.map_err(|failure| failure.message)?.model_stats.pop();
-    Ok(model
-        .ok_or("it lists none")?
-        .inference_stats
-        .unwrap_or_default())
+    let model = model.ok_or("it lists none")?;
+    Ok(model.inference_stats.unwrap_or_default())
 }

@@ -2,20 +2,17 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 
 use super::ceiling::Ceiling;
 use super::lease::Outstanding;
-use super::pin::Pin;
-use super::route::Origin;
+use super::permits::Share;
+use super::route::Role;
 use super::scheduling::Scheduling;
-use super::slots::Share;
-use super::{Peer, Pool};
-use crate::Settings;
-use crate::check::{Inquiry, Plan, ServedModel, Target, compare};
+use super::{Peer, Pool, Router};
+use crate::check::{Inquiry, Plan, ServedModel, compare};
 use crate::failure::{Failure, printable};
 use crate::meters::RequestMeters;
 use crate::transport::{Connection, Stencil, Window};
@@ -30,23 +27,13 @@ pub(crate) struct Session {
     pub(crate) last_reply: Mutex<Option<(usize, Stencil)>>,
     pub(crate) ceiling: Ceiling,
     pub(crate) scheduling: Scheduling,
-    /// Whether it has answered an event.
+    /// Whether the server has answered an event in this session.
     pub(crate) has_served: AtomicBool,
     /// Whether the model leaves its inputs as they are, once one has been in shared memory.
     pub(crate) spares_inputs: OnceLock<bool>,
     pub(crate) meters: RequestMeters,
     pub(super) outstanding: Outstanding,
     pub(super) share: Share,
-}
-
-/// The deadline of a check, and the setting that it comes from. Zero is none.
-pub(crate) fn check_limit(settings: &Settings) -> (&'static str, Duration) {
-    let limits = [
-        ("timeout", settings.timeout),
-        ("connect_timeout", settings.connect_timeout),
-    ];
-    let set = limits.into_iter().filter(|(_, limit)| !limit.is_zero());
-    set.min_by_key(|&(_, limit)| limit).unwrap_or_default()
 }
 
 /// Connects to `peer` and asks about a model, within the deadline for that. A client that has
@@ -59,18 +46,20 @@ pub(super) async fn ask(
     window: Window,
     joined: bool,
 ) -> Result<(Arc<Connection>, ServedModel), Failure> {
-    let (setting, limit) = check_limit(&pool.settings);
+    let (setting, limit) = pool.check_limit();
     let mut used = None;
     let asking = Box::pin(async {
         let connection = used.insert(peer.connect(window).await?);
-        let inquiry = Inquiry::new(connection, &pool.executor, model, limit);
-        Ok((
-            Arc::clone(connection),
-            inquiry.served_model(version, joined).await?,
-        ))
+        let inquiry = Inquiry {
+            connection,
+            executor: &pool.executor,
+            model,
+            limit,
+        };
+        let served = inquiry.served_model(version, joined).await?;
+        Ok((Arc::clone(connection), served))
     });
-    let result = pool.executor.within(limit, asking).await;
-    let result = result.unwrap_or_else(|| Err(Failure::timed_out(setting, limit)));
+    let result = pool.within((setting, limit), asking).await;
     let has_answered = (peer.has_answered).fetch_or(result.is_ok(), Ordering::Relaxed);
     result.map_err(|failure| {
         let Some(connection) = used else {
@@ -85,42 +74,32 @@ pub(super) async fn ask(
     })
 }
 
-impl Session {
+impl Router {
     /// Must be polled on the client's runtime.
     pub(super) async fn open(
-        pool: &Pool,
-        peer: Arc<Peer>,
-        target: &Target,
-        pin: &Pin,
-        origin: &Origin,
+        &self,
+        peer: &Arc<Peer>,
+        role: &Role,
         mut joined: bool,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Session, Failure> {
         loop {
-            let version = pin.version();
-            let (session, served) =
-                Self::find(pool, &peer, target, version.as_deref(), joined).await?;
-            if pin.agree(&served, &session.plan, origin, &pool.settings)? {
+            let version = self.pinned_version();
+            let (session, served) = self.find(peer, version.as_deref(), joined).await?;
+            if self.agree(&served, &session.plan, role)? {
                 return Ok(session);
             }
             joined = true;
         }
     }
 
-    /// The same version on the same server, once the connection has closed. Must be polled on the
-    /// client's runtime.
-    pub(super) async fn reopen(&self, pool: &Pool, target: &Target) -> Result<Self, Failure> {
-        let found = Self::find(pool, &self.peer, target, self.version(), true).await?;
-        Ok(found.0)
-    }
-
     /// To follow the latest version is to use the highest that matches.
-    async fn find(
-        pool: &Pool,
+    pub(super) async fn find(
+        &self,
         peer: &Arc<Peer>,
-        target: &Target,
         version: Option<&str>,
         joined: bool,
-    ) -> Result<(Self, ServedModel), Failure> {
+    ) -> Result<(Session, ServedModel), Failure> {
+        let (pool, target) = (&self.pool, &self.target);
         let (model, registry) = (&target.name, &pool.settings.registry);
         let window = if target.signature.decoupled {
             Window::Narrow
@@ -129,7 +108,7 @@ impl Session {
         };
         let (connection, served) = ask(pool, peer, model, version, window, joined).await?;
         let mismatch = match compare(target, &served, registry) {
-            Ok(plan) => return Ok((Self::new(peer, connection, plan, target, &served), served)),
+            Ok(plan) => return Ok((self.session(peer, connection, plan, &served), served)),
             Err(mismatch) if version.is_none() && target.version.may_be_earlier() => mismatch,
             Err(mismatch) => return Err(mismatch),
         };
@@ -137,22 +116,23 @@ impl Session {
             let (connection, other) = ask(pool, peer, model, Some(earlier), window, true).await?;
             if let Ok(mut plan) = compare(target, &other, registry) {
                 let (highest, reason) = (served.version.unwrap_or_default(), mismatch.message);
-                plan.warnings
-                    .push(format!("version {highest} is passed over, as {reason}"));
-                return Ok((Self::new(peer, connection, plan, target, &other), other));
+                let warning = format!("version {highest} is passed over, as {reason}");
+                plan.warnings.push(warning);
+                return Ok((self.session(peer, connection, plan, &other), other));
             }
         }
         Err(mismatch)
     }
 
-    fn new(
+    fn session(
+        &self,
         peer: &Arc<Peer>,
         connection: Arc<Connection>,
         plan: Plan,
-        target: &Target,
         served: &ServedModel,
-    ) -> Self {
-        Self {
+    ) -> Session {
+        let target = &self.target;
+        Session {
             peer: Arc::clone(peer),
             connection,
             plan,
@@ -164,10 +144,12 @@ impl Session {
             spares_inputs: OnceLock::new(),
             meters: RequestMeters::new(&target.name, &peer.label),
             outstanding: Outstanding::default(),
-            share: peer.slots.share(&target.name, target.max_in_flight),
+            share: peer.permits.share(&target.name, target.max_in_flight),
         }
     }
+}
 
+impl Session {
     /// `None` if the server knows no versions.
     pub(crate) fn version(&self) -> Option<&str> {
         Some(self.plan.version.as_str()).filter(|version| !version.is_empty())
@@ -200,18 +182,14 @@ impl Session {
             plan.model, plan.version, self.peer.label, plan.max_entries
         )];
         for (kind, tensors) in [("input", &plan.inputs), ("output", &plan.outputs)] {
-            lines.extend(tensors.iter().map(|tensor| {
-                let converter = tensor
-                    .codec
-                    .converter()
-                    .map(|converter| format!(" through {}", converter.name()));
-                let (name, dims) = (tensor.spec.name, tensor.spec.dims);
-                format!(
-                    "  {kind} `{name}`: {} {dims:?}{}",
-                    tensor.datatype,
-                    converter.unwrap_or_default()
-                )
-            }));
+            for tensor in tensors {
+                let (name, datatype, dims) = (tensor.spec.name, tensor.datatype, tensor.spec.dims);
+                let through = match tensor.codec.converter() {
+                    Some(converter) => format!(" through {}", converter.name()),
+                    None => String::new(),
+                };
+                lines.push(format!("  {kind} `{name}`: {datatype} {dims:?}{through}"));
+            }
         }
         printable(&lines.join("\n"))
     }

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::route::{Origin, Route};
+use super::route::{Role, Route};
 use super::router::standing;
 use super::session::ask;
 use super::{Pool, Router};
 use crate::check::{ServedModel, Target, Version};
-use crate::retry::{Record, Rules, Setback, Step};
+use crate::retry::{Next, Record, Rules, Setback};
 use crate::transport::Window;
 use crate::{CallError, Cause, Error, FallbackPolicy, Result};
 
@@ -37,7 +37,7 @@ impl Router {
         while let Err(reasons) = router.await_first_server(checks_before).await {
             let lacks_it = |reason: &Setback| reason.attempt.cause == Cause::ModelNotFound;
             if unused_policy != FallbackPolicy::Never && reasons.iter().all(lacks_it) {
-                router.table.lock().routes = vec![Route::new(Origin::Substitute, false)];
+                router.table.lock().routes = vec![Route::new(Role::Substitute, false)];
                 (unused_policy, missing) = (FallbackPolicy::Never, reasons);
                 continue;
             }
@@ -45,7 +45,7 @@ impl Router {
                 continue;
             }
             match record.found_no_server([missing.clone(), reasons].concat()) {
-                Step::Retry(_) => pool.stats.lock().retries += 1,
+                Next::Retry(_) => pool.stats.lock().retries += 1,
                 last => return Err(record.error(model, last).into()),
             }
             checks_before = router.release_warnings();
@@ -85,7 +85,7 @@ impl Router {
             table.resolve_at = now.checked_add(interval);
         }
         for (index, listing) in pool.listings.iter().enumerate() {
-            let route = |peer| Route::new(Origin::Listed(index, peer), listing.preferred);
+            let route = |peer| Route::new(Role::Listed(index, peer), listing.preferred);
             table.routes.extend(listing.peers().into_iter().map(route));
         }
         if table.routes.is_empty() {
@@ -93,17 +93,17 @@ impl Router {
                 return Err(no_server(model));
             }
             tracing::info!("no server is set, so model `{model}` runs on the local fallback");
-            table.routes.push(Route::new(Origin::Fallback, false));
+            table.routes.push(Route::new(Role::Fallback, false));
         }
         Ok(())
     }
 
-    /// Tells whether the policy asked for one, which it then no longer does.
+    /// Has the fallback stand by if the policy asks for that, and tells whether it did.
     fn add_standby(&self, unused_policy: &mut FallbackPolicy) -> bool {
         let wanted = *unused_policy == FallbackPolicy::TakeOver;
         if wanted {
             *unused_policy = FallbackPolicy::Never;
-            let standby = Route::new(Origin::Standby, false);
+            let standby = Route::new(Role::Standby, false);
             self.table.lock().routes.push(standby);
         }
         wanted
@@ -149,7 +149,7 @@ pub(crate) async fn first_served(pool: &Pool, model: &str) -> Result<ServedModel
     for listing in &pool.listings {
         let started = Instant::now();
         if let Err(failure) = listing.resolve(pool, Duration::MAX).await {
-            attempts.push(failure.at(listing.label(), Duration::ZERO, started.elapsed()));
+            attempts.push(failure.at(listing.label(), started.elapsed()));
             continue;
         }
         for peer in listing.peers() {
@@ -157,7 +157,7 @@ pub(crate) async fn first_served(pool: &Pool, model: &str) -> Result<ServedModel
             match ask(pool, &peer, model, version.number(), Window::Wide, false).await {
                 Ok((_, served)) => return Ok(served),
                 Err(failure) => {
-                    attempts.push(failure.at(&peer.label, Duration::ZERO, started.elapsed()));
+                    attempts.push(failure.at(&peer.label, started.elapsed()));
                 }
             }
         }
@@ -165,5 +165,5 @@ pub(crate) async fn first_served(pool: &Pool, model: &str) -> Result<ServedModel
     if attempts.is_empty() {
         return Err(no_server(model));
     }
-    Err(CallError::of(model.to_owned(), attempts).into())
+    Err(CallError::new(model, attempts).into())
 }

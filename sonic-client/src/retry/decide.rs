@@ -1,4 +1,4 @@
-//! From a failure and its history to an action. Nothing here reads a clock or changes any state.
+//! Turns a failure and its history into an action. Nothing here reads a clock or changes any state.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 const REDELIVERIES: u32 = 3;
 
 /// A server that answers one call wrongly this often is not having a passing fault.
-const BAD_REPLIES: u32 = 5;
+const BAD_REPLIES: usize = 5;
 
 /// A server that runs out of resources is first waited for, since it may only be busy.
 const TRIES_BEFORE_SIZE_IS_SUSPECTED: u32 = 5;
@@ -59,12 +59,16 @@ impl Rules {
             },
         }
     }
+
+    pub(super) fn tries_left(&self, used: u32) -> u32 {
+        (self.allowed_tries).map_or(u32::MAX, |all| all.saturating_sub(used))
+    }
 }
 
 /// What is known when a call fails. The counts include this failure.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct History {
-    /// Those that have been used, with any that are still out.
+    /// The tries that have been used, with any that are still out.
     pub(super) tries: u32,
     /// How often the request was sent again for free, before this failure.
     pub(super) redeliveries: u32,
@@ -73,8 +77,8 @@ pub(super) struct History {
     pub(super) held_for: Duration,
     /// Whether the request has more than one entry.
     pub(super) divisible: bool,
-    /// From this server.
-    pub(super) bad_replies: u32,
+    /// How many bad replies have come from this server.
+    pub(super) bad_replies: usize,
     /// Whether a server is in use on which the call has not failed.
     pub(super) untried_server: bool,
     /// Whether every other server's latest word was one that waiting will not change.
@@ -83,18 +87,18 @@ pub(super) struct History {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Action {
-    pub(crate) call: Step,
+    pub(crate) call: Next,
     pub(crate) server: Verdict,
 }
 
 /// What the call does next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Step {
+pub(crate) enum Next {
     /// Sends the request again, which is not a try.
     Redeliver,
     /// Tries again after this pause, on another server if there is one.
     Retry(Duration),
-    /// Sends its entries in two requests.
+    /// Sends the entries in two requests.
     Split,
     /// Finds out on the same server whose fault the failure is.
     Experiment,
@@ -108,22 +112,22 @@ pub(crate) enum Step {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Verdict {
     Keep,
-    /// It gets less work for a while.
+    /// The server gets less work for a while.
     Relieve,
-    /// It gets less work, and a probe that ejects it by failing.
+    /// The server gets less work, and a probe that ejects it by failing.
     Examine,
-    /// It is checked again, on a new connection if that is at fault. This is no outage.
+    /// The server is checked again, on a new connection if that is at fault. This is no outage.
     Reconnect,
-    /// It is out of use until it passes a check.
+    /// The server is out of use until it passes a check.
     Eject,
-    /// The same, for a fault that waiting is unlikely to cure.
+    /// The server is ejected, for a fault that waiting is unlikely to cure.
     SetAside,
 }
 
 /// What a server was doing when it failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Occasion {
-    /// A check, and it has never passed one.
+    /// A check, and the server has never passed one.
     Joining,
     /// A later check.
     Rejoining,
@@ -137,7 +141,7 @@ pub(crate) enum Occasion {
 pub(super) fn decide(failure: &Failure, history: &History, rules: &Rules, jitter: f64) -> Action {
     let server = verdict(failure, Occasion::Request);
     Action {
-        call: step(failure, server, history, rules, jitter),
+        call: next(failure, server, history, rules, jitter),
         server,
     }
 }
@@ -198,7 +202,7 @@ pub(super) fn is_hopeless(failure: &Failure, server: Verdict, history: &History)
         }
 }
 
-fn step(failure: &Failure, server: Verdict, history: &History, rules: &Rules, jitter: f64) -> Step {
+fn next(failure: &Failure, server: Verdict, history: &History, rules: &Rules, jitter: f64) -> Next {
     let fault = failure.fault;
     let never_considered = failure.reach == Reach::Undelivered || fault == Fault::Region;
     match fault {
@@ -206,26 +210,26 @@ fn step(failure: &Failure, server: Verdict, history: &History, rules: &Rules, ji
         Fault::NoSlot
             if failure.reach == Reach::Refused && history.failing_for < rules.slot_window =>
         {
-            return Step::Retry(FIRST_BACKOFF.mul_f64(jitter));
+            return Next::Retry(FIRST_BACKOFF.mul_f64(jitter));
         }
         Fault::NoSlot
         | Fault::ReplyTooLarge
         | Fault::PastDeadline
         | Fault::CallDenied
         | Fault::UnknownSequence => {
-            return Step::GiveUp;
+            return Next::GiveUp;
         }
-        _ if failure.reach == Reach::MayHaveRun && !rules.repeatable => return Step::GiveUp,
-        _ if never_considered && history.redeliveries < REDELIVERIES => return Step::Redeliver,
+        _ if failure.reach == Reach::MayHaveRun && !rules.repeatable => return Next::GiveUp,
+        _ if never_considered && history.redeliveries < REDELIVERIES => return Next::Redeliver,
         // A server that comes back has forgotten its sequences, so only a busy one is waited for,
         // or one that a proxy hides.
         _ if rules.bound && !matches!(fault, Fault::Overloaded | Fault::NoRoute) => {
-            return Step::GiveUp;
+            return Next::GiveUp;
         }
         _ => {}
     }
 
-    let last_try = rules.allowed_tries.is_some_and(|all| history.tries >= all)
+    let last_try = rules.tries_left(history.tries) == 0
         || (failure.pushback == Some(Pushback::Never) && !history.untried_server);
     let held_for = if history.untried_server {
         Duration::ZERO
@@ -233,23 +237,23 @@ fn step(failure: &Failure, server: Verdict, history: &History, rules: &Rules, ji
         history.held_for
     };
     if last_try {
-        return Step::GiveUp;
+        return Next::GiveUp;
     }
     if fault == Fault::RequestTooLarge && history.divisible {
-        return Step::Split;
+        return Next::Split;
     }
     if history.untried_server && !rules.retry_window.is_zero() {
-        return Step::Retry(Duration::ZERO);
+        return Next::Retry(Duration::ZERO);
     }
     let may_resend_at_once = rules.repeatable && held_for.is_zero() && !failure.asks_for_a_wait();
     if may_resend_at_once && calls_for_an_experiment(failure, history, rules) {
-        return Step::Experiment;
+        return Next::Experiment;
     }
 
     if is_out_of_time(history.failing_for.saturating_add(held_for), rules)
         || (history.others_hopeless && is_hopeless(failure, server, history))
     {
-        return Step::GiveUp;
+        return Next::GiveUp;
     }
     // A server that is taken out of use is checked with a backoff, so the call needs none.
     let stays_in_use = matches!(server, Verdict::Keep | Verdict::Relieve | Verdict::Examine);
@@ -258,7 +262,7 @@ fn step(failure: &Failure, server: Verdict, history: &History, rules: &Rules, ji
     } else {
         Duration::ZERO
     };
-    Step::Retry(pause.max(held_for))
+    Next::Retry(pause.max(held_for))
 }
 
 fn calls_for_an_experiment(failure: &Failure, history: &History, rules: &Rules) -> bool {

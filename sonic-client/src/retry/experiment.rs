@@ -19,15 +19,15 @@ const CHANCES: u32 = 3;
 
 /// A request of values that are known to be good, and that no event depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Control {
-    /// It has the event's shapes.
+pub(crate) enum ControlKind {
+    /// The control has the event's shapes.
     Twin,
-    /// It has as many entries as the event, and is at least as long on every axis.
+    /// The control has as many entries as the event, and is at least as long on every axis.
     Larger,
-    /// It is one longer than that where the event is short but not empty. A network that was traced
-    /// at one length cannot take both, and its refusal of other lengths is no event's fault.
+    /// The control is one longer than a `Larger` one where the event is short but not empty. A network
+    /// that was traced at one length cannot take both, and its refusal of others is no event's fault.
     StillLarger,
-    /// It has one entry, of the smallest shape that is known to work.
+    /// The control has one entry, of the smallest shape that is known to work.
     Smaller,
 }
 
@@ -46,9 +46,9 @@ pub(crate) enum Finding {
 }
 
 /// Why an experiment ends with no finding.
-pub(crate) enum Halt<Landing> {
+pub(crate) enum Halt<Outcome> {
     /// The event was answered, or failed in another way than before.
-    Landed(Landing),
+    Ended(Outcome),
     /// The server is no longer in use, or has failed a control or a check in another way.
     Interrupted(Option<Attempt>),
     /// The server took far too long.
@@ -59,19 +59,19 @@ pub(crate) enum Halt<Landing> {
 /// One event on one server that has refused it.
 pub(crate) trait Subject {
     /// How the event's own request can end, other than by another refusal.
-    type Landing;
+    type Outcome;
 
     /// Waits until the server has room for one more experiment.
     async fn begin(&mut self);
 
     /// Sends the event again, and gives the refusal.
-    async fn resend(&mut self) -> Result<Attempt, Halt<Self::Landing>>;
+    async fn resend(&mut self) -> Result<Attempt, Halt<Self::Outcome>>;
 
     /// Tells whether the control was answered, or gives `None` if there is no such control.
-    async fn send(&mut self, control: Control) -> Result<Option<bool>, Halt<Self::Landing>>;
+    async fn send(&mut self, control: ControlKind) -> Result<Option<bool>, Halt<Self::Outcome>>;
 
     /// Compares the server's model with ours again.
-    async fn check_model(&mut self) -> Result<(), Halt<Self::Landing>>;
+    async fn check_model(&mut self) -> Result<(), Halt<Self::Outcome>>;
 
     /// Whether the controls have values that a server has answered, and not made-up ones.
     fn knows_good_values(&self) -> bool;
@@ -117,19 +117,19 @@ pub(super) struct Experiment<'a, S> {
     pub(super) subject: &'a mut S,
     pub(super) question: Question,
     pub(super) evidence: Evidence,
-    /// One for each time that the event was sent and refused.
+    /// An attempt for each time that the event was sent and refused.
     pub(super) refusals: Vec<Attempt>,
 }
 
 impl<S: Subject> Experiment<'_, S> {
-    pub(super) async fn run(&mut self) -> Result<Finding, Halt<S::Landing>> {
+    pub(super) async fn run(&mut self) -> Result<Finding, Halt<S::Outcome>> {
         // Most refusals are a passing fault, or that of another request in the same batch.
         self.resend().await?;
         self.subject.begin().await;
 
         let mut otherwise = Finding::Unclear;
         if self.question.suspects_values {
-            let twin = self.compare_with(Control::Twin).await?;
+            let twin = self.compare_with(ControlKind::Twin).await?;
             if twin == Finding::BadEvent {
                 return Ok(twin);
             }
@@ -141,25 +141,25 @@ impl<S: Subject> Experiment<'_, S> {
             } else {
                 Finding::NoControl
             };
-            if self.is_answered(Control::Larger).await? {
-                return self.compare_with(Control::StillLarger).await;
+            if self.is_answered(ControlKind::Larger).await? {
+                return self.compare_with(ControlKind::StillLarger).await;
             }
         }
 
         for _ in 0..CHANCES {
-            if !self.is_answered(Control::Smaller).await? {
+            if !self.is_answered(ControlKind::Smaller).await? {
                 return Ok(otherwise);
             }
             self.resend().await?;
         }
         if self.question.blames_size {
-            return self.compare_with(Control::Smaller).await;
+            return self.compare_with(ControlKind::Smaller).await;
         }
         Ok(Finding::TooLarge)
     }
 
     /// Tosses the coin until the event is shown to be bad, or the control fails too.
-    async fn compare_with(&mut self, control: Control) -> Result<Finding, Halt<S::Landing>> {
+    async fn compare_with(&mut self, control: ControlKind) -> Result<Finding, Halt<S::Outcome>> {
         let mut failures = 0;
         while self.evidence.tosses() < self.question.proof || self.evidence.controls_answered == 0 {
             if fastrand::bool() {
@@ -185,7 +185,7 @@ impl<S: Subject> Experiment<'_, S> {
         Ok(Finding::BadEvent)
     }
 
-    async fn is_answered(&mut self, control: Control) -> Result<bool, Halt<S::Landing>> {
+    async fn is_answered(&mut self, control: ControlKind) -> Result<bool, Halt<S::Outcome>> {
         for _ in 0..CHANCES {
             match self.subject.send(control).await? {
                 Some(false) => {}
@@ -195,7 +195,7 @@ impl<S: Subject> Experiment<'_, S> {
         Ok(false)
     }
 
-    async fn resend(&mut self) -> Result<(), Halt<S::Landing>> {
+    async fn resend(&mut self) -> Result<(), Halt<S::Outcome>> {
         let left = &mut self.question.tries_left;
         *left = left.checked_sub(1).ok_or(Halt::OutOfTries)?;
         let refusal = self.subject.resend().await?;

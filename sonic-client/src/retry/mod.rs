@@ -11,6 +11,6 @@ mod simulation;
 mod tests;
 
 pub(crate) use blame::OVERSIZED;
-pub(crate) use decide::{Action, Occasion, Rules, Step, Verdict, backoff, verdict};
-pub(crate) use experiment::{Control, Halt, Subject};
+pub(crate) use decide::{Action, Next, Occasion, Rules, Verdict, backoff, verdict};
+pub(crate) use experiment::{ControlKind, Halt, Subject};
 pub(crate) use record::{Record, Setback};

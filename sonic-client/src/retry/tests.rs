@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::advance;
 
 use super::decide::{History, decide};
-use super::{Occasion, Record, Rules, Step, Verdict, backoff, verdict};
+use super::{Next, Occasion, Record, Rules, Verdict, backoff, verdict};
 use crate::Settings;
 use crate::failure::{Code, Failure, Fault, Pushback, Reach};
 
@@ -93,7 +93,7 @@ fn situation(name: &str, when: &str) -> (Failure, History, Rules) {
             "with `reject_oversized`" => rules.reject_oversized = true,
             _ if condition.ends_with(" resends") => history.redeliveries = count,
             _ if condition.ends_with(" time") => {
-                (history.tries, history.bad_replies) = (count, count);
+                (history.tries, history.bad_replies) = (count, count as usize);
             }
             _ => panic!("the manual has the unknown condition {condition:?}"),
         }
@@ -108,13 +108,13 @@ fn the_decisions_are_those_of_the_manuals_table() {
         let (failure, history, rules) = situation(&row[0], &row[1]);
         let action = decide(&failure, &history, &rules, 0.5);
         let call = match action.call {
-            Step::Redeliver => "resends",
-            Step::Retry(Duration::ZERO) => "retries",
-            Step::Retry(_) => "pauses",
-            Step::Split => "splits",
-            Step::Experiment => "experiments",
-            Step::Reject => "rejects the event",
-            Step::GiveUp => "fails",
+            Next::Redeliver => "resends",
+            Next::Retry(Duration::ZERO) => "retries",
+            Next::Retry(_) => "pauses",
+            Next::Split => "splits",
+            Next::Experiment => "experiments",
+            Next::Reject => "rejects the event",
+            Next::GiveUp => "fails",
         };
         let server = match action.server {
             Verdict::Keep => "stays",
@@ -163,12 +163,12 @@ fn in_any_situation_no_status_rejects_an_event_and_a_step_never_runs_twice() {
             let (failure, history, rules) = situation(name, &when);
             let step = decide(&failure, &history, &rules, 0.5).call;
 
-            assert_ne!(step, Step::Reject, "{name}: {when}");
-            let is_a_try = matches!(step, Step::Retry(_) | Step::Split | Step::Experiment)
+            assert_ne!(step, Next::Reject, "{name}: {when}");
+            let is_a_try = matches!(step, Next::Retry(_) | Next::Split | Next::Experiment)
                 && fault != Fault::NoSlot;
             assert!(!is_a_try || rules.allowed_tries.is_none(), "{name}: {when}");
             let is_unsafe = !rules.repeatable && failure.reach == Reach::MayHaveRun;
-            assert!(step == Step::GiveUp || !is_unsafe, "{name}: {when}");
+            assert!(step == Next::GiveUp || !is_unsafe, "{name}: {when}");
         }
     }
 }
@@ -230,15 +230,15 @@ fn backoff_doubles_to_its_cap_and_jitters_down_to_half() {
 }
 
 /// One try on server `a` or `b`, of which the other is out of use.
-fn fail(record: &mut Record, server: &str, failure: &Failure, on_wire: Duration) -> Step {
+fn fail(record: &mut Record, server: &str, failure: &Failure, on_wire: Duration) -> Next {
     let other = if server == "a" { "b" } else { "a" };
-    let attempt = failure.at(server, Duration::ZERO, on_wire);
+    let attempt = failure.at(server, on_wire);
     record.start_try();
     (record.failed(failure, attempt, &[(other.to_owned(), false)], false)).call
 }
 
 fn gives_up(record: &mut Record, server: &str, fault: Fault, on_wire: Duration) -> bool {
-    fail(record, server, &Failure::new(fault, ""), on_wire) == Step::GiveUp
+    fail(record, server, &Failure::new(fault, ""), on_wire) == Next::GiveUp
 }
 
 #[tokio::test(start_paused = true)]
@@ -276,13 +276,13 @@ async fn a_pushback_is_waited_out_whatever_fails_next() {
     failure.pushback = Some(Pushback::After(seconds(10)));
     assert_eq!(
         fail(&mut record, "a", &failure, Duration::ZERO),
-        Step::Retry(seconds(10))
+        Next::Retry(seconds(10))
     );
     advance(seconds(4)).await;
     failure.pushback = None;
     assert_eq!(
         fail(&mut record, "b", &failure, Duration::ZERO),
-        Step::Retry(seconds(6))
+        Next::Retry(seconds(6))
     );
 }
 

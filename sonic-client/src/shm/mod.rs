@@ -1,154 +1,140 @@
-//! Registers [regions](crate::region) of shared memory with a server on the same host.
+//! The regions of shared memory that one server has, and what may still be done with each.
+//!
+//! Nothing here talks to the server. The pool registers and unregisters the regions.
 
-mod release;
+mod region;
+#[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
+pub(crate) mod segment;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use parking_lot::Mutex;
-use sonic_proto::inference::{
-    SystemSharedMemoryRegisterRequest, SystemSharedMemoryRegisterResponse,
-};
 
-use crate::failure::{Failure, Fault, Reach};
-use crate::region::segment::Segment;
-use crate::region::{Ledger, Loan, Purpose, Region, Shelf};
-use crate::transport::Connection;
+pub(crate) use self::region::{Loan, Region};
+use self::segment::Segment;
+
+/// The most that one server has registered for us at a time. Past either limit, tensors go inline.
+const MOST_BYTES: usize = 1 << 30;
+const MOST_REGIONS: usize = 1024;
 
 /// A server that loses all our regions this often is taken to be several behind one address.
-const LOSSES: u32 = 3;
+const MOST_TIMES_LOST: u32 = 3;
 
 /// Our regions on one server.
-#[derive(Default)]
 pub(crate) struct Regions {
-    /// Part of their names, and unique within the process.
-    owner: u32,
-    ledger: Arc<Mutex<Ledger>>,
-    unregistering: tokio::sync::Mutex<()>,
-    /// The last connection on which shared memory was refused.
-    refused_on: AtomicU64,
-    behind_a_balancer: AtomicBool,
-    stopped: AtomicBool,
-    orphans_retired: AtomicBool,
+    /// Part of the regions' names, and unique within the process.
+    pub(crate) owner: u32,
+    pub(crate) ledger: Mutex<Ledger>,
+}
+
+#[derive(Default)]
+pub(crate) struct Ledger {
+    /// The regions in use or idle, by the address at which we have them mapped.
+    live: BTreeMap<usize, Entry>,
+    live_bytes: usize,
+    /// The regions that nothing holds, each with the id of its buffer pool, since the regions of
+    /// one pool have like sizes. The last one in is the warmest in cache.
+    idle: Vec<(usize, Segment)>,
+    /// The sizes of former regions that the server may still have registered, by name.
+    pub(crate) retired: BTreeMap<String, usize>,
+    /// How often the server has lost all our regions.
+    times_lost: u32,
+    pub(crate) is_behind_a_balancer: bool,
+}
+
+struct Entry {
+    name: Arc<str>,
+    size: usize,
+    /// A server that restarted has forgotten its regions, so they last as long as the connection.
+    connection: u64,
+    /// How many calls name the region, and have not ended.
+    loans: u32,
+    /// Whether no new request may name the region. It is then retired with its last loan.
+    is_spent: bool,
+    /// Whether the server has ever found the region.
+    has_served: bool,
 }
 
 impl Regions {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new() -> Arc<Self> {
         static NEXT_OWNER: AtomicU32 = AtomicU32::new(0);
-        Self {
-            owner: NEXT_OWNER.fetch_add(1, Relaxed),
-            ..Self::default()
+        Arc::new(Self {
+            owner: NEXT_OWNER.fetch_add(1, Ordering::Relaxed),
+            ledger: Mutex::default(),
+        })
+    }
+}
+
+impl Ledger {
+    /// Retires idle regions until one of `size` would fit, once they are unregistered.
+    pub(crate) fn make_room(&mut self, size: usize) {
+        let is_full = |ledger: &Self| !fits(ledger.live_bytes + size, ledger.live.len() + 1);
+        while is_full(self) && !self.idle.is_empty() && size <= MOST_BYTES {
+            let (_, oldest) = self.idle.remove(0);
+            self.retire(address(&oldest));
         }
     }
 
-    pub(crate) fn are_usable_on(&self, connection: &Connection) -> bool {
-        connection.same_host
-            && self.refused_on.load(Relaxed) != connection.id
-            && !self.stopped.load(Relaxed)
+    pub(crate) fn has_room(&self, size: usize) -> bool {
+        let bytes = self.live_bytes + self.retired.values().sum::<usize>();
+        fits(bytes + size, self.live.len() + self.retired.len() + 1)
     }
 
-    pub(crate) fn shelf(&self) -> Shelf {
-        Shelf(Arc::downgrade(&self.ledger))
-    }
-
-    /// Gives `None` unless `bytes` lie in a region that the server knows.
-    pub(crate) fn lend(&self, connection: &Connection, bytes: &[u8]) -> Option<Loan> {
-        Loan::of(&self.ledger, bytes, connection.id)
-    }
-
-    /// An idle region of at least `size` bytes.
-    pub(crate) fn take(
-        &self,
-        connection: &Connection,
-        purpose: Purpose,
-        size: usize,
-    ) -> Option<Region> {
-        Region::take_or_retire(&self.ledger, purpose, size, connection.id)
-    }
-
-    /// A new region of at least `size` bytes, unless the server has its fill of them.
-    pub(crate) async fn register(
-        &self,
-        connection: &Connection,
-        purpose: Purpose,
-        size: usize,
-    ) -> Result<Option<Region>, Failure> {
-        if !self.orphans_retired.swap(true, Relaxed) {
-            self.retire_orphans(connection).await;
+    /// Retires every region as soon as no request names it. What a caller holds stays mapped here.
+    pub(crate) fn spend_all(&mut self) {
+        for start in self.live.keys().copied().collect::<Vec<_>>() {
+            self.spend(start);
         }
-        let size = size.next_power_of_two();
-        self.ledger.lock().make_room(size);
-        if let Ok(_only_one) = self.unregistering.try_lock() {
-            self.unregister_retired(connection).await;
-        }
-        if !self.are_usable_on(connection) || !self.ledger.lock().has_room(size) {
-            return Ok(None);
-        }
-        // Dropping `_file` unlinks it. The mappings outlive that, and a crash leaves nothing.
-        let (segment, _file) = Segment::create(self.owner, size).map_err(|error| {
-            Failure::new(
-                Fault::Unsupported,
-                format!("cannot create a region: {error}"),
-            )
-        })?;
-        let (region, mut loan) = Region::new(&self.ledger, segment, purpose, connection.id);
-        let request = SystemSharedMemoryRegisterRequest {
-            name: loan.name.to_string(),
-            key: format!("/{}", loan.name),
-            // Triton before 2.60 applies any other offset twice.
-            offset: 0,
-            byte_size: size as u64,
-        };
-        loan.is_out = true;
-        let call = connection.call("SystemSharedMemoryRegister", &request);
-        // Whatever became of this call, the inference request has not been sent.
-        let _: SystemSharedMemoryRegisterResponse =
-            (call.await).map_err(|failure| match failure.reach {
-                Reach::MayHaveRun => failure.reached(Reach::Refused),
-                _ => failure,
-            })?;
-        loan.is_out = false;
-        Ok(Some(region))
-    }
-
-    /// Gives up on this connection, and tells whether that is the first time on any.
-    pub(crate) fn refuse(&self, connection: &Connection) -> bool {
-        self.refused_on.swap(connection.id, Relaxed) == 0
+        self.idle.clear();
     }
 
     /// Notes that the server did not know one of a request's regions, and tells whether that has
     /// just shown it to be a balancer, which passes each call to another server.
-    pub(crate) fn lost<'a>(&self, mut loans: impl Iterator<Item = &'a Loan> + Clone) -> bool {
-        let mut ledger = self.ledger.lock();
+    pub(crate) fn lost<'a>(&mut self, mut loans: impl Iterator<Item = &'a Loan> + Clone) -> bool {
         // Someone else may have unregistered all regions, which all requests then find at once.
-        if loans.clone().any(|loan| loan.losses < ledger.losses) {
+        if loans.clone().any(|loan| loan.times_lost < self.times_lost) {
             return false;
         }
-        ledger.losses += 1;
-        ledger.spend_all();
-        let is_balancer = loans.all(|loan| !loan.has_served) || ledger.losses >= LOSSES;
-        is_balancer && !self.behind_a_balancer.swap(true, Relaxed)
+        self.times_lost += 1;
+        self.spend_all();
+        let is_balancer = loans.all(|loan| !loan.has_served) || self.times_lost >= MOST_TIMES_LOST;
+        is_balancer && !std::mem::replace(&mut self.is_behind_a_balancer, true)
     }
 
-    pub(crate) fn are_behind_a_balancer(&self) -> bool {
-        self.behind_a_balancer.load(Relaxed)
+    pub(crate) fn has_loans(&self) -> bool {
+        self.live.values().any(|entry| entry.loans > 0)
     }
 
-    /// Retires every region as soon as no request names it. What a caller holds stays mapped here.
-    pub(crate) fn clear(&self) {
-        self.ledger.lock().spend_all();
+    pub(crate) fn is_live(&self, name: &str) -> bool {
+        self.live.values().any(|entry| *entry.name == *name)
     }
 
-    /// Makes no more regions, on any connection.
-    pub(crate) fn stop(&self) {
-        self.stopped.store(true, Relaxed);
+    /// Whether the server is sure to have no region of ours.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.live.is_empty() && self.retired.is_empty()
     }
 
-    pub(crate) fn are_in_use(&self) -> bool {
-        self.ledger.lock().has_loans()
+    fn spend(&mut self, start: usize) {
+        match self.live.get_mut(&start) {
+            Some(entry) if entry.loans > 0 => entry.is_spent = true,
+            _ => self.retire(start),
+        }
     }
 
-    pub(crate) fn may_be_registered(&self) -> bool {
-        !self.ledger.lock().is_empty()
+    fn retire(&mut self, start: usize) {
+        if let Some(entry) = self.live.remove(&start) {
+            self.live_bytes -= entry.size;
+            self.retired.insert(entry.name.to_string(), entry.size);
+        }
     }
+}
+
+fn fits(bytes: usize, regions: usize) -> bool {
+    bytes <= MOST_BYTES && regions <= MOST_REGIONS
+}
+
+fn address(segment: &Segment) -> usize {
+    segment.map.as_ptr().addr()
 }

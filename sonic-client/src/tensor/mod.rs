@@ -30,8 +30,8 @@ pub(crate) use signature::{
     ConverterChoice, FixedFormat, MAX_MESSAGE_BYTES, Signature, TensorSpec,
 };
 pub use slot::Slot;
-pub(crate) use strings::split_string;
 pub use strings::{ShapedStringSlot, StringEntries, StringSlot, Strings};
+pub(crate) use strings::{split_string, strings_in};
 pub use view::{View, ViewMut};
 
 /// Only our own crates implement the traits of this module.

@@ -64,6 +64,15 @@ pub(crate) fn split_string(encoded: &[u8]) -> Option<(&[u8], &[u8])> {
     rest.split_at_checked(usize::try_from(u32::from_le_bytes(*prefix)).ok()?)
 }
 
+/// The elements of encoded strings, as far as they are whole.
+pub(crate) fn strings_in(mut encoded: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let first;
+        (first, encoded) = split_string(encoded)?;
+        Some(first)
+    })
+}
+
 /// A `BYTES` output: one entry for each that was pushed, in that order.
 #[derive(Clone, Copy, Debug)]
 pub struct StringEntries<'a>(pub(crate) &'a Column);
@@ -123,11 +132,6 @@ impl<'a> Strings<'a> {
 
     /// The elements, in row-major order.
     pub fn iter(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        let mut rest = self.encoded;
-        std::iter::from_fn(move || {
-            let element;
-            (element, rest) = split_string(rest)?;
-            Some(element)
-        })
+        strings_in(self.encoded)
     }
 }

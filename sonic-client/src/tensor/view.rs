@@ -62,7 +62,7 @@ impl<'a, S: Nested> View<'a, S> {
         (0..self.dims[0]).map(move |index| view.at(index))
     }
 
-    /// The same elements as an `ndarray` view.
+    /// The entry's elements as an `ndarray` view.
     #[cfg(feature = "ndarray")]
     #[must_use]
     pub fn as_ndarray(&self) -> ndarray::ArrayViewD<'a, S::Element> {
@@ -121,7 +121,7 @@ impl<'a, S: Nested> ViewMut<'a, S> {
         (0..self.dims[0]).map(move |_| next())
     }
 
-    /// The same elements as an `ndarray` view.
+    /// The entry's elements as an `ndarray` view.
     #[cfg(feature = "ndarray")]
     pub fn as_ndarray_mut(&mut self) -> ndarray::ArrayViewMutD<'_, S::Element> {
         ndarray_view_mut(self.dims, self.flat)

@@ -1,19 +1,19 @@
-//! A call with one request, and its reply.
+//! A call with one request, and its reply or replies.
 
 use std::time::Duration;
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use h2::RecvStream;
 use h2::client::ResponseFuture;
 use http::response::Parts;
-use http::{HeaderMap, StatusCode, Uri};
+use http::{HeaderMap, StatusCode};
 use prost::Message;
 
 use super::connection::broken;
-use super::framing::{Received, unframe};
+use super::framing::{framed_length, not_a_message, unframe};
 use super::{Chunks, Connection, frame, headers, request_headers};
 use crate::Compression;
-use crate::buffer::BufferPool;
+use crate::buffer::{Buffer, BufferPool};
 use crate::failure::{Code, Failure, Fault};
 
 /// Room for the index of a very large repository.
@@ -24,20 +24,25 @@ const LONGEST_ERROR_PAGE: usize = 64 << 10;
 
 impl Connection {
     /// Sends a [`frame`] to `ModelInfer`, and returns the reply's message with its size on the wire.
-    pub(crate) fn infer(
+    pub(crate) async fn infer(
         &self,
         headers: HeaderMap,
         body: Chunks,
         max_reply_bytes: usize,
         replies: &BufferPool,
-    ) -> impl Future<Output = Result<(Bytes, usize), Failure>> {
-        self.exchange(
-            self.infer_uri.clone(),
-            headers,
-            body,
-            max_reply_bytes,
-            replies,
-        )
+    ) -> Result<(Bytes, usize), Failure> {
+        let response = self.send(self.infer_uri.clone(), headers, body)?;
+        self.only_message(response, max_reply_bytes, replies).await
+    }
+
+    /// Sends one [`frame`] to `ModelStreamInfer`.
+    pub(crate) async fn infer_stream(
+        &self,
+        headers: HeaderMap,
+        body: Chunks,
+    ) -> Result<Body, Failure> {
+        let response = self.send(self.endpoint.uri("ModelStreamInfer"), headers, body)?;
+        self.receive(response).await
     }
 
     /// Calls any other method of the inference service, such as `ModelMetadata`.
@@ -50,37 +55,48 @@ impl Connection {
         let body = frame(encoded.len(), Compression::None, &scratch, |message| {
             message.push(&encoded);
         });
-        let uri = self.endpoint.uri(method);
         let headers = request_headers(Duration::ZERO, Compression::None);
-        let replied = self.exchange(uri, headers, body, LARGEST_DESCRIPTION, &scratch);
+        let response = self.send(self.endpoint.uri(method), headers, body)?;
+        let replied = self.only_message(response, LARGEST_DESCRIPTION, &scratch);
         Reply::decode(replied.await?.0).map_err(|error| {
             let problem = format!("the reply to {method} is malformed: {error}");
             Failure::new(Fault::BadReply, problem)
         })
     }
 
-    async fn exchange(
+    /// A reply that arrives in a single frame is not copied.
+    async fn only_message(
         &self,
-        uri: Uri,
-        headers: HeaderMap,
-        body: Chunks,
+        response: ResponseFuture,
         max_reply_bytes: usize,
         replies: &BufferPool,
     ) -> Result<(Bytes, usize), Failure> {
-        let mut reply = self.receive(self.send(uri, headers, body)?).await?;
-        let mut received = Received::Whole(Bytes::new());
+        let mut reply = self.receive(response).await?;
+        let (mut first, mut gathered) = (Bytes::new(), None::<Buffer>);
         while let Some(data) = reply.data(self).await? {
-            received.append(data, replies);
-            received.check_length(max_reply_bytes)?;
+            if let Some(gathered) = &mut gathered {
+                gathered.extend_from_slice(&data);
+            } else if first.is_empty() {
+                first = data;
+            } else if !data.is_empty() {
+                let gathered = gathered.insert(replies.buffer());
+                gathered.extend_from_slice(&std::mem::take(&mut first));
+                gathered.extend_from_slice(&data);
+            }
+            // A reply is given up as soon as it is known to be too long.
+            let so_far = gathered.as_ref().map_or(&*first, Buffer::as_ref);
+            if framed_length(so_far, max_reply_bytes)?.is_some_and(|all| so_far.len() > all) {
+                return Err(not_a_message());
+            }
         }
-        let framed = received.into_bytes();
+        let framed = gathered.map_or(first, Buffer::freeze);
         let size = framed.len();
         let message = unframe(framed, reply.encoding, max_reply_bytes, replies)?;
         Ok((message, size))
     }
 
     /// Waits for the headers of a reply.
-    pub(super) async fn receive(&self, response: ResponseFuture) -> Result<Body, Failure> {
+    async fn receive(&self, response: ResponseFuture) -> Result<Body, Failure> {
         let (head, stream) = response.await.map_err(broken)?.into_parts();
         if head.status != StatusCode::OK || headers::foreign_content_type(&head.headers).is_some() {
             return Err(Box::pin(self.proxy_failure(head, stream)).await);
@@ -89,6 +105,7 @@ impl Connection {
             has_status: self.check_status(&head.headers)?,
             encoding: headers::encoding(&head.headers),
             stream,
+            unread: BytesMut::new(),
         })
     }
 
@@ -128,26 +145,47 @@ impl Connection {
         match self.check_status(&last_headers) {
             Ok(_) => self.excuse_stale_secret(by_http),
             // A proxy's word is no evidence against an event.
-            Err(stated) if stated.fault == Fault::ModelFailed => Failure {
-                fault: by_http.fault,
-                ..stated
-            },
-            Err(stated) => stated,
+            Err(stated) => stated.excusing_the_event(by_http.fault),
         }
     }
 }
 
 /// What follows the headers of a reply. Dropping it before its end cancels the call.
-pub(super) struct Body {
+pub(crate) struct Body {
     stream: RecvStream,
-    pub(super) encoding: Option<Compression>,
+    encoding: Option<Compression>,
     /// Whether the status came with the headers.
     has_status: bool,
+    /// What has come of a stream's next messages.
+    unread: BytesMut,
 }
 
 impl Body {
+    /// A stream's next message with its size on the wire, or `None` after a status of OK. Nothing
+    /// is read ahead but the connection's window.
+    pub(crate) async fn message(
+        &mut self,
+        connection: &Connection,
+        max_bytes: usize,
+        pool: &BufferPool,
+    ) -> Result<Option<(Bytes, usize)>, Failure> {
+        loop {
+            let length = framed_length(&self.unread, max_bytes)?;
+            if let Some(length) = length.filter(|&length| length <= self.unread.len()) {
+                let framed = self.unread.split_to(length).freeze();
+                let message = unframe(framed, self.encoding, max_bytes, pool)?;
+                return Ok(Some((message, length)));
+            }
+            match self.data(connection).await? {
+                Some(data) => self.unread.extend_from_slice(&data),
+                None if self.unread.is_empty() => return Ok(None),
+                None => return Err(Failure::new(Fault::BadReply, "the reply is cut short")),
+            }
+        }
+    }
+
     /// The next bytes, which the server may then replace, or `None` after a status of OK.
-    pub(super) async fn data(&mut self, connection: &Connection) -> Result<Option<Bytes>, Failure> {
+    async fn data(&mut self, connection: &Connection) -> Result<Option<Bytes>, Failure> {
         if let Some(data) = self.stream.data().await {
             let data = data.map_err(broken)?;
             _ = self.stream.flow_control().release_capacity(data.len());

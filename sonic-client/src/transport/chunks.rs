@@ -7,12 +7,12 @@ use bytes::{Buf, Bytes};
 
 use crate::buffer::Buffer;
 
-/// Below this, a copy costs less than another piece.
+/// Below this size, a copy costs less than another piece.
 const SMALLEST_SHARED: usize = 2048;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Chunks {
-    /// None is empty.
+    /// No piece is empty.
     pieces: VecDeque<Bytes>,
     remaining: usize,
 }

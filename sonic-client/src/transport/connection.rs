@@ -25,14 +25,14 @@ const LARGEST_FRAME: u32 = 1 << 20;
 /// How far a server may send ahead of each call's reader. HTTP/2 sets it for a whole connection.
 #[derive(Clone, Copy)]
 pub(crate) enum Window {
-    /// For calls with one reply.
+    /// The window for calls with one reply.
     Wide,
-    /// For streams of responses, so that a slow reader holds the server back.
+    /// The window for streams of responses, so that a slow reader holds the server back.
     Narrow,
 }
 
 pub(crate) struct Connection {
-    /// Unique within the process.
+    /// A number that is unique within the process.
     pub(crate) id: u64,
     pub(crate) same_host: bool,
     pub(super) endpoint: Arc<Endpoint>,
@@ -98,7 +98,7 @@ impl Connection {
     }
 
     /// Closes the connection to new requests of any model, if it may be the cause of `failure`.
-    /// Those on it may still finish.
+    /// The requests on it may still finish.
     pub(crate) fn retire_after(&self, failure: &Failure) {
         if matches!(
             failure.fault,
@@ -161,10 +161,8 @@ pub(super) fn broken(error: h2::Error) -> Failure {
     if let Some(reason) = error.reason().filter(|_| error.is_reset()) {
         return Failure::from_reset(reason);
     }
-    let mut failure = Failure::new(
-        Fault::Disconnected,
-        format!("the connection broke: {error}"),
-    );
+    let problem = format!("the connection broke: {error}");
+    let mut failure = Failure::new(Fault::Disconnected, problem);
     // Only the streams that the server says it has not taken end with its GOAWAY.
     if error.is_go_away() && error.is_remote() {
         failure.reach = Reach::Undelivered;

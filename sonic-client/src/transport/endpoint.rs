@@ -9,11 +9,11 @@ use crate::settings::{header_name, plain_header};
 use crate::{Result, Secret, Server};
 
 pub(crate) struct Endpoint {
-    /// How messages refer to it.
+    /// How messages refer to the server.
     pub(crate) label: String,
     scheme: Scheme,
     address: Authority,
-    /// What requests and TLS call it, which is its address unless the settings say otherwise.
+    /// What requests and TLS call the server: its address, unless the settings say otherwise.
     authority: Authority,
     #[cfg(feature = "tls")]
     pub(super) tls: Option<super::tls::Tls>,
@@ -59,10 +59,8 @@ impl Endpoint {
     }
 
     pub(crate) fn host_and_port(&self) -> (&str, u16) {
-        (
-            bare_host(&self.address),
-            self.address.port_u16().unwrap_or(DEFAULT_PORT),
-        )
+        let port = self.address.port_u16().unwrap_or(DEFAULT_PORT);
+        (bare_host(&self.address), port)
     }
 
     /// Where a method of the inference service is called.

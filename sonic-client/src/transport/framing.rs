@@ -4,7 +4,7 @@ use bytes::{Buf, Bytes};
 
 use super::{Chunks, ChunksBuilder};
 use crate::Compression;
-use crate::buffer::{Buffer, BufferPool};
+use crate::buffer::BufferPool;
 use crate::failure::{Failure, Fault};
 
 /// A flag for compression, and the message's length.
@@ -18,9 +18,8 @@ pub(crate) fn frame(
     write: impl FnOnce(&mut ChunksBuilder),
 ) -> Chunks {
     let prefix = |compressed: bool, len: usize| {
-        let [a, b, c, d] = u32::try_from(len)
-            .expect("requests are split at 2 GiB")
-            .to_be_bytes();
+        let len = u32::try_from(len).expect("requests are split at 2 GiB");
+        let [a, b, c, d] = len.to_be_bytes();
         [u8::from(compressed), a, b, c, d]
     };
     let mut message = ChunksBuilder::new(scratch.buffer());
@@ -40,47 +39,6 @@ pub(crate) fn frame(
     body.freeze().into()
 }
 
-/// A reply so far. One that arrives in a single frame is not copied.
-pub(super) enum Received {
-    Whole(Bytes),
-    Gathered(Buffer),
-}
-
-impl Received {
-    pub(super) fn append(&mut self, data: Bytes, pool: &BufferPool) {
-        match self {
-            _ if data.is_empty() => {}
-            Self::Whole(first) if first.is_empty() => *first = data,
-            Self::Whole(first) => {
-                let mut buffer = pool.buffer();
-                buffer.extend_from_slice(first);
-                buffer.extend_from_slice(&data);
-                *self = Self::Gathered(buffer);
-            }
-            Self::Gathered(buffer) => buffer.extend_from_slice(&data),
-        }
-    }
-
-    /// Gives up as soon as the reply is known to be too long.
-    pub(super) fn check_length(&self, limit: usize) -> Result<(), Failure> {
-        let bytes = match self {
-            Self::Whole(bytes) => bytes.as_ref(),
-            Self::Gathered(buffer) => buffer.as_ref(),
-        };
-        match framed_length(bytes, limit)? {
-            Some(length) if bytes.len() > length => Err(not_a_message()),
-            _ => Ok(()),
-        }
-    }
-
-    pub(super) fn into_bytes(self) -> Bytes {
-        match self {
-            Self::Whole(bytes) => bytes,
-            Self::Gathered(buffer) => buffer.freeze(),
-        }
-    }
-}
-
 /// The length of the message that `bytes` begin with, prefix and all, once the prefix is whole.
 pub(super) fn framed_length(bytes: &[u8], limit: usize) -> Result<Option<usize>, Failure> {
     let Some(&[flag, a, b, c, d]) = bytes.first_chunk() else {
@@ -96,7 +54,7 @@ pub(super) fn framed_length(bytes: &[u8], limit: usize) -> Result<Option<usize>,
     Ok(Some(PREFIX + declared as usize))
 }
 
-fn not_a_message() -> Failure {
+pub(super) fn not_a_message() -> Failure {
     Failure::new(Fault::BadReply, "the reply is not one gRPC message")
 }
 

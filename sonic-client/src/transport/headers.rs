@@ -22,7 +22,7 @@ const RATE_LIMITED: HeaderName = HeaderName::from_static("x-envoy-ratelimited");
 const GRPC: &str = "application/grpc";
 const AGENT: &str = concat!("grpc-rust-sonic/", env!("CARGO_PKG_VERSION"));
 
-/// In the order that the protocol asks for. A `timeout` of zero is none.
+/// The headers are in the order that the protocol asks for. A `timeout` of zero is none.
 pub(crate) fn request_headers(timeout: Duration, compression: Compression) -> HeaderMap {
     let mut headers = HeaderMap::new();
     if let Some(timeout) = timeout_value(timeout) {
@@ -59,7 +59,7 @@ pub(crate) fn mark_as_retry(headers: &mut HeaderMap, earlier_tries: u32) {
     headers.insert(PREVIOUS_ATTEMPTS, earlier_tries.into());
 }
 
-/// Rounded up, in the finest unit that takes at most the 8 digits that are allowed.
+/// The timeout rounded up, in the finest unit that takes at most the 8 digits that are allowed.
 fn timeout_value(timeout: Duration) -> Option<HeaderValue> {
     let units = [('m', 1), ('S', 1000), ('M', 60_000), ('H', 3_600_000)];
     let (count, unit) = units

@@ -12,15 +12,14 @@ mod connection;
 mod endpoint;
 mod framing;
 mod headers;
-mod messages;
 mod stencil;
 #[cfg(feature = "tls")]
 mod tls;
 
+pub(crate) use call::Body;
 pub(crate) use chunks::{Chunks, ChunksBuilder};
 pub(crate) use connection::{Connection, Window};
 pub(crate) use endpoint::Endpoint;
 pub(crate) use framing::frame;
 pub(crate) use headers::{mark_as_retry, request_headers, without_secrets};
-pub(crate) use messages::Messages;
 pub(crate) use stencil::Stencil;

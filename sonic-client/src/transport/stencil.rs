@@ -8,7 +8,7 @@ pub(crate) struct Stencil {
     len: usize,
     /// What lies between the holes, by where it starts.
     between: Vec<(usize, Box<[u8]>)>,
-    /// In the order in which they were given.
+    /// The holes, in the order in which they were given.
     pub(crate) holes: Vec<Range<usize>>,
 }
 
@@ -19,10 +19,7 @@ impl Stencil {
         contents: impl Iterator<Item = &'a [u8]>,
     ) -> Option<Self> {
         let hole = |content: &[u8]| {
-            let start = content
-                .as_ptr()
-                .addr()
-                .checked_sub(message.as_ptr().addr())?;
+            let start = (content.as_ptr().addr()).checked_sub(message.as_ptr().addr())?;
             Some(start..start + content.len()).filter(|hole| hole.end <= message.len())
         };
         let holes: Vec<_> = contents.map(hole).collect::<Option<_>>()?;

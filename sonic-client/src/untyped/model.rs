@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::{Observer, Sequence};
 use crate::call::double::Double;
-use crate::call::{Caller, Flow, Terms};
+use crate::call::{CallContext, Caller, Flow};
 use crate::pool::{Pool, Router, Settled};
 use crate::tensor::{InputBatch, OutputBatch, Signature};
 use crate::{CallOptions, Result};
@@ -50,12 +50,12 @@ impl Model {
         batch: InputBatch,
         versions: Option<&mut Vec<String>>,
     ) -> Result<OutputBatch> {
-        let terms = self.terms()?.map(Arc::new);
+        let context = self.context()?;
         if let Some(double) = &self.double {
             return double.call(batch);
         }
         let observed = (self.observer.get()).map(|observer| (observer, self.caller.copy(&batch)));
-        let outputs = self.caller.call(batch, terms, versions).await?;
+        let outputs = self.caller.call(batch, context, versions).await?;
         if let Some((observer, inputs)) = observed {
             let options = self.options.as_deref();
             observer.observe(inputs, options, &outputs).await?;
@@ -65,9 +65,9 @@ impl Model {
 
     /// Calls a decoupled model.
     pub async fn infer_stream(&self, batch: InputBatch) -> Result<Flow<'static>> {
-        let terms = self.terms()?;
+        let context = self.context()?;
         match &self.double {
-            None => self.caller.open(&self.caller.whole(batch, terms)?).await,
+            None => self.caller.open(&self.caller.whole(batch, &context)?).await,
             Some(double) => double.open(&self.caller, batch),
         }
     }
@@ -156,13 +156,13 @@ impl Model {
         converters
     }
 
-    /// The terms of a call that starts now, if it has options.
-    pub(super) fn terms(&self) -> Result<Option<Terms>> {
+    /// The context of a call that starts now.
+    pub(super) fn context(&self) -> Result<CallContext> {
         let Some(options) = self.options.as_deref() else {
-            return Ok(None);
+            return Ok(CallContext::default());
         };
         options.check_secrets(&self.pool().settings.servers)?;
-        Terms::new(options).map(Some)
+        CallContext::new(options)
     }
 
     pub(crate) fn pool(&self) -> &Pool {

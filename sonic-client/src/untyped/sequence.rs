@@ -10,7 +10,7 @@ use futures_util::stream::{self, StreamExt, TryStreamExt};
 use sonic_proto::inference::infer_parameter::ParameterChoice;
 
 use super::Model;
-use crate::call::{Flow, Home, Terms, Whole};
+use crate::call::{CallContext, Flow, Home, Part};
 use crate::tensor::{InputBatch, OutputBatch};
 use crate::{Attempt, CallError, Cause, Datatype, Error, Result};
 
@@ -24,7 +24,7 @@ pub struct Sequence {
     has_started: bool,
     progress: Progress,
     /// The latest step, whose shape the model is known to take.
-    latest: Option<Whole>,
+    latest: Option<Part>,
 }
 
 enum Progress {
@@ -52,7 +52,7 @@ impl Sequence {
     pub async fn step(&mut self, batch: InputBatch, is_last: bool) -> Result<OutputBatch> {
         let caller = Arc::clone(&self.model.caller);
         if let Some(double) = &self.model.double {
-            self.model.terms()?;
+            self.model.context()?;
             caller.check_entries(batch.len())?;
             return double.call(batch);
         }
@@ -69,7 +69,7 @@ impl Sequence {
         let sequence = owner.borrow_mut();
         let caller = Arc::clone(&sequence.model.caller);
         if let Some(double) = &sequence.model.double {
-            sequence.model.terms()?;
+            sequence.model.context()?;
             return double.open(&caller, batch);
         }
         let Flow { outputs, version } = match caller.open(sequence.begin(batch, is_last)?).await {
@@ -93,10 +93,10 @@ impl Sequence {
         self.home.lock().as_ref()?.version().map(str::to_owned)
     }
 
-    fn begin(&mut self, batch: InputBatch, is_last: bool) -> Result<&Whole> {
+    fn begin(&mut self, batch: InputBatch, is_last: bool) -> Result<&Part> {
         let reason = match &self.progress {
             Progress::BetweenSteps => {
-                let whole = self.model.caller.whole(batch, Some(self.terms(is_last)?))?;
+                let whole = self.model.caller.whole(batch, &self.context(is_last)?)?;
                 self.progress = Progress::InStep;
                 return Ok(self.latest.insert(whole));
             }
@@ -112,16 +112,14 @@ impl Sequence {
         })
     }
 
-    fn terms(&self, is_last: bool) -> Result<Terms> {
+    fn context(&self, is_last: bool) -> Result<CallContext> {
         let id = match self.model.signature().sequence {
             Some(Datatype::Bytes) => ParameterChoice::StringParam(self.id.to_string()),
             _ => ParameterChoice::Int64Param(self.id.cast_signed()),
         };
-        let mut terms = self.model.terms()?.unwrap_or_default();
-        if !self.has_started {
-            terms = terms.queued_for_at_most(self.model.caller.router.longest_wait_for_a_slot());
-        }
-        Ok(terms.in_sequence(id, &self.home, !self.has_started, is_last))
+        let router = &self.model.caller.router;
+        let first_wait = (!self.has_started).then(|| router.longest_wait_for_a_slot());
+        Ok((self.model.context()?).in_sequence(id, &self.home, first_wait, is_last))
     }
 
     fn settle<T>(&mut self, result: Result<T>, is_last: bool) -> Result<T> {
@@ -147,10 +145,7 @@ impl Sequence {
     }
 
     fn own_failure(&self, cause: Cause, problem: String) -> CallError {
-        CallError::new(
-            self.model.name(),
-            Attempt::in_the_client(cause, problem, Duration::ZERO),
-        )
+        (self.model.caller).error(Attempt::in_the_client(cause, problem, Duration::ZERO))
     }
 }
 
@@ -159,11 +154,11 @@ impl Drop for Sequence {
         // Even if the first step failed, the last must not start the sequence anew.
         self.has_started = true;
         let is_open = self.home.lock().is_some() && !matches!(self.progress, Progress::Ended);
-        let (true, Some(latest), Ok(terms)) = (is_open, &self.latest, self.terms(true)) else {
+        let (true, Some(latest), Ok(context)) = (is_open, &self.latest, self.context(true)) else {
             return;
         };
         let caller = Arc::clone(&self.model.caller);
-        let last = caller.blank(latest, terms.without_deadline());
+        let last = caller.blank(latest, context.without_deadline());
         // If this fails, the server ends the sequence once it has been idle for long enough.
         self.model
             .pool()

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::servers::{Request, Server};
 use crate::failure::{Failure, Fault};
-use crate::retry::{Control, Halt, Record, Rules, Step, Subject, Verdict};
+use crate::retry::{ControlKind, Halt, Next, Record, Rules, Subject, Verdict};
 use crate::{Attempt, Settings};
 
 const EJECTION: Duration = Duration::from_millis(500);
@@ -61,7 +61,7 @@ impl Job {
             };
             let mut action =
                 record.failed(&failure, attempt, &suspect.others(), request.entries > 1);
-            if action.call == Step::Experiment {
+            if action.call == Next::Experiment {
                 match record
                     .experiment(&server.name, &failure, &mut suspect)
                     .await
@@ -74,15 +74,15 @@ impl Job {
                 server.back_at.set(Instant::now() + EJECTION);
             }
             match action.call {
-                Step::Retry(pause) => sleep(pause).await,
-                Step::Split => {
+                Next::Retry(pause) => sleep(pause).await,
+                Next::Split => {
                     let halves = [request.entries / 2, request.entries.div_ceil(2)];
                     let halves = halves.map(|entries| self.run(Request { entries, ..request }));
                     return Box::pin(try_join_all(halves)).await.map(drop);
                 }
-                Step::Reject => return Err(Loss::Rejected),
-                Step::GiveUp => return Err(Loss::JobStops),
-                step @ (Step::Redeliver | Step::Experiment) => panic!("{step:?} cannot follow"),
+                Next::Reject => return Err(Loss::Rejected),
+                Next::GiveUp => return Err(Loss::JobStops),
+                step @ (Next::Redeliver | Next::Experiment) => panic!("{step:?} cannot follow"),
             }
         }
     }
@@ -115,19 +115,19 @@ impl Suspect<'_> {
 }
 
 impl Subject for Suspect<'_> {
-    type Landing = ();
+    type Outcome = ();
 
     async fn begin(&mut self) {}
 
     async fn resend(&mut self) -> Result<Attempt, Halt<()>> {
         if self.is_answered(self.request).await {
             self.job.good_lengths.borrow_mut().push(self.request.length);
-            return Err(Halt::Landed(()));
+            return Err(Halt::Ended(()));
         }
-        Ok(refusal().at(&self.server.name, Duration::ZERO, Duration::ZERO))
+        Ok(refusal().at(&self.server.name, Duration::ZERO))
     }
 
-    async fn send(&mut self, control: Control) -> Result<Option<bool>, Halt<()>> {
+    async fn send(&mut self, control: ControlKind) -> Result<Option<bool>, Halt<()>> {
         if !self.server.is_in_use() {
             return Err(Halt::Interrupted(None));
         }
@@ -139,15 +139,15 @@ impl Subject for Suspect<'_> {
         };
         let shortest = self.job.good_lengths.borrow().iter().copied().min();
         let request = match (control, shortest) {
-            (Control::Twin, Some(_)) => good(own.entries, own.length),
-            (Control::Larger, Some(length)) if length > own.length => good(own.entries, length),
-            (Control::StillLarger, Some(length)) if length > own.length => {
+            (ControlKind::Twin, Some(_)) => good(own.entries, own.length),
+            (ControlKind::Larger, Some(length)) if length > own.length => good(own.entries, length),
+            (ControlKind::StillLarger, Some(length)) if length > own.length => {
                 good(own.entries, length + u32::from(own.length > 0))
             }
-            (Control::Smaller, Some(length)) if own.entries > 1 || length < own.length => {
+            (ControlKind::Smaller, Some(length)) if own.entries > 1 || length < own.length => {
                 good(1, length)
             }
-            (Control::Smaller, None) if own.entries > 1 => Request { entries: 1, ..own },
+            (ControlKind::Smaller, None) if own.entries > 1 => Request { entries: 1, ..own },
             _ => return Ok(None),
         };
         Ok(Some(self.is_answered(request).await))

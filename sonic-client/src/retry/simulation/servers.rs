@@ -9,7 +9,7 @@ use tokio::time::Instant;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Request {
     pub(super) entries: u32,
-    /// Of each entry's variable axis. The model refuses 0.
+    /// The length of each entry's variable axis. The model refuses 0.
     pub(super) length: u32,
     pub(super) has_bad_values: bool,
 }
@@ -28,16 +28,16 @@ impl Request {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Pod {
     Healthy,
-    /// It fails this percentage of requests at random.
+    /// The pod fails this percentage of requests at random.
     Flaky(u8),
-    /// It works and fails in turns of this length.
+    /// The pod works and fails in turns of this length.
     Bursty(u128),
-    /// It fails the requests whose bit is set, by their number.
+    /// The pod fails the requests whose bit is set, by their number.
     Patterned(u64),
     Loading {
         until: u128,
     },
-    /// It has another model, which fails the check and refuses everything.
+    /// The pod has another model, which fails the check and refuses everything.
     Stale {
         from: u128,
     },
@@ -45,9 +45,9 @@ pub(super) enum Pod {
         most: u32,
         until: u128,
     },
-    /// Its network was traced with this many entries, and takes no other number.
+    /// The pod's network was traced with this many entries, and takes no other number.
     Traced(u32),
-    /// Its network takes only entries of this length.
+    /// The pod's network takes only entries of this length.
     TracedAtLength(u32),
 }
 

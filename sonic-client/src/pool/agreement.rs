@@ -2,18 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::route::Origin;
+use super::Router;
+use super::route::Role;
 use crate::Settings;
 use crate::check::{Converters, Plan, ServedModel, Version};
 use crate::failure::{Failure, Fault, printable};
 use crate::fallback::StandIns;
 
-pub(super) struct Pin(Mutex<Pinned>);
-
-struct Pinned {
+/// What each of a model's servers has to agree with.
+pub(super) struct Agreement {
     version: Version,
     /// Each kind of server that has been accepted. There are several only with [`Version::Latest`],
     /// or if converters may be mixed.
@@ -33,33 +32,23 @@ pub struct Settled {
     pub converters: Converters,
 }
 
-impl Pin {
-    pub(super) fn new(version: Version, settled: Option<Settled>) -> Self {
-        let mut pinned = Pinned {
-            version,
-            accepted: Vec::new(),
-        };
-        if let Some(settled) = settled {
-            pinned.accept(settled);
-        }
-        Self(Mutex::new(pinned))
+impl Router {
+    pub(super) fn pinned_version(&self) -> Option<String> {
+        self.agreement.lock().version.number().map(str::to_owned)
     }
 
-    pub(super) fn version(&self) -> Option<String> {
-        self.0.lock().version.number().map(str::to_owned)
-    }
-
-    pub(super) fn is_stand_in(&self) -> bool {
-        (self.0.lock().accepted.first()).is_some_and(|first| first.stand_in)
+    pub(crate) fn is_stand_in(&self) -> bool {
+        (self.agreement.lock().accepted.first()).is_some_and(|first| first.stand_in)
     }
 
     /// Whether a server's config would show that it has loaded other weights.
     pub(super) fn has_checksums(&self) -> bool {
-        (self.0.lock().accepted.first()).is_some_and(|first| !first.checksums.is_empty())
+        (self.agreement.lock().accepted.first()).is_some_and(|first| !first.checksums.is_empty())
     }
 
-    pub(super) fn settled(&self) -> Vec<Settled> {
-        self.0.lock().accepted.clone()
+    /// What the first server has settled, and then each other kind that has been accepted.
+    pub(crate) fn settled(&self) -> Vec<Settled> {
+        self.agreement.lock().accepted.clone()
     }
 
     /// Pins what is still open, or refuses a model that differs. Gives `false` if another server
@@ -68,22 +57,21 @@ impl Pin {
         &self,
         served: &ServedModel,
         plan: &Plan,
-        origin: &Origin,
-        settings: &Settings,
+        role: &Role,
     ) -> Result<bool, Failure> {
-        let mut pinned = self.0.lock();
+        let (mut pinned, settings) = (self.agreement.lock(), &self.pool.settings);
         if (pinned.version.number()).is_some_and(|own| Some(own) != served.version.as_deref()) {
             return Ok(false);
         }
         let new = Settled {
-            server: origin.label().to_owned(),
+            server: role.label().to_owned(),
             version: served.version.clone(),
             stand_in: served.is_stand_in(),
             checksums: served.weights(),
             converters: plan.converters.clone(),
         };
         let stand_in = pinned.accepted.first().map(|first| first.stand_in);
-        if let Some(problem) = network_problem(stand_in, new.stand_in, origin, settings) {
+        if let Some(problem) = network_problem(stand_in, new.stand_in, role, settings) {
             return Err(Failure::new(Fault::Mismatch, problem));
         }
         if let Some(problem) =
@@ -107,7 +95,16 @@ impl Pin {
     }
 }
 
-impl Pinned {
+impl Agreement {
+    pub(super) fn new(version: Version, settled: Option<Settled>) -> Self {
+        let accepted = Vec::new();
+        let mut agreement = Self { version, accepted };
+        if let Some(settled) = settled {
+            agreement.accept(settled);
+        }
+        agreement
+    }
+
     fn accept(&mut self, new: Settled) {
         if let (Version::FirstSeen | Version::FirstMatching, Some(version)) =
             (&self.version, &new.version)
@@ -169,17 +166,17 @@ impl Settled {
 fn network_problem(
     pinned: Option<bool>,
     stand_in: bool,
-    origin: &Origin,
+    role: &Role,
     settings: &Settings,
 ) -> Option<&'static str> {
     let is_allowed = match settings.stand_ins {
         StandIns::Allowed => true,
-        StandIns::ForSample => !matches!(origin, Origin::Substitute),
+        StandIns::ForSample => !matches!(role, Role::Substitute),
         StandIns::Refused => false,
     };
-    match (pinned, stand_in, origin) {
+    match (pinned, stand_in, role) {
         (Some(true), false, _) => Some("it has a real network, but the job started on a stand-in"),
-        (Some(false), true, _) | (None, true, Origin::Standby) => {
+        (Some(false), true, _) | (None, true, Role::Standby) => {
             Some("it has only a stand-in network, which never takes over from a real one")
         }
         (None, true, _) if !is_allowed => Some(

@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
-/// One in so many slots is reserved, in equal parts for each of the client's models.
+/// One in so many permits is reserved, in equal parts for each of the client's models.
 const RESERVED_ONE_IN: usize = 4;
 
-/// A model whose share has been halved gets one slot back for so many requests.
-const REQUESTS_PER_SLOT: usize = 32;
+/// A model whose share has been halved gets one permit back for so many requests.
+const REQUESTS_PER_PERMIT: usize = 32;
 
 /// The models that a client has been asked for. One has its reserve from then on, so that it finds
 /// room even on a server that it has yet to reach.
@@ -28,44 +28,44 @@ impl Models {
     }
 }
 
-/// There are `max_in_flight` slots, or as many as the server has streams if that is fewer.
+/// There are `max_in_flight` permits, or as many as the server has streams if that is fewer.
 /// A request that waited for a stream inside h2 would be using up its deadline.
-pub(super) struct Slots {
+pub(super) struct Permits {
     max_in_flight: usize,
     models: Arc<Models>,
     size: AtomicUsize,
-    /// The requests that have a slot or wait for one.
+    /// The requests that have a permit or wait for one.
     load: AtomicUsize,
-    /// One for each model that has ever had a share. None is removed, so an index stays valid.
+    /// An account for each model that has ever had a share. None is removed, so an index stays valid.
     accounts: Mutex<Vec<Account>>,
 }
 
 struct Account {
     model: String,
     limit: usize,
-    /// How many requests must end before it has its whole `limit` again.
+    /// How many requests must end before the model has its whole `limit` again.
     owed: usize,
-    /// It counts a slot from when it is granted, which may be before its request wakes.
+    /// A permit counts as taken from when it is granted, which may be before its request wakes.
     taken: usize,
     waiting: usize,
-    /// A permit for each slot that is granted to a waiting request. They are served in order.
+    /// The permits that have been granted to waiting requests, which are served in order.
     granted: Arc<Semaphore>,
 }
 
 impl Account {
     fn allowed(&self) -> usize {
-        self.limit - self.owed.div_ceil(REQUESTS_PER_SLOT)
+        self.limit - self.owed.div_ceil(REQUESTS_PER_PERMIT)
     }
 }
 
-/// One model's claim on the slots.
+/// One model's claim on the permits.
 pub(super) struct Share {
-    slots: Arc<Slots>,
+    permits: Arc<Permits>,
     account: usize,
     granted: Arc<Semaphore>,
 }
 
-impl Slots {
+impl Permits {
     pub(super) fn new(max_in_flight: usize, models: &Arc<Models>) -> Arc<Self> {
         Arc::new(Self {
             max_in_flight,
@@ -76,7 +76,7 @@ impl Slots {
         })
     }
 
-    /// All shares of one model have at most `limit` slots between them.
+    /// All shares of one model have at most `limit` permits between them.
     pub(super) fn share(self: &Arc<Self>, model: &str, limit: usize) -> Share {
         let mut accounts = self.accounts.lock();
         let known = (accounts.iter()).position(|own| own.model == model && own.limit == limit);
@@ -92,7 +92,7 @@ impl Slots {
             accounts.len() - 1
         });
         Share {
-            slots: Arc::clone(self),
+            permits: Arc::clone(self),
             granted: Arc::clone(&accounts[account].granted),
             account,
         }
@@ -113,7 +113,7 @@ impl Slots {
         }
     }
 
-    /// Makes a change, and grants the slots that it frees. The model that has fewest goes first.
+    /// Makes a change, and grants the permits that it frees. The model that has fewest goes first.
     fn change(&self, change: impl FnOnce(&mut [Account])) {
         let accounts = &mut *self.accounts.lock();
         change(accounts);
@@ -147,12 +147,12 @@ impl Slots {
 impl Share {
     /// Counts a request, which must later [`leave`](Self::leave).
     pub(super) fn join(&self) {
-        self.slots.load.fetch_add(1, Relaxed);
+        self.permits.load.fetch_add(1, Relaxed);
     }
 
     pub(super) fn try_take(&self) -> bool {
-        let accounts = &mut *self.slots.accounts.lock();
-        let has_room = self.slots.has_room(accounts, self.account);
+        let accounts = &mut *self.permits.accounts.lock();
+        let has_room = self.permits.has_room(accounts, self.account);
         accounts[self.account].taken += usize::from(has_room);
         has_room
     }
@@ -160,14 +160,14 @@ impl Share {
     pub(super) async fn take(&self) {
         self.change(|account| account.waiting += 1);
         let waiter = Waiter(self);
-        let slot = self.granted.acquire().await;
-        slot.expect("the semaphore is never closed").forget();
+        let permit = self.granted.acquire().await;
+        permit.expect("the semaphore is never closed").forget();
         std::mem::forget(waiter);
     }
 
-    pub(super) fn leave(&self, had_a_slot: bool) {
-        self.slots.load.fetch_sub(1, Relaxed);
-        if had_a_slot {
+    pub(super) fn leave(&self, had_a_permit: bool) {
+        self.permits.load.fetch_sub(1, Relaxed);
+        if had_a_permit {
             self.change(|account| {
                 account.taken -= 1;
                 account.owed = account.owed.saturating_sub(1);
@@ -178,13 +178,13 @@ impl Share {
     /// Has the model keep half as many requests in flight, for a while.
     pub(super) fn halve(&self) {
         self.change(|account| {
-            let withheld = (account.allowed() / 2).saturating_mul(REQUESTS_PER_SLOT);
+            let withheld = (account.allowed() / 2).saturating_mul(REQUESTS_PER_PERMIT);
             account.owed = account.owed.saturating_add(withheld);
         });
     }
 
     fn change(&self, change: impl FnOnce(&mut Account)) {
-        (self.slots).change(|accounts| change(&mut accounts[self.account]));
+        (self.permits).change(|accounts| change(&mut accounts[self.account]));
     }
 }
 
@@ -194,7 +194,7 @@ struct Waiter<'a>(&'a Share);
 impl Drop for Waiter<'_> {
     fn drop(&mut self) {
         self.0.change(|account| match account.waiting {
-            // Every request in the queue has been granted a slot, so one is left over.
+            // Every request in the queue has been granted a permit, so one is left over.
             0 => account.taken -= account.granted.forget_permits(1),
             _ => account.waiting -= 1,
         });
@@ -214,22 +214,22 @@ mod tests {
 
     #[test]
     fn the_limit_follows_the_servers_while_requests_are_out() {
-        let slots = Slots::new(4, &Arc::default());
-        let share = slots.share("a", 4);
+        let permits = Permits::new(4, &Arc::default());
+        let share = permits.share("a", 4);
         assert_eq!(take_all(&share), 4);
-        slots.fit_to(1);
+        permits.fit_to(1);
         share.leave(true);
         share.leave(true);
         assert_eq!(take_all(&share), 0);
-        slots.fit_to(3);
+        permits.fit_to(3);
         assert_eq!(take_all(&share), 1);
-        slots.fit_to(usize::MAX);
+        permits.fit_to(usize::MAX);
         assert_eq!(take_all(&share), 1);
     }
 
     #[test]
-    fn a_halved_share_keeps_one_slot_and_grows_back() {
-        let share = Slots::new(8, &Arc::default()).share("a", 8);
+    fn a_halved_share_keeps_one_permit_and_grows_back() {
+        let share = Permits::new(8, &Arc::default()).share("a", 8);
         (0..5).for_each(|_| share.halve());
         let mut rounds = Vec::new();
         while rounds.last() != Some(&8) {
@@ -242,7 +242,7 @@ mod tests {
 
     #[test]
     fn a_quarter_is_reserved_in_equal_parts_and_the_total_holds() {
-        // The slots, each model's limit, and what each then gets in turn.
+        // The permits, each model's limit, and what each then gets in turn.
         for (size, limits, expected) in [
             (64, &[64, 64][..], &[56, 8][..]),
             (64, &[64, 64, 64], &[54, 5, 5]),
@@ -251,21 +251,21 @@ mod tests {
             (2, &[2, 2], &[1, 1]),
             (1, &[1, 1], &[1, 0]),
         ] {
-            let slots = Slots::new(size, &Arc::default());
+            let permits = Permits::new(size, &Arc::default());
             let named = limits.iter().zip(["a", "b", "c"]);
             let shares: Vec<_> = named
-                .map(|(&limit, name)| slots.share(name, limit))
+                .map(|(&limit, name)| permits.share(name, limit))
                 .collect();
             assert_eq!(shares.iter().map(take_all).collect::<Vec<_>>(), expected);
         }
     }
 
     #[test]
-    fn a_freed_slot_goes_to_the_model_with_fewest_and_back_if_its_request_is_dropped() {
-        let slots = Slots::new(3, &Arc::default());
-        let busy = slots.share("busy", 3);
+    fn a_freed_permit_goes_to_the_model_with_fewest_and_back_if_its_request_is_dropped() {
+        let permits = Permits::new(3, &Arc::default());
+        let busy = permits.share("busy", 3);
         assert_eq!(take_all(&busy), 3);
-        let late = slots.share("late", 3);
+        let late = permits.share("late", 3);
         let (mut first, mut second) = (Box::pin(busy.take()), Box::pin(late.take()));
         assert_eq!((&mut first).now_or_never(), None);
         assert_eq!((&mut second).now_or_never(), None);
@@ -284,7 +284,10 @@ mod tests {
         for (count, expected) in [(1, 64), (2, 56), (40, 48), (100, 48)] {
             let models = Arc::new(Models::default());
             (0..count).for_each(|model| models.add(&format!("{model}")));
-            assert_eq!(take_all(&Slots::new(64, &models).share("0", 64)), expected);
+            assert_eq!(
+                take_all(&Permits::new(64, &models).share("0", 64)),
+                expected
+            );
         }
     }
 }

@@ -18,8 +18,8 @@ static PREFIX: LazyLock<String> = LazyLock::new(|| {
 });
 
 pub(crate) struct Segment {
-    pub(crate) name: String,
-    map: MmapMut,
+    pub(super) name: String,
+    pub(super) map: MmapMut,
 }
 
 /// The segment's entry in `/dev/shm`, which is removed when this is dropped.
@@ -44,18 +44,6 @@ impl Segment {
     }
 }
 
-impl AsRef<[u8]> for Segment {
-    fn as_ref(&self) -> &[u8] {
-        &self.map
-    }
-}
-
-impl AsMut<[u8]> for Segment {
-    fn as_mut(&mut self) -> &mut [u8] {
-        &mut self.map
-    }
-}
-
 impl Drop for File {
     fn drop(&mut self) {
         _ = shm::unlink(&self.0);
@@ -73,16 +61,11 @@ pub(crate) fn is_of(owner: u32, name: &str) -> bool {
 
 /// Whether a client of this user made the segment, and has since died.
 pub(crate) fn is_orphan(name: &str) -> bool {
-    let owner = || {
-        Pid::from_raw(
-            name.strip_prefix(&*PREFIX)?
-                .split_once('-')?
-                .0
-                .parse()
-                .ok()?,
-        )
-    };
-    owner().is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH))
+    let pid = name
+        .strip_prefix(&*PREFIX)
+        .and_then(|rest| rest.split_once('-'));
+    let pid = pid.and_then(|(pid, _)| Pid::from_raw(pid.parse().ok()?));
+    pid.is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH))
 }
 
 /// A file exists only until its server has mapped it. This clears up after a kill in that moment.

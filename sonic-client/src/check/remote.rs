@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use super::distortion::{BLOCK, losses_in};
-use super::{Conversion, Converter, FixedLayout, Losses, Registry};
+use crate::convert::{Conversion, Converter, FixedLayout, Losses, Registry};
+use crate::tensor::Element;
 
 /// The widest fixed point that a converter has.
 const WIDEST: u32 = 32;
 
 pub(crate) struct Remote {
     pub(crate) converter: Arc<dyn Converter>,
-    /// Values between these are known to fit. Comparing costs far less than converting.
+    /// Values between these bounds are known to fit. Comparing costs far less than converting.
     safe: (f32, f32),
 }
 
@@ -27,25 +30,24 @@ impl Remote {
         Some(Self { converter, safe })
     }
 
-    /// What the server will lose of `values`.
-    pub(crate) fn losses(&self, values: &[f32]) -> Losses {
+    /// What the server will lose of a tensor that it gets in these `pieces`.
+    pub(crate) fn losses(&self, pieces: impl Iterator<Item = Bytes>) -> Losses {
         let (lowest, highest) = self.safe;
+        #[expect(clippy::needless_bitwise_bool, reason = "only so is it vectorised")]
+        let fits = |all, &value: &f32| all & (lowest < value) & (value < highest);
         let mut losses = Losses::default();
-        for block in values.chunks(BLOCK) {
-            #[expect(
-                clippy::needless_bitwise_bool,
-                reason = "with no branch, it is vectorised"
-            )]
-            let fits = |all, &value: &f32| all & (lowest < value) & (value < highest);
-            if !block.iter().fold(true, fits) {
-                losses += losses_in(&*self.converter, block);
+        for piece in pieces {
+            for block in f32::cast(&piece).chunks(BLOCK) {
+                if !block.iter().fold(true, fits) {
+                    losses += losses_in(&*self.converter, block);
+                }
             }
         }
         losses
     }
 }
 
-/// For a fixed-point type that is too wide for a converter, one with its range and coarser steps.
+/// A type with the range of a fixed-point one that is too wide for a converter, and coarser steps.
 fn narrowed(name: &str) -> Option<String> {
     let (kind, arguments) = name.split_once('<')?;
     let (width, rest) = arguments.split_once(',')?;

@@ -1,8 +1,7 @@
 //! Which of a converter's losses make an event bad.
 
-use super::{Converter, Losses};
 use crate::Settings;
-use crate::stats::describe_losses;
+use crate::convert::{Converter, Losses};
 
 /// How many values are encoded at a time where only their losses are wanted.
 pub(super) const BLOCK: usize = 256;
@@ -16,8 +15,7 @@ pub(crate) fn objection(
 ) -> Option<String> {
     let name = converter.name();
     if settings.strict_conversion && losses.total() > 0 {
-        let problem = describe_losses(name, losses);
-        return Some(format!("{problem} (`strict_conversion`)"));
+        return Some(losses.describe(name) + " (`strict_conversion`)");
     }
     if settings.allow_wrapping || !may_distort(converter, losses) {
         return None;

@@ -15,9 +15,11 @@ use crate::{Attempt, Cause, Result};
 /// Where the latest step of a sequence was sent, if one has been.
 pub(crate) type Home = Arc<Mutex<Option<Arc<Session>>>>;
 
+/// A call's options from when it starts, and its place in a sequence. The default has neither.
 #[derive(Clone, Default)]
-pub(crate) struct Terms {
-    pub(super) sent: Extras,
+pub(crate) struct CallContext {
+    /// `None` if the call's requests carry nothing but tensors.
+    pub(super) extras: Option<Arc<Extras>>,
     pub(super) deadline: Option<Deadline>,
     pub(super) step: Option<SequenceStep>,
 }
@@ -25,7 +27,7 @@ pub(crate) struct Terms {
 #[derive(Clone, Copy)]
 pub(super) struct Deadline {
     pub(super) at: Instant,
-    pub(super) limit: Duration,
+    limit: Duration,
 }
 
 #[derive(Clone)]
@@ -35,67 +37,68 @@ pub(super) struct SequenceStep {
     pub(super) is_first: bool,
 }
 
-impl Terms {
-    /// For a call that starts now.
+impl CallContext {
+    /// The context of a call that starts now.
     pub(crate) fn new(options: &CallOptions) -> Result<Self> {
         options.check()?;
         let deadline = |limit| {
             let at = Instant::now().checked_add(limit)?;
             Some(Deadline { at, limit })
         };
+        let has_extras = options.extras != Extras::default();
         Ok(Self {
-            sent: options.sent.clone(),
+            extras: has_extras.then(|| Arc::new(options.extras.clone())),
             deadline: options.deadline.and_then(deadline),
             step: None,
         })
     }
 
-    /// Makes the call the next step of a sequence.
+    /// Makes the call the next step of a sequence. The first step, and no other, is given the
+    /// longest that it may wait in the server's queue.
     pub(crate) fn in_sequence(
         mut self,
         id: ParameterChoice,
         home: &Home,
-        is_first: bool,
+        first_wait: Option<Duration>,
         is_last: bool,
     ) -> Self {
+        let (is_first, extras) = (first_wait.is_some(), self.extras_mut());
+        if let Some(limit) = first_wait {
+            extras.limit_queueing(limit);
+        }
         let flags = [
             ("sequence_id", id),
             ("sequence_start", ParameterChoice::BoolParam(is_first)),
             ("sequence_end", ParameterChoice::BoolParam(is_last)),
         ];
-        (self.sent.parameters).extend(flags.map(|(name, value)| (name.to_owned(), value)));
+        (extras.parameters).extend(flags.map(|(name, value)| (name.to_owned(), value)));
         let home = Arc::clone(home);
         self.step = Some(SequenceStep { home, is_first });
         self
     }
 
-    /// Has the server refuse the request once it has been queued for `limit`, if not sooner.
-    pub(crate) fn queued_for_at_most(mut self, limit: Duration) -> Self {
-        let mut limit = i64::try_from(limit.as_micros().max(1)).unwrap_or(i64::MAX);
-        if let Some(ParameterChoice::Int64Param(own)) = self.sent.parameters.get("timeout") {
-            limit = limit.min(*own);
-        }
-        (self.sent.parameters).insert("timeout".to_owned(), ParameterChoice::Int64Param(limit));
+    /// The context of a request that no one call waits for.
+    pub(crate) fn without_deadline(mut self) -> Self {
+        self.deadline = None;
         self
     }
 
-    /// For a request that no one call waits for.
-    pub(crate) fn without_deadline(self) -> Self {
-        Self {
-            deadline: None,
-            ..self
-        }
+    /// The context of a probe that repeats this call's request. The model may need the call's
+    /// parameters, and a proxy its headers.
+    pub(super) fn of_probe(&self) -> Self {
+        let mut probe = Self::default();
+        probe.extras.clone_from(&self.extras);
+        probe.extras_mut().id.clear();
+        probe
     }
 
-    /// Those of a probe that repeats this call's request. The model may need its parameters, and a
-    /// proxy its headers.
-    pub(super) fn of_probe(&self) -> Self {
-        let mut sent = self.sent.clone();
-        sent.id.clear();
-        Self {
-            sent,
-            ..Self::default()
-        }
+    pub(super) fn extras_mut(&mut self) -> &mut Extras {
+        Arc::make_mut(self.extras.get_or_insert_default())
+    }
+
+    /// Whether the call is a step of a sequence, and not its first.
+    pub(super) fn is_a_later_step(&self) -> bool {
+        self.step.as_ref().is_some_and(|step| !step.is_first)
     }
 }
 
