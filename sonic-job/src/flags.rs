@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgGroup, CommandFactory, FromArgMatches, Parser};
 
+use crate::compare::CompareFlags;
 use crate::own_settings::OwnSettings;
 use crate::read::Shard;
 use crate::read::python_command;
-use crate::watch::WatchFlags;
+use crate::write::WriteOptions;
 use crate::{Job, url};
 use sonic_client::settings_file::OnError;
 use sonic_client::untyped::Settled;
@@ -91,7 +92,7 @@ pub(crate) struct Flags {
     threads: Option<u16>,
 
     #[command(flatten)]
-    pub(crate) watch: WatchFlags,
+    pub(crate) compare: CompareFlags,
 
     /// Also print each model's signature, and the servers' queue and compute times
     #[arg(long)]
@@ -199,7 +200,12 @@ impl Flags {
 
     /// The job's defaults, under the settings file, under the flags.
     pub(crate) fn settings(&self, job: &Job) -> Result<SettingsFile> {
-        require_paths([&self.config, &self.files_from, &self.out, &self.watch.plot])?;
+        require_paths([
+            &self.config,
+            &self.files_from,
+            &self.out,
+            &self.compare.plot,
+        ])?;
         let (own, defaults) = (
             OwnSettings::of(job),
             SettingsFile::over(job.defaults.clone()),
@@ -219,7 +225,7 @@ impl Flags {
         )?;
         settings.set_flag("--on-error", "on_error", self.on_error.as_slice())?;
         settings.set_flag("--keep", "keep", &self.keep)?;
-        settings.draft.client.allow_wrapping |= self.watch.is_on();
+        settings.draft.client.allow_wrapping |= self.compare.is_on();
         settings.draft.client.settled.clone_from(&self.settled);
         settings.job.columns.extend(self.column.iter().cloned());
         settings.job.tree.clone_from(&self.tree);
@@ -293,7 +299,7 @@ impl Flags {
             ("--shard", self.shard.is_some()),
             ("--column", !self.column.is_empty()),
             ("--tree", self.tree.is_some()),
-            ("--compare or --ranges", self.watch.is_on()),
+            ("--compare or --ranges", self.compare.is_on()),
             ("a setting of servers", client.servers != own_client.servers),
             ("a setting of `model_version`", chooses_version),
             (
@@ -331,6 +337,17 @@ impl Flags {
         self.folder = folder.into();
     }
 
+    pub(crate) fn write_options(&self) -> WriteOptions {
+        WriteOptions {
+            out: self.out.clone(),
+            plot: self.compare.plot.clone(),
+            shard: self.shard,
+            resume: self.resume,
+            overwrite: self.overwrite,
+            only_checks: self.only_checks,
+        }
+    }
+
     /// The files that are read beside the events.
     pub(crate) fn other_inputs(
         &self,
@@ -349,7 +366,7 @@ impl Flags {
     /// The paths and URLs beside the events, which an error may quote.
     pub(crate) fn places(&self) -> impl Iterator<Item = &Path> {
         let read = [&self.files_from, &self.config, &self.models];
-        let written = [&self.out, &self.rejects, &self.watch.plot];
+        let written = [&self.out, &self.rejects, &self.compare.plot];
         let paths = read.into_iter().chain(written).filter_map(Option::as_deref);
         paths.chain(self.dask.as_deref().map(Path::new))
     }

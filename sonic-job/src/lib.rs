@@ -48,9 +48,11 @@
 mod advice;
 #[cfg(feature = "parquet")]
 mod columnar;
+mod compare;
 pub mod data;
 mod endings;
 mod entry;
+mod error;
 mod event;
 mod flags;
 #[cfg(feature = "host")]
@@ -59,12 +61,14 @@ pub mod host;
 mod job;
 mod json;
 mod keep;
+mod outcome;
 mod own_settings;
 mod pipeline;
 mod product;
 mod read;
 mod report;
 mod rerun;
+mod resume;
 mod run;
 mod sample;
 mod setup;
@@ -74,7 +78,6 @@ mod stage;
 mod tabulate;
 mod unused;
 mod url;
-mod watch;
 mod window;
 mod workers;
 mod write;

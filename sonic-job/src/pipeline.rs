@@ -4,13 +4,14 @@ use std::pin::pin;
 
 use futures_util::stream::{Stream, StreamExt};
 
+use crate::error::JobError;
 use crate::keep::Keep;
+use crate::outcome::{Fate, Recipient, Reject, Results, Row, Stop, append_line};
 use crate::product::Datum;
 use crate::read::{Envelope, InputFile, ReadError, Task};
 use crate::stage::{Answer, StageError};
 use crate::window::Window;
 use crate::workers::Workers;
-use crate::write::{Fate, Recipient, Reject, Results, Row, Stop, append_line};
 use sonic_client::with_sources;
 
 /// The most tasks whose results go to the writer at once.
@@ -54,7 +55,7 @@ impl Pipeline<'_> {
             let added = ready
                 .into_iter()
                 .try_for_each(|next: Result<_, ReadError>| {
-                    let mut events = next.map_err(|error| Stop::Failed(error.to_string()))?;
+                    let mut events = next?;
                     Iterator::try_for_each(&mut events, |(envelope, answer)| {
                         self.add(envelope, answer, &mut results)
                     })
@@ -69,15 +70,17 @@ impl Pipeline<'_> {
 
     fn add(&self, envelope: Envelope, answer: Answer, results: &mut Results) -> Result<(), Stop> {
         let spot = envelope.spot;
-        let placed =
-            |reason: String| Stop::Failed(format!("{}: {reason}", spot.within(self.inputs)));
+        let placed = |source| JobError::At {
+            place: spot.within(self.inputs),
+            source,
+        };
         let had_entries = answer.as_ref().is_ok_and(|answered| answered.had_entries);
         let product = match answer.map(|answered| answered.product) {
             Ok(Some(product)) => {
                 let product = envelope
                     .kept
                     .beside(self.keep, product)
-                    .map_err(|clash| placed(clash.to_string()))?;
+                    .map_err(|clash| placed(clash.into()))?;
                 results.fates.push(Fate::Written { had_entries });
                 results.tally.written += 1;
                 results.tally.not_finite += u64::from(!product.is_finite());
@@ -109,7 +112,7 @@ impl Pipeline<'_> {
                     reason,
                 });
             }
-            Err(error) => return Err(placed(with_sources(&error))),
+            Err(error) => return Err(placed(error.into()).into()),
         };
         results.reached = envelope.mark;
         if let Some(product) = product.or(self.aligned.then_some(Datum::Null)) {

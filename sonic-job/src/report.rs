@@ -1,16 +1,18 @@
 //! All that a job says on stderr: warnings, the progress bar and the summary.
 
-use std::fmt::{self, Write as _};
+use std::fmt;
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 use std::time::Duration;
 
 use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
-use tracing::{Level, Subscriber};
-use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, format};
-use tracing_subscriber::registry::LookupSpan;
-
-use crate::write::{Outcome, Stop};
 use sonic_client::Stats;
+use tracing::Level;
+use tracing_subscriber::Registry;
+use tracing_subscriber::fmt::format::{DefaultFields, Writer};
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+
+use crate::outcome::{Outcome, Stop};
 
 #[derive(Clone)]
 pub(crate) struct Console {
@@ -33,7 +35,7 @@ impl Console {
         console
     }
 
-    /// For a job inside another program, which has the subscriber and the terminal.
+    /// The console of a job inside another program, which has the subscriber and the terminal.
     #[cfg(feature = "host")]
     pub(crate) fn silent() -> Self {
         Self {
@@ -71,9 +73,12 @@ impl Console {
         }
     }
 
-    /// Takes the bar off the terminal while something else is written to it.
-    pub(crate) fn suspend<T>(&self, write: impl FnOnce() -> T) -> T {
-        self.bar.suspend(write)
+    /// Writes results to stdout. If that is the bar's terminal, the bar makes way for them.
+    pub(crate) fn print(&self, lines: &[u8]) -> io::Result<()> {
+        if self.bar.is_hidden() || !io::stdout().is_terminal() {
+            return io::stdout().write_all(lines);
+        }
+        self.bar.suspend(|| io::stdout().write_all(lines))
     }
 
     /// `batch_size` is the setting to advise, if any.
@@ -89,40 +94,33 @@ impl Console {
             return;
         }
         if !self.quiet {
-            self.say(summary(outcome, stats, elapsed, batch_size).trim_end());
+            self.say(&summary(outcome, stats, elapsed, batch_size).join("\n"));
         }
         if let Some(path) = &outcome.rejects {
             let (count, path) = (outcome.total.rejected, path.display());
             tracing::warn!("{path} has the rejected events ({count}), with the reasons");
         }
-        if outcome.total.not_finite > 0 {
-            let count = outcome.total.not_finite;
+        if let count @ 1.. = outcome.total.not_finite {
             tracing::warn!("some results ({count}) have a number that is NaN or infinite");
         }
-        if let (Some(path), Stop::Signal(_) | Stop::BadEvent { .. } | Stop::Failed(_)) =
-            (&outcome.resumable, &outcome.stop)
+        if let Some(path) = outcome.resumable.as_deref().map(Path::display)
+            && let Stop::Signal(_) | Stop::BadEvent { .. } | Stop::Failed(_) = outcome.stop
         {
-            tracing::info!(
-                "the results so far are saved; --resume continues {}",
-                path.display()
-            );
+            tracing::info!("the results so far are saved; --resume continues {path}");
         }
     }
 
-    /// Gives the exit status.
-    pub(crate) fn end(&self, stop: &Stop) -> u8 {
+    /// Gives the exit status. `scrub` takes tokens out of a failure, which may quote an argument.
+    pub(crate) fn end(&self, stop: &Stop, scrub: impl FnOnce(String) -> String) -> u8 {
         self.bar.finish_and_clear();
-        match (stop, stop.error()) {
-            (_, Some(reason)) => {
-                self.say(&format!("error: {reason}"));
-                1
-            }
-            (Stop::Signal(number), _) => {
-                self.say("interrupted");
-                128 + number
-            }
-            _ => 0,
-        }
+        let (last_words, status) = match (stop, stop.error()) {
+            (Stop::Failed(_), Some(reason)) => (format!("error: {}", scrub(reason)), 1),
+            (_, Some(reason)) => (format!("error: {reason}"), 1),
+            (Stop::Signal(number), _) => ("interrupted".to_owned(), 128 + number),
+            _ => return 0,
+        };
+        self.say(&last_words);
+        status
     }
 
     /// Unlike `eprintln!`, this does not panic if stderr is closed.
@@ -134,7 +132,7 @@ impl Console {
 impl Write for Console {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         // A job goes on when nobody reads its messages.
-        _ = self.suspend(|| io::stderr().write_all(bytes));
+        _ = self.bar.suspend(|| io::stderr().write_all(bytes));
         Ok(bytes.len())
     }
 
@@ -146,15 +144,11 @@ impl Write for Console {
 /// `warning: text`, with no time or module.
 struct Plain;
 
-impl<S, N> FormatEvent<S, N> for Plain
-where
-    S: Subscriber + for<'a> LookupSpan<'a>,
-    N: for<'a> FormatFields<'a> + 'static,
-{
+impl FormatEvent<Registry, DefaultFields> for Plain {
     fn format_event(
         &self,
-        context: &FmtContext<'_, S, N>,
-        mut line: format::Writer<'_>,
+        context: &FmtContext<'_, Registry, DefaultFields>,
+        mut line: Writer<'_>,
         event: &tracing::Event<'_>,
     ) -> fmt::Result {
         line.write_str(match *event.metadata().level() {
@@ -172,79 +166,54 @@ fn summary(
     stats: &Stats,
     elapsed: Duration,
     batch_size: Option<usize>,
-) -> String {
-    let mut text = String::new();
-    let mut row = |label: &str, value: fmt::Arguments<'_>| _ = writeln!(text, "{label:<11}{value}");
-    let list = |items: Vec<String>| match items.as_slice() {
-        [] => "none".to_owned(),
-        _ => items.join("; "),
-    };
+) -> Vec<String> {
+    let mut lines = Vec::new();
+    let mut row = |label: &str, value: String| lines.push(format!("{label:<11}{value}"));
 
-    let (total, events) = (outcome.total, outcome.total.events() - outcome.resumed);
-    row(
-        "events",
-        format_args!(
-            "{} ({} written, {} dropped, {} rejected)",
-            total.events(),
-            total.written,
-            total.dropped,
-            total.rejected
-        ),
-    );
-    if outcome.resumed > 0 {
-        row(
-            "resumed",
-            format_args!(
-                "after event {}; the rest is about this run",
-                outcome.resumed
-            ),
-        );
+    let (total, resumed) = (outcome.total, outcome.resumed);
+    let (written, dropped, rejected) = (total.written, total.dropped, total.rejected);
+    let fates = format!("{written} written, {dropped} dropped, {rejected} rejected");
+    row("events", format!("{} ({fates})", total.events()));
+    if resumed > 0 {
+        let note = "the rest is about this run";
+        row("resumed", format!("after event {resumed}; {note}"));
     }
-    row(
-        "rate",
-        format_args!("{} over {elapsed:.2?}", rate(events, elapsed)),
+    let rate = rate(total.events() - resumed, elapsed);
+    row("rate", format!("{rate} over {elapsed:.2?}"));
+    let [median, p99, max] = [50.0, 99.0, 100.0].map(|share| stats.latency(share));
+    let latency = format!("{median:.1?} median, {p99:.1?} p99, {max:.1?} max");
+    row("latency", latency);
+    let [sent, received] = [stats.bytes_sent, stats.bytes_received].map(HumanBytes);
+    let traffic = format!(
+        "{} retries, {sent} sent, {received} received",
+        stats.retries
     );
-    let [median, slow, slowest] = [50.0, 99.0, 100.0].map(|share| stats.latency(share));
-    row(
-        "latency",
-        format_args!("{median:.1?} median, {slow:.1?} p99, {slowest:.1?} max"),
-    );
-    row(
-        "requests",
-        format_args!(
-            "{} ({} retries, {} sent, {} received)",
-            stats.requests,
-            stats.retries,
-            HumanBytes(stats.bytes_sent),
-            HumanBytes(stats.bytes_received)
-        ),
-    );
+    row("requests", format!("{} ({traffic})", stats.requests));
     if stats.hedges + stats.probes > 0 {
         let (hedges, probes) = (stats.hedges, stats.probes);
-        row("of those", format_args!("{hedges} hedges, {probes} probes"));
+        row("of those", format!("{hedges} hedges, {probes} probes"));
     }
-    let servers = stats
-        .served_by
-        .iter()
-        .map(|(server, count)| format!("{server}: {count}"));
-    row("served by", format_args!("{}", list(servers.collect())));
+    let servers = (stats.served_by.iter()).map(|(server, count)| format!("{server}: {count}"));
+    row("served by", list(servers));
     for mixed in stats.mixed_converters() {
-        row("converters", format_args!("{mixed}"));
+        row("converters", mixed);
     }
     let losses = stats.losses.iter().map(|((model, tensor), losses)| {
         let (over, odd) = (losses.overflowed, losses.not_finite);
         format!("`{tensor}` of `{model}`: {over} overflowed, {odd} not finite")
     });
-    row(
-        "overflows",
-        format_args!("{} (inputs only)", list(losses.collect())),
-    );
-    row("not finite", format_args!("{} results", total.not_finite));
+    row("overflows", format!("{} (inputs only)", list(losses)));
+    row("not finite", format!("{} results", total.not_finite));
     if let Some(size) = batch_size {
         let advice = "would merge these small requests, which is much faster but may change results' last bits";
-        row("advice", format_args!("`--set batch_size={size}` {advice}"));
+        row("advice", format!("`--set batch_size={size}` {advice}"));
     }
-    text
+    lines
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    let joined = items.reduce(|all, next| format!("{all}; {next}"));
+    joined.unwrap_or_else(|| "none".to_owned())
 }
 
 #[expect(
@@ -252,8 +221,6 @@ fn summary(
     reason = "a rate is shown to a few digits"
 )]
 fn rate(events: u64, elapsed: Duration) -> String {
-    format!(
-        "{:.1} events/s",
-        events as f64 / elapsed.as_secs_f64().max(1e-9)
-    )
+    let rate = events as f64 / elapsed.as_secs_f64().max(1e-9);
+    format!("{rate:.1} events/s")
 }

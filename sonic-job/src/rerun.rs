@@ -3,6 +3,7 @@
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinError, spawn_blocking};
 
+use crate::error::JobError;
 use crate::read::{self, Events, Task, Work};
 use crate::stage::{Answer, Answered, Stage, StageError};
 use crate::workers;
@@ -10,7 +11,7 @@ use sonic_client::Cores;
 use sonic_client::with_sources;
 
 /// Runs the next event, if there is one. An error is not that event's fault.
-pub(crate) type Rerun<'a> = dyn FnMut(&mut Events) -> Result<Option<Redone>, String> + 'a;
+pub(crate) type Rerun<'a> = dyn FnMut(&mut Events) -> Result<Option<Redone>, JobError> + 'a;
 
 pub(crate) struct Redone {
     pub(crate) place: String,
@@ -29,14 +30,14 @@ pub(crate) async fn beside<T: Send + 'static>(
     let working = spawn_blocking(move || {
         work(&mut |events| {
             let task = read::next_task(events, divide.clone(), &cores);
-            let Some(Task { envelopes, work }) = task.map_err(|error| error.to_string())? else {
+            let Some(Task { envelopes, work }) = task? else {
                 return Ok(None);
             };
             let (reply, answers) = oneshot::channel();
             _ = sender.send((work, reply));
             let mut answers = answers.blocking_recv().into_iter().flatten();
             let (envelope, answer) =
-                (envelopes.first().zip(answers.next())).ok_or("the job was interrupted")?;
+                (envelopes.first().zip(answers.next())).ok_or(JobError::Interrupted)?;
             let place = envelope.spot.within(&events.inputs());
             let answer = match answer {
                 Ok(answered) => (answered.product)
@@ -48,7 +49,10 @@ pub(crate) async fn beside<T: Send + 'static>(
                         ..answered
                     }),
                 Err(StageError::BadEvent(error)) => Err(with_sources(&error)),
-                Err(error) => return Err(format!("{place}: {}", with_sources(&error))),
+                Err(error) => {
+                    let source = error.into();
+                    return Err(JobError::At { place, source });
+                }
             };
             Ok(Some(Redone { place, answer }))
         })

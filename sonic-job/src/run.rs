@@ -9,20 +9,21 @@ use std::time::Instant;
 use futures_util::future::LocalBoxFuture;
 use tokio::runtime::Runtime;
 
+use crate::compare::CompareFlags;
 use crate::event::Field;
 use crate::flags::Flags;
+use crate::outcome::Stop;
 use crate::pipeline::Pipeline;
 use crate::read::{self, Events, InputFile, Location, RootAccess, Wanted};
 use crate::report::Console;
+use crate::resume::JobIdentity;
 use crate::signals::Signals;
 use crate::stage::{AnyStage, Stage};
-use crate::watch::WatchFlags;
 use crate::workers::{self, Workers, block_on};
-use crate::write::{Destination, Identity, Output, Stop, Surroundings, Writer};
+use crate::write::{Journal, Outlet, Writer};
 use crate::{Job, Setup, rerun, sample, url};
 use sonic_client::StandIns;
 use sonic_client::settings_file::OnError;
-use sonic_client::with_sources;
 use sonic_client::{BoxError, Cores, Result, SettingsFile};
 
 /// `fields` are those that the stage of `connect` reads, to check the inputs before any server is asked.
@@ -45,10 +46,8 @@ pub(crate) fn command_line(job: Job, run: impl FnOnce(Job, &Flags, &Console) -> 
     match Flags::of(&job) {
         Ok(flags) => {
             let console = Console::new(flags.quiet);
-            console.end(&match run(job, &flags, &console) {
-                Stop::Failed(message) => Stop::Failed(flags.places().fold(message, scrub)),
-                stop => stop,
-            })
+            let stop = run(job, &flags, &console);
+            console.end(&stop, |message| flags.places().fold(message, scrub))
         }
         Err(error) if error.use_stderr() => {
             let args = job.arguments();
@@ -83,7 +82,7 @@ pub(crate) fn execute<'a>(
         runtime.shutdown_background();
         ended
     });
-    ended.unwrap_or_else(|error| Stop::Failed(with_sources(&*error)))
+    ended.unwrap_or_else(Stop::from)
 }
 
 /// One run of a job, with all that can be settled before any server is contacted.
@@ -91,12 +90,12 @@ struct Run {
     settings: SettingsFile,
     wanted: Arc<Wanted>,
     inputs: Arc<[InputFile]>,
-    destination: Destination,
+    outlet: Outlet,
     console: Console,
     cores: Cores,
     sample: Option<&'static [u8]>,
     takes_signals: bool,
-    watch: WatchFlags,
+    compare: CompareFlags,
 }
 
 impl Run {
@@ -124,24 +123,24 @@ impl Run {
             .other_inputs(job, &settings)
             .filter_map(|path| Location::at(&path).ok());
         let read: Vec<_> = locations.iter().cloned().chain(others).collect();
-        let destination = Destination::new(flags, &settings.job, &wanted, &read)?;
-        settings.job.aligned |= destination.must_be_aligned();
+        let outlet = Outlet::new(flags.write_options(), &settings.job, &wanted, &read)?;
+        settings.job.aligned |= outlet.must_be_aligned();
         Ok(Self {
             inputs: InputFile::all(&locations, flags.shard, &wanted)?,
             cores: settings.job.threads.map_or_else(Cores::all, Cores::at_most),
             console: console.clone(),
             sample: job.sample,
             takes_signals: !flags.is_task,
-            watch: flags.watch.clone(),
+            compare: flags.compare.clone(),
             settings,
             wanted,
-            destination,
+            outlet,
         })
     }
 
     fn setup(&self, job: Job, runtime: &Runtime) -> Result<Setup, BoxError> {
         let _context = runtime.enter();
-        Ok(Setup::new(job, &self.settings, &self.cores)?.watching(&self.watch)?)
+        Ok(Setup::new(job, &self.settings, &self.cores)?.comparing(&self.compare)?)
     }
 
     fn to_the_end(
@@ -162,18 +161,18 @@ impl Run {
             let opened = self.open(setup, stage.get()).await?;
             Ok::<_, BoxError>((stage, opened))
         };
-        let (stage, (events, output)) = match block_on(runtime, signals.unless(starting)) {
+        let (stage, (events, journal)) = match block_on(runtime, signals.unless(starting)) {
             Ok(started) => started?,
             Err(stop) => return Ok(stop),
         };
-        let Some(output) = output else {
+        let Some(journal) = journal else {
             return Ok(Stop::Finished);
         };
         thread::scope(|scope| {
             let workers = Workers::new(scope, stage.get(), stage.shared(), &self.cores);
             block_on(
                 runtime,
-                self.process_all(setup, events, output, &workers, signals),
+                self.process_all(setup, events, journal, &workers, signals),
             )
         })
     }
@@ -182,7 +181,7 @@ impl Run {
         &self,
         setup: &Setup,
         events: Events,
-        output: Output,
+        journal: Journal,
         workers: &Workers<'_, '_>,
         mut signals: Signals,
     ) -> Result<Stop, BoxError> {
@@ -202,7 +201,7 @@ impl Run {
             pipeline.skip_bad_events,
             &self.cores,
         )?;
-        let writer = Writer::start(output, self.console.clone(), pipeline.window.widest)?;
+        let writer = Writer::start(journal, self.console.clone(), pipeline.window.widest)?;
         let stop = tokio::select! {
             stop = pipeline.run(tasks, workers, &writer) => stop,
             stop = signals.next() => stop,
@@ -212,8 +211,9 @@ impl Run {
         let (client, elapsed) = (setup.client.clone(), started.elapsed());
         let ending = async {
             let stop = match stop {
-                Stop::Finished => (setup.confirm_weights().await)
-                    .map_or_else(|error| Stop::Failed(error.to_string()), |()| stop),
+                Stop::Finished => {
+                    (setup.confirm_weights().await).map_or_else(Stop::from, |()| stop)
+                }
                 stop => stop,
             };
             let models = setup.models().into_iter().map(|(model, _)| model);
@@ -222,16 +222,17 @@ impl Run {
                 sample::products(self.sample, workers.stage, &self.cores),
             );
             // Before the sample runs, whose events are not the user's.
-            let findings = (setup.watch.as_ref()).map(|watch| watch.findings(&stats, &self.inputs));
+            let findings =
+                (setup.comparer.as_ref()).map(|comparer| comparer.findings(&stats, &self.inputs));
             let outcome = writer.finish(stop, models.collect(), sample).await;
             client.close().await;
             let batch_size = setup.advised_batch_size(&stats);
             self.console
                 .summarise(&outcome, &stats, elapsed, batch_size);
-            let Some((watch, findings)) = setup.watch.as_ref().zip(findings) else {
+            let Some((comparer, findings)) = setup.comparer.as_ref().zip(findings) else {
                 return outcome.stop;
             };
-            watch.close().await;
+            comparer.close().await;
             self.console.say(findings.report.trim_end());
             findings.overrule(outcome.stop)
         };
@@ -243,21 +244,15 @@ impl Run {
         &self,
         setup: &Setup,
         stage: &dyn Stage,
-    ) -> Result<(Events, Option<Output>), BoxError> {
-        let (inputs, destination) = (Arc::clone(&self.inputs), self.destination.clone());
+    ) -> Result<(Events, Option<Journal>), BoxError> {
+        let (inputs, outlet) = (Arc::clone(&self.inputs), self.outlet.clone());
         let (models, settings) = (setup.models(), self.settings.clone());
         let mut events = Events::new(Arc::clone(&inputs), Arc::clone(&self.wanted));
-        let around = Surroundings {
-            wanted: Arc::clone(&self.wanted),
-            #[cfg(feature = "parquet")]
-            inputs: Arc::clone(&inputs),
-            console: self.console.clone(),
-            cores: self.cores.clone(),
-        };
+        let (console, cores) = (self.console.clone(), self.cores.clone());
         rerun::beside(stage, self.cores.clone(), move |rerun| {
-            let identity = || Identity::new(&inputs, models, &settings);
-            let output = destination.open(identity, &mut events, rerun, &around)?;
-            Ok((events, output))
+            let identity = || JobIdentity::new(&inputs, models, &settings);
+            let journal = outlet.open(identity, &mut events, rerun, &console, &cores)?;
+            Ok((events, journal))
         })
         .await?
     }

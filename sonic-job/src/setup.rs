@@ -10,9 +10,9 @@ use std::sync::Arc;
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 
-use crate::watch::{Watch, WatchFlags};
+use crate::compare::{CompareFlags, Comparer};
+use crate::resume::ModelIdentity;
 use crate::window::Window;
-use crate::write::ModelIdentity;
 use crate::{Job, advice, url};
 use sonic_client::settings_file::OnError;
 use sonic_client::untyped;
@@ -29,7 +29,7 @@ const TENSOR_BUDGET: usize = 128 << 20;
 /// It is a [`Client`] that also notes the models, so that `--resume` can tell if one changed.
 pub struct Setup {
     pub(crate) client: Client,
-    pub(crate) watch: Option<Watch>,
+    pub(crate) comparer: Option<Comparer>,
     /// What the client was made from.
     pub(crate) settings: Settings,
     pub(crate) file: SettingsFile,
@@ -100,7 +100,7 @@ impl Setup {
         }
         Ok(Self {
             client: Client::new(settings.clone())?,
-            watch: None,
+            comparer: None,
             settings,
             file: file.clone(),
             repository: file.job.models.clone(),
@@ -109,8 +109,8 @@ impl Setup {
         })
     }
 
-    pub(crate) fn watching(mut self, flags: &WatchFlags) -> Result<Self> {
-        self.watch = Watch::new(flags, &self.settings)?;
+    pub(crate) fn comparing(mut self, flags: &CompareFlags) -> Result<Self> {
+        self.comparer = Comparer::new(flags, &self.settings)?;
         Ok(self)
     }
 
@@ -127,8 +127,8 @@ impl Setup {
     }
 
     pub(crate) async fn note(&self, model: &untyped::Model) -> Result<()> {
-        if let Some(watch) = &self.watch {
-            watch.attach(model).await?;
+        if let Some(comparer) = &self.comparer {
+            comparer.attach(model).await?;
         }
         self.connected.borrow_mut().push(model.clone());
         Ok(())

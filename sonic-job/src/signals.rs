@@ -2,7 +2,7 @@
 
 use std::future::pending;
 
-use crate::write::Stop;
+use crate::outcome::Stop;
 
 #[derive(Default)]
 pub(crate) struct Signals {

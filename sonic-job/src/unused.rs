@@ -3,7 +3,7 @@
 use sonic_text::{closest, suggest};
 
 use crate::Setup;
-use crate::watch::Watch;
+use crate::compare::Comparer;
 use sonic_client::settings::keys::KEYS;
 use sonic_client::{FallbackPolicy, Result};
 
@@ -32,7 +32,7 @@ impl Setup {
     /// A file may have these keys for the jobs that name servers, or have a fallback.
     fn refuse_unused_flags(&self) -> Result<()> {
         let settings = &self.settings;
-        let compared = self.watch.as_ref().is_some_and(Watch::has_own_server);
+        let compared = self.comparer.as_ref().is_some_and(Comparer::has_own_server);
         let mut idle = Vec::new();
         if settings.servers.is_empty() && !compared {
             let keys = KEYS.iter().filter(|key| key.is_a_servers());

@@ -16,9 +16,9 @@ use futures_util::stream::{self, StreamExt};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{mpsc, oneshot};
 
+use crate::compare::for_event;
 use crate::read::{STACK_BYTES, Spot, Work};
 use crate::stage::{Answer, Stage, StageError};
-use crate::watch::for_event;
 use sonic_client::Cores;
 
 /// The load is judged over this much time, which evens out the burst at a job's start and the

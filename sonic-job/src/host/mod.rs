@@ -25,10 +25,10 @@ use self::readers::RootFile;
 pub use self::stream::ArrowStream;
 use crate::event::Field;
 use crate::flags::Flags;
+use crate::outcome::Stop;
 use crate::read::{EventReader, Location, Remote, Root, Wanted, python_command};
 use crate::report::Console;
 use crate::stage::{AnyStage, Stage, Typed};
-use crate::write::Stop;
 use crate::{Job, Setup, run, url};
 use sonic_client::settings::keys::KEYS;
 use sonic_client::settings_file::JOB_KEYS;
@@ -221,7 +221,7 @@ impl Hosted {
                     .map(|input| (input.display().to_string(), url::shown(input).into()));
                 host.distribute(address, inputs.collect(), out, flags.quiet)
             };
-            distribute().map_or_else(Stop::Failed, |()| Stop::Finished)
+            distribute().map_or_else(|why| BoxError::from(why).into(), |()| Stop::Finished)
         })
     }
 

@@ -1,231 +1,115 @@
-//! The names of the files that a job writes, none of which may be another file of the job.
+//! An output that is a plain file: its format, and the names of the files beside it.
 
-use std::fs;
-use std::path::{self, Path, PathBuf};
+use std::fs::{self, File};
+use std::io::{BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use same_file::Handle;
+use serde_json::Value;
+use sonic_client::BoxError;
 
-use super::state::{State, with_suffix};
+use super::apart::real;
+use super::appender::{Appender, size};
 use crate::endings;
-use crate::read::{Location, RootAccess, Wanted};
+use crate::error::{FileError, JobError, Obstacle, OutError, cannot_read};
+use crate::keep::Keep;
+use crate::read::{Root, RootAccess, Wanted};
+use crate::resume::{Fingerprint, Products, State, with_suffix};
 
-/// As Linux has it.
-const MAX_LINKS: usize = 40;
-
-/// An output that is a plain file, and the files beside it.
 #[derive(Clone)]
 pub(super) struct Files {
     pub(super) out: PathBuf,
-    pub(super) format: Format,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Format {
-    JsonLines,
-    Parquet,
-    Root,
+    /// Whether the output is Parquet or ROOT, and so is made from a spool at the job's end.
+    pub(super) is_spooled: bool,
+    /// What writes the output, if that is ROOT.
+    pub(super) root: Option<Arc<dyn Root>>,
 }
 
 impl Files {
-    /// Fails if the name promises a format that the file would not have.
-    pub(super) fn new(out: &Path, resume: bool, wanted: &Wanted) -> Result<Self, String> {
-        let (name, ending) = (out.display(), out.extension().unwrap_or_default());
-        let is_other = endings::is_other_than_json(ending);
+    /// `None` for a pipe or a device. Fails if the name promises a format that it would not have.
+    pub(super) fn at(out: &Path, resume: bool, wanted: &Wanted) -> Result<Option<Self>, OutError> {
+        let (out, ending) = (out.to_owned(), out.extension().unwrap_or_default());
         // The first release wrote JSON Lines under most names, and such a job may be unfinished.
-        let is_begun = || {
-            State::load(out)
-                .ok()
-                .flatten()
-                .is_some_and(|state| state.began_in_first_release())
-        };
-        let format = match (ending.to_str(), &wanted.root) {
-            _ if !is_other || (resume && is_begun()) => Format::JsonLines,
-            (Some("parquet"), _) if cfg!(feature = "parquet") => Format::Parquet,
-            (Some("parquet"), _) => {
-                return Err(format!(
-                    "writing {name} needs the `parquet` feature of sonic-runtime"
-                ));
-            }
-            (Some("root"), RootAccess::Host(_)) => Format::Root,
+        let is_begun =
+            || matches!(State::load(&out), Ok(Some(state)) if state.began_in_first_release());
+        let is_spooled = endings::is_other_than_json(ending) && !(resume && is_begun());
+        let root = match (ending.to_str(), &wanted.root) {
+            _ if !is_spooled => None,
+            (Some("parquet"), _) if cfg!(feature = "parquet") => None,
+            (Some("parquet"), _) => return Err(OutError::NeedsParquet(out)),
+            (Some("root"), RootAccess::Host(root)) => Some(Arc::clone(root)),
             (Some("root"), RootAccess::Python { command }) => {
-                return Err(format!(
-                    "{name} would be misnamed: only the producer's Python module writes ROOT, as `{command}`"
-                ));
+                return Err(OutError::NeedsPython(out, command.clone()));
             }
-            _ => {
-                return Err(format!(
-                    "{name} would be misnamed: results are Parquet if the name ends in .parquet, and otherwise plain JSON Lines"
-                ));
-            }
+            _ => return Err(OutError::Misnamed(out)),
         };
-        Ok(Self {
-            out: out.into(),
-            format,
-        })
-    }
-
-    /// Whether the output is made from a spool at the job's end.
-    pub(super) fn is_spooled(&self) -> bool {
-        self.format != Format::JsonLines
+        let is_stream = fs::metadata(&out).is_ok_and(|it| !it.is_file() && !it.is_dir());
+        if is_stream && is_spooled {
+            return Err(OutError::CannotStream(out));
+        }
+        Ok((!is_stream).then_some(Self {
+            out,
+            is_spooled,
+            root,
+        }))
     }
 
     /// The file that grows as the job runs.
     pub(super) fn growing(&self) -> PathBuf {
-        if self.is_spooled() {
+        if self.is_spooled {
             with_suffix(&State::path(&self.out), ".rows")
         } else {
             self.out.clone()
         }
     }
 
-    /// Where a link at the output's name leads.
-    pub(super) fn real_out(&self) -> PathBuf {
-        real(&self.out)
-    }
-
-    /// Beside the real output, since a file is renamed in one step only within its file system.
+    /// The draft is beside the real output, since a rename is one step only within a file system.
     pub(super) fn draft(&self) -> PathBuf {
-        with_suffix(&State::path(&self.real_out()), ".draft")
+        with_suffix(&State::path(&real(&self.out)), ".draft")
     }
 
     pub(super) fn all(&self) -> Vec<PathBuf> {
-        let mut all = vec![
-            self.out.clone(),
-            State::path(&self.out),
-            State::draft(&self.out),
-        ];
-        if self.is_spooled() {
+        let out = &self.out;
+        let mut all = vec![out.clone(), State::path(out), State::draft(out)];
+        if self.is_spooled {
             all.extend([self.growing(), self.draft()]);
         }
         all
     }
-}
 
-/// One file, under whatever name or link.
-#[derive(PartialEq)]
-enum FileId {
-    Existing(Handle),
-    Planned(PathBuf),
-}
-
-impl FileId {
-    /// `None` for a pipe or a device, which has nothing to lose.
-    fn at(path: &Path) -> Option<Self> {
-        match fs::metadata(path) {
-            Ok(metadata) if !metadata.is_file() => None,
-            _ => Some(
-                Handle::from_path(path).map_or_else(|_| Self::Planned(real(path)), Self::Existing),
-            ),
-        }
-    }
-
-    fn of_stream(stream: std::io::Result<Handle>) -> Option<Self> {
-        let is_file = |handle: &Handle| {
-            handle
-                .as_file()
-                .metadata()
-                .is_ok_and(|metadata| metadata.is_file())
+    /// Checks that what `earlier` counts is still there. Gives the output, if it has been published.
+    pub(super) fn check_written(
+        &self,
+        earlier: &State,
+        growing: &mut Appender,
+    ) -> Result<Option<Fingerprint>, JobError> {
+        let checked = if self.is_spooled && size(&self.out) > 0 {
+            match Fingerprint::of_file(&self.out) {
+                Ok(file) if Some(file) == earlier.published => Ok(Some(file)),
+                _ => Err(Obstacle::Replaced(self.out.clone())),
+            }
+        } else {
+            let checked = growing.check_start(earlier.done.out);
+            checked.map(|()| None).map_err(Obstacle::File)
         };
-        stream.ok().filter(is_file).map(Self::Existing)
+        checked.map_err(|why| why.against_resuming(&self.out))
     }
-}
 
-/// Fails if one of the files to be written cannot be, or is also read or written as another.
-pub(super) fn check_apart(
-    written: &[PathBuf],
-    writes_stdout: bool,
-    inputs: &[Location],
-) -> Result<(), String> {
-    let stdout = FileId::of_stream(Handle::stdout()).filter(|_| writes_stdout);
-    let mut own: Vec<_> = stdout
-        .map(|id| (id, "stdout".to_owned()))
-        .into_iter()
-        .collect();
-    for path in written {
-        let (name, real) = (path.display().to_string(), real(path));
-        if real.is_dir() || !real.parent().is_some_and(Path::is_dir) {
-            return Err(format!(
-                "cannot write {name}: it is a folder, or its folder does not exist"
-            ));
-        }
-        let Some(id) = FileId::at(path) else { continue };
-        if let Some((_, other)) = own.iter().find(|(other, _)| *other == id) {
-            return Err(format!(
-                "cannot write {name}: the job also writes it as {other}"
-            ));
-        }
-        own.push((id, name));
-    }
-    // Only a file that exists can be an input, and a list of inputs may be long.
-    own.retain(|(id, _)| matches!(id, FileId::Existing(_)));
-    for location in inputs.iter().take_while(|_| !own.is_empty()) {
-        let id = match location {
-            Location::File { path, .. } => FileId::at(path),
-            Location::Stdin => FileId::of_stream(Handle::stdin()),
-            _ => None,
+    /// The products in the first `bytes` of the file that grows.
+    pub(super) fn products(&self, bytes: u64, keep: &[Keep]) -> Result<Products, FileError> {
+        let (path, keep) = (self.growing(), keep.to_vec());
+        let file = BufReader::new(File::open(&path).map_err(cannot_read(&path))?.take(bytes));
+        let rows: Box<dyn Iterator<Item = Result<Value, BoxError>>> = match () {
+            #[cfg(feature = "parquet")]
+            () if self.is_spooled => Box::new(super::spool::products(file, keep.len())),
+            () => Box::new(super::jsonl::rows(file)),
         };
-        let is_input = |(own, name): &&(FileId, String)| match location {
-            Location::Remote { file, .. } => file.may_be(Path::new(name)),
-            _ => Some(own) == id.as_ref(),
-        };
-        if let Some((_, name)) = own.iter().find(is_input) {
-            return Err(format!(
-                "cannot write {name}: it is also an input ({})",
-                location.name()
-            ));
-        }
+        Ok(Box::new(rows.map(move |row| {
+            let mut row = row.map_err(cannot_read(&path))?;
+            if let Some(members) = row.as_object_mut() {
+                members.retain(|name, _| keep.iter().all(|kept| kept.name != *name));
+            }
+            Ok(row)
+        })))
     }
-    Ok(())
-}
-
-/// Fails if one of the files to be written is a model's config, or in one of its versions.
-pub(super) fn check_not_models(
-    written: &[PathBuf],
-    repository: Option<&Path>,
-) -> Result<(), String> {
-    let Some(models) = repository.and_then(|repository| fs::read_dir(repository).ok()) else {
-        return Ok(());
-    };
-    let existing: Vec<_> = written
-        .iter()
-        .filter_map(|path| path.canonicalize().ok())
-        .collect();
-    for model in models
-        .flatten()
-        .filter_map(|model| model.path().canonicalize().ok())
-    {
-        let is_part = |path: &&PathBuf| {
-            let first = path
-                .strip_prefix(&model)
-                .ok()
-                .and_then(|rest| rest.iter().next()?.to_str());
-            first.is_some_and(|name| name == "config.pbtxt" || name.parse::<u64>().is_ok())
-        };
-        if let Some(path) = existing
-            .iter()
-            .find(is_part)
-            .filter(|_| model.join("config.pbtxt").exists())
-        {
-            return Err(format!(
-                "cannot write {}: it is part of a model",
-                path.display()
-            ));
-        }
-    }
-    Ok(())
-}
-
-/// One name for a file however it is spelt, and whether or not it exists yet.
-pub(super) fn real(path: &Path) -> PathBuf {
-    let mut path = path::absolute(path).unwrap_or_else(|_| path.into());
-    // A link may lead to a file that is yet to be made, which `canonicalize` does not follow.
-    for _ in 0..MAX_LINKS {
-        let Ok(target) = fs::read_link(&path) else {
-            break;
-        };
-        path.pop();
-        path.push(target);
-    }
-    let in_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    in_folder().unwrap_or(path)
 }

@@ -1,51 +1,38 @@
 //! Results as JSON Lines.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, BufRead};
 
-use serde::Serialize;
+use serde_json::Value;
+use sonic_client::{BoxError, Cores};
 
-use super::Stop;
-use super::sink::{Row, Sink};
-use super::state::Prefix;
-use super::target::Target;
+use super::appender::Appender;
+use super::sink::Sink;
+use crate::error::{FileError, cannot_write};
 use crate::keep::Keep;
+use crate::outcome::{Row, Stop, append_line};
 use crate::product::Datum;
 use crate::report::Console;
-use sonic_client::Cores;
+use crate::resume::{Fingerprint, State};
 
 pub(super) struct JsonLines {
     /// `None` for stdout.
-    file: Option<Target>,
-    keep: Vec<Keep>,
-    /// Set if its bar is on the terminal that the results go to.
-    console: Option<Console>,
-    cores: Cores,
+    pub(super) file: Option<Appender>,
+    pub(super) keep: Vec<Keep>,
+    pub(super) console: Console,
+    pub(super) cores: Cores,
 }
 
 impl JsonLines {
-    pub(super) fn new(
-        file: Option<Target>,
-        keep: &[Keep],
-        console: &Console,
-        cores: &Cores,
-    ) -> Self {
-        Self {
-            file,
-            keep: keep.to_vec(),
-            console: io::stdout().is_terminal().then(|| console.clone()),
-            cores: cores.clone(),
-        }
-    }
-
-    fn lines(&self, rows: Vec<Row>) -> Result<Vec<u8>, String> {
+    fn lines(&self, rows: Vec<Row>) -> Result<Vec<u8>, FileError> {
         let (_core, mut lines) = (self.cores.take(), Vec::new());
         for Row { kept, mut product } in rows {
             if !self.keep.is_empty() {
                 let mut all = Vec::new();
                 for (index, Keep { name, column }) in self.keep.iter().enumerate() {
-                    let value = kept
-                        .value(index)
-                        .map_err(|why| format!("cannot keep `{column}` in JSON: {why}"))?;
+                    let value = kept.value(index).map_err(|cause| FileError::KeptValue {
+                        column: column.clone(),
+                        cause,
+                    })?;
                     all.push((name.clone().into(), value));
                 }
                 all.extend(product.into_members());
@@ -57,35 +44,31 @@ impl JsonLines {
     }
 }
 
-pub(crate) fn append_line(lines: &mut Vec<u8>, value: &impl Serialize) {
-    serde_json::to_writer(&mut *lines, value).expect("our own types have a JSON form");
-    lines.push(b'\n');
+/// Each line of a file of results.
+pub(super) fn rows(file: impl BufRead) -> impl Iterator<Item = Result<Value, BoxError>> {
+    file.lines().map(|line| Ok(serde_json::from_str(&line?)?))
 }
 
 impl Sink for JsonLines {
     fn write(&mut self, rows: Vec<Row>) -> Result<(), Stop> {
-        let lines = self.lines(rows).map_err(Stop::Failed)?;
-        let print = || io::stdout().write_all(&lines);
-        let written = match (&mut self.file, &self.console) {
-            (Some(file), _) => file.append(&lines),
-            (None, Some(console)) => console.suspend(print),
-            (None, None) => print(),
-        };
-        written.map_err(|error| match &self.file {
-            Some(file) => Stop::Failed(file.failure(&error)),
-            // A shell sees what becomes of stdout's reader, but not of one that `--out` names.
-            None if error.kind() == io::ErrorKind::BrokenPipe => Stop::PipeClosed,
-            None => Stop::Failed(format!("cannot write the results: {error}")),
-        })
+        let lines = self.lines(rows)?;
+        if let Some(file) = &mut self.file {
+            return Ok(file.append(&lines).map_err(cannot_write(&file.path))?);
+        }
+        self.console
+            .print(&lines)
+            .map_err(|error| match error.kind() {
+                // A shell sees what becomes of stdout's reader, but not of one that `--out` names.
+                io::ErrorKind::BrokenPipe => Stop::PipeClosed,
+                _ => FileError::Stdout(error).into(),
+            })
     }
 
-    fn check_delivery(&self) -> Result<(), String> {
-        self.file.as_ref().map_or(Ok(()), Target::check_delivery)
+    fn commit(&mut self) -> Result<Fingerprint, FileError> {
+        (self.file.as_ref()).map_or(Ok(Fingerprint::default()), Appender::commit)
     }
 
-    fn commit(&mut self) -> Result<Prefix, String> {
-        self.file
-            .as_ref()
-            .map_or(Ok(Prefix::default()), Target::commit)
+    fn complete(&mut self, _: Option<&mut State>) -> Result<(), FileError> {
+        self.file.as_ref().map_or(Ok(()), Appender::check_delivery)
     }
 }

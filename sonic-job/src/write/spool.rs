@@ -6,38 +6,41 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchIterator};
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
-use arrow_schema::ArrowError;
+use arrow_schema::{ArrowError, DataType};
 use serde_json::Value;
-
-use super::Stop;
-use super::Surroundings;
-use super::files::{Files, Format};
-use super::sink::{Row, Sink};
-use super::state::Prefix;
-use super::target::Target;
-use crate::product::Datum;
-use crate::read::{Root, RootAccess, Wanted};
-use crate::tabulate::{self, Columns, PendingRows};
 use sonic_client::{BoxError, Cores};
+
+use super::apart::real;
+use super::appender::Appender;
+use super::files::Files;
+use super::parquet;
+use super::sink::Sink;
+use crate::error::{FileError, Obstacle, cannot_read, cannot_write};
+use crate::outcome::{Row, Stop};
+use crate::product::Datum;
+use crate::read::{Events, Root};
+use crate::resume::{Fingerprint, State};
+use crate::tabulate::{self, Columns, PendingRows};
 
 /// The key under which the file's metadata says what made it.
 const METADATA_KEY: &str = "sonic";
 
 pub(super) struct Spool {
+    /// Where a link at the output's name leads.
     out: PathBuf,
     draft: PathBuf,
-    file: Target,
-    /// Those of all rows in the spool.
+    file: Appender,
+    /// The columns of all rows in the spool.
     columns: Columns,
     pending: PendingRows,
     kept: usize,
-    /// What writes the file, if it is ROOT.
+    /// What writes the output, if that is ROOT.
     root: Option<Arc<dyn Root>>,
     is_published: bool,
     cores: Cores,
@@ -46,49 +49,48 @@ pub(super) struct Spool {
 impl Spool {
     pub(super) fn new(
         files: &Files,
-        spool: Target,
-        is_published: bool,
-        around: &Surroundings,
-    ) -> Result<Self, String> {
-        let Wanted { keep, root, .. } = &*around.wanted;
-        let mut columns = Columns::new(keep);
-        let root = match root {
-            RootAccess::Host(root) if files.format == Format::Root => Some(Arc::clone(root)),
-            _ => None,
-        };
-        for input in around
-            .inputs
-            .iter()
-            .filter(|input| !input.kept_types.is_empty())
-        {
-            let name = input.location.name();
-            let mut check = || -> Result<(), BoxError> {
-                let before = columns.schema();
-                columns.include_kept(&input.kept_types)?;
-                match &root {
-                    Some(_) if columns.schema() == before => {}
-                    Some(root) => root.check(columns.schema())?,
-                    None => super::parquet::check(&columns.schema())?,
-                }
-                Ok(())
-            };
-            check().map_err(|error| format!("{name}: cannot keep its columns: {error}"))?;
-        }
-        let mut read = || -> Result<(), BoxError> {
-            read_spool(&spool.path)?.try_for_each(|batch| Ok(columns.include(&batch?)?))
-        };
-        read().map_err(|error| format!("cannot read {}: {error}", spool.path.display()))?;
-        Ok(Self {
-            out: files.real_out(),
+        file: Appender,
+        state: &State,
+        events: &Events,
+        cores: &Cores,
+    ) -> Result<Self, FileError> {
+        let mut spool = Self {
+            out: real(&files.out),
             draft: files.draft(),
-            file: spool,
-            columns,
-            pending: PendingRows::new(keep),
-            is_published,
-            kept: keep.len(),
-            root,
-            cores: around.cores.clone(),
-        })
+            file,
+            columns: Columns::new(events.keep()),
+            pending: PendingRows::new(events.keep()),
+            kept: events.keep().len(),
+            root: files.root.clone(),
+            is_published: state.published.is_some(),
+            cores: cores.clone(),
+        };
+        for input in events.inputs().iter() {
+            (spool.include_kept(&input.kept_types)).map_err(|cause| FileError::KeptTypes {
+                input: input.location.name().into_owned(),
+                cause,
+            })?;
+        }
+        (spool.include_spooled()).map_err(cannot_read(&spool.file.path))?;
+        Ok(spool)
+    }
+
+    fn include_kept(&mut self, types: &[DataType]) -> Result<(), BoxError> {
+        if types.is_empty() {
+            return Ok(());
+        }
+        let before = self.columns.schema();
+        self.columns.include_kept(types)?;
+        match &self.root {
+            Some(_) if self.columns.schema() == before => Ok(()),
+            Some(root) => Ok(root.check(self.columns.schema())?),
+            None => parquet::check(&self.columns.schema()),
+        }
+    }
+
+    fn include_spooled(&mut self) -> Result<(), BoxError> {
+        let mut spooled = batches(BufReader::new(File::open(&self.file.path)?));
+        spooled.try_for_each(|batch| Ok(self.columns.include(&batch?)?))
     }
 
     fn spool_pending(&mut self) -> Result<(), BoxError> {
@@ -105,38 +107,25 @@ impl Spool {
         Ok(())
     }
 
-    fn write_draft(&self, provenance: &str) -> Result<Prefix, BoxError> {
-        let schema = Arc::new(
-            self.columns
-                .schema()
-                .with_metadata([(METADATA_KEY, provenance)]),
-        );
+    /// The state learns of the file before that gets its name.
+    fn publish(&self, state: &mut State) -> Result<(), BoxError> {
+        let metadata = [(METADATA_KEY, state.job.provenance())];
+        let schema = Arc::new(self.columns.schema().with_metadata(metadata));
         let common = Arc::clone(&schema);
-        let conform = move |batch: Result<RecordBatch, ArrowError>| {
+        let spooled = batches(BufReader::new(File::open(&self.file.path)?)).map(move |batch| {
             Columns::conform(&batch?, &common)
                 .map_err(|problem| ArrowError::CastError(problem.to_string()))
-        };
-        let results = RecordBatchIterator::new(read_spool(&self.file.path)?.map(conform), schema);
+        });
+        let results = RecordBatchIterator::new(spooled, schema);
         match &self.root {
             Some(root) => root.write(&self.draft, Box::new(results), self.kept)?,
-            None => super::parquet::write(&self.draft, results)?,
+            None => parquet::write(&self.draft, results)?,
         }
-        File::options()
-            .append(true)
-            .open(&self.draft)?
-            .sync_data()?;
-        Ok(Prefix::of_file(&self.draft)?)
+        (File::options().append(true).open(&self.draft)?).sync_data()?;
+        state.published = Some(Fingerprint::of_file(&self.draft)?);
+        state.save()?;
+        Ok(fs::rename(&self.draft, &self.out)?)
     }
-
-    fn failure(&self, error: &BoxError) -> String {
-        format!("cannot write {}: {error}", self.out.display())
-    }
-}
-
-fn read_spool(
-    path: &Path,
-) -> std::io::Result<impl Iterator<Item = Result<RecordBatch, ArrowError>> + use<>> {
-    Ok(batches(BufReader::new(File::open(path)?)))
 }
 
 /// Each row's product in a spool whose first `kept` columns are the input's.
@@ -145,15 +134,11 @@ pub(super) fn products(
     kept: usize,
 ) -> impl Iterator<Item = Result<Value, BoxError>> {
     let of_batch = move |batch: Result<_, ArrowError>| Ok(tabulate::products(&batch?, kept)?);
-    batches(spool)
-        .map(of_batch)
-        .flat_map(|products| match products {
-            Ok(products) => products
-                .iter()
-                .map(|product| Ok(serde_json::to_value(product)?))
-                .collect(),
-            Err(error) => vec![Err(error)],
-        })
+    let as_json = |product| Ok(serde_json::to_value(product)?);
+    batches(spool).flat_map(move |batch| match of_batch(batch) {
+        Ok(products) => products.into_iter().map(as_json).collect(),
+        Err(error) => vec![Err(error)],
+    })
 }
 
 /// Each stream has one batch.
@@ -171,12 +156,10 @@ fn batches(mut file: impl BufRead) -> impl Iterator<Item = Result<RecordBatch, A
 impl Sink for Spool {
     fn write(&mut self, rows: Vec<Row>) -> Result<(), Stop> {
         if self.is_published {
-            let why = "it is complete, and the input now has more events";
-            return Err(Stop::Failed(super::state::State::refusal(&self.out, why)));
+            return Err(Obstacle::Complete.against_resuming(&self.out).into());
         }
         if self.pending.is_full() {
-            self.spool_pending()
-                .map_err(|error| Stop::Failed(self.failure(&error)))?;
+            self.spool_pending().map_err(cannot_write(&self.out))?;
         }
         for Row { kept, product } in rows {
             self.pending.push(kept, product);
@@ -184,8 +167,8 @@ impl Sink for Spool {
         Ok(())
     }
 
-    fn commit(&mut self) -> Result<Prefix, String> {
-        self.spool_pending().map_err(|error| self.failure(&error))?;
+    fn commit(&mut self) -> Result<Fingerprint, FileError> {
+        self.spool_pending().map_err(cannot_write(&self.out))?;
         self.file.commit()
     }
 
@@ -204,22 +187,12 @@ impl Sink for Spool {
         }
     }
 
-    fn publish(
-        &mut self,
-        provenance: &str,
-        record: &mut dyn FnMut(Prefix) -> Result<(), String>,
-    ) -> Result<(), String> {
-        if !self.is_published {
-            let mut publish = || {
-                record(self.write_draft(provenance)?)?;
-                Ok(fs::rename(&self.draft, &self.out)?)
-            };
-            publish().map_err(|error| {
-                _ = fs::remove_file(&self.draft);
-                self.failure(&error)
-            })?;
+    fn complete(&mut self, state: Option<&mut State>) -> Result<(), FileError> {
+        if let Some(state) = state.filter(|_| !self.is_published) {
+            let published = (self.publish(state)).inspect_err(|_| _ = fs::remove_file(&self.draft));
+            published.map_err(cannot_write(&self.out))?;
         }
-        // It has served its purpose, and a later run would remove it.
+        // The spool has served its purpose, and a later run would remove it.
         _ = fs::remove_file(&self.file.path);
         Ok(())
     }

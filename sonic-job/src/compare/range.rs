@@ -8,7 +8,7 @@ use sonic_client::untyped::Column;
 pub(super) struct Range {
     role: &'static str,
     tensor: &'static str,
-    /// Of the finite values. While there is none, `lowest` is above `highest`.
+    /// The ends of the finite values. While there is none, `lowest` is above `highest`.
     lowest: f64,
     highest: f64,
     not_finite: u64,
@@ -43,12 +43,8 @@ impl fmt::Display for Range {
             f.write_str("no numbers")?;
         } else {
             let bits = integer_bits(self.lowest, self.highest);
-            write!(
-                f,
-                "{} to {}, which ap_fixed<W,{bits}> holds",
-                Brief(self.lowest),
-                Brief(self.highest)
-            )?;
+            let (lowest, highest) = (Brief(self.lowest), Brief(self.highest));
+            write!(f, "{lowest} to {highest}, which ap_fixed<W,{bits}> holds")?;
         }
         match self.not_finite {
             0 => Ok(()),

@@ -4,7 +4,7 @@ use flate2::Crc;
 use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
-use super::{Fate, Results};
+use crate::outcome::{Fate, Results};
 use crate::product::Datum;
 
 /// The first events of each kind are examples. Later ones grow rarer, each this many times as far
@@ -16,12 +16,12 @@ const SPACING: u64 = 8;
 const MAX_KINDS: usize = 6;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Examples(Vec<Kind>);
+pub(crate) struct Examples(Vec<Group>);
 
-/// Events that are alike. Those with no entries say nothing about the weights, those that a filter
+/// Events of one kind. Those with no entries say nothing about the weights, those that a filter
 /// drops say little, and only some may show a field.
 #[derive(Clone, Serialize, Deserialize)]
-struct Kind {
+struct Group {
     had_entries: bool,
     /// A checksum of the result's outline.
     outline: u32,
@@ -30,15 +30,15 @@ struct Kind {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Example {
-    /// How many of the job's events come before it.
+    /// How many of the job's events come before this one.
     pub(super) event: u64,
-    /// `None` if it was dropped.
+    /// `None` if the event was dropped.
     pub(super) result: Option<Digest>,
 }
 
 impl Examples {
-    /// `before` is the number of events that come before these.
-    pub(super) fn choose_from(&mut self, results: &Results, before: u64) {
+    /// `before` is the number of events that come before `results`.
+    pub(crate) fn choose_from(&mut self, results: &Results, before: u64) {
         let is_aligned = results.rows.len() == results.fates.len();
         let mut rows = results.rows.iter().map(|row| &row.product);
         for (event, &fate) in (before..).zip(&results.fates) {
@@ -57,43 +57,33 @@ impl Examples {
         let mut crc = Crc::new();
         product.inspect(|product| add_outline(product, &mut crc));
         let outline = crc.sum();
-        let example = || Example {
-            event,
-            result: product.map(Digest::of),
-        };
-        let mut alike = 0;
-        for kind in self
-            .0
-            .iter_mut()
-            .filter(|kind| kind.had_entries == had_entries)
-        {
-            if kind.outline == outline {
-                let is_due = |last: &Example| event / SPACING >= last.event;
-                if kind.examples.len() < FIRST || kind.examples.last().is_some_and(is_due) {
-                    kind.examples.push(example());
-                }
-                return;
-            }
-            alike += 1;
-        }
-        if alike < MAX_KINDS {
-            self.0.push(Kind {
+        let is_own = |group: &Group| (group.had_entries, group.outline) == (had_entries, outline);
+        let alike = (self.0.iter()).filter(|group| group.had_entries == had_entries);
+        if !self.0.iter().any(is_own) && alike.count() < MAX_KINDS {
+            self.0.push(Group {
                 had_entries,
                 outline,
-                examples: vec![example()],
+                examples: Vec::new(),
             });
+        }
+        let is_due = |last: &Example| event / SPACING >= last.event;
+        if let Some(Group { examples, .. }) = self.0.iter_mut().find(|group| is_own(group))
+            && (examples.len() < FIRST || examples.last().is_some_and(is_due))
+        {
+            let result = product.map(Digest::of);
+            examples.push(Example { event, result });
         }
     }
 
-    /// Forgets those that were saved ahead of a checkpoint that never came.
+    /// Forgets the examples that were saved ahead of a checkpoint that never came.
     pub(super) fn keep_first(&mut self, events: u64) {
-        for kind in &mut self.0 {
-            kind.examples.retain(|example| example.event < events);
+        for group in &mut self.0 {
+            group.examples.retain(|example| example.event < events);
         }
     }
 
     pub(super) fn in_order(&self) -> Vec<&Example> {
-        let mut all: Vec<_> = self.0.iter().flat_map(|kind| &kind.examples).collect();
+        let mut all: Vec<_> = self.0.iter().flat_map(|group| &group.examples).collect();
         all.sort_by_key(|example| example.event);
         all.dedup_by_key(|example| example.event);
         all

@@ -18,21 +18,18 @@ const FAR: RGBColor = RGBColor(230, 159, 0);
 const OVERFLOWED: RGBColor = RGBColor(213, 94, 0);
 const GUIDE: RGBColor = RGBColor(120, 120, 120);
 
-/// One output. Its texts hold no control characters, which XML cannot escape.
-pub(super) struct Panel<'a> {
+/// The picture of one output. The texts hold no control characters, which XML cannot escape.
+pub(super) struct Panel {
     pub(super) title: String,
     pub(super) sides: [String; 2],
-    pub(super) difference: &'a Difference,
+    pub(super) difference: Difference,
 }
 
 /// The SVG of the panels, two to a row.
-pub(super) fn draw(panels: &[Panel<'_>]) -> Result<String, BoxError> {
+pub(super) fn draw(panels: &[Panel]) -> Result<String, BoxError> {
     let (rows, columns) = (panels.len().div_ceil(2).max(1), panels.len().clamp(1, 2));
-    let size = (
-        u32::try_from(columns)? * PANEL_SIZE,
-        u32::try_from(rows)? * PANEL_SIZE,
-    );
-    let mut svg = String::new();
+    let pixels = |panels| u32::try_from(panels).map(|panels| panels * PANEL_SIZE);
+    let (size, mut svg) = ((pixels(columns)?, pixels(rows)?), String::new());
     {
         let picture = SVGBackend::with_string(&mut svg, size).into_drawing_area();
         picture.fill(&WHITE)?;
@@ -44,7 +41,7 @@ pub(super) fn draw(panels: &[Panel<'_>]) -> Result<String, BoxError> {
     Ok(svg)
 }
 
-impl Panel<'_> {
+impl Panel {
     fn draw(&self, area: &DrawingArea<SVGBackend<'_>, Shift>) -> Result<(), BoxError> {
         let Difference {
             limits,
@@ -53,12 +50,9 @@ impl Panel<'_> {
             far,
             others,
             ..
-        } = self.difference;
-        let axis = axis(
-            [overflowed, far, others]
-                .into_iter()
-                .flat_map(|points| &points.kept),
-        );
+        } = &self.difference;
+        let all = [overflowed, far, others];
+        let axis = axis(all.into_iter().flat_map(|points| &points.kept));
         let mut chart = ChartBuilder::on(area)
             .caption(&self.title, (FONT, 20))
             .margin(16)
@@ -90,41 +84,25 @@ impl Panel<'_> {
                 .legend(move |(x, y)| Rectangle::new([(x + 4, y - 6), (x + 16, y + 6)], shade));
         }
 
-        let but = if overflowed.offered > 0 {
-            ", but in range"
-        } else {
-            ""
-        };
-        let [near, past] = match tolerance {
-            Some(tolerance) => [
-                format!("within {tolerance}"),
-                format!("past {tolerance}{but}"),
-            ],
+        let [near, mut past] = match tolerance {
+            Some(tolerance) => [format!("within {tolerance}"), format!("past {tolerance}")],
             None => ["values".to_owned(), String::new()],
         };
+        if overflowed.offered > 0 {
+            past.push_str(", but in range");
+        }
         for (points, colour, name) in [(others, NEAR, near), (far, FAR, past)] {
             if points.offered > 0 {
-                let dot = move |centre| Circle::new(centre, 3, colour.filled());
-                chart
-                    .draw_series(
-                        points
-                            .kept
-                            .iter()
-                            .map(|&pair| Circle::new(pair, 3, colour.mix(0.7).filled())),
-                    )?
+                let dot = |&pair| Circle::new(pair, 3, colour.mix(0.7).filled());
+                (chart.draw_series(points.kept.iter().map(dot))?)
                     .label(format!("{name}: {}", points.offered))
-                    .legend(move |(x, y)| dot((x + 10, y)));
+                    .legend(move |(x, y)| Circle::new((x + 10, y), 3, colour.filled()));
             }
         }
         if overflowed.offered > 0 {
             let stroke = OVERFLOWED.stroke_width(2);
-            chart
-                .draw_series(
-                    overflowed
-                        .kept
-                        .iter()
-                        .map(|&pair| Cross::new(pair, 5, stroke)),
-                )?
+            let cross = |&pair| Cross::new(pair, 5, stroke);
+            (chart.draw_series(overflowed.kept.iter().map(cross))?)
                 .label(format!("wrapped or saturated: {}", overflowed.offered))
                 .legend(move |(x, y)| Cross::new((x + 10, y), 5, stroke));
         }
@@ -143,15 +121,12 @@ impl Panel<'_> {
     }
 }
 
-/// One span for both axes, so that equal values lie on the diagonal. It is never so narrow or so
-/// wide that the arithmetic of its ticks breaks down.
-fn axis<'a>(pairs: impl Iterator<Item = &'a Pair>) -> Range<f64> {
-    let values = pairs
-        .flat_map(|&(ours, theirs)| [ours, theirs])
-        .map(|value| value.clamp(-1e39, 1e39));
-    let ends = values
-        .map(|value| (value, value))
-        .reduce(|(low, high), (value, _)| (low.min(value), high.max(value)));
+/// One span for both axes, so that equal values lie on the diagonal. The span is never so narrow
+/// or so wide that the arithmetic of its ticks breaks down.
+fn axis<'a>(pairs: impl Iterator<Item = &'a Pair> + Clone) -> Range<f64> {
+    let values =
+        pairs.flat_map(|&pair| <[f64; 2]>::from(pair).map(|value| value.clamp(-1e39, 1e39)));
+    let ends = (values.clone().reduce(f64::min)).zip(values.reduce(f64::max));
     let (low, high) = ends.unwrap_or((0.0, 1.0));
     let margin = ((high - low) * 0.05).max(low.abs() * 1e-4).max(1e-9);
     low - margin..high + margin
@@ -177,7 +152,7 @@ mod tests {
             let panel = Panel {
                 title: "</text><script>&".to_owned(),
                 sides: ["<a>".to_owned(), "<b>".to_owned()],
-                difference: &difference,
+                difference,
             };
             let svg = draw(&[panel]).unwrap();
             assert!(svg.contains("so not drawn: 1"), "{svg}");

@@ -1,6 +1,6 @@
 //! The flags that compare servers and measure ranges.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args};
 
@@ -12,7 +12,7 @@ use clap::{ArgGroup, Args};
     group(ArgGroup::new("second_side").args(["compare", "compare_version"]).multiple(true))
 )]
 #[group(conflicts_with_all = ["resume", "dask"])]
-pub(crate) struct WatchFlags {
+pub(crate) struct CompareFlags {
     /// Also send each event to this server, and report how its outputs differ
     #[arg(long, value_name = "ADDR")]
     pub(super) compare: Option<String>,
@@ -34,7 +34,7 @@ pub(crate) struct WatchFlags {
     pub(super) ranges: bool,
 }
 
-impl WatchFlags {
+impl CompareFlags {
     pub(crate) fn is_on(&self) -> bool {
         self.compares() || self.ranges
     }
@@ -42,32 +42,18 @@ impl WatchFlags {
     pub(super) fn compares(&self) -> bool {
         self.compare.is_some() || self.compare_version.is_some()
     }
-
-    pub(crate) fn check_plot(&self, overwrite: bool) -> Result<(), String> {
-        match &self.plot {
-            Some(plot) if plot.exists() && !overwrite => Err(format!(
-                "{} already exists: --overwrite replaces it",
-                plot.display()
-            )),
-            _ => Ok(()),
-        }
-    }
 }
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {
-    let number = text
-        .parse()
-        .ok()
-        .filter(|number| (0.0..f64::INFINITY).contains(number));
-    number.ok_or("expected a number that is 0 or more")
+    match text.parse() {
+        Ok(number) if (0.0..f64::INFINITY).contains(&number) => Ok(number),
+        _ => Err("expected a number that is 0 or more"),
+    }
 }
 
 fn svg_file(text: &str) -> Result<PathBuf, &'static str> {
-    let path = PathBuf::from(text);
-    let is_svg = path
-        .extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("svg"));
-    is_svg
-        .then_some(path)
-        .ok_or("the picture is an SVG, so its name must end in .svg")
+    match Path::new(text).extension() {
+        Some(ending) if ending.eq_ignore_ascii_case("svg") => Ok(text.into()),
+        _ => Err("the picture is an SVG, so its name must end in .svg"),
+    }
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::state::Prefix;
+use super::stamp::Fingerprint;
+use crate::error::ResultChange;
 use crate::product::{Datum, RESULT};
 
 /// Digests are saved at every checkpoint, so they stay small however large a result is.
@@ -17,15 +18,15 @@ const MAX_TEXT_BYTES: usize = 64;
 /// share of its field's [`typical`] magnitude.
 const LEAST_SCALE: f64 = 0.1;
 
-/// The values under each name, such as `jets.b`. It leaves out what the formats of output do not
-/// agree on: the types of numbers, the nesting of lists, and whatever JSON writes as null.
+/// The values under each name, such as `jets.b`. A digest leaves out what the formats of output do
+/// not agree on: the types of numbers, the nesting of lists, and whatever JSON writes as null.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Digest(BTreeMap<String, Values>);
+pub(super) struct Digest(BTreeMap<String, Excerpt>);
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Values {
+struct Excerpt {
     count: usize,
-    /// Spread evenly over all of them.
+    /// A few of the values, spread evenly over all.
     some: Vec<Value>,
 }
 
@@ -41,7 +42,7 @@ impl Digest {
             let count = all.len();
             let some = all.into_iter().step_by(count.div_ceil(MAX_VALUES));
             let some = some.map(shortened).collect();
-            (name, Values { count, some })
+            (name, Excerpt { count, some })
         });
         Self(thinned.collect())
     }
@@ -88,7 +89,7 @@ fn collect(name: &str, value: Value, fields: &mut BTreeMap<String, Vec<Value>>) 
 fn shortened(value: Value) -> Value {
     match value {
         Value::String(text) if text.len() > MAX_TEXT_BYTES => {
-            let Prefix { bytes, crc32 } = Prefix::of(text.as_bytes());
+            let Fingerprint { bytes, crc32 } = Fingerprint::of(text.as_bytes());
             format!("{bytes} bytes with the checksum {crc32:08x}").into()
         }
         short => short,
@@ -129,29 +130,23 @@ impl Tolerance {
     }
 
     /// The first thing that is not as it was.
-    pub(super) fn difference(&self, was: &Digest, now: &Digest) -> Option<String> {
-        let none = Values::default();
+    pub(super) fn change(&self, was: &Digest, now: &Digest) -> Option<ResultChange> {
+        let none = Excerpt::default();
         was.0.keys().chain(now.0.keys()).find_map(|name| {
             let [was, now] = [was, now].map(|digest| digest.0.get(name).unwrap_or(&none));
             if was.count != now.count {
-                let (was, now) = (was.count, now.count);
-                return Some(format!(
-                    "the number of values in `{name}` was {was} and is {now}"
-                ));
+                return Some(ResultChange::Count(name.clone(), was.count, now.count));
             }
             let mut pairs = was.some.iter().zip(&now.some);
             let (was, now) = pairs.find(|(was, now)| !self.allows(name, was, now))?;
-            Some(format!("`{name}` was {was} and is {now}"))
+            Some(ResultChange::Value(name.clone(), was.clone(), now.clone()))
         })
     }
 
     fn allows(&self, name: &str, was: &Value, now: &Value) -> bool {
         match was.as_f64().zip(now.as_f64()) {
             Some((a, b)) if was.is_f64() || now.is_f64() => {
-                let least = self
-                    .scales
-                    .get(name)
-                    .map_or(0.0, |scale| scale * LEAST_SCALE);
+                let least = self.scales.get(name).unwrap_or(&0.0) * LEAST_SCALE;
                 (a - b).abs() <= self.share * a.abs().max(b.abs()).max(least)
             }
             _ => was == now,
@@ -167,7 +162,8 @@ mod tests {
 
     fn difference(was: Value, now: Value) -> Option<String> {
         let [was, now] = [was, now].map(Digest::of_json);
-        Tolerance::new(1e-3, [&was]).difference(&was, &now)
+        let change = Tolerance::new(1e-3, [&was]).change(&was, &now);
+        change.map(|change| change.to_string())
     }
 
     #[test]

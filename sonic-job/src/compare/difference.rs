@@ -70,7 +70,7 @@ struct Worst {
 }
 
 impl Difference {
-    /// `converters` are those that the two sides use for `tensor`.
+    /// `converters` are the ones that the two sides use for `tensor`.
     pub(super) fn new<'a>(
         tensor: &'static str,
         converters: impl Iterator<Item = &'a str>,
@@ -108,26 +108,21 @@ impl Difference {
                     });
                 }
             };
-            // Only one side has given this optional output.
-            if !(ours.has(entry) && theirs.has(entry)) {
-                add(None, f64::INFINITY);
-                continue;
-            }
-            let ((our_shape, our_bytes), (their_shape, their_bytes)) =
-                (ours.entry(entry), theirs.entry(entry));
-            if our_shape == their_shape {
-                let mut gaps = wide_gaps(ours.spec, our_bytes, their_bytes);
-                for pair in values(ours.spec, our_bytes).zip(values(theirs.spec, their_bytes)) {
-                    add(Some(pair), gaps.next().unwrap_or_else(|| distance(pair)));
+            // An optional output may come from only one side.
+            match [ours, theirs].map(|side| side.has(entry).then(|| side.entry(entry))) {
+                [Some((shape, our_bytes)), Some((other, their_bytes))] if shape == other => {
+                    let mut gaps = wide_gaps(ours.spec, our_bytes, their_bytes);
+                    for pair in values(ours.spec, our_bytes).zip(values(theirs.spec, their_bytes)) {
+                        add(Some(pair), gaps.next().unwrap_or_else(|| distance(pair)));
+                    }
                 }
-            } else {
-                add(None, f64::INFINITY);
+                _ => add(None, f64::INFINITY),
             }
         }
         if let Some(worst) = worst {
             self.worst.push(worst);
             // Events end in any order, so a tie goes to the earlier one in the input.
-            self.worst.sort_by(|a, b| {
+            (self.worst).sort_by(|a, b| {
                 b.distance
                     .total_cmp(&a.distance)
                     .then(a.event.cmp(&b.event))
@@ -143,74 +138,52 @@ impl Difference {
         let is_far = self.tolerance.is_some_and(|tolerance| distance > tolerance);
         self.past_tolerance += u64::from(is_far);
         self.distances.offer(distance);
-        if let Some(pair @ (ours, theirs)) =
-            pair.filter(|pair| pair.0.is_finite() && pair.1.is_finite())
-        {
-            let kind = match &self.limits {
-                Some(limits) if !limits.holds(ours) || !limits.holds(theirs) => {
-                    &mut self.overflowed
-                }
-                _ if is_far => &mut self.far,
-                _ => &mut self.others,
-            };
-            kind.offer(pair);
-        }
+        let Some((ours, theirs)) = pair.filter(|(a, b)| a.is_finite() && b.is_finite()) else {
+            return;
+        };
+        let points = match &self.limits {
+            Some(limits) if !limits.holds(ours) || !limits.holds(theirs) => &mut self.overflowed,
+            _ if is_far => &mut self.far,
+            _ => &mut self.others,
+        };
+        points.offer((ours, theirs));
     }
 
-    pub(super) fn report(&self, inputs: &[InputFile]) -> String {
-        let mut text = String::new();
-        let mut row =
-            |label: &str, value: fmt::Arguments<'_>| _ = writeln!(text, "  {label:<12}{value}");
-        row("values", format_args!("{}", self.count()));
+    pub(super) fn report(&mut self, text: &mut String, inputs: &[InputFile]) -> fmt::Result {
+        writeln!(text, "  values      {}", self.count())?;
         if self.count() == 0 {
-            return text;
+            return Ok(());
         }
-
-        let mut sorted = self.distances.kept.clone();
-        sorted.sort_unstable_by(f64::total_cmp);
-        let [median, high] = [50, 99].map(|share| Brief(percentile(&sorted, share)));
-        let largest = Brief(self.worst.first().map_or(0.0, |worst| worst.distance));
-        row(
-            "difference",
-            format_args!("{median} median, {high} p99, {largest} max"),
-        );
+        self.distances.kept.sort_unstable_by(f64::total_cmp);
+        let [median, p99] = [50, 99].map(|share| Brief(percentile(&self.distances.kept, share)));
+        let max = Brief(self.worst.first().map_or(0.0, |worst| worst.distance));
+        writeln!(text, "  difference  {median} median, {p99} p99, {max} max")?;
         if self.distances.is_sample() {
-            row(
-                "",
-                format_args!("the median and p99 are those of a random {EXACT_VALUES}"),
-            );
+            writeln!(
+                text,
+                "{:14}the median and p99 are those of a random {EXACT_VALUES}",
+                ""
+            )?;
         }
         if let Some(tolerance) = self.tolerance {
-            row(
-                "tolerance",
-                format_args!("{} differ by more than {tolerance}", self.past_tolerance),
-            );
+            let past = self.past_tolerance;
+            writeln!(text, "  tolerance   {past} differ by more than {tolerance}")?;
         }
         if let Some(Limits { converter, .. }) = &self.limits {
-            row(
-                "overflows",
-                format_args!(
-                    "{} are outside {}",
-                    self.overflowed.offered,
-                    converter.name()
-                ),
-            );
+            let (count, name) = (self.overflowed.offered, converter.name());
+            writeln!(text, "  overflows   {count} are outside {name}")?;
         }
         for (rank, worst) in self.worst.iter().enumerate() {
             let label = if rank == 0 { "worst" } else { "" };
-            let event = worst
-                .event
-                .map_or_else(|| "some event".to_owned(), |place| place.within(inputs));
-            let values = match worst.pair {
-                Some((ours, theirs)) => format!("{} against {}", Brief(ours), Brief(theirs)),
-                None => "the shapes differ".to_owned(),
-            };
-            row(
-                label,
-                format_args!("{event}, entry {}: {values}", worst.entry),
-            );
+            let event = worst.event.map(|place| place.within(inputs));
+            let event = event.as_deref().unwrap_or("some event");
+            write!(text, "  {label:<12}{event}, entry {}: ", worst.entry)?;
+            match worst.pair {
+                Some((ours, theirs)) => writeln!(text, "{} against {}", Brief(ours), Brief(theirs)),
+                None => writeln!(text, "the shapes differ"),
+            }?;
         }
-        text
+        Ok(())
     }
 }
 

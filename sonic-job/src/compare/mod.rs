@@ -1,0 +1,189 @@
+//! `--compare` and `--ranges`: how a job's tensors compare with a second server's, and with what
+//! fixed-point types can hold.
+
+mod difference;
+mod flags;
+mod plot;
+mod range;
+mod reservoir;
+mod tap;
+mod values;
+
+use std::cell::RefCell;
+use std::fmt::Write;
+use std::fs;
+use std::mem::take;
+use std::sync::Arc;
+
+use sonic_client::untyped::Model;
+use sonic_client::{Client, Error, Result, Settings, SettingsFile, Stats};
+
+use self::difference::Difference;
+pub(crate) use self::flags::CompareFlags;
+use self::plot::Panel;
+use self::tap::Tap;
+pub(crate) use self::tap::for_event;
+use crate::error::{CompareError, cannot_write};
+use crate::outcome::Stop;
+use crate::read::InputFile;
+
+pub(crate) struct Comparer {
+    flags: CompareFlags,
+    /// The client of the side that the job's own is compared with.
+    second: Option<Client>,
+    taps: RefCell<Vec<Arc<Tap>>>,
+}
+
+pub(crate) struct Findings {
+    pub(crate) report: String,
+    /// Why a job that did all its events fails all the same.
+    failure: Option<CompareError>,
+    /// Whether a job that ends early has failed to do what it was asked.
+    needs_all_events: bool,
+}
+
+impl Comparer {
+    /// `None` if the flags ask for nothing. `own` is what the job's client was made from.
+    pub(crate) fn new(flags: &CompareFlags, own: &Settings) -> Result<Option<Self>> {
+        let second = flags.compares().then(|| second_client(flags, own));
+        let comparer = Self {
+            flags: flags.clone(),
+            second: second.transpose()?,
+            taps: RefCell::default(),
+        };
+        Ok(flags.is_on().then_some(comparer))
+    }
+
+    /// Whether `--compare` names a server.
+    pub(crate) fn has_own_server(&self) -> bool {
+        self.flags.compare.is_some()
+    }
+
+    pub(crate) async fn attach(&self, model: &Model) -> Result<()> {
+        if !model.signature().is_plain() {
+            return Err(Error::settings(format!(
+                "--compare and --ranges need one answer to each request, but `{}` is a sequence or \
+                 decoupled model",
+                model.name()
+            )));
+        }
+        let second = match &self.second {
+            Some(client) => Some(client.untyped_model(model.signature()).await?),
+            None => None,
+        };
+        let tap = Arc::new(Tap::new(model, second, &self.flags));
+        model.observe(Arc::clone(&tap) as _);
+        self.taps.borrow_mut().push(tap);
+        Ok(())
+    }
+
+    /// Ends the comparison, and writes the picture. `own` is the statistics of the job's client.
+    pub(crate) fn findings(&self, own: &Stats, inputs: &[InputFile]) -> Findings {
+        let (taps, mut report) = (self.taps.take(), String::new());
+        for tap in taps.iter().filter(|_| self.flags.ranges) {
+            _ = writeln!(report, "\nranges of `{}`", tap.model.escape_debug());
+            for range in &*tap.ranges.lock() {
+                _ = writeln!(report, "  {range}");
+            }
+        }
+
+        let mut panels = Vec::new();
+        if let Some(theirs) = &self.second.as_ref().map(Client::stats) {
+            let servers = [own, theirs].map(servers);
+            for tap in &taps {
+                let sides = [0, 1].map(|side| match &tap.versions[side] {
+                    Some(version) => {
+                        format!("version {} on {}", version.escape_debug(), servers[side])
+                    }
+                    None => servers[side].clone(),
+                });
+                for mut difference in take(&mut *tap.differences.lock()) {
+                    let (title, sides) = (title(difference.tensor, &tap.model), sides.clone());
+                    _ = writeln!(report, "\n{title}: {} against {}", sides[0], sides[1]);
+                    _ = difference.report(&mut report, inputs);
+                    panels.push(Panel {
+                        title,
+                        sides,
+                        difference,
+                    });
+                }
+            }
+            // The summary counts only the losses of the job's own side.
+            for ((model, tensor), losses) in &theirs.losses {
+                let (title, servers) = (title(tensor, model), &servers[1]);
+                let (over, odd) = (losses.overflowed, losses.not_finite);
+                let losses = format!("{over} overflowed, {odd} not finite");
+                _ = writeln!(report, "\n{title}, as converted for {servers}: {losses}");
+            }
+        }
+        let failures = [self.save(&panels), self.judge(&panels)].into_iter();
+        let both = |first, second| CompareError::Both(Box::new(first), Box::new(second));
+        Findings {
+            report,
+            failure: failures.filter_map(Result::err).reduce(both),
+            needs_all_events: self.flags.tolerance.is_some(),
+        }
+    }
+
+    fn save(&self, panels: &[Panel]) -> Result<(), CompareError> {
+        let Some(path) = &self.flags.plot else {
+            return Ok(());
+        };
+        let saved = plot::draw(panels).and_then(|svg| Ok(fs::write(path, svg)?));
+        (saved.map_err(cannot_write(path))).map_err(CompareError::Plot)
+    }
+
+    fn judge(&self, panels: &[Panel]) -> Result<(), CompareError> {
+        let differences = || panels.iter().map(|panel| &panel.difference);
+        let compared = differences().map(Difference::count).sum();
+        let past = differences().map(|one| one.past_tolerance).sum();
+        match self.flags.tolerance {
+            Some(_) if compared == 0 => Err(CompareError::NothingCompared),
+            Some(tolerance) if past > 0 => Err(CompareError::PastTolerance {
+                past,
+                compared,
+                tolerance,
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) async fn close(&self) {
+        if let Some(second) = self.second.clone() {
+            second.close().await;
+        }
+    }
+}
+
+impl Findings {
+    /// How the job ends, if it would otherwise end with `stop`.
+    pub(crate) fn overrule(self, stop: Stop) -> Stop {
+        match (stop, self.failure) {
+            (Stop::Finished | Stop::PipeClosed, Some(failure)) => failure.into(),
+            (Stop::PipeClosed, None) if self.needs_all_events => CompareError::CutShort.into(),
+            (stop, _) => stop,
+        }
+    }
+}
+
+fn title(tensor: &str, model: &str) -> String {
+    format!("`{}` of `{}`", tensor.escape_debug(), model.escape_debug())
+}
+
+fn servers(stats: &Stats) -> String {
+    let names = (stats.served_by.keys()).map(|server| server.escape_debug().to_string());
+    let names = names.reduce(|all, next| format!("{all}, {next}"));
+    names.unwrap_or_else(|| "no server".to_owned())
+}
+
+fn second_client(flags: &CompareFlags, own: &Settings) -> Result<Client> {
+    let (mut file, version) = (SettingsFile::over(own.clone()), &flags.compare_version);
+    file.set_flag("--compare", "servers", flags.compare.as_slice())?;
+    file.set_flag("--compare-version", "model_version", version.as_slice())?;
+    let mut settings = file.settings();
+    if flags.compare.is_some() {
+        // The fallback would agree with itself, and pass for the server that was named.
+        settings.fallback = None;
+    }
+    Client::new(settings)
+}

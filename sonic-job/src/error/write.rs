@@ -1,0 +1,73 @@
+//! Why a job cannot write its files.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use sonic_client::BoxError;
+
+use crate::event::Problem;
+
+/// The command names a file that the job may not write. Nothing has been changed.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum OutError {
+    #[error(
+        "{0} would be misnamed: results are Parquet if the name ends in .parquet, and otherwise plain JSON Lines"
+    )]
+    Misnamed(PathBuf),
+    #[error("{0} would be misnamed: only the producer's Python module writes ROOT, as `{1}`")]
+    NeedsPython(PathBuf, String),
+    #[error("writing {0} needs the `parquet` feature of sonic-runtime")]
+    NeedsParquet(PathBuf),
+    #[error("{0} must be a plain file, as its format cannot be streamed")]
+    CannotStream(PathBuf),
+    #[error("--resume needs --out to be a plain file")]
+    CannotResumeStream,
+    #[error("{0} already exists: --resume continues it, and --overwrite replaces it")]
+    Exists(PathBuf),
+    #[error("{0} has been begun: --resume continues it, and --overwrite replaces it")]
+    Begun(PathBuf),
+    #[error("{0} already exists: move it away, or name another file with --rejects")]
+    RejectsExist(PathBuf),
+    #[error("{0} already exists: --overwrite replaces it")]
+    PlotExists(PathBuf),
+    #[error("another job is writing {0}")]
+    Locked(PathBuf),
+    #[error("cannot write {0}: it is a folder, or its folder does not exist")]
+    NoFile(PathBuf),
+    #[error("cannot write {path}: the job also writes it as {other}")]
+    WrittenTwice { path: PathBuf, other: PathBuf },
+    #[error("cannot write {path}: it is also an input ({input})")]
+    IsInput { path: PathBuf, input: String },
+    #[error("cannot write {0}: it is part of a model")]
+    InModel(PathBuf),
+}
+
+/// A file of the job cannot be read or written, or cannot hold what it should.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum FileError {
+    #[error("cannot read {0}: {1}")]
+    Read(PathBuf, BoxError),
+    #[error("cannot write {0}: {1}")]
+    Write(PathBuf, BoxError),
+    #[error("cannot write the results: {0}")]
+    Stdout(io::Error),
+    #[error("cannot keep `{column}` in JSON: {cause}")]
+    KeptValue { column: String, cause: Problem },
+    #[cfg(feature = "parquet")]
+    #[error("{input}: cannot keep its columns: {cause}")]
+    KeptTypes { input: String, cause: BoxError },
+    #[error("{0} has changed since the job wrote it")]
+    Changed(PathBuf),
+    #[error("{0} is damaged: {1}")]
+    Damaged(PathBuf, serde_json::Error),
+    #[error("{path} is in format {found}, from a later release; this one reads format {own}")]
+    LaterFormat { path: PathBuf, found: u32, own: u32 },
+}
+
+pub(crate) fn cannot_read<E: Into<BoxError>>(path: &Path) -> impl Fn(E) -> FileError {
+    |cause| FileError::Read(path.into(), cause.into())
+}
+
+pub(crate) fn cannot_write<E: Into<BoxError>>(path: &Path) -> impl Fn(E) -> FileError {
+    |cause| FileError::Write(path.into(), cause.into())
+}

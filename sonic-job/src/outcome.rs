@@ -1,0 +1,144 @@
+//! What becomes of a job's events, and how the job ends.
+
+use std::borrow::Cow;
+use std::ops::AddAssign;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use sonic_client::with_sources;
+
+use crate::error::JobError;
+use crate::keep::Kept;
+use crate::product::Datum;
+use crate::read::Mark;
+
+/// Why a job ended.
+#[derive(Debug)]
+pub(crate) enum Stop {
+    Finished,
+    /// Nobody reads stdout any more.
+    PipeClosed,
+    Signal(u8),
+    AllRejected,
+    /// An event is at fault. `line` is also the number of a row.
+    BadEvent {
+        place: String,
+        #[cfg_attr(
+            not(feature = "host"),
+            expect(dead_code, reason = "only a host needs it apart")
+        )]
+        line: u64,
+        reason: String,
+    },
+    Failed(JobError),
+}
+
+impl Stop {
+    /// The message with which the job fails, if it does.
+    pub(crate) fn error(&self) -> Option<String> {
+        match self {
+            Self::Finished | Self::PipeClosed | Self::Signal(_) => None,
+            Self::AllRejected => Some("every event was rejected".to_owned()),
+            Self::BadEvent { place, reason, .. } => Some(format!("{place}: {reason}")),
+            Self::Failed(error) => Some(with_sources(error)),
+        }
+    }
+}
+
+impl<E: Into<JobError>> From<E> for Stop {
+    fn from(error: E) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+/// What the summary tells.
+pub(crate) struct Outcome {
+    pub(crate) stop: Stop,
+    /// The events of this run and of earlier ones.
+    pub(crate) total: Tally,
+    /// The number of events that earlier runs did.
+    pub(crate) resumed: u64,
+    /// The rejects file, if any event went there.
+    pub(crate) rejects: Option<PathBuf>,
+    /// The output, if it can be resumed.
+    pub(crate) resumable: Option<PathBuf>,
+}
+
+/// What became of some events.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    pub(crate) written: u64,
+    pub(crate) dropped: u64,
+    pub(crate) rejected: u64,
+    /// The written events whose product has a NaN or an infinity.
+    #[serde(default)]
+    pub(crate) not_finite: u64,
+}
+
+impl Tally {
+    pub(crate) fn events(self) -> u64 {
+        (self.written.saturating_add(self.dropped)).saturating_add(self.rejected)
+    }
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, more: Self) {
+        self.written += more.written;
+        self.dropped += more.dropped;
+        self.rejected += more.rejected;
+        self.not_finite += more.not_finite;
+    }
+}
+
+/// What consecutive events gave.
+#[derive(Default)]
+pub(crate) struct Results {
+    /// How many tasks the events were in. Each has reserved room.
+    pub(crate) tasks: usize,
+    pub(crate) fates: Vec<Fate>,
+    /// A row for each written event, or in an aligned output for every event.
+    pub(crate) rows: Vec<Row>,
+    /// Whole lines of the rejects file.
+    pub(crate) rejects: Vec<u8>,
+    pub(crate) tally: Tally,
+    /// How far the inputs had been read after the last event.
+    pub(crate) reached: Mark,
+}
+
+/// What became of one event.
+#[derive(Clone, Copy)]
+pub(crate) enum Fate {
+    Written { had_entries: bool },
+    Dropped { had_entries: bool },
+    Rejected,
+}
+
+/// One event's result.
+pub(crate) struct Row {
+    pub(crate) kept: Kept,
+    /// Null for an event that has none. If columns are kept, it is a record without their names.
+    pub(crate) product: Datum,
+}
+
+/// A line of the rejects file.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Reject<'a> {
+    pub(crate) file: Cow<'a, str>,
+    pub(crate) line: u64,
+    pub(crate) reason: Cow<'a, str>,
+    /// The event as text, since it may not be JSON.
+    pub(crate) event: Cow<'a, str>,
+}
+
+/// Takes the results of consecutive events.
+pub(crate) trait Recipient {
+    /// Waits until there is room for one more task's results.
+    async fn reserve(&self);
+
+    fn send(&self, results: Results);
+}
+
+pub(crate) fn append_line(lines: &mut Vec<u8>, value: &impl Serialize) {
+    serde_json::to_writer(&mut *lines, value).expect("our own types have a JSON form");
+    lines.push(b'\n');
+}

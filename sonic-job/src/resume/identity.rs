@@ -1,0 +1,173 @@
+//! All that decides a job's results, and so has to be the same when it is resumed.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use sonic_client::SettingsFile;
+
+use super::model::{ModelIdentity, known_change};
+use super::stamp::{CHECKSUM_BUDGET, Fingerprint, Stamp};
+use crate::error::{FileError, Obstacle, cannot_read};
+use crate::read::{InputFile, Location};
+use crate::url;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct JobIdentity {
+    inputs: Vec<InputIdentity>,
+    models: Vec<ModelIdentity>,
+    /// The producer's parameters, and the settings that change values.
+    settings: BTreeMap<String, String>,
+    /// Only 0.1.1 recorded the program, which tells that release's states from the first one's.
+    #[serde(skip_serializing)]
+    pub(super) program: Option<Stamp>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct InputIdentity {
+    /// The name is only for messages, since files may move between runs.
+    name: String,
+    /// `None` for a pipe.
+    stamp: Option<Stamp>,
+    /// The checksum of the header of a ROOT file at a URL, whose stamp has only its size.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    header: Option<u32>,
+    /// A shard's events, if they are not all of the file's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    events: Option<Range<u64>>,
+}
+
+impl InputIdentity {
+    fn new(input: &InputFile, budget: &mut u64) -> Result<Self, FileError> {
+        let (stamp, header) = match &input.location {
+            Location::File { path, .. } => {
+                let stamp = Stamp::of(path, input.parts.as_deref(), budget);
+                (Some(stamp.map_err(cannot_read(path))?), None)
+            }
+            Location::Remote { file, .. } => {
+                let (bytes, header) = (file.size, Fingerprint::of(&file.header));
+                let stamp = Stamp::Contents(Fingerprint { bytes, crc32: 0 });
+                (Some(stamp), Some(header.crc32))
+            }
+            _ => (None, None),
+        };
+        Ok(Self {
+            name: input.location.name().into_owned(),
+            stamp,
+            header,
+            events: input.own_events(),
+        })
+    }
+
+    fn check(&self, before: &Self) -> Result<(), Obstacle> {
+        if self.stamp == before.stamp && known_change(before.header, self.header).is_none() {
+            return Ok(());
+        }
+        // Release 0.1.1 stored a URL whole.
+        match url::shown(before.name.as_ref()).into_owned() {
+            was if was == self.name => Err(Obstacle::Input(was)),
+            was => Err(Obstacle::OtherInput(was, self.name.clone())),
+        }
+    }
+}
+
+impl JobIdentity {
+    /// Each model comes with its folder, if that is on this machine.
+    pub(crate) fn new(
+        inputs: &[InputFile],
+        models: Vec<(ModelIdentity, Option<PathBuf>)>,
+        file: &SettingsFile,
+    ) -> Result<Self, FileError> {
+        let (mut job, mut budget) = (Self::default(), CHECKSUM_BUDGET);
+        for (model, folder) in models {
+            job.models.push(model.with_weights(folder)?);
+        }
+        for input in inputs {
+            job.inputs.push(InputIdentity::new(input, &mut budget)?);
+        }
+
+        let (mut settings, client) = (file.job.deciding_values(), file.settings());
+        let named = job.models.iter().filter_map(|ModelIdentity { table, .. }| {
+            Some((format!("model.{table}."), client.models.get(table)?))
+        });
+        for (table, model) in named.chain([(String::new(), &client.every_model)]) {
+            for (tensor, converter) in &model.converters {
+                settings.insert(format!("{table}converters.{tensor}"), converter.clone());
+            }
+            if let Some(outputs) = &model.outputs {
+                settings.insert(format!("{table}outputs"), outputs.join(", "));
+            }
+        }
+        Ok(Self { settings, ..job })
+    }
+
+    /// Adds what the models have used since the job started.
+    pub(crate) fn include(&mut self, models: &[ModelIdentity]) {
+        for model in &mut self.models {
+            if let Some(later) = models.iter().find(|later| later.is_same_version(model)) {
+                model.include(later);
+            }
+        }
+    }
+
+    /// What an output's metadata says about its making, as JSON.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn provenance(&self) -> String {
+        let models: Vec<_> = self.models.iter().map(ModelIdentity::provenance).collect();
+        serde_json::json!({"models": models, "settings": self.settings}).to_string()
+    }
+
+    pub(crate) fn has_input(&self, name: &str) -> bool {
+        self.inputs.iter().any(|input| input.name == name)
+    }
+
+    /// This job as the continuation of `before`, or the first thing that is not as it was.
+    pub(crate) fn continuing(mut self, before: &Self) -> Result<Self, Obstacle> {
+        if self.inputs.len() != before.inputs.len() {
+            return Err(Obstacle::InputCount(before.inputs.len(), self.inputs.len()));
+        }
+        if self.models.is_empty() {
+            self.check_settings(before, None)?;
+        }
+        for model in &self.models {
+            self.check_settings(before, Some(&model.table))?;
+        }
+        let mut inputs = self.inputs.iter().zip(&before.inputs);
+        if inputs.clone().any(|(now, was)| now.events != was.events) {
+            return Err(Obstacle::Shard);
+        }
+        inputs.try_for_each(|(now, was)| now.check(was))?;
+        if self.models.len() != before.models.len() {
+            return Err(Obstacle::ModelCount);
+        }
+        for (now, was) in self.models.iter_mut().zip(before.models.clone()) {
+            let name = now.name.clone();
+            (now.take_over(was)).map_err(|how| Obstacle::Model { name, how })?;
+        }
+        Ok(self)
+    }
+
+    fn check_settings(&self, before: &Self, table: Option<&str>) -> Result<(), Obstacle> {
+        let [now, was] = [self, before].map(|job| job.settings_for(table));
+        match (now.keys().chain(was.keys())).find(|&key| now.get(key) != was.get(key)) {
+            Some(&key) => Err(Obstacle::Setting {
+                key: key.to_owned(),
+                was: was.get(key).copied().cloned(),
+            }),
+            None => Ok(()),
+        }
+    }
+
+    /// The settings that hold for the model of `table`, wherever the file has them. 0.1.0 and 0.1.1
+    /// also recorded the tables of other jobs' models.
+    fn settings_for(&self, table: Option<&str>) -> BTreeMap<&str, &String> {
+        let all = (self.settings.iter()).map(|(key, value)| (key.as_str(), value));
+        let own = all.clone().filter_map(|(key, value)| {
+            let key = key.strip_prefix(&format!("model.{}.", table?))?;
+            (key == "outputs" || key.starts_with("converters.")).then_some((key, value))
+        });
+        let common = all.filter(|(key, _)| !key.starts_with("model."));
+        common.chain(own).collect()
+    }
+}

@@ -1,0 +1,15 @@
+//! What a job records beside its output, and how a later run tells whether it may go on from there.
+
+mod digest;
+mod examples;
+mod identity;
+mod model;
+mod replay;
+mod stamp;
+mod state;
+
+pub(crate) use self::identity::JobIdentity;
+pub(crate) use self::model::ModelIdentity;
+pub(crate) use self::replay::{Products, Replay};
+pub(crate) use self::stamp::Fingerprint;
+pub(crate) use self::state::{Checkpoint, State, with_suffix};

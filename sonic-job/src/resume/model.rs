@@ -1,0 +1,205 @@
+//! What decides the results of one model, and whether that is as in an earlier run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{self, Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use sonic_client::untyped::Model;
+
+use super::stamp::{CHECKSUM_BUDGET, Stamp};
+use crate::error::{FileError, ModelChange, cannot_read};
+
+/// The name for no converter, and for no design.
+const NONE: &str = "none";
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct ModelIdentity {
+    pub(crate) name: String,
+    /// The name of the model's table in the settings, which is its config's.
+    #[serde(skip)]
+    pub(super) table: String,
+    version: Option<String>,
+    stand_in: bool,
+    /// Each tensor's datatype and dimensions, and each checksum of the config.
+    interface: BTreeMap<String, String>,
+    /// The files of the version, if they are on this machine.
+    weights: Option<BTreeMap<String, Stamp>>,
+    /// The checksums that the first server's config lists.
+    #[serde(default)]
+    served_checksums: BTreeMap<String, String>,
+    /// For each tensor, the converters that were in use, on either side.
+    #[serde(default)]
+    converters: BTreeMap<String, BTreeSet<String>>,
+    /// The converters that the client applies, which is what 0.1.0 and 0.1.1 recorded.
+    #[serde(skip)]
+    clients_converters: BTreeMap<String, BTreeSet<String>>,
+    /// What the servers computed in. Empty from 0.1.0 and 0.1.1.
+    #[serde(default)]
+    designs: BTreeSet<String>,
+    /// A hash of the constants of `preprocess.json`, if the bindings have one.
+    preprocess: Option<String>,
+}
+
+impl ModelIdentity {
+    pub(crate) fn new(model: &Model) -> Self {
+        let signature = model.signature();
+        let mut interface = BTreeMap::new();
+        for tensor in signature.inputs.iter().chain(signature.outputs) {
+            let shape = format!("{} {:?}", tensor.datatype.wire_name(), tensor.dims);
+            interface.insert(tensor.name.to_owned(), shape);
+        }
+        for &(file, checksum) in signature.checksums {
+            interface.insert(file.to_owned(), checksum.to_owned());
+        }
+        let settled = model.settled();
+        let arithmetics = || settled.iter().map(|server| &server.converters);
+        let converters = model.tensors_in_use().map(|tensor| {
+            let names = arithmetics().map(|used| used.of(tensor).unwrap_or(NONE).to_owned());
+            (tensor.to_owned(), names.collect())
+        });
+        let designs = arithmetics().map(|used| used.design.as_deref().unwrap_or(NONE).to_owned());
+        Self {
+            name: model.name().to_owned(),
+            table: signature.name.to_owned(),
+            version: model.version(),
+            stand_in: model.is_stand_in(),
+            interface,
+            weights: None,
+            served_checksums: (settled.first().map(|first| first.checksums.clone()))
+                .unwrap_or_default(),
+            converters: converters.collect(),
+            clients_converters: model.converters(),
+            designs: designs.collect(),
+            preprocess: signature.preprocess.map(str::to_owned),
+        }
+    }
+
+    pub(super) fn with_weights(mut self, folder: Option<PathBuf>) -> Result<Self, FileError> {
+        let version = (folder.zip(self.version.as_ref())).map(|(all, version)| all.join(version));
+        // A fallback other than ours may keep its models in another way.
+        let Some(version) = version.filter(|version| version.is_dir()) else {
+            return Ok(self);
+        };
+        // A network of several files is a folder within the version's. Its files come last, so that
+        // the others get the budget that they always had.
+        let outer = paths_in(&version);
+        let inner: Vec<_> = outer.iter().flat_map(|path| paths_in(path)).collect();
+        let (weights, mut budget) = (self.weights.insert(BTreeMap::new()), CHECKSUM_BUDGET);
+        for path in outer.iter().chain(&inner).filter(|path| path.is_file()) {
+            let name = path.strip_prefix(&version).unwrap_or(path);
+            let stamp = Stamp::of(path, None, &mut budget).map_err(cannot_read(path))?;
+            weights.insert(name.to_string_lossy().into_owned(), stamp);
+        }
+        Ok(self)
+    }
+
+    pub(super) fn is_same_version(&self, other: &Self) -> bool {
+        self.name == other.name && self.version == other.version
+    }
+
+    /// Adds what was in use at another time.
+    pub(super) fn include(&mut self, other: &Self) {
+        self.stand_in |= other.stand_in;
+        self.designs.extend(other.designs.clone());
+        for (tensor, names) in other.converters.clone() {
+            self.converters.entry(tensor).or_default().extend(names);
+        }
+    }
+
+    #[cfg(feature = "parquet")]
+    pub(super) fn provenance(&self) -> serde_json::Value {
+        let mut made_by = serde_json::json!({
+            "name": self.name,
+            "version": self.version,
+            "converters": self.converters,
+            "stand_in": self.stand_in,
+        });
+        if self.designs.iter().any(|design| design != NONE) {
+            made_by["designs"] = self.designs.iter().cloned().collect();
+        }
+        made_by
+    }
+
+    /// Adds what only the earlier run knew, unless the model has changed since.
+    pub(super) fn take_over(&mut self, mut before: Self) -> Result<(), ModelChange> {
+        self.check_network(&before)?;
+        // 0.1.0 and 0.1.1 recorded no converter where the server converted. While the client still
+        // leaves a tensor as it is, the server is taken to have done then what it does now.
+        if before.designs.is_empty() {
+            for (tensor, was) in &mut before.converters {
+                let clients = self.clients_converters.get(tensor);
+                if clients.is_none_or(|names| names.contains(NONE)) && was.remove(NONE) {
+                    was.extend(self.converters.get(tensor).into_iter().flatten().cloned());
+                }
+            }
+        }
+        self.check_arithmetic(&before)?;
+        self.include(&before);
+        self.weights = self.weights.take().or(before.weights);
+        self.served_checksums.extend(before.served_checksums);
+        self.preprocess = self.preprocess.take().or(before.preprocess);
+        Ok(())
+    }
+
+    fn check_network(&self, before: &Self) -> Result<(), ModelChange> {
+        let weights = before.weights.as_ref().zip(self.weights.as_ref());
+        let has_other_checksum = (self.served_checksums.iter()).any(|(file, now)| {
+            known_change(before.served_checksums.get(file), Some(now)).is_some()
+        });
+        if self.name != before.name {
+            Err(ModelChange::Name(before.name.clone()))
+        } else if let Some((was, now)) = known_change(before.version.clone(), self.version.clone())
+        {
+            Err(ModelChange::Version(was, now))
+        } else if self.stand_in != before.stand_in {
+            Err(ModelChange::StandIn)
+        } else if self.interface != before.interface {
+            Err(ModelChange::Interface)
+        } else if has_other_checksum || weights.is_some_and(|(was, now)| !are_same(was, now)) {
+            Err(ModelChange::Weights)
+        } else if known_change(before.preprocess.as_ref(), self.preprocess.as_ref()).is_some() {
+            Err(ModelChange::Preprocess)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// In a pool of several kinds of server, either run may have met only some of them.
+    fn check_arithmetic(&self, before: &Self) -> Result<(), ModelChange> {
+        let change = |was: &BTreeSet<String>, now: &BTreeSet<String>| {
+            let listed = |names: &BTreeSet<_>| Vec::from_iter(names.clone()).join(" or ");
+            (!was.is_empty() && was.is_disjoint(now)).then(|| (listed(was), listed(now)))
+        };
+        for (tensor, now) in &self.converters {
+            if let Some((was, now)) =
+                (before.converters.get(tensor)).and_then(|was| change(was, now))
+            {
+                return Err(ModelChange::Converter(tensor.clone(), was, now));
+            }
+        }
+        let design = change(&before.designs, &self.designs);
+        design.map_or(Ok(()), |(was, now)| Err(ModelChange::Design(was, now)))
+    }
+}
+
+/// Both values, if both runs know one and they differ.
+pub(super) fn known_change<T: PartialEq>(was: Option<T>, now: Option<T>) -> Option<(T, T)> {
+    was.zip(now).filter(|(was, now)| was != now)
+}
+
+/// Empty for what is no folder.
+fn paths_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// 0.1.0 and 0.1.1 did not look into folders.
+fn are_same(was: &BTreeMap<String, Stamp>, now: &BTreeMap<String, Stamp>) -> bool {
+    let is_in_folder = |name: &String| name.contains(path::is_separator);
+    let has_folders = was.keys().any(is_in_folder);
+    let comparable = (now.iter()).filter(|(name, _)| has_folders || !is_in_folder(name));
+    comparable.eq(was)
+}

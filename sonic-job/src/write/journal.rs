@@ -1,0 +1,124 @@
+//! The sink and the rejects file, and the checkpoints that keep them in step.
+
+use std::time::{Duration, Instant};
+
+use super::rejects::Rejects;
+use super::sink::Sink;
+use crate::error::FileError;
+use crate::outcome::{Outcome, Results, Stop};
+use crate::resume::{Checkpoint, Fingerprint, ModelIdentity, State};
+
+/// The least and the most time between checkpoints. Each waits for the disk, so they grow rarer.
+const PAUSES: (Duration, Duration) = (Duration::from_millis(20), Duration::from_secs(5));
+
+/// More bytes of rejects than this do not wait for the next checkpoint.
+const MAX_WAITING_REJECTS: usize = 4 << 20;
+
+pub(crate) struct Journal {
+    pub(super) sink: Box<dyn Sink>,
+    rejects: Option<Rejects>,
+    /// `None` if the output cannot be resumed.
+    state: Option<State>,
+    /// What the next checkpoint will say, and when.
+    done: Checkpoint,
+    due: Instant,
+    started: Instant,
+    resumed: u64,
+}
+
+impl Journal {
+    pub(super) fn new(sink: Box<dyn Sink>, rejects: Option<Rejects>, state: Option<State>) -> Self {
+        let done = state.as_ref().map(|state| state.done).unwrap_or_default();
+        Self {
+            sink,
+            rejects,
+            state,
+            done,
+            due: Instant::now() + PAUSES.0,
+            started: Instant::now(),
+            resumed: done.events.events(),
+        }
+    }
+
+    /// Counts the events only once their results and their rejects are both taken.
+    pub(super) fn write(&mut self, results: Results) -> Result<(), Stop> {
+        if let Some(state) = &mut self.state {
+            let examples = state.examples.get_or_insert_default();
+            examples.choose_from(&results, self.done.events.events());
+        }
+        self.sink.write(results.rows)?;
+        if let Some(rejects) = &mut self.rejects {
+            rejects.waiting.extend(results.rejects);
+            if self.state.is_none() {
+                rejects.append_waiting()?;
+            } else if rejects.waiting.len() > MAX_WAITING_REJECTS {
+                self.due = self.started;
+            }
+        }
+        self.done.events += results.tally;
+        self.done.piped_crc32 = results.reached.piped_crc32;
+        Ok(())
+    }
+
+    /// Returns the time until it should be called again, if nothing is written before.
+    pub(super) fn checkpoint_if_due(&mut self) -> Result<Duration, FileError> {
+        match self.due.saturating_duration_since(Instant::now()) {
+            Duration::ZERO => self.checkpoint().map(|()| Duration::MAX),
+            wait => Ok(wait),
+        }
+    }
+
+    fn checkpoint(&mut self) -> Result<(), FileError> {
+        let is_behind =
+            |state: &&mut State| state.done.events.events() != self.done.events.events();
+        let Some(state) = self.state.as_mut().filter(is_behind) else {
+            return Ok(());
+        };
+        let begun = Instant::now();
+        self.done.out = self.sink.commit()?;
+        if let Some(rejects) = &mut self.rejects {
+            if !rejects.waiting.is_empty() {
+                state.announced_rejects = Some(Fingerprint::of(&rejects.waiting));
+                state.save()?;
+            }
+            self.done.rejects = rejects.commit()?;
+        }
+        (state.done, state.announced_rejects) = (self.done, None);
+        state.save()?;
+        let pause = (self.started.elapsed() / 4).max(begun.elapsed() * 10);
+        self.due = Instant::now() + pause.clamp(PAUSES.0, PAUSES.1);
+        Ok(())
+    }
+
+    fn has_rejected_all(&self) -> bool {
+        let total = self.done.events;
+        total.rejected > 0 && total.rejected == total.events()
+    }
+
+    pub(super) fn lacks_types(&mut self) -> bool {
+        !self.has_rejected_all() && self.sink.lacks_types()
+    }
+
+    /// Saves the progress and, if the job has finished well, completes the output. `models` are as
+    /// they are now.
+    pub(super) fn close(mut self, stop: Stop, models: &[ModelIdentity]) -> Outcome {
+        if let Some(state) = &mut self.state {
+            state.job.include(models);
+        }
+        let stop = match (stop, self.checkpoint()) {
+            (Stop::Finished | Stop::Signal(_), Err(error)) => error.into(),
+            (Stop::Finished, _) if self.has_rejected_all() => Stop::AllRejected,
+            (Stop::Finished, _) => (self.sink.complete(self.state.as_mut()))
+                .map_or_else(Stop::from, |()| Stop::Finished),
+            (stop, _) => stop,
+        };
+        let rejects = self.rejects.filter(|_| self.done.events.rejected > 0);
+        Outcome {
+            stop,
+            total: self.done.events,
+            resumed: self.resumed,
+            rejects: rejects.map(|rejects| rejects.file.path),
+            resumable: self.state.map(|state| state.out),
+        }
+    }
+}
