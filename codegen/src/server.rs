@@ -4,6 +4,7 @@ use std::path::Path;
 
 use pollster::block_on;
 use prost::Message;
+use sonic_client::settings::Layer;
 use sonic_client::untyped::Signature;
 use sonic_client::{Client, Settings, SettingsFile};
 use sonic_repository::metadata;
@@ -19,8 +20,8 @@ impl Servers {
     /// As in a job, addresses replace the file's servers, and keep what it says about them.
     pub(crate) fn new(addresses: &[String], file: Option<&Path>) -> Result<Self> {
         let settings = file.map(SettingsFile::read).transpose()?;
-        let mut settings = settings.unwrap_or_default();
-        settings.set_flag("--server", "servers", addresses)?;
+        let flag = Layer::flag("--server", "servers", addresses);
+        let settings = settings.unwrap_or_default().with(&flag)?;
         let connect = |(address, settings): (String, Settings)| {
             Ok((address, Client::new(settings.allowed_tries(1))?))
         };

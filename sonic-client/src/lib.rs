@@ -22,8 +22,7 @@ mod producer;
 mod retry;
 #[doc(hidden)]
 pub mod settings;
-#[doc(hidden)]
-pub mod settings_file;
+mod settled;
 mod shm;
 mod stats;
 pub mod tensor;
@@ -41,7 +40,6 @@ pub use error::{Attempt, BoxError, CallError, Cause, Error, Result, with_sources
 pub use fallback::{Fallback, FallbackPolicy, StandIns};
 pub use model::{AnyModel, SonicModel};
 pub use producer::Producer;
-pub use settings::{Compression, Mode, ModelSettings, Secret, Server, Settings};
-pub use settings_file::SettingsFile;
+pub use settings::{Compression, Mode, ModelSettings, Secret, Server, Settings, SettingsFile};
 pub use sonic_proto::Datatype;
 pub use stats::Stats;

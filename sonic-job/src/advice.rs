@@ -1,7 +1,7 @@
 //! Whether merging events would have saved a job much.
 
 use sonic_client::untyped::{Signature, TensorSpec};
-use sonic_client::{Mode, Settings, Stats};
+use sonic_client::{Settings, Stats};
 
 /// A shorter job is over before the saving would matter.
 const FEWEST_REQUESTS: u64 = 1000;
@@ -22,8 +22,10 @@ pub(crate) fn batch_size<'a>(
     stats: &Stats,
 ) -> Option<usize> {
     let request = stats.bytes_sent.checked_div(stats.requests)?;
-    let could_merge = settings.batch_size == 0 && settings.mode == Mode::Async;
-    if !could_merge || stats.requests < FEWEST_REQUESTS || request > LARGEST_SMALL_REQUEST {
+    if !settings.could_merge()
+        || stats.requests < FEWEST_REQUESTS
+        || request > LARGEST_SMALL_REQUEST
+    {
         return None;
     }
     let sizes = models

@@ -53,7 +53,7 @@ impl Job {
         Process: AsyncFn(&Event) -> Result<Option<Line>>,
     {
         run::main(self, Field::of::<Event>(), async |setup| {
-            let process = prepare(setup, setup.file.parameters()?).await?;
+            let process = prepare(setup, setup.own.file.parameters()?).await?;
             Ok(AnyStage::Local(Box::new(Typed::new(process))))
         })
     }
@@ -76,7 +76,7 @@ impl Job {
         Process: AsyncFn(&Event) -> Result<Option<Line>> + Sync,
     {
         run::main(self, Field::of::<Event>(), async |setup| {
-            let process = prepare(setup, setup.file.parameters()?).await?;
+            let process = prepare(setup, setup.own.file.parameters()?).await?;
             Ok(AnyStage::Shared(Box::new(Typed::new(process))))
         })
     }
@@ -95,7 +95,7 @@ impl Job {
                 )));
             }
             // With no producer, any parameter is a mistake.
-            setup.file.parameters::<()>()?;
+            setup.own.file.parameters::<()>()?;
             let model = setup.client.untyped_model(signature).await?;
             setup.note(&model).await?;
             Ok(AnyStage::Shared(Box::new(Identity { names, model })))

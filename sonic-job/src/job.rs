@@ -30,6 +30,10 @@ pub struct Job {
     /// The library that holds the producer, if a host's program has loaded it.
     pub(crate) program: Option<PathBuf>,
     pub(crate) root: Option<Arc<dyn Root>>,
+    /// False for one file's task inside another program, which has the signals.
+    pub(crate) takes_signals: bool,
+    /// Whether the job ends once it knows that its output can be resumed, and writes nothing.
+    pub(crate) only_checks: bool,
 }
 
 impl Job {
@@ -48,6 +52,8 @@ impl Job {
             defaults: Settings::new(),
             program: None,
             root: None,
+            takes_signals: true,
+            only_checks: false,
         }
     }
 

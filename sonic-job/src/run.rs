@@ -17,14 +17,14 @@ use crate::pipeline::Pipeline;
 use crate::read::{self, Events, InputFile, Location, RootAccess, Wanted};
 use crate::report::Console;
 use crate::resume::JobIdentity;
+use crate::settings::JobSettings;
 use crate::signals::Signals;
 use crate::stage::{AnyStage, Stage};
 use crate::workers::{self, Workers, block_on};
 use crate::write::{Journal, Outlet, Writer};
 use crate::{Job, Setup, rerun, sample, url};
 use sonic_client::StandIns;
-use sonic_client::settings_file::OnError;
-use sonic_client::{BoxError, Cores, Result, SettingsFile};
+use sonic_client::{BoxError, Cores, Result};
 
 /// `fields` are those that the stage of `connect` reads, to check the inputs before any server is asked.
 pub(crate) fn main<'a>(
@@ -87,7 +87,7 @@ pub(crate) fn execute<'a>(
 
 /// One run of a job, with all that can be settled before any server is contacted.
 struct Run {
-    settings: SettingsFile,
+    settings: JobSettings,
     wanted: Arc<Wanted>,
     inputs: Arc<[InputFile]>,
     outlet: Outlet,
@@ -103,13 +103,13 @@ impl Run {
         let mut settings = flags.settings(job)?;
         let wanted = Wanted::new(
             event,
-            &settings.job,
+            &settings,
             RootAccess::new(job.root.clone(), &job.name),
         )?;
         let locations = match flags.sample(job, &settings)? {
             Some(sample) => {
-                if settings.job.stand_ins == StandIns::Refused {
-                    settings.job.stand_ins = StandIns::ForSample;
+                if settings.stand_ins == StandIns::Refused {
+                    settings.stand_ins = StandIns::ForSample;
                 }
                 vec![Location::Sample(sample)]
             }
@@ -120,17 +120,17 @@ impl Run {
             )?,
         };
         let others = flags
-            .other_inputs(job, &settings)
+            .other_inputs(&settings)
             .filter_map(|path| Location::at(&path).ok());
         let read: Vec<_> = locations.iter().cloned().chain(others).collect();
-        let outlet = Outlet::new(flags.write_options(), &settings.job, &wanted, &read)?;
-        settings.job.aligned |= outlet.must_be_aligned();
+        let outlet = Outlet::new(flags.write_options(job), &settings, &wanted, &read)?;
+        settings.aligned |= outlet.must_be_aligned();
         Ok(Self {
             inputs: InputFile::all(&locations, flags.shard, &wanted)?,
-            cores: settings.job.threads.map_or_else(Cores::all, Cores::at_most),
+            cores: settings.threads.map_or_else(Cores::all, Cores::at_most),
             console: console.clone(),
             sample: job.sample,
-            takes_signals: !flags.is_task,
+            takes_signals: job.takes_signals,
             compare: flags.compare.clone(),
             settings,
             wanted,
@@ -189,8 +189,8 @@ impl Run {
         let pipeline = Pipeline {
             inputs: &self.inputs,
             keep: &self.wanted.keep,
-            skip_bad_events: self.settings.job.on_error == OnError::Skip,
-            aligned: self.settings.job.aligned,
+            skip_bad_events: self.settings.skips_bad_events,
+            aligned: self.settings.aligned,
             window: &setup.window(),
         };
         self.console

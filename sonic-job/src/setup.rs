@@ -12,13 +12,13 @@ use parking_lot::Mutex;
 
 use crate::compare::{CompareFlags, Comparer};
 use crate::resume::ModelIdentity;
+use crate::settings::JobSettings;
 use crate::window::Window;
 use crate::{Job, advice, url};
-use sonic_client::settings_file::OnError;
 use sonic_client::untyped;
 use sonic_client::{
     AnyModel, BoxError, Client, Connected, Cores, Error, Fallback, Model, Producer, Result,
-    Settings, SettingsFile, Stats,
+    Settings, Stats,
 };
 
 /// The most bytes of fixed-size tensors that the events in flight may hold.
@@ -32,8 +32,7 @@ pub struct Setup {
     pub(crate) comparer: Option<Comparer>,
     /// What the client was made from.
     pub(crate) settings: Settings,
-    pub(crate) file: SettingsFile,
-    pub(crate) repository: Option<PathBuf>,
+    pub(crate) own: JobSettings,
     served_locally: Arc<Mutex<BTreeSet<String>>>,
     connected: RefCell<Vec<untyped::Model>>,
 }
@@ -69,15 +68,12 @@ impl Setup {
         Ok(model)
     }
 
-    pub(crate) fn new(job: Job, file: &SettingsFile, cores: &Cores) -> Result<Self> {
-        let mut settings = file.settings().site_server()?;
-        settings.follows_latest = false;
-        settings.stand_ins = file.job.stand_ins;
-        settings.skips_bad_events = file.job.on_error == OnError::Skip;
+    pub(crate) fn new(job: Job, own: &JobSettings, cores: &Cores) -> Result<Self> {
+        let mut settings = own.client().site_server()?;
         // Beside a server, the fallback would miss its folder only on the day that it is needed.
-        if let Some(folder) = &file.job.models
-            && file.job.set_by_flag.contains("models")
-            && !settings.servers.is_empty()
+        if let Some(folder) = &own.models
+            && own.set_by_flag.contains("models")
+            && !settings.servers().is_empty()
             && !folder.is_dir()
         {
             let folder = url::shown(folder);
@@ -86,13 +82,13 @@ impl Setup {
             )));
         }
         let served_locally = Arc::default();
-        if let Some((make, folder)) = job.fallback.zip(file.job.models.clone()) {
+        if let Some((make, folder)) = job.fallback.zip(own.models.clone()) {
             settings = settings.fallback(Noting {
                 fallback: make(folder, cores),
                 served: Arc::clone(&served_locally),
             });
         }
-        if settings.servers.is_empty() && settings.fallback.is_none() {
+        if !settings.can_be_served() {
             return Err(Error::settings(
                 "there is no server and no local fallback: give --server ADDR or --models DIR"
                     .to_owned(),
@@ -102,8 +98,7 @@ impl Setup {
             client: Client::new(settings.clone())?,
             comparer: None,
             settings,
-            file: file.clone(),
-            repository: file.job.models.clone(),
+            own: own.clone(),
             served_locally,
             connected: RefCell::default(),
         })
@@ -156,7 +151,8 @@ impl Setup {
         let mut models = Vec::new();
         for model in connected.iter().map(ModelIdentity::new) {
             let repository = self
-                .repository
+                .own
+                .models
                 .as_ref()
                 .filter(|_| served.contains(&model.name));
             let folder = repository.map(|path| path.join(&model.name));
@@ -176,7 +172,7 @@ impl Setup {
 
     pub(crate) fn window(&self) -> Window {
         let fitting = TENSOR_BUDGET / self.entry_bytes().max(1);
-        Window::new(&self.client, fitting.max(2), self.settings.skips_bad_events)
+        Window::new(&self.client, fitting.max(2), self.own.skips_bad_events)
     }
 
     /// About how many bytes of tensors an event holds if it pushes one entry to each model.

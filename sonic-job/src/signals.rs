@@ -1,53 +1,41 @@
 //! Ctrl-C, and the SIGTERM with which batch systems end a job.
 
-use std::future::pending;
+use std::future::poll_fn;
+use std::task::Poll;
+
+#[cfg(unix)]
+use tokio::signal::unix::{Signal as Listener, SignalKind, signal};
+#[cfg(windows)]
+use tokio::signal::windows::{CtrlC as Listener, ctrl_c};
 
 use crate::outcome::Stop;
 
+/// Each signal's number and listener. There are none if the program around the job has the signals.
 #[derive(Default)]
-pub(crate) struct Signals {
-    /// `None` if signals are left to the program around the job.
-    #[cfg(unix)]
-    listeners: Option<[tokio::signal::unix::Signal; 2]>,
-    #[cfg(not(unix))]
-    listeners: Option<()>,
-}
+pub(crate) struct Signals(Vec<(u8, Listener)>);
 
 impl Signals {
-    #[cfg(unix)]
     pub(crate) fn listen() -> std::io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        let listeners = Some([
-            signal(SignalKind::interrupt())?,
-            signal(SignalKind::terminate())?,
-        ]);
-        Ok(Self { listeners })
+        #[cfg(unix)]
+        let listeners = vec![
+            (2, signal(SignalKind::interrupt())?),
+            (15, signal(SignalKind::terminate())?),
+        ];
+        #[cfg(windows)]
+        let listeners = vec![(2, ctrl_c()?)];
+        Ok(Self(listeners))
     }
 
-    #[cfg(unix)]
     pub(crate) async fn next(&mut self) -> Stop {
-        let Some([interrupt, terminate]) = &mut self.listeners else {
-            return pending().await;
-        };
-        tokio::select! {
-            _ = interrupt.recv() => Stop::Signal(2),
-            _ = terminate.recv() => Stop::Signal(15),
-        }
-    }
-
-    #[cfg(not(unix))]
-    pub(crate) fn listen() -> std::io::Result<Self> {
-        Ok(Self {
-            listeners: Some(()),
+        poll_fn(|context| {
+            for (number, listener) in &mut self.0 {
+                if listener.poll_recv(context).is_ready() {
+                    return Poll::Ready(Stop::Signal(*number));
+                }
+            }
+            Poll::Pending
         })
-    }
-
-    #[cfg(not(unix))]
-    pub(crate) async fn next(&mut self) -> Stop {
-        if self.listeners.is_none() || tokio::signal::ctrl_c().await.is_err() {
-            pending::<()>().await;
-        }
-        Stop::Signal(2)
+        .await
     }
 
     /// Runs `task` to its end, unless a signal comes first.

@@ -4,16 +4,17 @@ use sonic_text::{closest, suggest};
 
 use crate::Setup;
 use crate::compare::Comparer;
-use sonic_client::settings::keys::KEYS;
-use sonic_client::{FallbackPolicy, Result};
+use sonic_client::Result;
 
 impl Setup {
-    /// For when every model has been connected.
+    /// Looks at the settings once every model has been connected.
     pub(crate) async fn refuse_unused_settings(&self) -> Result<()> {
-        self.refuse_unused_flags()?;
         let (settings, models) = (&self.settings, self.model_names());
-        let is_unused = |table: &&String| !models.contains(&table.as_str());
-        for table in settings.models.keys().filter(is_unused) {
+        settings.refuse_idle_flags(self.comparer.as_ref().is_some_and(Comparer::has_own_server))?;
+        for table in settings
+            .model_tables()
+            .filter(|table| !models.contains(table))
+        {
             let key = format!("model.{table}");
             let problem = format!("[{key}] is for no model of this job");
             if settings.is_set_by_flag(&key) {
@@ -29,33 +30,13 @@ impl Setup {
         Ok(())
     }
 
-    /// A file may have these keys for the jobs that name servers, or have a fallback.
-    fn refuse_unused_flags(&self) -> Result<()> {
-        let settings = &self.settings;
-        let compared = self.comparer.as_ref().is_some_and(Comparer::has_own_server);
-        let mut idle = Vec::new();
-        if settings.servers.is_empty() && !compared {
-            let keys = KEYS.iter().filter(|key| key.is_a_servers());
-            idle.extend(keys.map(|key| (key.name, "no server is named")));
-        }
-        if settings.fallback.is_none() && settings.fallback_policy != FallbackPolicy::Never {
-            idle.push(("fallback_policy", "there is no local fallback"));
-        }
-        match idle.iter().find(|(key, _)| settings.is_set_by_flag(key)) {
-            Some((key, why)) => {
-                Err(settings.invalid(key, &format!("`{key}` applies to nothing, since {why}")))
-            }
-            None => Ok(()),
-        }
-    }
-
     /// The model that a file's `table` is a slip for. One file may serve several jobs, so that must
     /// be a model with no table, whose name is alike, while no model is known to have the table's.
     async fn meant_by(&self, table: &str, models: &[&'static str]) -> Option<&'static str> {
-        let lacks_table = |name: &&str| !self.settings.models.contains_key(*name);
+        let lacks_table = |name: &&str| self.settings.model_tables().all(|other| other != *name);
         let candidates = models.iter().copied().filter(lacks_table);
         // Tables go by the config's name, and not by the one on the servers.
-        let is_renamed = |name: &&str| self.settings.for_model(name).name.as_deref() == Some(table);
+        let is_renamed = |name: &&str| self.settings.model_name(name).as_deref() == Some(table);
         if let Some(renamed) = candidates.clone().find(is_renamed) {
             return Some(renamed);
         }
@@ -64,7 +45,7 @@ impl Setup {
     }
 
     async fn knows_model(&self, name: &str) -> bool {
-        if (self.repository.as_ref()).is_some_and(|folder| folder.join(name).is_dir()) {
+        if (self.own.models.as_ref()).is_some_and(|folder| folder.join(name).is_dir()) {
             return true;
         }
         for server in self.client.servers().await.unwrap_or_default() {

@@ -9,11 +9,13 @@ use std::path::Path;
 use percent_encoding::percent_decode_str;
 
 use crate::endings;
-use sonic_client::settings::secret::without_tokens;
+use sonic_client::settings::without_tokens;
 
 /// A shorter value is no token, and hiding it everywhere would garble a message.
 const SHORTEST_TOKEN: usize = 8;
-const HIDDEN: &str = "…";
+
+/// Stands for what has been cut out of a URL.
+const CUT: &str = "…";
 
 /// The URL that `path` is, if it is one.
 pub(crate) fn of(path: &Path) -> Option<&str> {
@@ -31,11 +33,11 @@ pub(crate) fn shown(path: &Path) -> Cow<'_, str> {
     }
 }
 
-/// For what may be a token, or a URL that has lost its scheme or a slash of it.
+/// Hides a name that may be a token, or a URL that has lost its scheme or a slash of it.
 fn hide_in_name(name: &str) -> String {
     // Without a `=`, a `?` is more likely a pattern that matched no file.
     let (address, query) = match name.split_once('?') {
-        Some((address, query)) if query.contains('=') => (address, format!("?{HIDDEN}")),
+        Some((address, query)) if query.contains('=') => (address, format!("?{CUT}")),
         _ => (name, String::new()),
     };
     let (scheme, rest) = address.split_at(address.find(":/").map_or(0, |at| at + 2));
@@ -62,7 +64,7 @@ pub(crate) fn scrub(message: &str, path: &Path) -> String {
     let mut message = message.to_owned();
     for value in values.filter(|value| value.len() >= SHORTEST_TOKEN) {
         let decoded = percent_decode_str(value).decode_utf8_lossy();
-        message = message.replace(value, HIDDEN).replace(&*decoded, HIDDEN);
+        message = message.replace(value, CUT).replace(&*decoded, CUT);
     }
     let words = message.split_inclusive(char::is_whitespace).map(|word| {
         let bare = word.trim_end();
@@ -71,7 +73,7 @@ pub(crate) fn scrub(message: &str, path: &Path) -> String {
     words.collect()
 }
 
-/// The text without its query and any user info, and those.
+/// The text without its query and any user info, and the parts that were cut out.
 fn hide(text: &str) -> (String, Vec<&str>) {
     let (address, query) = text.split_once('?').unwrap_or((text, ""));
     let mut parts = address.split("://");
@@ -85,7 +87,7 @@ fn hide(text: &str) -> (String, Vec<&str>) {
         shown.push_str(&text[address.len()..]);
     } else {
         secrets.push(query);
-        shown.extend(["?", HIDDEN]);
+        shown.extend(["?", CUT]);
     }
     (shown, secrets)
 }

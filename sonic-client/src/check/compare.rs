@@ -6,10 +6,11 @@ use sonic_proto::{DESIGN_PARAMETER, SERVER_CONVERTER_PREFIX, split_converter};
 
 use super::codec::{check_reading, choose_conversion, expected};
 use super::remote::Remote;
-use super::{Codec, Converters, ServedModel, Target};
+use super::{Codec, ServedModel, Target};
 use crate::Datatype;
 use crate::convert::{Conversion, Registry};
 use crate::failure::{Failure, Fault};
+use crate::settled::Converters;
 use crate::tensor::TensorSpec;
 
 /// How to call one model on one server.

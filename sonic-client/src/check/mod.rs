@@ -3,7 +3,6 @@
 
 mod codec;
 mod compare;
-mod converters;
 mod discover;
 mod distortion;
 mod remote;
@@ -11,7 +10,6 @@ mod target;
 
 pub(crate) use codec::Codec;
 pub(crate) use compare::{Plan, WireTensor, compare};
-pub use converters::Converters;
 pub(crate) use discover::Inquiry;
 pub use discover::ServedModel;
 pub(crate) use distortion::objection;

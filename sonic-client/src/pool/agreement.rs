@@ -1,15 +1,12 @@
 //! What the first server settles for the whole job, so that results never change unnoticed.
 
-use std::collections::BTreeMap;
-
-use serde::{Deserialize, Serialize};
-
 use super::Router;
 use super::route::Role;
 use crate::Settings;
-use crate::check::{Converters, Plan, ServedModel, Version};
+use crate::check::{Plan, ServedModel, Version};
 use crate::failure::{Failure, Fault, printable};
 use crate::fallback::StandIns;
+use crate::settled::Settled;
 
 /// What each of a model's servers has to agree with.
 pub(super) struct Agreement {
@@ -17,19 +14,6 @@ pub(super) struct Agreement {
     /// Each kind of server that has been accepted. There are several only with [`Version::Latest`],
     /// or if converters may be mixed.
     accepted: Vec<Settled>,
-}
-
-/// All that a server tells of the function that it computes. It can be passed to another process,
-/// whose servers then have to agree with it too.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Settled {
-    server: String,
-    version: Option<String>,
-    stand_in: bool,
-    /// The checksums that the server's config lists.
-    pub checksums: BTreeMap<String, String>,
-    /// The arithmetic that the tensors pass through.
-    pub converters: Converters,
 }
 
 impl Router {

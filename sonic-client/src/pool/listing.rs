@@ -65,7 +65,7 @@ impl Listing {
             Failure::new(Fault::Disconnected, problem)
         };
         let (resolver, name) = (pool.settings.resolver.clone(), host.to_owned());
-        let found = tokio::task::spawn_blocking(move || resolver.look_up(&name, port))
+        let found = tokio::task::spawn_blocking(move || (resolver.0)(&name, port))
             .await
             .map_err(|panic| failed(&panic))?
             .map_err(|error| failed(&error))?;

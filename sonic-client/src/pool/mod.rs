@@ -36,7 +36,6 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-pub use self::agreement::Settled;
 pub(crate) use self::latency::SizeClass;
 pub(crate) use self::lease::{Flight, Lease};
 use self::listing::Listing;

@@ -1,5 +1,6 @@
 //! Reads a server's address.
 
+use std::fmt;
 use std::net::Ipv6Addr;
 
 use http::uri::Authority;
@@ -10,38 +11,40 @@ use crate::Error;
 
 pub(crate) const DEFAULT_PORT: u16 = 8001;
 
-const SECURE_SCHEMES: [&str; 2] = ["https", "grpcs"];
-
 impl Server {
-    /// Its host with the port.
+    /// The host and the port to connect to.
     pub(crate) fn parsed_address(&self) -> Result<Authority, String> {
-        parse_address(&self.address, self.port)
+        self.address.parse(self.port)
     }
 
-    /// Whether `name` is its name or its address, with or without the scheme and the port.
-    pub(crate) fn is_called(&self, name: &str) -> bool {
-        let has_address = |own: Authority| {
-            !name.contains("://") && parse_address(name, None).is_ok_and(|other| own == other)
+    /// What requests and TLS call the server, if not by its address.
+    pub(crate) fn parsed_authority(&self) -> Result<Option<Authority>, &'static str> {
+        let parse = |Address(text): &Address| {
+            (text.parse::<Authority>().ok())
+                .filter(|parsed| is_host_and_port(parsed) && !text.contains('@'))
+                .ok_or("`authority` must be `host` or `host:port`")
         };
+        self.authority.as_ref().map(parse).transpose()
+    }
+
+    /// Whether `name` is the server's name or its address, with or without the scheme and the port.
+    pub(crate) fn is_called(&self, name: &str) -> bool {
+        let other = Address(name.to_owned());
+        let is_other = |own| !name.contains("://") && other.parse(None) == Ok(own);
         self.name.as_deref() == Some(name)
-            || self.address == name
-            || self.parsed_address().is_ok_and(has_address)
+            || self.address == other
+            || self.parsed_address().is_ok_and(is_other)
     }
 
     pub(crate) fn uses_tls(&self) -> bool {
-        let certificates = [
-            &self.root_certificates,
-            &self.private_key,
-            &self.certificate_chain,
-        ];
         self.use_ssl == Some(true)
-            || certificates.iter().any(|path| path.is_some())
-            || SECURE_SCHEMES.iter().any(|scheme| self.has_scheme(scheme))
+            || self.pem_files().next().is_some()
+            || matches!(self.address.scheme(), Some("https" | "grpcs"))
     }
 
     /// Fails unless a secret would be encrypted, or the user has said that it need not be.
     pub(crate) fn admit_secret(&self, header: &str) -> Result<(), String> {
-        if self.uses_tls() || self.use_ssl == Some(false) || self.has_scheme("http") {
+        if self.uses_tls() || self.use_ssl == Some(false) || self.address.scheme() == Some("http") {
             return Ok(());
         }
         Err(format!(
@@ -50,64 +53,74 @@ impl Server {
         ))
     }
 
-    fn has_scheme(&self, scheme: &str) -> bool {
-        (self.address.trim().split_once("://")).is_some_and(|(own, _)| own == scheme)
-    }
-
     /// The error for a `problem` with this server's settings.
     pub(crate) fn invalid(&self, problem: &str) -> Error {
-        // Any part of a malformed address may be a password or a token.
-        let address = parse_address(&self.address, None).map(|_| &self.address);
-        Error::Settings(match address.ok().or(self.name.as_ref()) {
+        Error::Settings(match self.address.shown().or(self.name.as_ref()) {
             Some(shown) => format!("server {shown:?}: {}", without_tokens(problem)),
             None => format!("a server's address: {problem}"),
         })
     }
 }
 
-/// Reads the `authority` setting.
-pub(crate) fn parse_authority(text: &str) -> Result<Authority, String> {
-    let parsed = text.parse::<Authority>().ok();
-    parsed
-        .filter(|parsed| !parsed.host().is_empty() && !text.contains('@'))
-        .filter(|parsed| parsed.port().is_some() || parsed.host() == text)
-        .ok_or_else(|| "`authority` must be `host` or `host:port`".to_owned())
+/// An address as it was written.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Address(pub(super) String);
+
+impl Address {
+    pub(super) fn parse(&self, port: Option<u16>) -> Result<Authority, String> {
+        let address = self.0.trim().trim_end_matches('/');
+        let rest = match address.split_once("://") {
+            None => address,
+            Some(("http" | "https" | "grpc" | "grpcs", rest)) => rest,
+            Some(_) => return Err("the scheme must be http, https, grpc or grpcs".to_owned()),
+        };
+        if rest.contains('@') {
+            return Err(
+                "an address holds no credentials; use a bearer token or a header".to_owned(),
+            );
+        }
+        let malformed = || "expected `host` or `host:port`".to_owned();
+        let rest = (rest.parse::<Ipv6Addr>()).map_or(rest.to_owned(), |ip| format!("[{ip}]"));
+        let parsed = (rest.parse().ok().filter(is_host_and_port)).ok_or_else(malformed)?;
+        let port = match (parsed.port_u16(), port) {
+            (Some(inline), Some(port)) if inline != port => {
+                return Err(format!(
+                    "the address has port {inline}, but `port` is {port}"
+                ));
+            }
+            (inline, port) => inline.or(port).unwrap_or(DEFAULT_PORT),
+        };
+        (format!("{}:{port}", parsed.host()).parse()).map_err(|_| malformed())
+    }
+
+    fn scheme(&self) -> Option<&str> {
+        Some(self.0.trim().split_once("://")?.0)
+    }
+
+    /// Any part of a malformed address may be a password or a token.
+    fn shown(&self) -> Option<&String> {
+        self.parse(None).is_ok().then_some(&self.0)
+    }
 }
 
-fn parse_address(address: &str, port: Option<u16>) -> Result<Authority, String> {
-    let address = address.trim().trim_end_matches('/');
-    let rest = match address.split_once("://") {
-        None => address,
-        Some(("http" | "grpc", rest)) => rest,
-        Some((scheme, rest)) if SECURE_SCHEMES.contains(&scheme) => rest,
-        Some(_) => return Err("the scheme must be http, https, grpc or grpcs".to_owned()),
-    };
-    if rest.contains('@') {
-        return Err("an address holds no credentials; use a bearer token or a header".to_owned());
+impl fmt::Debug for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.shown().fmt(f)
     }
-    let malformed = || "expected `host` or `host:port`".to_owned();
-    let rest = rest
-        .parse::<Ipv6Addr>()
-        .map_or(rest.to_owned(), |ip| format!("[{ip}]"));
-    let parsed: Authority = rest.parse().map_err(|_| malformed())?;
-    let host = parsed.host();
-    if host.is_empty() || (parsed.port().is_none() && host != rest) {
-        return Err(malformed());
-    }
-    let port = match (parsed.port_u16(), port) {
-        (Some(inline), Some(port)) if inline != port => {
-            return Err(format!(
-                "the address has port {inline}, but `port` is {port}"
-            ));
-        }
-        (inline, port) => inline.or(port).unwrap_or(DEFAULT_PORT),
-    };
-    format!("{host}:{port}").parse().map_err(|_| malformed())
+}
+
+/// An `Authority` may also have no host, or a port that is no number.
+fn is_host_and_port(parsed: &Authority) -> bool {
+    !parsed.host().is_empty() && (parsed.port().is_some() || parsed.host() == parsed.as_str())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn parse_address(address: &str, port: Option<u16>) -> Result<Authority, String> {
+        Address(address.to_owned()).parse(port)
+    }
 
     #[test]
     fn addresses_are_read_as_people_write_them() {

@@ -1,17 +1,25 @@
 //! The settings, their defaults, and the methods that set them from Rust.
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fmt, io};
 
-use super::{Places, Resolver, Server};
+use super::Server;
+use super::layer::Place;
+use super::secret::{Opaque, without_tokens};
 use crate::convert::{Converter, Registry};
 use crate::fallback::StandIns;
-use crate::pool::Settled;
+use crate::settled::Settled;
 use crate::tensor::MAX_MESSAGE_BYTES;
 use crate::{Error, Fallback, FallbackPolicy, Result};
+
+/// The keys of a model that can be [invalid](Settings::invalid) for it.
+const MODEL_KEYS: &[&str] = &["model_version", "outputs", "converters"];
+
+/// Finds the addresses for a host and a port, and may block.
+type Resolver = dyn Fn(&str, u16) -> io::Result<Vec<SocketAddr>> + Send + Sync;
 
 /// The settings of a [`Client`](crate::Client).
 ///
@@ -32,15 +40,11 @@ use crate::{Error, Fallback, FallbackPolicy, Result};
     reason = "each is a setting of its own"
 )]
 pub struct Settings {
-    #[doc(hidden)]
-    pub servers: Vec<Server>,
+    pub(crate) servers: Vec<Server>,
     /// What a server has unless it says otherwise, from the keys at the top of a file or in flags.
-    #[doc(hidden)]
-    pub every_server: Server,
+    pub(crate) every_server: Server,
     pub(crate) preferred_server: Option<String>,
-    #[doc(hidden)]
-    pub mode: Mode,
-    /// Zero disables it.
+    pub(crate) mode: Mode,
     pub(crate) timeout: Duration,
     pub(crate) connect_timeout: Duration,
     pub(crate) allowed_tries: Option<u32>,
@@ -50,42 +54,31 @@ pub struct Settings {
     pub(crate) ejection: bool,
     pub(crate) hedging: bool,
     pub(crate) resolve_interval: Duration,
-    pub(crate) resolver: Resolver,
+    pub(crate) resolver: Opaque<Arc<Resolver>>,
     pub(crate) max_in_flight: usize,
     pub(crate) max_request_bytes: usize,
     pub(crate) max_reply_bytes: usize,
-    #[doc(hidden)]
-    pub batch_size: usize,
+    pub(crate) batch_size: usize,
     pub(crate) batch_delay: Duration,
     pub(crate) use_shared_memory: bool,
     pub(crate) compression: Compression,
     pub(crate) strict_conversion: bool,
-    #[doc(hidden)]
-    pub allow_wrapping: bool,
+    pub(crate) allow_wrapping: bool,
     pub(crate) allow_mixed_converters: bool,
     pub(crate) verbose: bool,
     pub(crate) reject_oversized: bool,
-    /// Whether bad events are left out, so that only an answered event may vouch for the others.
-    #[doc(hidden)]
-    pub skips_bad_events: bool,
-    #[doc(hidden)]
-    pub fallback_policy: FallbackPolicy,
-    #[doc(hidden)]
-    pub fallback: Option<SharedFallback>,
-    #[doc(hidden)]
-    pub stand_ins: StandIns,
+    pub(crate) skips_bad_events: bool,
+    pub(crate) fallback_policy: FallbackPolicy,
+    pub(crate) fallback: Option<Opaque<Arc<dyn Fallback>>>,
+    pub(crate) stand_ins: StandIns,
     pub(crate) registry: Registry,
-    #[doc(hidden)]
-    pub every_model: ModelSettings,
-    #[doc(hidden)]
-    pub models: BTreeMap<String, ModelSettings>,
-    /// False in a job, which looks `latest` up once.
-    #[doc(hidden)]
-    pub follows_latest: bool,
-    /// What another process of the same job has settled for its one model.
-    #[doc(hidden)]
-    pub settled: Option<Settled>,
-    pub(super) places: Places,
+    pub(crate) every_model: ModelSettings,
+    pub(crate) models: BTreeMap<String, ModelSettings>,
+    pub(crate) follows_latest: bool,
+    pub(crate) settled: Option<Settled>,
+    /// Where a file or a flag last set each key, for the mistakes that only a model or a server
+    /// can show. A model's table is under `model.NAME`.
+    pub(super) places: Opaque<BTreeMap<String, Place>>,
 }
 
 impl Default for Settings {
@@ -104,7 +97,9 @@ impl Default for Settings {
             ejection: true,
             hedging: true,
             resolve_interval: Duration::from_secs(30),
-            resolver: Resolver::default(),
+            resolver: Opaque(Arc::new(|host, port| {
+                Ok((host, port).to_socket_addrs()?.collect())
+            })),
             max_in_flight: 64,
             max_request_bytes: MAX_MESSAGE_BYTES,
             max_reply_bytes: MAX_MESSAGE_BYTES,
@@ -126,7 +121,7 @@ impl Default for Settings {
             models: BTreeMap::new(),
             follows_latest: true,
             settled: None,
-            places: Places::default(),
+            places: Opaque::default(),
         }
     }
 }
@@ -168,8 +163,7 @@ impl Settings {
     /// The name or address of the server to use whenever it is up.
     pub fn preferred_server(mut self, name: impl Into<String>) -> Self {
         self.preferred_server = Some(name.into());
-        self.places.0.remove("preferred_server");
-        self
+        self.without_places(&["preferred_server"])
     }
 
     /// Whether jobs and streams go on to other events while a request is out.
@@ -245,7 +239,7 @@ impl Settings {
         mut self,
         look_up: impl Fn(&str, u16) -> io::Result<Vec<SocketAddr>> + Send + Sync + 'static,
     ) -> Self {
-        self.resolver = Resolver(Some(Arc::new(look_up)));
+        self.resolver = Opaque(Arc::new(look_up));
         self
     }
 
@@ -254,8 +248,7 @@ impl Settings {
     /// A few of them are kept for each model, so that a slow one cannot starve the others.
     pub fn max_in_flight(mut self, requests: usize) -> Self {
         self.max_in_flight = requests;
-        self.places.0.remove("max_in_flight");
-        self
+        self.without_places(&["max_in_flight"])
     }
 
     /// Splits batches so that no request is larger. The default is gRPC's limit, 2 GiB.
@@ -331,7 +324,7 @@ impl Settings {
 
     /// The server to start on this machine when one is needed.
     pub fn fallback(mut self, fallback: impl Fallback) -> Self {
-        self.fallback = Some(SharedFallback(Arc::new(fallback)));
+        self.fallback = Some(Opaque(Arc::new(fallback)));
         self
     }
 
@@ -350,28 +343,33 @@ impl Settings {
     /// Settings for every model, unless [`model`](Self::model) says otherwise.
     pub fn every_model(mut self, settings: ModelSettings) -> Self {
         self.every_model = settings;
-        self.places.forget_models();
-        self
+        self.without_places(MODEL_KEYS)
     }
 
     /// Settings for the model whose config has this name.
     pub fn model(mut self, name: impl Into<String>, settings: ModelSettings) -> Self {
         self.models.insert(name.into(), settings);
-        self.places.forget_models();
-        self
+        self.without_places(MODEL_KEYS)
     }
 
-    /// For `sonic-codegen check`: each server's address, and these settings with that server alone.
+    /// The error for a setting that only a model or a server could check, with where it was set.
     #[doc(hidden)]
-    pub fn each_server(&self) -> impl Iterator<Item = (String, Self)> {
-        self.servers.iter().map(|server| {
-            let alone = Self {
-                servers: vec![server.clone()],
-                preferred_server: None,
-                ..self.clone()
-            };
-            (server.address.clone(), alone)
-        })
+    #[must_use]
+    pub fn invalid(&self, key: &str, problem: &str) -> Error {
+        match self.places.0.get(key) {
+            Some(place) => place.error(problem),
+            None => Error::Settings(without_tokens(problem)),
+        }
+    }
+
+    pub(super) fn note(&mut self, key: &str, place: &Place) {
+        self.places.0.insert(key.to_owned(), place.clone());
+    }
+
+    /// For keys that Rust has set anew, so that no error points into a file.
+    fn without_places(mut self, keys: &[&str]) -> Self {
+        self.places.0.retain(|key, _| !keys.contains(&key.as_str()));
+        self
     }
 
     pub(crate) fn effective_fallback_policy(&self) -> FallbackPolicy {
@@ -382,8 +380,7 @@ impl Settings {
     }
 
     /// The settings of one model, with those of every model filling the gaps.
-    #[doc(hidden)]
-    pub fn for_model(&self, name: &str) -> ModelSettings {
+    pub(crate) fn for_model(&self, name: &str) -> ModelSettings {
         let mut merged = self.every_model.clone();
         if let Some(own) = self.models.get(name).cloned() {
             merged.name = own.name.or(merged.name);
@@ -401,16 +398,12 @@ impl Settings {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct ModelSettings {
-    #[doc(hidden)]
-    pub name: Option<String>,
-    #[doc(hidden)]
-    pub version: Option<String>,
+    pub(crate) name: Option<String>,
+    pub(crate) version: Option<String>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) max_in_flight: Option<usize>,
-    #[doc(hidden)]
-    pub outputs: Option<Vec<String>>,
-    #[doc(hidden)]
-    pub converters: BTreeMap<String, String>,
+    pub(crate) outputs: Option<Vec<String>>,
+    pub(crate) converters: BTreeMap<String, String>,
 }
 
 impl ModelSettings {
@@ -473,20 +466,11 @@ pub enum Mode {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Compression {
-    /// They are not.
+    /// Not at all.
     #[default]
     None,
     /// With gzip.
     Gzip,
     /// With zlib-wrapped deflate.
     Deflate,
-}
-
-#[derive(Clone)]
-pub struct SharedFallback(pub(crate) Arc<dyn Fallback>);
-
-impl fmt::Debug for SharedFallback {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Fallback")
-    }
 }

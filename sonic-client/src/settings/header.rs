@@ -2,7 +2,7 @@
 
 use http::{HeaderName, HeaderValue};
 
-use super::secret::{is_credential, without_tokens};
+use super::secret::{Opaque, Secret, is_credential, without_tokens};
 
 /// HTTP/2 forbids these or gives them a meaning. The last can crash Triton.
 const RESERVED: [&str; 10] = [
@@ -17,6 +17,13 @@ const RESERVED: [&str; 10] = [
     "upgrade",
     "triton_grpc_error",
 ];
+
+/// The value of a header that goes with every call to a server.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Header {
+    Plain(Opaque<String>),
+    Secret(Secret),
+}
 
 /// Text that is no name may be a whole header, so the error repeats it only if it has no value.
 pub(crate) fn header_name(name: &str) -> Result<HeaderName, String> {

@@ -2,17 +2,17 @@
 
 use sonic_text::{closest, suggest};
 
-use super::address::parse_authority;
-use super::document::Item;
-use super::header::header_name;
-use super::secret::names_a_secret;
-use super::{Compression, Draft, Mode, ModelSettings, Server, plain_header};
+use super::address::Address;
+use super::secret::{Opaque, names_a_secret};
+use super::{
+    Compression, Header, Item, Mode, ModelSettings, Server, SettingsFile, header_name, plain_header,
+};
 use crate::{FallbackPolicy, Result};
 
-pub struct Key {
-    pub name: &'static str,
+pub(super) struct Key {
+    pub(super) name: &'static str,
     /// CMSSW's spelling, if it has the setting.
-    pub cmssw: Option<&'static str>,
+    pub(super) cmssw: Option<&'static str>,
     pub(super) set: Setter,
 }
 
@@ -21,11 +21,11 @@ type Set<T> = fn(&mut T, &Item) -> Result<()>;
 #[derive(Clone, Copy)]
 pub(super) enum Setter {
     /// Only at the top level.
-    Top(Set<Draft>),
+    Top(Set<SettingsFile>),
     /// Like `Top`, but set after its neighbours, whose values it starts from.
-    Group(Set<Draft>),
+    Group(Set<SettingsFile>),
     /// At the top level for the client, or in `[model.NAME]` for that model.
-    Either(fn(Layer<'_>, &Item) -> Result<()>),
+    Either(fn((&mut SettingsFile, Option<&str>), &Item) -> Result<()>),
     /// In `[model.NAME]`, or at the top level for every model.
     Model(Set<ModelSettings>),
     /// In `[[servers]]`, or at the top level for every server.
@@ -33,9 +33,6 @@ pub(super) enum Setter {
     /// Only in `[[servers]]`.
     OneServer(Set<Server>),
 }
-
-/// The settings so far, and the model whose table a key stands in, if it does.
-pub(super) type Layer<'a> = (&'a mut Draft, Option<&'a str>);
 
 /// The table in which a key stands.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,7 +59,7 @@ macro_rules! keys {
 
 const MANY: i128 = 1_000_000;
 
-pub const KEYS: &[Key] = keys! {
+pub(super) const KEYS: &[Key] = keys! {
     "servers" | "servers" => Group(|s, item| s.set_servers(item)?),
     "preferred_server" | "preferredServer" => Top(|s, item| s.client.preferred_server = item.optional_text()?),
     "mode" | "mode" => Top(|s, item| s.client.mode = item.choice(MODES)?),
@@ -96,10 +93,10 @@ pub const KEYS: &[Key] = keys! {
     "outputs" | "outputs" => Model(|model, item| model.outputs = Some(item.list().iter().map(Item::text).collect::<Result<_>>()?)),
     "converters" => Model(|model, item| set_converters(model, item)?),
 
-    "address" | "address" => OneServer(|server, item| server.address = address(item)?),
+    "address" | "address" => OneServer(|server, item| server.address = item.server()?.address),
     "name" | "name" => OneServer(|server, item| server.name = item.optional_text()?),
     "port" | "port" => Server(|server, item| server.port = Some(item.integer(1, u16::MAX.into())?)),
-    "authority" => Server(|server, item| server.authority = authority(item)?),
+    "authority" => Server(|server, item| set_authority(server, item)?),
     "use_ssl" | "useSsl" => Server(|server, item| server.use_ssl = Some(item.bool()?)),
     "root_certificates" | "rootCertificates" => Server(|server, item| server.root_certificates = item.path()?),
     "private_key" | "privateKey" => Server(|server, item| server.private_key = item.path()?),
@@ -107,6 +104,20 @@ pub const KEYS: &[Key] = keys! {
     "bearer_token" => Server(|server, item| server.bearer_token = Some(item.secret()?)),
     "headers" => Server(|server, item| set_headers(server, item)?),
 };
+
+/// The top-level keys that are for the program around the client, which shares the file.
+pub const PROGRAM_KEYS: &[&str] = &[
+    "models",
+    "allow_stand_in",
+    "on_error",
+    "rejects",
+    "columns",
+    "keep",
+    "aligned",
+    "threads",
+    "resume_tolerance",
+    "producer",
+];
 
 const MODES: &[(&str, Mode)] = &[
     ("async", Mode::Async),
@@ -130,18 +141,10 @@ const POLICIES: &[(&str, FallbackPolicy)] = &[
     ("take_over", FallbackPolicy::TakeOver),
 ];
 
-pub(super) fn address(item: &Item) -> Result<String> {
-    let address = item.text()?;
-    let server = Server::new(&address);
-    (server.parsed_address()).map_err(|problem| item.place.error(server.invalid(&problem)))?;
-    Ok(address)
-}
-
-fn authority(item: &Item) -> Result<Option<String>> {
-    let authority = item.optional_text()?;
-    let checked = authority.as_deref().map(parse_authority).transpose();
-    checked.map_err(|problem| item.place.error(problem))?;
-    Ok(authority)
+fn set_authority(server: &mut Server, item: &Item) -> Result<()> {
+    server.authority = item.optional_text()?.map(Address);
+    let checked = server.parsed_authority().map(drop);
+    checked.map_err(|problem| item.place.error(problem))
 }
 
 fn set_converters(model: &mut ModelSettings, item: &Item) -> Result<()> {
@@ -154,17 +157,16 @@ fn set_converters(model: &mut ModelSettings, item: &Item) -> Result<()> {
 fn set_headers(server: &mut Server, item: &Item) -> Result<()> {
     for header in item.table()? {
         header_name(&header.key).map_err(|problem| item.key_place.error(problem))?;
-        let is_other = |name: &str| !name.eq_ignore_ascii_case(&header.key);
-        server.headers.retain(|(name, _)| is_other(name));
-        server.plain_headers.retain(|(name, _)| is_other(name));
         // Settings files get shared and checked in, so a credential is never written out in one.
-        if header.table().is_ok() || names_a_secret(&header.key) {
-            server.headers.push((header.key.clone(), header.secret()?));
+        let value = if header.table().is_ok() || names_a_secret(&header.key) {
+            Header::Secret(header.secret()?)
         } else {
             let value = header.text()?;
             plain_header(&header.key, &value).map_err(|problem| header.place.error(problem))?;
-            server.plain_headers.push((header.key.clone(), value));
-        }
+            Header::Plain(Opaque(value))
+        };
+        server.remove_header(&header.key);
+        server.headers.push((header.key.clone(), value));
     }
     Ok(())
 }
@@ -172,11 +174,6 @@ fn set_headers(server: &mut Server, item: &Item) -> Result<()> {
 impl Key {
     fn spellings(&self) -> impl Iterator<Item = &'static str> {
         std::iter::once(self.name).chain(self.cmssw.filter(|&name| name != self.name))
-    }
-
-    /// Whether it says how to reach a server.
-    pub fn is_a_servers(&self) -> bool {
-        matches!(self.set, Setter::Server(_))
     }
 
     fn fits(&self, scope: Scope) -> bool {
@@ -189,25 +186,28 @@ impl Key {
     }
 }
 
+/// Every key that a file may have, in our spelling.
+pub fn key_names() -> impl Iterator<Item = &'static str> {
+    (KEYS.iter().map(|key| key.name)).chain(PROGRAM_KEYS.iter().copied())
+}
+
 /// The key with this name, in our spelling or CMSSW's.
-pub fn named(name: &str) -> Option<&'static Key> {
+pub(super) fn named(name: &str) -> Option<&'static Key> {
     KEYS.iter()
         .find(|key| key.spellings().any(|spelling| spelling == name))
 }
 
 /// TOML puts every key that follows a table's header into that table.
-pub const MOVE_UP: &str = "it belongs at the top of the file, above the first [table]";
+pub(super) const MOVE_UP: &str = "it belongs at the top of the file, above the first [table]";
 
-/// Pairs the items of a table with their keys. `others` are top-level keys that are not ours.
+/// Pairs the items of a table with their keys.
 pub(super) fn look_up<'a>(
-    items: &'a [Item],
+    items: impl IntoIterator<Item = &'a Item>,
     scope: Scope,
-    others: &[&'static str],
 ) -> Result<Vec<(&'static Key, &'a Item)>> {
     let mut found = Vec::<(&Key, &Item)>::new();
     for item in items {
-        let key =
-            find(&item.key, scope, others).map_err(|problem| item.key_place.error(problem))?;
+        let key = find(&item.key, scope).map_err(|problem| item.key_place.error(problem))?;
         if let Some((_, first)) = found.iter().find(|(other, _)| other.name == key.name) {
             return Err(item.key_place.error(format_args!(
                 "`{}` is the same setting as `{}` at {}; keep one",
@@ -219,7 +219,7 @@ pub(super) fn look_up<'a>(
     Ok(found)
 }
 
-fn find(name: &str, scope: Scope, others: &[&'static str]) -> Result<&'static Key, String> {
+fn find(name: &str, scope: Scope) -> Result<&'static Key, String> {
     let meant = match (name, scope) {
         ("address" | "server", Scope::Top) => "servers",
         _ => name,
@@ -232,31 +232,30 @@ fn find(name: &str, scope: Scope, others: &[&'static str]) -> Result<&'static Ke
     }
     match named(meant) {
         Some(key) if key.fits(scope) => Ok(key),
-        key if key.map_or(others.contains(&name), |key| key.fits(Scope::Top)) => {
+        key if key.map_or(PROGRAM_KEYS.contains(&name), |key| key.fits(Scope::Top)) => {
             Err(format!("`{name}` cannot be set here: {MOVE_UP}"))
         }
         Some(_) if scope == Scope::Top => Err(format!(
             "`{name}` cannot be set here: it belongs under [[servers]]"
         )),
-        _ => {
-            let known = KEYS.iter().filter(|key| key.fits(scope));
-            let others = others.iter().copied().filter(|_| scope == Scope::Top);
-            let spellings = known.clone().flat_map(Key::spellings).chain(others.clone());
-            let hint = match closest(name, spellings) {
-                // In the spelling that the user seems to write.
-                Some(meant) => match named(meant) {
-                    Some(key) if !name.contains(char::is_uppercase) => {
-                        format!("did you mean `{}`?", key.name)
-                    }
-                    _ => format!("did you mean `{meant}`?"),
-                },
-                None if scope == Scope::Top => format!(
-                    "a producer's own parameters go under [producer]; otherwise {}",
-                    suggest(name, known.map(|key| key.name).chain(others))
-                ),
-                None => suggest(name, known.map(|key| key.name)),
-            };
-            Err(format!("unknown setting `{name}`; {hint}"))
+        _ => Err(format!("unknown setting `{name}`; {}", hint(name, scope))),
+    }
+}
+
+fn hint(unknown: &str, scope: Scope) -> String {
+    let known = KEYS.iter().filter(|key| key.fits(scope));
+    let others = PROGRAM_KEYS.iter().copied().filter(|_| scope == Scope::Top);
+    let spellings = known.clone().flat_map(Key::spellings).chain(others.clone());
+    if let Some(meant) = closest(unknown, spellings) {
+        // In the spelling that the user seems to write.
+        let ours = named(meant).filter(|_| !unknown.contains(char::is_uppercase));
+        return format!("did you mean `{}`?", ours.map_or(meant, |key| key.name));
+    }
+    let choices = suggest(unknown, known.map(|key| key.name).chain(others));
+    match scope {
+        Scope::Top => {
+            format!("a producer's own parameters go under [producer]; otherwise {choices}")
         }
+        _ => choices,
     }
 }

@@ -1,21 +1,28 @@
-//! Everything about a client that can be chosen at run time.
+//! Everything about a client that can be chosen at run time: in Rust, in a TOML file or by flags.
+//!
+//! Users get the builders and [`SettingsFile`] from the crate's root. The rest is for our own
+//! programs, and is not stable. Such a program reads each file or flag as a [`Layer`], lays that
+//! over a `SettingsFile`, and takes the [`PROGRAM_KEYS`] from it for itself. `embedding` has what
+//! it may then ask of the [`Settings`].
 
 pub(crate) mod address;
 mod builder;
-pub(crate) mod document;
-mod draft;
+mod embedding;
+mod file;
 mod header;
-pub mod keys;
-mod places;
-mod resolver;
-pub mod secret;
+mod keys;
+mod layer;
+mod parameters;
+pub(crate) mod secret;
 mod server;
+#[cfg(test)]
+mod tests;
 mod values;
 
 pub use builder::{Compression, Mode, ModelSettings, Settings};
-pub use draft::Draft;
-pub(crate) use header::{header_name, plain_header};
-use places::Places;
-use resolver::Resolver;
-pub use secret::Secret;
+pub use file::SettingsFile;
+pub(crate) use header::{Header, header_name, plain_header};
+pub use keys::{PROGRAM_KEYS, key_names};
+pub use layer::{Item, Layer, Value};
+pub use secret::{Secret, without_tokens};
 pub use server::Server;

@@ -12,7 +12,7 @@ pub(crate) const HIDDEN: &str = "<secret>";
 
 /// Where a header's value is kept. Settings never hold the value, so they cannot leak it.
 ///
-/// It is read for each new connection and after a refusal, so a long job outlives its first token.
+/// The value is read for each new connection and after a refusal, so a long job outlives its first token.
 #[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Secret {
@@ -23,6 +23,13 @@ pub enum Secret {
 }
 
 impl Secret {
+    pub(super) fn file(&self) -> Option<&PathBuf> {
+        match self {
+            Self::File(path) => Some(path),
+            Self::Env(_) => None,
+        }
+    }
+
     /// A slip such as `env=$TOKEN` puts the secret itself where its place should be.
     pub(crate) fn place(&self) -> String {
         let is_conventional = |letter: char| matches!(letter, 'A'..='Z' | '0'..='9' | '_');
@@ -41,6 +48,16 @@ impl Secret {
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Secret").field(&self.place()).finish()
+    }
+}
+
+/// A value that `Debug` leaves out: code, or text that may hold a secret.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct Opaque<T>(pub(crate) T);
+
+impl<T> fmt::Debug for Opaque<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
     }
 }
 
@@ -70,8 +87,9 @@ pub(crate) fn is_credential((name, value): (&HeaderName, &HeaderValue)) -> bool 
     names_a_secret(name.as_str()) || scheme.is_some_and(|own| own.eq_ignore_ascii_case(b"Bearer "))
 }
 
-/// For a message that has to repeat what a user wrote, such as an unknown key. It hides each word
-/// that looks like a token, with whatever is joined to it.
+/// Hides each word that looks like a token, with whatever is joined to it, for a message that has
+/// to repeat what a user wrote.
+#[must_use]
 pub fn without_tokens(text: &str) -> String {
     let ends_word = |letter: char| letter.is_whitespace() || "`'\"".contains(letter);
     let shown = |piece: &str| {

@@ -1,9 +1,10 @@
 //! How to reach one server.
 
-use std::fmt;
 use std::path::PathBuf;
 
-use super::Secret;
+use super::address::Address;
+use super::secret::Opaque;
+use super::{Header, Secret};
 
 /// One server of the pool.
 ///
@@ -15,20 +16,19 @@ use super::Secret;
 ///     .use_ssl(true)
 ///     .bearer_token(Secret::Env("SONIC_TOKEN".into()));
 /// ```
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Server {
-    pub(crate) address: String,
+    pub(super) address: Address,
     pub(crate) name: Option<String>,
     pub(crate) port: Option<u16>,
-    pub(crate) authority: Option<String>,
+    pub(super) authority: Option<Address>,
     pub(crate) use_ssl: Option<bool>,
     pub(crate) root_certificates: Option<PathBuf>,
     pub(crate) private_key: Option<PathBuf>,
     pub(crate) certificate_chain: Option<PathBuf>,
     pub(crate) bearer_token: Option<Secret>,
-    pub(crate) headers: Vec<(String, Secret)>,
-    pub(crate) plain_headers: Vec<(String, String)>,
+    pub(crate) headers: Vec<(String, Header)>,
 }
 
 impl Server {
@@ -36,7 +36,7 @@ impl Server {
     /// turns on TLS.
     pub fn new(address: impl Into<String>) -> Self {
         Self {
-            address: address.into(),
+            address: Address(address.into()),
             name: None,
             port: None,
             authority: None,
@@ -46,26 +46,7 @@ impl Server {
             certificate_chain: None,
             bearer_token: None,
             headers: Vec::new(),
-            plain_headers: Vec::new(),
         }
-    }
-
-    /// The files of its secrets, keys and certificates.
-    #[doc(hidden)]
-    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        let headers = self.headers.iter().map(|(_, secret)| secret);
-        let secrets = headers
-            .chain(&self.bearer_token)
-            .filter_map(|secret| match secret {
-                Secret::File(path) => Some(path),
-                Secret::Env(_) => None,
-            });
-        let tls = [
-            &self.root_certificates,
-            &self.private_key,
-            &self.certificate_chain,
-        ];
-        secrets.chain(tls.into_iter().flatten())
     }
 
     /// A name for messages, and for [`Settings::preferred_server`](crate::Settings::preferred_server).
@@ -83,7 +64,7 @@ impl Server {
     /// The `host` or `host:port` that requests name, and that the server's certificate must be for,
     /// in place of the address. It is for a tunnel, or a proxy that routes by name.
     pub fn authority(mut self, authority: impl Into<String>) -> Self {
-        self.authority = Some(authority.into());
+        self.authority = Some(Address(authority.into()));
         self
     }
 
@@ -121,41 +102,57 @@ impl Server {
 
     /// Sends a header that is no secret with every call.
     pub fn plain_header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.plain_headers.push((name.into(), value.into()));
+        let value = Header::Plain(Opaque(value.into()));
+        self.headers.push((name.into(), value));
         self
     }
 
     /// Sends a secret header with every call.
     pub fn header(mut self, name: impl Into<String>, value: Secret) -> Self {
-        self.headers.push((name.into(), value));
+        self.headers.push((name.into(), Header::Secret(value)));
         self
     }
 
     /// This server, with `shared` filling the gaps.
-    pub(super) fn or(self, shared: &Self) -> Self {
-        let (shared, mut all) = (shared.clone(), self.clone());
-        let is_new = |name: &str| {
-            let secret = self.headers.iter().map(|(own, _)| own);
-            let mut own = secret.chain(self.plain_headers.iter().map(|(own, _)| own));
-            !own.any(|own| own.eq_ignore_ascii_case(name))
-        };
-        (all.headers).extend(shared.headers.into_iter().filter(|(name, _)| is_new(name)));
-        let plain_headers = shared.plain_headers.into_iter();
-        (all.plain_headers).extend(plain_headers.filter(|(name, _)| is_new(name)));
-        // An address with a port of its own does not fit another.
-        all.port = self.port.or(shared.port);
-        if all.parsed_address().is_err() {
-            all.port = self.port;
+    pub(super) fn or(mut self, shared: &Self) -> Self {
+        let mut shared = shared.clone();
+        for (own, _) in &self.headers {
+            shared.remove_header(own);
         }
+        self.headers.append(&mut shared.headers);
+        // An address with a port of its own does not fit another.
+        shared
+            .port
+            .take_if(|port| self.address.parse(Some(*port)).is_err());
         Self {
+            port: self.port.or(shared.port),
             authority: self.authority.or(shared.authority),
             use_ssl: self.use_ssl.or(shared.use_ssl),
             root_certificates: self.root_certificates.or(shared.root_certificates),
             private_key: self.private_key.or(shared.private_key),
             certificate_chain: self.certificate_chain.or(shared.certificate_chain),
             bearer_token: self.bearer_token.or(shared.bearer_token),
-            ..all
+            ..self
         }
+    }
+
+    pub(super) fn remove_header(&mut self, name: &str) {
+        (self.headers).retain(|(own, _)| !own.eq_ignore_ascii_case(name));
+    }
+
+    /// The files of the server's secrets, keys and certificates.
+    pub(super) fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        let headers = self.headers.iter().filter_map(|(_, value)| match value {
+            Header::Secret(secret) => secret.file(),
+            Header::Plain(_) => None,
+        });
+        let token = self.bearer_token.as_ref().and_then(Secret::file);
+        headers.chain(token).chain(self.pem_files())
+    }
+
+    pub(super) fn pem_files(&self) -> impl Iterator<Item = &PathBuf> {
+        let own = self.private_key.iter().chain(&self.certificate_chain);
+        self.root_certificates.iter().chain(own)
     }
 }
 
@@ -174,39 +171,5 @@ impl From<String> for Server {
 impl From<std::net::SocketAddr> for Server {
     fn from(address: std::net::SocketAddr) -> Self {
         Self::new(address.to_string())
-    }
-}
-
-/// An address or a header may hold a secret that should not be there.
-impl fmt::Debug for Server {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            address,
-            name,
-            port,
-            authority,
-            use_ssl,
-            root_certificates,
-            private_key,
-            certificate_chain,
-            bearer_token,
-            headers,
-            plain_headers,
-        } = self;
-        let plain_headers: Vec<_> = plain_headers.iter().map(|(name, _)| name).collect();
-        let is_plain = |text: &&String| Self::new(*text).parsed_address().is_ok();
-        f.debug_struct("Server")
-            .field("address", &Some(address).filter(is_plain))
-            .field("name", name)
-            .field("port", port)
-            .field("authority", &authority.as_ref().filter(is_plain))
-            .field("use_ssl", use_ssl)
-            .field("root_certificates", root_certificates)
-            .field("private_key", private_key)
-            .field("certificate_chain", certificate_chain)
-            .field("bearer_token", bearer_token)
-            .field("headers", headers)
-            .field("plain_headers", &plain_headers)
-            .finish()
     }
 }

@@ -7,8 +7,7 @@ use std::time::Duration;
 use sonic_proto::LATEST_VERSION as LATEST;
 use sonic_text::{closest, suggest};
 
-use super::Secret;
-use super::document::{Item, Value};
+use super::{Item, Secret, Server, Value};
 use crate::{Error, Result};
 
 const TIME_UNITS: &[(&str, f64)] = &[
@@ -33,8 +32,8 @@ const SIZE_UNITS: &[(&str, usize)] = &[
 ];
 
 impl Item {
-    /// Text is not repeated, since it may be a secret under the wrong key.
-    pub(crate) fn expected(&self, what: impl fmt::Display) -> Error {
+    /// The error for a value that is not `what`. Text is not repeated, since it may be a secret under the wrong key.
+    pub fn expected(&self, what: impl fmt::Display) -> Error {
         let Self { key, place, .. } = self;
         match &self.value {
             Value::Text(_) => place.error(format_args!("`{key}` must be {what}")),
@@ -42,15 +41,16 @@ impl Item {
         }
     }
 
-    pub(crate) fn bool(&self) -> Result<bool> {
+    /// Reads `true` or `false`.
+    pub fn bool(&self) -> Result<bool> {
         match self.value {
             Value::Bool(on) => Ok(on),
             _ => Err(self.expected("true or false")),
         }
     }
 
-    /// A name such as `2` need not be quoted.
-    pub(crate) fn text(&self) -> Result<String> {
+    /// Reads text. A name such as `2` need not be quoted.
+    pub fn text(&self) -> Result<String> {
         match &self.value {
             Value::Text(text) => Ok(text.clone()),
             Value::Integer(number) => Ok(number.to_string()),
@@ -59,23 +59,22 @@ impl Item {
     }
 
     /// CMSSW writes empty text for a setting that is not set.
-    pub(crate) fn optional_text(&self) -> Result<Option<String>> {
+    pub(super) fn optional_text(&self) -> Result<Option<String>> {
         Ok(Some(self.text()?).filter(|text| !text.is_empty()))
     }
 
-    pub(crate) fn path(&self) -> Result<Option<PathBuf>> {
+    /// Reads a path, which starts where the item was written. Empty text is none.
+    pub fn path(&self) -> Result<Option<PathBuf>> {
         let text = self.optional_text()?;
-        if text
-            .as_ref()
-            .is_some_and(|text| text.contains("-----BEGIN"))
-        {
+        if text.iter().any(|text| text.contains("-----BEGIN")) {
             let problem = format_args!("`{}` takes a file's path, not its contents", self.key);
             return Err(self.place.error(problem));
         }
         Ok(text.map(|text| self.place.resolve(&text)))
     }
 
-    pub(crate) fn integer<T: TryFrom<i128>>(&self, least: i128, most: i128) -> Result<T> {
+    /// Reads a whole number from `least` to `most`.
+    pub fn integer<T: TryFrom<i128>>(&self, least: i128, most: i128) -> Result<T> {
         match self.value {
             Value::Integer(number) if (least..=most).contains(&number) => number.try_into().ok(),
             _ => None,
@@ -83,7 +82,7 @@ impl Item {
         .ok_or_else(|| self.expected(format_args!("a whole number from {least} to {most}")))
     }
 
-    pub(crate) fn version(&self) -> Result<String> {
+    pub(super) fn version(&self) -> Result<String> {
         let is_version =
             |text: &String| text.is_empty() || text == LATEST || text.parse::<u64>().is_ok();
         (self.text().ok().filter(is_version)).ok_or_else(|| {
@@ -92,15 +91,14 @@ impl Item {
     }
 
     /// A bare number counts in units of `unit` seconds.
-    pub(crate) fn duration_in(&self, unit: f64) -> Result<Duration> {
-        let seconds = match &self.value {
-            Value::Integer(number) => number.to_string().parse().ok().map(|n: f64| n * unit),
+    pub(super) fn duration_in(&self, unit: f64) -> Result<Duration> {
+        let seconds = match self.value {
             Value::Float(number) => Some(number * unit),
-            Value::Text(text) => text.parse().ok().map(|n: f64| n * unit).or_else(|| {
-                let (number, unit) = with_unit::<f64, _>(text, TIME_UNITS)?;
+            _ => self.text().ok().and_then(|text| {
+                let bare = text.parse().ok().map(|number| (number, unit));
+                let (number, unit) = bare.or_else(|| with_unit::<f64, _>(&text, TIME_UNITS))?;
                 Some(number * unit)
             }),
-            _ => None,
         };
         // Longer times would overflow the clock that they are added to.
         seconds
@@ -109,11 +107,11 @@ impl Item {
             .ok_or_else(|| self.expected("a time such as 30, \"250ms\", \"10s\" or \"5min\""))
     }
 
-    pub(crate) fn duration(&self) -> Result<Duration> {
+    pub(super) fn duration(&self) -> Result<Duration> {
         self.duration_in(1.0)
     }
 
-    pub(crate) fn size(&self) -> Result<usize> {
+    pub(super) fn size(&self) -> Result<usize> {
         let text = self.text().unwrap_or_default();
         with_unit::<usize, _>(&text, SIZE_UNITS)
             .and_then(|(number, unit)| number.checked_mul(unit))
@@ -121,8 +119,8 @@ impl Item {
             .ok_or_else(|| self.expected("a size such as 4096, \"500kB\" or \"64MiB\""))
     }
 
-    /// Case, `_` and `-` make no difference, so that `PseudoAsync` is `pseudo_async`.
-    pub(crate) fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T> {
+    /// Reads one of `choices`. Case, `_` and `-` make no difference, as in `PseudoAsync`.
+    pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T> {
         let plain = |text: &str| text.replace(['_', '-'], "").to_lowercase();
         let text = self.text().ok();
         let wanted = text.as_deref().map(plain);
@@ -138,15 +136,17 @@ impl Item {
         Err(place.error(format_args!("`{key}` has no such value; {hint}")))
     }
 
-    /// A single value is a list of one.
-    pub(crate) fn list(&self) -> &[Self] {
+    /// The elements of a list. A single value is a list of one.
+    #[must_use]
+    pub fn list(&self) -> &[Self] {
         match &self.value {
             Value::List(elements) => elements,
             _ => std::slice::from_ref(self),
         }
     }
 
-    pub(crate) fn table(&self) -> Result<&[Self]> {
+    /// The items of a table.
+    pub fn table(&self) -> Result<&[Self]> {
         match &self.value {
             Value::Table(items) => Ok(items),
             // Not `expected`: under `headers`, the value may be a secret.
@@ -154,8 +154,17 @@ impl Item {
         }
     }
 
+    /// A server at the address that the item gives.
+    pub(super) fn server(&self) -> Result<Server> {
+        let server = Server::new(self.text()?);
+        match server.parsed_address() {
+            Ok(_) => Ok(server),
+            Err(problem) => Err(self.place.error(server.invalid(&problem))),
+        }
+    }
+
     /// No message repeats what was written, which may be the secret itself.
-    pub(crate) fn secret(&self) -> Result<Secret> {
+    pub(super) fn secret(&self) -> Result<Secret> {
         let mut help = String::new();
         if let Ok([source]) = self.table()
             && let Value::Text(name) = &source.value

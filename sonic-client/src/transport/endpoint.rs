@@ -3,9 +3,9 @@
 use http::uri::{Authority, PathAndQuery, Scheme};
 use http::{HeaderMap, HeaderValue, Uri};
 
-use crate::settings::address::{DEFAULT_PORT, parse_authority};
+use crate::settings::address::DEFAULT_PORT;
 use crate::settings::secret::is_credential;
-use crate::settings::{header_name, plain_header};
+use crate::settings::{Header, header_name, plain_header};
 use crate::{Result, Secret, Server};
 
 pub(crate) struct Endpoint {
@@ -27,8 +27,7 @@ impl Endpoint {
 
     fn checked(server: &Server) -> Result<Self, String> {
         let address = server.parsed_address()?;
-        let authority = server.authority.as_deref().map(parse_authority);
-        let authority = authority.transpose()?.unwrap_or_else(|| address.clone());
+        let authority = server.parsed_authority()?.unwrap_or(address.clone());
         let secure = server.uses_tls();
         if secure && cfg!(not(feature = "tls")) {
             return Err("TLS needs the `tls` feature of sonic-runtime".to_owned());
@@ -92,12 +91,12 @@ impl Endpoint {
         if let Some(token) = &self.server.bearer_token {
             headers.insert(http::header::AUTHORIZATION, read_secret("Bearer ", token)?);
         }
-        for (name, value) in &self.server.plain_headers {
-            let (name, value) = plain_header(name, value)?;
+        for (name, value) in &self.server.headers {
+            let (name, value) = match value {
+                Header::Plain(text) => plain_header(name, &text.0)?,
+                Header::Secret(secret) => (header_name(name)?, read_secret("", secret)?),
+            };
             headers.append(name, value);
-        }
-        for (name, secret) in &self.server.headers {
-            headers.append(header_name(name)?, read_secret("", secret)?);
         }
         Ok(headers)
     }

@@ -7,7 +7,8 @@ use std::sync::{Arc, OnceLock};
 use super::{Observer, Sequence};
 use crate::call::double::Double;
 use crate::call::{CallContext, Caller, Flow};
-use crate::pool::{Pool, Router, Settled};
+use crate::pool::{Pool, Router};
+use crate::settled::Settled;
 use crate::tensor::{InputBatch, OutputBatch, Signature};
 use crate::{CallOptions, Result};
 

@@ -15,6 +15,7 @@ use std::fs;
 use std::mem::take;
 use std::sync::Arc;
 
+use sonic_client::settings::Layer;
 use sonic_client::untyped::Model;
 use sonic_client::{Client, Error, Result, Settings, SettingsFile, Stats};
 
@@ -177,13 +178,14 @@ fn servers(stats: &Stats) -> String {
 }
 
 fn second_client(flags: &CompareFlags, own: &Settings) -> Result<Client> {
-    let (mut file, version) = (SettingsFile::over(own.clone()), &flags.compare_version);
-    file.set_flag("--compare", "servers", flags.compare.as_slice())?;
-    file.set_flag("--compare-version", "model_version", version.as_slice())?;
-    let mut settings = file.settings();
+    let server = Layer::flag("--compare", "servers", flags.compare.as_slice());
+    let version = flags.compare_version.as_slice();
+    let version = Layer::flag("--compare-version", "model_version", version);
+    let file = SettingsFile::over(own.clone());
+    let mut settings = file.with(&server)?.with(&version)?.settings();
     if flags.compare.is_some() {
         // The fallback would agree with itself, and pass for the server that was named.
-        settings.fallback = None;
+        settings = settings.without_fallback();
     }
     Client::new(settings)
 }

@@ -15,13 +15,14 @@ use crate::outcome::{Recipient, Reject, Results, Stop};
 use crate::pipeline::Pipeline;
 use crate::product::Datum;
 use crate::read::{self, Events, RootAccess, Wanted};
+use crate::settings::JobSettings;
 use crate::tabulate::{Columns, PendingRows};
 use crate::window::Window;
 use crate::workers::{self, Workers};
 use crate::{Setup, sample};
-use sonic_client::settings_file::OnError;
+use sonic_client::settings::Layer;
 use sonic_client::with_sources;
-use sonic_client::{BoxError, Client, Cores, Error, SettingsFile};
+use sonic_client::{BoxError, Client, Cores, Error};
 
 /// How often a call that is waiting lets the host look at its signals.
 const TICK: Duration = Duration::from_millis(50);
@@ -59,7 +60,7 @@ fn other(error: impl Into<BoxError>) -> Failure {
 #[derive(Clone)]
 pub struct Prepared {
     hosted: Hosted,
-    pub(super) settings: SettingsFile,
+    pub(super) settings: JobSettings,
     wanted: Arc<Wanted>,
 }
 
@@ -79,16 +80,17 @@ impl Hosted {
         flags.config = config;
         let mut settings = flags.settings(&job)?;
         for assignment in assignments {
-            settings = settings.set_by("the argument", Path::new(""), assignment)?;
+            let argument = Layer::assignment("the argument", Path::new(""), assignment)?;
+            settings = settings.with(&argument)?;
         }
-        let wanted = Wanted::new((self.event)(), &settings.job, RootAccess::Unneeded)
+        let wanted = Wanted::new((self.event)(), &settings, RootAccess::Unneeded)
             .map_err(|error| Failure::Settings(error.to_string()))?;
         let prepared = Prepared {
             hosted: self.clone(),
             settings,
             wanted,
         };
-        (self.check_parameters)(&prepared.settings)?;
+        (self.check_parameters)(&prepared.settings.file)?;
         Ok(prepared)
     }
 }
@@ -148,7 +150,7 @@ impl Session {
         let Prepared {
             hosted, settings, ..
         } = prepared;
-        let cores = settings.job.threads.map_or_else(Cores::all, Cores::at_most);
+        let cores = settings.threads.map_or_else(Cores::all, Cores::at_most);
         // Made outside a runtime, the client has a thread of its own, and outlives each call.
         let setup = Setup::new(hosted.job(Vec::new()), settings, &cores)?;
         let stage = ticking(&cores, tick, (hosted.connect)(&setup))??;
@@ -170,7 +172,7 @@ impl Session {
         let pipeline = Pipeline {
             inputs: &inputs,
             keep: &wanted.keep,
-            skip_bad_events: self.prepared.settings.job.on_error == OnError::Skip,
+            skip_bad_events: self.prepared.settings.skips_bad_events,
             aligned: true,
             window: &self.window,
         };

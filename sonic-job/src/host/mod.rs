@@ -30,8 +30,7 @@ use crate::read::{EventReader, Location, Remote, Root, Wanted, python_command};
 use crate::report::Console;
 use crate::stage::{AnyStage, Stage, Typed};
 use crate::{Job, Setup, run, url};
-use sonic_client::settings::keys::KEYS;
-use sonic_client::settings_file::JOB_KEYS;
+use sonic_client::settings::key_names;
 use sonic_client::untyped::Signature;
 use sonic_client::{BoxError, Producer, SettingsFile};
 
@@ -160,7 +159,7 @@ impl Hosted {
             check_parameters: |settings| settings.parameters::<P>().map(drop),
             connect: |setup| {
                 Box::pin(async {
-                    let process = setup.process::<P>(setup.file.parameters()?).await?;
+                    let process = setup.process::<P>(setup.own.file.parameters()?).await?;
                     Ok(Box::new(Typed::new(process)) as SharedStage)
                 })
             },
@@ -188,17 +187,12 @@ impl Hosted {
     #[must_use]
     pub fn describe(&self) -> String {
         let job = (self.job)();
-        let settings: Vec<_> = KEYS
-            .iter()
-            .map(|key| key.name)
-            .chain(JOB_KEYS.iter().copied())
-            .collect();
         let description = json!({
             "command": job.name.split_once(' ').map(|(_, command)| command),
             "about": job.about,
             "parameters": (self.parameters)().describe(),
             "event": (self.event)().describe(),
-            "settings": settings,
+            "settings": key_names().collect::<Vec<_>>(),
         });
         description.to_string()
     }
@@ -242,14 +236,15 @@ impl Hosted {
         settled: &str,
         only_checks: bool,
     ) -> Result<(), String> {
-        let job = self.job(args);
+        let mut job = self.job(args);
         let mut flags = Flags::of(&job).map_err(|error| error.to_string())?;
         if only_checks && flags.overwrite {
             return Ok(());
         }
         flags.narrow(folder, input, out);
-        flags.only_checks = only_checks;
-        flags.settled = serde_json::from_str(settled).map_err(|error| error.to_string())?;
+        let settled = serde_json::from_str(settled).map_err(|error| error.to_string())?;
+        job.defaults = job.defaults.settled(settled);
+        (job.takes_signals, job.only_checks) = (false, only_checks);
         let stop = self.execute(Arc::new(host), job, &flags, &Console::silent());
         stop.error().map_or(Ok(()), Err)
     }

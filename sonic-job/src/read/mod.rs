@@ -20,8 +20,8 @@ mod text;
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::settings::JobSettings;
 use flate2::Crc;
-use sonic_client::settings_file::JobSettings;
 
 pub(crate) use self::ahead::{STACK_BYTES, next_task, tasks_ahead};
 pub(crate) use self::decode::{Divide, Task, Work};

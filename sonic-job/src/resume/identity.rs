@@ -5,12 +5,12 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use sonic_client::SettingsFile;
 
 use super::model::{ModelIdentity, known_change};
 use super::stamp::{CHECKSUM_BUDGET, Fingerprint, Stamp};
 use crate::error::{FileError, Obstacle, cannot_read};
 use crate::read::{InputFile, Location};
+use crate::settings::JobSettings;
 use crate::url;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -77,7 +77,7 @@ impl JobIdentity {
     pub(crate) fn new(
         inputs: &[InputFile],
         models: Vec<(ModelIdentity, Option<PathBuf>)>,
-        file: &SettingsFile,
+        settings: &JobSettings,
     ) -> Result<Self, FileError> {
         let (mut job, mut budget) = (Self::default(), CHECKSUM_BUDGET);
         for (model, folder) in models {
@@ -86,19 +86,7 @@ impl JobIdentity {
         for input in inputs {
             job.inputs.push(InputIdentity::new(input, &mut budget)?);
         }
-
-        let (mut settings, client) = (file.job.deciding_values(), file.settings());
-        let named = job.models.iter().filter_map(|ModelIdentity { table, .. }| {
-            Some((format!("model.{table}."), client.models.get(table)?))
-        });
-        for (table, model) in named.chain([(String::new(), &client.every_model)]) {
-            for (tensor, converter) in &model.converters {
-                settings.insert(format!("{table}converters.{tensor}"), converter.clone());
-            }
-            if let Some(outputs) = &model.outputs {
-                settings.insert(format!("{table}outputs"), outputs.join(", "));
-            }
-        }
+        let settings = settings.deciding_values(job.models.iter().map(|model| &*model.table));
         Ok(Self { settings, ..job })
     }
 

@@ -4,7 +4,6 @@ use std::fs::{self, TryLockError};
 use std::path::{Path, PathBuf};
 
 use sonic_client::Cores;
-use sonic_client::settings_file::{JobSettings, OnError};
 
 use super::apart::{check_apart, check_not_models, real};
 use super::appender::{Appender, size};
@@ -18,6 +17,7 @@ use crate::read::{Events, Location, Shard, Wanted};
 use crate::report::Console;
 use crate::rerun::Rerun;
 use crate::resume::{JobIdentity, Replay, State};
+use crate::settings::JobSettings;
 
 /// Wide enough for the last bit of a half-precision float, in which GPUs often compute.
 const RESUME_TOLERANCE: f64 = 1e-3;
@@ -63,7 +63,7 @@ impl Outlet {
             return Err(OutError::CannotResumeStream.into());
         }
         let rejects = match (&settings.rejects, &files, options.shard) {
-            _ if settings.on_error != OnError::Skip => None,
+            _ if !settings.skips_bad_events => None,
             (Some(path), ..) => Some(path.clone()),
             (_, Some(files), _) => Some(Rejects::beside(&files.out)),
             (.., Some(Shard { index, count })) => {

@@ -121,9 +121,9 @@ impl EventReader for Batches {
 
 #[cfg(test)]
 mod tests {
+    use crate::settings::JobSettings;
     use arrow_array::Int32Array;
     use arrow_buffer::{Buffer, ScalarBuffer};
-    use sonic_client::settings_file::JobSettings;
 
     use super::*;
     use crate::event::Field;

@@ -1,19 +1,21 @@
 //! The command line, and the settings that it adds up to.
 
+mod own_settings;
+mod sample;
+
 use std::path::{Path, PathBuf};
 
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgGroup, CommandFactory, FromArgMatches, Parser};
+use sonic_client::settings::Layer;
+use sonic_client::{Error, Result};
 
+use self::own_settings::OwnSettings;
 use crate::compare::CompareFlags;
-use crate::own_settings::OwnSettings;
-use crate::read::Shard;
-use crate::read::python_command;
+use crate::read::{Shard, python_command};
+use crate::settings::JobSettings;
 use crate::write::WriteOptions;
 use crate::{Job, url};
-use sonic_client::settings_file::OnError;
-use sonic_client::untyped::Settled;
-use sonic_client::{Error, Result, Server, SettingsFile};
 
 #[derive(Parser)]
 #[command(about = "Runs a producer on events, and prints one JSON line for each, in order")]
@@ -110,21 +112,13 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "ADDRESS", hide = true, requires = "out", conflicts_with_all = ["shard", "rejects"])]
     pub(crate) dask: Option<String>,
 
-    /// Whether the job is one file's task inside another program, which has the signals.
-    #[arg(skip)]
-    pub(crate) is_task: bool,
-
-    /// Whether the task ends once it knows that its output can be resumed, and writes nothing.
-    #[arg(skip)]
-    pub(crate) only_checks: bool,
-
     /// The folder in which the flags were given, which is empty for the current one.
     #[arg(skip)]
     folder: PathBuf,
 
-    /// What has been settled for all such tasks.
+    /// What stands in for `--config`.
     #[arg(skip)]
-    pub(crate) settled: Option<Settled>,
+    own: OwnSettings,
 }
 
 fn binding(text: &str) -> Result<(String, String), &'static str> {
@@ -185,150 +179,88 @@ impl Flags {
             return Err(clap::Error::raw(ErrorKind::UnknownArgument, problem));
         }
         let switches = job.switches.iter().map(|(flag, _)| switch_id(flag));
-        let own = [("verbose", flags.verbose), ("aligned", flags.aligned)];
-        let own = own
-            .into_iter()
-            .filter(|(_, on)| *on)
-            .map(|(key, _)| key.to_owned());
-        let on = switches.filter(|id| matches.get_flag(id)).chain(own);
-        flags.set.extend(on.map(|key| format!("{key}=true")));
-        flags
-            .set
-            .extend(flags.threads.map(|threads| format!("threads={threads}")));
+        let switches = switches.filter(|id| matches.get_flag(id));
+        flags.set.extend(switches.map(|key| format!("{key}=true")));
+        let assignments = [
+            flags.verbose.then(|| "verbose=true".to_owned()),
+            flags.aligned.then(|| "aligned=true".to_owned()),
+            flags.threads.map(|threads| format!("threads={threads}")),
+            (flags.compare.is_on()).then(|| "allow_wrapping=true".to_owned()),
+        ];
+        flags.set.extend(assignments.into_iter().flatten());
+        flags.own = OwnSettings::of(job);
         Ok(flags)
     }
 
     /// The job's defaults, under the settings file, under the flags.
-    pub(crate) fn settings(&self, job: &Job) -> Result<SettingsFile> {
+    pub(crate) fn settings(&self, job: &Job) -> Result<JobSettings> {
         require_paths([
             &self.config,
             &self.files_from,
             &self.out,
             &self.compare.plot,
         ])?;
-        let (own, defaults) = (
-            OwnSettings::of(job),
-            SettingsFile::over(job.defaults.clone()),
-        );
+        if let (None, OwnSettings::BuiltIn(..)) = (&self.config, &self.own) {
+            tracing::info!("the settings are those built into the program");
+        }
         let mut settings = match &self.config {
-            Some(path) => defaults.with_file(path)?,
-            None => own.announced().over(defaults)?,
+            Some(path) => JobSettings::over(job.defaults.clone()).with(&Layer::read(path)?)?,
+            None => self.own_settings(job)?,
         };
         for assignment in &self.set {
-            settings = settings.set_by("--set", &self.folder, assignment)?;
+            settings = settings.with(&Layer::assignment("--set", &self.folder, assignment)?)?;
         }
-        settings.set_flag("--server", "servers", &self.server)?;
-        settings.set_flag(
-            "--model-version",
-            "model_version",
-            self.model_version.as_slice(),
-        )?;
-        settings.set_flag("--on-error", "on_error", self.on_error.as_slice())?;
-        settings.set_flag("--keep", "keep", &self.keep)?;
-        settings.draft.client.allow_wrapping |= self.compare.is_on();
-        settings.draft.client.settled.clone_from(&self.settled);
-        settings.job.columns.extend(self.column.iter().cloned());
-        settings.job.tree.clone_from(&self.tree);
-        settings.job.rejects = self.rejects.clone().or(settings.job.rejects);
-        settings.job.models = self.models.clone().or(settings.job.models);
-        if settings.job.models.is_none() && self.config.is_some() && !own.is_lost() {
-            settings.job.models = own.over(SettingsFile::default())?.job.models;
+        let version = self.model_version.as_slice();
+        for flag in [
+            Layer::flag("--server", "servers", &self.server),
+            Layer::flag("--model-version", "model_version", version),
+            Layer::flag("--on-error", "on_error", self.on_error.as_slice()),
+            Layer::flag("--keep", "keep", &self.keep),
+        ] {
+            settings = settings.with(&flag)?;
         }
-        settings.job.models = settings.job.models.or_else(|| job.models.clone());
-        require_paths([&settings.job.rejects, &settings.job.models])?;
-        for (key, path) in [("models", &self.models), ("rejects", &self.rejects)] {
-            (settings.job.set_by_flag).extend(path.as_ref().map(|_| key.to_owned()));
+        settings.columns.extend(self.column.iter().cloned());
+        settings.tree.clone_from(&self.tree);
+        // A path need not be UTF-8, which a layer's text is.
+        for (key, flag, path) in [
+            ("models", &self.models, &mut settings.models),
+            ("rejects", &self.rejects, &mut settings.rejects),
+        ] {
+            if flag.is_some() {
+                path.clone_from(flag);
+                settings.set_by_flag.insert(key.to_owned());
+            }
         }
-        let job = &settings.job;
-        if job.set_by_flag.contains("rejects")
-            && job.rejects.is_some()
-            && job.on_error != OnError::Skip
-        {
+
+        let is_lost = matches!(self.own, OwnSettings::Lost(_));
+        if settings.models.is_none() && self.config.is_some() && !is_lost {
+            settings.models = self.own_settings(job)?.models;
+        }
+        settings.models = settings.models.or_else(|| job.models.clone());
+        require_paths([&settings.rejects, &settings.models])?;
+        let names_rejects = settings.set_by_flag.contains("rejects") && settings.rejects.is_some();
+        if names_rejects && !settings.skips_bad_events {
             return Err(Error::settings(
-                "`rejects` applies to nothing, since no event is skipped: add --on-error skip"
-                    .to_owned(),
+                "`rejects` applies to nothing, since no event is skipped: add --on-error skip",
             ));
         }
         Ok(settings)
     }
 
-    /// The sample, if it is what the job is to run with these `settings`.
-    ///
-    /// An empty `$(cat list)` or a forgotten `-` also names no events. So unless `--sample` asks for
-    /// it, the sample runs only for a command that shows no sign of being meant for real ones.
-    pub(crate) fn sample(
-        &self,
-        job: &Job,
-        settings: &SettingsFile,
-    ) -> Result<Option<&'static [u8]>, String> {
-        const NAME_THEM: &str = "name a file of events, or `-` for stdin";
-        if !self.events.is_empty() || self.files_from.is_some() {
-            return Ok(None);
-        }
-        let sample = (job.sample).ok_or_else(|| format!("this job has no sample: {NAME_THEM}"))?;
-        if !self.sample {
-            if let Some(sign) = self.sign_of_real_events(job, settings) {
-                return Err(format!(
-                    "the command has {sign} but no events: {NAME_THEM}; --sample runs the \
-                     built-in sample"
-                ));
-            }
-            tracing::info!("no events are named, so this is the sample (`-` names stdin)");
-        }
-        Ok(Some(sample))
+    /// The job's defaults, under the program's own settings.
+    fn own_settings(&self, job: &Job) -> Result<JobSettings> {
+        JobSettings::over(job.defaults.clone()).with(&self.own.layer()?)
     }
 
-    fn sign_of_real_events(&self, job: &Job, settings: &SettingsFile) -> Option<&'static str> {
-        let defaults = SettingsFile::over(job.defaults.clone());
-        let own = (OwnSettings::of(job).over(defaults.clone())).unwrap_or(defaults);
-        let own_models = own.job.models.as_ref().or(job.models.as_ref());
-        // A file counts only for what it adds to the program's own settings.
-        let (now, own_job) = (&settings.job, &own.job);
-        let is_set = |key, by_file: bool| by_file || now.set_by_flag.contains(key);
-        let skips = now.on_error == OnError::Skip && own_job.on_error != OnError::Skip;
-        let rejects = now.rejects.is_some() && now.rejects != own_job.rejects;
-        let binds = !now.columns.is_empty() && now.columns != own_job.columns;
-        let keeps = !now.keep.is_empty() && now.keep != own_job.keep;
-        let (client, own_client) = (&settings.draft.client, &own.draft.client);
-        let version = &client.every_model.version;
-        let chooses_version = client.is_set_by_flag("model_version")
-            || (version.is_some() && *version != own_client.every_model.version);
-        let signs = [
-            ("--server", !self.server.is_empty()),
-            ("--out", self.out.is_some()),
-            ("--shard", self.shard.is_some()),
-            ("--column", !self.column.is_empty()),
-            ("--tree", self.tree.is_some()),
-            ("--compare or --ranges", self.compare.is_on()),
-            ("a setting of servers", client.servers != own_client.servers),
-            ("a setting of `model_version`", chooses_version),
-            (
-                "a setting of `models`",
-                is_set("models", now.models.as_ref() != own_models),
-            ),
-            ("a setting of `on_error`", is_set("on_error", skips)),
-            ("a setting of `rejects`", is_set("rejects", rejects)),
-            ("a setting of `columns`", is_set("columns", binds)),
-            ("a setting of `keep`", is_set("keep", keeps)),
-            (
-                "a setting of `aligned`",
-                is_set("aligned", now.aligned && !own_job.aligned),
-            ),
-        ];
-        signs
-            .into_iter()
-            .find_map(|(sign, is_given)| is_given.then_some(sign))
-    }
-
-    /// Makes this the task for one file, in a process whose current folder may not be `folder`.
+    /// Narrows the job to one file, in a process whose current folder may not be `folder`.
     #[cfg(feature = "host")]
     pub(crate) fn narrow(&mut self, folder: &Path, input: PathBuf, out: PathBuf) {
         (self.events, self.files_from, self.out) = (vec![input], None, Some(out));
-        (self.resume, self.is_task) = (!self.overwrite, true);
+        self.resume = !self.overwrite;
         self.start_paths_at(folder);
     }
 
-    /// For a process whose current folder may not be `folder`, where the flags were given.
+    /// Starts relative paths at `folder`, where the flags were given, and not at the current one.
     #[cfg(feature = "host")]
     pub(crate) fn start_paths_at(&mut self, folder: &Path) {
         for path in [&mut self.config, &mut self.models].into_iter().flatten() {
@@ -337,30 +269,25 @@ impl Flags {
         self.folder = folder.into();
     }
 
-    pub(crate) fn write_options(&self) -> WriteOptions {
+    pub(crate) fn write_options(&self, job: &Job) -> WriteOptions {
         WriteOptions {
             out: self.out.clone(),
             plot: self.compare.plot.clone(),
             shard: self.shard,
             resume: self.resume,
             overwrite: self.overwrite,
-            only_checks: self.only_checks,
+            only_checks: job.only_checks,
         }
     }
 
     /// The files that are read beside the events.
-    pub(crate) fn other_inputs(
-        &self,
-        job: &Job,
-        settings: &SettingsFile,
-    ) -> impl Iterator<Item = PathBuf> {
-        let own = OwnSettings::of(job).file();
-        let client = &settings.draft.client;
-        let servers = client.servers.iter().chain([&client.every_server]);
-        [self.files_from.clone(), self.config.clone(), own]
-            .into_iter()
-            .flatten()
-            .chain(servers.flat_map(Server::files).cloned())
+    pub(crate) fn other_inputs(&self, settings: &JobSettings) -> impl Iterator<Item = PathBuf> {
+        let mut files: Vec<_> = settings.client().files().cloned().collect();
+        files.extend(self.files_from.iter().chain(&self.config).cloned());
+        if let OwnSettings::File(path) = &self.own {
+            files.push(path.clone());
+        }
+        files.into_iter()
     }
 
     /// The paths and URLs beside the events, which an error may quote.

@@ -7,10 +7,14 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use crate::Job;
-use sonic_client::{Error, Result, SettingsFile};
+use sonic_client::settings::Layer;
+use sonic_client::{Error, Result};
 
-pub(crate) enum OwnSettings {
+use crate::Job;
+
+#[derive(Default)]
+pub(super) enum OwnSettings {
+    #[default]
     None,
     File(PathBuf),
     /// The text, and the file that it is read as, from whose folder relative paths start.
@@ -20,7 +24,7 @@ pub(crate) enum OwnSettings {
 }
 
 impl OwnSettings {
-    pub(crate) fn of(job: &Job) -> Self {
+    pub(super) fn of(job: &Job) -> Self {
         let Some(path) = &job.config else {
             return Self::None;
         };
@@ -49,30 +53,11 @@ impl OwnSettings {
         }
     }
 
-    pub(crate) fn announced(&self) -> &Self {
-        if matches!(self, Self::BuiltIn(..)) {
-            tracing::info!("the settings are those built into the program");
-        }
-        self
-    }
-
-    pub(crate) fn is_lost(&self) -> bool {
-        matches!(self, Self::Lost(_))
-    }
-
-    pub(crate) fn file(self) -> Option<PathBuf> {
+    pub(super) fn layer(&self) -> Result<Layer> {
         match self {
-            Self::File(path) => Some(path),
-            _ => None,
-        }
-    }
-
-    /// Lays them over `settings`.
-    pub(crate) fn over(&self, settings: SettingsFile) -> Result<SettingsFile> {
-        match self {
-            Self::None => Ok(settings),
-            Self::File(path) => settings.with_file(path),
-            Self::BuiltIn(text, path) => settings.with_text(path, text),
+            Self::None => Ok(Layer::default()),
+            Self::File(path) => Layer::read(path),
+            Self::BuiltIn(text, path) => Layer::parse(path, text),
             Self::Lost(path) => Err(Error::settings(format!(
                 "the program is without its settings file: copy that to {}, or name one with --config",
                 path.display()

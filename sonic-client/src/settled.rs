@@ -1,4 +1,4 @@
-//! The arithmetic that one server's results pass through.
+//! What a server tells of the function that it computes, which other servers have to agree with.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -7,7 +7,20 @@ use serde::{Deserialize, Serialize};
 
 use crate::failure::printable;
 
-/// Servers that differ in this give different results. Which side converts makes no difference.
+/// What a model's first server has settled. Another process can be given it, whose servers then
+/// have to agree with it too.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Settled {
+    pub(crate) server: String,
+    pub(crate) version: Option<String>,
+    pub(crate) stand_in: bool,
+    /// The checksums that the server's config lists.
+    pub checksums: BTreeMap<String, String>,
+    /// The arithmetic that the tensors pass through.
+    pub converters: Converters,
+}
+
+/// The arithmetic that one server's results pass through. Which side converts makes no difference.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Converters {
     /// The tensors of each converter, by its name.
@@ -17,14 +30,14 @@ pub struct Converters {
 }
 
 impl Converters {
-    pub(super) fn new(design: Option<&str>) -> Self {
+    pub(crate) fn new(design: Option<&str>) -> Self {
         Self {
             tensors: BTreeMap::new(),
             design: design.map(printable),
         }
     }
 
-    pub(super) fn add(&mut self, tensor: &str, converter: &str) {
+    pub(crate) fn add(&mut self, tensor: &str, converter: &str) {
         let tensors = self.tensors.entry(printable(converter)).or_default();
         tensors.push(tensor.to_owned());
     }

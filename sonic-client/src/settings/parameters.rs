@@ -7,9 +7,7 @@ use serde::de::{self, DeserializeOwned, Deserializer, IntoDeserializer, Visitor}
 use serde::forward_to_deserialize_any;
 use sonic_text::suggest;
 
-use super::job;
-use crate::settings::document::{Item, Value};
-use crate::settings::keys;
+use super::{Item, Value, keys};
 use crate::{Error, Result};
 
 pub(super) fn read<T: DeserializeOwned>(table: &Item) -> Result<T> {
@@ -63,7 +61,7 @@ impl Reader<'_> {
         else {
             return Ok(());
         };
-        let hint = if keys::named(key).is_some() || job::KEYS.contains(&key.as_str()) {
+        let hint = if keys::named(key).is_some() || keys::PROGRAM_KEYS.contains(&key.as_str()) {
             format!("as a setting, {}", keys::MOVE_UP)
         } else {
             suggest(key, fields.iter().copied())

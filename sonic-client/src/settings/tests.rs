@@ -3,13 +3,12 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::SettingsFile;
-use super::job::{self, OnError};
-use crate::settings::keys::KEYS;
+use super::keys::KEYS;
+use super::{Layer, SettingsFile};
 use crate::{Compression, FallbackPolicy, Mode, ModelSettings, Result, Secret, Server, Settings};
 
 fn file(text: &str) -> Result<SettingsFile> {
-    SettingsFile::default().with_text(Path::new("site/job.toml"), text)
+    SettingsFile::default().with(&Layer::parse(Path::new("site/job.toml"), text)?)
 }
 
 #[track_caller]
@@ -117,37 +116,9 @@ fn each_key_of_a_server_reaches_it_with_paths_that_start_at_the_file() {
 }
 
 #[test]
-fn each_key_of_a_job_reaches_it_and_is_in_the_manual() {
-    let text = "
-        models = 'repo'
-        on_error = 'skip'
-        rejects = 'bad'
-        keep = ['run, lumi', 'event']
-        aligned = true
-        threads = 3
-        columns = { pf = 'PFCands', 'pf.dxy' = 'PFCands_d0' }";
-    let flagged = file(text).unwrap().set("columns.pf.dz=PFCands_z0");
-    let job = flagged.unwrap().job;
-    assert_eq!(job.keep, ["run", "lumi", "event"]);
-    assert_eq!((job.aligned, job.threads.unwrap().get()), (true, 3));
-    assert_eq!(
-        format!("{:?}", job.columns),
-        r#"{"pf": "PFCands", "pf.dxy": "PFCands_d0", "pf.dz": "PFCands_z0"}"#
-    );
-    assert_eq!(
-        (job.models, job.on_error, job.rejects),
-        (
-            Some("site/repo".into()),
-            OnError::Skip,
-            Some("site/bad".into())
-        )
-    );
-
-    let manual = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/jobs.md");
-    let manual = std::fs::read_to_string(manual).unwrap();
-    for key in job::KEYS {
-        assert!(manual.contains(&format!("\n| `{key}` |")), "{key}");
-    }
+fn a_jobs_keys_are_passed_over() {
+    let text = "models = 'repo'\non_error = 'skip'\nhedging = false\n[columns]\npf = 'PFCands'";
+    assert_same(&file(text).unwrap(), &Settings::new().hedging(false));
 }
 
 #[test]
@@ -197,7 +168,7 @@ fn a_file_that_is_too_large_or_not_utf_8_is_refused_with_the_cause() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let read = |bytes: &[u8]| {
         std::fs::write(&file, bytes).unwrap();
-        let read = SettingsFile::default().with_file(file.path());
+        let read = SettingsFile::read(file.path());
         read.map(drop).map_err(|error| error.to_string())
     };
     assert_eq!(read(&vec![b'#'; 4 << 20]), Ok(()));
