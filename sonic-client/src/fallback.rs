@@ -8,14 +8,14 @@ use crate::{BoxError, Cores};
 pub trait Fallback: Send + Sync + 'static {
     /// Makes `model` available over plain gRPC, and returns the address.
     ///
-    /// It may block, and may be called again for the same or another model.
+    /// The method may block, and may be called again for the same or another model.
     ///
     /// # Errors
     ///
     /// If the model cannot be served. The error should name the file and the reason.
     fn serve(&self, model: &str) -> Result<SocketAddr, BoxError>;
 
-    /// Has it compute on a job's cores. It is called before `serve`, if at all.
+    /// Has the fallback compute on its program's cores. A call comes before `serve`, if at all.
     #[doc(hidden)]
     fn share_cores(&mut self, cores: &Cores) {
         _ = cores;
@@ -26,12 +26,12 @@ pub trait Fallback: Send + Sync + 'static {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FallbackPolicy {
-    /// Nothing.
+    /// The fallback is not used.
     Never,
-    /// It serves the models that every server says it does not have.
+    /// The fallback serves the models that every server says it does not have.
     #[default]
     MissingModels,
-    /// It also takes over while all servers are down.
+    /// The fallback also takes over while all servers are down.
     TakeOver,
 }
 
@@ -40,8 +40,8 @@ pub enum FallbackPolicy {
 #[doc(hidden)]
 pub enum StandIns {
     Allowed,
-    /// Anywhere but in the place of a listed server, which a run of the sample is meant to try.
-    ForSample,
+    /// Anywhere but in the place of a listed server, which a trial run is meant to try.
+    UnlessSubstituted,
     #[default]
     Refused,
 }

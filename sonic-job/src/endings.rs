@@ -16,7 +16,7 @@ pub(crate) fn is_other_than_json(ending: &OsStr) -> bool {
     (OTHER_THAN_JSON.iter()).any(|other| ending.eq_ignore_ascii_case(other))
 }
 
-/// The last ending of another format that none of JSON follows, as in `a.root.1` or `a.parquet.part`.
+/// The last ending of another format that none of JSON follows, as in `a.root.1`.
 pub(crate) fn other_format(path: &Path) -> Option<&str> {
     let (_, endings) = path.file_name()?.to_str()?.split_once('.')?;
     (endings.rsplit('.'))

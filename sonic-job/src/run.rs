@@ -47,7 +47,7 @@ pub(crate) fn command_line(job: Job, run: impl FnOnce(Job, &Flags, &Console) -> 
         Ok(flags) => {
             let console = Console::new(flags.quiet);
             let stop = run(job, &flags, &console);
-            console.end(&stop, |message| flags.places().fold(message, scrub))
+            console.end(&stop, |message| flags.paths().fold(message, scrub))
         }
         Err(error) if error.use_stderr() => {
             let args = job.arguments();
@@ -109,7 +109,7 @@ impl Run {
         let locations = match flags.sample(job, &settings)? {
             Some(sample) => {
                 if settings.stand_ins == StandIns::Refused {
-                    settings.stand_ins = StandIns::ForSample;
+                    settings.stand_ins = StandIns::UnlessSubstituted;
                 }
                 vec![Location::Sample(sample)]
             }

@@ -155,7 +155,7 @@ fn network_problem(
 ) -> Option<&'static str> {
     let is_allowed = match settings.stand_ins {
         StandIns::Allowed => true,
-        StandIns::ForSample => !matches!(role, Role::Substitute),
+        StandIns::UnlessSubstituted => !matches!(role, Role::Substitute),
         StandIns::Refused => false,
     };
     match (pinned, stand_in, role) {

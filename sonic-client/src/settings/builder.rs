@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Server;
-use super::layer::Place;
+use super::layer::WrittenAt;
 use super::secret::{Opaque, without_tokens};
 use crate::convert::{Converter, Registry};
 use crate::fallback::StandIns;
@@ -78,7 +78,7 @@ pub struct Settings {
     pub(crate) settled: Option<Settled>,
     /// Where a file or a flag last set each key, for the mistakes that only a model or a server
     /// can show. A model's table is under `model.NAME`.
-    pub(super) places: Opaque<BTreeMap<String, Place>>,
+    pub(super) places: Opaque<BTreeMap<String, WrittenAt>>,
 }
 
 impl Default for Settings {
@@ -362,11 +362,11 @@ impl Settings {
         }
     }
 
-    pub(super) fn note(&mut self, key: &str, place: &Place) {
+    pub(super) fn note(&mut self, key: &str, place: &WrittenAt) {
         self.places.0.insert(key.to_owned(), place.clone());
     }
 
-    /// For keys that Rust has set anew, so that no error points into a file.
+    /// Forgets where `keys` were written, once Rust has set them anew.
     fn without_places(mut self, keys: &[&str]) -> Self {
         self.places.0.retain(|key, _| !keys.contains(&key.as_str()));
         self

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::keys::{KEYS, Setter};
-use super::layer::Place;
+use super::layer::WrittenAt;
 use super::{Mode, Server, Settings};
 use crate::Result;
 use crate::fallback::{FallbackPolicy, StandIns};
@@ -117,7 +117,7 @@ impl Settings {
     /// Whether a flag or an argument set `key`, which for a model's table is `model.NAME`.
     #[must_use]
     pub fn is_set_by_flag(&self, key: &str) -> bool {
-        matches!(self.places.0.get(key), Some(Place::Flag(..)))
+        matches!(self.places.0.get(key), Some(WrittenAt::Flag(..)))
     }
 
     /// Refuses a flag about servers or a fallback that are not there. A file may have such keys,

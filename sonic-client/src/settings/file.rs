@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 
 use super::keys::{self, PROGRAM_KEYS, Scope, Setter};
-use super::layer::{Item, Layer, Place, Value};
+use super::layer::{Item, Layer, Value, WrittenAt};
 use super::{ModelSettings, Server, Settings, parameters};
 use crate::Result;
 
@@ -35,7 +35,7 @@ pub struct SettingsFile {
     producer: Option<Item>,
     /// Each `timeout` as written, since its unit may come later, with the model that it is for.
     timeouts: Vec<(Option<String>, Item)>,
-    /// In seconds.
+    /// The seconds that a bare 1 stands for in a `timeout`.
     timeout_unit: Option<f64>,
 }
 
@@ -81,7 +81,7 @@ impl SettingsFile {
     ///
     /// If it does not fit `T`. A key that `T` does not have is an error too.
     pub fn parameters<T: DeserializeOwned>(&self) -> Result<T> {
-        let nowhere = Place::flag("the settings");
+        let nowhere = WrittenAt::flag("the settings");
         let empty = Item::new("producer", Value::Table(Vec::new()), &nowhere);
         parameters::read(self.producer.as_ref().unwrap_or(&empty))
     }

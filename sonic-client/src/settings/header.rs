@@ -20,7 +20,7 @@ const RESERVED: [&str; 10] = [
 
 /// The value of a header that goes with every call to a server.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Header {
+pub(crate) enum HeaderContent {
     Plain(Opaque<String>),
     Secret(Secret),
 }

@@ -5,7 +5,8 @@ use sonic_text::{closest, suggest};
 use super::address::Address;
 use super::secret::{Opaque, names_a_secret};
 use super::{
-    Compression, Header, Item, Mode, ModelSettings, Server, SettingsFile, header_name, plain_header,
+    Compression, HeaderContent, Item, Mode, ModelSettings, Server, SettingsFile, header_name,
+    plain_header,
 };
 use crate::{FallbackPolicy, Result};
 
@@ -159,11 +160,11 @@ fn set_headers(server: &mut Server, item: &Item) -> Result<()> {
         header_name(&header.key).map_err(|problem| item.key_place.error(problem))?;
         // Settings files get shared and checked in, so a credential is never written out in one.
         let value = if header.table().is_ok() || names_a_secret(&header.key) {
-            Header::Secret(header.secret()?)
+            HeaderContent::Secret(header.secret()?)
         } else {
             let value = header.text()?;
             plain_header(&header.key, &value).map_err(|problem| header.place.error(problem))?;
-            Header::Plain(Opaque(value))
+            HeaderContent::Plain(Opaque(value))
         };
         server.remove_header(&header.key);
         server.headers.push((header.key.clone(), value));

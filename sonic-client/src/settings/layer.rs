@@ -13,7 +13,7 @@ use crate::{Error, Result};
 /// A larger file is a model or events, named by mistake.
 const MAX_FILE_MIB: u32 = 4;
 
-/// The top-level items of one file or flag, to be laid over a [`SettingsFile`](super::SettingsFile).
+/// The top-level items of one file or flag, to be laid over a `SettingsFile`.
 #[derive(Default)]
 pub struct Layer(pub Vec<Item>);
 
@@ -31,7 +31,7 @@ impl Layer {
     pub fn parse(path: &Path, text: &str) -> Result<Self> {
         let text = sonic_text::unmarked(text);
         let file = Arc::new((path.to_owned(), text.to_owned()));
-        let locate = |offset| Place::File(Arc::clone(&file), offset);
+        let locate = |offset| WrittenAt::File(Arc::clone(&file), offset);
         // The parser's own rendering quotes the line, which may hold a secret.
         let table = DeTable::parse(text).map_err(|error| {
             let place = locate(error.span().map_or(0, |span| span.start));
@@ -57,8 +57,8 @@ impl Layer {
         let (path, text) = (assignment.split_once('='))
             .map(|(path, text)| (path.trim(), text.trim()))
             .filter(|(path, _)| !has_colon(path))
-            .ok_or_else(|| Place::flag(flag).error("expected KEY=VALUE"))?;
-        let place = Place::Flag(format!("{flag} {}", without_tokens(path)), folder.into());
+            .ok_or_else(|| WrittenAt::flag(flag).error("expected KEY=VALUE"))?;
+        let place = WrittenAt::Flag(format!("{flag} {}", without_tokens(path)), folder.into());
         let mut quoted = false;
         let mut keys: Vec<_> = path
             .split(|letter| {
@@ -79,7 +79,7 @@ impl Layer {
     /// Sets `key` from a flag of its own, which was given once for each of `values`.
     #[must_use]
     pub fn flag(flag: &str, key: &str, values: &[String]) -> Self {
-        let item = |value| Item::new(key, value, &Place::flag(flag));
+        let item = |value| Item::new(key, value, &WrittenAt::flag(flag));
         let text = |text: &String| item(Value::Text(text.clone()));
         let texts = values.iter().map(text).collect();
         match values {
@@ -96,8 +96,8 @@ pub struct Item {
     pub key: String,
     /// What the key is set to.
     pub value: Value,
-    pub(super) key_place: Place,
-    pub(super) place: Place,
+    pub(super) key_place: WrittenAt,
+    pub(super) place: WrittenAt,
 }
 
 /// One of TOML's kinds of value.
@@ -109,12 +109,12 @@ pub enum Value {
     Float(f64),
     Bool(bool),
     List(Vec<Item>),
-    /// In the order of the text.
+    /// The items are in the order of the text.
     Table(Vec<Item>),
 }
 
 impl Item {
-    pub(super) fn new(key: &str, value: Value, place: &Place) -> Self {
+    pub(super) fn new(key: &str, value: Value, place: &WrittenAt) -> Self {
         Self {
             key: key.to_owned(),
             value,
@@ -126,7 +126,7 @@ impl Item {
     /// Whether a flag or an argument gave the item. Unlike a file, those are for one run only.
     #[must_use]
     pub fn is_from_flag(&self) -> bool {
-        matches!(self.place, Place::Flag(..))
+        matches!(self.place, WrittenAt::Flag(..))
     }
 
     /// Lays `over` on top of this item: tables are merged, and all else is replaced.
@@ -145,7 +145,7 @@ impl Item {
 
 /// Where a key or a value was written.
 #[derive(Clone)]
-pub(super) enum Place {
+pub(super) enum WrittenAt {
     /// A file's path and text, and an offset. Only a message needs the line, and counting lines
     /// for every value would take quadratic time.
     File(Arc<(PathBuf, String)>, usize),
@@ -154,7 +154,7 @@ pub(super) enum Place {
     Flag(String, PathBuf),
 }
 
-impl Place {
+impl WrittenAt {
     pub(super) fn flag(flag: &str) -> Self {
         Self::Flag(flag.to_owned(), PathBuf::new())
     }
@@ -173,7 +173,7 @@ impl Place {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for WrittenAt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File(file, offset) => {
@@ -186,7 +186,7 @@ impl fmt::Display for Place {
     }
 }
 
-fn convert_table(table: DeTable<'_>, locate: &dyn Fn(usize) -> Place) -> Result<Vec<Item>> {
+fn convert_table(table: DeTable<'_>, locate: &dyn Fn(usize) -> WrittenAt) -> Result<Vec<Item>> {
     let mut entries: Vec<_> = table.into_iter().collect();
     entries.sort_by_key(|(key, _)| key.span().start);
     entries
@@ -197,9 +197,9 @@ fn convert_table(table: DeTable<'_>, locate: &dyn Fn(usize) -> Place) -> Result<
 
 fn convert(
     key: &str,
-    key_place: &Place,
+    key_place: &WrittenAt,
     value: Spanned<DeValue<'_>>,
-    locate: &dyn Fn(usize) -> Place,
+    locate: &dyn Fn(usize) -> WrittenAt,
 ) -> Result<Item> {
     let place = locate(value.span().start);
     let too_large = || place.error(format_args!("`{key}` is too large"));

@@ -21,7 +21,7 @@ mod values;
 
 pub use builder::{Compression, Mode, ModelSettings, Settings};
 pub use file::SettingsFile;
-pub(crate) use header::{Header, header_name, plain_header};
+pub(crate) use header::{HeaderContent, header_name, plain_header};
 pub use keys::{PROGRAM_KEYS, key_names};
 pub use layer::{Item, Layer, Value};
 pub use secret::{Secret, without_tokens};

@@ -11,18 +11,19 @@ use super::{Item, Value, keys};
 use crate::{Error, Result};
 
 pub(super) fn read<T: DeserializeOwned>(table: &Item) -> Result<T> {
-    T::deserialize(Reader(table)).map_err(|problem| Error::Settings(problem.at(table).to_string()))
+    T::deserialize(ItemReader(table))
+        .map_err(|problem| Error::Settings(problem.at(table).to_string()))
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Problem {
+enum Misfit {
     #[error("{0}")]
     Unplaced(String),
     #[error(transparent)]
     Placed(Error),
 }
 
-impl Problem {
+impl Misfit {
     /// The innermost item that sees a problem is its place.
     fn at(self, item: &Item) -> Self {
         match self {
@@ -34,7 +35,7 @@ impl Problem {
     }
 }
 
-impl de::Error for Problem {
+impl de::Error for Misfit {
     fn custom<T: fmt::Display>(text: T) -> Self {
         Self::Unplaced(text.to_string())
     }
@@ -50,12 +51,12 @@ impl de::Error for Problem {
 }
 
 #[derive(Clone, Copy)]
-struct Reader<'a>(&'a Item);
+struct ItemReader<'a>(&'a Item);
 
-impl Reader<'_> {
+impl ItemReader<'_> {
     /// Serde passes over unknown keys unless told otherwise, which would hide a typing mistake.
-    fn allow_only(self, fields: &[&str]) -> Result<(), Problem> {
-        let items = self.0.table().map_err(Problem::Placed)?;
+    fn allow_only(self, fields: &[&str]) -> Result<(), Misfit> {
+        let items = self.0.table().map_err(Misfit::Placed)?;
         let Some(Item { key, key_place, .. }) =
             items.iter().find(|item| !fields.contains(&&*item.key))
         else {
@@ -67,15 +68,19 @@ impl Reader<'_> {
             suggest(key, fields.iter().copied())
         };
         let problem = format_args!("unknown parameter `{key}`; {hint}");
-        Err(Problem::Placed(key_place.error(problem)))
+        Err(Misfit::Placed(key_place.error(problem)))
     }
 }
 
-fn entries(items: &[Item]) -> impl de::MapAccess<'_, Error = Problem> {
-    MapDeserializer::new(items.iter().map(|item| (item.key.as_str(), Reader(item))))
+fn entries(items: &[Item]) -> impl de::MapAccess<'_, Error = Misfit> {
+    MapDeserializer::new(
+        items
+            .iter()
+            .map(|item| (item.key.as_str(), ItemReader(item))),
+    )
 }
 
-impl<'de> IntoDeserializer<'de, Problem> for Reader<'de> {
+impl<'de> IntoDeserializer<'de, Misfit> for ItemReader<'de> {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {
@@ -83,10 +88,10 @@ impl<'de> IntoDeserializer<'de, Problem> for Reader<'de> {
     }
 }
 
-impl<'de> Deserializer<'de> for Reader<'de> {
-    type Error = Problem;
+impl<'de> Deserializer<'de> for ItemReader<'de> {
+    type Error = Misfit;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
         match &self.0.value {
             Value::Text(text) => visitor.visit_str(text),
             Value::Integer(number) => match (i64::try_from(*number), u64::try_from(*number)) {
@@ -97,11 +102,11 @@ impl<'de> Deserializer<'de> for Reader<'de> {
             Value::Float(number) => visitor.visit_f64(*number),
             Value::Bool(on) => visitor.visit_bool(*on),
             Value::List(items) => {
-                SeqDeserializer::new(items.iter().map(Reader)).deserialize_any(visitor)
+                SeqDeserializer::new(items.iter().map(ItemReader)).deserialize_any(visitor)
             }
             Value::Table(items) => visitor.visit_map(entries(items)),
         }
-        .map_err(|problem: Problem| problem.at(self.0))
+        .map_err(|problem: Misfit| problem.at(self.0))
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -109,12 +114,12 @@ impl<'de> Deserializer<'de> for Reader<'de> {
         _: &'static str,
         fields: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Problem> {
+    ) -> Result<V::Value, Misfit> {
         self.allow_only(fields)?;
         self.deserialize_any(visitor)
     }
 
-    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
         self.allow_only(&[])?;
         visitor.visit_unit()
     }
@@ -123,11 +128,11 @@ impl<'de> Deserializer<'de> for Reader<'de> {
         self,
         _: &'static str,
         visitor: V,
-    ) -> Result<V::Value, Problem> {
+    ) -> Result<V::Value, Misfit> {
         self.deserialize_unit(visitor)
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
         visitor.visit_some(self)
     }
 
@@ -135,7 +140,7 @@ impl<'de> Deserializer<'de> for Reader<'de> {
         self,
         _: &'static str,
         visitor: V,
-    ) -> Result<V::Value, Problem> {
+    ) -> Result<V::Value, Misfit> {
         visitor.visit_newtype_struct(self)
     }
 
@@ -144,13 +149,13 @@ impl<'de> Deserializer<'de> for Reader<'de> {
         _: &'static str,
         _: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Problem> {
+    ) -> Result<V::Value, Misfit> {
         match &self.0.value {
             Value::Text(name) => visitor.visit_enum(name.as_str().into_deserializer()),
             Value::Table(items) => visitor.visit_enum(MapAccessDeserializer::new(entries(items))),
             _ => self.deserialize_any(visitor),
         }
-        .map_err(|problem: Problem| problem.at(self.0))
+        .map_err(|problem: Misfit| problem.at(self.0))
     }
 
     forward_to_deserialize_any! {

@@ -12,7 +12,8 @@ pub(crate) const HIDDEN: &str = "<secret>";
 
 /// Where a header's value is kept. Settings never hold the value, so they cannot leak it.
 ///
-/// The value is read for each new connection and after a refusal, so a long job outlives its first token.
+/// The value is read for each new connection and after a refusal, so a long job outlives its
+/// first token.
 #[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Secret {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::address::Address;
 use super::secret::Opaque;
-use super::{Header, Secret};
+use super::{HeaderContent, Secret};
 
 /// One server of the pool.
 ///
@@ -28,7 +28,7 @@ pub struct Server {
     pub(crate) private_key: Option<PathBuf>,
     pub(crate) certificate_chain: Option<PathBuf>,
     pub(crate) bearer_token: Option<Secret>,
-    pub(crate) headers: Vec<(String, Header)>,
+    pub(crate) headers: Vec<(String, HeaderContent)>,
 }
 
 impl Server {
@@ -102,14 +102,15 @@ impl Server {
 
     /// Sends a header that is no secret with every call.
     pub fn plain_header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        let value = Header::Plain(Opaque(value.into()));
+        let value = HeaderContent::Plain(Opaque(value.into()));
         self.headers.push((name.into(), value));
         self
     }
 
     /// Sends a secret header with every call.
     pub fn header(mut self, name: impl Into<String>, value: Secret) -> Self {
-        self.headers.push((name.into(), Header::Secret(value)));
+        self.headers
+            .push((name.into(), HeaderContent::Secret(value)));
         self
     }
 
@@ -143,8 +144,8 @@ impl Server {
     /// The files of the server's secrets, keys and certificates.
     pub(super) fn files(&self) -> impl Iterator<Item = &PathBuf> {
         let headers = self.headers.iter().filter_map(|(_, value)| match value {
-            Header::Secret(secret) => secret.file(),
-            Header::Plain(_) => None,
+            HeaderContent::Secret(secret) => secret.file(),
+            HeaderContent::Plain(_) => None,
         });
         let token = self.bearer_token.as_ref().and_then(Secret::file);
         headers.chain(token).chain(self.pem_files())

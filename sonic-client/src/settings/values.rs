@@ -32,7 +32,8 @@ const SIZE_UNITS: &[(&str, usize)] = &[
 ];
 
 impl Item {
-    /// The error for a value that is not `what`. Text is not repeated, since it may be a secret under the wrong key.
+    /// The error for a value that is not `what`. Text is not repeated, since it may be a secret
+    /// under the wrong key.
     pub fn expected(&self, what: impl fmt::Display) -> Error {
         let Self { key, place, .. } = self;
         match &self.value {
@@ -128,10 +129,8 @@ impl Item {
             return Ok(*choice);
         }
         let names = choices.iter().map(|(name, _)| *name);
-        let hint = suggest(
-            &text.unwrap_or_default(),
-            names.filter(|name| !name.is_empty()),
-        );
+        let names = names.filter(|name| !name.is_empty());
+        let hint = suggest(&text.unwrap_or_default(), names);
         let Self { key, place, .. } = self;
         Err(place.error(format_args!("`{key}` has no such value; {hint}")))
     }
@@ -165,20 +164,17 @@ impl Item {
 
     /// No message repeats what was written, which may be the secret itself.
     pub(super) fn secret(&self) -> Result<Secret> {
-        let mut help = String::new();
+        let mut meant = None;
         if let Ok([source]) = self.table()
             && let Value::Text(name) = &source.value
         {
             match source.key.as_str() {
                 "file" => return Ok(Secret::File(source.place.resolve(name))),
                 "env" => return Ok(Secret::Env(name.clone())),
-                other => {
-                    if let Some(meant) = closest(other, ["file", "env"]) {
-                        help = format!("; did you mean `{meant}`?");
-                    }
-                }
+                other => meant = closest(other, ["file", "env"]),
             }
         }
+        let help = meant.map_or(String::new(), |key| format!("; did you mean `{key}`?"));
         Err(self.place.error(format_args!(
             "`{}` is a secret, so say where it is kept: \
              {{ file = \"PATH\" }} or {{ env = \"VARIABLE\" }}{help}",

@@ -5,7 +5,7 @@ use http::{HeaderMap, HeaderValue, Uri};
 
 use crate::settings::address::DEFAULT_PORT;
 use crate::settings::secret::is_credential;
-use crate::settings::{Header, header_name, plain_header};
+use crate::settings::{HeaderContent, header_name, plain_header};
 use crate::{Result, Secret, Server};
 
 pub(crate) struct Endpoint {
@@ -93,8 +93,8 @@ impl Endpoint {
         }
         for (name, value) in &self.server.headers {
             let (name, value) = match value {
-                Header::Plain(text) => plain_header(name, &text.0)?,
-                Header::Secret(secret) => (header_name(name)?, read_secret("", secret)?),
+                HeaderContent::Plain(text) => plain_header(name, &text.0)?,
+                HeaderContent::Secret(secret) => (header_name(name)?, read_secret("", secret)?),
             };
             headers.append(name, value);
         }

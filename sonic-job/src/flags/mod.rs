@@ -291,7 +291,7 @@ impl Flags {
     }
 
     /// The paths and URLs beside the events, which an error may quote.
-    pub(crate) fn places(&self) -> impl Iterator<Item = &Path> {
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
         let read = [&self.files_from, &self.config, &self.models];
         let written = [&self.out, &self.rejects, &self.compare.plot];
         let paths = read.into_iter().chain(written).filter_map(Option::as_deref);
