@@ -1,8 +1,8 @@
 //! Hands one value of a column to serde, by the same rules as JSON but for null.
 //!
 //! JSON has no other way to write NaN, so its null, which serde calls a unit, can be a float. A
-//! column has NaN, so its null is a missing value. That is handed over as `None`, which stays
-//! apart from a unit even in the buffers of `flatten`.
+//! column has NaN, so its null is a missing value. Serde gets `None` for it, which stays apart
+//! from a unit even in the buffers of `flatten`.
 
 use std::ops::Range;
 

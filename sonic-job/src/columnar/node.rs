@@ -11,7 +11,7 @@ use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow_schema::DataType;
 use half::f16;
 
-/// What only the arrays of a damaged file do.
+/// How the arrays of a damaged file do not fit together.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Inconsistent {
     #[error("the members of one list differ in length")]
@@ -91,11 +91,10 @@ impl Node {
     pub(super) fn record<'a>(
         columns: impl IntoIterator<Item = (&'a String, ArrayRef)>,
     ) -> Result<Self, Inconsistent> {
-        let mut members = Vec::new();
-        for (name, array) in columns {
-            add_member(&mut members, name.clone(), Self::new(&array))?;
-        }
-        Ok(Values::Record(members).into())
+        let members = (columns.into_iter()).map(|(name, array)| (name.clone(), Self::new(&array)));
+        let mut record = Self::from(Values::Record(Vec::new()));
+        record.merge(Values::Record(members.collect()).into())?;
+        Ok(record)
     }
 
     pub(super) fn member(&self, name: &str) -> Option<&Self> {
@@ -109,27 +108,21 @@ impl Node {
     fn merge(&mut self, other: Self) -> Result<(), Inconsistent> {
         match (&mut self.values, other.values) {
             (Values::List(own), Values::List(other)) if own.ranges == other.ranges => {
-                own.items.merge(*other.items)
+                own.items.merge(*other.items)?;
             }
-            (Values::List(_), _) => Err(Inconsistent::Lengths),
-            (Values::Record(own), Values::Record(others)) => {
-                (others.into_iter()).try_for_each(|(name, node)| add_member(own, name, node))
+            (Values::List(_), _) => return Err(Inconsistent::Lengths),
+            (Values::Record(members), Values::Record(others)) => {
+                for (name, other) in others {
+                    match members.iter_mut().find(|(own, _)| *own == name) {
+                        Some((_, own)) => own.merge(other)?,
+                        None => members.push((name, other)),
+                    }
+                }
             }
-            _ => Ok(()),
+            _ => {}
         }
+        Ok(())
     }
-}
-
-fn add_member(
-    members: &mut Vec<(String, Node)>,
-    name: String,
-    node: Node,
-) -> Result<(), Inconsistent> {
-    if let Some((_, own)) = members.iter_mut().find(|(own, _)| *own == name) {
-        return own.merge(node);
-    }
-    members.push((name, node));
-    Ok(())
 }
 
 impl From<Values> for Node {

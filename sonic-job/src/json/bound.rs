@@ -5,7 +5,7 @@
 use super::{RawMember, elements, members};
 use crate::event::{Field, Problem, Seed};
 
-/// Also gives the event's members, if it is a sound object.
+/// Gives the event, and its members if `text` is a sound object.
 pub(crate) fn parse_bound<'a, T>(
     text: &'a str,
     event: &Field,

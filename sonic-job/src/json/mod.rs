@@ -41,7 +41,7 @@ pub(crate) fn parse_seed<T>(text: &str, seed: impl Seed<T>) -> Result<T, Problem
     Scanner::new(text).whole(seed)
 }
 
-/// Also gives the first members of the object that `text` is, as far as they were read.
+/// Gives the event, and the first members of the object that `text` is, as far as they were read.
 pub(crate) fn parse_with_members<T>(
     text: &str,
     seed: impl Seed<T>,

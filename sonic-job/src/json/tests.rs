@@ -142,3 +142,30 @@ fn the_outermost_members_are_noted_as_far_as_they_are_sound() {
         [("a".into(), r#"{"b": [1]}"#), ("c".into(), "2.0")]
     );
 }
+
+#[test]
+fn a_bound_event_keeps_odd_names_empty_lists_and_nulls() {
+    #[derive(Debug, Deserialize, PartialEq)]
+    struct Jet {
+        #[serde(rename = "p\"t")]
+        pt: Option<u8>,
+    }
+    #[derive(Debug, Deserialize, PartialEq)]
+    struct Event {
+        jets: Vec<Jet>,
+    }
+    let mut fields = crate::event::Field::of::<Event>();
+    fields.bind("jets", "Jet").unwrap();
+    let pts = |text| {
+        let event = super::parse_bound::<Event>(text, &fields, PhantomData).0;
+        let event = event.map_err(|problem| (problem.to_string(), problem.offset()))?;
+        Ok(Vec::from_iter(event.jets.iter().map(|jet| jet.pt)))
+    };
+    assert_eq!(pts(r#"{"Jet_p\"t": [1, null]}"#), Ok(vec![Some(1), None]));
+    assert_eq!(pts(r#"{"Jet_p\"t": []}"#), Ok(vec![]));
+    let message = r#"field `jets[3].p\"t`: expected u8, found integer `256`"#;
+    assert_eq!(
+        pts(r#"{"Jet_p\"t":[1,2,3,256]}"#),
+        Err((message.to_owned(), 0))
+    );
+}

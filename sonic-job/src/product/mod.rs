@@ -1,7 +1,7 @@
 //! A product or a kept value in a form that any sink can write.
 //!
-//! A datum keeps the types of numbers and the order of fields, and can change threads, which a product
-//! need not. Enums, options and maps take the forms that `serde_json` gives them.
+//! A datum keeps the types of numbers and the order of fields. Unlike a product, it can always
+//! change threads. Enums, options and maps take the forms that `serde_json` gives them.
 
 mod serializer;
 mod text;

@@ -13,7 +13,7 @@ use crate::json;
 
 /// Whether a `text` that is no event may be more or less than one.
 ///
-/// `is_line` tells that `text` was cut at a line's end, and `is_event` whether another text is an event.
+/// `is_line` tells that `text` was cut at a line's end, and `is_event` tries another text.
 pub(super) fn may_hold_others(text: &[u8], is_line: bool, is_event: impl Fn(&str) -> bool) -> bool {
     let has_wrong_ends = if is_line {
         has_two_events(text) || ends_with_another(text, is_event)

@@ -38,9 +38,9 @@ pub(crate) struct InputFile {
     pub(crate) location: Location,
     /// The events that are this job's, from 0.
     pub(super) events: Range<u64>,
-    /// About where those events are in the file, for the progress bar.
+    /// About where the job's events are in the file, for the progress bar.
     pub(super) bytes: Range<u64>,
-    /// Exactly what is read for those events, if a shard can leave the rest of the file alone.
+    /// Exactly what is read for the job's events, if a shard can leave the rest of the file alone.
     pub(crate) parts: Option<Vec<Range<u64>>>,
     /// The types of the columns to keep, if they are known before any event.
     #[cfg(feature = "parquet")]

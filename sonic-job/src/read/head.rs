@@ -102,7 +102,7 @@ impl<R: BufRead> Head<'_, R> {
                 Some(b'[') => depth += 1,
                 Some(b']') if depth == 1 && has_value => return Ok(true),
                 Some(b']') => depth = depth.saturating_sub(1),
-                // Brackets within these say nothing about the depth.
+                // Brackets within an object or a string say nothing about the depth.
                 Some(b'{' | b'"') => return Ok(true),
                 Some(other) => has_value |= other != b',',
             }

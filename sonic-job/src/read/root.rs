@@ -12,7 +12,7 @@ use super::{EventReader, Wanted};
 /// Who reads and writes a job's ROOT files.
 pub(crate) enum RootAccess {
     Host(Arc<dyn Root>),
-    /// This program cannot, and the user is told of the command that can.
+    /// The program has no host, so messages name the command that has one.
     Python {
         command: String,
     },

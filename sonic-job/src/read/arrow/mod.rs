@@ -16,7 +16,7 @@ pub(super) use self::parquet::ParquetFile;
 use super::{FormatError, Wanted};
 use crate::columnar::{Selection, Table};
 
-/// A piece of such a format.
+/// A piece whose events are rows.
 pub(crate) struct Rows {
     /// How many of the input's rows come before the piece.
     pub(super) before: u64,
