@@ -159,7 +159,7 @@ fn a_bound_event_keeps_odd_names_empty_lists_and_nulls() {
     let pts = |text| {
         let event = super::parse_bound::<Event>(text, &fields, PhantomData).0;
         let event = event.map_err(|problem| (problem.to_string(), problem.offset()))?;
-        Ok(Vec::from_iter(event.jets.iter().map(|jet| jet.pt)))
+        Ok(event.jets.iter().map(|jet| jet.pt).collect::<Vec<_>>())
     };
     assert_eq!(pts(r#"{"Jet_p\"t": [1, null]}"#), Ok(vec![Some(1), None]));
     assert_eq!(pts(r#"{"Jet_p\"t": []}"#), Ok(vec![]));

@@ -10,7 +10,7 @@ use super::boundary::may_hold_others;
 use super::envelope::{Original, Spot, Unit};
 use super::head::MAX_EVENT_BYTES;
 use super::text::Span;
-use super::{Envelope, FormatError, InputFile, Mark, Piece, ReadError, Wanted};
+use super::{Envelope, InputFile, Mark, Piece, ReadError, Wanted};
 use crate::event::{Problem, Seed};
 use crate::json;
 use crate::keep::Kept;
@@ -112,7 +112,7 @@ impl Decoder<'_> {
         let table = match (piece.table)(self.cores) {
             Ok(table) => table,
             Err(error) => {
-                let error = FormatError::FromRow(piece.before + 1, error.into());
+                let error = super::FormatError::FromRow(piece.before + 1, error.into());
                 return vec![Err(self.inputs[self.input].location.explain(error))];
             }
         };

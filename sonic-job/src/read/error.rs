@@ -23,7 +23,7 @@ pub(crate) enum ReadError {
     #[error("--shard needs plain files, and {} is not one", .0.name())]
     Unshardable(Location),
     #[error("{}: {}", .0.name(), .0.scrub(.1))]
-    Contents(Location, FormatError),
+    Contents(Location, Box<FormatError>),
     #[error("{place}: {problem}; it is not clear where this event ends, so it cannot be skipped")]
     Unbounded { place: String, problem: Problem },
     #[error("a thread that reads the events panicked")]

@@ -99,7 +99,7 @@ impl Location {
     }
 
     pub(super) fn explain(&self, error: FormatError) -> ReadError {
-        ReadError::Contents(self.clone(), error)
+        ReadError::Contents(self.clone(), error.into())
     }
 
     /// The message of `error`, in which a library may have quoted the URL.
