@@ -32,9 +32,9 @@ pub struct DeepMetProducer {
 /// One collision.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Event {
-    /// Its number.
+    /// The event's number.
     pub event: u64,
-    /// Its particle-flow candidates.
+    /// The particle-flow candidates.
     pub pf: Vec<Candidate>,
 }
 
@@ -51,7 +51,7 @@ pub struct Candidate {
     pub mass: f32,
     /// The transverse distance from the primary vertex, in cm.
     pub dxy: f32,
-    /// The distance from it along the beam, in cm.
+    /// The distance from the primary vertex along the beam, in cm.
     pub dz: f32,
     /// How likely the particle is not to be pile-up.
     pub puppi_weight: f32,
@@ -59,7 +59,7 @@ pub struct Candidate {
     pub charge: i32,
     /// The kind of particle.
     pub pdg_id: i32,
-    /// How tightly it belongs to the primary vertex, from 0 to 3.
+    /// How tightly the particle belongs to the primary vertex, from 0 to 3.
     pub from_pv: i16,
 }
 
@@ -68,9 +68,9 @@ pub struct Candidate {
 pub struct Met {
     /// The event's number.
     pub event: u64,
-    /// Along x.
+    /// The component along x.
     pub px: f32,
-    /// Along y.
+    /// The component along y.
     pub py: f32,
     /// The magnitude.
     pub pt: f32,
@@ -112,9 +112,9 @@ impl Producer for DeepMetProducer {
 /// The missing transverse momentum alone, in GeV.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Momentum {
-    /// Along x.
+    /// The component along x.
     pub px: f32,
-    /// Along y.
+    /// The component along y.
     pub py: f32,
     /// The magnitude.
     pub pt: f32,

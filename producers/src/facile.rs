@@ -1,6 +1,6 @@
 //! FACILE: the energy in each channel of the hadron calorimeter.
 //!
-//! It fills `f32` for every server. An FPGA's fixed point is the runtime's business.
+//! The producer fills `f32` for every server. An FPGA's fixed point is the runtime's business.
 
 use serde::{Deserialize, Serialize};
 use sonic_runtime::job::data::Input;
@@ -17,7 +17,7 @@ pub struct FacileProducer;
 /// The channels of one collision.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Event {
-    /// Its number, if it has one.
+    /// The event's number, if it has one.
     pub event: Option<u64>,
     /// One channel's row, or a list of rows.
     pub input: Input<[f32; 47]>,

@@ -31,22 +31,22 @@ fn with_deepmet_switches(job: Job) -> Job {
     )
 }
 
-/// For [`deepmet::DeepMetProducer`].
+/// The job of [`deepmet::DeepMetProducer`].
 pub fn deepmet() -> Job {
     with_deepmet_switches(job("deepmet", DEEPMET, deepmet::SAMPLE))
 }
 
-/// For [`pfnano::DeepMetPfNanoProducer`].
+/// The job of [`pfnano::DeepMetPfNanoProducer`].
 pub fn pfnano() -> Job {
     with_deepmet_switches(job("deepmet-pfnano", PFNANO, pfnano::SAMPLE))
 }
 
-/// For [`facile::FacileProducer`].
+/// The job of [`facile::FacileProducer`].
 pub fn facile() -> Job {
     job("facile", FACILE, facile::SAMPLE)
 }
 
-/// For [`particlenet::ParticleNetProducer`].
+/// The job of [`particlenet::ParticleNetProducer`].
 pub fn particlenet() -> Job {
     job("particlenet", PARTICLENET, particlenet::SAMPLE)
 }

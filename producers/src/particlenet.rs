@@ -17,7 +17,7 @@ pub struct ParticleNetProducer;
 /// One collision.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Event {
-    /// Its number.
+    /// The event's number.
     pub event: u64,
     /// The raw features of each jet.
     pub jets: Vec<ParticleNetFeatures>,
@@ -28,7 +28,7 @@ pub struct Event {
 pub struct Tags {
     /// The event's number.
     pub event: u64,
-    /// In the order of the event's jets.
+    /// The scores, in the order of the event's jets.
     pub jets: Vec<Scores>,
 }
 

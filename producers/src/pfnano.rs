@@ -27,7 +27,7 @@ pub struct DeepMetPfNanoProducer {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[non_exhaustive]
 pub struct Event {
-    /// Its number, for warnings.
+    /// The event's number, for warnings.
     pub event: Option<u64>,
     /// The transverse momentum, in GeV.
     #[serde(rename = "PFCands_pt")]
@@ -44,7 +44,7 @@ pub struct Event {
     /// The transverse distance from the primary vertex, in cm.
     #[serde(rename = "PFCands_d0")]
     pub d0: Vec<f32>,
-    /// Its uncertainty, or -1 if the track's details were not stored.
+    /// The uncertainty of `d0`, or -1 if the track's details were not stored.
     #[serde(rename = "PFCands_d0Err")]
     pub d0_error: Vec<f32>,
     /// The distance from the primary vertex along the beam, in cm.
@@ -109,7 +109,7 @@ impl Event {
     }
 }
 
-/// PFNano does not store it, so it is estimated.
+/// Estimates a candidate's `from_pv`, which PFNano does not store.
 fn from_pv(charge: i32, puppi_weight: f32, vertex_quality: i32) -> i16 {
     let with_weight = 2 + i16::from(vertex_quality == 7);
     let without = i16::from(vertex_quality < 6);
