@@ -10,32 +10,7 @@ use super::pages::render;
 use super::plan::Plan;
 use super::{fields, quote};
 
-/// The names that a module or its stub has for other things, and that a class's name could be.
-const TAKEN: &[&str] = &[
-    "Any",
-    "Column",
-    "Error",
-    "EventError",
-    "False",
-    "Generic",
-    "Literal",
-    "Mapping",
-    "ModelSettings",
-    "NDArray",
-    "None",
-    "PathLike",
-    "Protocol",
-    "Secret",
-    "Sequence",
-    "Server",
-    "Settings",
-    "SettingsError",
-    "True",
-    "TypeAlias",
-    "TypeVar",
-    "TypedDict",
-    "Unpack",
-];
+const BASE_STUB: &str = include_str!("../../templates/python/base.pyi");
 
 const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif \
     else except finally for from global if import in is lambda nonlocal not or pass raise return try \
@@ -69,12 +44,18 @@ pub(super) fn files(plan: &Plan<'_>) -> [(PathBuf, Vec<u8>); 2] {
 }
 
 pub(super) fn class(model: &Model) -> String {
-    let suffix = if TAKEN.contains(&model.prefix.as_str()) {
-        "Producer"
-    } else {
-        ""
-    };
-    format!("{}{suffix}", model.prefix)
+    let name = &model.prefix;
+    let suffix = if is_taken(name) { "Producer" } else { "" };
+    format!("{name}{suffix}")
+}
+
+/// Whether Python or every module's stub has `name` for something else.
+fn is_taken(name: &str) -> bool {
+    let code = BASE_STUB.lines().filter_map(|line| line.split('#').next());
+    let is_separator = |letter: char| !letter.is_alphanumeric() && !"_.".contains(letter);
+    code.chain([KEYWORDS])
+        .flat_map(|line| line.split(is_separator))
+        .any(|word| word == name)
 }
 
 impl<'a> Stub<'a> {
@@ -113,7 +94,7 @@ impl<'a> Stub<'a> {
     }
 }
 
-/// As awkward prints a type.
+/// A tensor's type, as awkward would print it.
 fn shape(tensor: &Tensor) -> String {
     let mut text = String::new();
     for dim in &tensor.dims {
@@ -131,4 +112,20 @@ fn is_name(text: &str) -> bool {
             .chars()
             .all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
         && KEYWORDS.split_whitespace().all(|keyword| keyword != text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_taken;
+
+    #[test]
+    fn a_class_yields_only_to_keywords_and_to_names_in_the_stub() {
+        for name in ["True", "Error", "Settings", "NDArray", "ValueError"] {
+            assert!(is_taken(name), "{name}");
+        }
+        // The stub has these only as `ak.Array`, as `_Path`, and in a comment.
+        for name in ["Array", "Path", "MODULE"] {
+            assert!(!is_taken(name), "{name}");
+        }
+    }
 }
