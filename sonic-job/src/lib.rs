@@ -41,6 +41,7 @@
     not(feature = "host"),
     allow(
         dead_code,
+        unreachable_pub,
         reason = "the build with every feature finds what none uses"
     )
 )]

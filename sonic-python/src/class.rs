@@ -2,52 +2,56 @@
 
 use std::ffi::OsString;
 use std::mem::ManuallyDrop;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
-use sonic_job::host::{self, Called, Failure, Hosted, Tick};
+use pyo3::types::PyDict;
+use sonic_runtime::job::host::{self, Called, HostError, Hosted, Tick};
 
-use crate::files::PythonHost;
-use crate::logging;
+use crate::errors::{in_python, raise};
+use crate::root::Uproot;
 use crate::stream::{self, Export};
+use crate::{logging, package};
 
-/// `reporting` is the module `errors.py`, which has the exceptions and the logger.
-fn raise(reporting: &Bound<'_, PyAny>, failure: Failure) -> PyErr {
-    let made = match failure {
-        Failure::Settings(text) => reporting.call_method1("SettingsError", (text,)),
-        Failure::Event(index, reason) => reporting.call_method1("EventError", (index, reason)),
-        Failure::Other(text) => reporting.call_method1("Error", (text,)),
-        Failure::Interrupted => Err(PyKeyboardInterrupt::new_err(())),
-    };
-    made.map_or_else(|error| error, PyErr::from_value)
+/// The name of a class, and what makes its producer from the library's path.
+type Entry = (&'static str, fn(PathBuf) -> Hosted);
+
+/// Fills `library` with a Python class for each producer.
+///
+/// # Errors
+///
+/// If Python cannot run the module's code.
+pub fn install(library: &Bound<'_, PyModule>, producers: &[Entry]) -> PyResult<()> {
+    let file: PathBuf = library.getattr("__file__")?.extract()?;
+    let natives = PyDict::new(library.py());
+    for (name, hosted) in producers {
+        natives.set_item(name, Class(hosted(file.clone())))?;
+    }
+    package::install(library, &file, natives)
 }
 
 /// Runs `wait` without the interpreter's lock, and meanwhile handles signals and passes messages on.
-fn waiting<T: Send>(
-    reporting: &Bound<'_, PyAny>,
-    wait: impl FnOnce(Tick<'_>) -> Result<T, Failure> + Send,
+fn waiting<T: Send, E: Into<HostError> + Send>(
+    py: Python<'_>,
+    wait: impl FnOnce(Tick<'_>) -> Result<T, E> + Send,
 ) -> PyResult<T> {
     logging::start();
-    let (logger, mut raised) = (reporting.getattr("logger")?.unbind(), None);
-    let outcome = reporting.py().detach(|| {
+    let mut raised = None;
+    let outcome = py.detach(|| {
         wait(&mut || {
-            let handled = Python::attach(|py| {
-                py.check_signals()
-                    .and_then(|()| logging::pass_on(logger.bind(py)))
-            });
-            raised = handled.err();
+            raised =
+                Python::attach(|py| py.check_signals().and_then(|()| logging::pass_on(py))).err();
             raised.is_none()
         })
     });
-    logging::pass_on(logger.bind(reporting.py()))?;
-    outcome.map_err(|failure| raised.unwrap_or_else(|| raise(reporting, failure)))
+    logging::pass_on(py)?;
+    outcome.map_err(|error| raised.unwrap_or_else(|| raise(py, error.into())))
 }
 
 /// A producer and its job.
 #[pyclass(frozen)]
-pub(crate) struct Class(pub(crate) Hosted);
+struct Class(Hosted);
 
 #[pymethods]
 #[expect(clippy::needless_pass_by_value, reason = "pyo3 makes owned arguments")]
@@ -58,43 +62,39 @@ impl Class {
 
     fn prepare(
         &self,
-        reporting: &Bound<'_, PyAny>,
+        py: Python<'_>,
         config: Option<PathBuf>,
         assignments: Vec<String>,
     ) -> PyResult<Prepared> {
-        waiting(reporting, |_| self.0.prepare(config, &assignments)).map(Prepared)
+        let hosted = self.0.clone();
+        waiting(py, |_| host::Prepared::new(hosted, config, &assignments)).map(Prepared)
     }
 
-    fn main(&self, py: Python<'_>, host: Py<PyAny>, args: Vec<OsString>) -> u8 {
-        py.detach(|| self.0.main(PythonHost(host), args))
+    fn main(&self, py: Python<'_>, args: Vec<OsString>, distribute: Py<PyAny>) -> u8 {
+        let root = |tree| Uproot::for_tree(tree, true);
+        let distribute = |address: &str, inputs, out: &Path, quiet| {
+            let arguments = (address, inputs, out.as_os_str(), quiet);
+            in_python(|py| distribute.call1(py, arguments).map(drop))
+        };
+        py.detach(|| self.0.main(root, args, distribute))
     }
 
-    fn settle(
-        &self,
-        reporting: &Bound<'_, PyAny>,
-        args: Vec<OsString>,
-        folder: PathBuf,
-    ) -> PyResult<String> {
-        waiting(reporting, |_| {
-            self.0.settle(args, &folder).map_err(Failure::Other)
-        })
+    fn settle(&self, py: Python<'_>, args: Vec<OsString>, folder: PathBuf) -> PyResult<String> {
+        waiting(py, |_| self.0.settle(args, &folder))
     }
 
-    #[expect(clippy::too_many_arguments, reason = "Python passes them one by one")]
     fn run_file(
         &self,
-        reporting: &Bound<'_, PyAny>,
-        host: Py<PyAny>,
+        py: Python<'_>,
         args: Vec<OsString>,
         folder: PathBuf,
         files: [PathBuf; 2],
         settled: &str,
         only_checks: bool,
     ) -> PyResult<()> {
-        waiting(reporting, |_| {
-            self.0
-                .run_file(PythonHost(host), args, &folder, files, settled, only_checks)
-                .map_err(Failure::Other)
+        let root = |tree| Uproot::for_tree(tree, false);
+        waiting(py, |_| {
+            (self.0).run_file(root, args, &folder, files, settled, only_checks)
         })
     }
 }
@@ -114,55 +114,45 @@ impl Prepared {
         self.0.candidates(&names)
     }
 
-    fn connect(&self, reporting: &Bound<'_, PyAny>) -> PyResult<Session> {
-        let session = waiting(reporting, |tick| self.0.connect(tick))?;
-        Ok(Session(ManuallyDrop::new(Mutex::new(Some(Arc::new(
-            session,
-        ))))))
+    fn connect(&self, py: Python<'_>) -> PyResult<Runner> {
+        let runner = Arc::new(waiting(py, |tick| self.0.connect(tick))?);
+        Ok(Runner(ManuallyDrop::new(Mutex::new(Some(runner)))))
     }
 }
 
 /// A connected producer. Only `close` frees it: in the child of a fork, a drop would wait for
 /// threads that do not exist.
 #[pyclass(frozen)]
-struct Session(ManuallyDrop<Mutex<Option<Arc<host::Session>>>>);
+struct Runner(ManuallyDrop<Mutex<Option<Arc<host::Runner>>>>);
 
-impl Session {
-    fn open(&self) -> MutexGuard<'_, Option<Arc<host::Session>>> {
+impl Runner {
+    fn open(&self) -> MutexGuard<'_, Option<Arc<host::Runner>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// The results, a byte for each event that says if it has one, and the skipped events.
-type Results = (Export, Vec<u8>, Vec<(u64, String)>);
-
 #[pymethods]
 #[expect(clippy::needless_pass_by_value, reason = "pyo3 makes owned arguments")]
-impl Session {
+impl Runner {
     fn call(
         &self,
-        reporting: &Bound<'_, PyAny>,
+        py: Python<'_>,
         names: Vec<String>,
         events: Option<&Bound<'_, PyAny>>,
-    ) -> PyResult<Results> {
+    ) -> PyResult<Called<Export>> {
         let events = events.map(stream::import).transpose()?;
-        let events = events.map(|stream| (names.as_slice(), stream));
-        let Called {
-            results,
-            has_result,
-            skipped,
-        } = waiting(reporting, |tick| {
-            let session = self.open().clone();
-            let closed = || Failure::Other("the producer is closed".to_owned());
-            session.ok_or_else(closed)?.call(events, tick)
+        let (results, has_result, skipped) = waiting(py, |tick| {
+            let runner = self.open().clone();
+            let closed = || HostError::Other("the producer is closed".into());
+            runner.ok_or_else(closed)?.call(&names, events, tick)
         })?;
         Ok((Export::new(results), has_result, skipped))
     }
 
     fn close(&self, py: Python<'_>) {
         py.detach(|| {
-            let session = self.open().take();
-            session.inspect(|session| session.close());
+            let runner = self.open().take();
+            runner.inspect(|runner| runner.close());
         });
     }
 }

@@ -6,27 +6,28 @@
 //! });
 //! ```
 //!
-//! The module's Python code is in this crate's `python/` folder, and is compiled into the library.
-//! So a wheel needs nothing of ours from a registry. It only converts between Python's arrays and
-//! Arrow; the client and the job are those of `sonic-runtime`.
+//! The module's Python code is in this crate's `python/` folder. It only converts between Python's
+//! arrays and Arrow; the client and the job are those of `sonic-runtime`. This line of a
+//! `pyproject.toml` has maturin put the files in the wheel, which then needs nothing of ours from a
+//! registry:
+//!
+//! ```toml
+//! [tool.maturin]
+//! include = [{ from = "out-dir", crate-name = "sonic-python", path = "**/*", to = "deepmet_producer/" }]
+//! ```
 
 mod class;
+mod errors;
 mod files;
 mod logging;
+mod package;
+mod root;
 mod stream;
-
-use std::ffi::CString;
-
-use pyo3::prelude::*;
-use pyo3::types::PyDict;
-use sonic_job::host::Hosted;
-
-use crate::class::Class;
 
 /// Defines the module `$name`, which must be the name of the crate's library.
 ///
 /// Each line names a class, its producer, and a function that makes the producer's
-/// [`Job`](sonic_job::Job). If the job's name has a second word, that is the class's
+/// [`Job`](sonic_runtime::job::Job). If the job's name has a second word, that is the class's
 /// command in `python -m MODULE COMMAND`.
 #[macro_export]
 macro_rules! module {
@@ -36,7 +37,7 @@ macro_rules! module {
 
             #[pyo3::pymodule(crate = "::sonic_python::__private::pyo3")]
             fn $name(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
-                install(module, vec![$((stringify!($class), Hosted::new::<$producer>($job))),+])
+                install(module, &[$((stringify!($class), |file| Hosted::new::<$producer>($job, file))),+])
             }
         };
     };
@@ -46,51 +47,7 @@ macro_rules! module {
 #[doc(hidden)]
 pub mod __private {
     pub use pyo3;
-    pub use sonic_job::host::Hosted;
+    pub use sonic_runtime::job::host::Hosted;
 
-    pub use super::install;
-}
-
-macro_rules! sources {
-    ($($file:literal),*) => {
-        &[$(($file, include_str!(concat!("../python/", $file)))),*]
-    };
-}
-
-const SOURCES: &[(&str, &str)] = sources!(
-    "__init__.py",
-    "arrays.py",
-    "base.pyi",
-    "clients.py",
-    "cluster.py",
-    "command.py",
-    "errors.py",
-    "friend_tree.py",
-    "producer.py",
-    "stubs.py",
-    "trees.py",
-    "tuning.py"
-);
-
-/// Fills `module` with a Python class for each producer.
-///
-/// # Errors
-///
-/// If Python cannot run the module's code.
-#[doc(hidden)]
-pub fn install(module: &Bound<'_, PyModule>, producers: Vec<(&str, Hosted)>) -> PyResult<()> {
-    let py = module.py();
-    let (library, classes): (std::path::PathBuf, _) =
-        (module.getattr("__file__")?.extract()?, PyDict::new(py));
-    for (name, hosted) in producers {
-        classes.set_item(name, Class(hosted.loaded_from(library.clone())))?;
-    }
-    let loader = PyDict::new(py);
-    let code = CString::new(include_str!("../python/loader.py"))?;
-    py.run(&code, Some(&loader), None)?;
-    loader
-        .as_any()
-        .get_item("install")?
-        .call1((module, SOURCES, classes))?;
-    Ok(())
+    pub use crate::class::install;
 }

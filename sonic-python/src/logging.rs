@@ -10,10 +10,12 @@ use pyo3::prelude::*;
 use tracing::{Level, Metadata};
 use tracing_subscriber::fmt::MakeWriter;
 
-/// Between calls nobody takes them, so there is a limit.
+use crate::package;
+
+/// The most messages that wait. Between calls, nobody takes them.
 const MAX_WAITING: usize = 10_000;
 
-/// Each has its level, as `logging` numbers them.
+/// Each message with its level, as `logging` numbers them.
 static WAITING: Mutex<Vec<(u8, String)>> = Mutex::new(Vec::new());
 
 #[derive(Clone, Copy)]
@@ -50,7 +52,7 @@ impl io::Write for Queue {
     }
 }
 
-/// Not done on import, since `python -m MODULE` prints its messages as any job does.
+/// Begins holding messages. An import must not, since `python -m MODULE` prints them itself.
 pub(crate) fn start() {
     static START: Once = Once::new();
     START.call_once(|| {
@@ -62,9 +64,10 @@ pub(crate) fn start() {
     });
 }
 
-pub(crate) fn pass_on(logger: &Bound<'_, PyAny>) -> PyResult<()> {
+pub(crate) fn pass_on(py: Python<'_>) -> PyResult<()> {
     let waiting = std::mem::take(&mut *WAITING.lock());
     for (level, message) in waiting {
+        let logger = package::import(py, "errors")?.getattr("logger")?;
         logger.call_method1("log", (level, "%s", message))?;
     }
     Ok(())

@@ -1,1 +1,1 @@
-../../sonic-python/python/base.pyi
+../../sonic-python/python/_sonic/base.pyi

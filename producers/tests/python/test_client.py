@@ -2,12 +2,14 @@
 
 import ast
 import multiprocessing
+import os
 import pickle
 import shutil
 import signal
 import socket
 import subprocess
 import sys
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
@@ -29,6 +31,45 @@ def test_the_wheel_has_its_own_models_and_warns_through_logging(caplog):
     assert (PACKAGE / "models/facile_all_v2/1/model.onnx").is_file()
     assert energy(on_stand_in(Facile, timeout=timedelta(minutes=7)), 4) == 4
     assert any("stand-in" in text for name, _, text in caplog.record_tuples if name == PACKAGE.name)
+
+
+def test_a_traceback_shows_a_file_of_the_wheel():
+    with pytest.raises(SettingsError) as raised:
+        Facile(rejects="rejects.jsonl")
+    last = traceback.extract_tb(raised.tb)[-1]
+    assert Path(last.filename) == PACKAGE / "_sonic/producer.py"
+    assert last.line in Path(last.filename).read_text()
+
+
+FORKED = """
+import os, sys, numpy, sonic_producers
+if os.fork() == 0:
+    sys.exit()
+os.wait()
+print(sonic_producers.Facile(allow_stand_in=True)({"input": numpy.ones((1, 47))})["output"].size)
+"""
+
+
+def test_a_wheel_without_the_python_files_works_and_leaves_nothing_behind(monkeypatch):
+    """The `pyproject.toml` of 0.1.1 makes such a wheel."""
+    missing = shutil.ignore_patterns("_sonic", "__main__.py")
+    shutil.copytree(PACKAGE, PACKAGE.name, ignore=missing)
+    Path("temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(Path("temporary").absolute()))
+
+    where = "import sonic_producers._sonic as half; print(half.__file__)"
+    assert os.environ["TMPDIR"] in subprocess.check_output([sys.executable, "-c", where], text=True)
+    assert subprocess.check_output([sys.executable, "-c", FORKED], text=True) == "1\n"
+    assert '"output":[' in job("facile").stdout
+    assert not list(Path("temporary").iterdir())
+
+
+def test_a_scaffolds_wheel_has_the_python_files():
+    import particlenet_ak4_producer as scaffold
+
+    [folder] = map(Path, scaffold.__path__)
+    assert (folder / "__main__.py").is_file()
+    assert (folder / "_sonic/trees.py").read_text() == (PACKAGE / "_sonic/trees.py").read_text()
 
 
 def test_a_stand_in_answers_no_call_unless_that_is_allowed(serve):

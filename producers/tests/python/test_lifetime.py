@@ -68,26 +68,26 @@ def test_dropped_closed_and_copied_producers_leave_no_threads_or_descriptors(ser
     subprocess.run([sys.executable, "-c", START + FREED + BOUNDED, *servers], check=True)
 
 
-def session(facile):
+def runner(facile):
     facile({"input": channels(1)})
-    return facile._client._session()
+    return facile._client._runner()
 
 
 def test_copies_share_a_client_also_one_after_another_and_a_new_producer_has_its_own():
     task = pickle.dumps(on_stand_in(Facile))
-    first = session(pickle.loads(task))
-    assert session(pickle.loads(task)) is first
-    assert session(on_stand_in(Facile)) is not first
+    first = runner(pickle.loads(task))
+    assert runner(pickle.loads(task)) is first
+    assert runner(on_stand_in(Facile)) is not first
 
     with pickle.loads(task):
         pass
-    assert session(pickle.loads(task)) is not first
+    assert runner(pickle.loads(task)) is not first
 
 
 def test_closing_ends_only_that_copy():
     with on_stand_in(Facile) as original:
-        shared, copy = session(original), pickle.loads(pickle.dumps(original))
+        shared, copy = runner(original), pickle.loads(pickle.dumps(original))
     original.close()
     with pytest.raises(Error, match="closed"):
-        session(original)
-    assert session(copy) is shared
+        runner(original)
+    assert runner(copy) is shared

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tracemalloc
 from collections import deque
+from unittest.mock import Mock
 
 import awkward as ak
 import numpy as np
@@ -18,7 +19,8 @@ def lists(counts, dtype):
 
 @pytest.mark.parametrize("make", ["mktree", "mkrntuple"])
 @pytest.mark.parametrize("block_bytes", [1, 1000, 1 << 20])
-def test_every_row_is_read_once_from_any_first_row(monkeypatch, make, block_bytes):
+@pytest.mark.parametrize("compression", [uproot.ZLIB(1), uproot.ZSTD(1)])
+def test_every_row_is_read_once_from_any_first_row(monkeypatch, make, block_bytes, compression):
     monkeypatch.setattr(trees, "BLOCK_BYTES", block_bytes)
     monkeypatch.setattr(trees, "BATCH_BYTES", 2000)
     random = np.random.default_rng(1)
@@ -26,7 +28,7 @@ def test_every_row_is_read_once_from_any_first_row(monkeypatch, make, block_byte
     columns = {kind: lists(many, kind) for kind in ["f4", "f8", "i1", "u2", "i8", "bool"]}
     columns |= {"few": lists(few, "i4"), "event": ak.Array(np.arange(200, dtype="u8"))}
     columns |= {"fixed": ak.Array(random.random((200, 3))), "text": ak.Array(map(str, range(200)))}
-    with uproot.recreate("a.root") as file:
+    with uproot.recreate("a.root", compression=compression) as file:
         tree = getattr(file, make)("Events", {name: part[:1] for name, part in columns.items()})
         for rows in [slice(1, 90), slice(90, 93), slice(93, 150), slice(150, 200)]:
             tree.extend({name: part[rows] for name, part in columns.items()})
@@ -55,6 +57,18 @@ def test_a_branch_of_objects_is_read_past_its_first_basket(monkeypatch, block_by
         tree.tree["met"]._interpretation = uproot.AsStridedObjects(Model_TVector2_v3, members)
         found = tree.read(["met"], first).read_all()["met"].to_pylist()
         assert found == [{"fX": x, "fY": y} for x, y in points[first:]], tree.problem
+
+
+@pytest.mark.parametrize(("values", "is_left_to_uproot"), [(1 << 20, False), (5 << 20, True)])
+def test_arrow_unpacks_a_basket_of_one_zstd_frame(monkeypatch, values, is_left_to_uproot):
+    written = lists([3, 0, values], "i4")
+    with uproot.recreate("a.root", compression=uproot.ZSTD(1)) as file:
+        file.mktree("Events", {"a": written})
+    batches = trees.Tree("a.root", "Events").read(["a"], 0)
+    spy = Mock(wraps=uproot.compression.decompress)
+    monkeypatch.setattr(uproot.compression, "decompress", spy)
+    assert ak.array_equal(ak.from_arrow(batches.read_all()).a, written, same_content_types=False)
+    assert spy.called == is_left_to_uproot
 
 
 CLUSTER_BYTES = 32e6

@@ -126,9 +126,16 @@ impl Location {
     }
 }
 
+#[cfg_attr(not(feature = "parquet"), expect(unused_variables))]
 fn open_root(name: &Path, size: u64, wanted: &Arc<Wanted>) -> Opened {
     match &wanted.root {
-        RootAccess::Host(root) => root.open(name, size, wanted).map_err(FormatError::Host),
+        #[cfg(feature = "parquet")]
+        RootAccess::Host(root) => {
+            let tree = root.open(name).map_err(FormatError::Host)?;
+            Ok(Box::new(super::arrow::RootFile::new(tree, size, wanted)?))
+        }
+        #[cfg(not(feature = "parquet"))]
+        RootAccess::Host(_) => Err(FormatError::NeedsFeature),
         RootAccess::Python { command } => Err(FormatError::NeedsPython {
             command: command.clone(),
         }),

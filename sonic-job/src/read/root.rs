@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use sonic_client::BoxError;
 
-use super::{EventReader, Wanted};
+#[cfg(feature = "parquet")]
+use super::arrow::{BatchReader, Tree};
 
 /// Who reads and writes a job's ROOT files.
 pub(crate) enum RootAccess {
@@ -28,15 +29,17 @@ impl RootAccess {
 }
 
 /// What a host does with ROOT files.
-pub(crate) trait Root: Send + Sync {
+#[allow(
+    clippy::missing_errors_doc,
+    reason = "they are those of the host's library"
+)]
+pub trait Root: Send + Sync {
+    /// Finds the file at `url`.
     fn find(&self, url: &str) -> Result<Remote, BoxError>;
 
-    fn open(
-        &self,
-        name: &Path,
-        size: u64,
-        wanted: &Arc<Wanted>,
-    ) -> Result<Box<dyn EventReader>, BoxError>;
+    /// Opens the job's tree in the file at a path or a URL.
+    #[cfg(feature = "parquet")]
+    fn open(&self, file: &Path) -> Result<Box<dyn Tree>, BoxError>;
 
     /// Fails if a friend tree cannot have these columns.
     #[cfg(feature = "parquet")]
@@ -44,20 +47,16 @@ pub(crate) trait Root: Send + Sync {
 
     /// Writes a friend tree. The first `kept` columns of `results` are the input's.
     #[cfg(feature = "parquet")]
-    fn write(
-        &self,
-        path: &Path,
-        results: Box<dyn arrow_array::RecordBatchReader + Send>,
-        kept: usize,
-    ) -> Result<(), BoxError>;
+    fn write(&self, file: &Path, results: BatchReader, kept: usize) -> Result<(), BoxError>;
 }
 
 /// How a ROOT file at a URL is recognised.
 #[derive(Clone, Debug)]
-pub(crate) struct Remote {
-    pub(crate) size: u64,
+pub struct Remote {
+    /// The file's size in bytes.
+    pub size: u64,
     /// The file's first bytes, which hold a UUID that only a copy shares.
-    pub(crate) header: Vec<u8>,
+    pub header: Vec<u8>,
 }
 
 impl Remote {

@@ -2,6 +2,7 @@
 
 mod batches;
 mod guard;
+mod hosted;
 mod ipc;
 mod parquet;
 
@@ -12,6 +13,8 @@ use sonic_client::Cores;
 
 pub(crate) use self::batches::Batches;
 pub(crate) use self::guard::unwinding;
+pub(super) use self::hosted::RootFile;
+pub use self::hosted::{BatchReader, Tree};
 pub(super) use self::parquet::ParquetFile;
 use super::{FormatError, Wanted};
 use crate::columnar::{Selection, Table};

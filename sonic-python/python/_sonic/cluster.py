@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from . import errors
-from .command import HEADER_BYTES, Host
+from .producer import Producer
 
 
 class _Input:
@@ -22,8 +22,28 @@ class _Input:
         return self.shown
 
 
+class _Job:
+    """The command line, and the folder where it was given. The methods run on workers."""
+
+    def __init__(self, producer: type[Producer], args: list[str]) -> None:
+        self.producer, self.args, self.folder = producer, args, Path.cwd()
+
+    def settle(self) -> str:
+        """The version, weights and arithmetic of the first server, which hold for every file."""
+        return str(self.producer._native.settle(self.args, self.folder))
+
+    def run_file(self, source: _Input, target: Path, settled: str, only_checks: bool) -> None:
+        files = [source.name, target]
+        self.producer._native.run_file(self.args, self.folder, files, settled, only_checks)
+
+
 def distribute(
-    host: Host, address: str, inputs: list[tuple[str, str]], out: str, quiet: bool
+    producer: type[Producer],
+    args: list[str],
+    address: str,
+    inputs: list[tuple[str, str]],
+    out: str,
+    quiet: bool,
 ) -> None:
     """Runs every file, also if some fail. Dask gives a lost worker's tasks to another."""
     try:
@@ -33,18 +53,16 @@ def distribute(
 
     if not inputs or any(name == "-" for name, _ in inputs):
         raise errors.Error("--dask needs the names of files")
-    files = _outputs(host, [_Input(*names) for names in inputs], out)
+    files = _outputs([_Input(*names) for names in inputs], out)
     with distributed.Client(address) as client:
         # A worker asks, since this machine may not be able to reach the servers.
-        folder = Path.cwd()
-        settled = client.submit(_settle, host, folder, pure=False).result()
+        job = _Job(producer, args)
+        settled = client.submit(job.settle, pure=False).result()
 
         def failures(files: dict[Path, _Input], only_checks: bool) -> int:
             tasks = {
-                client.submit(
-                    _run_file, host, folder, source, target, settled, only_checks, pure=False
-                ): source
-                for target, source in files.items()
+                client.submit(job.run_file, source, path, settled, only_checks, pure=False): source
+                for path, source in files.items()
             }
             failed = 0
             for done, task in enumerate(distributed.as_completed(tasks), 1):
@@ -72,7 +90,7 @@ def distribute(
 
 
 def _begun(files: dict[Path, _Input]) -> dict[Path, _Input]:
-    """Those that an earlier run has left something of, but for pipes, which are read only once."""
+    """The files that an earlier run has begun, but for pipes, which are read only once."""
     return {
         target: source
         for target, source in files.items()
@@ -81,7 +99,7 @@ def _begun(files: dict[Path, _Input]) -> dict[Path, _Input]:
     }
 
 
-def _outputs(host: Host, inputs: list[_Input], out: str) -> dict[Path, _Input]:
+def _outputs(inputs: list[_Input], out: str) -> dict[Path, _Input]:
     """The input of each output."""
     if "{}" not in out:
         if Path(out).suffix and not Path(out).is_dir():
@@ -95,40 +113,32 @@ def _outputs(host: Host, inputs: list[_Input], out: str) -> dict[Path, _Input]:
         if target in files:
             raise errors.Error(f"{files[target]} and {source} would both be written to {target}")
         files[target] = source
-    _refuse_inputs(host, files)
+    _refuse_inputs(files)
     for target in files:
         target.parent.mkdir(parents=True, exist_ok=True)
     return files
 
 
-def _refuse_inputs(host: Host, files: dict[Path, _Input]) -> None:
+def _refuse_inputs(files: dict[Path, _Input]) -> None:
     """A task guards only its own input, and one file's output could be another's input."""
     paths = {source.path.resolve() for source in files.values() if not source.is_url}
     headers = set()
     if any(target.exists() for target in files):
         for url in (source.name for source in files.values() if source.is_url):
-            # Its own task tells why a file cannot be read.
+            from .trees import find
+
+            # A file's own task tells why it cannot be read.
             with suppress(Exception):
-                headers.add(host.find(url)[1])
+                headers.add(find(url)[1])
     for target in files:
         if target in paths or (headers and _header(target) in headers):
             raise errors.Error(f"cannot write {target}: it is also an input")
 
 
 def _header(path: Path) -> bytes:
+    from .trees import HEADER_BYTES
+
     if not path.is_file():
         return b""
     with path.open("rb") as file:
         return file.read(HEADER_BYTES)
-
-
-def _settle(host: Host, folder: Path) -> str:
-    """The version, weights and arithmetic of the first server, which hold for every file."""
-    return str(host.producer._native.settle(errors, host.args, folder))
-
-
-def _run_file(
-    host: Host, folder: Path, source: _Input, target: Path, settled: str, only_checks: bool
-) -> None:
-    files = [source.name, target]
-    host.producer._native.run_file(errors, host, host.args, folder, files, settled, only_checks)

@@ -13,11 +13,27 @@ import awkward as ak
 import numpy as np
 import pyarrow as pa
 import uproot
+from uproot.models.TBasket import Model_TBasket
 
 # Smaller baskets are joined into a block of at least this size.
 BLOCK_BYTES = 512 << 10
 # A batch is decoded while it is still in the processor's cache.
 BATCH_BYTES = 2 << 20
+# A ROOT file has its UUID within this much of its start.
+HEADER_BYTES = 80
+# ROOT compresses this much at most in one frame, and puts a header of 9 bytes before each frame.
+FRAME_BYTES = 0xFFFFFF
+
+
+def find(url: str) -> tuple[int, bytes]:
+    """The size and the header of the ROOT file at `url`."""
+    try:
+        file = uproot.ReadOnlyFile(url)
+    except FileNotFoundError as error:
+        # This error's text is only the URL, even where the server has refused a token.
+        raise OSError(error.__cause__ or "there is no such file") from None
+    with file:
+        return int(file.fEND), file.chunk(0, HEADER_BYTES).raw_data[:HEADER_BYTES].tobytes()
 
 
 class Tree:
@@ -50,8 +66,8 @@ class Tree:
     def _batches(
         self, columns: list["_Column"], schema: pa.Schema, row: int
     ) -> Iterator[pa.RecordBatch]:
-        # The job's threads take turns to call this, and malloc keeps what is freed for the thread
-        # that allocated it. If each unpacked blocks, each would come to keep a set of them.
+        # The job's threads take turns to read, and malloc keeps what is freed for the thread that
+        # allocated it. If each unpacked blocks, each would come to keep a set of them.
         with ThreadPoolExecutor(1) as unpacker:
             while row < self.rows:
                 for column in (column for column in columns if row >= column.stop):
@@ -144,9 +160,8 @@ class _Basket:
         return kind.content.from_dtype.kind in "iuf"
 
     def __init__(self, branch: Any, number: int, kind: pa.DataType) -> None:
-        basket = branch.basket(number)
         lists = branch.interpretation.basket_array(
-            basket.data, basket.byte_offsets, basket, branch, branch.context, 0, None, {}
+            *_unpack(branch, number), branch, branch.context, 0, None, {}
         )
         self.offsets, self.values, self.type = lists.offsets.astype(np.int64), lists.content, kind
         if (np.diff(self.offsets, prepend=0, append=len(self.values)) < 0).any():
@@ -164,3 +179,31 @@ class _Basket:
         )
         buffers = [None, pa.py_buffer(offsets - offsets[0])]
         return pa.Array.from_buffers(self.type, length, buffers, children=[items])
+
+
+def _unpack(branch: Any, number: int) -> tuple[np.ndarray, np.ndarray | None, Any]:
+    """A basket's data, the offsets of its events in bytes, and the basket.
+
+    uproot copies zstd through two buffers into new memory, which makes a large basket cost half as
+    much again. So the usual kind of basket goes to Arrow, which unpacks into memory that it reuses.
+    """
+    if number >= branch.num_baskets - len(branch.embedded_baskets):
+        basket = branch.basket(number)
+        return basket.data, basket.byte_offsets, basket
+
+    chunk, cursor = branch.basket_chunk_cursor(number)
+
+    def read(with_data: bool) -> Any:
+        context, file = {"basket_num": number, "read_basket": with_data}, branch.file
+        return Model_TBasket.read(chunk, cursor.copy(), context, file, file, branch)
+
+    basket = read(with_data=False)
+    key_bytes, size = basket.member("fKeylen"), basket.member("fObjlen")
+    frame = chunk.raw_data[key_bytes:]
+    if len(frame) < size <= FRAME_BYTES and frame[:2].tobytes() == b"ZS" and basket.border < size:
+        data = np.frombuffer(pa.decompress(frame[9:], size, "zstd"), np.uint8)
+        # After the values come a count, and where each event starts, counted from the key.
+        starts = data[basket.border :].view(">i4")[1:-1] - key_bytes
+        return data[: basket.border], np.append(starts, basket.border), basket
+    basket = read(with_data=True)
+    return basket.data, basket.byte_offsets, basket

@@ -91,7 +91,7 @@ def _by_name(branches: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 
 def _flatten(name: str, array: pa.Array) -> Iterator[tuple[str, Any]]:
     """Gives flat arrays, and lists of flat records, whose fields are their branches' endings."""
-    # ROOT reads these as parts of a branch's type.
+    # ROOT reads other characters as parts of a branch's type.
     name = "".join(letter if letter.isalnum() else "_" for letter in name)
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()

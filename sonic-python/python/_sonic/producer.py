@@ -12,7 +12,7 @@ from . import clients, errors
 
 _Self = TypeVar("_Self", bound="Producer")
 
-# Their own tables take what the other settings give as defaults, so they are set last.
+# A server's or a model's table takes the other settings as its defaults, so it is set last.
 _GROUPS = ("servers", "model")
 
 
@@ -24,7 +24,7 @@ def _given(value: Any) -> Any:
 
 
 def _shown(value: Any) -> Any:
-    """Without what could hold a token, even by mistake."""
+    """A copy of the settings without what could hold a token, even by mistake."""
     if isinstance(value, Mapping):
         hidden = ("bearer_token", "headers")
         return {key: ... if key in hidden else _shown(item) for key, item in value.items()}
@@ -82,7 +82,7 @@ class Producer:
             _assignment("producer." * (key in parameters) + key, self._settings[key])
             for key in keys
         ]
-        self._prepared = self._native.prepare(errors, self._settings.get("config"), assignments)
+        self._prepared = self._native.prepare(self._settings.get("config"), assignments)
         self._key = uuid.uuid4().hex
         self._client: clients.Client | None = clients.new(self._key, self._prepared)
 

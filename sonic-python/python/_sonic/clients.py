@@ -5,34 +5,32 @@ import threading
 import weakref
 from typing import Any
 
-from . import errors
-
 # Dask unpickles a copy of a producer for each task, and drops it when the task ends. The clients of
 # this many producers wait for their next copies.
 _MAX_WAITING = 8
 
 
 class Client:
-    """That of one producer and its copies. It connects at the first call, and closes if dropped."""
+    """A client that a producer's copies share. It connects at the first call."""
 
     def __init__(self, prepared: Any) -> None:
         self.prepared = prepared
         self._connecting = threading.Lock()
-        # The native session, and what closes it.
+        # The native runner, and what closes it.
         self._open: tuple[Any, weakref.finalize[[], Client]] | None = None
 
     def call(self, names: list[str], table: Any) -> Any:
         try:
-            return self._session().call(errors, names, table)
+            return self._runner().call(names, table)
         finally:
             # An exception holds this frame, and would keep the client open after `close`.
             del self
 
-    def _session(self) -> Any:
+    def _runner(self) -> Any:
         with self._connecting:
             if self._open is None:
-                session = self.prepared.connect(errors)
-                self._open = session, weakref.finalize(self, session.close)
+                runner = self.prepared.connect()
+                self._open = runner, weakref.finalize(self, runner.close)
             return self._open[0]
 
     def disown(self) -> None:
@@ -42,21 +40,21 @@ class Client:
         self._open, self._connecting = None, threading.Lock()
 
 
-# By the key that a producer's copies have in common. `_waiting` has the one used last at its end.
+# Clients, by the key that a producer's copies have in common. `_waiting` ends with the latest used.
 _clients: weakref.WeakValueDictionary[str, Client] = weakref.WeakValueDictionary()
 _waiting: dict[str, Client] = {}
 _lock = threading.RLock()
 
 
 def new(key: str, prepared: Any) -> Client:
-    """One that lasts as long as its producer, or a copy that is made meanwhile."""
+    """A client that lasts as long as its producer, or a copy that is made meanwhile."""
     with _lock:
         client = _clients[key] = Client(prepared)
     return client
 
 
 def of_copy(key: str, prepared: Any) -> Client:
-    """The one that the original or an earlier copy has, or else one that outlasts this copy."""
+    """The client of the original or of an earlier copy, or else one that outlasts this copy."""
     with _lock:
         client = _clients.get(key)
         if client is None:

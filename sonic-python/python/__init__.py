@@ -1,1 +1,0 @@
-"""The Python half of a module of producers. It is imported as `MODULE._sonic`."""

@@ -1,0 +1,48 @@
+"""`python -m MODULE`: the job, with ROOT files and Dask."""
+
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Mapping
+from functools import partial
+from typing import NoReturn
+
+from . import cluster, remove_temporary_files
+from .producer import Producer
+
+
+def main(package: str) -> NoReturn:
+    values = vars(importlib.import_module(package)).values()
+    producers = [
+        value for value in values if isinstance(value, type) and issubclass(value, Producer)
+    ]
+    # The job takes Ctrl-C itself, and saves its progress.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # The job does no linear algebra, and the threads that numpy starts for that spin as they wait.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    status = _run(
+        package, {value._description["command"]: value for value in producers}, sys.argv[1:]
+    )
+    sys.stdout.flush()
+    remove_temporary_files()
+    # A thread of the job may still be inside uproot, where Python's own exit would crash.
+    os._exit(status)
+
+
+def _run(package: str, commands: Mapping[str | None, type[Producer]], args: list[str]) -> int:
+    if args[:1] == ["--stubs"]:
+        from .stubs import stubs
+
+        print(stubs(commands.values(), args[1:]), end="")
+        return 0
+    command = args[0] if args and args[0] in commands else None
+    if command in commands:
+        producer, args = commands[command], args[1:] if command else args
+        return int(producer._native.main(args, partial(cluster.distribute, producer, args)))
+
+    lines = [f"  {name:<16}{producer.__doc__}" for name, producer in commands.items()]
+    usage = [f"Usage: python -m {package} COMMAND [--help]", "", "Commands:", *lines]
+    wants_help = args[:1] in (["-h"], ["--help"])
+    print("\n".join(usage), file=sys.stdout if wants_help else sys.stderr)
+    return 0 if wants_help else 2
