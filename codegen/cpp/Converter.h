@@ -21,7 +21,7 @@ namespace sonic {
       std::size_t overflowed = 0;
       /// NaN or infinite.
       std::size_t notFinite = 0;
-      /// Those of both kinds that were neither kept nor saturated: they wrapped, overflowed to infinity, or were NaN.
+      /// Values of both kinds that were neither kept nor saturated: they wrapped, overflowed to infinity, or were NaN.
       std::size_t distorted = 0;
     };
 
@@ -44,10 +44,10 @@ namespace sonic {
       const std::string& name() const { return name_; }
       /// The datatype on the wire.
       std::string_view datatype() const { return datatype_; }
-      /// Whether it leaves a tensor as it is. Such a converter has no use for `encode` and `decode`.
+      /// Whether the converter leaves a tensor as it is, and so has no use for `encode` and `decode`.
       bool isStandard() const { return isStandard_; }
 
-      /// Whether every bit has the same value in both, whatever their rounding and overflow rules.
+      /// Whether every bit has the same value in both converters, whatever their rounding and overflow rules.
       bool hasLayoutOf(const Converter& other) const {
         if (!fixed_ || !other.fixed_)
           return datatype_ == other.datatype_;

@@ -19,7 +19,7 @@ namespace sonic {
         return to;
       }
 
-      /// These order as the magnitudes do, with NaN above infinity.
+      /// Bits that order as the magnitudes do, with NaN above infinity.
       inline std::uint32_t magnitudeBits(float value) { return bitCast<std::uint32_t>(value) & ~kSignBit; }
 
       /// Divides by 2 to the power of `shift`, from 1 to 31, and rounds to nearest, with ties to even.

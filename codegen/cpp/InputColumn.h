@@ -21,13 +21,13 @@ namespace sonic {
 
       std::size_t size() const { return entries_.size(); }
 
-      /// Whether the entry has this input. It has not if its slot was left alone.
+      /// Whether the entry has this input, which it has not if its slot was left alone.
       bool has(std::size_t index) const {
         detail::checkIndex(this->tensor().name, index, size());
         return entries_[index].isGiven;
       }
 
-      /// These three throw if the entry does not have this input.
+      /// `shape`, `values` and `bytes` throw if the entry does not have this input.
       const Shape& shape(std::size_t index) const { return given(index).shape; }
       const std::vector<T>& values(std::size_t index) const { return given(index).values; }
 
@@ -113,7 +113,7 @@ namespace sonic {
       std::vector<std::vector<T>> spare_;
     };
 
-    /// An entry's place for an input that is optional or has variable dimensions. It is filled once.
+    /// An entry's place for an input that is optional or has variable dimensions. A slot is filled once.
     template <typename T, std::int64_t... kSizes>
     class Slot {
       using Owner = InputColumn<T, kSizes...>;

@@ -45,7 +45,7 @@ namespace sonic {
         values_.insert(values_.end(), std::begin(values), std::end(values));
       }
 
-      /// The same, from values as Triton's protocol has them on a little-endian machine.
+      /// As `append`, from values as Triton's protocol has them on a little-endian machine.
       template <typename Sizes>
       void appendBytes(const Sizes& sizes, const void* data, std::size_t size) {
         std::string_view unread(static_cast<const char*>(data), size);

@@ -69,7 +69,7 @@ namespace sonic {
 
       View(std::string_view tensor, T* data, const Shape& shape) : tensor_(tensor), data_(data), shape_(shape) {}
       View(const View&) = default;
-      /// This would move the view and leave the values alone. `assign` copies them.
+      /// Assignment would move the view and leave the values alone. `assign` copies them.
       View& operator=(const View&) = delete;
 
       /// Sets a whole row, as in `row = {pt, eta, phi}`.
@@ -133,7 +133,7 @@ namespace sonic {
 #pragma clang diagnostic pop
 #endif
 
-      /// The same, for an index that every compiler checks. It also serves `auto [px, py] = row`.
+      /// As `operator[]`, for an index that every compiler checks. Also serves `auto [px, py] = row`.
       template <std::size_t kIndex>
       decltype(auto) get() const {
         static_assert(kSize == kVariable || kIndex < kLength, "index out of range");

@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::ErrorKind;
-use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use sonic_schema::Target;
 
-use crate::scaffold::{Kind, PackageName};
+use crate::cmssw::{ModuleKind, PackageName};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -85,7 +87,7 @@ impl Arguments {
             }
             None => (self.scaffold.types.target, &self.scaffold.package),
             Some(Command::Bindings(bindings)) => {
-                let is_rust = matches!(bindings.types.target, Target::Rust | Target::Python);
+                let is_rust = bindings.types.target.is_rust();
                 if bindings.implement_for.is_some() && !is_rust {
                     return Some("`--implement-for` needs `--target rust`");
                 }
@@ -155,21 +157,12 @@ pub(crate) struct ReadingArgs {
     pub(crate) allow_unknown_fields: bool,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
-pub(crate) enum Target {
-    #[default]
-    Rust,
-    Python,
-    Cpp,
-    Cmssw,
-}
-
 /// The derive's options, and the language.
 #[derive(Args, Default)]
 #[command(next_help_heading = "Generated types")]
 pub(crate) struct TypeArgs {
     /// Rust, that as a Python module, a C++17 header for any client, or that header with an adapter to CMSSW
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, default_value = "rust", value_parser = target_parser())]
     pub(crate) target: Target,
 
     /// The start of each type's name [default: the parameter `sonic.name`, or the model's name]
@@ -234,7 +227,7 @@ pub(crate) struct ScaffoldArgs {
 
     /// The kind of module in that package [default: producer]
     #[arg(long, value_enum, value_name = "KIND", requires = "package")]
-    pub(crate) module: Option<Kind>,
+    pub(crate) module: Option<ModuleKind>,
 
     #[command(flatten)]
     pub(crate) types: TypeArgs,
@@ -325,6 +318,15 @@ pub(crate) struct CheckArgs {
 
     #[command(flatten)]
     pub(crate) types: TypeArgs,
+}
+
+fn target_parser() -> impl TypedValueParser<Value = Target> {
+    PossibleValuesParser::new(["rust", "python", "cpp", "cmssw"]).map(|name| match name.as_str() {
+        "python" => Target::Python,
+        "cpp" => Target::Cpp,
+        "cmssw" => Target::Cmssw,
+        _ => Target::Rust,
+    })
 }
 
 /// A tensor's name may hold `=`; an identifier may not.

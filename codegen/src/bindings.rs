@@ -4,9 +4,9 @@ use std::io::Write;
 use std::path::Path;
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
-use sonic_schema::{Diagnostic, Model};
+use sonic_schema::{Diagnostic, Model, Target};
 
-use crate::args::{BindingsArgs, Target};
+use crate::args::BindingsArgs;
 use crate::cpp;
 use crate::error::{Error, Result};
 
@@ -15,30 +15,25 @@ pub(crate) fn run(arguments: &BindingsArgs, out: &mut impl Write) -> Result {
     let mut options = arguments.model.options(&arguments.types, &config);
     options.testing = arguments.testing;
     let model = Model::new(&config, &options)?;
-    let target = arguments.types.target;
-    let bindings = match target {
-        Target::Rust | Target::Python => {
-            sonic_bindings::source(&model, arguments.implement_for.as_deref())
-        }
-        Target::Cpp | Target::Cmssw => {
-            cpp::header(&model, options.target, arguments.package.as_ref())
-        }
+    let bindings = if options.target.is_rust() {
+        sonic_bindings::source(&model, arguments.implement_for.as_deref())
+    } else {
+        cpp::header(&model, options.target, arguments.package.as_ref())
     };
     match &arguments.check {
         None => Ok(out.write_all(bindings.as_bytes())?),
-        Some(path) => check(path, &bindings, target),
+        Some(path) => check(path, &bindings, options.target),
     }
 }
 
 /// Line ends and a byte-order mark make no difference, and in Rust neither does rustfmt.
 fn check(path: &Path, fresh: &str, target: Target) -> Result {
     let stored = &sonic_text::read_file(path, 256).map_err(Error::cannot("read", path))?;
-    let is_fresh = match target {
-        Target::Rust | Target::Python => {
-            let tokens = |text: &str| text.parse().ok().map(rust_tokens);
-            tokens(stored) == tokens(fresh)
-        }
-        Target::Cpp | Target::Cmssw => cpp::unguarded(stored).eq(cpp::unguarded(fresh)),
+    let is_fresh = if target.is_rust() {
+        let tokens = |text: &str| text.parse().ok().map(rust_tokens);
+        tokens(stored) == tokens(fresh)
+    } else {
+        cpp::unguarded(stored).eq(cpp::unguarded(fresh))
     };
     if is_fresh {
         return Ok(());

@@ -58,7 +58,7 @@ fn find(name: &str) -> Result<Conversion> {
             .map_err(|error| Error::new(error.to_string()))
     };
     match find(name)? {
-        // Text has to be rounded to become one of these, just as an `f32` has.
+        // Text has to be rounded to become a 16-bit float, just as an `f32` has.
         Conversion::Standard(Datatype::Fp16) => find("fp16"),
         Conversion::Standard(Datatype::Bf16) => find("bf16"),
         Conversion::Standard(Datatype::Bytes) => {

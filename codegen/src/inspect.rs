@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 const MAX_NAME_WIDTH: usize = 60;
 
 #[derive(Serialize)]
-struct Signature<'a> {
+struct Summary<'a> {
     parses: bool,
     name: &'a str,
     platform: &'a str,
@@ -44,14 +44,20 @@ pub(crate) fn run(arguments: &InspectArgs, out: &mut impl Write) -> Result {
     let config = load(&arguments.model).inspect_err(|error| {
         if arguments.json
             && let Error::Problems(problems) = error
-            && let Some(refusal) = Refusal::of(&problems[0])
+            && let Some((line, column)) = problems[0].line_and_column()
         {
+            let refusal = Refusal {
+                parses: false,
+                line,
+                column,
+                message: &problems[0].message,
+            };
             // The config's error is the one to report.
             _ = print_json(&refusal, out);
         }
     })?;
     if arguments.json {
-        print_json(&Signature::of(&config), out)?;
+        print_json(&Summary::of(&config), out)?;
     } else if arguments.pbtxt {
         out.write_all(config.to_text().as_bytes())?;
     } else {
@@ -65,17 +71,15 @@ fn load(model: &ModelArgs) -> Result<Config> {
     let found = model.find(None)?;
     match found.complete((&model.reading).into()) {
         Err(problems) if found.has_config => {
-            let why = &problems[0].message;
-            console::show(&Diagnostic::warning(format!(
-                "the config is not completed: {why}"
-            )));
+            let warning = format!("the config is not completed: {}", problems[0].message);
+            console::show(&Diagnostic::warning(warning));
             Ok(found.config)
         }
         completed => Ok(completed?.config),
     }
 }
 
-impl<'a> Signature<'a> {
+impl<'a> Summary<'a> {
     fn of(config: &'a Config) -> Self {
         let tensor = |tensor: DeclaredTensor<'a>| Tensor {
             name: tensor.name,
@@ -92,19 +96,6 @@ impl<'a> Signature<'a> {
             inputs: config.inputs().into_iter().map(tensor).collect(),
             outputs: config.outputs().into_iter().map(tensor).collect(),
         }
-    }
-}
-
-impl<'a> Refusal<'a> {
-    /// `None` if there was no text to refuse.
-    fn of(problem: &'a Diagnostic) -> Option<Self> {
-        let (line, column) = problem.line_and_column()?;
-        Some(Self {
-            parses: false,
-            line,
-            column,
-            message: &problem.message,
-        })
     }
 }
 
@@ -130,11 +121,8 @@ fn print_table(config: &Config, out: &mut impl Write) -> io::Result<()> {
     let width = widths.max().unwrap_or(0).min(MAX_NAME_WIDTH);
     for tensor in &tensors {
         let (side, name, dims) = (tensor.side, printable(tensor.name), &tensor.dims);
-        write!(
-            out,
-            "  {side:6}  {name:width$}  {:7}  {dims:?}",
-            datatype(tensor)
-        )?;
+        let datatype = datatype(tensor);
+        write!(out, "  {side:6}  {name:width$}  {datatype:7}  {dims:?}")?;
         let notes = [
             tensor.optional.then(|| "optional".to_owned()),
             tensor.allow_ragged_batch.then(|| "ragged".to_owned()),

@@ -12,6 +12,7 @@
 mod args;
 mod bindings;
 mod check;
+mod cmssw;
 mod command;
 mod console;
 mod convert;
@@ -21,6 +22,7 @@ mod inspect;
 mod load;
 mod scaffold;
 mod server;
+mod template;
 
 pub use args::Arguments;
 pub use command::run;

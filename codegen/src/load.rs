@@ -6,7 +6,7 @@ use sonic_schema::{
     Config, DeclaredTensor, Diagnostic, Options, ParseOptions, Side, TensorOptions,
 };
 
-use crate::args::{ModelArgs, ReadingArgs, Target, TypeArgs};
+use crate::args::{ModelArgs, ReadingArgs, TypeArgs};
 use crate::console::{self, shown};
 use crate::error::Result;
 use crate::server;
@@ -89,12 +89,7 @@ impl TypeArgs {
         };
         let optional = self.optional_output.iter().map(optional);
         Options {
-            target: match self.target {
-                Target::Rust => sonic_schema::Target::Rust,
-                Target::Python => sonic_schema::Target::Python,
-                Target::Cpp => sonic_schema::Target::Cpp,
-                Target::Cmssw => sonic_schema::Target::Cmssw,
-            },
+            target: self.target,
             prefix: self.name.clone(),
             version: self.model_version.clone(),
             outputs: (!self.outputs.is_empty()).then(|| self.output_names(config)),

@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use sonic_bindings::{Target, expand};
+use sonic_bindings::{Scope, expand};
 use sonic_schema::{Config, Diagnostics, Model, Options, ParseOptions, Source};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -33,6 +33,6 @@ fn exercise(config: &Config) -> Result<(), Diagnostics> {
         no_labels: true,
         ..Options::default()
     };
-    assert!(!expand(&Model::new(config, &options)?, &Target::default()).is_empty());
+    assert!(!expand(&Model::new(config, &options)?, &Scope::default()).is_empty());
     load_rules
 }

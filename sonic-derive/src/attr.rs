@@ -1,7 +1,6 @@
 //! Reads `#[sonic(…)]`, keeping the place of each option so that errors can underline it.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 
 use proc_macro2::Span;
 use quote::ToTokens;
@@ -28,18 +27,17 @@ impl Attrs {
             .filter(|attribute| attribute.path().is_ident("sonic"));
         let errors = ours
             .filter_map(|attribute| attribute.parse_nested_meta(|meta| self.option(&meta)).err());
-        crate::expand::combine(errors).map_or(Ok(()), Err)
+        combine(errors).map_or(Ok(()), Err)
     }
 
     fn option(&mut self, meta: &ParseNestedMeta<'_>) -> Result<()> {
         let key = meta.path.require_ident()?;
         match key.to_string().as_str() {
-            "config" => set_once(&mut self.config, key, meta.value()?.parse()?),
-            "prefix" => set_once(
-                &mut self.options.prefix,
-                key,
-                meta.value()?.parse::<LitStr>()?.value(),
-            ),
+            "config" => set_once(&mut self.config, key, meta.value()?.parse()?)?,
+            "prefix" => {
+                let prefix: LitStr = meta.value()?.parse()?;
+                set_once(&mut self.options.prefix, key, prefix.value())?;
+            }
             "version" => {
                 let input = meta.value()?;
                 self.spans.insert(OptionKey::Version, input.span());
@@ -48,16 +46,11 @@ impl Attrs {
                 } else {
                     input.parse::<LitStr>()?.value()
                 };
-                set_once(&mut self.options.version, key, version)
+                set_once(&mut self.options.version, key, version)?;
             }
             "preprocess" => {
                 let path = self.string(meta.value()?, OptionKey::Preprocess)?;
-                set_once(&mut self.options.preprocess, key, PathBuf::from(path))
-            }
-            "outputs" => self.outputs(key, meta.value()?),
-            "no_labels" => {
-                self.options.no_labels = true;
-                Ok(())
+                set_once(&mut self.options.preprocess, key, path.into())?;
             }
             "sequence" => {
                 let id = if meta.input.peek(Token![=]) {
@@ -65,36 +58,19 @@ impl Attrs {
                 } else {
                     Kind::DEFAULT_ID.to_owned()
                 };
-                set_once(&mut self.options.sequence, key, id)
+                set_once(&mut self.options.sequence, key, id)?;
             }
-            "decoupled" => {
-                self.options.decoupled = true;
-                Ok(())
-            }
-            "testing" => {
-                self.options.testing = true;
-                Ok(())
-            }
-            "allow_unknown_fields" => {
-                self.parse.allow_unknown_fields = true;
-                Ok(())
-            }
-            "input" => self.tensor(Some(Side::Input), meta.input),
-            "output" => self.tensor(Some(Side::Output), meta.input),
-            "tensor" => self.tensor(None, meta.input),
-            "optional" => {
-                Err(meta
-                    .error("`optional` belongs to an output: write `output(\"name\", optional)`"))
-            }
-            "rename" | "converter" | "fixed" => Err(meta.error(format!(
-                "`{key}` belongs to a tensor: write `input(\"name\", {key} = …)` or `output(…)`"
-            ))),
-            _ => Err(meta.error(format!(
-                "unknown option `{key}`; the choices are `config`, `prefix`, `version`, `outputs`, \
-                 `preprocess`, `no_labels`, `sequence`, `decoupled`, `testing`, \
-                 `allow_unknown_fields`, `input`, `output` and `tensor`"
-            ))),
+            "outputs" => self.outputs(key, meta.value()?)?,
+            "no_labels" => self.options.no_labels = true,
+            "decoupled" => self.options.decoupled = true,
+            "testing" => self.options.testing = true,
+            "allow_unknown_fields" => self.parse.allow_unknown_fields = true,
+            "input" => self.tensor(Some(Side::Input), meta.input)?,
+            "output" => self.tensor(Some(Side::Output), meta.input)?,
+            "tensor" => self.tensor(None, meta.input)?,
+            other => return Err(meta.error(refusal_of(other))),
         }
+        Ok(())
     }
 
     fn string(&mut self, input: ParseStream<'_>, option: OptionKey) -> Result<String> {
@@ -108,14 +84,11 @@ impl Attrs {
         bracketed!(list in input);
         let names = list.parse_terminated(<LitStr as Parse>::parse, Token![,])?;
         self.spans.insert(OptionKey::Outputs, key.span());
-        let places = names.iter().enumerate();
-        self.spans
-            .extend(places.map(|(index, name)| (OptionKey::Output(index), name.span())));
-        set_once(
-            &mut self.options.outputs,
-            key,
-            names.iter().map(LitStr::value).collect(),
-        )
+        for (index, name) in names.iter().enumerate() {
+            self.spans.insert(OptionKey::Output(index), name.span());
+        }
+        let names = names.iter().map(LitStr::value).collect();
+        set_once(&mut self.options.outputs, key, names)
     }
 
     fn tensor(&mut self, side: Option<Side>, input: ParseStream<'_>) -> Result<()> {
@@ -141,15 +114,12 @@ impl Attrs {
             if key == "rename" {
                 let name = self.string(&list, OptionKey::Rename(index))?;
                 set_once(&mut tensor.rename, &key, name)?;
-            } else if tensor
-                .converter
-                .replace(self.converter(&key, &list, index)?)
-                .is_some()
-            {
-                return Err(Error::new(
-                    key.span(),
-                    "a tensor has one `converter` or one `fixed`, not more",
-                ));
+                continue;
+            }
+            let converter = self.converter(&key, &list, index)?;
+            if tensor.converter.replace(converter).is_some() {
+                let message = "a tensor has one `converter` or one `fixed`, not more";
+                return Err(Error::new(key.span(), message));
             }
         }
         self.options.tensors.push(tensor);
@@ -179,6 +149,28 @@ impl Attrs {
                 Err(Error::new(key.span(), message))
             }
         }
+    }
+}
+
+pub(crate) fn combine(errors: impl Iterator<Item = Error>) -> Option<Error> {
+    errors.reduce(|mut all, next| {
+        all.combine(next);
+        all
+    })
+}
+
+/// What to say of a key that is no option of a model.
+fn refusal_of(key: &str) -> String {
+    match key {
+        "optional" => "`optional` belongs to an output: write `output(\"name\", optional)`".into(),
+        "rename" | "converter" | "fixed" => format!(
+            "`{key}` belongs to a tensor: write `input(\"name\", {key} = …)` or `output(…)`"
+        ),
+        _ => format!(
+            "unknown option `{key}`; the choices are `config`, `prefix`, `version`, `outputs`, \
+             `preprocess`, `no_labels`, `sequence`, `decoupled`, `testing`, \
+             `allow_unknown_fields`, `input`, `output` and `tensor`"
+        ),
     }
 }
 

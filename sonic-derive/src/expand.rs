@@ -5,22 +5,19 @@ use std::path::{self, Path, PathBuf};
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use sonic_bindings::{Implementor, Target};
+use sonic_bindings::{Implementor, Scope};
 use sonic_schema::{Config, Diagnostic, Diagnostics, Model};
 use syn::ext::IdentExt;
 use syn::{Data, DeriveInput, Error, Result, parse_quote};
 
-use crate::attr::Attrs;
+use crate::attr::{Attrs, combine};
 use crate::fallback;
 
 pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
     let mut attrs = Attrs::default();
     let read = attrs.read(&input.attrs);
-    let prefix = attrs
-        .options
-        .prefix
-        .get_or_insert_with(|| default_prefix(input))
-        .clone();
+    let prefix = &mut attrs.options.prefix;
+    let prefix = prefix.get_or_insert_with(|| default_prefix(input)).clone();
     read.and_then(|()| refuse_field_attributes(input))
         .and_then(|()| try_expand(input, attrs))
         .unwrap_or_else(|error| fallback::expand(&prefix, &input.vis, implementor(input), &error))
@@ -42,27 +39,16 @@ fn try_expand(input: &DeriveInput, mut attrs: Attrs) -> Result<TokenStream> {
     let config = Config::load(locate(Path::new(&path.value())), attrs.parse).map_err(to_error)?;
     let model = Model::new(&config, &attrs.options).map_err(to_error)?;
 
-    let target = Target {
+    let scope = Scope {
         implementor: Some(implementor(input)),
         visibility: input.vis.to_token_stream(),
         spans: attrs.spans,
     };
-    let mut tokens = sonic_bindings::expand(&model, &target);
+    let mut tokens = sonic_bindings::expand(&model, &scope);
     tokens.extend(model.files.iter().filter_map(|file| track(file)));
-    tokens.extend(
-        config
-            .source()
-            .byte_order_mark_warning()
-            .map(|warning| warn(&warning, path.span())),
-    );
+    let warning = config.source().byte_order_mark_warning();
+    tokens.extend(warning.map(|warning| warn(&warning, path.span())));
     Ok(tokens)
-}
-
-pub(crate) fn combine(errors: impl Iterator<Item = Error>) -> Option<Error> {
-    errors.reduce(|mut all, next| {
-        all.combine(next);
-        all
-    })
 }
 
 /// Empty for a struct that is called just `Producer`, which leaves the choice to the config.
@@ -79,23 +65,16 @@ fn refuse_field_attributes(input: &DeriveInput) -> Result<()> {
         return Ok(());
     };
     let mut attributes = data.fields.iter().flat_map(|field| &field.attrs);
-    attributes
-        .find(|attribute| attribute.path().is_ident("sonic"))
-        .map_or(Ok(()), |attribute| {
-            Err(Error::new_spanned(
-                attribute,
-                "`#[sonic(…)]` goes on the struct: its fields are not tensors",
-            ))
-        })
+    let message = "`#[sonic(…)]` goes on the struct: its fields are not tensors";
+    let ours = attributes.find(|attribute| attribute.path().is_ident("sonic"));
+    ours.map_or(Ok(()), |ours| Err(Error::new_spanned(ours, message)))
 }
 
 fn implementor(input: &DeriveInput) -> Implementor {
     let mut generics = input.generics.clone();
     if !generics.params.is_empty() {
-        generics
-            .make_where_clause()
-            .predicates
-            .push(parse_quote!(Self: 'static));
+        let clause = generics.make_where_clause();
+        clause.predicates.push(parse_quote!(Self: 'static));
     }
     let (name, (parameters, arguments, where_clause)) = (&input.ident, generics.split_for_impl());
     Implementor {
@@ -108,13 +87,10 @@ fn implementor(input: &DeriveInput) -> Implementor {
 /// Resolves a path from the crate's folder, and spells it from rustc's, as rustc's messages do.
 fn locate(written: &Path) -> PathBuf {
     let path = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default()).join(written);
-    let shorter = env::current_dir()
-        .ok()
-        .and_then(|here| path.strip_prefix(here).ok());
-    shorter
-        .filter(|shorter| shorter.file_name().is_some())
-        .unwrap_or(&path)
-        .to_owned()
+    match env::current_dir().map(|here| path.strip_prefix(here)) {
+        Ok(Ok(shorter)) if shorter.file_name().is_some() => shorter.to_owned(),
+        _ => path,
+    }
 }
 
 /// Makes cargo rebuild the crate when the file changes.
@@ -129,10 +105,8 @@ fn track(file: &Path) -> Option<TokenStream> {
 /// The drawing less its first word, which rustc adds itself.
 fn untitled(diagnostic: &Diagnostic) -> String {
     let drawn = diagnostic.to_string();
-    drawn
-        .split_once(": ")
-        .map_or(drawn.as_str(), |(_, rest)| rest)
-        .to_owned()
+    let parts = drawn.split_once(": ");
+    parts.map_or(&*drawn, |(_, rest)| rest).to_owned()
 }
 
 /// Stable Rust lets a macro warn only by using something deprecated.

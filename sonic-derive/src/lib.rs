@@ -28,7 +28,7 @@ use syn::{DeriveInput, parse_macro_input};
 
 /// Generates a model's `…Inputs`, `…Entry` and `…Outputs` from its `config.pbtxt`.
 ///
-/// Their prefix is the struct's name less `SonicProducer` or `Producer`, and they have its
+/// The types' prefix is the struct's name less `SonicProducer` or `Producer`, and they have its
 /// visibility. Paths start at the folder of the crate's `Cargo.toml`.
 ///
 /// | In `#[sonic(…)]` | Meaning |

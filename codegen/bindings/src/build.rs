@@ -121,12 +121,8 @@ impl Build {
     }
 
     /// Marks an output as one that a reply may omit.
-    pub fn optional_output(mut self, name: &str) -> Self {
-        self.options.tensors.push(TensorOptions {
-            optional: true,
-            ..Tensor::output(name).0
-        });
-        self
+    pub fn optional_output(self, name: &str) -> Self {
+        self.choose(Tensor::output(name), |tensor| tensor.optional = true)
     }
 
     /// Ignores fields that only a newer Triton knows.
@@ -136,13 +132,9 @@ impl Build {
     }
 
     /// Gives a tensor another Rust name.
-    pub fn rename(mut self, tensor: impl Into<Tensor>, rust_name: &str) -> Self {
+    pub fn rename(self, tensor: impl Into<Tensor>, rust_name: &str) -> Self {
         let rename = Some(rust_name.to_owned());
-        self.options.tensors.push(TensorOptions {
-            rename,
-            ..tensor.into().0
-        });
-        self
+        self.choose(tensor.into(), |tensor| tensor.rename = rename)
     }
 
     /// Gives a tensor a built-in converter, such as `ap_fixed<16,6>`.
@@ -160,11 +152,13 @@ impl Build {
         self.convert(tensor.into(), ConverterChoice::FixedPoint(path.to_owned()))
     }
 
-    fn convert(mut self, tensor: Tensor, choice: ConverterChoice) -> Self {
-        self.options.tensors.push(TensorOptions {
-            converter: Some(choice),
-            ..tensor.0
-        });
+    fn convert(self, tensor: Tensor, choice: ConverterChoice) -> Self {
+        self.choose(tensor, |tensor| tensor.converter = Some(choice))
+    }
+
+    fn choose(mut self, mut tensor: Tensor, set: impl FnOnce(&mut TensorOptions)) -> Self {
+        set(&mut tensor.0);
+        self.options.tensors.push(tensor.0);
         self
     }
 
@@ -192,17 +186,14 @@ impl Build {
         let (config, model) = self.load().map_err(BuildError)?;
         for path in &model.files {
             // Cargo would read what follows a newline in a file's name as another instruction.
-            let watched = path
-                .ancestors()
-                .map(Path::to_string_lossy)
-                .find(|path| !path.contains('\n'));
+            let mut ancestors = path.ancestors().map(Path::to_string_lossy);
+            let watched = ancestors.find(|path| !path.contains('\n'));
             println!("cargo::rerun-if-changed={}", watched.unwrap_or_default());
         }
         for warning in config.warnings() {
-            warning
-                .to_string()
-                .lines()
-                .for_each(|line| println!("cargo::warning={line}"));
+            for line in warning.to_string().lines() {
+                println!("cargo::warning={line}");
+            }
         }
         let path = Path::new(&folder).join(file);
         fs::write(&path, source(&model, self.implementor.as_deref()))
@@ -210,16 +201,11 @@ impl Build {
     }
 
     fn load(&self) -> Result<(Config, Model), Diagnostics> {
-        let paths = self
-            .options
-            .tensors
-            .iter()
-            .filter_map(|tensor| match &tensor.converter {
-                Some(ConverterChoice::Custom(path) | ConverterChoice::FixedPoint(path)) => {
-                    Some(path)
-                }
-                _ => None,
-            });
+        let tensors = self.options.tensors.iter();
+        let paths = tensors.filter_map(|tensor| match tensor.converter.as_ref()? {
+            ConverterChoice::Custom(path) | ConverterChoice::FixedPoint(path) => Some(path),
+            ConverterChoice::BuiltIn(_) => None,
+        });
         for path in paths.chain(&self.implementor) {
             syn::parse_str::<syn::TypePath>(path).map_err(|error| {
                 Diagnostic::error(format!("{path:?} is not a Rust path: {error}"))

@@ -1,16 +1,16 @@
-//! The entry point, and what the parts of the bindings share.
+//! What the parts of the bindings share.
 
 use std::collections::HashMap;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
-use sonic_schema::{Model, OptionKey};
+use sonic_schema::{ConverterChoice, Model, OptionKey, Tensor};
 
-use crate::tokens::{code, doc};
+use crate::tokens::{doc, element_type, shape_type, tensor_module, user_path};
 
-/// Where the bindings go.
+/// The user's code that the bindings go into.
 #[derive(Clone, Debug)]
-pub struct Target {
+pub struct Scope {
     /// The type that gets `impl SonicModel`. Without one, `{prefix}Model` is declared for it.
     pub implementor: Option<Implementor>,
     /// The visibility of the generated types.
@@ -19,7 +19,7 @@ pub struct Target {
     pub spans: HashMap<OptionKey, Span>,
 }
 
-impl Default for Target {
+impl Default for Scope {
     fn default() -> Self {
         Self {
             implementor: None,
@@ -32,35 +32,17 @@ impl Default for Target {
 /// The parts of `impl<generics> SonicModel for ty where …` that are the user's.
 #[derive(Clone, Debug, Default)]
 pub struct Implementor {
-    /// With their angle brackets, if there are any.
+    /// The parameters, with their angle brackets, if there are any.
     pub generics: TokenStream,
     /// The type.
     pub ty: TokenStream,
-    /// With its keyword, if there is one.
+    /// The clause, with its keyword, if there is one.
     pub where_clause: TokenStream,
-}
-
-/// The bindings of a model.
-///
-/// Their functions are `#[inline]`, so that rustc generates machine code only for those in use.
-#[must_use]
-pub fn expand(model: &Model, target: &Target) -> TokenStream {
-    let emitter = Emitter { model, target };
-    let parts = [
-        emitter.model_struct(),
-        emitter.inputs(),
-        emitter.features(),
-        emitter.outputs(),
-        emitter.model_impl(),
-        emitter.testing(),
-        emitter.assertions(),
-    ];
-    parts.into_iter().collect()
 }
 
 pub(crate) struct Emitter<'a> {
     pub(crate) model: &'a Model,
-    pub(crate) target: &'a Target,
+    pub(crate) scope: &'a Scope,
 }
 
 impl Emitter<'_> {
@@ -71,7 +53,7 @@ impl Emitter<'_> {
     /// Everything up to a struct's name. A crate seldom uses all of its bindings, and has no say
     /// in the names and shapes that lints object to.
     pub(crate) fn struct_head(&self, summary: &str, attributes: &TokenStream) -> TokenStream {
-        let (summary, visibility) = (doc(summary), &self.target.visibility);
+        let (summary, visibility) = (doc(summary), &self.scope.visibility);
         quote! {
             #summary
             #attributes
@@ -90,7 +72,7 @@ impl Emitter<'_> {
             generics,
             ty,
             where_clause,
-        } = self.target.implementor.clone().unwrap_or_else(declared);
+        } = self.scope.implementor.clone().unwrap_or_else(declared);
         quote! {
             #[automatically_derived]
             impl #generics ::sonic_runtime::#name for #ty #where_clause
@@ -98,20 +80,20 @@ impl Emitter<'_> {
     }
 
     pub(crate) fn span(&self, option: OptionKey) -> Span {
-        self.target
-            .spans
-            .get(&option)
-            .copied()
-            .unwrap_or_else(Span::call_site)
+        let written = self.scope.spans.get(&option);
+        written.copied().unwrap_or_else(Span::call_site)
     }
 
-    fn model_struct(&self) -> TokenStream {
-        if self.target.implementor.is_some() {
-            return TokenStream::new();
+    pub(crate) fn element_type(&self, tensor: &Tensor) -> TokenStream {
+        match &tensor.converter {
+            Some((ConverterChoice::FixedPoint(path), option)) => {
+                user_path(path, self.span(*option))
+            }
+            _ => element_type(tensor.element, &tensor_module()),
         }
-        let summary = format!("The model {}.", code(&self.model.name));
-        let head = self.struct_head(&summary, &quote!(#[derive(Clone, Copy, Debug, Default)]));
-        let name = self.type_name("Model");
-        quote!(#head #name;)
+    }
+
+    pub(crate) fn shape_type(&self, tensor: &Tensor) -> TokenStream {
+        shape_type(&tensor.dims, self.element_type(tensor), &tensor_module())
     }
 }

@@ -21,10 +21,8 @@ impl Emitter<'_> {
             #[derive(Clone, Debug, Default, ::sonic_runtime::__private::serde::Deserialize)]
             #[serde(crate = "::sonic_runtime::__private::serde")]
         };
-        let (head, name) = (
-            self.struct_head(&summary, &attributes),
-            self.type_name("Features"),
-        );
+        let head = self.struct_head(&summary, &attributes);
+        let name = self.type_name("Features");
         let fields = preprocess.features.iter().map(|feature| {
             let (written, field) = (&feature.name, ident(&feature.identifier));
             let doc = doc(&format!("{}.", code(written)));
@@ -35,17 +33,14 @@ impl Emitter<'_> {
         quote!(#head #name<S = ::std::vec::Vec<f32>> { #(#fields),* })
     }
 
-    /// A method of the inputs.
+    /// The inputs' method `extend_from_features`, if there is a `preprocess.json`.
     pub(crate) fn extend_from_features(&self) -> TokenStream {
         let Some(preprocess) = &self.model.preprocess else {
             return TokenStream::new();
         };
         let features = self.type_name("Features");
         let count = number(preprocess.features.len());
-        let fields = preprocess
-            .features
-            .iter()
-            .map(|feature| ident(&feature.identifier));
+        let fields = preprocess.features.iter().map(|own| ident(&own.identifier));
         let specs = preprocess.features.iter().map(|feature| {
             let (name, leader) = (&feature.name, number(feature.same_length_as));
             quote!((#name, #leader))
@@ -76,15 +71,12 @@ impl Emitter<'_> {
 
 fn input(input: &PreprocessedInput) -> TokenStream {
     let (min, max) = (number(input.min_length), number(input.max_length));
-    let rows = input
-        .rows
-        .iter()
-        .map(|(feature, constants)| row(*feature, constants));
+    let rows = input.rows.iter().map(row);
     quote!(FeatureInput::new(#min..=#max, &[#(#rows),*]))
 }
 
-fn row(feature: usize, constants: &Normalisation) -> TokenStream {
-    let feature = number(feature);
+fn row((feature, constants): &(usize, Normalisation)) -> TokenStream {
+    let feature = number(*feature);
     let (median, factor) = (float(constants.median), float(constants.norm_factor));
     let (lower, upper) = (float(constants.lower_bound), float(constants.upper_bound));
     let mut row = quote!(FeatureRow::new(#feature, #median, #factor, #lower..=#upper));

@@ -1,6 +1,6 @@
 //! Turns a checked Triton model config into Rust types.
 //!
-//! This is the one emitter behind `#[derive(SonicModel)]`, `sonic-codegen bindings` and build
+//! This crate is the one emitter behind `#[derive(SonicModel)]`, `sonic-codegen bindings` and build
 //! scripts. A build script turns on the feature `source` and uses `Build`:
 //!
 //! ```no_run
@@ -15,9 +15,11 @@
 //! The crate then has `include!(concat!(env!("OUT_DIR"), "/deepmet.rs"));`, which declares
 //! `DeepMetModel`, `DeepMetInputs`, `DeepMetEntry` and `DeepMetOutputs`.
 
+mod batch;
 #[cfg(feature = "source")]
 mod build;
 mod emitter;
+mod expand;
 mod features;
 mod inputs;
 mod outputs;
@@ -30,7 +32,9 @@ mod tokens;
 #[cfg(feature = "source")]
 pub use build::{Build, BuildError, Tensor};
 #[doc(hidden)]
-pub use emitter::{Implementor, Target, expand};
+pub use emitter::{Implementor, Scope};
+#[doc(hidden)]
+pub use expand::expand;
 #[cfg(feature = "source")]
 #[doc(hidden)]
 pub use source::source;

@@ -2,10 +2,10 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use sonic_schema::{Datatype, Scores, Tensor};
+use sonic_schema::{Label, Scores, Tensor};
 
+use crate::batch::counts;
 use crate::emitter::Emitter;
-use crate::inputs::counts;
 use crate::tokens::{code, describe, doc, ident, number};
 
 /// The config names these methods, so it may call one `next`, `new` or `to_grid`.
@@ -18,10 +18,8 @@ fn allow_any_method_name() -> TokenStream {
 impl Emitter<'_> {
     pub(crate) fn outputs(&self) -> TokenStream {
         let outputs = self.type_name("Outputs");
-        let summary = format!(
-            "What {} answered, for each entry in turn.",
-            code(&self.model.name)
-        );
+        let model = code(&self.model.name);
+        let summary = format!("What {model} answered, for each entry in turn.");
         let head = self.struct_head(&summary, &quote!(#[derive(Debug)]));
         let mut methods = TokenStream::new();
         let mut score_types = TokenStream::new();
@@ -46,33 +44,9 @@ impl Emitter<'_> {
         }
     }
 
-    /// The type in which all entries of a tensor are read, and the method of a batch that gives it.
-    /// With no `lifetime`, it is elided.
-    pub(crate) fn column(
-        &self,
-        tensor: &Tensor,
-        lifetime: Option<&TokenStream>,
-    ) -> (TokenStream, TokenStream) {
-        let named = lifetime.cloned().unwrap_or_else(|| quote!('_));
-        if tensor.element == Datatype::Bytes {
-            let ty = quote!(::sonic_runtime::tensor::StringEntries<#named>);
-            return (ty, quote!(strings));
-        }
-        let shape = self.shape_type(tensor);
-        if tensor.is_array() {
-            (quote!(&#lifetime [#shape]), quote!(fixed))
-        } else {
-            let ty = quote!(::sonic_runtime::tensor::Entries<#named, #shape>);
-            (ty, quote!(shaped))
-        }
-    }
-
     fn accessor(&self, index: usize, tensor: &Tensor) -> TokenStream {
-        let (name, doc, index) = (
-            ident(&tensor.identifier),
-            doc(&describe(tensor)),
-            number(index),
-        );
+        let (name, index) = (ident(&tensor.identifier), number(index));
+        let doc = doc(&describe(tensor));
         let (mut ty, read) = self.column(&tensor.required(), None);
         let mut body = quote!(self.0.#read(#index));
         if tensor.optional {
@@ -100,31 +74,28 @@ impl Emitter<'_> {
             quote!(self.#accessor())
         };
         let tensor = &tensor.required();
-        let (each, iterator, body) = if tensor.is_array() {
-            (
-                "entry",
-                quote!(ExactSizeIterator),
-                quote!(self.0.fixed(#index).iter().map(#ty)),
-            )
-        } else if scores.width.is_some() {
-            let body = quote! {
+        let is_by_row = !tensor.is_array() && scores.width.is_some();
+        let body = if tensor.is_array() {
+            quote!(self.0.fixed(#index).iter().map(#ty))
+        } else if is_by_row {
+            quote! {
                 let entries = #entries;
                 (0..entries.len()).flat_map(move |index| entries.flat(index).as_chunks().0).map(#ty)
-            };
-            ("row of each entry", quote!(Iterator), body)
+            }
         } else {
-            let body = quote! {
+            quote! {
                 let entries = #entries;
                 (0..entries.len()).map(move |index| #ty(entries.flat(index)))
-            };
-            ("entry", quote!(ExactSizeIterator), body)
+            }
         };
-        let doc = doc(&format!(
-            "{} by label, for each {each}.",
-            code(&tensor.name)
-        ));
         // `Iterator` is `#[must_use]` itself, and clippy wants the attribute exactly once.
-        let must_use = (tensor.is_array() || scores.width.is_none()).then(|| quote!(#[must_use]));
+        let (each, iterator, must_use) = if is_by_row {
+            ("row of each entry", quote!(Iterator), quote!())
+        } else {
+            ("entry", quote!(ExactSizeIterator), quote!(#[must_use]))
+        };
+        let name = code(&tensor.name);
+        let doc = doc(&format!("{name} by label, for each {each}."));
         quote! {
             #doc
             #must_use
@@ -136,33 +107,24 @@ impl Emitter<'_> {
     }
 
     fn scores_type(&self, tensor: &Tensor, scores: &Scores) -> TokenStream {
-        let (ty, element) = (
-            self.type_name(&scores.type_suffix),
-            self.element_type(tensor),
-        );
+        let ty = self.type_name(&scores.type_suffix);
+        let element = self.element_type(tensor);
         let summary = format!("One set of {} values, by label.", code(&tensor.name));
         let head = self.struct_head(&summary, &quote!(#[derive(Clone, Copy, Debug)]));
         let width = scores.width.map(number).map(|width| quote!(; #width));
         let labels = scores.labels().iter().map(|label| &label.text);
-        let getters = scores
-            .labels()
-            .iter()
-            .enumerate()
-            .filter_map(|(index, label)| {
-                let name = ident(label.identifier.as_ref()?);
-                let (doc, index) = (
-                    doc(&format!("{}, at index {index}.", code(&label.text))),
-                    number(index),
-                );
-                let (ty, body) = match scores.width {
-                    Some(_) => (quote!(#element), quote!(self.0[#index])),
-                    None => (
-                        quote!(::core::option::Option<#element>),
-                        quote!(self.0.get(#index).copied()),
-                    ),
-                };
-                Some(quote!(#doc #[must_use] #[inline] pub fn #name(self) -> #ty { #body }))
-            });
+        let getter = |(index, label): (usize, &Label)| {
+            let name = ident(label.identifier.as_ref()?);
+            let doc = doc(&format!("{}, at index {index}.", code(&label.text)));
+            let index = number(index);
+            let rest = if width.is_some() {
+                quote!(#element { self.0[#index] })
+            } else {
+                quote!(::core::option::Option<#element> { self.0.get(#index).copied() })
+            };
+            Some(quote!(#doc #[must_use] #[inline] pub fn #name(self) -> #rest))
+        };
+        let getters = scores.labels().iter().enumerate().filter_map(getter);
         let allow = allow_any_method_name();
         quote! {
             #head #ty<'a>(pub &'a [#element #width]);

@@ -2,10 +2,11 @@
 
 use sonic_schema::Model;
 
-use crate::emitter::{Implementor, Target, expand};
+use crate::emitter::{Implementor, Scope};
+use crate::expand::expand;
 use crate::tokens::code;
 
-/// Formats the bindings under an `@generated` header. They can be a module's file, or be included.
+/// Formats the bindings under an `@generated` header, to be a module's file or to be included.
 ///
 /// `implementor` is the path of the type that gets `impl SonicModel`, as in `super::Tagger`.
 /// Without one, `{prefix}Model` is declared for it.
@@ -16,14 +17,14 @@ use crate::tokens::code;
 #[must_use]
 pub fn source(model: &Model, implementor: Option<&str>) -> String {
     const CHECKED: &str = "callers check the paths, and the rest is ours";
-    let target = Target {
+    let scope = Scope {
         implementor: implementor.map(|path| Implementor {
             ty: path.parse().expect(CHECKED),
             ..Implementor::default()
         }),
-        ..Target::default()
+        ..Scope::default()
     };
-    let file = syn::parse2(expand(model, &target)).expect(CHECKED);
+    let file = syn::parse2(expand(model, &scope)).expect(CHECKED);
     let header = format!(
         "// @generated from the config of the model {}. Do not edit.\n",
         code(&model.name)

@@ -3,9 +3,9 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
+use crate::batch::counts;
 use crate::emitter::Emitter;
-use crate::inputs::counts;
-use crate::tokens::{code, describe, doc, ident, number};
+use crate::tokens::{code, field, ident, number};
 
 impl Emitter<'_> {
     pub(crate) fn testing(&self) -> TokenStream {
@@ -20,12 +20,9 @@ impl Emitter<'_> {
         let summary = format!("The inputs to {} as it sees them.", code(&self.model.name));
         let head = self.struct_head(&summary, &quote!(#[derive(Clone, Copy, Debug)]));
         let fields = self.model.inputs.iter().enumerate().map(|(index, tensor)| {
-            let (name, doc) = (ident(&tensor.identifier), doc(&describe(tensor)));
-            let ((ty, read), index) = (self.column(tensor, Some(&quote!('a))), number(index));
-            (
-                quote!(#doc pub #name: #ty),
-                quote!(#name: batch.#read(#index)),
-            )
+            let (name, index) = (ident(&tensor.identifier), number(index));
+            let (ty, read) = self.column(tensor, Some(&quote!('a)));
+            (field(tensor, &ty), quote!(#name: batch.#read(#index)))
         });
         let (fields, reads): (Vec<_>, Vec<_>) = fields.unzip();
         quote! {
@@ -49,24 +46,18 @@ impl Emitter<'_> {
         let (model, debug) = (code(&self.model.name), quote!(#[derive(Debug)]));
         let reply_head = self.struct_head(&format!("What a test has {model} answer."), &debug);
         let entry_head = self.struct_head(&format!("One entry's outputs of {model}."), &debug);
-        let outputs = self.model.outputs.iter();
-        let (fields, takes): (Vec<_>, Vec<_>) = outputs.map(|own| self.entry_field(own)).unzip();
+        let (push, entry) = self.push(&entry, &self.model.outputs);
         let (counts, testable) = (counts(), self.impl_head(&quote!(testing::Testable)));
         quote! {
             #reply_head #reply(::sonic_runtime::__private::InputBatch);
 
             #[allow(dead_code)]
             impl #reply {
-                #[doc = " Appends an entry, whose arrays start as zeros."]
-                #[inline]
-                pub fn push(&mut self) -> #entry<'_> {
-                    let mut entry = self.0.push();
-                    #entry { #(#takes),* }
-                }
+                #push
                 #counts
             }
 
-            #entry_head #entry<'a> { #(#fields),* }
+            #entry_head #entry
 
             #testable {
                 type Reply = #reply;

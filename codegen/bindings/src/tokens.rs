@@ -2,9 +2,7 @@
 
 use proc_macro2::{Ident, Literal, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use sonic_schema::{ConverterChoice, Datatype, Dim, Tensor};
-
-use crate::emitter::Emitter;
+use sonic_schema::{Datatype, Dim, Tensor};
 
 /// A doc comment. `text` is ours, with any of the config's in it passed through [`code`].
 pub(crate) fn doc(text: &str) -> TokenStream {
@@ -30,6 +28,12 @@ pub fn describe(tensor: &Tensor) -> String {
     let optional = if tensor.optional { ", optional" } else { "" };
     let (name, dims) = (code(&tensor.name), tensor.dims_text());
     format!("{name}: {} `{dims}`{optional}.", tensor.datatype)
+}
+
+/// The declaration of a tensor's field, with its doc.
+pub(crate) fn field(tensor: &Tensor, ty: &TokenStream) -> TokenStream {
+    let (doc, name) = (doc(&describe(tensor)), ident(&tensor.identifier));
+    quote!(#doc pub #name: #ty)
 }
 
 pub(crate) fn ident(identifier: &str) -> Ident {
@@ -82,12 +86,9 @@ pub fn element_type(datatype: Datatype, module: &TokenStream) -> TokenStream {
         Datatype::Fp16 => quote!(#module f16),
         Datatype::Bf16 => quote!(#module bf16),
         plain => {
-            let name = plain
-                .wire_name()
-                .replace("UINT", "u")
-                .replace("INT", "i")
-                .replace("FP", "f");
-            ident(&name.to_lowercase()).into_token_stream()
+            let name = plain.wire_name().to_lowercase();
+            let name = name.replace("uint", "u").replace("int", "i");
+            ident(&name.replace("fp", "f")).into_token_stream()
         }
     }
 }
@@ -110,21 +111,6 @@ pub fn shape_type(dims: &[Dim], element: TokenStream, module: &TokenStream) -> T
     shape
 }
 
-fn tensor_module() -> TokenStream {
+pub(crate) fn tensor_module() -> TokenStream {
     quote!(::sonic_runtime::tensor::)
-}
-
-impl Emitter<'_> {
-    pub(crate) fn element_type(&self, tensor: &Tensor) -> TokenStream {
-        match &tensor.converter {
-            Some((ConverterChoice::FixedPoint(path), option)) => {
-                user_path(path, self.span(*option))
-            }
-            _ => element_type(tensor.element, &tensor_module()),
-        }
-    }
-
-    pub(crate) fn shape_type(&self, tensor: &Tensor) -> TokenStream {
-        shape_type(&tensor.dims, self.element_type(tensor), &tensor_module())
-    }
 }

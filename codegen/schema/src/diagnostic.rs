@@ -14,9 +14,9 @@ const MAX_REPORTED: usize = 100;
 /// Whether a problem stops the work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Severity {
-    /// It does.
+    /// The work stops.
     Error,
-    /// It does not.
+    /// The work goes on.
     Warning,
 }
 
@@ -24,15 +24,15 @@ pub enum Severity {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Diagnostic {
-    /// Whether it stops the work.
+    /// Whether the problem stops the work.
     pub severity: Severity,
     /// What is wrong, in one line.
     pub message: String,
     /// The culprit, then related places. Empty if no file is to blame.
     pub places: Vec<Place>,
-    /// How to mend it.
+    /// How to mend the problem.
     pub help: Option<String>,
-    /// The option that caused it, if one did.
+    /// The option that caused the problem, if one did.
     pub option: Option<OptionKey>,
 }
 
@@ -44,7 +44,7 @@ pub struct Place {
     pub source: Source,
     /// The bytes to underline.
     pub span: Span,
-    /// What to write beside them, if anything.
+    /// What to write beside the underline, if anything.
     pub label: String,
 }
 
@@ -85,7 +85,7 @@ impl Diagnostic {
         self
     }
 
-    /// Says how to mend it.
+    /// Says how to mend the problem.
     #[must_use]
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
@@ -119,15 +119,11 @@ pub struct Diagnostics(Vec<Diagnostic>);
 
 impl Diagnostics {
     pub(crate) fn caused_by(self, option: OptionKey) -> Self {
-        Self(
-            self.0
-                .into_iter()
-                .map(|error| error.caused_by(option))
-                .collect(),
-        )
+        let errors = self.0.into_iter();
+        Self(errors.map(|error| error.caused_by(option)).collect())
     }
 
-    /// Draws them all, a blank line apart.
+    /// Draws every error, a blank line apart.
     #[must_use]
     pub fn render(&self, colour: bool) -> String {
         let mut drawn: Vec<_> = self.iter().map(|error| error.render(colour)).collect();
@@ -158,7 +154,7 @@ impl fmt::Display for Diagnostics {
     }
 }
 
-/// Draws them too, because `Debug` is what `unwrap` and a failing `main` print.
+/// Draws the errors too, because `Debug` is what `unwrap` and a failing `main` print.
 impl fmt::Debug for Diagnostics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "\n{self}")

@@ -32,21 +32,28 @@
 mod config;
 mod diagnostic;
 mod model;
+mod options;
+mod read;
 mod render;
+mod side;
 mod source;
+mod target;
 mod text;
 mod value;
 mod wire;
 
 pub use config::{
-    BackendTraits, CONFIG_FILE, Checksum, Config, DeclaredTensor, ParseOptions, Side,
-    VersionPolicy, is_onnx_file, is_readable_weight_file,
+    BackendTraits, CONFIG_FILE, Checksum, Config, DeclaredTensor, VersionPolicy, is_onnx_file,
+    is_readable_weight_file,
 };
 pub use diagnostic::{Diagnostic, Diagnostics, Place, Report, Severity};
 pub use model::{
-    ConverterChoice, Dim, Feature, Kind, Label, Model, Normalisation, OptionKey, Options,
-    Preprocess, PreprocessedInput, Scores, Target, Tensor, TensorOptions,
+    Dim, Feature, Kind, Label, Model, Normalisation, Preprocess, PreprocessedInput, Scores, Tensor,
 };
+pub use options::{ConverterChoice, OptionKey, Options, ParseOptions, TensorOptions};
+pub use read::MAX_TEXT_BYTES;
+pub use side::Side;
 pub use sonic_proto::Datatype;
-pub use source::{MAX_TEXT_BYTES, Source, Span};
+pub use source::{Source, Span};
+pub use target::Target;
 pub use value::{Entry, Message};

@@ -92,6 +92,12 @@ impl Message {
 }
 
 impl Entry {
+    /// An entry that has no place in a text.
+    pub(crate) fn unwritten(field: &'static Field, value: Value) -> Self {
+        let span = 0..0;
+        Self { field, span, value }
+    }
+
     /// The number, saturated, as only settings that we never read can pass `i64`.
     #[must_use]
     pub fn integer(&self) -> i64 {

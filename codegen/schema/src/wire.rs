@@ -2,6 +2,7 @@
 
 use sonic_proto::schema::{self, Kind};
 
+use crate::Diagnostic;
 use crate::value::{Entry, Message, Value, integer_range, to_single};
 
 const VARINT: u64 = 0;
@@ -21,10 +22,8 @@ fn wire_type(kind: Kind) -> u64 {
 pub(crate) fn encode(message: &Message) -> Vec<u8> {
     let mut out = Vec::new();
     for Entry { field, value, .. } in &message.entries {
-        put_varint(
-            &mut out,
-            u64::from(field.number) << 3 | wire_type(field.kind),
-        );
+        let key = u64::from(field.number) << 3 | wire_type(field.kind);
+        put_varint(&mut out, key);
         match (value, field.kind) {
             #[expect(
                 clippy::cast_possible_truncation,
@@ -54,8 +53,14 @@ fn put_delimited(out: &mut Vec<u8>, bytes: &[u8]) {
     out.extend(bytes);
 }
 
-/// Reads a message, leaving out fields that the schema lacks. `None` means that it is malformed.
-pub(crate) fn decode(schema: &schema::Message, bytes: &[u8]) -> Option<Message> {
+/// Reads a `ModelConfig`, leaving out fields that the schema lacks.
+pub(crate) fn decode_config(bytes: &[u8]) -> Result<Message, Diagnostic> {
+    decode(&schema::MODEL_CONFIG, bytes)
+        .ok_or_else(|| Diagnostic::error("the bytes are not an encoded `ModelConfig`"))
+}
+
+/// `None` means that the bytes are malformed.
+fn decode(schema: &schema::Message, bytes: &[u8]) -> Option<Message> {
     let mut reader = Reader(bytes);
     let mut entries = Vec::new();
     while !reader.0.is_empty() {
@@ -65,13 +70,7 @@ pub(crate) fn decode(schema: &schema::Message, bytes: &[u8]) -> Option<Message> 
             reader.skip(found_type)?;
             continue;
         };
-        let mut push = |value| {
-            entries.push(Entry {
-                field,
-                span: 0..0,
-                value,
-            });
-        };
+        let mut push = |value| entries.push(Entry::unwritten(field, value));
         if found_type == wire_type(field.kind) {
             push(reader.value(field.kind)?);
         } else if found_type == DELIMITED && field.repeated {

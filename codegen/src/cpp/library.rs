@@ -36,12 +36,11 @@ pub(super) fn namespace() -> String {
 }
 
 pub(super) fn parts(namespace: &str, has_adapter: bool) -> Vec<Part> {
-    let core = join(CORE, format!("Sonic_{namespace}"), namespace);
-    let adapter = || join(ADAPTER, format!("Sonic_{namespace}_cmssw"), namespace);
-    [core]
-        .into_iter()
-        .chain(has_adapter.then(adapter))
-        .collect()
+    let mut parts = vec![join(CORE, format!("Sonic_{namespace}"), namespace)];
+    if has_adapter {
+        parts.push(join(ADAPTER, format!("Sonic_{namespace}_cmssw"), namespace));
+    }
+    parts
 }
 
 fn join(files: &[&'static str], guard: String, namespace: &str) -> Part {

@@ -9,7 +9,8 @@ use md5::{Digest, Md5};
 use sonic_schema::{Model, Target};
 
 use self::model::Types;
-use crate::scaffold::PackageName;
+use crate::cmssw::PackageName;
+use crate::template::render;
 
 #[derive(Template)]
 #[template(path = "cpp/header.h.j2", escape = "none")]
@@ -30,7 +31,7 @@ struct Header<'a> {
 pub(crate) fn header(model: &Model, target: Target, package: Option<&PackageName>) -> String {
     let has_adapter = target == Target::Cmssw;
     let core = library::namespace();
-    let types = render(&Types::new(model, has_adapter));
+    let types = render(&Types { model, has_adapter });
     let namespace = format!("model_{}", digest([core.as_str(), &types]));
     let guard = match package {
         Some(package) => format!("{}_{}Model_h", package.underscored(), model.prefix),
@@ -53,12 +54,6 @@ pub(crate) fn unguarded(header: &str) -> impl Iterator<Item = &str> {
         move |index: usize| guard.is_some_and(|first| (first..first + 2).contains(&index));
     let lines = header.lines().enumerate();
     lines.filter_map(move |(index, line)| (!is_guard(index)).then_some(line))
-}
-
-/// The text of a template, which ends in one newline.
-pub(crate) fn render(template: &impl Template) -> String {
-    let text = template.render().expect("the templates only print strings");
-    format!("{}\n", text.trim_end())
 }
 
 /// Eight hex digits, whatever line ends a checkout gave the texts.

@@ -8,19 +8,8 @@ use super::text;
 #[derive(Template)]
 #[template(path = "cpp/model.h.j2", escape = "none")]
 pub(super) struct Types<'a> {
-    model: &'a Model,
-    prefix: &'a str,
-    has_adapter: bool,
-}
-
-impl<'a> Types<'a> {
-    pub(super) fn new(model: &'a Model, has_adapter: bool) -> Self {
-        Self {
-            model,
-            prefix: &model.prefix,
-            has_adapter,
-        }
-    }
+    pub(super) model: &'a Model,
+    pub(super) has_adapter: bool,
 }
 
 fn declaration(tensor: &Tensor) -> String {

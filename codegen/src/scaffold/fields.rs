@@ -3,23 +3,25 @@
 use std::collections::{BTreeSet, HashSet};
 
 use proc_macro2::TokenStream;
-use sonic_schema::{Datatype, Model, Tensor};
+use sonic_schema::{Datatype, Model, Preprocess, Tensor};
 
 use super::quote;
 
 /// Names that `acquire` needs while the entry's fields are in scope.
 const LOCALS: &[&str] = &["event", "index", "given", "f16", "bf16"];
 
+/// From this rank on, clippy can find an event's field too complex.
+const DEEP_RANK: usize = 4;
+
 /// A tensor as a field.
 pub(super) struct Field<'a> {
     pub(super) tensor: &'a Tensor,
     pub(super) name: &'a str,
-    /// Its key in JSON, as a literal.
+    /// The key in JSON, as a literal.
     pub(super) key: String,
-    pub(super) doc: String,
     pub(super) attribute: Option<String>,
     pub(super) ty: String,
-    /// The variable for its place in an entry.
+    /// The variable for the tensor's place in an entry.
     pub(super) local: String,
 }
 
@@ -51,7 +53,11 @@ impl Field<'_> {
     }
 }
 
+/// The event has no field for an input that is made from named features.
 pub(super) fn inputs(model: &Model) -> Vec<Field<'_>> {
+    if model.preprocess.is_some() {
+        return Vec::new();
+    }
     let keys: HashSet<_> = model.inputs.iter().map(|tensor| &tensor.name).collect();
     let mut locals: HashSet<_> = model.inputs.iter().map(|t| t.identifier.clone()).collect();
     let input = |tensor| {
@@ -73,12 +79,16 @@ pub(super) fn outputs(model: &Model) -> Vec<Field<'_>> {
     model.outputs.iter().map(output).collect()
 }
 
+pub(super) fn has_scores(outputs: &[Field<'_>]) -> bool {
+    outputs.iter().any(|field| field.scores().is_some())
+}
+
+pub(super) fn has_deep_shapes(model: &Model) -> bool {
+    model.inputs.iter().any(|own| own.dims.len() >= DEEP_RANK)
+}
+
 /// The condition under which `jet` has nothing in any collection, such as particles or vertices.
-pub(super) fn is_empty_jet(model: &Model) -> String {
-    let features = model
-        .preprocess
-        .as_ref()
-        .map_or(&[][..], |file| &file.features);
+pub(super) fn is_empty_jet(Preprocess { features, .. }: &Preprocess) -> String {
     let collections: BTreeSet<_> = features.iter().map(|own| own.same_length_as).collect();
     let is_empty = |first: usize| format!("jet.{}.is_empty()", features[first].identifier);
     let conditions: Vec<_> = collections.into_iter().map(is_empty).collect();
@@ -90,7 +100,6 @@ fn field(tensor: &Tensor, ty: String) -> Field<'_> {
     Field {
         tensor,
         name: &tensor.identifier,
-        doc: sonic_bindings::describe(tensor),
         attribute: (tensor.name != tensor.identifier).then(|| format!("serde(rename = {key})")),
         local: tensor.identifier.clone(),
         key,
@@ -108,20 +117,15 @@ pub(super) fn imports(inputs: &[Field<'_>], outputs: &[Field<'_>]) -> [String; 2
     let words: BTreeSet<_> = types
         .flat_map(|ty| ty.split(|c: char| !c.is_alphanumeric()))
         .collect();
-    let used = |names: &[&'static str]| {
-        let names = names.iter().copied();
-        match names
-            .filter(|name| *name == "Batch" || words.contains(name))
-            .collect::<Vec<_>>()[..]
-        {
-            [] => String::new(),
-            [only] => only.to_owned(),
-            ref several => format!("{{{}}}", several.join(", ")),
-        }
+    let is_used = |name: &&str| *name == "Batch" || words.contains(name);
+    let used = |names: [&str; 4]| match names.into_iter().filter(is_used).collect::<Vec<_>>()[..] {
+        [] => String::new(),
+        [only] => only.to_owned(),
+        ref several => format!("{{{}}}", several.join(", ")),
     };
     [
-        used(&["Batch", "Input", "Output", "Text"]),
-        used(&["Fixed", "Var", "bf16", "f16"]),
+        used(["Batch", "Input", "Output", "Text"]),
+        used(["Fixed", "Var", "bf16", "f16"]),
     ]
 }
 

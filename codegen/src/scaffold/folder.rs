@@ -5,29 +5,33 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use askama::Template;
 use sonic_schema::Diagnostic;
 
 use crate::error::{Error, Result};
+use crate::template::render;
 
-/// Creates `files`, and `copies` of others that may be too large for memory. Their paths start at
-/// `folder`.
-pub(super) fn write(
-    folder: &Path,
-    copies: &BTreeMap<PathBuf, PathBuf>,
-    files: &[(PathBuf, Vec<u8>)],
-) -> Result {
+/// A file's path in a scaffold, and its contents.
+pub(super) type Page = (PathBuf, Vec<u8>);
+
+pub(super) fn page(path: impl Into<PathBuf>, template: &impl Template) -> Page {
+    (path.into(), render(template).into())
+}
+
+/// Creates `pages`, and `copies` of files that may be too large for memory, below `folder`.
+pub(super) fn write(folder: &Path, copies: &BTreeMap<PathBuf, PathBuf>, pages: &[Page]) -> Result {
     refuse_if_occupied(folder)?;
     let mut created = Created::default();
     let mut create = |path: &Path| {
         let path = folder.join(path);
         created.file(&path).map_err(Error::cannot("create", &path))
     };
-    let is_written = |path: &PathBuf| files.iter().any(|(written, _)| written == path);
+    let is_written = |path: &PathBuf| pages.iter().any(|(written, _)| written == path);
     for (path, from) in copies.iter().filter(|(path, _)| !is_written(path)) {
         let mut original = File::open(from).map_err(Error::cannot("read", from))?;
         io::copy(&mut original, &mut create(path)?).map_err(Error::cannot("copy", from))?;
     }
-    for (path, contents) in files {
+    for (path, contents) in pages {
         let written = create(path)?.write_all(contents);
         written.map_err(Error::cannot("write", &folder.join(path)))?;
     }
@@ -50,7 +54,7 @@ fn refuse_if_occupied(folder: &Path) -> Result {
     Err(Diagnostic::error(problem).help(help).into())
 }
 
-/// Removes what it has made when it is dropped.
+/// The files and folders made so far, which are removed when this list is dropped.
 #[derive(Default)]
 struct Created(Vec<PathBuf>);
 

@@ -1,13 +1,12 @@
 //! What makes a scaffolded crate a Python module too.
 
 use std::fmt::Write;
-use std::path::PathBuf;
 
 use askama::Template;
 use sonic_schema::{Model, Tensor};
 
-use super::pages::render;
-use super::plan::Plan;
+use super::cargo_package::CargoPackage;
+use super::folder::{Page, page};
 use super::{fields, quote};
 
 const BASE_STUB: &str = include_str!("../../templates/python/base.pyi");
@@ -19,7 +18,7 @@ const KEYWORDS: &str = "False None True and as assert async await break class co
 #[derive(Template)]
 #[template(path = "python/pyproject.toml.j2", escape = "none")]
 struct Project<'a> {
-    plan: &'a Plan<'a>,
+    scaffold: &'a CargoPackage<'a>,
 }
 
 #[derive(Template)]
@@ -33,13 +32,11 @@ struct Stub<'a> {
     results: Vec<(&'a str, String)>,
 }
 
-pub(super) fn files(plan: &Plan<'_>) -> [(PathBuf, Vec<u8>); 2] {
+pub(super) fn files(scaffold: &CargoPackage<'_>) -> [Page; 2] {
+    let stub = format!("{}.pyi", scaffold.library());
     [
-        ("pyproject.toml".into(), render(&Project { plan })),
-        (
-            format!("{}.pyi", plan.library()).into(),
-            render(&Stub::new(plan.model)),
-        ),
+        page("pyproject.toml", &Project { scaffold }),
+        page(stub, &Stub::new(scaffold.model)),
     ]
 }
 

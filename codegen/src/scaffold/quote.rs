@@ -13,7 +13,7 @@ pub(super) fn rust(text: &str) -> String {
     format!("{text:?}")
 }
 
-/// A TOML string, which is also a key. It stays on one line, so a comment can hold it.
+/// A TOML string on one line, so that it is also a key and a comment can hold it.
 pub(super) fn toml(text: &str) -> String {
     let mut quoted = String::from('"');
     for c in text.chars() {
@@ -44,6 +44,11 @@ pub(super) fn in_python(text: &str) -> String {
     escaped
 }
 
+/// Whether the text is safe as it is in a file's name.
+pub(super) fn is_plain(text: &str) -> bool {
+    (text.chars()).all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
+}
+
 /// The shell's command to enter a folder, whose name it must not take for an option.
 pub(super) fn cd(folder: &Path) -> String {
     let folder = folder.to_string_lossy();
@@ -51,7 +56,7 @@ pub(super) fn cd(folder: &Path) -> String {
     format!("cd {}", shell(&format!("{lead}{folder}")))
 }
 
-/// TOML and Rust can name only such paths.
+/// The path as text, since TOML and Rust can name no other.
 pub(super) fn utf8(path: &Path) -> Result<&str> {
     path.to_str()
         .ok_or_else(|| Error::new(format!("the path {} is not UTF-8", path.display())))

@@ -1,10 +1,10 @@
-//! The sample event. Its values are all 1, which is a valid index, mask, weight and scale.
+//! The sample event, whose values are all 1: a valid index, mask, weight and scale.
 
 use std::io::Write;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use sonic_schema::{Datatype, Model, Tensor};
+use sonic_schema::{Datatype, Dim, Model};
 
 /// A larger sample is compressed, to keep the source tree small.
 const MAX_PLAIN_BYTES: usize = 200_000;
@@ -19,7 +19,6 @@ const MAX_VALUES: usize = 1 << 25;
 const VARIABLE_SIZE: usize = 16;
 
 pub(super) struct Sample {
-    pub(super) file: &'static str,
     pub(super) is_compressed: bool,
     /// Empty if the model's smallest entry is too large for an event file.
     pub(super) contents: Vec<u8>,
@@ -48,42 +47,29 @@ impl Sample {
             contents = compressed.expect("writing to memory cannot fail");
         }
         Self {
-            file: if is_compressed {
-                "sample.jsonl.gz"
-            } else {
-                "sample.jsonl"
-            },
             is_compressed,
             contents,
         }
     }
-}
 
-fn dims(tensor: &Tensor, size: usize) -> Vec<usize> {
-    tensor
-        .dims
-        .iter()
-        .map(|dim| dim.size().unwrap_or(size))
-        .collect()
+    pub(super) fn file(&self) -> &'static str {
+        if self.is_compressed {
+            "sample.jsonl.gz"
+        } else {
+            "sample.jsonl"
+        }
+    }
 }
 
 fn values(model: &Model, size: usize) -> usize {
-    let values = |tensor| {
-        dims(tensor, size)
-            .into_iter()
-            .fold(1, usize::saturating_mul)
-    };
-    model
-        .inputs
-        .iter()
-        .map(values)
-        .fold(0, usize::saturating_add)
+    let each = model.inputs.iter().map(|input| input.elements_with(size));
+    each.fold(0, usize::saturating_add)
 }
 
 fn request(model: &Model, size: usize) -> String {
     if let Some(preprocess) = &model.preprocess {
         let features = preprocess.features.iter();
-        let jet = object(features.map(|feature| (&feature.name, lists(&[size], "1"))));
+        let jet = object(features.map(|feature| (&feature.name, list("1", size))));
         return format!("{{\"jets\":[{jet}]}}");
     }
     let fields = model.inputs.iter().map(|tensor| {
@@ -92,7 +78,9 @@ fn request(model: &Model, size: usize) -> String {
             Datatype::Bytes => "\"1\"",
             _ => "1",
         };
-        (&tensor.name, lists(&dims(tensor, size), value))
+        let nest = |inner: String, dim: &Dim| list(&inner, dim.size().unwrap_or(size));
+        let lists = tensor.dims.iter().rev().fold(value.to_owned(), nest);
+        (&tensor.name, lists)
     });
     object(fields)
 }
@@ -103,8 +91,6 @@ fn object<'a>(fields: impl Iterator<Item = (&'a String, String)>) -> String {
     format!("{{{}}}", fields.map(member).collect::<Vec<_>>().join(","))
 }
 
-fn lists(dims: &[usize], value: &str) -> String {
-    let nest =
-        |inner: String, size: &usize| format!("[{}{inner}]", format!("{inner},").repeat(size - 1));
-    dims.iter().rev().fold(value.to_owned(), nest)
+fn list(item: &str, size: usize) -> String {
+    format!("[{}{item}]", format!("{item},").repeat(size - 1))
 }

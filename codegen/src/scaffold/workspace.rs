@@ -9,22 +9,15 @@ use std::path::{Component, Path, PathBuf};
 pub(super) fn claiming(folder: &Path) -> Option<PathBuf> {
     let folder = resolve(folder)?;
     let (root, workspace) = folder.ancestors().skip(1).find_map(|root| {
-        let mut manifest: toml::Table = fs::read_to_string(root.join("Cargo.toml"))
-            .ok()?
-            .parse()
-            .ok()?;
+        let text = fs::read_to_string(root.join("Cargo.toml")).ok()?;
+        let mut manifest: toml::Table = text.parse().ok()?;
         Some((root, manifest.remove("workspace")?))
     })?;
     let inside = folder.strip_prefix(root).ok()?;
     let list = |key| {
-        let items = workspace
-            .get(key)
-            .and_then(toml::Value::as_array)
-            .into_iter()
-            .flatten();
-        items
-            .filter_map(toml::Value::as_str)
-            .map(|item| item.trim_start_matches("./").trim_end_matches('/'))
+        let items = workspace.get(key).and_then(toml::Value::as_array);
+        let paths = items.into_iter().flatten().filter_map(toml::Value::as_str);
+        paths.map(|path| path.trim_start_matches("./").trim_end_matches('/'))
     };
     let options = glob::MatchOptions {
         require_literal_separator: true,

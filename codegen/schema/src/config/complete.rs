@@ -2,14 +2,14 @@
 
 use sonic_proto::schema::MODEL_CONFIG;
 
-use super::{Config, ParseOptions};
+use super::Config;
 use crate::value::{Entry, Message, Value};
-use crate::{Diagnostic, Diagnostics, MAX_TEXT_BYTES, Source, text, wire};
+use crate::{Diagnostics, ParseOptions, Source, text, wire};
 
 const HEADING: &str = "# Completed by sonic-codegen from the model's ONNX network.\n";
 
 impl Config {
-    /// This config with `max_batch_size`, and with the fields of an encoded `ModelConfig`. The text
+    /// The config with `max_batch_size`, and with the fields of an encoded `ModelConfig`. The text
     /// keeps its comments and line numbers: a value that is written is replaced where it stands,
     /// and the rest follows at the end.
     ///
@@ -17,14 +17,10 @@ impl Config {
     ///
     /// If the bytes are malformed, or make a text that is too large.
     pub fn completed(&self, max_batch_size: i32, fields: &[u8]) -> Result<Self, Diagnostics> {
-        let mut added = wire::decode(&MODEL_CONFIG, fields)
-            .ok_or_else(|| Diagnostic::error("the bytes are not an encoded `ModelConfig`"))?;
+        let mut added = wire::decode_config(fields)?;
         // An encoding leaves out a 0, which here may have to overrule what is written.
-        let size = MODEL_CONFIG.field("max_batch_size").map(|field| Entry {
-            field,
-            span: 0..0,
-            value: Value::Integer(max_batch_size.into()),
-        });
+        let size = MODEL_CONFIG.field("max_batch_size");
+        let size = size.map(|field| Entry::unwritten(field, Value::Integer(max_batch_size.into())));
         let before_tensors = added
             .entries
             .partition_point(|entry| matches!(entry.value, Value::Text(_)));
@@ -47,13 +43,7 @@ impl Config {
         whole.truncate(whole.trim_end().len());
         let gap = if whole.is_empty() { "" } else { "\n\n" };
         whole.extend([gap, HEADING, &text::print(&Message { entries })]);
-        if whole.len() > MAX_TEXT_BYTES {
-            return Err(Source::too_large(self.source.path()).into());
-        }
-        // Any unknown field has been let pass once already.
-        let options = ParseOptions {
-            allow_unknown_fields: true,
-        };
-        Self::parse(Source::new(self.source.path(), &whole), options)
+        let source = Source::new(self.source.path(), &whole);
+        Self::parse(source, ParseOptions::LENIENT)
     }
 }

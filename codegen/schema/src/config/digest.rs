@@ -1,6 +1,5 @@
 //! Compares a file with the digest that its config lists, as Triton's `checksum` agent does.
 
-use std::fmt::Write;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
@@ -49,9 +48,6 @@ fn md5(path: &Path) -> io::Result<String> {
         let length = chunk.len();
         file.consume(length);
     }
-    let mut hex = String::new();
-    for byte in hasher.finalize() {
-        _ = write!(hex, "{byte:02x}");
-    }
-    Ok(hex)
+    let digest = u128::from_be_bytes(hasher.finalize().into());
+    Ok(format!("{digest:032x}"))
 }

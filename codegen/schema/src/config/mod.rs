@@ -1,4 +1,4 @@
-//! A config that parses. It may still break Triton's rules, or be of no use to a typed client.
+//! A config that parses, but may still break Triton's rules, or be of no use to a typed client.
 
 mod complete;
 #[cfg(feature = "digest")]
@@ -10,14 +10,13 @@ mod tensor;
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
-use sonic_proto::schema::MODEL_CONFIG;
-
 pub use rules::BackendTraits;
+pub use tensor::DeclaredTensor;
 pub(crate) use tensor::datatype_of;
-pub use tensor::{DeclaredTensor, Side};
 
+use crate::read::check_size;
 use crate::value::{Entry, Message};
-use crate::{Diagnostic, Diagnostics, Source, Span, text, wire};
+use crate::{Diagnostic, Diagnostics, ParseOptions, Side, Source, Span, text, wire};
 
 /// The name of the config in a model's folder.
 pub const CONFIG_FILE: &str = "config.pbtxt";
@@ -36,13 +35,6 @@ pub fn is_readable_weight_file(name: &Path) -> bool {
         && (extension.starts_with("data") || extension.starts_with("onnx_data"))
 }
 
-/// How strictly a config's text is read.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct ParseOptions {
-    /// Makes a field that the schema lacks a warning, for configs of newer Triton releases.
-    pub allow_unknown_fields: bool,
-}
-
 /// A `config.pbtxt` whose text agrees with the schema of `ModelConfig`.
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -55,16 +47,16 @@ pub struct Config {
 /// Which of a model's version folders a server loads.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum VersionPolicy {
-    /// This many of the highest. Without a policy, one.
+    /// The highest versions, up to this count, which is 1 without a policy.
     Latest(u32),
-    /// Every one.
+    /// Every version.
     All,
-    /// These.
+    /// The listed versions.
     Specific(Vec<i64>),
 }
 
 impl VersionPolicy {
-    /// Those of the `present` versions that are loaded, the highest first.
+    /// The `present` versions that are loaded, the highest first.
     #[must_use]
     pub fn select(&self, present: impl IntoIterator<Item = i64>) -> Vec<i64> {
         let mut versions = Vec::from_iter(present);
@@ -84,7 +76,8 @@ impl VersionPolicy {
 pub struct Checksum {
     /// The part of the key before the colon, such as `MD5`. Empty if it has no colon.
     pub algorithm: String,
-    /// The part after it, such as `1/model.onnx`. [`Config::file`] makes a safe path of it.
+    /// The part of the key after the colon, such as `1/model.onnx`.
+    /// [`Config::file`] makes a safe path of it.
     pub file: String,
     /// The digest as written.
     pub digest: String,
@@ -128,37 +121,31 @@ impl Config {
         })
     }
 
-    /// Reads an encoded `ModelConfig`. Its source is that message as text, said to be at `path`.
+    /// Reads an encoded `ModelConfig`, whose source is that message as text, said to be at `path`.
     ///
     /// # Errors
     ///
     /// If the bytes are malformed, or make a text that is too large.
     pub fn from_wire(path: impl Into<PathBuf>, bytes: &[u8]) -> Result<Self, Diagnostics> {
         let path = path.into();
-        if bytes.len() > crate::MAX_TEXT_BYTES {
-            return Err(Source::too_large(&path).into());
-        }
-        let root = wire::decode(&MODEL_CONFIG, bytes)
-            .ok_or_else(|| Diagnostic::error("the bytes are not an encoded `ModelConfig`"))?;
-        Self::parse(
-            Source::new(path, &text::print(&root)),
-            ParseOptions::default(),
-        )
+        check_size(&path, bytes)?;
+        let text = text::print(&wire::decode_config(bytes)?);
+        Self::parse(Source::new(path, &text), ParseOptions::default())
     }
 
-    /// Encodes it as a `ModelConfig`, just as written: a missing `name` stays missing.
+    /// Encodes the config as a `ModelConfig`, just as written: a missing `name` stays missing.
     #[must_use]
     pub fn to_wire(&self) -> Vec<u8> {
         wire::encode(&self.root)
     }
 
-    /// Prints it in a uniform layout, without comments.
+    /// Prints the config in a uniform layout, without comments.
     #[must_use]
     pub fn to_text(&self) -> String {
         text::print(&self.root)
     }
 
-    /// The file that it was parsed from.
+    /// The file that the config was parsed from.
     #[must_use]
     pub fn source(&self) -> &Source {
         &self.source
@@ -243,21 +230,16 @@ impl Config {
     pub(crate) fn tensors(&self, side: Side) -> Vec<DeclaredTensor<'_>> {
         let entries = self.root.all(side.as_str());
         entries
-            .map(|entry| DeclaredTensor::new(side, entry))
+            .map(|entry| DeclaredTensor::new(side, entry, &self.source))
             .collect()
     }
 
     /// The `parameters`. Of two with one key, the later counts.
     #[must_use]
     pub fn parameters(&self) -> BTreeMap<&str, &str> {
-        let entries = self.root.all("parameters").map(Entry::message);
-        entries
-            .map(|entry| {
-                (
-                    entry.text("key"),
-                    entry.message("value").text("string_value"),
-                )
-            })
+        let pairs = self.root.all("parameters").map(Entry::message);
+        pairs
+            .map(|pair| (pair.text("key"), pair.message("value").text("string_value")))
             .collect()
     }
 
@@ -276,7 +258,7 @@ impl Config {
                     algorithm: algorithm.to_owned(),
                     file: file.to_owned(),
                     digest: entry.message().text("value").to_owned(),
-                    span: entry.message().get("value").unwrap_or(entry).span.clone(),
+                    span: entry.place_of("value").span.clone(),
                 }
             })
             .collect()
@@ -299,13 +281,13 @@ impl Config {
         }
     }
 
-    /// Whether it is a pipeline of other models.
+    /// Whether the model is a pipeline of other models.
     #[must_use]
     pub fn is_ensemble(&self) -> bool {
         self.root.get("ensemble_scheduling").is_some()
     }
 
-    /// Where it says that the model is decoupled, if it does.
+    /// Where the config says that the model is decoupled, if it does.
     #[must_use]
     pub fn decoupled(&self) -> Option<&Entry> {
         self.root

@@ -5,9 +5,9 @@
 
 use std::path::PathBuf;
 
-use super::{Config, DeclaredTensor, Side};
+use super::{Config, DeclaredTensor, scheduling};
 use crate::diagnostic::{Report, quoted};
-use crate::{Diagnostic, Diagnostics};
+use crate::{Diagnostic, Diagnostics, Side};
 
 pub(super) const ONLY_TENSORRT: &str = "remove it; only TensorRT has a use for it";
 
@@ -28,7 +28,7 @@ impl Config {
     ///
     /// # Errors
     ///
-    /// Every rule that it breaks.
+    /// Every rule that the config breaks.
     pub fn check_load_rules(&self) -> Result<(), Diagnostics> {
         let mut report = Report::default();
         self.report_load_rules(BackendTraits::default(), &mut report);
@@ -37,11 +37,8 @@ impl Config {
 
     /// As [`check_load_rules`](Self::check_load_rules), for a caller who knows the backend.
     pub fn report_load_rules(&self, backend: BackendTraits, report: &mut Report) {
-        if let Some(name) = self
-            .root
-            .set("name")
-            .filter(|n| n.text() != self.folder_name)
-        {
+        let name = self.root.set("name");
+        if let Some(name) = name.filter(|name| name.text() != self.folder_name) {
             let (written, folder) = (quoted(name.text()), quoted(&self.folder_name));
             let message = format!("the model is named {written}, but its folder is {folder}");
             let help = "Triton needs them to be the same; without a `name` it takes the folder's";
@@ -55,16 +52,13 @@ impl Config {
                 report.check(self.label_file(&output));
             }
         }
-        self.check_scheduling(backend, report);
+        scheduling::check(self, backend, report);
     }
 
     /// The rules on what clients see, without which there is nothing to type.
     pub(crate) fn check_signature(&self, backend: BackendTraits, report: &mut Report) {
-        if let Some(size) = self
-            .root
-            .get("max_batch_size")
-            .filter(|size| size.integer() < 0)
-        {
+        let size = self.root.get("max_batch_size");
+        if let Some(size) = size.filter(|size| size.integer() < 0) {
             let error = self.error(&size.span, "`max_batch_size` cannot be negative");
             report.push(error.help("0 means that tensors have no batch axis"));
         }
@@ -75,9 +69,9 @@ impl Config {
                 self.check_complete(tensor, report);
             }
             if self.check_sizes(tensor, report) {
-                report.check(self.check_reshape(tensor, batches));
+                report.check(check_reshape(tensor, batches));
             }
-            report.check(self.check_format(tensor));
+            report.check(check_format(tensor));
             for flag in ["is_shape_tensor", "is_non_linear_format_io"] {
                 if let Some(entry) = tensor.fields().set(flag).filter(|_| !is_tensorrt) {
                     let message =
@@ -116,9 +110,8 @@ impl Config {
     /// Whether there are `dims`, and every size in them and in `reshape` is legal.
     fn check_sizes(&self, tensor: &DeclaredTensor<'_>, report: &mut Report) -> bool {
         let fields = tensor.fields();
-        let sizes = fields
-            .all("dims")
-            .chain(fields.message("reshape").all("shape"));
+        let reshape = fields.message("reshape");
+        let sizes = fields.all("dims").chain(reshape.all("shape"));
         let mut are_legal = !tensor.dims.is_empty();
         for size in sizes.filter(|size| size.integer() < -1 || size.integer() == 0) {
             let message = format!("{tensor} has a dimension of {}", size.integer());
@@ -129,49 +122,6 @@ impl Config {
         are_legal
     }
 
-    fn check_reshape(&self, tensor: &DeclaredTensor<'_>, batches: bool) -> Result<(), Diagnostic> {
-        let Some(reshape) = &tensor.reshape else {
-            return Ok(());
-        };
-        let span = tensor.span_of("reshape");
-        if reshape.is_empty() && !batches {
-            let message = format!("{tensor} is reshaped to a scalar, which needs a batch axis");
-            return Err(self
-                .error(&span, message)
-                .help("set `max_batch_size`, or remove the `reshape`"));
-        }
-        let (from, to) = (fixed_runs(&tensor.dims), fixed_runs(reshape));
-        if from == to {
-            return Ok(());
-        }
-        let message = match (&from[..], &to[..]) {
-            ([from], [to]) => format!("`reshape` turns the {from} elements of {tensor} into {to}"),
-            _ if from.len() != to.len() => {
-                format!("`reshape` and `dims` of {tensor} need equally many -1s")
-            }
-            _ => format!("`reshape` changes the number of elements between the -1s of {tensor}"),
-        };
-        let error = self.error(&span, message);
-        Err(error.labelled(
-            &self.source,
-            tensor.span_of("dims"),
-            "the shape that clients use",
-        ))
-    }
-
-    fn check_format(&self, tensor: &DeclaredTensor<'_>) -> Result<(), Diagnostic> {
-        let rank = tensor.dims.len();
-        if tensor.side == Side::Input
-            && matches!(tensor.fields().integer("format"), 1 | 2)
-            && rank != 3
-        {
-            let message = format!("an image format needs 3 `dims`, but {tensor} has {rank}");
-            let help = "give channels, height and width in `dims`, or remove the `format`";
-            return Err(self.error(&tensor.span_of("format"), message).help(help));
-        }
-        Ok(())
-    }
-
     /// The path of an output's label file, if it names one.
     pub(crate) fn label_file(
         &self,
@@ -180,18 +130,45 @@ impl Config {
         let Some(name) = output.label_filename else {
             return Ok(None);
         };
-        let path = self
-            .file(name)
-            .filter(|path| path.is_file())
-            .ok_or_else(|| {
-                let message = format!(
-                    "the label file {} is not in the model's folder",
-                    quoted(name)
-                );
-                self.error(&output.span_of("label_filename"), message)
-            })?;
-        Ok(Some(path))
+        if let Some(path) = self.file(name).filter(|path| path.is_file()) {
+            return Ok(Some(path));
+        }
+        let name = quoted(name);
+        let message = format!("the label file {name} is not in the model's folder");
+        Err(output.error("label_filename", message))
     }
+}
+
+fn check_reshape(tensor: &DeclaredTensor<'_>, batches: bool) -> Result<(), Diagnostic> {
+    let Some(reshape) = &tensor.reshape else {
+        return Ok(());
+    };
+    if reshape.is_empty() && !batches {
+        let message = format!("{tensor} is reshaped to a scalar, which needs a batch axis");
+        let help = "set `max_batch_size`, or remove the `reshape`";
+        return Err(tensor.error("reshape", message).help(help));
+    }
+    let message = match (&fixed_runs(&tensor.dims)[..], &fixed_runs(reshape)[..]) {
+        (from, to) if from == to => return Ok(()),
+        ([from], [to]) => format!("`reshape` turns the {from} elements of {tensor} into {to}"),
+        (from, to) if from.len() != to.len() => {
+            format!("`reshape` and `dims` of {tensor} need equally many -1s")
+        }
+        _ => format!("`reshape` changes the number of elements between the -1s of {tensor}"),
+    };
+    let error = tensor.error("reshape", message);
+    Err(tensor.label(error, "dims", "the shape that clients use"))
+}
+
+fn check_format(tensor: &DeclaredTensor<'_>) -> Result<(), Diagnostic> {
+    let rank = tensor.dims.len();
+    let is_image = tensor.side == Side::Input && matches!(tensor.fields().integer("format"), 1 | 2);
+    if is_image && rank != 3 {
+        let message = format!("an image format needs 3 `dims`, but {tensor} has {rank}");
+        let help = "give channels, height and width in `dims`, or remove the `format`";
+        return Err(tensor.error("format", message).help(help));
+    }
+    Ok(())
 }
 
 /// The number of elements in each run of fixed dimensions between -1s.

@@ -4,41 +4,15 @@ use std::fmt;
 
 use sonic_proto::{Datatype, numbered_datatype};
 
-use crate::Span;
 use crate::diagnostic::quoted;
 use crate::value::{Entry, Message};
-
-/// Whether a tensor is sent or received.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Side {
-    /// Sent.
-    Input,
-    /// Received.
-    Output,
-}
-
-impl Side {
-    /// `input` or `output`, as configs spell it.
-    #[must_use]
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Input => "input",
-            Self::Output => "output",
-        }
-    }
-}
-
-impl fmt::Display for Side {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
+use crate::{Diagnostic, Side, Source, Span};
 
 /// An input or output as written, with nothing checked. `Display` gives ``input `x` ``.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct DeclaredTensor<'a> {
-    /// Whether it is an input or an output.
+    /// Whether the tensor is an input or an output.
     pub side: Side,
     /// The name, with any converter suffix.
     pub name: &'a str,
@@ -55,10 +29,11 @@ pub struct DeclaredTensor<'a> {
     /// The output's label file.
     pub label_filename: Option<&'a str>,
     entry: &'a Entry,
+    source: &'a Source,
 }
 
 impl<'a> DeclaredTensor<'a> {
-    pub(super) fn new(side: Side, entry: &'a Entry) -> Self {
+    pub(super) fn new(side: Side, entry: &'a Entry, source: &'a Source) -> Self {
         let fields = entry.message();
         Self {
             side,
@@ -70,22 +45,33 @@ impl<'a> DeclaredTensor<'a> {
             allow_ragged_batch: fields.set("allow_ragged_batch").is_some(),
             label_filename: fields.set("label_filename").map(Entry::text),
             entry,
+            source,
         }
     }
 
-    /// Where its name is written, or else where it starts.
+    /// Where the tensor's name is written, or else where the tensor starts.
     #[must_use]
     pub fn span(&self) -> Span {
         self.fields().get("name").unwrap_or(self.entry).span.clone()
     }
 
     /// Where a field's values are written, or else the tensor's [`span`](Self::span).
-    pub(crate) fn span_of(&self, field: &'static str) -> Span {
+    fn span_of(&self, field: &'static str) -> Span {
         let mut values = self.fields().all(field);
         match values.next() {
             Some(first) => first.span.start..values.next_back().unwrap_or(first).span.end,
             None => self.span(),
         }
+    }
+
+    /// An error in the values of one of the tensor's fields.
+    pub(crate) fn error(&self, field: &'static str, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(message).at(self.source, self.span_of(field))
+    }
+
+    /// Has an error that lies elsewhere point at one of the tensor's fields too.
+    pub(crate) fn label(&self, error: Diagnostic, field: &'static str, label: &str) -> Diagnostic {
+        error.labelled(self.source, self.span_of(field), label)
     }
 
     pub(crate) fn fields(&self) -> &'a Message {

@@ -15,17 +15,15 @@ pub(super) struct Json<'a> {
 }
 
 pub(super) struct Object<'a> {
-    pub(super) json: Json<'a>,
+    json: Json<'a>,
     members: BTreeMap<String, &'a RawValue>,
 }
 
 impl<'a> Json<'a> {
     pub(super) fn parse(source: &'a Source) -> Result<Self, Diagnostic> {
         let raw: &RawValue = serde_json::from_str(source.text()).map_err(|error| {
-            let lines = source
-                .text()
-                .split_inclusive('\n')
-                .take(error.line().saturating_sub(1));
+            let lines = source.text().split_inclusive('\n');
+            let lines = lines.take(error.line().saturating_sub(1));
             let offset = lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
             let message = error.to_string();
             let cause = message.split(" at line ").next().unwrap_or_default();
@@ -37,12 +35,17 @@ impl<'a> Json<'a> {
         })
     }
 
-    pub(super) fn span(self) -> Span {
+    fn span(self) -> Span {
         self.source.span_of(self.text)
     }
 
     pub(super) fn error(self, message: impl Into<String>) -> Diagnostic {
         Diagnostic::error(message).at(self.source, self.span())
+    }
+
+    /// Has an error that lies elsewhere point at this value too.
+    pub(super) fn label(self, error: Diagnostic, label: &str) -> Diagnostic {
+        error.labelled(self.source, self.span(), label)
     }
 
     fn expected(self, what: &str) -> Diagnostic {
@@ -72,10 +75,7 @@ impl<'a> Json<'a> {
             Ok(text) => Ok((text, item)),
             Err(_) => Err(item.expected("a string")),
         };
-        items
-            .into_iter()
-            .map(|raw| string(self.child(raw)))
-            .collect()
+        items.iter().map(|raw| string(self.child(raw))).collect()
     }
 
     /// Rounded twice, to `f64` and then to `f32`, as CMSSW does.
@@ -96,23 +96,17 @@ impl<'a> Object<'a> {
     }
 
     pub(super) fn require(&self, key: &str) -> Result<Json<'a>, Diagnostic> {
-        self.get(key).ok_or_else(|| {
-            self.json
-                .error(format!("this object has no {}", quoted(key)))
-        })
+        let missing = || format!("this object has no {}", quoted(key));
+        self.get(key).ok_or_else(|| self.json.error(missing()))
     }
 
     /// The member that `mention`, a string elsewhere in the file, refers to.
     pub(super) fn resolve(&self, key: &str, mention: Json<'_>) -> Result<Json<'a>, Diagnostic> {
         self.get(key).ok_or_else(|| {
-            let start = self.json.span().start;
+            let (source, start) = (self.json.source, self.json.span().start);
             mention
                 .error(format!("{} is listed, but never described", quoted(key)))
-                .labelled(
-                    self.json.source,
-                    start..start + 1,
-                    "this object should have it",
-                )
+                .labelled(source, start..start + 1, "this object should have it")
                 .help(suggest(key, self.members.keys().map(String::as_str)))
         })
     }

@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::{OptionKey, Options};
 use crate::config::datatype_of;
 use crate::diagnostic::{Report, quoted};
 use crate::value::Entry;
-use crate::{CONFIG_FILE, Config, Datatype, Diagnostic, ParseOptions, Span};
+use crate::{CONFIG_FILE, Config, Datatype, Diagnostic, OptionKey, Options, ParseOptions, Span};
 
 /// The types that Triton allows a correlation id, by their names in a config less `TYPE_`.
 const ID_TYPES: [(&str, Datatype); 5] = [
@@ -23,7 +22,7 @@ const CONTROL_SEQUENCE_CORRID: i64 = 3;
 /// How a model is called. The default is a plain one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Kind {
-    /// The type of its correlation ids, if it takes sequences.
+    /// The type of the correlation ids, if the model takes sequences.
     pub sequence: Option<Datatype>,
     /// Whether a request gets any number of responses.
     pub decoupled: bool,
@@ -133,13 +132,9 @@ fn read_steps(config: &Config, seen: &mut HashSet<String>) -> Vec<Config> {
     let steps = config.root().message("ensemble_scheduling").all("step");
     let names = steps.map(|step| step.message().text("model_name"));
     let is_one_folder = |name: &&str| Path::new(name).file_name().is_some_and(|own| own == *name);
-    let lenient = ParseOptions {
-        allow_unknown_fields: true,
-    };
+    let path = |name| config.repository().join(name).join(CONFIG_FILE);
     (names.filter(is_one_folder))
         .filter(|&name| seen.insert(name.to_owned()))
-        .filter_map(|name| {
-            Config::load(config.repository().join(name).join(CONFIG_FILE), lenient).ok()
-        })
+        .filter_map(|name| Config::load(path(name), ParseOptions::LENIENT).ok())
         .collect()
 }

@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::target::Language;
-use super::{Dim, Target, Tensor, ident};
+use super::ident::{self, Language};
+use super::{Dim, Tensor};
 use crate::{Config, Datatype, DeclaredTensor, Diagnostic, Source};
 
 /// The scores of an output that has a label file.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Scores {
-    /// The method of the outputs that gives them, such as `softmax_scores`.
+    /// The method of the outputs that gives the scores, such as `softmax_scores`.
     pub method: String,
-    /// Their type's name less the model's prefix, such as `SoftmaxScores`.
+    /// The name of the scores' type less the model's prefix, such as `SoftmaxScores`.
     pub type_suffix: String,
     /// How many elements one set of scores has, or `None` if that varies from entry to entry.
     /// An entry with variable dimensions in front has one set for each of its rows.
@@ -38,7 +38,7 @@ impl Scores {
 pub struct Label {
     /// The line, less the space around it.
     pub text: String,
-    /// The name of its method. A blank line has none.
+    /// The name of the label's method. A blank line has none.
     pub identifier: Option<String>,
 }
 
@@ -52,10 +52,10 @@ impl Files {
         config: &Config,
         written: &DeclaredTensor<'_>,
         tensor: &Tensor,
-        target: Target,
+        language: &Language,
     ) -> Result<Option<Scores>, Diagnostic> {
         let path = config.label_file(written).map_err(|error| {
-            let how = target.how_to_skip_labels();
+            let how = language.no_labels;
             error.help(format!("add the file, or do without named scores: {how}"))
         })?;
         let Some(path) = path.filter(|_| tensor.element != Datatype::Bytes) else {
@@ -64,10 +64,9 @@ impl Files {
         let file = if let Some(file) = self.0.get(&path) {
             Arc::clone(file)
         } else {
-            let span = written.span_of("label_filename");
             let source = Source::read_utf8(&path)
-                .map_err(|e| e.labelled(config.source(), span, "named here"))?;
-            let labels = labels(source.text(), target.language());
+                .map_err(|error| written.label(error, "label_filename", "named here"))?;
+            let labels = labels(source.text(), language);
             Arc::clone(self.0.entry(path).or_insert(labels))
         };
         let name = tensor.identifier.trim_end_matches('_');

@@ -4,11 +4,9 @@ mod ident;
 mod json;
 mod kind;
 mod labels;
-mod options;
 mod preprocess;
 mod signature;
 mod support;
-mod target;
 mod tensor;
 mod typing;
 
@@ -18,13 +16,12 @@ use sonic_proto::LATEST_VERSION;
 
 pub use kind::Kind;
 pub use labels::{Label, Scores};
-pub use options::{ConverterChoice, OptionKey, Options, TensorOptions};
 pub use preprocess::{Feature, Normalisation, Preprocess, PreprocessedInput};
-pub use target::Target;
 pub use tensor::{Dim, Tensor};
 
+use self::typing::Typer;
 use crate::diagnostic::{Report, quoted};
-use crate::{BackendTraits, Checksum, Config, Diagnostic, Diagnostics};
+use crate::{BackendTraits, Checksum, Config, Diagnostic, Diagnostics, OptionKey, Options};
 
 /// The config parameter that sets the default prefix of the generated types.
 const NAME_PARAMETER: &str = "sonic.name";
@@ -33,7 +30,7 @@ const NAME_PARAMETER: &str = "sonic.name";
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Model {
-    /// The name that servers know it by.
+    /// The name that servers know the model by.
     pub name: String,
     /// The start of each generated type's name.
     pub prefix: String,
@@ -41,7 +38,7 @@ pub struct Model {
     pub max_batch_size: usize,
     /// The version to use unless the settings name one.
     pub version: Option<String>,
-    /// How it is called.
+    /// How the model is called.
     pub kind: Kind,
     /// Whether the bindings have the model's side of the types too.
     pub testing: bool,
@@ -53,7 +50,7 @@ pub struct Model {
     pub checksums: Vec<Checksum>,
     /// The named features, if a `preprocess.json` was given.
     pub preprocess: Option<Preprocess>,
-    /// Every file that it was made from, the config first.
+    /// Every file that the model was made from, the config first.
     pub files: Vec<PathBuf>,
 }
 
@@ -70,23 +67,24 @@ impl Model {
         support::check(config, &mut report);
         report.check(check_version(options));
         let mut files = vec![config.source().path().to_owned()];
-        let (inputs, outputs) = typing::tensors(config, options, &mut files, &mut report);
+        let mut typer = Typer {
+            config,
+            options,
+            files: &mut files,
+            report: &mut report,
+        };
+        let (inputs, outputs) = typer.tensors();
         let kind = Kind::new(config, options, &mut files, &mut report);
         report.finish()?;
 
         let read = |path| Preprocess::read(path, config, &inputs, options.target);
-        let preprocess = options.preprocess.as_deref().map(read).transpose()?;
+        let preprocess = options.preprocess.as_deref().map(read).transpose();
+        let preprocess = preprocess.map_err(|errors| errors.caused_by(OptionKey::Preprocess))?;
         files.extend(options.preprocess.clone());
 
-        let parameters = config.parameters();
-        let prefixes = [
-            options.prefix.as_deref(),
-            parameters.get(NAME_PARAMETER).copied(),
-        ];
-        let prefix = prefixes
-            .into_iter()
-            .flatten()
-            .find(|prefix| !prefix.is_empty());
+        let parameter = config.parameters().get(NAME_PARAMETER).copied();
+        let mut prefixes = options.prefix.as_deref().into_iter().chain(parameter);
+        let prefix = prefixes.find(|prefix| !prefix.is_empty());
         Ok(Self {
             name: config.name().to_owned(),
             prefix: ident::prefix(prefix.unwrap_or(config.name())),
@@ -104,24 +102,16 @@ impl Model {
 }
 
 fn check_version(options: &Options) -> Result<(), Diagnostic> {
-    match &options.version {
-        Some(version) if version == LATEST_VERSION && options.target.is_rust() => Ok(()),
-        Some(version)
-            if !version
-                .parse::<i64>()
-                .is_ok_and(|n| n >= 0 && n.to_string() == *version) =>
-        {
-            let latest = if options.target.is_rust() {
-                " or `latest`"
-            } else {
-                ""
-            };
-            let message = format!(
-                "a model version is a number such as `1`{latest}, not {}",
-                quoted(version)
-            );
-            Err(Diagnostic::error(message).caused_by(OptionKey::Version))
-        }
-        _ => Ok(()),
+    let Some(version) = &options.version else {
+        return Ok(());
+    };
+    let has_latest = options.target.is_rust();
+    let is_number = (version.parse::<i64>()).is_ok_and(|n| n >= 0 && n.to_string() == *version);
+    if is_number || (has_latest && version == LATEST_VERSION) {
+        return Ok(());
     }
+    let latest = if has_latest { " or `latest`" } else { "" };
+    let found = quoted(version);
+    let message = format!("a model version is a number such as `1`{latest}, not {found}");
+    Err(Diagnostic::error(message).caused_by(OptionKey::Version))
 }

@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use super::ident::Language;
 use super::json::{Json, Object};
-use super::target::Language;
-use super::{ConverterChoice, Dim, OptionKey, Target, Tensor};
+use super::{Dim, Tensor};
 use crate::diagnostic::{Report, quoted, suggest};
-use crate::{Config, Datatype, DeclaredTensor, Diagnostic, Diagnostics, Source};
+use crate::{
+    Config, ConverterChoice, Datatype, DeclaredTensor, Diagnostic, Diagnostics, Source, Target,
+};
 
 /// How a model's inputs are made from named features.
 #[derive(Clone, Debug, Default)]
@@ -23,9 +25,9 @@ pub struct Preprocess {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Feature {
-    /// Its name in the file.
+    /// The feature's name in the file.
     pub name: String,
-    /// The name of its field.
+    /// The name of the feature's field.
     pub identifier: String,
     /// The index of a feature that must be as long as this one; perhaps its own.
     pub same_length_as: usize,
@@ -51,7 +53,7 @@ pub struct Normalisation {
     pub replace_inf_value: f32,
     /// Subtracted from each value.
     pub median: f32,
-    /// The difference is multiplied by it.
+    /// Multiplies what is left after the median.
     pub norm_factor: f32,
     /// The least result.
     pub lower_bound: f32,
@@ -62,7 +64,7 @@ pub struct Normalisation {
 }
 
 impl Normalisation {
-    /// All of them, in the order of the fields. Stored hashes and the C++ library depend on it.
+    /// The constants, in the order of the fields. Stored hashes and the C++ library depend on that.
     #[must_use]
     pub fn constants(&self) -> [f32; 6] {
         [
@@ -83,29 +85,21 @@ impl Preprocess {
         inputs: &[Tensor],
         target: Target,
     ) -> Result<Self, Diagnostics> {
-        let blame = |error: Diagnostic| error.caused_by(OptionKey::Preprocess);
-        let source = Source::read_utf8(path).map_err(blame)?;
+        let source = Source::read_utf8(path)?;
         let mut reader = Reader {
-            config,
-            source: &source,
-            language: target.language(),
+            language: Language::of(target),
             preprocess: Self::default(),
             known: HashMap::new(),
             collections: HashMap::new(),
             report: Report::default(),
         };
-        reader.file(inputs).map_err(blame)?;
-        reader
-            .report
-            .finish()
-            .map_err(|errors| errors.caused_by(OptionKey::Preprocess))?;
+        reader.file(&Json::parse(&source)?.object()?, inputs, &config.inputs())?;
+        reader.report.finish()?;
         Ok(reader.preprocess)
     }
 }
 
 struct Reader<'a> {
-    config: &'a Config,
-    source: &'a Source,
     language: &'static Language,
     preprocess: Preprocess,
     /// Each feature's index and first mention, by its identifier.
@@ -116,12 +110,15 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn file(&mut self, inputs: &'a [Tensor]) -> Result<(), Diagnostic> {
-        let file = Json::parse(self.source)?.object()?;
+    fn file(
+        &mut self,
+        file: &Object<'a>,
+        inputs: &'a [Tensor],
+        declared: &[DeclaredTensor<'_>],
+    ) -> Result<(), Diagnostic> {
         let list = file.require("input_names")?;
         let mut listed: HashMap<_, _> = list.strings()?.into_iter().collect();
-        let declared = self.config.inputs();
-        for (tensor, written) in inputs.iter().zip(&declared) {
+        for (tensor, written) in inputs.iter().zip(declared) {
             if self.report.is_full() {
                 break;
             }
@@ -130,7 +127,7 @@ impl<'a> Reader<'a> {
                 group.and_then(|group| self.input(&group, tensor, written))
             } else {
                 let error = list.error(format!("`input_names` lacks the config's {written}"));
-                Err(error.labelled(self.config.source(), written.span(), "declared here"))
+                Err(written.label(error, "name", "declared here"))
             };
             self.preprocess.inputs.extend(self.report.check(read));
         }
@@ -138,18 +135,10 @@ impl<'a> Reader<'a> {
             if self.report.is_full() {
                 break;
             }
-            let error = mention
-                .error(format!("the config has no input {}", quoted(&name)))
-                .labelled(
-                    self.config.source(),
-                    declared[0].span(),
-                    "its inputs start here",
-                )
-                .help(suggest(
-                    &name,
-                    inputs.iter().map(|input| input.name.as_str()),
-                ));
-            self.report.push(error);
+            let error = mention.error(format!("the config has no input {}", quoted(&name)));
+            let error = declared[0].label(error, "name", "its inputs start here");
+            let names = inputs.iter().map(|input| input.name.as_str());
+            self.report.push(error.help(suggest(&name, names)));
         }
         Ok(())
     }
@@ -162,8 +151,7 @@ impl<'a> Reader<'a> {
     ) -> Result<PreprocessedInput, Diagnostic> {
         let list = group.require("var_names")?;
         let names = list.strings()?;
-        let (min_length, max_length) =
-            self.check_shape(group, list, names.len(), tensor, written)?;
+        let (min_length, max_length) = check_shape(group, list, names.len(), tensor, written)?;
 
         let infos = group.require("var_infos")?.object()?;
         let mut rows = Vec::new();
@@ -198,80 +186,12 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// The least and the greatest length, if the group and the config agree on type and shape.
-    fn check_shape(
-        &self,
-        group: &Object<'_>,
-        list: Json<'_>,
-        rows: usize,
-        tensor: &Tensor,
-        written: &DeclaredTensor<'_>,
-    ) -> Result<(usize, usize), Diagnostic> {
-        let disagree = |place: Json<'_>, field, message: String| {
-            let error = place.error(message);
-            Err(error.labelled(
-                self.config.source(),
-                written.span_of(field),
-                "declared here",
-            ))
-        };
-        let is_fixed_point = matches!(tensor.converter, Some((ConverterChoice::FixedPoint(_), _)));
-        if tensor.element != Datatype::Fp32 || is_fixed_point {
-            return disagree(
-                list,
-                "data_type",
-                format!("features are `f32`, but {written} is not"),
-            );
-        }
-        let dims = tensor.dims_text();
-        let length = match tensor.dims[..] {
-            [first, length] if rows > 0 && first.size().is_none_or(|size| size == rows) => length,
-            _ => {
-                let message = format!(
-                    "{rows} variables need the shape [{rows}, length], but {written} is {dims}"
-                );
-                return disagree(list, "dims", message);
-            }
-        };
-
-        let (least, greatest) = match group.get("var_length") {
-            Some(length) => (length, length),
-            None => (group.require("min_length")?, group.require("max_length")?),
-        };
-        let (min, max) = (least.length()?, greatest.length()?);
-        if min > max {
-            return Err(least.error(format!(
-                "`min_length` is above `max_length`, which is {max}"
-            )));
-        }
-        if max.saturating_mul(rows).saturating_mul(size_of::<f32>()) > i32::MAX as usize {
-            return Err(greatest.error(format!(
-                "at this length, {written} passes the limit of 2 GiB an entry"
-            )));
-        }
-        match length {
-            Dim::Fixed(size) if max != size => disagree(
-                greatest,
-                "dims",
-                format!("the length can be {max}, but {written} is {dims}"),
-            ),
-            Dim::Fixed(size) if min != size => disagree(
-                least,
-                "dims",
-                format!("the length can be {min}, but {written} is {dims}"),
-            ),
-            _ => Ok((min, max)),
-        }
-    }
-
     /// The index of the feature, which is added if it is new.
     fn feature(&mut self, name: String, mention: Json<'a>) -> Result<usize, Diagnostic> {
         let features = &mut self.preprocess.features;
         let identifier = self.language.member(&name, "feature", &[]);
-        let (index, first) = *self
-            .known
-            .entry(identifier.clone())
-            .or_insert((features.len(), mention));
+        let known = self.known.entry(identifier.clone());
+        let (index, first) = *known.or_insert((features.len(), mention));
         match features.get(index) {
             None => features.push(Feature {
                 name,
@@ -281,14 +201,58 @@ impl<'a> Reader<'a> {
             Some(other) if other.name == name => {}
             Some(other) => {
                 let (other, name) = (quoted(&other.name), quoted(&name));
-                let error = mention.error(format!(
-                    "{other} and {name} both get the {} name `{identifier}`",
-                    self.language.name
-                ));
-                return Err(error.labelled(self.source, first.span(), "the other one"));
+                let language = self.language.name;
+                let clash =
+                    format!("{other} and {name} both get the {language} name `{identifier}`");
+                return Err(first.label(mention.error(clash), "the other one"));
             }
         }
         Ok(index)
+    }
+}
+
+/// The least and the greatest length, if the group and the config agree on type and shape.
+fn check_shape(
+    group: &Object<'_>,
+    list: Json<'_>,
+    rows: usize,
+    tensor: &Tensor,
+    written: &DeclaredTensor<'_>,
+) -> Result<(usize, usize), Diagnostic> {
+    let is_fixed_point = matches!(tensor.converter, Some((ConverterChoice::FixedPoint(_), _)));
+    if tensor.element != Datatype::Fp32 || is_fixed_point {
+        let error = list.error(format!("features are `f32`, but {written} is not"));
+        return Err(written.label(error, "data_type", "declared here"));
+    }
+    let misfit = |place: Json<'_>, need: String| {
+        let error = place.error(format!("{need}, but {written} is {}", tensor.dims_text()));
+        Err(written.label(error, "dims", "declared here"))
+    };
+    let length = match tensor.dims[..] {
+        [first, length] if rows > 0 && first.size().is_none_or(|size| size == rows) => length,
+        _ => {
+            let need = format!("{rows} variables need the shape [{rows}, length]");
+            return misfit(list, need);
+        }
+    };
+
+    let (least, greatest) = match group.get("var_length") {
+        Some(length) => (length, length),
+        None => (group.require("min_length")?, group.require("max_length")?),
+    };
+    let (min, max) = (least.length()?, greatest.length()?);
+    if min > max {
+        let message = format!("`min_length` is above `max_length`, which is {max}");
+        return Err(least.error(message));
+    }
+    if max.saturating_mul(rows).saturating_mul(size_of::<f32>()) > i32::MAX as usize {
+        let message = format!("at this length, {written} passes the limit of 2 GiB an entry");
+        return Err(greatest.error(message));
+    }
+    match length {
+        Dim::Fixed(size) if max != size => misfit(greatest, format!("the length can be {max}")),
+        Dim::Fixed(size) if min != size => misfit(least, format!("the length can be {min}")),
+        _ => Ok((min, max)),
     }
 }
 
@@ -309,9 +273,8 @@ fn normalisation(info: &Object<'_>) -> Result<Normalisation, Diagnostic> {
         pad: info.get("pad").map_or(Ok(0.0), Json::number)?,
     };
     if constants.lower_bound > constants.upper_bound {
-        return Err(info
-            .require("lower_bound")?
-            .error("`lower_bound` is above `upper_bound`"));
+        let bound = info.require("lower_bound")?;
+        return Err(bound.error("`lower_bound` is above `upper_bound`"));
     }
     Ok(constants)
 }

@@ -4,15 +4,15 @@ use std::fmt;
 
 use sonic_proto::CONVERTER_MARKER;
 
-use super::{ConverterChoice, OptionKey, Scores};
-use crate::Datatype;
+use super::Scores;
+use crate::{ConverterChoice, Datatype, OptionKey};
 
 /// The size of one dimension.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dim {
-    /// The same in every entry, and at least 1.
+    /// A size that is the same in every entry, and at least 1.
     Fixed(usize),
-    /// Given with each entry: -1 in the config.
+    /// A size that is given with each entry: -1 in the config.
     Variable,
 }
 
@@ -27,7 +27,7 @@ impl Dim {
     }
 }
 
-/// Prints it as a config does.
+/// Prints the size as a config does.
 impl fmt::Display for Dim {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -43,7 +43,7 @@ impl fmt::Display for Dim {
 pub struct Tensor {
     /// The name in the config, less any converter suffix.
     pub name: String,
-    /// The name of its field or method: legal as it is in the target's language.
+    /// The name of the field or method: legal as it is in the target's language.
     pub identifier: String,
     /// The config's datatype.
     pub datatype: Datatype,
@@ -75,16 +75,20 @@ impl Tensor {
     /// How many dimensions are variable.
     #[must_use]
     pub fn variable_dims(&self) -> usize {
-        self.dims
-            .iter()
-            .filter(|dim| **dim == Dim::Variable)
-            .count()
+        self.dims.iter().filter(|dim| dim.size().is_none()).count()
     }
 
     /// The number of elements in an entry, if no dimension is variable.
     #[must_use]
     pub fn fixed_elements(&self) -> Option<usize> {
         self.dims.iter().map(|dim| dim.size()).product()
+    }
+
+    /// The number of elements in an entry whose variable dimensions all have this size, saturated.
+    #[must_use]
+    pub fn elements_with(&self, variable_size: usize) -> usize {
+        let size = |dim: &Dim| dim.size().unwrap_or(variable_size);
+        self.dims.iter().map(size).fold(1, usize::saturating_mul)
     }
 
     /// Whether every entry is a plain Rust array: required, fixed in shape, and not `BYTES`.

@@ -5,35 +5,12 @@ use std::path::PathBuf;
 
 use sonic_proto::split_converter;
 
-use super::target::Language;
-use super::{ConverterChoice, Dim, OptionKey, Options, Tensor, labels, support};
+use super::ident::Language;
+use super::{Dim, Tensor, labels, support};
 use crate::diagnostic::{Report, quoted, suggest};
-use crate::{Config, Datatype, DeclaredTensor, Diagnostic, Side};
-
-/// The inputs and the selected outputs. They mean nothing if `report` has an error.
-pub(super) fn tensors(
-    config: &Config,
-    options: &Options,
-    files: &mut Vec<PathBuf>,
-    report: &mut Report,
-) -> (Vec<Tensor>, Vec<Tensor>) {
-    let (inputs, mut outputs) = (config.inputs(), config.outputs());
-    check_names_in_options(options, &inputs, &outputs, report);
-    if let Some(selected) = &options.outputs {
-        outputs.retain(|output| selected.iter().any(|name| is_called(output, name)));
-    }
-
-    let mut typer = Typer {
-        config,
-        options,
-        files,
-        report,
-    };
-    (
-        typer.side(Side::Input, &inputs),
-        typer.side(Side::Output, &outputs),
-    )
-}
+use crate::{
+    Config, ConverterChoice, Datatype, DeclaredTensor, Diagnostic, OptionKey, Options, Side,
+};
 
 fn bare_name<'a>(tensor: &DeclaredTensor<'a>) -> &'a str {
     split_converter(tensor.name).0
@@ -43,45 +20,53 @@ fn is_called(tensor: &DeclaredTensor<'_>, name: &str) -> bool {
     tensor.name == name || bare_name(tensor) == name
 }
 
-fn check_names_in_options(
-    options: &Options,
-    inputs: &[DeclaredTensor<'_>],
-    outputs: &[DeclaredTensor<'_>],
-    report: &mut Report,
-) {
-    if options.outputs.as_ref().is_some_and(Vec::is_empty) {
-        report.push(Diagnostic::error("select at least one output").caused_by(OptionKey::Outputs));
+/// Refuses a name that no tensor on this side has.
+fn find(all: &[DeclaredTensor<'_>], name: &str, side: Option<Side>) -> Result<(), Diagnostic> {
+    let candidates = (all.iter()).filter(|tensor| side.is_none_or(|side| side == tensor.side));
+    if candidates.clone().any(|tensor| is_called(tensor, name)) {
+        return Ok(());
     }
-    let selected = options.outputs.iter().flatten().enumerate();
-    let selected = selected.map(|(i, name)| (name, Some(Side::Output), OptionKey::Output(i)));
-    let chosen = options.tensors.iter().enumerate();
-    let chosen = chosen.map(|(i, tensor)| (&tensor.name, tensor.side, OptionKey::Tensor(i)));
-    for (name, side, key) in selected.chain(chosen) {
-        let candidates = inputs.iter().chain(outputs);
-        let candidates = candidates.filter(|tensor| side.is_none_or(|side| side == tensor.side));
-        if !candidates.clone().any(|tensor| is_called(tensor, name)) {
-            let noun = side.map_or("tensor", Side::as_str);
-            let error = Diagnostic::error(format!("the model has no {noun} {}", quoted(name)));
-            report.push(
-                error
-                    .help(suggest(name, candidates.map(bare_name)))
-                    .caused_by(key),
-            );
-        }
-    }
+    let noun = side.map_or("tensor", Side::as_str);
+    let error = Diagnostic::error(format!("the model has no {noun} {}", quoted(name)));
+    Err(error.help(suggest(name, candidates.map(bare_name))))
 }
 
-struct Typer<'a> {
-    config: &'a Config,
-    options: &'a Options,
-    files: &'a mut Vec<PathBuf>,
-    report: &'a mut Report,
+pub(super) struct Typer<'a> {
+    pub(super) config: &'a Config,
+    pub(super) options: &'a Options,
+    /// Gets the label files that were read.
+    pub(super) files: &'a mut Vec<PathBuf>,
+    pub(super) report: &'a mut Report,
 }
 
 impl Typer<'_> {
+    /// The inputs and the selected outputs, which mean nothing if the report has an error.
+    pub(super) fn tensors(&mut self) -> (Vec<Tensor>, Vec<Tensor>) {
+        let (inputs, mut outputs) = (self.config.inputs(), self.config.outputs());
+        let declared = [&inputs[..], &outputs].concat();
+        let require = |name, side, key| find(&declared, name, side).map_err(|e| e.caused_by(key));
+        if let Some(selected) = &self.options.outputs {
+            if selected.is_empty() {
+                let error = Diagnostic::error("select at least one output");
+                self.report.push(error.caused_by(OptionKey::Outputs));
+            }
+            for (index, name) in selected.iter().enumerate() {
+                let found = require(name, Some(Side::Output), OptionKey::Output(index));
+                self.report.check(found);
+            }
+            outputs.retain(|output| selected.iter().any(|name| is_called(output, name)));
+        }
+        for (index, chosen) in self.options.tensors.iter().enumerate() {
+            let found = require(&chosen.name, chosen.side, OptionKey::Tensor(index));
+            self.report.check(found);
+        }
+        let inputs = self.side(Side::Input, &inputs);
+        (inputs, self.side(Side::Output, &outputs))
+    }
+
     fn side(&mut self, side: Side, declared: &[DeclaredTensor<'_>]) -> Vec<Tensor> {
-        let target = self.options.target;
-        support::check_tensors(self.config, target, side, declared, self.report);
+        support::check_tensors(self.options.target, side, declared, self.report);
+        let language = Language::of(self.options.target);
         let mut tensors = Vec::new();
         let mut by_name = HashMap::new();
         let mut by_identifier = HashMap::new();
@@ -89,15 +74,16 @@ impl Typer<'_> {
         for written in declared.iter().filter(|tensor| !tensor.name.is_empty()) {
             if let Some(first) = by_name.insert(bare_name(written), written) {
                 let message = format!("two {side}s are named {}", quoted(bare_name(written)));
-                self.report.push(self.clash(message, first, written));
+                self.report.push(clash(message, first, written));
                 continue;
             }
-            let mut tensor = self.tensor(written);
+            let mut tensor = self.tensor(written, language);
             if !self.options.no_labels {
-                let scores = label_files.scores(self.config, written, &tensor, target);
+                let scores = label_files.scores(self.config, written, &tensor, language);
                 tensor.scores = self.report.check(scores).flatten();
             }
-            self.claim_names(&tensor, written, &mut by_identifier);
+            let claimed = self.claim_names(&tensor, written, &mut by_identifier);
+            self.report.check(claimed);
             tensors.push(tensor);
         }
         self.files.extend(label_files.into_paths());
@@ -106,44 +92,32 @@ impl Typer<'_> {
 
     /// Refuses an identifier that an earlier tensor has.
     fn claim_names<'d, 'c>(
-        &mut self,
+        &self,
         tensor: &Tensor,
         written: &'d DeclaredTensor<'c>,
         owners: &mut HashMap<String, &'d DeclaredTensor<'c>>,
-    ) {
-        let scores = tensor
-            .scores
-            .iter()
-            .flat_map(|scores| [&scores.method, &scores.type_suffix]);
+    ) -> Result<(), Diagnostic> {
+        let scores = tensor.scores.iter();
+        let scores = scores.flat_map(|scores| [&scores.method, &scores.type_suffix]);
         for name in [&tensor.identifier].into_iter().chain(scores) {
             if let Some(first) = owners.insert(name.clone(), written) {
                 let target = self.options.target;
-                let (language, name) = (target.language().name, quoted(name));
+                let (language, name) = (Language::of(target).name, quoted(name));
                 let message = format!("{first} and {written} both get the {language} name {name}");
-                let bare = bare_name(written).escape_debug().to_string();
-                let how = target.how_to_rename(written.side.as_str(), &bare);
-                let help = format!("rename one, with {how}");
-                return self
-                    .report
-                    .push(self.clash(message, first, written).help(help));
+                let (side, bare) = (written.side, bare_name(written).escape_debug());
+                let mut how = format!("`--rename '{bare}=new_name'`");
+                if target.is_rust() {
+                    how = format!("`#[sonic({side}(\"{bare}\", rename = \"new_name\"))]` or {how}");
+                }
+                return Err(clash(message, first, written).help(format!("rename one, with {how}")));
             }
         }
+        Ok(())
     }
 
-    fn clash(
-        &self,
-        message: String,
-        first: &DeclaredTensor<'_>,
-        second: &DeclaredTensor<'_>,
-    ) -> Diagnostic {
-        let error = self.config.error(&second.span(), message);
-        error.labelled(self.config.source(), first.span(), "the other one")
-    }
-
-    fn tensor(&mut self, written: &DeclaredTensor<'_>) -> Tensor {
+    fn tensor(&mut self, written: &DeclaredTensor<'_>, language: &Language) -> Tensor {
         let (name, config_converter) = split_converter(written.name);
         let datatype = written.datatype.unwrap_or(Datatype::Fp32);
-        let language = self.options.target.language();
         let taken = match written.side {
             Side::Input => &[],
             Side::Output => language.output_methods,
@@ -175,13 +149,14 @@ impl Typer<'_> {
             };
             if let Some(identifier) = &chosen.rename {
                 let key = OptionKey::Rename(index);
-                self.report.check(
-                    once("new name", key).and(check_rename(language, identifier, taken, key)),
-                );
+                let is_fit =
+                    check_rename(language, identifier, taken).map_err(|e| e.caused_by(key));
+                self.report.check(once("new name", key).and(is_fit));
                 tensor.identifier.clone_from(identifier);
             }
             if chosen.optional {
-                let checked = self.check_optional(written, OptionKey::Tensor(index));
+                let key = OptionKey::Tensor(index);
+                let checked = self.check_optional(written).map_err(|e| e.caused_by(key));
                 tensor.optional |= self.report.check(checked).is_some();
             }
             if let Some(choice) = &chosen.converter {
@@ -194,15 +169,11 @@ impl Typer<'_> {
                 };
             }
         }
-        self.report.check(self.check_convertible(written, &tensor));
+        self.report.check(check_convertible(written, &tensor));
         tensor
     }
 
-    fn check_optional(
-        &self,
-        written: &DeclaredTensor<'_>,
-        key: OptionKey,
-    ) -> Result<(), Diagnostic> {
+    fn check_optional(&self, written: &DeclaredTensor<'_>) -> Result<(), Diagnostic> {
         let problem = match written.side {
             Side::Input => "only the config can make an input optional",
             Side::Output if !self.options.target.is_rust() => {
@@ -210,28 +181,25 @@ impl Typer<'_> {
             }
             Side::Output => return Ok(()),
         };
-        Err(Diagnostic::error(format!("{written} cannot be marked: {problem}")).caused_by(key))
+        let message = format!("{written} cannot be marked: {problem}");
+        Err(Diagnostic::error(message))
     }
+}
 
-    /// Whether a converter's wire type fits is for the runtime to say, which owns the converters.
-    fn check_convertible(
-        &self,
-        written: &DeclaredTensor<'_>,
-        tensor: &Tensor,
-    ) -> Result<(), Diagnostic> {
-        if tensor.element == tensor.datatype
-            || !matches!(tensor.datatype, Datatype::Bool | Datatype::Bytes)
-        {
-            return Ok(());
-        }
-        let message = format!(
-            "{written} is {}, but a converter carries numbers",
-            tensor.datatype
-        );
-        let mut error = self.config.error(&written.span_of("data_type"), message);
-        error.option = tensor.converter.as_ref().map(|(_, key)| *key);
-        Err(error)
+fn clash(message: String, first: &DeclaredTensor<'_>, second: &DeclaredTensor<'_>) -> Diagnostic {
+    first.label(second.error("name", message), "name", "the other one")
+}
+
+/// Whether a converter's wire type fits is for the runtime to say, which owns the converters.
+fn check_convertible(written: &DeclaredTensor<'_>, tensor: &Tensor) -> Result<(), Diagnostic> {
+    let datatype = tensor.datatype;
+    if tensor.element == datatype || !matches!(datatype, Datatype::Bool | Datatype::Bytes) {
+        return Ok(());
     }
+    let message = format!("{written} is {datatype}, but a converter carries numbers");
+    let mut error = written.error("data_type", message);
+    error.option = tensor.converter.as_ref().map(|(_, key)| *key);
+    Err(error)
 }
 
 /// A converted tensor is filled as `f32`. A standard converter changes nothing.
@@ -242,24 +210,12 @@ fn element(datatype: Datatype, converter: Option<&str>) -> Datatype {
     }
 }
 
-fn check_rename(
-    language: &Language,
-    name: &str,
-    taken: &[&str],
-    key: OptionKey,
-) -> Result<(), Diagnostic> {
+fn check_rename(language: &Language, name: &str, taken: &[&str]) -> Result<(), Diagnostic> {
     if language.is_member(name, taken) {
         return Ok(());
     }
-    let help = format!(
-        "use a snake_case name that {} leaves free, such as `{}`",
-        language.name,
-        language.member(name, "tensor", taken)
-    );
-    let message = format!(
-        "{} cannot be a tensor's {} name",
-        quoted(name),
-        language.name
-    );
-    Err(Diagnostic::error(message).help(help).caused_by(key))
+    let (example, language) = (language.member(name, "tensor", taken), language.name);
+    let message = format!("{} cannot be a tensor's {language} name", quoted(name));
+    let help = format!("use a snake_case name that {language} leaves free, such as `{example}`");
+    Err(Diagnostic::error(message).help(help))
 }

@@ -9,17 +9,16 @@ mod syntax;
 pub(crate) use print::{print, scalar};
 
 use crate::diagnostic::Report;
+use crate::read::check_size;
 use crate::value::Message;
-use crate::{Diagnostic, Diagnostics, MAX_TEXT_BYTES, ParseOptions, Source};
+use crate::{Diagnostic, Diagnostics, ParseOptions, Source};
 
 /// Reads a `ModelConfig`, and gives its warnings too.
 pub(crate) fn parse(
     source: &Source,
     options: ParseOptions,
 ) -> Result<(Message, Vec<Diagnostic>), Diagnostics> {
-    if source.text().len() > MAX_TEXT_BYTES {
-        return Err(Source::too_large(source.path()).into());
-    }
+    check_size(source.path(), source.text().as_bytes())?;
     let mut report = Report::default();
     if let Some(warning) = source.byte_order_mark_warning() {
         report.push(warning);

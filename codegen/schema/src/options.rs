@@ -1,8 +1,22 @@
-//! What a user can choose about a model's generated types.
+//! What a user can choose about how a config is read, and about its generated types.
 
 use std::path::PathBuf;
 
 use crate::{Side, Target};
+
+/// How strictly a config's text is read.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ParseOptions {
+    /// Makes a field that the schema lacks a warning, for configs of newer Triton releases.
+    pub allow_unknown_fields: bool,
+}
+
+impl ParseOptions {
+    /// For a config whose unknown fields have been judged already, or do not matter.
+    pub const LENIENT: Self = Self {
+        allow_unknown_fields: true,
+    };
+}
 
 /// The choices that the derive's attributes, the CLI's flags and a build script can make.
 ///
@@ -41,15 +55,15 @@ pub struct Options {
 /// Choices for one tensor.
 #[derive(Clone, Debug, Default)]
 pub struct TensorOptions {
-    /// Its name in the config, with or without a converter suffix.
+    /// The name in the config, with or without a converter suffix.
     pub name: String,
     /// `None` means an input, an output, or both if they share the name.
     pub side: Option<Side>,
-    /// Its identifier.
+    /// The identifier to give the tensor.
     pub rename: Option<String>,
-    /// How its values reach the wire.
+    /// How the tensor's values reach the wire.
     pub converter: Option<ConverterChoice>,
-    /// Whether it is an output that a reply may omit.
+    /// Whether the tensor is an output that a reply may omit.
     pub optional: bool,
 }
 
@@ -60,7 +74,7 @@ pub enum ConverterChoice {
     BuiltIn(String),
     /// Through the user's converter at this Rust path.
     Custom(String),
-    /// As they are: the user fills in values of the fixed-point type at this Rust path.
+    /// Unconverted: the user fills in values of the fixed-point type at this Rust path.
     FixedPoint(String),
 }
 
@@ -75,9 +89,9 @@ pub enum OptionKey {
     Output(usize),
     /// The name of the item at this index of [`Options::tensors`].
     Tensor(usize),
-    /// That item's `rename`.
+    /// The `rename` of the item at this index of [`Options::tensors`].
     Rename(usize),
-    /// That item's `converter`.
+    /// The `converter` of the item at this index of [`Options::tensors`].
     Converter(usize),
     /// [`Options::preprocess`].
     Preprocess,

@@ -8,17 +8,17 @@ use std::str::FromStr;
 pub(crate) struct PackageName(String);
 
 impl PackageName {
-    /// As in the name of a library.
-    pub(super) fn joined(&self) -> String {
+    /// The name as it is in that of a library.
+    pub(crate) fn joined(&self) -> String {
         self.0.replace('/', "")
     }
 
-    /// As Python imports it.
-    pub(super) fn dotted(&self) -> String {
+    /// The name as Python imports it.
+    pub(crate) fn dotted(&self) -> String {
         self.0.replace('/', ".")
     }
 
-    /// As at the start of an include guard.
+    /// The name as it starts an include guard.
     pub(crate) fn underscored(&self) -> String {
         self.0.replace('/', "_")
     }
@@ -27,7 +27,7 @@ impl PackageName {
 impl FromStr for PackageName {
     type Err = &'static str;
 
-    /// It forgives the slash that a shell's completion leaves at the end.
+    /// Forgives the slash that a shell's completion leaves at the end.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let is_fit = |part: &str| {
             part.starts_with(|c: char| c.is_ascii_uppercase())

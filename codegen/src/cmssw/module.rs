@@ -3,15 +3,15 @@
 use clap::ValueEnum;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
-pub(crate) enum Kind {
+pub(crate) enum ModuleKind {
     #[default]
     Producer,
     Filter,
     Analyzer,
 }
 
-impl Kind {
-    pub(super) fn base(self) -> &'static str {
+impl ModuleKind {
+    pub(crate) fn base(self) -> &'static str {
         match self {
             Self::Producer => "TritonEDProducer",
             Self::Filter => "TritonEDFilter",
@@ -20,7 +20,7 @@ impl Kind {
     }
 
     /// The method that gets the outputs.
-    pub(super) fn method(self) -> &'static str {
+    pub(crate) fn method(self) -> &'static str {
         match self {
             Self::Producer => "produce",
             Self::Filter => "filter",
@@ -28,15 +28,15 @@ impl Kind {
         }
     }
 
-    pub(super) fn returns(self) -> &'static str {
+    pub(crate) fn returns(self) -> &'static str {
         match self {
             Self::Filter => "bool",
             Self::Producer | Self::Analyzer => "void",
         }
     }
 
-    /// The type of that method's event.
-    pub(super) fn event(self) -> &'static str {
+    /// The type of the event that [`method`](Self::method) takes.
+    pub(crate) fn event(self) -> &'static str {
         match self {
             Self::Analyzer => "edm::Event const&",
             Self::Producer | Self::Filter => "edm::Event&",
@@ -44,7 +44,7 @@ impl Kind {
     }
 
     /// The client's mode. An analyzer has no other.
-    pub(super) fn mode(self) -> &'static str {
+    pub(crate) fn mode(self) -> &'static str {
         match self {
             Self::Analyzer => "Sync",
             Self::Producer | Self::Filter => "Async",

@@ -9,90 +9,73 @@ use super::quote;
 use crate::args::RuntimeArgs;
 use crate::error::Result;
 
-#[derive(Debug, PartialEq, Eq)]
-pub(super) enum Origin {
+pub(super) enum Upstream {
+    /// The root of a checkout, in which each package has its folder. The path is UTF-8.
     Checkout(PathBuf),
-    Git {
-        url: String,
-        rev: Option<String>,
-    },
-    Registry {
-        version: String,
-        name: Option<String>,
-    },
+    /// The keys that name a git repository or a registry, which are the same for each package.
+    Remote(String),
 }
 
-impl Origin {
-    /// The one that the flags name, or else this program's own.
+impl Upstream {
+    /// The upstream that the flags name, or else this program's own.
     pub(super) fn choose(flags: &RuntimeArgs) -> Result<Self> {
-        let registry = || Self::Registry {
-            version: (flags
-                .release
-                .as_deref()
-                .unwrap_or(env!("CARGO_PKG_VERSION")))
-            .to_owned(),
-            name: flags.registry.clone(),
-        };
         if let Some(path) = &flags.path {
             Self::checkout(path)
-        } else if let Some(url) = flags.git.clone() {
-            let rev = flags.rev.clone();
-            Ok(Self::Git { url, rev })
+        } else if let Some(url) = &flags.git {
+            Ok(Self::remote(("git", url), ("rev", flags.rev.as_deref())))
         } else if flags.release.is_some()
             || flags.registry.is_some()
             || option_env!("SONIC_BUILT_FROM_PACKAGE").is_some()
         {
-            Ok(registry())
+            let (release, registry) = (flags.release.as_deref(), flags.registry.as_deref());
+            let version = release.unwrap_or(env!("CARGO_PKG_VERSION"));
+            Ok(Self::remote(("version", version), ("registry", registry)))
         } else if let Some((url, rev)) =
             installed_source().or_else(|| split_source(option_env!("SONIC_BUILT_FROM_GIT")?))
         {
-            Ok(Self::Git {
-                url: without_credentials(&url),
-                rev: Some(rev),
-            })
+            let url = without_credentials(&url);
+            Ok(Self::remote(("git", &url), ("rev", Some(&rev))))
         } else {
             let package = Path::new(env!("CARGO_MANIFEST_DIR"));
             Self::checkout(package.parent().unwrap_or(package))
         }
     }
 
+    fn remote(required: (&str, &str), optional: (&str, Option<&str>)) -> Self {
+        let mut keys = vec![key(required.0, required.1)];
+        keys.extend(optional.1.map(|value| key(optional.0, value)));
+        Self::Remote(keys.join(", "))
+    }
+
     fn checkout(path: &Path) -> Result<Self> {
-        let is_checkout = |root: &PathBuf| root.join("sonic-runtime/Cargo.toml").is_file();
         // The runtime's own folder is the other thing that `--runtime-path` can be taken to mean.
-        let candidates = [path.to_owned(), path.join("..")].into_iter();
-        let root = candidates
-            .filter_map(|path| path.canonicalize().ok())
-            .find(is_checkout);
-        root.map(Self::Checkout).ok_or_else(|| {
-            let problem = format!(
-                "there is no checkout of sonic-runtime in {}",
-                path.display()
-            );
+        let mut roots = [path.canonicalize(), path.join("..").canonicalize()]
+            .into_iter()
+            .flatten();
+        let Some(root) = roots.find(|root| root.join("sonic-runtime/Cargo.toml").is_file()) else {
+            let path = path.display();
+            let problem = format!("there is no checkout of sonic-runtime in {path}");
             let help = "name one with `--runtime-path DIR`, or use `--runtime-git URL`";
-            Diagnostic::error(problem).help(help).into()
-        })
+            return Err(Diagnostic::error(problem).help(help).into());
+        };
+        quote::utf8(&root.join("sonic-runtime"))?;
+        Ok(Self::Checkout(root))
     }
 
     /// The keys that tell cargo where `package` is, for an inline table.
-    pub(super) fn keys(&self, package: &str) -> Result<String> {
-        let key = |key: &str, value: &str| format!("{key} = {}", quote::toml(value));
-        let (first, second) = match self {
-            Self::Checkout(root) => (key("path", quote::utf8(&root.join(package))?), None),
-            Self::Git { url, rev } => (key("git", url), rev.as_ref().map(|rev| key("rev", rev))),
-            Self::Registry { version, name } => (
-                key("version", version),
-                name.as_ref().map(|name| key("registry", name)),
-            ),
-        };
-        Ok([Some(first), second]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join(", "))
+    pub(super) fn keys(&self, package: &str) -> String {
+        match self {
+            Self::Checkout(root) => key("path", &root.join(package).to_string_lossy()),
+            Self::Remote(keys) => keys.clone(),
+        }
     }
 }
 
-/// The URL and revision that `cargo install` recorded. They are better than what the build saw:
+fn key(name: &str, value: &str) -> String {
+    format!("{name} = {}", quote::toml(value))
+}
+
+/// The URL and revision that `cargo install` recorded, which are better than what the build saw:
 /// git drops a `.git` at the end and the user of an `ssh://git@…`, and in a shared target folder
 /// cargo may not run the build script again.
 fn installed_source() -> Option<(String, String)> {
