@@ -7,6 +7,7 @@
 )]
 
 mod cargo;
+mod edit;
 mod faast;
 mod hostile;
 mod log;
@@ -19,6 +20,7 @@ mod skip;
 mod triton;
 
 pub use cargo::{cargo, share_builds};
+pub use edit::Edit;
 pub use faast::Faast;
 pub use hostile::{BREAKOUTS, ESCAPED, hostile_text, octal_literal};
 pub use log::Log;

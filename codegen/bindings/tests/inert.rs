@@ -9,7 +9,7 @@ use proc_macro2::{TokenStream, TokenTree};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use sonic_bindings::Build;
-use sonic_tests::hostile_text;
+use sonic_tests::{Edit, hostile_text};
 
 /// The bindings of a model that has `text` wherever a config and the files beside it take any.
 fn bindings(text: &str) -> String {
@@ -33,8 +33,8 @@ fn bindings(text: &str) -> String {
 
     let folder = tempfile::tempdir().unwrap();
     let path = |file| folder.path().join(file);
-    fs::write(path("config.pbtxt"), config.replace("TEXT", &string)).unwrap();
-    fs::write(path("preprocess.json"), preprocess.replace("TEXT", &string)).unwrap();
+    fs::write(path("config.pbtxt"), config.edited("TEXT", &string)).unwrap();
+    fs::write(path("preprocess.json"), preprocess.edited("TEXT", &string)).unwrap();
     fs::write(
         path("labels"),
         format!("{}.", text.replace(['\r', '\n'], "")),

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use sonic_bindings::Build;
-use sonic_tests::root;
+use sonic_tests::{Edit, root};
 
 use crate::support::{SMALL, Sandbox, assert_has, codegen, run};
 
@@ -93,7 +93,7 @@ fn check_passes_until_the_config_the_flags_or_the_file_change() {
         check().failure(&["cannot read stored"]);
 
         let fresh = bindings(&[]).success().stdout;
-        let windows = format!("\u{feff}{}", fresh.replace('\n', "\r\n"));
+        let windows = format!("\u{feff}{}", fresh.edited("\n", "\r\n"));
         for saved in [&windows, &fresh] {
             sandbox.write("stored", saved);
             assert_eq!(check().success().stdout, "");
@@ -111,7 +111,7 @@ fn check_passes_until_the_config_the_flags_or_the_file_change() {
             "",
             &nested,
             &fresh[..fresh.len() / 2],
-            &fresh.replace("push", "add"),
+            &fresh.edited("push", "add"),
         ] {
             sandbox.write("stored", edited);
             check().failure(&stale);

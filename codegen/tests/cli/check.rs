@@ -1,7 +1,7 @@
 //! `check`.
 
 use sonic_server::{Emulation, LocalServer};
-use sonic_tests::{root, shared};
+use sonic_tests::{Edit, root, shared};
 
 use crate::support::{SMALL, Sandbox, assert_has, codegen, run};
 
@@ -197,8 +197,8 @@ fn a_server_is_compared_tensor_by_tensor() {
     let sandbox = Sandbox::new();
     let config = std::fs::read_to_string(root().join("models/deepmet/config.pbtxt")).unwrap();
     let config = config
-        .replace("[4500, 8]", "[4500, 7]")
-        .replace("FP32, dims: [2]", "FP64, dims: [2]");
+        .edited("[4500, 8]", "[4500, 7]")
+        .edited("FP32, dims: [2]", "FP64, dims: [2]");
     sandbox.write("deepmet/config.pbtxt", config);
     let ran = sandbox.codegen(&["check", "deepmet", "--server", &address]);
     // With a server to ask, a folder that has no version is a client's copy of the config.

@@ -2,7 +2,7 @@ use std::collections::HashSet;
 use std::thread;
 
 use serde_json::{Value, json};
-use sonic_tests::{Act, Gate, Mock, Page};
+use sonic_tests::{Act, Edit, Gate, Mock, Page};
 
 use crate::support::{
     Folder, candidate, channel_event, lines, model, parse, pion_event, wait_until,
@@ -20,31 +20,31 @@ fn a_bad_event_stops_the_job_with_its_place_and_keeps_the_results_so_far() {
     let good = json!({"event": 3, "pf": [candidate(1.0, 211), candidate(2.5, 22)]}).to_string();
     for (bad, cause) in [
         (
-            good.replace(":22,", ":321,"),
+            good.edited(":22,", ":321,"),
             "field `pf[1].pdg_id`: 321 is unknown",
         ),
         (
-            good.replace(":22,", ":22.5,"),
+            good.edited(":22,", ":22.5,"),
             "field `pf[1].pdg_id`: expected an integer, found 22.5",
         ),
         (
-            good.replace(":22,", ":null,"),
+            good.edited(":22,", ":null,"),
             "field `pf[1].pdg_id`: expected an integer, found null",
         ),
         (
-            good.replace("\"charge\":1", "\"charge\":2"),
+            good.edited("\"charge\":1", "\"charge\":2"),
             "field `pf[0].charge`: 2 is unknown",
         ),
         (
-            good.replace("\"from_pv\":3", "\"from_pv\":4"),
+            good.edited("\"from_pv\":3", "\"from_pv\":4"),
             "field `pf[0].from_pv`: 4 is unknown",
         ),
         (
-            good.replace("2.5", "\"2,5\""),
+            good.edited("2.5", "\"2,5\""),
             "field `pf[1].pt`: expected a number, found the string \"2,5\"",
         ),
         (
-            good.replace("\"pt\":2.5,", ""),
+            good.edited("\"pt\":2.5,", ""),
             "field `pf[1]`: missing field `pt`",
         ),
         (
@@ -68,7 +68,7 @@ fn a_bad_event_stops_the_job_with_its_place_and_keeps_the_results_so_far() {
 
 #[test]
 fn a_mistake_in_an_indented_array_has_its_own_line() {
-    let text = format!("{:#}", json!([pion_event(1), pion_event(2)])).replace("2.0", "true");
+    let text = format!("{:#}", json!([pion_event(1), pion_event(2)])).edited("2.0", "true");
     let line = text.lines().position(|line| line.contains("true")).unwrap() + 1;
     let run = Folder::new().write("in", text).run("deepmet in");
     run.fails(&[&format!("in:{line}: event 2: field `pf[0].pt`")]);

@@ -7,6 +7,7 @@ use parquet::data_type::{FloatType, Int64Type};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 use serde_json::Value;
+use sonic_tests::Edit;
 
 use crate::support::{Folder, assert_near, gzip, lines, pion_event};
 
@@ -55,33 +56,33 @@ fn every_usual_way_of_saving_gives_the_same_results() {
             "joined-marks",
             format!("\u{feff}{first}\u{feff}{rest}").into(),
         ),
-        ("crlf", plain.replace('\n', "\r\n").into()),
+        ("crlf", plain.edited("\n", "\r\n").into()),
         (
             "blank-lines",
-            format!("\n \t\n{}", plain.replace('\n', "\n\r\n")).into(),
+            format!("\n \t\n{}", plain.edited("\n", "\n\r\n")).into(),
         ),
         ("no-last-newline", plain.trim_end().into()),
         ("array", array.to_string().into()),
         (
             "indented-array",
-            format!("\u{feff}{array:#}\n").replace('\n', "\r\n").into(),
+            format!("\u{feff}{array:#}\n").edited("\n", "\r\n").into(),
         ),
         ("indented-objects", pretty.join("\n").into()),
-        ("extra-fields", plain.replace(r#"{"event""#, extra).into()),
+        ("extra-fields", plain.edited(r#"{"event""#, extra).into()),
         (
             "extra-fields-in-array",
-            array.to_string().replace(r#"{"event""#, extra).into(),
+            array.to_string().edited(r#"{"event""#, extra).into(),
         ),
         (
             "floats-for-integers",
             plain
-                .replace(":211", ":211.0")
-                .replace(":3,", ":0.3e1,")
+                .edited(":211", ":211.0")
+                .edited(":3,", ":0.3e1,")
                 .into(),
         ),
         (
             "escaped-keys",
-            plain.replace("\"pt\"", "\"p\\u0074\"").into(),
+            plain.edited("\"pt\"", "\"p\\u0074\"").into(),
         ),
         ("gzip", gzip(&plain)),
         ("gzip-members", [gzip(first), gzip(rest)].concat()),
@@ -114,7 +115,7 @@ fn every_usual_way_of_saving_gives_the_same_results() {
 #[test]
 fn nan_infinity_and_null_are_floats() {
     let plain = lines([pion_event(7)]);
-    let text = ["NaN", "Infinity", "-Infinity", "null"].map(|word| plain.replace("7.0", word));
+    let text = ["NaN", "Infinity", "-Infinity", "null"].map(|word| plain.edited("7.0", word));
     let found = Folder::new()
         .write("in", text.concat())
         .run("deepmet in")
@@ -165,7 +166,7 @@ fn a_file_that_cannot_be_read_is_refused_with_the_cause() {
             "ends before its array's `]`",
         ),
         (
-            plain.replace('\n', "\r").into(),
+            plain.edited("\n", "\r").into(),
             "expected the end of the line",
         ),
         (b"event,pt\n1,2.5\n".into(), "such as CSV"),

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 
 use serde_json::{Value, json};
+use sonic_tests::Edit;
 
 use crate::support::{Folder, Run, channel_event, gzip, lines, parse};
 
@@ -86,7 +87,7 @@ fn a_mistake_that_leaves_the_events_apart_is_still_skipped() {
     for text in arrangements() {
         for typo in ["2.2.2,", "two,", "2,,", "2 "] {
             let run =
-                (folder.write("in", text.replace("2,", typo))).run("odd point in --on-error skip");
+                (folder.write("in", text.edited("2,", typo))).run("odd point in --on-error skip");
             run.says(&["2 written, 0 dropped, 1 rejected"]).ok();
         }
     }

@@ -3,6 +3,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use sonic_tests::Edit;
 
 use crate::formats::write_parquet;
 use crate::support::{Folder, channel_event, gzip, lines};
@@ -67,7 +68,7 @@ fn a_parquet_shard_reads_only_its_own_row_groups() {
     );
     folder.run(job).says(&["resumed"]).ok();
     folder
-        .run(&job.replace("2/3", "1/3"))
+        .run(&job.edited("2/3", "1/3"))
         .fails(&["--shard gives this job other events"]);
 }
 

@@ -1,7 +1,7 @@
 //! A stand-in answers only the sample, and the sample never takes the place of the user's events.
 
 use sonic_server::LocalServer;
-use sonic_tests::{Act, Mock};
+use sonic_tests::{Act, Edit, Mock};
 
 use crate::support::{Folder, Run, assert_near, channel_event, lines, model};
 
@@ -55,14 +55,14 @@ fn a_real_server_is_used_beside_a_stand_in_and_never_compared_with_one() {
     let real = format!("--server {}", real.address());
     let found = facile(&folder, &format!("in {stand_in} {real}")).ok();
     assert_eq!(found[0]["output"][0], 0.0);
-    let compare = stand_in.replace("--server", "--compare");
+    let compare = stand_in.edited("--server", "--compare");
     facile(&folder, &format!("in {real} {compare}")).fails(&["made up"]);
 }
 
 #[test]
 fn a_command_that_is_meant_for_events_does_not_run_the_sample() {
     let (folder, (_server, named)) = (folder(), serve_stand_in());
-    let address = named.replace("--server ", "");
+    let address = named.edited("--server ", "");
     sonic_tests::copy_folder(&model("facile_all_v2"), &folder.path("own/facile_all_v2"));
     folder
         .write("out", "earlier results")

@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 use sonic_server::{Emulation, LocalServer};
+use sonic_tests::Edit;
 
 use crate::skim;
 use crate::support::{Folder, assert_near, channel_event, jet, lines, pion_event};
@@ -12,7 +13,7 @@ const LARGE: u64 = u64::MAX - 1;
 
 #[test]
 fn kept_columns_are_exact_from_json_and_a_shared_name_appears_once() {
-    let event = |more: &str| pion_event(1).to_string().replace(r#""event":1"#, more) + "\n";
+    let event = |more: &str| pion_event(1).to_string().edited(r#""event":1"#, more) + "\n";
     let text = [
         event(&format!(r#""tag":{{"b":[1,NaN],"a":"é"}},"event":{LARGE}"#)),
         event(r#""event":9007199254740993.00,"tag":[9.007199254740993e15,1.2345678901234567e19]"#),

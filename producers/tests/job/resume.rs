@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
+use sonic_tests::Edit;
 
 use crate::formats::write_parquet;
 use crate::skim;
@@ -214,10 +215,7 @@ fn a_change_to_anything_that_decides_the_results_is_refused() {
     let cases: [(Change, &str, &str); 8] = [
         (
             |folder| {
-                _ = folder.write(
-                    "in",
-                    folder.read("in").replace("\"event\":3", "\"event\":4"),
-                );
+                _ = folder.write("in", folder.read("in").edited("\"event\":3", "\"event\":4"));
             },
             "",
             "the input in has changed",

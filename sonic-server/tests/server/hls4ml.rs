@@ -7,7 +7,7 @@ use std::{fs, thread};
 
 use sonic_runtime::{Client, Producer, Result, Settings, SonicModel};
 use sonic_server::{Emulation, LocalServer};
-use sonic_tests::{copy_folder, python, root, run_python};
+use sonic_tests::{Edit, copy_folder, python, root, run_python};
 use tempfile::TempDir;
 
 use crate::support::{Program, announced, assert_mentions};
@@ -273,8 +273,7 @@ fn refuses_other_configs(converted: &Converted) {
     let model = repository.path().join("plain");
     fs::create_dir_all(model.join("1")).unwrap();
     let serve_edited = |from: &str, to: &str, emulation| {
-        assert!(config.contains(from));
-        fs::write(model.join("config.pbtxt"), config.replace(from, to)).unwrap();
+        fs::write(model.join("config.pbtxt"), config.edited(from, to)).unwrap();
         serve(repository.path(), emulation, &converted.project())
     };
     let input = r#""input", data_type: TYPE_FP32"#;
@@ -348,7 +347,7 @@ fn refuses_damage(project: &Path) {
         Some(
             fs::read_to_string(path)
                 .unwrap()
-                .replace(from, to)
+                .edited(from, to)
                 .into_bytes(),
         )
     };

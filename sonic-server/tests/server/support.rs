@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 use sonic_proto::inference::grpc_inference_service_client::GrpcInferenceServiceClient;
 use sonic_proto::inference::model_infer_request::InferInputTensor;
 use sonic_proto::inference::{ModelInferRequest, ModelMetadataRequest};
-use sonic_tests::{copy_folder, root};
+use sonic_tests::{Edit, copy_folder, root};
 use tempfile::TempDir;
 use tonic::transport::{Channel, Endpoint};
 
@@ -50,8 +50,7 @@ pub(crate) fn edited_models(from: &str, to: &str) -> TempDir {
     copy_folder(&models(), copy.path());
     let path = copy.path().join(FACILE).join("config.pbtxt");
     let config = fs::read_to_string(&path).unwrap();
-    assert!(config.contains(from));
-    fs::write(path, config.replace(from, to)).unwrap();
+    fs::write(path, config.edited(from, to)).unwrap();
     copy
 }
 

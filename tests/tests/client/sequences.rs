@@ -10,7 +10,7 @@ use sonic_proto::inference::infer_parameter::ParameterChoice;
 use sonic_runtime::{
     Cause, Client, Error, Model, Responses, Result, Sequence, Settings, SonicModel,
 };
-use sonic_tests::{Act, Mock, Page, Triton};
+use sonic_tests::{Act, Edit, Mock, Page, Triton};
 use tonic::Status;
 
 use crate::clock::{LIMIT, skipping_stalls};
@@ -156,9 +156,7 @@ async fn a_sequence_is_ended_if_dropped_and_more_may_wait_than_there_are_slots()
 #[tokio::test]
 async fn a_sequence_may_wait_for_a_slot_for_longer_than_it_may_be_idle() {
     let config = include_str!("../../models/counter/config.pbtxt");
-    let config = config
-        .replace("600000000", "3000000")
-        .replace(": 64", ": 1");
+    let config = config.edited("600000000", "3000000").edited(": 64", ": 1");
     let script = include_str!("../../python/counter_model.py");
     let Some(triton) = Triton::builder().model("counter", &config, script).start() else {
         return;

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use sonic_bindings::{Build, Tensor};
-use sonic_tests::{cargo, copy_folder, root, share_builds};
+use sonic_tests::{Edit, cargo, copy_folder, root, share_builds};
 
 /// A library that depends on the runtime alone.
 struct UserCrate(PathBuf);
@@ -60,7 +60,7 @@ impl UserCrate {
     fn assert_edit_breaks(&self, file: &str, from: &str, to: &str, complaint: &str) {
         self.assert_clean();
         let text = fs::read_to_string(self.0.join(file)).unwrap();
-        self.write(file, &text.replace(from, to));
+        self.write(file, &text.edited(from, to));
         let complaints = self.clippy().expect_err(file);
         assert!(complaints.contains(complaint), "{complaints}");
         self.write(file, &text);

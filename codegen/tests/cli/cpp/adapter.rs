@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use sonic_tests::{Triton, root};
+use sonic_tests::{Edit, Triton, root};
 
 use super::job::{ECHO, Job, Report, SENDABLE, SUFFIXED, types_config};
 use crate::support::assert_has;
@@ -12,8 +12,8 @@ use crate::support::assert_has;
 fn echo_server(variants: &[(&str, &[(&str, &str)])]) -> Option<Triton> {
     let mut builder = Triton::builder().echo("echo", ECHO);
     for (name, changes) in variants {
-        let change = |config: String, (from, to): &(&str, &str)| config.replace(from, to);
-        let config = changes.iter().fold(ECHO.replace("echo", name), change);
+        let change = |config: String, (from, to): &(&str, &str)| config.edited(from, to);
+        let config = changes.iter().fold(ECHO.edited("echo", name), change);
         builder = builder.echo(name, &config);
     }
     builder.start()
@@ -36,11 +36,11 @@ fn unedited_packages_run_on_an_empty_source() {
     let config =
         |name| fs::read_to_string(root().join("tests/configs").join(name).join("config.pbtxt"));
     let plain = SUFFIXED
-        .replace("\"suffixed\"", "'plain'")
-        .replace("TYPE_UINT8", "TYPE_FP32");
+        .edited("\"suffixed\"", "'plain'")
+        .edited("TYPE_UINT8", "TYPE_FP32");
     let plain = plain
-        .replace("_DataConverter:ap_ufixed<8,4>", "")
-        .replace("_DataConverter:ap_ufixed<8,3>", "");
+        .edited("_DataConverter:ap_ufixed<8,4>", "")
+        .edited("_DataConverter:ap_ufixed<8,3>", "");
     let builder = Triton::builder()
         .echo("types", &types_config())
         .echo("tagger", &config("tagger").unwrap())
@@ -50,8 +50,8 @@ fn unedited_packages_run_on_an_empty_source() {
         .echo(
             "bare",
             &plain
-                .replace("plain", "bare")
-                .replace("TYPE_FP32", "TYPE_UINT8"),
+                .edited("plain", "bare")
+                .edited("TYPE_FP32", "TYPE_UINT8"),
         );
     let Some(triton) = builder.start() else {
         return;
@@ -175,7 +175,7 @@ fn batches_of_every_shape_and_size_arrive_whole_or_are_refused() {
         assert_eq!(pair[1].numbers(), [2.0, 3.0, 9.0]);
     }
 
-    let lower = ECHO.replace("max_batch_size: 3", "max_batch_size: 1");
+    let lower = ECHO.edited("max_batch_size: 3", "max_batch_size: 1");
     let reports = job()
         .unwrap()
         .with_local_config(&lower)

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use sonic_tests::{root, shared};
+use sonic_tests::{Edit, root, shared};
 
 use super::area::{Area, diagnose};
 use crate::support::{SMALL, assert_has, run};
@@ -69,7 +69,7 @@ fn two_configs_with_one_prefix_never_pass_for_each_other() {
     let Some(area) = Area::new() else { return };
     for (name, dims) in [("three", "dims: 3"), ("four", "dims: 4")] {
         area.0
-            .write("m/config.pbtxt", SMALL.replace("dims: 3", dims));
+            .write("m/config.pbtxt", SMALL.edited("dims: 3", dims));
         area.header("Same", area.0.path("m"));
         area.0.write(format!("{name}.h"), area.0.read("Same.h"));
         let function =
@@ -99,7 +99,7 @@ fn headers_of_different_releases_share_a_file() {
     area.package("Test/Old", "tests/configs/rows", &[]);
     let path = "src/Test/Old/plugins/OldModel.h";
     area.0
-        .write(path, area.0.read(path).replace("core_", "core_old_"));
+        .write(path, area.0.read(path).edited("core_", "core_old_"));
     area.unite(area.modules());
     diagnose(area.cmssw_compiler("g++", "c++17"), "all.cc").success();
 }

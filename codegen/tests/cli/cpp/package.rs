@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use sonic_tests::{python, root};
+use sonic_tests::{Edit, python, root};
 
 use super::area::{Area, diagnose};
 use crate::support::{Ran, SMALL, Sandbox, assert_has, code_blocks, codegen, run, shell};
@@ -84,7 +84,7 @@ fn the_command_in_the_readme_writes_the_same_header() {
         .find(|line| line.starts_with("sonic-codegen"))
         .unwrap();
     sandbox.write("Reco/Tag/plugins/HGCalModel.h", "");
-    for command in [command, &command.replace('>', "--check")] {
+    for command in [command, &command.edited(">", "--check")] {
         run(shell(command).current_dir(sandbox.path("Reco/Tag"))).success();
     }
     assert_eq!(sandbox.read("Reco/Tag/plugins/HGCalModel.h"), header);

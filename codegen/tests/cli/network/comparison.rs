@@ -3,6 +3,8 @@
 
 use std::fs;
 
+use sonic_tests::Edit;
+
 use super::{exported, with_network};
 use crate::support::{Ran, assert_has};
 
@@ -12,7 +14,7 @@ const Y: &str = "output { name: 'y' data_type: TYPE_FP32 dims: 3 }";
 /// A config with these `dims` and other fields for `x` and for `y`.
 fn config(max_batch_size: u32, x: &str, y: &str) -> String {
     let [x, y] =
-        [(X, x), (Y, y)].map(|(tensor, dims)| tensor.replace("dims: 3", &format!("dims: {dims}")));
+        [(X, x), (Y, y)].map(|(tensor, dims)| tensor.edited("dims: 3", &format!("dims: {dims}")));
     format!("max_batch_size: {max_batch_size} {x} {y}")
 }
 
@@ -80,22 +82,22 @@ fn what_the_backend_refuses_is_shown() {
     for (network, config, difference) in [
         (
             "good/named",
-            plain().replace("'x'", "'in'"),
+            plain().edited("'x'", "'in'"),
             "input `in` is not in m/1/model.onnx",
         ),
         (
             "good/named",
-            plain().replace("'x'", "'in'"),
+            plain().edited("'x'", "'in'"),
             "has an input `x`, which the config lacks",
         ),
         (
             "good/named",
-            plain().replace("'y'", "'Y'"),
+            plain().edited("'y'", "'Y'"),
             "did you mean `y`?",
         ),
         (
             "good/named",
-            plain().replace("FP32", "INT32"),
+            plain().edited("FP32", "INT32"),
             "`y` is INT32 in the config, but FP32",
         ),
         (
@@ -151,17 +153,17 @@ fn what_the_backend_refuses_is_shown() {
         ("stateful", plain(), "has an input `start`"),
         (
             "stateful",
-            stateful().replace("int32_", "fp32_"),
+            stateful().edited("int32_", "fp32_"),
             "control `start` is FP32",
         ),
         (
             "stateful",
-            stateful().replace("'after'", "'next'"),
+            stateful().edited("'after'", "'next'"),
             "state's output `next` is not in",
         ),
         (
             "ragged",
-            ragged().replace("'lengths'", "'sizes'"),
+            ragged().edited("'lengths'", "'sizes'"),
             "batch input `sizes` is not in",
         ),
     ] {
@@ -184,7 +186,7 @@ fn what_the_file_cannot_settle_is_a_warning() {
         ("no_output_rank", plain(), "its shape is not compared"),
         (
             "good/named",
-            plain().replace("'x' data_type: TYPE_FP32", converted),
+            plain().edited("'x' data_type: TYPE_FP32", converted),
             "converter's suffix",
         ),
     ] {

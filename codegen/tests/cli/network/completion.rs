@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 use sonic_server::LocalServer;
-use sonic_tests::{root, shared};
+use sonic_tests::{Edit, root, shared};
 
 use super::{exported, with_network};
 use crate::support::{Sandbox, assert_has, build, codegen, run, shell};
@@ -131,7 +131,7 @@ fn a_sparse_config_keeps_what_it_says_and_is_left_as_it_is() {
 
     let completed = sandbox.read("out/models/m/config.pbtxt");
     assert!(
-        completed.starts_with(&sparse.replace("size: 0", "size: 16")),
+        completed.starts_with(&sparse.edited("size: 0", "size: 16")),
         "{completed}"
     );
     assert_has(&completed, &["name: \"x\"", "dynamic_batching {}"]);
