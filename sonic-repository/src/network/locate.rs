@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use sonic_schema::{Config, is_onnx_file};
 
-use crate::backend::{Names, ONNX_FILE, onnx_file_at};
+use crate::backend::{Names, ONNX_FILE, ONNX_PLATFORM, onnx_file_at};
 use crate::folder::{may_be_replaced, onnx_files, version_folders, versions};
 
 /// Where a network is.
@@ -70,8 +70,11 @@ pub fn served(config: &Config, pinned: Option<i64>) -> Vec<NetworkFile> {
     let (model, name) = (config.folder(), file_name(config));
     let folders = version_folders(model);
     let names = Names::of(config, folders.first().map(PathBuf::as_path));
-    let may_be_onnx = !config.is_ensemble() && (names.are_onnx() || names == Names::default());
-    if !may_be_onnx || config.file(name).is_none() || may_be_replaced(config) {
+    // A file's name alone does not give ONNX Runtime a model of another platform.
+    let is_meant = names.platform == ONNX_PLATFORM || !config.backend().is_empty();
+    let may_be_onnx = (names.are_onnx() && is_meant) || names == Names::default();
+    let is_reachable = config.file(name).is_some() && !may_be_replaced(config);
+    if config.is_ensemble() || !may_be_onnx || !is_reachable {
         return Vec::new();
     }
     if folders.is_empty() {
