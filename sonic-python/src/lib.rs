@@ -13,7 +13,7 @@
 //!
 //! ```toml
 //! [tool.maturin]
-//! include = [{ from = "out-dir", crate-name = "sonic-python", path = "**/*", to = "deepmet_producer/" }]
+//! include = [{ from = "out-dir", crate_name = "sonic-python", path = "**/*", to = "deepmet_producer/" }]
 //! ```
 
 mod class;
