@@ -194,7 +194,8 @@ mod tests {
         for key in PROGRAM_KEYS {
             assert!(manual.contains(&format!("\n| `{key}` |")), "{key}");
             let error = file(&format!("{key} = -0.5")).err().expect(key).to_string();
-            assert!(error.contains(&format!("`{key}` must be")), "{error}");
+            let start = format!("site/job.toml:1:{}: `{key}` ", key.len() + 4);
+            assert!(error.starts_with(&start), "{error}");
         }
     }
 }
