@@ -1,6 +1,6 @@
 //! Buffers that go back to a pool, so that steady state allocates no tensor memory.
 //!
-//! A buffer is on the heap, or in shared memory once a server on this host has taken its like that way.
+//! A buffer is on the heap, or in shared memory once a local server has taken its like that way.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};

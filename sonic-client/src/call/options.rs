@@ -126,7 +126,8 @@ impl CallOptions {
     /// A gRPC header, in place of any of that name in the server's settings. Neither `Debug`
     /// nor a server's refusal shows its value.
     ///
-    /// A header that is named like a credential needs TLS, as a [server's secrets](Server::use_ssl) do.
+    /// A header that is named like a credential needs TLS, as a
+    /// [server's secrets](Server::use_ssl) do.
     pub fn header(mut self, name: &str, value: &str) -> Self {
         match plain_header(name, value) {
             Ok((name, _)) if name == USER_AGENT => {

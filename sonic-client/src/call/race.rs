@@ -106,7 +106,8 @@ impl Caller {
             tokio::select! {
                 biased;
                 Some(outcome) = out.next() => {
-                    let is_own = |flight: &Flight| Arc::ptr_eq(&flight.session, outcome.lease.session());
+                    let session = outcome.lease.session();
+                    let is_own = |flight: &Flight| Arc::ptr_eq(&flight.session, session);
                     let position = flights.iter().position(is_own).expect("it was out");
                     let refund = flights.remove(position).is_refundable;
                     match self.report(outcome, part, record) {

@@ -195,15 +195,13 @@ impl<'a> Request<'a> {
             name: tensor.name.clone(),
             parameters: pointer(placed),
         };
+        let inputs = beside(&plan.inputs, &placement.inputs);
+        let outputs = beside(&plan.outputs, &placement.outputs);
         let mut header = ModelInferRequest {
             model_name: plan.model.clone(),
             model_version: plan.version.clone(),
-            inputs: beside(&plan.inputs, &placement.inputs)
-                .filter_map(input)
-                .collect(),
-            outputs: beside(&plan.outputs, &placement.outputs)
-                .map(output)
-                .collect(),
+            inputs: inputs.filter_map(input).collect(),
+            outputs: outputs.map(output).collect(),
             ..ModelInferRequest::default()
         };
         if let Some(extras) = self.part.extras() {

@@ -132,7 +132,10 @@ impl Request<'_> {
             Some(Placed { loan, buffer })
         };
         let may_lend_own = session.spares_inputs.get() == Some(&true);
-        let mut placement = Placement::default();
+        let mut placement = Placement {
+            inputs: Vec::with_capacity(session.plan.inputs.len()),
+            outputs: Vec::with_capacity(session.plan.outputs.len()),
+        };
         for tensor in &session.plan.inputs {
             let size = self.part.wire_size(tensor);
             let first = self.pieces(tensor).next().filter(|_| may_lend_own);

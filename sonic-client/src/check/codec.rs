@@ -18,7 +18,7 @@ pub(crate) enum Codec {
 }
 
 impl Codec {
-    /// The codec for a server that has the tensor as `wire`, with the `conversion` that was chosen for it.
+    /// The codec for a server that has the tensor as `wire`, with the chosen `conversion`.
     pub(super) fn new(
         spec: &TensorSpec,
         wire: Datatype,
@@ -98,7 +98,8 @@ impl Codec {
     }
 }
 
-/// Goes in turn by the settings, the attribute, the server's suffix, the config's suffix, the standard one.
+/// Goes by the first of the settings, the attribute, the server's suffix and the config's suffix.
+/// With none of those, the conversion is the standard one.
 ///
 /// What was chosen at compile time is passed over where it does not fit, so that one binary can
 /// use both kinds of server. What is said at run time has to fit.

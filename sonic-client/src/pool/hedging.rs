@@ -14,8 +14,8 @@ use crate::retry::{Next, Record};
 /// A hedge costs this many answers, so under 1.6% of requests are hedged.
 const PRICE: i32 = 64;
 
-/// The budget in hedges: what there is at the start, the most that is saved up, and the most that overdue
-/// requests may borrow.
+/// The budget in hedges: what there is at the start, the most that is saved up, and the most
+/// that overdue requests may borrow.
 const OPENING_BALANCE: i32 = 2;
 const MOST_SAVED: i32 = 16;
 const MOST_BORROWED: i32 = 8;

@@ -46,10 +46,8 @@ impl Outstanding {
 
 impl Lease {
     pub(super) fn new(session: Arc<Session>, size: SizeClass, now: Instant) -> Self {
-        session
-            .peer
-            .permits
-            .fit_to(session.connection.max_streams());
+        let max_streams = session.connection.max_streams();
+        session.peer.permits.fit_to(max_streams);
         session.share.join();
         Self {
             flight: Flight {

@@ -9,15 +9,16 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use tokio::time::Instant;
 
 use super::route::{Probe, State};
 use super::router::Table;
 use super::{Router, Session};
-use crate::Attempt;
 use crate::check::Version;
 use crate::failure::Fault;
 use crate::retry::{Occasion, verdict};
+use crate::{Attempt, CallError, Result};
 
 /// The least time between two rounds.
 const INTERVAL: Duration = Duration::from_secs(5);
@@ -29,21 +30,18 @@ impl Router {
     }
 
     /// Fails if a server has changed its model while it answered, so that results may be mixed.
-    pub(crate) async fn confirm_weights(self: &Arc<Self>) -> crate::Result<()> {
+    pub(crate) async fn confirm_weights(self: &Arc<Self>) -> Result<()> {
         if self.has_checksums() {
-            let sessions = self.sessions();
-            let used = sessions
-                .iter()
-                .filter(|session| session.has_served.load(Relaxed));
-            futures_util::future::join_all(used.map(|session| self.check_again(session, false)))
-                .await;
+            let mut used = self.sessions();
+            used.retain(|session| session.has_served.load(Relaxed));
+            join_all(used.iter().map(|session| self.check_again(session, false))).await;
         }
         let Some(change) = self.table.lock().change_in_use.clone() else {
             return Ok(());
         };
         let remark = "It changed while in use, so the results may be those of two networks. \
                       Run the job again from its start.";
-        let error = crate::CallError::new(&self.target.name, [change]);
+        let error = CallError::new(&self.target.name, [change]);
         Err(error.remarking(remark).into())
     }
 

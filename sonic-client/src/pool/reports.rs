@@ -134,7 +134,8 @@ impl Router {
         }
     }
 
-    /// Judges the server of `session` by a `failure` that no retry follows, in a wait `since` then.
+    /// Judges the server of `session` by a `failure` that no retry follows, and gives that as an
+    /// attempt which has lasted `since` then.
     pub(crate) fn fail(
         &self,
         session: &Arc<Session>,

@@ -43,7 +43,7 @@ impl Role {
 
 pub(super) enum State {
     InUse(Arc<Session>),
-    /// The server has passed the check, but gets events only as a last resort until it answers a probe.
+    /// The server has passed the check, but is only a last resort until it answers a probe.
     OnProbation(Arc<Session>),
     Checking,
     Out,

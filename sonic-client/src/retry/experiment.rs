@@ -24,8 +24,9 @@ pub(crate) enum ControlKind {
     Twin,
     /// The control has as many entries as the event, and is at least as long on every axis.
     Larger,
-    /// The control is one longer than a `Larger` one where the event is short but not empty. A network
-    /// that was traced at one length cannot take both, and its refusal of others is no event's fault.
+    /// The control is one longer than a `Larger` one where the event is short but not empty. A
+    /// network that was traced at one length cannot take both, and its refusal of other lengths is
+    /// no event's fault.
     StillLarger,
     /// The control has one entry, of the smallest shape that is known to work.
     Smaller,
