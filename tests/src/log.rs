@@ -27,7 +27,8 @@ impl Log {
             let lines = tracing_subscriber::fmt::layer()
                 .with_writer(|| Self)
                 .without_time();
-            let ours = Targets::new().with_target("sonic_runtime", Level::TRACE);
+            let crates = ["sonic_client", "sonic_job"];
+            let ours = Targets::new().with_targets(crates.map(|name| (name, Level::TRACE)));
             tracing_subscriber::registry().with(lines).with(ours).init();
         });
         CAPTURED.set(Some(Vec::new()));
