@@ -9,7 +9,7 @@ use sonic_client::{Error, Producer, Result};
 
 use crate::data::untyped::InputNames;
 use crate::event::Field;
-use crate::stage::{AnyStage, Identity, Typed};
+use crate::stage::{AnyStage, ByName, Typed};
 use crate::{Job, Setup, json, run};
 
 impl Job {
@@ -98,7 +98,7 @@ impl Job {
             setup.own.file.parameters::<()>()?;
             let model = setup.client.untyped_model(signature).await?;
             setup.note(&model).await?;
-            Ok(AnyStage::Shared(Box::new(Identity { names, model })))
+            Ok(AnyStage::Shared(Box::new(ByName { names, model })))
         })
     }
 }

@@ -245,3 +245,17 @@ fn a_hung_server_does_not_hold_up_the_rejection_of_an_event() {
         20
     );
 }
+
+#[test]
+fn a_producer_that_panics_ends_the_job_at_its_event_and_is_never_skipped() {
+    let folder = Folder::new();
+    folder.write("in", lines((1..=5).map(|event| json!({"event": event}))));
+    folder
+        .run("odd panic in --on-error skip --out out")
+        .fails(&[
+            "too late",
+            "error: in:3: the producer panicked",
+            "--resume continues",
+        ]);
+    assert_eq!(folder.read("out").lines().count(), 2);
+}

@@ -26,3 +26,4 @@ mod settings;
 mod skim;
 mod streaming;
 mod support;
+mod untyped;

@@ -1,11 +1,11 @@
 //! The middle of a job, which takes a piece of events and gives a result or an error for each.
 
-mod identity;
+mod by_name;
 mod typed;
 
 use futures_util::future::LocalBoxFuture;
 
-pub(crate) use self::identity::Identity;
+pub(crate) use self::by_name::ByName;
 pub(crate) use self::typed::Typed;
 use crate::event::Field;
 use crate::product::Datum;

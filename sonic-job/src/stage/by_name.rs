@@ -10,12 +10,12 @@ use crate::data::untyped::{InputNames, Tensors};
 use crate::event::Field;
 use crate::read::{Divide, Work};
 
-pub(crate) struct Identity {
+pub(crate) struct ByName {
     pub(crate) names: InputNames,
     pub(crate) model: Model,
 }
 
-impl Identity {
+impl ByName {
     async fn answer_one(&self, work: Work) -> Answer {
         let event = (*event_in::<Tensors>(work))?;
         let mut inputs = self.model.inputs();
@@ -28,7 +28,7 @@ impl Identity {
     }
 }
 
-impl Stage for Identity {
+impl Stage for ByName {
     fn fields(&self) -> Field {
         Field::read_by(self.names)
     }
