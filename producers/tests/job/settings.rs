@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use sonic_proto::inference::repository_index_response::ModelIndex;
-use sonic_tests::{Act, Edit, Mock};
+use sonic_tests::{Act, Mock};
 
 use crate::support::{Folder, Run, assert_near, candidate, lines, model, pion_event};
 
@@ -252,7 +252,7 @@ fn no_error_repeats_a_token_that_strayed_into_an_argument() {
         "in --threads=TOKEN",
         "in --TOKEN",
     ] {
-        let run = folder.run(&format!("facile {}", flags.edited("TOKEN", TOKEN)));
+        let run = folder.run(&format!("facile {}", flags.replace("TOKEN", TOKEN)));
         let is_hidden = run.stderr.contains("<secret>") || run.stderr.contains("?…");
         assert!(is_hidden && !run.stderr.contains("eyJ"), "{flags}: {run:?}");
     }
