@@ -66,6 +66,13 @@ const MISTAKES: &[(&str, &str)] = &[
     ("met.input[1]< = |.assign>(met.input[0]);", "deleted"),
 ];
 
+/// The mistakes that clang goes on from, to report them once more in other words.
+const REPEATED_BY_CLANG: [&str; 3] = [
+    "met.input.get<<4500|4499>>();",
+    "ints.base = {<1.5|1>};",
+    "metOut.output_bias_add()[0]< = {1, 2}|>;",
+];
+
 fn area() -> Option<Area> {
     let area = Area::new()?;
     area.header("DeepMet", "models/deepmet")
@@ -94,9 +101,17 @@ fn assert_refused(area: &Area, compiler: &str, choice: &str, reason: &str) {
     let [wrong, _] = twins(choice);
     area.0.write("wrong.cc", source([wrong]));
     let errors = diagnose(area.compiler(compiler, "c++17"), "wrong.cc").failure(&[]);
-    // The first error, with no quoted source that might hold the reason by chance.
+    let is_error = |line: &&str| line.contains(" error: ");
+    let count = errors.stderr.lines().filter(is_error).count();
+    let may_repeat = compiler == "clang++" && REPEATED_BY_CLANG.contains(&choice);
+    assert!(
+        count == 1 || (count == 2 && may_repeat),
+        "{count} errors from {compiler} on {choice}:\n{}",
+        errors.stderr
+    );
+    // Quoted source does not count, as it might hold the reason by chance.
     let mut lines = errors.stderr.lines();
-    let first = lines.find(|line| line.contains(" error: ")).unwrap();
+    let first = lines.find(is_error).unwrap();
     let note = lines
         .find(|line| line.contains(" note: "))
         .unwrap_or_default();
