@@ -91,3 +91,16 @@ impl Stamp {
         Ok(Self::Contents(Fingerprint { bytes, ..read }))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fingerprint_that_is_continued_is_that_of_the_whole() {
+        // The check value that the catalogues of CRCs give for CRC-32.
+        let (bytes, crc32) = (9, 0xcbf4_3926);
+        let continued = Fingerprint::of(b"1234").followed_by(&b"56789"[..]);
+        assert_eq!(continued.unwrap(), Fingerprint { bytes, crc32 });
+    }
+}
