@@ -53,10 +53,7 @@ pub trait Testable: AnyModel {
 ///
 /// Those of `acquire`, or if it has left a required input unfilled.
 pub fn acquire<P: Producer>(producer: &P, event: &P::Event) -> Result<(P::Inputs, P::State)> {
-    let mut inputs = P::wrap_inputs(InputBatch(OutputBatch::unpooled(
-        P::SIGNATURE,
-        P::SIGNATURE.inputs,
-    )));
+    let mut inputs = P::wrap_inputs(InputBatch::unpooled(P::SIGNATURE, P::SIGNATURE.inputs));
     let state = producer.acquire(event, &mut inputs)?;
     let batch = P::unwrap_inputs(inputs);
     double::check_inputs(&batch)?;
@@ -97,10 +94,7 @@ pub fn model<M: Testable>(
 }
 
 fn reply<M: Testable>(fill: impl FnOnce(&mut M::Reply) -> Result<()>) -> Result<OutputBatch> {
-    let mut reply = M::wrap_reply(InputBatch(OutputBatch::unpooled(
-        M::SIGNATURE,
-        M::SIGNATURE.outputs,
-    )));
+    let mut reply = M::wrap_reply(InputBatch::unpooled(M::SIGNATURE, M::SIGNATURE.outputs));
     fill(&mut reply)?;
     Ok(M::unwrap_reply(reply).0)
 }

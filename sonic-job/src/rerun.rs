@@ -7,16 +7,15 @@ use crate::error::JobError;
 use crate::read::{self, Events, Task, Work};
 use crate::stage::{Answer, Answered, Stage, StageError};
 use crate::workers;
-use sonic_client::Cores;
-use sonic_client::with_sources;
+use sonic_client::{BoxError, Cores};
 
 /// Runs the next event, if there is one. An error is not that event's fault.
 pub(crate) type Rerun<'a> = dyn FnMut(&mut Events) -> Result<Option<Redone>, JobError> + 'a;
 
 pub(crate) struct Redone {
     pub(crate) place: String,
-    /// With the product as it would be written, or why it is a bad event.
-    pub(crate) answer: Result<Answered, String>,
+    /// The product as it would be written, or why the event is a bad one.
+    pub(crate) answer: Result<Answered, BoxError>,
 }
 
 /// Runs `work` on a thread that may block, and meanwhile answers the events that it asks for.
@@ -43,12 +42,12 @@ pub(crate) async fn beside<T: Send + 'static>(
                 Ok(answered) => (answered.product)
                     .map(|product| envelope.kept.beside(events.keep(), product))
                     .transpose()
-                    .map_err(|clash| clash.to_string())
+                    .map_err(BoxError::from)
                     .map(|product| Answered {
                         product,
                         ..answered
                     }),
-                Err(StageError::BadEvent(error)) => Err(with_sources(&error)),
+                Err(StageError::BadEvent(error)) => Err(error.into()),
                 Err(error) => {
                     let source = error.into();
                     return Err(JobError::At { place, source });

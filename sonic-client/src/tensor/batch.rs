@@ -18,6 +18,12 @@ pub fn bytes_of<A: Array<Element: Element>>(entries: &[A]) -> &[u8] {
 pub struct InputBatch(pub(crate) OutputBatch);
 
 impl InputBatch {
+    /// An empty batch of the tensors `specs`, whose buffers come from no pool.
+    #[must_use]
+    pub fn unpooled(signature: &Signature, specs: &'static [TensorSpec]) -> Self {
+        Self(OutputBatch::unpooled(signature, specs))
+    }
+
     /// The entries so far, for reading.
     #[must_use]
     pub fn read(&self) -> &OutputBatch {

@@ -211,18 +211,17 @@ fn percentile(sorted: &[f64], share: usize) -> f64 {
 mod tests {
     use super::*;
     use sonic_client::Datatype;
-    use sonic_client::untyped::{OutputBatch, Signature, TensorSpec};
+    use sonic_client::untyped::{InputBatch, Signature, TensorSpec};
 
     #[test]
     fn an_optional_output_that_only_one_side_gives_is_past_any_tolerance() {
         const OUTPUTS: &[TensorSpec] = &[TensorSpec::new("y", Datatype::Fp32, &[1]).optional()];
-        let column = |is_given| {
-            let signature = Signature::new("m", 1, &[], OUTPUTS);
-            let mut column = OutputBatch::unpooled(&signature, OUTPUTS).columns.remove(0);
+        let batch = |is_given| {
+            let mut batch = InputBatch::unpooled(&Signature::new("m", 1, &[], OUTPUTS), OUTPUTS);
             if is_given {
-                column.push_zeros(&[1]);
+                batch.push().set(&[1], &[0.0_f32]).unwrap();
             }
-            column
+            batch
         };
         for (ours, theirs, past) in [
             (true, false, 1),
@@ -231,7 +230,9 @@ mod tests {
             (false, false, 0),
         ] {
             let mut difference = Difference::new("y", std::iter::empty(), Some(1e9));
-            difference.add(&column(ours), &column(theirs), None);
+            let batches = [ours, theirs].map(batch);
+            let [own, second] = batches.each_ref().map(|batch| &batch.read().columns()[0]);
+            difference.add(own, second, None);
             assert_eq!(difference.past_tolerance, past, "{ours} against {theirs}");
         }
     }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use sonic_client::{BoxError, with_sources};
 
 use super::{FileError, JobError};
 
@@ -77,6 +78,6 @@ pub(crate) enum ResultChange {
     #[error("it was dropped and is written")]
     Written,
     /// The event is now a bad one, for this reason.
-    #[error("{0}")]
-    Bad(String),
+    #[error("{}", with_sources(&**.0))]
+    Bad(BoxError),
 }

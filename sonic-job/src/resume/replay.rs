@@ -1,6 +1,6 @@
 //! Passes over the events that an earlier run did, and runs a few of them again to compare.
 //!
-//! That finds what no checksum shows, such as new code, or new weights on a server.
+//! Running them finds what no checksum shows, such as new code, or new weights on a server.
 
 use serde_json::Value;
 
