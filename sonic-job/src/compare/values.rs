@@ -97,20 +97,12 @@ mod tests {
         assert_eq!(read(spec(Datatype::Fp16), &[0x00, 0x3e]), [1.5]);
         assert!(read(spec(Datatype::Bytes), &[1, 0, 0, 0, b'a']).is_empty());
 
-        let fixed_point = Some(FixedFormat {
+        let mut fixed = spec(Datatype::Int16);
+        fixed.fixed_point = Some(FixedFormat {
             signed: true,
             width: 16,
             integer_bits: 6,
         });
-        assert_eq!(
-            read(
-                TensorSpec {
-                    fixed_point,
-                    ..spec(Datatype::Int16)
-                },
-                &[0x00, 0xfa]
-            ),
-            [-1.5]
-        );
+        assert_eq!(read(fixed, &[0x00, 0xfa]), [-1.5]);
     }
 }

@@ -7,7 +7,7 @@ use sonic_client::tensor::{Fixed, Var, bf16, f16};
 /// Whether it is a list, and the dimensions of each entry.
 fn read<S: Shape<Element: Value> + ?Sized>(text: &str) -> String {
     match parse_event::<Input<S>>(text) {
-        Ok(input) if input.is_list() => format!("list {input:?}"),
+        Ok(input) if input.tensor.is_list => format!("list {input:?}"),
         Ok(input) => format!("one {input:?}"),
         Err(error) => error.to_string(),
     }
