@@ -67,7 +67,9 @@ def test_arrow_unpacks_a_basket_of_one_zstd_frame(monkeypatch, values, is_left_t
     batches = trees.Tree("a.root", "Events").read(["a"], 0)
     spy = Mock(wraps=uproot.compression.decompress)
     monkeypatch.setattr(uproot.compression, "decompress", spy)
-    assert ak.array_equal(ak.from_arrow(batches.read_all()).a, written, same_content_types=False)
+    found = batches.read_all()["a"].combine_chunks()
+    assert found.value_lengths().to_pylist() == [3, 0, values]
+    np.testing.assert_array_equal(found.flatten(), ak.flatten(written).to_numpy())
     assert spy.called == is_left_to_uproot
 
 
