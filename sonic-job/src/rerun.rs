@@ -28,7 +28,7 @@ pub(crate) async fn beside<T: Send + 'static>(
     let divide = stage.divide();
     let working = spawn_blocking(move || {
         work(&mut |events| {
-            let task = read::next_task(events, divide.clone(), &cores);
+            let task = read::next_task(events, &divide, &cores);
             let Some(Task { envelopes, work }) = task? else {
                 return Ok(None);
             };

@@ -17,7 +17,7 @@ use serde::forward_to_deserialize_any;
 
 use super::node::{Gathered, List, Node, Numbers, Values};
 use crate::event::{
-    EXACT_COPY, EXACT_INTEGERS, Key, Number, Problem, alike, mismatch, visit_integer,
+    EXACT_COPY, EXACT_INTEGERS, Key, Number, Problem, Result, alike, mismatch, visit_integer,
 };
 
 #[derive(Clone, Copy)]
@@ -81,7 +81,7 @@ impl<'a> Cell<'a> {
     }
 
     #[inline]
-    fn float(self) -> Result<Number, Problem> {
+    fn float(self) -> Result<Number> {
         match self.number() {
             Some(number) => Ok(number),
             None => mismatch(self, "a number"),
@@ -133,11 +133,7 @@ fn bytes(array: &ArrayRef, index: usize) -> &[u8] {
     }
 }
 
-fn visit_list<'de, V: Visitor<'de>>(
-    list: &List,
-    row: usize,
-    visitor: V,
-) -> Result<V::Value, Problem> {
+fn visit_list<'de, V: Visitor<'de>>(list: &List, row: usize, visitor: V) -> Result<V::Value> {
     let range = list.ranges[row].clone();
     match &*list.items {
         // The bulk path: a loop over a slice, which the compiler joins with the visitor's.
@@ -155,7 +151,7 @@ fn visit_gathered<'de, V: Visitor<'de>>(
     lists: &[Gathered],
     row: usize,
     visitor: V,
-) -> Result<V::Value, Problem> {
+) -> Result<V::Value> {
     let mut lengths = lists.iter().map(|list| (&*list.column, list.len(row)));
     let first = lengths.next().unwrap_or_default();
     if let Some(other) = lengths.find(|other| other.1 != first.1) {
@@ -169,7 +165,7 @@ fn visit_gathered<'de, V: Visitor<'de>>(
 fn visit_items<'de, V: Visitor<'de>>(
     items: impl ExactSizeIterator<Item: Deserializer<'de, Error = Problem>>,
     visitor: V,
-) -> Result<V::Value, Problem> {
+) -> Result<V::Value> {
     let (len, mut left) = (items.len(), 0);
     let value = visitor.visit_seq(Items {
         rest: items,
@@ -203,10 +199,7 @@ impl<'de, I: ExactSizeIterator<Item: Deserializer<'de, Error = Problem>>> SeqAcc
     type Error = Problem;
 
     #[inline]
-    fn next_element_seed<S: DeserializeSeed<'de>>(
-        &mut self,
-        seed: S,
-    ) -> Result<Option<S::Value>, Problem> {
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
         let Some(item) = self.rest.next() else {
             return Ok(None);
         };
@@ -236,10 +229,7 @@ impl<'de, 'a, I: Iterator<Item = (&'a str, Cell<'a>)>> MapAccess<'de> for Member
     type Error = Problem;
 
     #[inline]
-    fn next_key_seed<S: DeserializeSeed<'de>>(
-        &mut self,
-        seed: S,
-    ) -> Result<Option<S::Value>, Problem> {
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
         let Some(member) = self.0.next() else {
             return Ok(None);
         };
@@ -248,7 +238,7 @@ impl<'de, 'a, I: Iterator<Item = (&'a str, Cell<'a>)>> MapAccess<'de> for Member
     }
 
     #[inline]
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Problem> {
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
         let (name, cell) = self.1;
         seed.deserialize(cell)
             .map_err(|problem| problem.in_field(name))
@@ -261,10 +251,7 @@ struct Entries<'a>(&'a Node, &'a Node, Range<usize>);
 impl<'de> MapAccess<'de> for Entries<'_> {
     type Error = Problem;
 
-    fn next_key_seed<S: DeserializeSeed<'de>>(
-        &mut self,
-        seed: S,
-    ) -> Result<Option<S::Value>, Problem> {
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
         if self.2.is_empty() {
             return Ok(None);
         }
@@ -276,7 +263,7 @@ impl<'de> MapAccess<'de> for Entries<'_> {
         }
     }
 
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Problem> {
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
         self.2.start += 1;
         seed.deserialize(Cell::new(self.1, self.2.start - 1))
     }
@@ -285,7 +272,7 @@ impl<'de> MapAccess<'de> for Entries<'_> {
 impl<'de, 'a> Deserializer<'de> for Cell<'a> {
     type Error = Problem;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let (values, index) = match self {
             Self::Null => return visitor.visit_none(),
             Self::Gathered(..) => return self.deserialize_struct("", &[], visitor),
@@ -317,16 +304,16 @@ impl<'de, 'a> Deserializer<'de> for Cell<'a> {
     });
 
     #[inline]
-    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         self.float()?.deserialize_f32(visitor)
     }
 
     #[inline]
-    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         self.float()?.deserialize_f64(visitor)
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self {
             Self::Null => visitor.visit_none(),
             _ => visitor.visit_some(self),
@@ -342,7 +329,7 @@ impl<'de, 'a> Deserializer<'de> for Cell<'a> {
         self,
         name: &'static str,
         visitor: V,
-    ) -> Result<V::Value, Problem> {
+    ) -> Result<V::Value> {
         if let (EXACT_COPY, Self::Value(Values::Decimals(digits, scale), index)) = (name, self) {
             // A double gives back any 15 digits.
             match whole_decimal(digits[index], *scale) {
@@ -368,7 +355,7 @@ impl<'de, 'a> Deserializer<'de> for Cell<'a> {
         _: &'static str,
         _: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Problem> {
+    ) -> Result<V::Value> {
         match self {
             Self::Value(Values::Record(nodes), row) => {
                 visitor.visit_map(members(record(nodes, row)))
@@ -391,7 +378,7 @@ impl<'de, 'a> Deserializer<'de> for Cell<'a> {
         _: &'static str,
         _: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Problem> {
+    ) -> Result<V::Value> {
         match self {
             Self::Value(Values::Text(array), index) => {
                 Key(String::from_utf8_lossy(bytes(array, index))).deserialize_enum("", &[], visitor)
@@ -404,7 +391,7 @@ impl<'de, 'a> Deserializer<'de> for Cell<'a> {
         }
     }
 
-    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         visitor.visit_unit()
     }
 

@@ -13,9 +13,9 @@ use arrow_array::ArrayRef;
 use serde::Deserialize;
 
 use self::cell::Cell;
-use self::node::{Inconsistent, Node};
+use self::node::Node;
 pub(crate) use self::selection::{Leaves, Selection, innermost, items};
-use crate::event::{Problem, Seed};
+use crate::event::{Problem, Result, Seed};
 use crate::product::Datum;
 
 /// Consecutive events, as columns.
@@ -33,16 +33,17 @@ impl Table {
         selection: &Selection,
         needed: impl IntoIterator<Item = (&'a String, ArrayRef)>,
         kept: impl IntoIterator<Item = ArrayRef>,
-    ) -> Result<Self, Inconsistent> {
+    ) -> Result<Self> {
         let columns = Node::record(needed)?;
+        let misfit = || Problem::new("a column is not as the schema says");
         Ok(Self {
-            events: selection.event.take(&columns).ok_or(Inconsistent::Schema)?,
+            events: selection.event.take(&columns).ok_or_else(misfit)?,
             columns,
             kept: kept.into_iter().map(Column::new).collect(),
         })
     }
 
-    pub(crate) fn event<E>(&self, row: usize, seed: impl Seed<E>) -> Result<E, Problem> {
+    pub(crate) fn event<E>(&self, row: usize, seed: impl Seed<E>) -> Result<E> {
         seed.deserialize(Cell::new(&self.events, row))
     }
 
@@ -64,11 +65,11 @@ impl Column {
         Self { array, node }
     }
 
-    pub(crate) fn value(&self, row: usize) -> Result<Datum, Problem> {
+    pub(crate) fn value(&self, row: usize) -> Result<Datum> {
         Datum::deserialize(Cell::new(&self.node, row))
     }
 
-    pub(crate) fn values(&self) -> Result<Vec<Datum>, Problem> {
+    pub(crate) fn values(&self) -> Result<Vec<Datum>> {
         (0..self.array.len()).map(|row| self.value(row)).collect()
     }
 }

@@ -11,14 +11,7 @@ use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow_schema::DataType;
 use half::f16;
 
-/// How the arrays of a damaged file do not fit together.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Inconsistent {
-    #[error("the members of one list differ in length")]
-    Lengths,
-    #[error("a column is not as the schema says")]
-    Schema,
-}
+use crate::event::{Problem, Result};
 
 /// An array's values, which clones share.
 #[derive(Clone)]
@@ -90,7 +83,7 @@ impl Node {
     /// Columns of one name become one, with the members of all their records.
     pub(super) fn record<'a>(
         columns: impl IntoIterator<Item = (&'a String, ArrayRef)>,
-    ) -> Result<Self, Inconsistent> {
+    ) -> Result<Self> {
         let members = (columns.into_iter()).map(|(name, array)| (name.clone(), Self::new(&array)));
         let mut record = Self::from(Values::Record(Vec::new()));
         record.merge(Values::Record(members.collect()).into())?;
@@ -105,12 +98,14 @@ impl Node {
         found.map(|(_, node)| node)
     }
 
-    fn merge(&mut self, other: Self) -> Result<(), Inconsistent> {
+    fn merge(&mut self, other: Self) -> Result<()> {
         match (&mut self.values, other.values) {
             (Values::List(own), Values::List(other)) if own.ranges == other.ranges => {
                 own.items.merge(*other.items)?;
             }
-            (Values::List(_), _) => return Err(Inconsistent::Lengths),
+            (Values::List(_), _) => {
+                return Err(Problem::new("the members of one list differ in length"));
+            }
             (Values::Record(members), Values::Record(others)) => {
                 for (name, other) in others {
                     match members.iter_mut().find(|(own, _)| *own == name) {
@@ -187,13 +182,6 @@ impl Values {
             other => {
                 Numbers::new(array).map_or_else(|| Self::Unreadable(other.clone()), Self::Numbers)
             }
-        }
-    }
-
-    pub(super) fn into_list(self) -> Option<List> {
-        match self {
-            Self::List(list) => Some(list),
-            _ => None,
         }
     }
 

@@ -178,14 +178,17 @@ impl Neighbours<'_> {
 impl Pick {
     /// The picked values of `record`, or `None` if they are not there.
     pub(super) fn take(&self, record: &Node) -> Option<Node> {
-        let gather = |(field, pick): &(String, Self)| match (pick, pick.take(record)?) {
-            (Self::Column(column, _), Node { nulls, values }) => Some(Gathered {
+        let gather = |(field, pick): &(String, Self)| {
+            let Node { nulls, values } = pick.take(record)?;
+            let (Self::Column(column, _), Values::List(list)) = (pick, values) else {
+                return None;
+            };
+            Some(Gathered {
                 field: field.clone(),
                 column: column.clone(),
                 nulls,
-                list: values.into_list()?,
-            }),
-            _ => None,
+                list,
+            })
         };
         match self {
             Self::Column(name, picks) => narrow(record.member(name)?, picks),
@@ -199,9 +202,8 @@ impl Pick {
 
 fn take_all(record: &Node, picks: &Picks) -> Option<Values> {
     let take = |(field, pick): &(String, Pick)| Some((field.clone(), pick.take(record)?));
-    Some(Values::Record(
-        picks.iter().map(take).collect::<Option<_>>()?,
-    ))
+    let members: Option<_> = picks.iter().map(take).collect();
+    members.map(Values::Record)
 }
 
 /// Leaves the records within any lists of `column` with only the picked members.

@@ -3,12 +3,12 @@
 use std::fmt;
 
 use serde::de::{Deserialize, Deserializer};
+use sonic_client::Result;
+use sonic_client::tensor::{Array, Element, Shape, ShapedStringSlot, Slot, StringSlot};
 
 use super::nesting::Tensor;
 use super::sealed::Sealed;
 use super::{Text, Value};
-use sonic_client::Result;
-use sonic_client::tensor::{Array, Element, Shape, ShapedStringSlot, Slot, StringSlot};
 
 /// One batch entry of shape `S` or a list of them, on the heap. The shape is checked as it is read.
 ///
@@ -152,9 +152,7 @@ fn dims<S: Shape + ?Sized>() -> Vec<i64> {
 }
 
 fn variable_sizes<S: Shape + ?Sized, const VARS: usize>(sizes: &[usize]) -> [usize; VARS] {
-    let mut variable = dims::<S>()
-        .into_iter()
-        .zip(sizes)
-        .filter(|&(dim, _)| dim < 0);
+    let shape = dims::<S>();
+    let mut variable = shape.iter().zip(sizes).filter(|(dim, _)| **dim < 0);
     std::array::from_fn(|_| variable.next().map_or(0, |(_, &size)| size))
 }

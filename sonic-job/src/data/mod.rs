@@ -43,14 +43,13 @@ mod value;
 
 use std::ops::Range;
 
-pub use input::{Destination, Input};
-pub use output::{Output, Source};
-pub use value::Value;
-
-pub use crate::product::Text;
-
 use sonic_client::tensor::Shape;
 use sonic_client::{Error, Result};
+
+pub use self::input::{Destination, Input};
+pub use self::output::{Output, Source};
+pub use self::value::Value;
+pub use crate::product::Text;
 
 /// How many entries an event has, and whether it gave them as a list.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -79,7 +78,7 @@ impl Batch {
     ///
     /// # Errors
     ///
-    /// If it has another number of entries than those before it.
+    /// If the field has another number of entries than those before it.
     pub fn with<S: Shape<Element: Value> + ?Sized>(
         self,
         name: &'static str,

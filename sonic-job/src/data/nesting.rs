@@ -8,60 +8,49 @@ use super::Text;
 use super::value::{Scalar, Value};
 use crate::event::EXACT_INTEGERS;
 
+const UNEVEN: &str = "lists of uneven depth";
+
 /// The entries of one tensor, as an event gives them.
 #[derive(Clone)]
-pub(crate) struct Tensor<V> {
+pub(super) struct Tensor<V> {
     pub(super) values: Vec<V>,
     rank: usize,
     /// The dimensions of one entry after another.
     dims: Vec<usize>,
     /// Where each entry's values start, and where the last one's end.
     bounds: Vec<usize>,
-    pub(crate) is_list: bool,
+    pub(super) is_list: bool,
 }
 
 impl<V: Value> Tensor<V> {
     /// Reads one entry of `shape`, which has -1 for a variable dimension, or a list of entries.
-    pub(crate) fn read<'de, D: Deserializer<'de>>(
+    pub(super) fn read<'de, D: Deserializer<'de>>(
         shape: &[i64],
         from: D,
     ) -> Result<Self, D::Error> {
-        let rank = shape.len();
         let mut nesting = Nesting {
             shape,
             values: Vec::new(),
-            lengths: vec![Vec::new(); rank + 1],
+            lengths: vec![Vec::new(); shape.len() + 1],
             value_depth: None,
         };
         Level(&mut nesting, 0).deserialize(from)?;
-        let entries = nesting
-            .entries()
-            .map_err(|found| nesting.misshapen(&found))?;
-        let mut bounds = vec![0];
-        for index in 0..entries.len {
-            let dims = &entries.dims[index * rank..][..rank];
-            bounds.push(bounds[index] + dims.iter().product::<usize>());
-        }
-        // An empty list in a value's place is counted above, but holds nothing.
-        if bounds[entries.len] != nesting.values.len() {
+        let mut tensor = nesting.entries()?;
+        tensor.values = nesting.values;
+        // An empty list in a value's place is counted in the bounds, but holds nothing.
+        if tensor.bounds[tensor.len()] != tensor.values.len() {
             return Err(de::Error::custom("the lists are of uneven depth"));
         }
-        Ok(Self {
-            values: nesting.values,
-            rank,
-            dims: entries.dims,
-            bounds,
-            is_list: entries.is_list,
-        })
+        Ok(tensor)
     }
 
-    pub(crate) fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.bounds.len() - 1
     }
 
     /// The dimensions and the elements of an entry.
     #[track_caller]
-    pub(crate) fn entry(&self, index: usize) -> (&[usize], &[V]) {
+    pub(super) fn entry(&self, index: usize) -> (&[usize], &[V]) {
         let values = &self.values[self.bounds[index]..self.bounds[index + 1]];
         (&self.dims[index * self.rank..][..self.rank], values)
     }
@@ -77,90 +66,66 @@ struct Nesting<'s, V> {
     value_depth: Option<usize>,
 }
 
-/// The entries that a [`Nesting`] holds.
-struct Entries {
-    len: usize,
-    is_list: bool,
-    /// The dimensions of one entry after another.
-    dims: Vec<usize>,
-}
-
-/// What was found in the place of the shape.
-#[derive(Debug, thiserror::Error)]
-enum Found {
-    #[error("a single value")]
-    SingleValue,
-    #[error("shape {0:?}")]
-    Shape(Vec<usize>),
-    #[error("lists of uneven depth")]
-    UnevenDepth,
-    #[error("lists that are nested deeper")]
-    Deeper,
-    #[error("null")]
-    Null,
-    #[error("a list of {len} where dimension {depth} has {size}{place}")]
-    Length {
-        len: usize,
-        depth: usize,
-        size: usize,
-        /// Names the entry, if there is a list of them.
-        place: String,
-    },
-}
-
 impl<V> Nesting<'_, V> {
-    /// One entry if the lists can be read as one, and otherwise a list of entries.
-    fn entries(&self) -> Result<Entries, Found> {
+    /// One entry if the lists can be read as one, and otherwise a list of entries. The tensor does
+    /// not have its values yet.
+    fn entries<E: de::Error>(&self) -> Result<Tensor<V>, E> {
         let rank = self.shape.len();
-        if self.value_depth == Some(0) && self.shape.iter().all(|&size| size == 1) {
-            return Ok(Entries {
-                len: 1,
-                is_list: false,
-                dims: vec![1; rank],
-            });
-        }
         match self.value_depth {
-            None if self.lengths[rank].is_empty() => self.cut(false).or_else(|_| self.cut(true)),
-            None => self.cut(true),
+            Some(0) if self.shape.iter().all(|&size| size == 1) => Ok(Tensor {
+                values: Vec::new(),
+                rank,
+                dims: vec![1; rank],
+                bounds: vec![0, 1],
+                is_list: false,
+            }),
+            Some(0) => Err(self.misshapen("a single value")),
             Some(depth) if depth >= rank => self.cut(depth > rank),
-            Some(0) => Err(Found::SingleValue),
             Some(depth) => {
-                let first = self.lengths[..depth].iter().map(|level| level[0]);
-                Err(Found::Shape(first.collect()))
+                let first: Vec<_> = self.lengths[..depth].iter().map(|level| level[0]).collect();
+                Err(self.misshapen(&format!("shape {first:?}")))
             }
+            None if self.lengths[rank].is_empty() => {
+                self.cut::<E>(false).or_else(|_| self.cut(true))
+            }
+            None => self.cut(true),
         }
     }
 
-    fn cut(&self, is_list: bool) -> Result<Entries, Found> {
+    fn cut<E: de::Error>(&self, is_list: bool) -> Result<Tensor<V>, E> {
         let rank = self.shape.len();
+        let uneven = || self.misshapen(UNEVEN);
         let skipped = usize::from(is_list);
         let len = if is_list { self.lengths[0][0] } else { 1 };
         let mut levels: Vec<_> = self.lengths[skipped..].iter().map(Vec::as_slice).collect();
         if !is_list && !levels[rank].is_empty() {
-            return Err(Found::UnevenDepth);
+            return Err(uneven());
         }
-        let mut dims = Vec::with_capacity(len * rank);
+        let (mut dims, mut bounds) = (Vec::with_capacity(len * rank), vec![0; len + 1]);
         for entry in 0..len {
-            let mut lists = 1;
+            // The entry's lists at each depth, and in the end its values.
+            let mut count = 1;
             for (depth, level) in levels[..rank].iter_mut().enumerate() {
-                let own = level.split_off(..lists).ok_or(Found::UnevenDepth)?;
+                let own = level.split_off(..count).ok_or_else(uneven)?;
                 let fixed = usize::try_from(self.shape[depth]).ok();
                 let size = fixed.or(own.first().copied()).unwrap_or(0);
-                if let Some(&len) = own.iter().find(|&&len| len != size) {
+                if let Some(other) = own.iter().find(|&&other| other != size) {
+                    let found = format!("a list of {other} where dimension {depth} has {size}");
                     let place = is_list.then(|| format!(" in entry {entry}"));
-                    let place = place.unwrap_or_default();
-                    return Err(Found::Length {
-                        len,
-                        depth,
-                        size,
-                        place,
-                    });
+                    return Err(self.misshapen(&(found + &place.unwrap_or_default())));
                 }
                 dims.push(size);
-                lists *= size;
+                count *= size;
             }
+            bounds[entry + 1] = bounds[entry] + count;
         }
-        Ok(Entries { len, is_list, dims })
+        Ok(Tensor {
+            values: Vec::new(),
+            rank,
+            dims,
+            bounds,
+            is_list,
+        })
     }
 
     fn expected(&self) -> String {
@@ -168,7 +133,7 @@ impl<V> Nesting<'_, V> {
     }
 
     #[cold]
-    fn misshapen<E: de::Error>(&self, found: &Found) -> E {
+    fn misshapen<E: de::Error>(&self, found: &str) -> E {
         E::custom(format_args!("expected {}, found {found}", self.expected()))
     }
 }
@@ -181,7 +146,7 @@ impl<V: Value> Level<'_, '_, V> {
     fn push<E: de::Error>(self, scalar: Scalar<'_>, found: Unexpected<'_>) -> Result<(), E> {
         let Self(nesting, depth) = self;
         if *nesting.value_depth.get_or_insert(depth) != depth {
-            return Err(nesting.misshapen(&Found::UnevenDepth));
+            return Err(nesting.misshapen(UNEVEN));
         }
         let value = V::read(scalar).ok_or_else(|| E::invalid_value(found, &V::EXPECTED))?;
         nesting.values.push(value);
@@ -216,7 +181,7 @@ impl<'de, V: Value> Visitor<'de> for Level<'_, '_, V> {
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
         let Self(nesting, depth) = self;
         if depth > nesting.shape.len() {
-            return Err(nesting.misshapen(&Found::Deeper));
+            return Err(nesting.misshapen("lists that are nested deeper"));
         }
         let mut len = 0;
         while list.next_element_seed(Level(nesting, depth + 1))?.is_some() {
@@ -229,14 +194,14 @@ impl<'de, V: Value> Visitor<'de> for Level<'_, '_, V> {
     fn visit_unit<E: de::Error>(self) -> Result<(), E> {
         // A field that is null is missing, not NaN.
         if self.1 == 0 {
-            return Err(self.0.misshapen(&Found::Null));
+            return Err(self.0.misshapen("null"));
         }
         self.push(Scalar::Null, Unexpected::Other("null"))
     }
 
     /// The null of a column, which unlike that of JSON never stands for NaN.
     fn visit_none<E: de::Error>(self) -> Result<(), E> {
-        Err(self.0.misshapen(&Found::Null))
+        Err(self.0.misshapen("null"))
     }
 
     fn visit_bool<E: de::Error>(self, on: bool) -> Result<(), E> {

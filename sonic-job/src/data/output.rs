@@ -1,11 +1,11 @@
 //! A product's field that holds a tensor.
 
 use serde::{Serialize, Serializer};
+use sonic_client::tensor::{Array, Element, Entries, Shape, StringEntries};
 use sonic_client::untyped::TensorSpec;
 
 use super::sealed::Sealed;
 use super::{Text, Value};
-use sonic_client::tensor::{Array, Element, Entries, Shape, StringEntries};
 
 /// A copy of an output, which is written as nested lists. It comes from [`Batch::output`].
 ///
@@ -34,13 +34,9 @@ impl<E> Output<E> {
     }
 
     /// Gives the entries the dimensions of `spec`, if they never vary and so were not recorded.
-    pub(super) fn of(mut self, spec: &TensorSpec) -> Self {
+    pub(super) fn shaped_as(mut self, spec: &TensorSpec) -> Self {
         if spec.stride().is_some() {
-            let dims = spec
-                .dims
-                .iter()
-                .filter_map(|&size| usize::try_from(size).ok());
-            self.dims = Vec::from_iter(dims).repeat(self.len);
+            self.dims = repeated(spec.dims, self.len);
         }
         self
     }
@@ -71,6 +67,12 @@ impl<E> Output<E> {
     pub fn as_flat(&self) -> &[E] {
         &self.values
     }
+}
+
+/// The dimensions of `len` entries of a fixed shape, one after another.
+fn repeated(shape: &[i64], len: usize) -> Vec<usize> {
+    let sizes = shape.iter().map(|&size| size.try_into().unwrap_or(0));
+    sizes.cycle().take(shape.len() * len).collect()
 }
 
 impl<E: Value> Serialize for Output<E> {
@@ -107,7 +109,7 @@ pub trait Source: Sealed {
     /// The innermost type.
     type Element: Value;
 
-    /// Returns the number of entries.
+    /// Fills `dims` and `values`, which are empty, and returns the number of entries.
     #[doc(hidden)]
     fn copy_to(self, dims: &mut Vec<usize>, values: &mut Vec<Self::Element>) -> usize;
 }
@@ -122,9 +124,7 @@ impl<E: Value, A: Array<Element = E>> Source for &[A] {
     fn copy_to(self, dims: &mut Vec<usize>, values: &mut Vec<E>) -> usize {
         let mut shape = Vec::new();
         A::push_sizes(&mut shape);
-        for _ in self {
-            dims.extend(shape.iter().filter_map(|&size| usize::try_from(size).ok()));
-        }
+        *dims = repeated(&shape, self.len());
         values.extend_from_slice(A::flatten(self));
         self.len()
     }

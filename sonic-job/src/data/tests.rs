@@ -1,8 +1,7 @@
-use sonic_client::tensor::Shape;
+use sonic_client::tensor::{Fixed, Shape, Var, bf16, f16};
 
 use super::{Batch, Input, Text, Value};
 use crate::parse_event;
-use sonic_client::tensor::{Fixed, Var, bf16, f16};
 
 /// Whether it is a list, and the dimensions of each entry.
 fn read<S: Shape<Element: Value> + ?Sized>(text: &str) -> String {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use half::{bf16, f16};
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
-use sonic_client::untyped::{EntryCursor, InputBatch, OutputBatch, Signature, TensorSpec};
+use sonic_client::untyped::{Column, EntryCursor, InputBatch, OutputBatch, Signature, TensorSpec};
 use sonic_client::{Datatype, Error, Result};
 
 use super::nesting::Tensor;
@@ -74,23 +74,19 @@ impl Tensors {
 
     /// A record of the outputs by name, with null for one that the reply does not have.
     pub(crate) fn result(&self, outputs: &OutputBatch) -> Result<Datum> {
+        let batch = self.batch;
         let mut members = Vec::new();
-        for (index, column) in outputs.columns().iter().enumerate() {
+        for (index, &Column { spec, .. }) in outputs.columns().iter().enumerate() {
             let value = if outputs.has(index) || outputs.is_empty() {
                 by_datatype!(
-                    column.spec.datatype,
-                    |E| Datum::of(
-                        &self
-                            .batch
-                            .output(outputs.shaped::<[E]>(index))
-                            .of(column.spec)
-                    ),
-                    Datum::of(&self.batch.output(outputs.strings(index)))
+                    spec.datatype,
+                    |E| Datum::of(&batch.output(outputs.shaped::<[E]>(index)).shaped_as(spec)),
+                    Datum::of(&batch.output(outputs.strings(index)))
                 )
             } else {
                 Ok(Datum::Null)
             };
-            members.push((column.spec.name.into(), value.map_err(Error::event)?));
+            members.push((spec.name.into(), value.map_err(Error::event)?));
         }
         Ok(Datum::Record(members))
     }
@@ -123,19 +119,17 @@ impl<'de> Visitor<'de> for InputNames {
                 return Err(de::Error::duplicate_field(self.names[index]));
             }
         }
-        let (given, mut batch) = (
-            Vec::from_iter(fields.into_iter().map(Option::flatten)),
-            Batch::new(),
-        );
-        for (spec, given) in self.specs.iter().zip(&given) {
-            match given {
-                Some(given) => {
-                    batch = batch
-                        .add(spec.name, given.len, given.is_list)
-                        .map_err(de::Error::custom)?
-                }
-                None if spec.optional => {}
-                None => return Err(de::Error::missing_field(spec.name)),
+        let given: Vec<_> = fields.into_iter().map(Option::flatten).collect();
+        // A missing input comes first, since a probe asks for it with entries of any number.
+        let mut inputs = self.specs.iter().zip(&given);
+        if let Some((spec, _)) = inputs.find(|(spec, given)| given.is_none() && !spec.optional) {
+            return Err(de::Error::missing_field(spec.name));
+        }
+        let mut batch = Batch::new();
+        for (name, given) in self.names.iter().zip(&given) {
+            if let Some(given) = given {
+                let added = batch.add(name, given.len, given.is_list);
+                batch = added.map_err(de::Error::custom)?;
             }
         }
         Ok(Tensors { given, batch })
@@ -170,29 +164,29 @@ impl<'de> Visitor<'de> for InputField {
 
     fn visit_some<D: Deserializer<'de>>(self, field: D) -> Result<Self::Value, D::Error> {
         let TensorSpec { datatype, dims, .. } = *self.0;
-        Ok(Some(by_datatype!(
+        let given = by_datatype!(
             datatype,
-            |E| Given::new(Tensor::<E>::read(dims, field)?, |entry, dims, flat| entry
-                .set(dims, flat)),
-            Given::new(Tensor::<Text>::read(dims, field)?, |entry, dims, flat| {
-                entry.set_strings(dims, flat)
-            })
-        )))
+            |E| Given::read::<E, D>(dims, field, |to, dims, flat| to.set(dims, flat)),
+            Given::read::<Text, D>(dims, field, |to, dims, flat| to.set_strings(dims, flat))
+        );
+        given.map(Some)
     }
 }
 
 impl Given {
-    fn new<V: Value>(
-        tensor: Tensor<V>,
+    fn read<'de, V: Value, D: Deserializer<'de>>(
+        shape: &[i64],
+        field: D,
         set: fn(&mut EntryCursor<'_>, &[usize], &[V]) -> Result<()>,
-    ) -> Self {
-        Self {
+    ) -> Result<Self, D::Error> {
+        let tensor = Tensor::read(shape, field)?;
+        Ok(Self {
             len: tensor.len(),
             is_list: tensor.is_list,
             set: Box::new(move |index, entry| {
                 let (dims, flat) = tensor.entry(index);
                 set(entry, dims, flat)
             }),
-        }
+        })
     }
 }

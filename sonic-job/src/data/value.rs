@@ -4,10 +4,10 @@ use std::fmt;
 
 use half::{bf16, f16};
 use serde::ser::{Serialize, Serializer};
+use sonic_client::tensor::Array;
 
 use crate::event::{DENSE_INTEGERS_END, EXACT_DOUBLE, FITTING_SINGLE, Number};
 use crate::product::Text;
-use sonic_client::tensor::Array;
 
 /// An element of a tensor in an event or a product: a number, a `bool` or [`Text`].
 pub trait Value: Array<Element = Self> + fmt::Debug {

@@ -4,15 +4,16 @@ use std::panic::catch_unwind;
 
 use serde_json::{Value, json};
 
-use super::{Field, Kind};
+use super::Field;
+use super::probe::Ended;
 
 impl Field {
     /// The field's members, without their aliases.
     fn own_members(&self) -> impl Iterator<Item = &Self> {
         self.members().iter().filter(|member| {
-            let twice =
-                catch_unwind(|| (self.ask)(&self.path, &[member.name(); 2])).unwrap_or_default();
-            member.is_bound() || twice.repeated.is_none_or(|own| own == member.name())
+            let ask_twice = || (self.ask)(&self.path, &[member.name(); 2]);
+            let twice = catch_unwind(ask_twice).unwrap_or_default().ended;
+            member.is_bound() || !matches!(twice, Ended::Repeated(own) if own != member.name())
         })
     }
 
@@ -25,19 +26,16 @@ impl Field {
         self.own_members().flat_map(of_member).collect()
     }
 
-    /// Every column that could fill the field, or `None` if any could.
-    pub(crate) fn possible_columns(&self) -> Option<Vec<String>> {
-        fn add(record: &Field, prefix: &str, columns: &mut Vec<String>) {
-            for member in record.members() {
-                columns.push(member.column(prefix));
-                if let Some(prefix) = member.gathers(prefix) {
-                    add(member, &prefix, columns);
-                }
+    /// Every column that could fill a member of the field.
+    pub(crate) fn possible_columns(&self, prefix: &str) -> Vec<String> {
+        let mut columns = Vec::new();
+        for member in self.members() {
+            columns.push(member.column(prefix));
+            if let Some(prefix) = member.gathers(prefix) {
+                columns.extend(member.possible_columns(&prefix));
             }
         }
-        let mut columns = Vec::new();
-        add(self, "", &mut columns);
-        (self.lists == 0 && matches!(self.kind, Kind::Record(_))).then_some(columns)
+        columns
     }
 
     pub(crate) fn describe(&self) -> Value {

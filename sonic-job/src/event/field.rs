@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use sonic_text::nearest;
 
-use super::probe::{self, Ask, Asked};
+use super::probe::{self, Ask, Asked, Ended};
 use super::{BindError, ColumnError, Seed};
 
 /// The event itself, or a field within it.
@@ -76,6 +76,11 @@ impl Field {
         }
     }
 
+    /// Whether the field is one record, and not a list of them.
+    pub(crate) fn is_record(&self) -> bool {
+        self.lists == 0 && matches!(self.kind, Kind::Record(_))
+    }
+
     /// Binds the field at a path such as `pf.dxy`.
     pub(crate) fn bind(&mut self, path: &str, column: &str) -> Result<(), BindError> {
         let Kind::Record(members) = &mut self.kind else {
@@ -129,9 +134,8 @@ impl Field {
         }
         // The probe runs the user's conversions on made-up values.
         let demand = catch_unwind(|| (self.ask)(&self.path, found)).unwrap_or_default();
-        let Some(member) =
-            absent.find(|member| member.is_bound() || demand.missing == Some(member.name()))
-        else {
+        let is_missing = |member: &Self| demand.ended == Ended::Missing(member.name());
+        let Some(member) = absent.find(|member| member.is_bound() || is_missing(member)) else {
             return Ok(());
         };
         let column = member.column(prefix);

@@ -6,7 +6,7 @@ use serde::de::value::CowStrDeserializer;
 use serde::de::{Deserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
-use super::{Problem, alike};
+use super::{Problem, Result, alike};
 
 /// The name of a member, which a map may want as an integer.
 pub(crate) struct Key<'a>(pub(crate) Cow<'a, str>);
@@ -15,7 +15,7 @@ impl<'de> Deserializer<'de> for Key<'_> {
     type Error = Problem;
 
     #[inline]
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         visitor.visit_str(&self.0)
     }
 
@@ -23,7 +23,7 @@ impl<'de> Deserializer<'de> for Key<'_> {
         self,
         _: &'static str,
         visitor: V,
-    ) -> Result<V::Value, Problem> {
+    ) -> Result<V::Value> {
         visitor.visit_newtype_struct(self)
     }
 
@@ -32,7 +32,7 @@ impl<'de> Deserializer<'de> for Key<'_> {
         _: &'static str,
         _: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Problem> {
+    ) -> Result<V::Value> {
         visitor.visit_enum(CowStrDeserializer::new(self.0))
     }
 

@@ -20,7 +20,7 @@ pub(crate) use self::number::{
     DENSE_INTEGERS_END, EXACT_COPY, EXACT_DOUBLE, EXACT_INTEGERS, FITTING_SINGLE, Number,
     visit_integer,
 };
-pub(crate) use self::problem::{Problem, shortened};
+pub(crate) use self::problem::{Problem, Result, shortened};
 
 /// Reads an event as an `E`: the `PhantomData` of a type, or a value that knows the fields at run time.
 pub(crate) trait Seed<E>: for<'de> DeserializeSeed<'de, Value = E> + Copy {}
@@ -54,7 +54,7 @@ pub(crate) use alike;
 pub(crate) fn mismatch<'de, T>(
     found: impl Deserializer<'de, Error = Problem>,
     expected: &'static str,
-) -> Result<T, Problem> {
+) -> Result<T> {
     struct Refuse(&'static str);
 
     impl Visitor<'_> for Refuse {

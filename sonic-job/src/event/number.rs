@@ -6,7 +6,7 @@
 use serde::de::{Deserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
-use super::{Problem, alike};
+use super::{Problem, Result, alike};
 
 /// The name of the newtype by which a field asks for integers, or lists of them to any depth.
 /// Serde has no other way to say that, and the text `9007199254740993.0` does not survive a float.
@@ -92,7 +92,7 @@ impl Number {
     /// Hands the number to a field that is an integer.
     #[expect(clippy::inline_always, reason = "a list's loop knows the variant")]
     #[inline(always)]
-    pub(crate) fn visit_exact<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+    pub(crate) fn visit_exact<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self {
             Self::Unsigned(number) => visitor.visit_u64(number),
             Self::Signed(number) => visitor.visit_i64(number),
@@ -102,10 +102,7 @@ impl Number {
 }
 
 #[inline]
-pub(crate) fn visit_integer<'de, V: Visitor<'de>>(
-    number: i128,
-    visitor: V,
-) -> Result<V::Value, Problem> {
+pub(crate) fn visit_integer<'de, V: Visitor<'de>>(number: i128, visitor: V) -> Result<V::Value> {
     match Number::from_integer(number) {
         Some(number) => number.deserialize_any(visitor),
         None => visitor.visit_i128(number),
@@ -114,7 +111,7 @@ pub(crate) fn visit_integer<'de, V: Visitor<'de>>(
 
 /// Floats stay out of the usual case, which has to be small enough to become part of a list's loop.
 #[inline(never)]
-fn visit_whole<'de, V: Visitor<'de>>(float: Number, visitor: V) -> Result<V::Value, Problem> {
+fn visit_whole<'de, V: Visitor<'de>>(float: Number, visitor: V) -> Result<V::Value> {
     match float.integer() {
         Some(number) => visit_integer(number, visitor),
         None => Err(Problem::new(format!(
@@ -128,7 +125,7 @@ impl<'de> Deserializer<'de> for Number {
     type Error = Problem;
 
     #[inline]
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self {
             Self::Unsigned(number) => visitor.visit_u64(number),
             Self::Signed(number) => visitor.visit_i64(number),
@@ -140,7 +137,7 @@ impl<'de> Deserializer<'de> for Number {
     alike!(integers => |self, visitor| self.visit_exact(visitor));
 
     #[inline]
-    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.fitting_single() {
             Some(number) => visitor.visit_f32(number),
             None => super::mismatch(self, FITTING_SINGLE),
@@ -148,7 +145,7 @@ impl<'de> Deserializer<'de> for Number {
     }
 
     #[inline]
-    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.double() {
             Some(number) => visitor.visit_f64(number),
             None => super::mismatch(self, EXACT_DOUBLE),
@@ -156,7 +153,7 @@ impl<'de> Deserializer<'de> for Number {
     }
 
     #[inline]
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         visitor.visit_some(self)
     }
 
@@ -165,7 +162,7 @@ impl<'de> Deserializer<'de> for Number {
         self,
         name: &'static str,
         visitor: V,
-    ) -> Result<V::Value, Problem> {
+    ) -> Result<V::Value> {
         if name == EXACT_INTEGERS {
             self.visit_exact(visitor)
         } else {

@@ -26,10 +26,8 @@ pub(super) struct Demand {
     /// What the type expects, in its own words.
     pub(super) expected: String,
     pub(super) asked: Asked,
-    /// The first field of a struct that has to be there, and was not offered.
-    pub(super) missing: Option<&'static str>,
-    /// The field that was offered twice, by its own name and not an alias.
-    pub(super) repeated: Option<&'static str>,
+    /// How a struct answered the fields that it was offered.
+    pub(super) ended: Ended,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -54,35 +52,28 @@ pub(super) fn ask<E>(seed: impl Seed<E>, path: &[&'static str], offered: &[&str]
     demand.take()
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Default, PartialEq, thiserror::Error)]
 #[error("the probe has ended")]
-struct Ended {
-    missing: Option<&'static str>,
-    repeated: Option<&'static str>,
+pub(super) enum Ended {
+    /// The first field of a struct that has to be there, and was not offered.
+    Missing(&'static str),
+    /// The field that was offered twice, by its own name and not an alias.
+    Repeated(&'static str),
+    #[default]
+    Otherwise,
 }
-
-const ENDED: Ended = Ended {
-    missing: None,
-    repeated: None,
-};
 
 impl de::Error for Ended {
     fn custom<T>(_: T) -> Self {
-        ENDED
+        Self::Otherwise
     }
 
     fn missing_field(name: &'static str) -> Self {
-        Self {
-            missing: Some(name),
-            ..ENDED
-        }
+        Self::Missing(name)
     }
 
     fn duplicate_field(name: &'static str) -> Self {
-        Self {
-            repeated: Some(name),
-            ..ENDED
-        }
+        Self::Repeated(name)
     }
 }
 
@@ -98,7 +89,7 @@ impl Probe<'_> {
     fn end<T>(self, asked: Asked, expected: &dyn de::Expected) -> Result<T, Ended> {
         let mut demand = self.demand.borrow_mut();
         (demand.asked, demand.expected) = (asked, expected.to_string());
-        Err(ENDED)
+        Err(Ended::Otherwise)
     }
 
     fn list<'de, V: Visitor<'de>>(self, len: Option<usize>, visitor: V) -> Result<V::Value, Ended> {
@@ -147,11 +138,10 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         let Some((&name, path)) = self.path.split_first() else {
             let offered = self.offered.iter().map(|&name| (Cow::from(name), Filler));
             let filled = visitor.visit_map(MapDeserializer::new(offered));
-            let Ended { missing, repeated } = filled.err().unwrap_or(ENDED);
             let mut demand = self.demand.borrow_mut();
-            (demand.asked, demand.missing, demand.repeated) =
-                (Asked::Struct(fields), missing, repeated);
-            return Err(ENDED);
+            demand.asked = Asked::Struct(fields);
+            demand.ended = filled.err().unwrap_or_default();
+            return Err(Ended::Otherwise);
         };
         self.demand.borrow_mut().lists.clear();
         let inner = Self { path, ..self };
@@ -202,7 +192,7 @@ impl<'de> Deserializer<'de> for Filler {
         visitor: V,
     ) -> Result<V::Value, Ended> {
         let members = fields.iter().map(|&name| (name, self));
-        (visitor.visit_map(MapDeserializer::new(members))).map_err(|_: Ended| ENDED)
+        (visitor.visit_map(MapDeserializer::new(members))).map_err(|_: Ended| Ended::Otherwise)
     }
 
     fn deserialize_enum<V: Visitor<'de>>(
@@ -211,7 +201,12 @@ impl<'de> Deserializer<'de> for Filler {
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Ended> {
-        visitor.visit_enum(variants.first().ok_or(ENDED)?.into_deserializer())
+        visitor.visit_enum(
+            variants
+                .first()
+                .ok_or(Ended::Otherwise)?
+                .into_deserializer(),
+        )
     }
 
     forward_to_deserialize_any! { bytes byte_buf seq tuple_struct identifier ignored_any }

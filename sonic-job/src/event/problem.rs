@@ -6,6 +6,8 @@ use std::fmt;
 
 use serde::{de, ser};
 
+pub(crate) type Result<T, E = Problem> = std::result::Result<T, E>;
+
 /// The error of serde's traits. Its details are boxed, so that results stay small.
 #[derive(Debug)]
 pub(crate) struct Problem(Box<Details>);

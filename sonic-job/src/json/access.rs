@@ -5,11 +5,11 @@ use std::borrow::Cow;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use super::scanner::Scanner;
-use crate::event::{Key, Problem};
+use crate::event::{Key, Problem, Result};
 
 impl<'de> Scanner<'de> {
     #[inline]
-    pub(super) fn list<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value, Problem> {
+    pub(super) fn list<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
         self.nested(|scanner| {
             let mut list = List { scanner, len: 0 };
             let value = visitor.visit_seq(&mut list)?;
@@ -26,8 +26,8 @@ impl<'de> Scanner<'de> {
     #[inline]
     pub(super) fn object<T>(
         &mut self,
-        visit: impl FnOnce(Object<'_, 'de>) -> Result<T, Problem>,
-    ) -> Result<T, Problem> {
+        visit: impl FnOnce(Object<'_, 'de>) -> Result<T>,
+    ) -> Result<T> {
         self.nested(|scanner| {
             let value = visit(Object { scanner, key: None })?;
             scanner.expect(b'}', "`}`")?;
@@ -45,10 +45,7 @@ impl<'de> SeqAccess<'de> for List<'_, 'de> {
     type Error = Problem;
 
     #[inline]
-    fn next_element_seed<T: DeserializeSeed<'de>>(
-        &mut self,
-        seed: T,
-    ) -> Result<Option<T::Value>, Problem> {
+    fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>> {
         if self.scanner.peek() == Some(b']') {
             return Ok(None);
         }
@@ -74,10 +71,7 @@ impl<'de> MapAccess<'de> for Object<'_, 'de> {
     type Error = Problem;
 
     #[inline]
-    fn next_key_seed<K: DeserializeSeed<'de>>(
-        &mut self,
-        seed: K,
-    ) -> Result<Option<K::Value>, Problem> {
+    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
         if self.scanner.peek() == Some(b'}') {
             return Ok(None);
         }
@@ -89,7 +83,7 @@ impl<'de> MapAccess<'de> for Object<'_, 'de> {
     }
 
     #[inline]
-    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Problem> {
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value> {
         self.scanner.expect(b':', "`:`")?;
         let start = self.scanner.offset;
         let value = seed.deserialize(&mut *self.scanner);

@@ -3,14 +3,14 @@
 //! The event is written out again under the names of its fields, and that text is parsed as any is.
 
 use super::{RawMember, elements, members};
-use crate::event::{Field, Problem, Seed};
+use crate::event::{Field, Problem, Result, Seed};
 
 /// Gives the event, and its members if `text` is a sound object.
 pub(crate) fn parse_bound<'a, T>(
     text: &'a str,
     event: &Field,
     seed: impl Seed<T>,
-) -> (Result<T, Problem>, Vec<RawMember<'a>>) {
+) -> (Result<T>, Vec<RawMember<'a>>) {
     let (mut renamed, mut outermost) = (Renamed(Vec::with_capacity(text.len())), Vec::new());
     let written = if event.lists > 0 || text == "null" {
         renamed.value(text, event, event.lists)
@@ -28,11 +28,9 @@ pub(crate) fn parse_bound<'a, T>(
 /// JSON text that has each value under the name of its field.
 struct Renamed(Vec<u8>);
 
-type Written = Result<(), Problem>;
-
 impl Renamed {
     /// Writes the value of a `field` that `lists` lists still enclose.
-    fn value(&mut self, text: &str, field: &Field, lists: usize) -> Written {
+    fn value(&mut self, text: &str, field: &Field, lists: usize) -> Result<()> {
         if text == "null" || !field.members().iter().any(Field::is_bound) {
             self.0.extend_from_slice(text.as_bytes());
             return Ok(());
@@ -50,7 +48,7 @@ impl Renamed {
         Ok(())
     }
 
-    fn record(&mut self, members: &[RawMember<'_>], record: &Field, prefix: &str) -> Written {
+    fn record(&mut self, members: &[RawMember<'_>], record: &Field, prefix: &str) -> Result<()> {
         let mut found = Vec::new();
         self.0.push(b'{');
         for field in record.members() {
@@ -71,7 +69,7 @@ impl Renamed {
     }
 
     /// Writes parallel lists as a list of records.
-    fn records(&mut self, members: &[RawMember<'_>], record: &Field, prefix: &str) -> Written {
+    fn records(&mut self, members: &[RawMember<'_>], record: &Field, prefix: &str) -> Result<()> {
         let (mut lists, mut first) = (Vec::new(), None);
         for field in record.members() {
             let column = field.column(prefix);
@@ -123,7 +121,7 @@ fn find<'a>(members: &[RawMember<'a>], name: &str) -> Option<&'a str> {
     found.map(|(_, text)| *text)
 }
 
-fn require(members: &[RawMember<'_>], record: &Field, prefix: &str, found: &[&str]) -> Written {
+fn require(members: &[RawMember<'_>], record: &Field, prefix: &str, found: &[&str]) -> Result<()> {
     let keys = members.iter().map(|(key, _)| &**key);
     record.require(found, prefix, keys).map_err(Problem::new)
 }

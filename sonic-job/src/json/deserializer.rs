@@ -7,8 +7,8 @@ use serde::forward_to_deserialize_any;
 use super::number::exact_integer;
 use super::scanner::Scanner;
 use crate::event::{
-    DENSE_INTEGERS_END, EXACT_COPY, EXACT_INTEGERS, Number, Problem, alike, mismatch, shortened,
-    visit_integer,
+    DENSE_INTEGERS_END, EXACT_COPY, EXACT_INTEGERS, Number, Problem, Result, alike, mismatch,
+    shortened, visit_integer,
 };
 
 impl<'de> Scanner<'de> {
@@ -18,7 +18,7 @@ impl<'de> Scanner<'de> {
     }
 
     #[inline]
-    fn integer<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value, Problem> {
+    fn integer<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
         if !self.at_number() {
             return mismatch(self, "an integer");
         }
@@ -38,7 +38,7 @@ impl<'de> Scanner<'de> {
     }
 
     /// An event's number may be written in full, but as a float that cannot hold it.
-    fn copy<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value, Problem> {
+    fn copy<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
         let start = self.offset;
         let number = self.number(true)?;
         let text = &self.text[start..self.offset];
@@ -53,7 +53,7 @@ impl<'de> Scanner<'de> {
     }
 
     #[inline]
-    fn float(&mut self) -> Result<Number, Problem> {
+    fn float(&mut self) -> Result<Number> {
         if self.at_number() {
             self.number(true)
         } else if self.take_word("null") {
@@ -68,7 +68,7 @@ impl<'de> Deserializer<'de> for &mut Scanner<'de> {
     type Error = Problem;
 
     #[inline]
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         if self.at_number() {
             return self.number(true)?.deserialize_any(visitor);
         }
@@ -86,16 +86,16 @@ impl<'de> Deserializer<'de> for &mut Scanner<'de> {
     alike!(integers => |self, visitor| self.integer(visitor));
 
     #[inline]
-    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         self.float()?.deserialize_f32(visitor)
     }
 
     #[inline]
-    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         self.float()?.deserialize_f64(visitor)
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         if self.take_word("null") {
             visitor.visit_none()
         } else {
@@ -107,7 +107,7 @@ impl<'de> Deserializer<'de> for &mut Scanner<'de> {
         self,
         name: &'static str,
         visitor: V,
-    ) -> Result<V::Value, Problem> {
+    ) -> Result<V::Value> {
         if name == EXACT_INTEGERS && self.at_number() {
             return self.integer(visitor);
         }
@@ -124,7 +124,7 @@ impl<'de> Deserializer<'de> for &mut Scanner<'de> {
         _: &'static str,
         _: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Problem> {
+    ) -> Result<V::Value> {
         match self.peek() {
             Some(b'{') => self.object(|object| visitor.visit_map(object)),
             _ => mismatch(self, "a JSON object"),
@@ -136,7 +136,7 @@ impl<'de> Deserializer<'de> for &mut Scanner<'de> {
         _: &'static str,
         _: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Problem> {
+    ) -> Result<V::Value> {
         match self.peek() {
             Some(b'"') => visitor.visit_enum(CowStrDeserializer::new(self.string()?)),
             Some(b'{') => {
@@ -147,7 +147,7 @@ impl<'de> Deserializer<'de> for &mut Scanner<'de> {
     }
 
     #[inline]
-    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         if self.at_number() {
             self.number(false)?;
             return visitor.visit_unit();

@@ -22,9 +22,9 @@ use sonic_text::SAVE_AS_UTF8;
 
 pub(crate) use self::bound::parse_bound;
 use self::scanner::Scanner;
-use crate::event::{Problem, Seed, shortened};
+use crate::event::{Problem, Result, Seed, shortened};
 
-pub(crate) fn text(bytes: &[u8]) -> Result<&str, Problem> {
+pub(crate) fn text(bytes: &[u8]) -> Result<&str> {
     str::from_utf8(bytes).map_err(|error| {
         Problem::new(format!("the text is not UTF-8; {SAVE_AS_UTF8}")).at(error.valid_up_to())
     })
@@ -33,11 +33,11 @@ pub(crate) fn text(bytes: &[u8]) -> Result<&str, Problem> {
 /// An object's key, and its value's text.
 pub(crate) type RawMember<'a> = (Cow<'a, str>, &'a str);
 
-pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Problem> {
+pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
     parse_seed(text, PhantomData)
 }
 
-pub(crate) fn parse_seed<T>(text: &str, seed: impl Seed<T>) -> Result<T, Problem> {
+pub(crate) fn parse_seed<T>(text: &str, seed: impl Seed<T>) -> Result<T> {
     Scanner::new(text).whole(seed)
 }
 
@@ -45,14 +45,14 @@ pub(crate) fn parse_seed<T>(text: &str, seed: impl Seed<T>) -> Result<T, Problem
 pub(crate) fn parse_with_members<T>(
     text: &str,
     seed: impl Seed<T>,
-) -> (Result<T, Problem>, Vec<RawMember<'_>>) {
+) -> (Result<T>, Vec<RawMember<'_>>) {
     let mut scanner = Scanner::new(text);
     scanner.members = Some(Vec::new());
     (scanner.whole(seed), scanner.members.unwrap_or_default())
 }
 
 /// The members of the object that `text` is, each with its value's text.
-pub(crate) fn members(text: &str) -> impl Iterator<Item = Result<RawMember<'_>, Problem>> {
+pub(crate) fn members(text: &str) -> impl Iterator<Item = Result<RawMember<'_>>> {
     let mut scanner = Scanner::new(text);
     let mut is_first = true;
     let mut next = move || {
@@ -73,7 +73,7 @@ pub(crate) fn members(text: &str) -> impl Iterator<Item = Result<RawMember<'_>, 
 }
 
 /// The text of each element of the list that `text` is.
-fn elements(text: &str) -> Result<Vec<&str>, Problem> {
+fn elements(text: &str) -> Result<Vec<&str>> {
     let (mut scanner, mut elements) = (Scanner::new(text), Vec::new());
     scanner.expect(b'[', "a list")?;
     while !scanner.take(b']') {

@@ -1,7 +1,7 @@
 //! Numbers: one pass for the usual ones, and the standard library for the rest.
 
-use super::Problem;
 use super::scanner::Scanner;
+use super::{Problem, Result};
 use crate::event::{Number, shortened};
 
 /// The powers of ten that a float holds exactly, as far as [`MAX_DIGITS`] needs them.
@@ -19,7 +19,7 @@ impl Scanner<'_> {
     /// A number that is too large for a double is an error, unless nothing reads it.
     #[expect(clippy::inline_always, reason = "a third of the time goes here")]
     #[inline(always)]
-    pub(super) fn number(&mut self, is_read: bool) -> Result<Number, Problem> {
+    pub(super) fn number(&mut self, is_read: bool) -> Result<Number> {
         let negative = self.byte_at(self.offset) == Some(b'-');
         let start = self.offset + usize::from(negative);
         let (mut mantissa, point) = self.digits(0, start);
@@ -60,17 +60,10 @@ impl Scanner<'_> {
     }
 
     /// `start` is behind the sign, and `end` behind the digits that have been seen.
-    fn unusual_number(
-        &mut self,
-        start: usize,
-        mut end: usize,
-        is_read: bool,
-    ) -> Result<Number, Problem> {
+    fn unusual_number(&mut self, start: usize, mut end: usize, is_read: bool) -> Result<Number> {
         let rest = &self.text[start..];
-        if let Some(word) = ["NaN", "Infinity"]
-            .iter()
-            .find(|word| rest.starts_with(**word))
-        {
+        let mut words = ["NaN", "Infinity"].into_iter();
+        if let Some(word) = words.find(|word| rest.starts_with(word)) {
             end = start + word.len();
         } else if matches!(self.byte_at(end), Some(b'e' | b'E')) {
             let sign = matches!(self.byte_at(end + 1), Some(b'+' | b'-'));
@@ -88,10 +81,8 @@ impl Scanner<'_> {
         };
         let number = number.ok_or_else(|| self.unexpected("a value"))?;
         if is_read && number.rounded().is_infinite() && !text.ends_with("Infinity") {
-            return Err(Problem::new(format!(
-                "{} is too large for any float",
-                shortened(text)
-            )));
+            let text = shortened(text);
+            return Err(Problem::new(format!("{text} is too large for any float")));
         }
         self.offset = end;
         Ok(number)
@@ -105,10 +96,8 @@ pub(super) fn exact_integer(text: &str) -> Option<i128> {
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let fraction = fraction.trim_end_matches('0');
     let digits: i128 = format!("{whole}{fraction}").parse().ok()?;
-    let shift = exponent
-        .parse::<i32>()
-        .ok()?
-        .checked_sub(fraction.len().try_into().ok()?)?;
+    let exponent: i32 = exponent.parse().ok()?;
+    let shift = exponent.checked_sub(fraction.len().try_into().ok()?)?;
     let scale = 10_i128.checked_pow(shift.unsigned_abs())?;
     if shift < 0 {
         (digits % scale == 0).then(|| digits / scale)

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::de::{Deserialize, DeserializeSeed, IgnoredAny};
 
-use super::{Problem, RawMember, shortened};
+use super::{Problem, RawMember, Result, shortened};
 
 /// Deeper lists and objects would overflow the stack.
 const MAX_DEPTH: usize = 128;
@@ -28,13 +28,9 @@ impl<'a> Scanner<'a> {
     }
 
     /// Reads the one value that the text is.
-    pub(super) fn whole<T>(
-        &mut self,
-        seed: impl DeserializeSeed<'a, Value = T>,
-    ) -> Result<T, Problem> {
-        let value = seed
-            .deserialize(&mut *self)
-            .and_then(|value| self.end().map(|()| value));
+    pub(super) fn whole<T>(&mut self, seed: impl DeserializeSeed<'a, Value = T>) -> Result<T> {
+        let value = seed.deserialize(&mut *self);
+        let value = value.and_then(|value| self.end().map(|()| value));
         value.map_err(|problem| problem.at(self.offset))
     }
 
@@ -63,7 +59,7 @@ impl<'a> Scanner<'a> {
     }
 
     #[inline]
-    pub(super) fn expect(&mut self, byte: u8, expected: &str) -> Result<(), Problem> {
+    pub(super) fn expect(&mut self, byte: u8, expected: &str) -> Result<()> {
         if self.take(byte) {
             Ok(())
         } else {
@@ -80,14 +76,14 @@ impl<'a> Scanner<'a> {
     }
 
     /// Passes over the next value, and gives its text.
-    pub(super) fn value(&mut self) -> Result<&'a str, Problem> {
+    pub(super) fn value(&mut self) -> Result<&'a str> {
         self.peek();
         let start = self.offset;
         IgnoredAny::deserialize(&mut *self)?;
         Ok(&self.text[start..self.offset])
     }
 
-    pub(super) fn end(&mut self) -> Result<(), Problem> {
+    pub(super) fn end(&mut self) -> Result<()> {
         match self.peek() {
             None => Ok(()),
             Some(_) => Err(self.unexpected("the end of the line after the event")),
@@ -108,10 +104,7 @@ impl<'a> Scanner<'a> {
 
     /// Reads the list or object whose opening bracket is next.
     #[inline]
-    pub(super) fn nested<T>(
-        &mut self,
-        read: impl FnOnce(&mut Self) -> Result<T, Problem>,
-    ) -> Result<T, Problem> {
+    pub(super) fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth == MAX_DEPTH {
             return Err(Problem::new(format!("nested over {MAX_DEPTH} deep")));
         }
@@ -123,15 +116,13 @@ impl<'a> Scanner<'a> {
     }
 
     #[inline]
-    pub(super) fn string(&mut self) -> Result<Cow<'a, str>, Problem> {
+    pub(super) fn string(&mut self) -> Result<Cow<'a, str>> {
         self.expect(b'"', "text in double quotes")?;
         let start = self.offset;
         let rest = &self.text.as_bytes()[start..];
         // Most strings are short keys, for which a plain loop beats `memchr`.
-        match rest
-            .iter()
-            .position(|&byte| matches!(byte, b'"' | b'\\' | ..b' '))
-        {
+        let is_special = |byte: &u8| matches!(byte, b'"' | b'\\' | ..b' ');
+        match rest.iter().position(is_special) {
             Some(len) if rest[len] == b'"' => {
                 self.offset += len + 1;
                 Ok(Cow::Borrowed(&self.text[start..start + len]))
@@ -141,7 +132,7 @@ impl<'a> Scanner<'a> {
     }
 
     #[cold]
-    fn escaped_string(&mut self, quote: usize) -> Result<String, Problem> {
+    fn escaped_string(&mut self, quote: usize) -> Result<String> {
         let mut strings = serde_json::Deserializer::from_str(&self.text[quote..]).into_iter();
         match strings.next() {
             Some(Ok(text)) => {

@@ -83,14 +83,12 @@ impl Datum {
 
     /// About how much memory the datum takes.
     pub(crate) fn bytes(&self) -> usize {
+        let of_member = |(name, value): &Member| size_of_val(name) + value.bytes();
         let within = match self {
             Self::Text(text) => text.len(),
             Self::Bytes(bytes) => bytes.len(),
             Self::List(items) => items.iter().map(Self::bytes).sum(),
-            Self::Tuple(members) | Self::Record(members) => members
-                .iter()
-                .map(|(name, value)| size_of_val(name) + value.bytes())
-                .sum(),
+            Self::Tuple(members) | Self::Record(members) => members.iter().map(of_member).sum(),
             _ => 0,
         };
         size_of::<Self>() + within
@@ -99,9 +97,8 @@ impl Datum {
     /// Whether reading `original` into this datum's type could have given this datum.
     pub(crate) fn repeats(&self, original: &Self) -> bool {
         let same = |a: f64, b: f64| a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan());
-        let float = original
-            .number()
-            .or(original.is_null().then_some(Number::Float(f64::NAN)));
+        let null = original.is_null().then_some(Number::Float(f64::NAN));
+        let float = original.number().or(null);
         match (self, original) {
             (Self::Integer(own, _), _) => float.and_then(Number::integer) == Some(*own),
             (Self::Single(own), _) => float.is_some_and(|n| same(n.single().into(), (*own).into())),

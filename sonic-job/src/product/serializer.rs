@@ -7,13 +7,13 @@ use serde::ser::{self, Serialize, Serializer};
 
 use super::text::{HEX_BYTES, Text};
 use super::{Datum, Member, Width};
-use crate::event::Problem;
+use crate::event::{Problem, Result};
 use crate::json;
 
 /// The start of the names of the structs in which `serde_json` passes on ready-made JSON.
 const JSON_TEXT: &str = "$serde_json::private::";
 
-type Made = Result<Datum, Problem>;
+type Made = Result<Datum>;
 
 pub(super) struct ToDatum;
 
@@ -107,15 +107,15 @@ impl Serializer for ToDatum {
         Ok(tagged(Some(variant), value.serialize(self)?))
     }
 
-    fn serialize_seq(self, len: Option<usize>) -> Result<Items, Problem> {
+    fn serialize_seq(self, len: Option<usize>) -> Result<Items> {
         Ok(Items(Vec::with_capacity(len.unwrap_or(0)), None))
     }
 
-    fn serialize_tuple(self, len: usize) -> Result<Items, Problem> {
+    fn serialize_tuple(self, len: usize) -> Result<Items> {
         self.serialize_seq(Some(len))
     }
 
-    fn serialize_tuple_struct(self, _: &str, len: usize) -> Result<Items, Problem> {
+    fn serialize_tuple_struct(self, _: &str, len: usize) -> Result<Items> {
         self.serialize_seq(Some(len))
     }
 
@@ -125,11 +125,11 @@ impl Serializer for ToDatum {
         _: u32,
         variant: &'static str,
         len: usize,
-    ) -> Result<Items, Problem> {
+    ) -> Result<Items> {
         Ok(Items(Vec::with_capacity(len), Some(variant)))
     }
 
-    fn serialize_map(self, len: Option<usize>) -> Result<Members, Problem> {
+    fn serialize_map(self, len: Option<usize>) -> Result<Members> {
         Ok(Members {
             given: Vec::with_capacity(len.unwrap_or(0)),
             key: Cow::default(),
@@ -137,7 +137,7 @@ impl Serializer for ToDatum {
         })
     }
 
-    fn serialize_struct(self, _: &str, len: usize) -> Result<Members, Problem> {
+    fn serialize_struct(self, _: &str, len: usize) -> Result<Members> {
         self.serialize_map(Some(len))
     }
 
@@ -147,7 +147,7 @@ impl Serializer for ToDatum {
         _: u32,
         variant: &'static str,
         len: usize,
-    ) -> Result<Members, Problem> {
+    ) -> Result<Members> {
         Ok(Members {
             variant: Some(variant),
             ..self.serialize_map(Some(len))?
@@ -184,7 +184,7 @@ macro_rules! items {
             type Error = Problem;
 
             #[inline]
-            fn $method<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Problem> {
+            fn $method<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
                 let item = Datum::of(value).map_err(|problem| problem.in_element(self.0.len()))?;
                 self.0.push(item);
                 Ok(())
@@ -215,12 +215,12 @@ impl ser::SerializeMap for Members {
     type Ok = Datum;
     type Error = Problem;
 
-    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), Problem> {
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<()> {
         self.key = Datum::of(key)?.into_key()?;
         Ok(())
     }
 
-    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Problem> {
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
         let value = Datum::of(value).map_err(|problem| problem.in_field(&self.key))?;
         self.given.push((mem::take(&mut self.key), value));
         Ok(())
@@ -244,12 +244,12 @@ macro_rules! structs {
                 &mut self,
                 name: &'static str,
                 value: &T,
-            ) -> Result<(), Problem> {
+            ) -> Result<()> {
                 self.key = name.into();
                 ser::SerializeMap::serialize_value(self, value)
             }
 
-            fn skip_field(&mut self, name: &'static str) -> Result<(), Problem> {
+            fn skip_field(&mut self, name: &'static str) -> Result<()> {
                 self.given.push((name.into(), Datum::Skipped));
                 Ok(())
             }

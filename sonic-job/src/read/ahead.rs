@@ -12,7 +12,7 @@ use sonic_client::Cores;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
 use super::decode::{Decoder, Divide, Task, Tasks};
-use super::{Events, InputFile, Piece, ReadError, Wanted};
+use super::{Events, Piece, ReadError};
 
 /// The most bytes that the events between reading and writing may have had in their files.
 const BUDGET: u32 = 64 << 20;
@@ -24,8 +24,6 @@ struct Shared {
     /// `None` once the inputs have ended.
     turn: Mutex<Option<Turn>>,
     memory: Arc<Semaphore>,
-    inputs: Arc<[InputFile]>,
-    wanted: Arc<Wanted>,
     divide: Divide,
     keep_originals: bool,
     cores: Cores,
@@ -45,8 +43,13 @@ pub(crate) fn tasks_ahead(
 ) -> io::Result<impl Stream<Item = Result<Task, ReadError>> + use<>> {
     let threads = cores.count().get().min(MAX_THREADS);
     let (queue, booked) = mpsc::channel(2 * threads);
-    let shared = Arc::new(Shared::new(&events, divide, keep_originals, cores));
-    *shared.turn.lock() = Some(Turn { events, queue });
+    let shared = Arc::new(Shared {
+        turn: Mutex::new(Some(Turn { events, queue })),
+        memory: Arc::new(Semaphore::new(BUDGET as usize)),
+        divide,
+        keep_originals,
+        cores: cores.clone(),
+    });
     for _ in 0..threads {
         let shared = Arc::clone(&shared);
         thread::Builder::new()
@@ -71,30 +74,18 @@ pub(crate) fn tasks_ahead(
 /// Makes a task of the next event on this thread, and reads no further.
 pub(crate) fn next_task(
     events: &mut Events,
-    divide: Divide,
+    divide: &Divide,
     cores: &Cores,
 ) -> Result<Option<Task>, ReadError> {
-    let (shared, mut text) = (Shared::new(events, divide, false, cores), Vec::new());
+    let mut text = Vec::new();
     let Some(piece) = events.next(1, &mut text)? else {
         return Ok(None);
     };
-    let decoder = shared.decoder(events, &text, 0);
-    (shared.divide)(piece, &decoder).pop().transpose()
+    let mut tasks = divide(piece, &Decoder::new(events, &text, cores));
+    tasks.pop().transpose()
 }
 
 impl Shared {
-    fn new(events: &Events, divide: Divide, keep_originals: bool, cores: &Cores) -> Self {
-        Self {
-            turn: Mutex::new(None),
-            memory: Arc::new(Semaphore::new(BUDGET as usize)),
-            inputs: Arc::clone(&events.inputs),
-            wanted: Arc::clone(&events.wanted),
-            divide,
-            keep_originals,
-            cores: cores.clone(),
-        }
-    }
-
     fn decode_piece(&self, text: &mut Vec<u8>) -> Option<()> {
         let mut turn = self.turn.lock();
         let Turn { events, queue } = turn.as_mut()?;
@@ -116,24 +107,14 @@ impl Shared {
             #[cfg(feature = "parquet")]
             Piece::Rows(rows) => rows.bytes,
         };
-        let decoder = self.decoder(events, text, bytes);
-        drop(turn);
-        place.send((self.divide)(piece, &decoder)).ok()
-    }
-
-    /// Waits until there is memory for the piece that `events` has just given.
-    fn decoder<'a>(&'a self, events: &Events, text: &'a [u8], bytes: usize) -> Decoder<'a> {
         let bytes = u32::try_from(bytes).map_or(BUDGET, |bytes| bytes.min(BUDGET));
         let memory = pollster::block_on(Arc::clone(&self.memory).acquire_many_owned(bytes));
-        Decoder {
-            text,
-            inputs: &self.inputs,
-            input: events.current,
-            mark: events.mark(),
-            memory: Arc::new(memory.expect("the semaphore is never closed")),
-            wanted: &self.wanted,
+        let decoder = Decoder {
+            memory: Some(Arc::new(memory.expect("the semaphore is never closed"))),
             keep_originals: self.keep_originals,
-            cores: &self.cores,
-        }
+            ..Decoder::new(events, text, &self.cores)
+        };
+        drop(turn);
+        place.send((self.divide)(piece, &decoder)).ok()
     }
 }

@@ -76,10 +76,8 @@ fn has_two_events(line: &[u8]) -> bool {
         depth == 0
     });
     first_end.is_some_and(|(_, rest)| {
-        let mut rest = rest
-            .iter()
-            .filter(|byte| byte.is_ascii_graphic() && **byte != b',');
-        rest.next() == line.first()
+        let is_token = |byte: &&u8| byte.is_ascii_graphic() && **byte != b',';
+        rest.iter().find(is_token) == line.first()
     })
 }
 

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use sonic_client::{Cores, Error};
 use tokio::sync::OwnedSemaphorePermit;
 
+#[cfg(feature = "parquet")]
+use super::arrow::Rows;
 use super::boundary::may_hold_others;
 use super::envelope::{Original, Spot, Unit};
 use super::head::MAX_EVENT_BYTES;
 use super::text::Span;
-use super::{Envelope, InputFile, Mark, Piece, ReadError, Wanted};
+use super::{Envelope, Events, InputFile, Mark, Piece, ReadError, Wanted};
 use crate::event::{Problem, Seed};
 use crate::json;
 use crate::keep::Kept;
@@ -34,16 +36,30 @@ pub(crate) type Divide = Arc<dyn Fn(Piece, &Decoder<'_>) -> Tasks + Send + Sync>
 /// All that it takes to decode one piece.
 pub(crate) struct Decoder<'a> {
     pub(super) text: &'a [u8],
-    pub(super) inputs: &'a [InputFile],
+    pub(super) inputs: Arc<[InputFile]>,
     pub(super) input: usize,
     pub(super) mark: Mark,
-    pub(super) memory: Arc<OwnedSemaphorePermit>,
-    pub(super) wanted: &'a Wanted,
+    pub(super) memory: Option<Arc<OwnedSemaphorePermit>>,
+    pub(super) wanted: Arc<Wanted>,
     pub(super) keep_originals: bool,
     pub(super) cores: &'a Cores,
 }
 
-impl Decoder<'_> {
+impl<'a> Decoder<'a> {
+    /// A decoder for the piece that `events` has just given.
+    pub(super) fn new(events: &Events, text: &'a [u8], cores: &'a Cores) -> Self {
+        Self {
+            text,
+            inputs: events.inputs(),
+            input: events.current,
+            mark: events.mark(),
+            memory: None,
+            wanted: Arc::clone(&events.wanted),
+            keep_originals: false,
+            cores,
+        }
+    }
+
     /// Makes a task of each event, whose work is a `Result<E>`.
     pub(crate) fn each<E: Send + 'static>(&self, piece: Piece, seed: impl Seed<E>) -> Tasks {
         match piece {
@@ -73,19 +89,17 @@ impl Decoder<'_> {
         // In an event that spans lines, a mistake has a line of its own.
         let sound = &text[..event.as_ref().err().map_or(0, Problem::offset)];
         let line = span.line + memchr::memchr_iter(b'\n', sound).count() as u64;
-        let spot = self.spot(line, span.unit);
-        let is_event = |text: &str| self.event_and_kept(text, seed).0.is_ok();
-        let event = match event {
-            Err(problem) if may_hold_others(text, span.is_line, is_event) => {
-                let place = spot.within(self.inputs);
-                return Err(ReadError::Unbounded { place, problem });
-            }
-            event => event,
-        };
         let original = self.keep_originals.then(|| Original::Text(text.into()));
-        let mut envelope = self.envelope(spot, kept, original);
+        let mut envelope = self.envelope(line, span.unit, kept, original);
         envelope.mark.piped_crc32 = span.piped_crc32;
-        Ok(Task::of_one(event, envelope))
+        let is_event = |text: &str| self.event_and_kept(text, seed).0.is_ok();
+        match event {
+            Err(problem) if may_hold_others(text, span.is_line, is_event) => {
+                let place = envelope.spot.within(&self.inputs);
+                Err(ReadError::Unbounded { place, problem })
+            }
+            event => Ok(Task::of_one(event, envelope)),
+        }
     }
 
     fn event_and_kept<E>(&self, text: &str, seed: impl Seed<E>) -> (Result<E, Problem>, Kept) {
@@ -104,11 +118,7 @@ impl Decoder<'_> {
     }
 
     #[cfg(feature = "parquet")]
-    fn decode_rows<E: Send + 'static>(
-        &self,
-        piece: super::arrow::Rows,
-        seed: impl Seed<E>,
-    ) -> Tasks {
+    fn decode_rows<E: Send + 'static>(&self, piece: Rows, seed: impl Seed<E>) -> Tasks {
         let table = match (piece.table)(self.cores) {
             Ok(table) => table,
             Err(error) => {
@@ -120,24 +130,20 @@ impl Decoder<'_> {
         let decode = |(row, number)| {
             let kept = Kept::Row(Arc::clone(&table.kept), row);
             let original = (self.keep_originals).then(|| Original::Row(Arc::clone(&table), row));
-            let envelope = self.envelope(self.spot(number, Unit::Row), kept, original);
+            let envelope = self.envelope(number, Unit::Row, kept, original);
             Ok(Task::of_one(table.event(row, seed), envelope))
         };
         piece.range.zip(piece.before + 1..).map(decode).collect()
     }
 
-    fn spot(&self, line: u64, unit: Unit) -> Spot {
+    fn envelope(&self, line: u64, unit: Unit, kept: Kept, original: Option<Original>) -> Envelope {
         let input = self.input;
-        Spot { input, line, unit }
-    }
-
-    fn envelope(&self, spot: Spot, kept: Kept, original: Option<Original>) -> Envelope {
         Envelope {
-            spot,
+            spot: Spot { input, line, unit },
             mark: self.mark,
             kept,
             original,
-            _memory: Arc::clone(&self.memory),
+            _memory: self.memory.clone(),
         }
     }
 }

@@ -55,8 +55,8 @@ pub(crate) struct Envelope {
     pub(crate) kept: Kept,
     /// `None` unless bad events go to a rejects file.
     pub(super) original: Option<Original>,
-    /// The piece's share of the memory that events may take.
-    pub(super) _memory: Arc<OwnedSemaphorePermit>,
+    /// The piece's share of the memory that events may take, if it was read ahead.
+    pub(super) _memory: Option<Arc<OwnedSemaphorePermit>>,
 }
 
 pub(super) enum Original {

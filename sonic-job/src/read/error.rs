@@ -9,6 +9,8 @@ use super::Location;
 use crate::event::{ColumnError, Problem};
 use crate::url;
 
+pub(crate) type Result<T, E = FormatError> = std::result::Result<T, E>;
+
 const FORMATS: &str = "A job reads JSON Lines, a JSON array, gzip of either, Parquet and Arrow IPC";
 
 /// Why the inputs cannot be read any further. The message names the file, without its secrets.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use flate2::Crc;
 
-use super::{EventReader, FormatError, InputFile, Location, Mark, Piece, ReadError, Wanted};
+use super::{EventReader, InputFile, Location, Mark, Piece, ReadError, Result, Wanted};
 use crate::keep::Keep;
 
 pub(crate) struct Events {
@@ -94,11 +94,7 @@ impl Events {
     /// Takes a `step` in the first input that has events left, and counts those that it used.
     fn advance<T>(
         &mut self,
-        mut step: impl FnMut(
-            &mut dyn EventReader,
-            u64,
-            &mut Crc,
-        ) -> Result<Option<(u64, T)>, FormatError>,
+        mut step: impl FnMut(&mut dyn EventReader, u64, &mut Crc) -> Result<Option<(u64, T)>>,
     ) -> Result<Option<T>, ReadError> {
         while let Some(input) = self.inputs.get(self.current) {
             let named = |error| input.location.explain(error);

@@ -192,12 +192,8 @@ impl InputFile {
     }
 
     pub(crate) fn total_bytes(inputs: &[Self]) -> Option<u64> {
-        let share = |input: &Self| {
-            input
-                .location
-                .size()
-                .and(Some(input.bytes.end - input.bytes.start))
-        };
-        inputs.iter().map(share).sum()
+        let share = |input: &Self| input.bytes.end - input.bytes.start;
+        let is_known = inputs.iter().all(|input| input.location.size().is_some());
+        is_known.then(|| inputs.iter().map(share).sum())
     }
 }

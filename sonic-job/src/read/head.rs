@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Read};
 
 use serde::de::IgnoredAny;
 
-use super::FormatError;
+use super::{FormatError, Result};
 use crate::event::{Field, Kind};
 use crate::json;
 
@@ -22,15 +22,14 @@ pub(super) fn events_are_lists(
     reader: &mut impl BufRead,
     head: &mut Vec<u8>,
     event: &Field,
-) -> Result<bool, FormatError> {
+) -> Result<bool> {
     let mut text = Head { reader, head };
-    let is_record = event.lists == 0 && matches!(event.kind, Kind::Record(_));
     match text.token()? {
         None | Some(b'{') => Ok(false),
-        Some(b'[') if is_record => Ok(false),
+        Some(b'[') if event.is_record() => Ok(false),
         Some(b'[') => text.holds_lists(event),
         Some(_) => {
-            let needs_bracket = is_record || event.lists > 0;
+            let needs_bracket = event.is_record() || event.lists > 0;
             text.require_json(needs_bracket).map(|()| false)
         }
     }
@@ -67,7 +66,7 @@ impl<R: BufRead> Head<'_, R> {
     }
 
     /// Fails unless JSON soon follows, once a line is seen to start with no bracket.
-    fn require_json(&mut self, needs_bracket: bool) -> Result<(), FormatError> {
+    fn require_json(&mut self, needs_bracket: bool) -> Result<()> {
         for _ in 0..PATIENCE {
             let start = self.head.len().saturating_sub(1);
             self.line(1 << 20)?;
@@ -93,7 +92,7 @@ impl<R: BufRead> Head<'_, R> {
 
     /// Compares the depth of the first list that has a value with that of the event's type. The
     /// first `[` has been read.
-    fn holds_lists(&mut self, event: &Field) -> Result<bool, FormatError> {
+    fn holds_lists(&mut self, event: &Field) -> Result<bool> {
         let (mut depth, mut deepest, mut closed, mut has_value) = (1_usize, 1, 0, false);
         while deepest <= event.lists {
             match self.token()? {
@@ -118,7 +117,7 @@ impl<R: BufRead> Head<'_, R> {
 
     /// A tensor may have any depth, but an array of events is the whole file. `depth` brackets
     /// have been read.
-    fn holds_tensors(&mut self, mut depth: usize) -> Result<bool, FormatError> {
+    fn holds_tensors(&mut self, mut depth: usize) -> Result<bool> {
         let mut first_value = self.token()?;
         while first_value == Some(b'[') {
             (depth, first_value) = (depth + 1, self.token()?);

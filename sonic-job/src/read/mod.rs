@@ -21,13 +21,12 @@ mod text;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::settings::JobSettings;
 use flate2::Crc;
 
 pub(crate) use self::ahead::{STACK_BYTES, next_task, tasks_ahead};
 pub(crate) use self::decode::{Divide, Task, Work};
 pub(crate) use self::envelope::{Envelope, Mark, Spot};
-pub(crate) use self::error::{FormatError, ReadError};
+pub(crate) use self::error::{FormatError, ReadError, Result};
 pub(crate) use self::events::Events;
 pub(crate) use self::file::{InputFile, Location};
 pub use self::root::{Remote, Root};
@@ -35,6 +34,7 @@ pub(crate) use self::root::{RootAccess, python_command};
 pub(crate) use self::shard::Shard;
 use crate::event::{BindError, Field};
 use crate::keep::Keep;
+use crate::settings::JobSettings;
 
 /// What the job takes from its inputs.
 pub(crate) struct Wanted {
@@ -74,9 +74,10 @@ impl Wanted {
 
     /// The `names` that the event or `keep` could need, whatever their types.
     pub(crate) fn candidates(&self, names: &[String]) -> Vec<String> {
-        let Some(mut columns) = self.event.possible_columns() else {
+        if !self.event.is_record() {
             return names.to_vec();
-        };
+        }
+        let mut columns = self.event.possible_columns("");
         columns.extend(self.keep.iter().map(|keep| keep.column.clone()));
         let wanted = names.iter().filter(|name| columns.contains(name));
         wanted.cloned().collect()
@@ -86,15 +87,10 @@ impl Wanted {
 /// One open input. `piped` is the checksum of what has come through pipes.
 pub(crate) trait EventReader: Send {
     /// The next events, `most` or fewer. JSON goes into `text`, which is empty.
-    fn next(
-        &mut self,
-        most: u64,
-        text: &mut Vec<u8>,
-        piped: &mut Crc,
-    ) -> Result<Option<Piece>, FormatError>;
+    fn next(&mut self, most: u64, text: &mut Vec<u8>, piped: &mut Crc) -> Result<Option<Piece>>;
 
     /// Passes over `events` events, or all that are left. Returns how many.
-    fn skip(&mut self, events: u64, piped: &mut Crc) -> Result<u64, FormatError> {
+    fn skip(&mut self, events: u64, piped: &mut Crc) -> Result<u64> {
         let (mut text, mut left) = (Vec::new(), events);
         while left > 0
             && let Some(piece) = self.next(left, &mut text, piped)?

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use flate2::read::MultiGzDecoder;
 
 use super::text::JsonText;
-use super::{EventReader, FormatError, Location, RootAccess, Wanted};
+use super::{EventReader, FormatError, Location, Result, RootAccess, Wanted};
 use crate::endings;
 
 const GZIP: &[u8] = b"\x1f\x8b";
@@ -52,7 +52,7 @@ const UNREADABLE: &[(&[u8], &str)] = &[
 ];
 
 pub(super) type Bytes = Box<dyn Read + Send>;
-type Opened = Result<Box<dyn EventReader>, FormatError>;
+type Opened = Result<Box<dyn EventReader>>;
 
 /// A file that is read from its start to its end.
 pub(crate) struct ByteStream {

@@ -65,11 +65,9 @@ impl FromStr for Shard {
     type Err = BadShard;
 
     fn from_str(text: &str) -> Result<Self, BadShard> {
-        let numbers = text
-            .split_once('/')
-            .and_then(|(index, count)| index.trim().parse().ok().zip(count.trim().parse().ok()));
-        match numbers {
-            Some((index, count)) if index < count && count <= MAX_SHARDS => {
+        let (index, count) = text.split_once('/').ok_or(BadShard)?;
+        match (index.trim().parse(), count.trim().parse()) {
+            (Ok(index), Ok(count)) if index < count && count <= MAX_SHARDS => {
                 Ok(Self { index, count })
             }
             _ => Err(BadShard),

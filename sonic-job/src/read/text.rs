@@ -10,7 +10,7 @@ use flate2::Crc;
 use super::envelope::Unit;
 use super::head::{self, BYTE_ORDER_MARK, MAX_EVENT_BYTES};
 use super::open::{ByteStream, Bytes};
-use super::{EventReader, FormatError, Piece};
+use super::{EventReader, FormatError, Piece, Result};
 use crate::event::Field;
 
 /// Small events change threads in groups, as that costs more than parsing one.
@@ -102,7 +102,7 @@ impl Brackets {
 }
 
 impl JsonText {
-    pub(super) fn new(stream: ByteStream, event: &Field) -> Result<Self, FormatError> {
+    pub(super) fn new(stream: ByteStream, event: &Field) -> Result<Self> {
         let (mut reader, mut head) = (BufReader::new(stream.reader), Vec::new());
         let events_are_lists = head::events_are_lists(&mut reader, &mut head, event)?;
         Ok(Self {
@@ -242,7 +242,7 @@ impl JsonText {
         }))
     }
 
-    fn read(&mut self, text: &mut Vec<u8>, piped: &mut Crc) -> Result<Option<Span>, FormatError> {
+    fn read(&mut self, text: &mut Vec<u8>, piped: &mut Crc) -> Result<Option<Span>> {
         if let Some(failure) = self.failure.take() {
             return Err(failure);
         }
@@ -259,12 +259,7 @@ impl JsonText {
 }
 
 impl EventReader for JsonText {
-    fn next(
-        &mut self,
-        most: u64,
-        text: &mut Vec<u8>,
-        piped: &mut Crc,
-    ) -> Result<Option<Piece>, FormatError> {
+    fn next(&mut self, most: u64, text: &mut Vec<u8>, piped: &mut Crc) -> Result<Option<Piece>> {
         let Some(first) = self.read(text, piped)? else {
             return Ok(None);
         };

@@ -12,10 +12,10 @@ use arrow_schema::{DataType, Field, FieldRef, Fields};
 
 use super::unify::{integer_type, limit_members, unify};
 use crate::columnar::Column;
-use crate::event::Problem;
+use crate::event::{Problem, Result};
 use crate::product::{Datum, Member};
 
-type Built = Result<ArrayRef, Problem>;
+type Built = Result<ArrayRef>;
 
 /// The values in the type that they show.
 pub(super) fn column(values: &[&Datum]) -> Built {
@@ -23,7 +23,7 @@ pub(super) fn column(values: &[&Datum]) -> Built {
 }
 
 /// A column for each member of these records.
-pub(super) fn columns(records: &[Datum]) -> Result<Vec<(FieldRef, ArrayRef)>, Problem> {
+pub(super) fn columns(records: &[Datum]) -> Result<Vec<(FieldRef, ArrayRef)>> {
     let built = |(name, values): (&str, Vec<&Datum>)| {
         let array = column(&values).map_err(|problem| problem.in_field(name))?;
         Ok((super::field(name, &array), array))
@@ -58,7 +58,7 @@ fn items(value: &Datum) -> &[Datum] {
 }
 
 /// Each member's value in every record, which is null where a record lacks it.
-fn by_member<'a>(records: &[&'a Datum]) -> Result<Vec<(&'a str, Vec<&'a Datum>)>, Problem> {
+fn by_member<'a>(records: &[&'a Datum]) -> Result<Vec<(&'a str, Vec<&'a Datum>)>> {
     let (mut columns, mut positions) = (Vec::<(&str, Vec<_>)>::new(), HashMap::new());
     for (row, record) in records.iter().enumerate() {
         for (usual, (name, value)) in members(record).enumerate() {
@@ -76,7 +76,7 @@ fn by_member<'a>(records: &[&'a Datum]) -> Result<Vec<(&'a str, Vec<&'a Datum>)>
     Ok(columns)
 }
 
-fn type_of(values: &[&Datum]) -> Result<DataType, Problem> {
+fn type_of(values: &[&Datum]) -> Result<DataType> {
     let (mut kind, mut has_lists) = (DataType::Null, false);
     for value in values {
         let own = match value {
@@ -105,7 +105,7 @@ fn type_of(values: &[&Datum]) -> Result<DataType, Problem> {
         Ok(Field::new(name, kind, true))
     };
     let members = by_member(values)?.into_iter().map(member);
-    let members: Vec<_> = members.collect::<Result<_, Problem>>()?;
+    let members: Vec<_> = members.collect::<Result<_>>()?;
     // Parquet has no record without members, so one is null.
     if members.is_empty() {
         Ok(kind)

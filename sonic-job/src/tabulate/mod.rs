@@ -15,7 +15,7 @@ use arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields, Schema, Schema
 pub(crate) use self::pending::PendingRows;
 use self::unify::unify_members;
 use crate::columnar::{Column, innermost};
-use crate::event::Problem;
+use crate::event::{Problem, Result};
 use crate::keep::Keep;
 use crate::product::{Datum, RESULT};
 
@@ -41,13 +41,13 @@ impl Columns {
         }
     }
 
-    pub(crate) fn include(&mut self, batch: &RecordBatch) -> Result<(), Problem> {
+    pub(crate) fn include(&mut self, batch: &RecordBatch) -> Result<()> {
         self.fields = unify_members(&self.fields, batch.schema_ref().fields())?;
         Ok(())
     }
 
     /// Includes the types that an input has for the columns to keep.
-    pub(crate) fn include_kept(&mut self, types: &[DataType]) -> Result<(), Problem> {
+    pub(crate) fn include_kept(&mut self, types: &[DataType]) -> Result<()> {
         let mut kept = Vec::new();
         for (own, kind) in self.fields.iter().zip(types) {
             let copy = pending::compact(new_null_array(kind, 0))?;
@@ -93,7 +93,7 @@ impl Columns {
     }
 
     /// One of the batches that `schema` was made to hold, in that schema.
-    pub(crate) fn conform(rows: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch, Problem> {
+    pub(crate) fn conform(rows: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
         let column = |field: &FieldRef| match rows.column_by_name(field.name()) {
             Some(array) => build::conform(array, field.data_type())
                 .map_err(|problem| problem.in_field(field.name())),
@@ -105,7 +105,7 @@ impl Columns {
 }
 
 /// The rows of a batch of results, without its first `kept` columns.
-pub(crate) fn products(batch: &RecordBatch, kept: usize) -> Result<Vec<Datum>, Problem> {
+pub(crate) fn products(batch: &RecordBatch, kept: usize) -> Result<Vec<Datum>> {
     let own: Vec<_> = (kept..batch.num_columns()).collect();
     Column::new(Arc::new(StructArray::from(batch.project(&own)?))).values()
 }
@@ -114,7 +114,7 @@ fn field(name: &str, array: &ArrayRef) -> FieldRef {
     Arc::new(Field::new(name, array.data_type().clone(), true))
 }
 
-fn batch(schema: SchemaRef, arrays: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch, Problem> {
+fn batch(schema: SchemaRef, arrays: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     Ok(RecordBatch::try_new_with_options(schema, arrays, &options)?)
 }

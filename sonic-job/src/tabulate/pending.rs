@@ -9,7 +9,7 @@ use arrow_schema::{DataType, Schema};
 use super::build::{column, columns, conform};
 use super::unify::unify;
 use crate::columnar::Column;
-use crate::event::Problem;
+use crate::event::Result;
 use crate::keep::{Keep, Kept};
 use crate::product::Datum;
 
@@ -58,7 +58,7 @@ impl PendingRows {
         self.bytes = 0;
     }
 
-    pub(crate) fn to_batch(&self) -> Result<Option<RecordBatch>, Problem> {
+    pub(crate) fn to_batch(&self) -> Result<Option<RecordBatch>> {
         if self.products.is_empty() {
             return Ok(None);
         }
@@ -73,7 +73,7 @@ impl PendingRows {
         super::batch(Arc::new(Schema::new(fields)), arrays, self.products.len()).map(Some)
     }
 
-    fn kept_column(&self, index: usize) -> Result<ArrayRef, Problem> {
+    fn kept_column(&self, index: usize) -> Result<ArrayRef> {
         let (mut parts, mut kind) = (Vec::new(), DataType::Null);
         let follows = |a: &Kept, b: &Kept| match (a, b) {
             (Kept::Row(a, first), Kept::Row(b, next)) => Arc::ptr_eq(a, b) && first + 1 == *next,
@@ -100,7 +100,7 @@ impl PendingRows {
 }
 
 /// Frees a slice from the text of its whole batch, and gives a dictionary room for other batches'.
-pub(super) fn compact(slice: ArrayRef) -> Result<ArrayRef, Problem> {
+pub(super) fn compact(slice: ArrayRef) -> Result<ArrayRef> {
     Ok(match slice.data_type() {
         DataType::Utf8View => Arc::new(slice.as_string_view().gc()),
         DataType::BinaryView => Arc::new(slice.as_binary_view().gc()),
@@ -111,9 +111,7 @@ pub(super) fn compact(slice: ArrayRef) -> Result<ArrayRef, Problem> {
             } else {
                 dictionary.normalized_keys()
             };
-            let keys = keys
-                .into_iter()
-                .map(|key| i32::try_from(key).unwrap_or(i32::MAX));
+            let keys = keys.iter().map(|&key| key.try_into().unwrap_or(i32::MAX));
             let keys = Int32Array::new(keys.collect(), slice.nulls().cloned());
             let wide = DictionaryArray::try_new(keys, Arc::clone(dictionary.values()))?;
             Arc::new(arrow_select::dictionary::garbage_collect_dictionary(&wide)?)

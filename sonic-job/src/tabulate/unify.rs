@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use arrow_schema::{DataType, Field, FieldRef, Fields};
 
 use crate::columnar::items;
-use crate::event::Problem;
+use crate::event::{Problem, Result};
 use crate::product::Width;
 
 /// A map whose keys differ from event to event would make a column of each.
@@ -27,7 +27,7 @@ pub(super) fn integer_type(Width { signed, bits }: Width) -> DataType {
     }
 }
 
-pub(super) fn limit_members(count: usize) -> Result<(), Problem> {
+pub(super) fn limit_members(count: usize) -> Result<()> {
     if count > MAX_MEMBERS {
         return Err(Problem::new(format!(
             "a record may have {MAX_MEMBERS} different keys at most"
@@ -37,7 +37,7 @@ pub(super) fn limit_members(count: usize) -> Result<(), Problem> {
 }
 
 /// A type that holds the values of both.
-pub(super) fn unify(a: &DataType, b: &DataType) -> Result<DataType, Problem> {
+pub(super) fn unify(a: &DataType, b: &DataType) -> Result<DataType> {
     use DataType as T;
     let is_number = |kind: &T| kind.is_integer() || kind.is_floating();
     let is_text = |kind: &T| kind.is_string() || kind.is_binary();
@@ -68,7 +68,7 @@ fn unify_integers(a: &DataType, b: &DataType) -> DataType {
     }
 }
 
-pub(super) fn unify_members(a: &Fields, b: &[FieldRef]) -> Result<Fields, Problem> {
+pub(super) fn unify_members(a: &Fields, b: &[FieldRef]) -> Result<Fields> {
     let nullable = |member: &Field| Field::new(member.name(), member.data_type().clone(), true);
     let mut members: Vec<_> = a.iter().map(|member| nullable(member)).collect();
     let positions: HashMap<_, _> = a.iter().map(|member| member.name()).zip(0..).collect();

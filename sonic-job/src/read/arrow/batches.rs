@@ -12,7 +12,7 @@ use sonic_client::BoxError;
 use super::guard::guarded;
 use super::{Rows, rows_per_piece, size};
 use crate::columnar::{Leaves, Selection, Table};
-use crate::read::{EventReader, FormatError, Piece, Wanted};
+use crate::read::{EventReader, Piece, Result, Wanted};
 
 /// Gives the next batch, adds it to the checksum if it is piped, and tells the file's position.
 pub(crate) type ReadBatch =
@@ -38,8 +38,8 @@ impl Batches {
         format: &'static str,
         columns: &Fields,
         wanted: &Wanted,
-        open: impl FnOnce(Vec<usize>) -> Result<ReadBatch, FormatError>,
-    ) -> Result<Self, FormatError> {
+        open: impl FnOnce(Vec<usize>) -> Result<ReadBatch>,
+    ) -> Result<Self> {
         let selection = super::select(columns, wanted)?;
         let projection: BTreeSet<_> = selection.leaves().map(|leaves| leaves.column).collect();
         let projection = Vec::from_iter(projection);
@@ -80,12 +80,7 @@ fn used_bytes(batch: &RecordBatch) -> usize {
 }
 
 impl EventReader for Batches {
-    fn next(
-        &mut self,
-        most: u64,
-        _: &mut Vec<u8>,
-        piped: &mut Crc,
-    ) -> Result<Option<Piece>, FormatError> {
+    fn next(&mut self, most: u64, _: &mut Vec<u8>, piped: &mut Crc) -> Result<Option<Piece>> {
         let (table, left, row_bytes) = loop {
             if let Some(current) = self.current.take().filter(|(_, left, _)| !left.is_empty()) {
                 break current;
@@ -121,13 +116,13 @@ impl EventReader for Batches {
 
 #[cfg(test)]
 mod tests {
-    use crate::settings::JobSettings;
     use arrow_array::Int32Array;
     use arrow_buffer::{Buffer, ScalarBuffer};
 
     use super::*;
     use crate::event::Field;
     use crate::read::RootAccess;
+    use crate::settings::JobSettings;
 
     #[test]
     fn a_kept_column_does_not_hold_its_batch() {

@@ -6,7 +6,7 @@ use std::sync::Once;
 
 use sonic_client::BoxError;
 
-use crate::read::FormatError;
+use crate::read::{FormatError, Result};
 
 thread_local! {
     static IS_GUARDED: Cell<bool> = const { Cell::new(false) };
@@ -15,7 +15,7 @@ thread_local! {
 pub(super) fn guarded<T, E: Into<BoxError>>(
     format: &'static str,
     read: impl FnOnce() -> Result<T, E>,
-) -> Result<T, FormatError> {
+) -> Result<T> {
     let read = unwinding(|| read().map_err(E::into));
     let read = read.unwrap_or_else(|| Err("its parts do not fit together".into()));
     read.map_err(|cause| FormatError::Damaged(format, cause))

@@ -8,7 +8,7 @@ use flate2::Crc;
 use sonic_client::BoxError;
 
 use super::{Batches, RowCursor};
-use crate::read::{EventReader, FormatError, Piece, Wanted};
+use crate::read::{EventReader, FormatError, Piece, Result, Wanted};
 
 /// Columns on their way to or from a host.
 pub type BatchReader = Box<dyn RecordBatchReader + Send>;
@@ -39,7 +39,7 @@ impl Batches {
         names: &[String],
         mut reader: BatchReader,
         wanted: &Wanted,
-    ) -> Result<Self, FormatError> {
+    ) -> Result<Self> {
         let given = reader.schema().fields().clone();
         let others = names.iter().filter(|name| given.find(name).is_none());
         let others = others.map(|name| Arc::new(Field::new(name, DataType::Null, true)));
@@ -62,11 +62,7 @@ pub(crate) struct RootFile {
 }
 
 impl RootFile {
-    pub(crate) fn new(
-        tree: Box<dyn Tree>,
-        size: u64,
-        wanted: &Arc<Wanted>,
-    ) -> Result<Self, FormatError> {
+    pub(crate) fn new(tree: Box<dyn Tree>, size: u64, wanted: &Arc<Wanted>) -> Result<Self> {
         let rows = tree.rows();
         Ok(Self {
             // Starting at the end reads no event, and finds a missing column.
@@ -78,7 +74,7 @@ impl RootFile {
     }
 }
 
-fn steps(tree: &dyn Tree, first_row: u64, wanted: &Wanted) -> Result<Batches, FormatError> {
+fn steps(tree: &dyn Tree, first_row: u64, wanted: &Wanted) -> Result<Batches> {
     let reader = tree.read(&wanted.candidates(tree.names()), first_row);
     let reader = reader.map_err(FormatError::Host)?;
     let mut steps = Batches::of_host("ROOT file", tree.names(), reader, wanted)?;
@@ -87,12 +83,7 @@ fn steps(tree: &dyn Tree, first_row: u64, wanted: &Wanted) -> Result<Batches, Fo
 }
 
 impl EventReader for RootFile {
-    fn next(
-        &mut self,
-        most: u64,
-        text: &mut Vec<u8>,
-        piped: &mut Crc,
-    ) -> Result<Option<Piece>, FormatError> {
+    fn next(&mut self, most: u64, text: &mut Vec<u8>, piped: &mut Crc) -> Result<Option<Piece>> {
         if self.steps.row != self.cursor.row {
             self.steps = steps(&*self.tree, self.cursor.row, &self.wanted)?;
         }
@@ -104,7 +95,7 @@ impl EventReader for RootFile {
         Ok(piece)
     }
 
-    fn skip(&mut self, events: u64, _: &mut Crc) -> Result<u64, FormatError> {
+    fn skip(&mut self, events: u64, _: &mut Crc) -> Result<u64> {
         Ok(self.cursor.skip(events))
     }
 

@@ -12,12 +12,12 @@ use flate2::Crc;
 use super::batches::Batches;
 use super::guard::guarded;
 use crate::read::open::ByteStream;
-use crate::read::{FormatError, Wanted};
+use crate::read::{Result, Wanted};
 
 const FORMAT: &str = "Arrow data";
 
 impl Batches {
-    pub(crate) fn of_file(path: &Path, size: u64, wanted: &Wanted) -> Result<Self, FormatError> {
+    pub(crate) fn of_file(path: &Path, size: u64, wanted: &Wanted) -> Result<Self> {
         let open = |projection| FileReader::try_new_buffered(File::open(path)?, projection);
         let schema = guarded(FORMAT, || open(None))?.schema();
         Self::new(FORMAT, schema.fields(), wanted, |projection| {
@@ -30,7 +30,7 @@ impl Batches {
         })
     }
 
-    pub(crate) fn of_stream(stream: ByteStream, wanted: &Wanted) -> Result<Self, FormatError> {
+    pub(crate) fn of_stream(stream: ByteStream, wanted: &Wanted) -> Result<Self> {
         let (bytes_read, is_piped) = (stream.bytes_read, stream.is_piped);
         // The library takes the projection before it gives the schema, so that is read twice.
         let mut first = Watched::new(BufReader::new(stream.reader), Some(Vec::new()));

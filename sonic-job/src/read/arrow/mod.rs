@@ -16,7 +16,7 @@ pub(crate) use self::guard::unwinding;
 pub(super) use self::hosted::RootFile;
 pub use self::hosted::{BatchReader, Tree};
 pub(super) use self::parquet::ParquetFile;
-use super::{FormatError, Wanted};
+use super::{Result, Wanted};
 use crate::columnar::{Selection, Table};
 
 /// A piece whose events are rows.
@@ -28,7 +28,7 @@ pub(crate) struct Rows {
     /// About how much memory the rows take.
     pub(super) bytes: usize,
     #[expect(clippy::type_complexity, reason = "an alias would only hide it")]
-    pub(super) table: Box<dyn FnOnce(&Cores) -> Result<Arc<Table>, FormatError> + Send>,
+    pub(super) table: Box<dyn FnOnce(&Cores) -> Result<Arc<Table>> + Send>,
 }
 
 /// A piece has about 1 MiB, so that it stays in a core's cache, and at most 256 rows.
@@ -40,7 +40,7 @@ fn size(count: u64) -> usize {
     usize::try_from(count).unwrap_or(usize::MAX)
 }
 
-fn select(columns: &arrow_schema::Fields, wanted: &Wanted) -> Result<Selection, FormatError> {
+fn select(columns: &arrow_schema::Fields, wanted: &Wanted) -> Result<Selection> {
     let keep = wanted.keep.iter().map(|keep| keep.column.as_str());
     Ok(Selection::new(columns, &wanted.event, keep)?)
 }

@@ -29,13 +29,13 @@ use sonic_client::Cores;
 use super::guard::guarded;
 use super::{RowCursor, Rows, rows_per_piece, size};
 use crate::columnar::{Leaves, Selection, Table};
-use crate::read::{EventReader, FormatError, Piece, Wanted};
+use crate::read::{EventReader, FormatError, Piece, Result, Wanted};
 
 const FORMAT: &str = "Parquet file";
 const TOO_FEW_ROWS: &str = "it has fewer rows than the footer counts";
 
 pub(crate) struct ParquetFile {
-    decoder: Arc<Decoder>,
+    columns: Arc<SelectedColumns>,
     /// The number of rows before each row group, and after the last.
     bounds: Vec<u64>,
     cursor: RowCursor,
@@ -43,8 +43,8 @@ pub(crate) struct ParquetFile {
     handed_on: Option<Vec<mpsc::Receiver<ColumnReader>>>,
 }
 
-/// Decodes the selected columns of any piece.
-struct Decoder {
+/// The columns of the file that the job reads, from which any piece can be decoded.
+struct SelectedColumns {
     path: PathBuf,
     metadata: ArrowReaderMetadata,
     selection: Selection,
@@ -60,7 +60,7 @@ struct Stretch {
 }
 
 impl ParquetFile {
-    pub(crate) fn open(path: &Path, size: u64, wanted: &Wanted) -> Result<Self, FormatError> {
+    pub(crate) fn open(path: &Path, size: u64, wanted: &Wanted) -> Result<Self> {
         let metadata = guarded(FORMAT, || footer(path))?;
         let (mut bounds, mut rows) = (vec![0], 0_u64);
         for group in metadata.metadata().row_groups() {
@@ -73,7 +73,7 @@ impl ParquetFile {
             return Err(FormatError::Damaged(FORMAT, cause.into()));
         }
         Ok(Self {
-            decoder: Arc::new(Decoder {
+            columns: Arc::new(SelectedColumns {
                 path: path.to_owned(),
                 selection: super::select(metadata.schema().fields(), wanted)?,
                 metadata,
@@ -99,18 +99,13 @@ fn footer(path: &Path) -> Result<ArrowReaderMetadata, ParquetError> {
 }
 
 impl EventReader for ParquetFile {
-    fn next(
-        &mut self,
-        most: u64,
-        _: &mut Vec<u8>,
-        _: &mut Crc,
-    ) -> Result<Option<Piece>, FormatError> {
-        let (before, decoder) = (self.cursor.row, Arc::clone(&self.decoder));
+    fn next(&mut self, most: u64, _: &mut Vec<u8>, _: &mut Crc) -> Result<Option<Piece>> {
+        let before = self.cursor.row;
         let group = self.bounds.partition_point(|&bound| bound <= before) - 1;
         let (start, Some(&end)) = (self.bounds[group], self.bounds.get(group + 1)) else {
             return Ok(None);
         };
-        let row_bytes = size(decoder.decoded_bytes(group) / (end - start));
+        let row_bytes = size(self.columns.decoded_bytes(group) / (end - start));
         let rows = rows_per_piece(row_bytes).min(size(end - before));
         let stretch = Stretch {
             group,
@@ -120,12 +115,13 @@ impl EventReader for ParquetFile {
         let taken = rows.min(size(most));
         self.cursor.row += taken as u64;
 
-        let channels = decoder.selection.leaves().map(|_| mpsc::sync_channel(1));
+        let columns = Arc::clone(&self.columns);
+        let channels = columns.selection.leaves().map(|_| mpsc::sync_channel(1));
         let (hand_on, handed_on): (Vec<_>, _) = channels.unzip();
         // The readers decode a whole piece, also if less of it is taken.
         let is_continued = taken == rows && self.cursor.row < end;
         let earlier = std::mem::replace(&mut self.handed_on, is_continued.then_some(handed_on));
-        let decode = move |cores: &_| decoder.decode(stretch, earlier.as_deref(), &hand_on, cores);
+        let decode = move |cores: &_| columns.decode(stretch, earlier.as_deref(), &hand_on, cores);
         Ok(Some(Piece::Rows(Rows {
             before,
             range: 0..taken,
@@ -134,13 +130,13 @@ impl EventReader for ParquetFile {
         })))
     }
 
-    fn skip(&mut self, events: u64, _: &mut Crc) -> Result<u64, FormatError> {
+    fn skip(&mut self, events: u64, _: &mut Crc) -> Result<u64> {
         self.handed_on = None;
         Ok(self.cursor.skip(events))
     }
 
     fn kept_types(&self) -> &[DataType] {
-        &self.decoder.selection.kept_types
+        &self.columns.selection.kept_types
     }
 
     fn position(&self) -> u64 {
@@ -155,12 +151,12 @@ impl EventReader for ParquetFile {
             let start = (dictionary.unwrap_or(chunk.data_page_offset())).cast_unsigned();
             start..start.saturating_add(chunk.compressed_size().cast_unsigned())
         };
-        let chunks = own.flat_map(|(group, _)| self.decoder.chunks(group));
+        let chunks = own.flat_map(|(group, _)| self.columns.chunks(group));
         Some(chunks.map(bytes).collect())
     }
 }
 
-impl Decoder {
+impl SelectedColumns {
     /// The parts of a row group that are read.
     fn chunks(&self, group: usize) -> impl Iterator<Item = &ColumnChunkMetaData> {
         let chunks = self.metadata.metadata().row_group(group).columns();
@@ -183,7 +179,7 @@ impl Decoder {
         earlier: Option<&[mpsc::Receiver<ColumnReader>]>,
         hand_on: &[mpsc::SyncSender<ColumnReader>],
         cores: &Cores,
-    ) -> Result<Arc<Table>, FormatError> {
+    ) -> Result<Arc<Table>> {
         let (mut needed, mut kept) = (Vec::new(), Vec::new());
         for (index, Leaves { column, range }) in self.selection.leaves().enumerate() {
             let handed = earlier.map(|readers| readers[index].recv()).transpose();
