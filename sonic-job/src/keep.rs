@@ -1,6 +1,6 @@
 //! The input columns that `--keep` copies into each result.
 
-use crate::event::{BindError, ColumnError, Problem};
+use crate::event::{BindError, Problem};
 use crate::json;
 use crate::product::Datum;
 
@@ -61,7 +61,7 @@ impl Kept {
                     break *text;
                 }
                 let keys = seen.iter().map(|(key, _)| &**key);
-                let missing = || Problem::new(ColumnError::none_to_keep(&keep.column, keys));
+                let missing = || Problem::none_to_keep(&keep.column, keys);
                 let member = members.next().ok_or_else(missing)??;
                 seen.push(member);
             };

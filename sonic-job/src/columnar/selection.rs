@@ -6,7 +6,9 @@ use std::sync::Arc;
 use arrow_schema::{DataType, Fields};
 
 use super::node::{Gathered, List, Node, Values};
-use crate::event::{ColumnError, Field, Kind};
+use crate::event::{Field, Kind, Problem, Result};
+
+const NOT_ONE_COLUMN: &str = "the event is one value and not a record, so the file must have one column beside those to keep";
 
 pub(crate) struct Selection {
     pub(super) event: Pick,
@@ -44,7 +46,7 @@ impl Selection {
         columns: &Fields,
         event: &Field,
         keep: impl Iterator<Item = &'a str>,
-    ) -> Result<Self, ColumnError> {
+    ) -> Result<Self> {
         let mut needed = Vec::new();
         let mut file = Neighbours {
             columns,
@@ -52,10 +54,10 @@ impl Selection {
             needed: &mut needed,
         };
         let find_kept = |name| {
-            let missing = || ColumnError::none_to_keep(name, file.names());
+            let missing = || Problem::none_to_keep(name, file.names());
             Ok(file.leaves(file.find(name)?.ok_or_else(missing)?))
         };
-        let kept: Vec<_> = keep.map(find_kept).collect::<Result<_, _>>()?;
+        let kept: Vec<_> = keep.map(find_kept).collect::<Result<_>>()?;
         let event = match event.kind {
             Kind::Record(_) if event.lists == 0 => Pick::Record(file.record(event, "")?),
             Kind::Unknown if event.lists == 0 => Pick::Record(file.readable(event)?),
@@ -63,7 +65,7 @@ impl Selection {
                 let is_other = |position: &usize| kept.iter().all(|kept| kept.column != *position);
                 match (0..columns.len()).filter(is_other).collect::<Vec<_>>()[..] {
                     [only] => file.column(only, event)?,
-                    _ => return Err(ColumnError::NotOne),
+                    _ => return Err(Problem::new(NOT_ONE_COLUMN)),
                 }
             }
         };
@@ -98,10 +100,10 @@ impl Neighbours<'_> {
         self.columns.iter().map(|column| column.name().as_str())
     }
 
-    fn find(&self, name: &str) -> Result<Option<usize>, ColumnError> {
+    fn find(&self, name: &str) -> Result<Option<usize>> {
         let mut found = self.names().enumerate().filter(|(_, own)| *own == name);
         match (found.next(), found.next()) {
-            (_, Some(_)) => Err(ColumnError::Repeated(name.to_owned())),
+            (_, Some(_)) => Err(Problem::new(format!("two columns are named `{name}`"))),
             (only, None) => Ok(only.map(|(position, _)| position)),
         }
     }
@@ -116,7 +118,7 @@ impl Neighbours<'_> {
     }
 
     /// Picks every column that can be read, for an event that does not name its fields.
-    fn readable(&mut self, event: &Field) -> Result<Picks, ColumnError> {
+    fn readable(&mut self, event: &Field) -> Result<Picks> {
         let columns = self.columns;
         let readable = columns.iter().filter(|own| is_readable(own.data_type()));
         (readable.filter_map(|own| columns.find(own.name())))
@@ -124,12 +126,12 @@ impl Neighbours<'_> {
             .collect()
     }
 
-    fn record(&mut self, record: &Field, prefix: &str) -> Result<Picks, ColumnError> {
+    fn record(&mut self, record: &Field, prefix: &str) -> Result<Picks> {
         let mut picks = Picks::new();
         for field in record.members() {
             let pick = match (self.find(&field.column(prefix))?, field.gathers(prefix)) {
                 (Some(position), _) => self.column(position, field)?,
-                (None, Some(prefix)) => self.gather(field, prefix)?,
+                (None, Some(prefix)) => self.gather(field, &prefix)?,
                 (None, None) => continue,
             };
             picks.push((field.name().to_owned(), pick));
@@ -139,10 +141,12 @@ impl Neighbours<'_> {
         Ok(picks)
     }
 
-    fn gather(&mut self, record: &Field, prefix: String) -> Result<Pick, ColumnError> {
-        let (picks, field) = (self.record(record, &prefix)?, record.name().to_owned());
+    fn gather(&mut self, record: &Field, prefix: &str) -> Result<Pick> {
+        let field = record.name();
+        let picks = self.record(record, prefix)?;
         if picks.is_empty() {
-            return Err(ColumnError::NoneToGather { field, prefix });
+            let problem = format!("no column for `{field}` starts with `{prefix}`");
+            return Err(Problem::new(problem));
         }
         if record.lists == 0 {
             return Ok(Pick::Record(picks));
@@ -150,14 +154,14 @@ impl Neighbours<'_> {
         let items_of = |name| items(self.columns.find(name)?.1.data_type());
         for (member, pick) in &picks {
             if !matches!(pick, Pick::Column(name, _) if items_of(name).is_some()) {
-                let member = member.clone();
-                return Err(ColumnError::NotAList { field, member });
+                let problem = format!("the column for `{field}.{member}` is not a list");
+                return Err(Problem::new(problem));
             }
         }
         Ok(Pick::Gathered(picks))
     }
 
-    fn column(&mut self, position: usize, field: &Field) -> Result<Pick, ColumnError> {
+    fn column(&mut self, position: usize, field: &Field) -> Result<Pick> {
         let (column, leaves) = (&self.columns[position], self.leaves(position));
         let mut picks = Picks::new();
         if let DataType::Struct(columns) = innermost(column.data_type()) {

@@ -39,7 +39,7 @@ impl InputNames {
     pub(crate) fn of(signature: &Signature) -> Self {
         let specs = signature.inputs;
         // Serde wants a struct's fields for good.
-        let names = Vec::from_iter(specs.iter().map(|spec| spec.name)).leak();
+        let names: &[_] = Box::leak(specs.iter().map(|spec| spec.name).collect());
         Self { specs, names }
     }
 }
@@ -108,7 +108,7 @@ impl<'de> Visitor<'de> for InputNames {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Tensors, A::Error> {
-        let mut fields = Vec::from_iter(self.specs.iter().map(|_| None));
+        let mut fields: Vec<_> = self.specs.iter().map(|_| None).collect();
         while let Some(key) = map.next_key::<String>()? {
             let Some(index) = self.names.iter().position(|name| *name == key) else {
                 map.next_value::<IgnoredAny>()?;
@@ -166,27 +166,27 @@ impl<'de> Visitor<'de> for InputField {
         let TensorSpec { datatype, dims, .. } = *self.0;
         let given = by_datatype!(
             datatype,
-            |E| Given::read::<E, D>(dims, field, |to, dims, flat| to.set(dims, flat)),
-            Given::read::<Text, D>(dims, field, |to, dims, flat| to.set_strings(dims, flat))
+            |E| Given::read::<E, D>(dims, field, |to, (dims, flat)| to.set(dims, flat)),
+            Given::read::<Text, D>(dims, field, |to, (dims, flat)| to.set_strings(dims, flat))
         );
         given.map(Some)
     }
 }
 
+/// Copies the dimensions and the elements of one entry to its input.
+type Setter<V> = fn(&mut EntryCursor<'_>, (&[usize], &[V])) -> Result<()>;
+
 impl Given {
     fn read<'de, V: Value, D: Deserializer<'de>>(
         shape: &[i64],
         field: D,
-        set: fn(&mut EntryCursor<'_>, &[usize], &[V]) -> Result<()>,
+        set: Setter<V>,
     ) -> Result<Self, D::Error> {
         let tensor = Tensor::read(shape, field)?;
         Ok(Self {
             len: tensor.len(),
             is_list: tensor.is_list,
-            set: Box::new(move |index, entry| {
-                let (dims, flat) = tensor.entry(index);
-                set(entry, dims, flat)
-            }),
+            set: Box::new(move |index, to| set(to, tensor.entry(index))),
         })
     }
 }

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use sonic_text::nearest;
 
 use super::probe::{self, Ask, Asked, Ended};
-use super::{BindError, ColumnError, Seed};
+use super::{Problem, Result, Seed};
 
 /// The event itself, or a field within it.
 pub(crate) struct Field {
@@ -28,6 +28,23 @@ pub(crate) enum Kind {
     Scalar,
     /// The type decides by what it finds, as a tensor, a map or serde's `flatten` does.
     Unknown,
+}
+
+/// Why the settings `columns` and `keep` fit no file at all.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum BindError {
+    #[error(
+        "cannot bind the column `{column}`: `{path}` is not a field that the event's type names"
+    )]
+    NotInRecord { column: String, path: String },
+    #[error("cannot bind the column `{column}`: the event has no field `{path}`; {nearest}")]
+    NoField {
+        column: String,
+        path: String,
+        nearest: String,
+    },
+    #[error("--keep gives two columns the name `{0}`")]
+    KeptTwice(String),
 }
 
 impl Field {
@@ -127,7 +144,7 @@ impl Field {
         found: &[&str],
         prefix: &str,
         columns: impl Iterator<Item = &'a str>,
-    ) -> Result<(), ColumnError> {
+    ) -> Result<()> {
         let mut absent = (self.members().iter()).filter(|member| !found.contains(&member.name()));
         if absent.clone().next().is_none() {
             return Ok(());
@@ -138,11 +155,11 @@ impl Field {
         let Some(member) = absent.find(|member| member.is_bound() || is_missing(member)) else {
             return Ok(());
         };
-        let column = member.column(prefix);
-        Err(ColumnError::NoneForField {
-            field: member.path.join("."),
-            nearest: nearest(&column, columns),
-            column,
-        })
+        let (column, field) = (member.column(prefix), member.path.join("."));
+        let nearest = nearest(&column, columns);
+        Err(Problem::new(format!(
+            "there is no column `{column}` for the field `{field}`; {nearest}; \
+             --column {field}=COLUMN binds it to another"
+        )))
     }
 }

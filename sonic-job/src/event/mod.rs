@@ -1,7 +1,6 @@
 //! What every format has in common: the fields of the event's type, and how values fill them.
 
 mod describe;
-mod error;
 mod field;
 mod key;
 mod number;
@@ -13,8 +12,7 @@ use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, Visitor};
 
-pub(crate) use self::error::{BindError, ColumnError};
-pub(crate) use self::field::{Field, Kind};
+pub(crate) use self::field::{BindError, Field, Kind};
 pub(crate) use self::key::Key;
 pub(crate) use self::number::{
     DENSE_INTEGERS_END, EXACT_COPY, EXACT_DOUBLE, EXACT_INTEGERS, FITTING_SINGLE, Number,

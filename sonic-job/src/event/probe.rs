@@ -201,12 +201,8 @@ impl<'de> Deserializer<'de> for Filler {
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Ended> {
-        visitor.visit_enum(
-            variants
-                .first()
-                .ok_or(Ended::Otherwise)?
-                .into_deserializer(),
-        )
+        let first = variants.first().ok_or(Ended::Otherwise)?;
+        visitor.visit_enum(first.into_deserializer())
     }
 
     forward_to_deserialize_any! { bytes byte_buf seq tuple_struct identifier ignored_any }

@@ -1,4 +1,4 @@
-//! Why a value does not fit its type or its column.
+//! Why a value does not fit its type or its column, or a file's columns do not fit the event.
 //!
 //! The path to the field is gathered while an error unwinds, so it costs nothing on good input.
 
@@ -60,6 +60,12 @@ impl Problem {
             "the lists differ in length: `{}` has {} values, but `{}` has {}",
             first.0, first.1, other.0, other.1
         ))
+    }
+
+    #[cold]
+    pub(crate) fn none_to_keep<'a>(column: &str, known: impl Iterator<Item = &'a str>) -> Self {
+        let nearest = sonic_text::nearest(column, known);
+        Self::new(format!("there is no column `{column}` to keep; {nearest}"))
     }
 
     /// How far into the event's text the parser had come.

@@ -65,7 +65,7 @@ impl Renamed {
             self.0.push(b',');
         }
         self.close(b'}');
-        require(members, record, prefix, &found)
+        record.require(&found, prefix, keys(members))
     }
 
     /// Writes parallel lists as a list of records.
@@ -86,7 +86,7 @@ impl Renamed {
             lists.push((field, key.0, list));
         }
         let found: Vec<_> = lists.iter().map(|(field, ..)| field.name()).collect();
-        require(members, record, prefix, &found)?;
+        record.require(&found, prefix, keys(members))?;
 
         self.0.push(b'[');
         for index in 0..first.map_or(0, |(_, len)| len) {
@@ -121,7 +121,6 @@ fn find<'a>(members: &[RawMember<'a>], name: &str) -> Option<&'a str> {
     found.map(|(_, text)| *text)
 }
 
-fn require(members: &[RawMember<'_>], record: &Field, prefix: &str, found: &[&str]) -> Result<()> {
-    let keys = members.iter().map(|(key, _)| &**key);
-    record.require(found, prefix, keys).map_err(Problem::new)
+fn keys<'a>(members: &'a [RawMember<'_>]) -> impl Iterator<Item = &'a str> {
+    members.iter().map(|(key, _)| &**key)
 }

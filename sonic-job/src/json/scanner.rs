@@ -9,6 +9,7 @@ use super::{Problem, RawMember, Result, shortened};
 /// Deeper lists and objects would overflow the stack.
 const MAX_DEPTH: usize = 128;
 
+#[derive(Default)]
 pub(super) struct Scanner<'a> {
     pub(super) text: &'a str,
     pub(super) offset: usize,
@@ -21,9 +22,7 @@ impl<'a> Scanner<'a> {
     pub(super) fn new(text: &'a str) -> Self {
         Self {
             text,
-            offset: 0,
-            depth: 0,
-            members: None,
+            ..Self::default()
         }
     }
 

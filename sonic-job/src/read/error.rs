@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use sonic_client::BoxError;
 
 use super::Location;
-use crate::event::{ColumnError, Problem};
+use crate::event::Problem;
 use crate::url;
 
 pub(crate) type Result<T, E = FormatError> = std::result::Result<T, E>;
@@ -38,7 +38,7 @@ pub(crate) enum FormatError {
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]
-    Columns(#[from] ColumnError),
+    Columns(#[from] Problem),
     /// The host's library has failed.
     #[error(transparent)]
     Host(BoxError),
