@@ -23,6 +23,7 @@ mod load;
 mod scaffold;
 mod server;
 mod template;
+mod trial;
 
 pub use args::Arguments;
 pub use command::run;

@@ -39,6 +39,4 @@ mod tensor;
 
 pub use crate::emulation::Emulation;
 pub use crate::error::Error;
-#[doc(hidden)]
-pub use crate::onnx::trial;
 pub use crate::server::LocalServer;

@@ -4,7 +4,6 @@ mod bind;
 mod codec;
 mod exact;
 mod graph;
-mod trial;
 mod weights;
 
 use std::sync::Arc;
@@ -17,7 +16,6 @@ use sonic_schema::Config;
 
 use self::bind::{Binder, Binding};
 use self::graph::Graph;
-pub use self::trial::trial;
 use crate::emulation::Emulation;
 use crate::engine::{Computed, Contents, Engine, Fault};
 use crate::error::Error;
