@@ -1,6 +1,5 @@
 //! Reads the fields that several rules are about.
 
-use sonic_proto::numbered_datatype;
 use sonic_proto::schema::DATA_TYPE;
 use sonic_schema::{Datatype, Message};
 
@@ -10,10 +9,6 @@ pub(crate) const FLAG_VALUES: [(&str, Datatype); 3] = [
     ("fp32_false_true", Datatype::Fp32),
     ("bool_false_true", Datatype::Bool),
 ];
-
-pub(crate) fn datatype_of(fields: &Message) -> Option<Datatype> {
-    numbered_datatype(fields.integer("data_type"))
-}
 
 /// The `data_type` among these fields, as a config spells it.
 pub(crate) fn type_name(fields: &Message) -> String {

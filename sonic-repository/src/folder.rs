@@ -4,7 +4,7 @@ use std::num::ParseIntError;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use sonic_schema::{CONFIG_FILE, Config, Diagnostic, is_onnx_file};
+use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Entry, is_onnx_file};
 use sonic_text::shown;
 
 /// The models' folders in a repository. Any other `path` is taken for one model.
@@ -36,10 +36,8 @@ pub fn strays(path: &Path) -> impl Iterator<Item = Diagnostic> {
     let mut folders = subfolders(path).unwrap_or_default();
     folders.retain(|folder| is_repository && (!is_model(folder) || is_hidden(folder)));
     folders.into_iter().map(|folder| {
-        let message = format!(
-            "{} is in the repository, but is not a model",
-            shown(&folder)
-        );
+        let folder = shown(&folder);
+        let message = format!("{folder} is in the repository, but is not a model");
         let help = "Triton tries to load every folder, and by default exits if one fails; \
             move it elsewhere, or give it a version folder, as in `1/model.onnx`";
         Diagnostic::warning(message).help(help)
@@ -58,11 +56,9 @@ fn is_hidden(path: &Path) -> bool {
 
 /// Whether an agent may decrypt or fetch a model's files, and hand Triton another folder.
 pub(crate) fn may_be_replaced(config: &Config) -> bool {
-    let mut agents = config
-        .root()
-        .message("model_repository_agents")
-        .all("agents");
-    agents.any(|agent| agent.message().text("name") != "checksum")
+    let agents = config.root().message("model_repository_agents");
+    let is_other = |agent: &Entry| agent.message().text("name") != "checksum";
+    agents.all("agents").any(is_other)
 }
 
 /// Whether a model has a folder that is meant for a version, even one that Triton skips.

@@ -1,4 +1,4 @@
-//! From a path to a model's whole config.
+//! Goes from a path to a model's whole config.
 
 use std::path::{Path, PathBuf};
 

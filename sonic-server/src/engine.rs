@@ -19,14 +19,9 @@ pub(crate) trait Engine: Debug + Send + Sync {
         pool: Arc<ThreadPool>,
     ) -> Result<Computed, Fault>;
 
-    fn is_stand_in(&self) -> bool {
-        false
-    }
-
-    /// Tells apart the engines that do not compute the network in floats.
-    fn design(&self) -> Option<&str> {
-        None
-    }
+    /// The config parameter, and its value, that tells clients of results other than the real
+    /// network's in floats.
+    fn parameter(&self) -> Option<(&'static str, &str)>;
 }
 
 /// One tensor of a request or a reply, in its wire type. `data` has the size that `shape` asks for.

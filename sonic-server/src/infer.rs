@@ -57,11 +57,8 @@ fn run(
         ..Default::default()
     };
     for output in outputs {
-        let (tensor, made, batch) = (
-            &tensors.outputs[output.position],
-            output.shape,
-            request.batch,
-        );
+        let tensor = &tensors.outputs[output.position];
+        let (made, batch) = (output.shape, request.batch);
         let has_batch = |shape: &Vec<usize>| !version.is_batching() || shape[0] == batch;
         let Some(shape) = tensor.outer_shape(&made).filter(has_batch) else {
             let reason = format!(

@@ -18,7 +18,7 @@ use crate::service::Service;
 const MAX_MESSAGE: usize = i32::MAX as usize;
 const WINDOW: u32 = 4 << 20;
 
-/// Serves until dropped. It has its own runtime, so a caller may block or be in any other.
+/// Serves until dropped. The listener has its own runtime, so a caller may block or be in any other.
 #[derive(Debug)]
 pub(crate) struct Listener {
     pub address: SocketAddr,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use prost::Message;
 use sonic_proto::inference::{ModelConfig, ModelParameter};
-use sonic_proto::{DESIGN_PARAMETER, SERVER_CONVERTER_PREFIX, STAND_IN_PARAMETER, datatype_number};
+use sonic_proto::{SERVER_CONVERTER_PREFIX, datatype_number};
 use sonic_schema::{CONFIG_FILE, Config};
 
 use crate::config;
@@ -55,12 +55,9 @@ pub(crate) fn load(
     let mut present = sonic_repository::versions(folder).map_err(|e| Error::at(folder, e))?;
     if present.is_empty() {
         let reason = "there is no version to load, such as 1/model.onnx";
+        project.ok_or_else(|| Error::at(folder, reason))?;
         // A project needs nothing from a version's folder.
-        present.push(
-            project
-                .map(|_| 1)
-                .ok_or_else(|| Error::at(folder, reason))?,
-        );
+        present.push(1);
     }
     let mut versions = Vec::new();
     for number in config.version_policy().select(present) {
@@ -106,16 +103,17 @@ fn announced(
         announced.name.clone_from(&tensor.name);
         announced.data_type = datatype_number(tensor.datatype);
     }
-    let mut announce = |key: &str, value: Option<&str>| {
-        if let Some(string_value) = value.map(str::to_owned) {
-            (config.parameters).insert(key.to_owned(), ModelParameter { string_value });
-        }
+    let mut announce = |key: String, value: &str| {
+        let string_value = value.to_owned();
+        (config.parameters).insert(key, ModelParameter { string_value });
     };
-    announce(STAND_IN_PARAMETER, engine.is_stand_in().then_some("true"));
-    announce(DESIGN_PARAMETER, engine.design());
+    if let Some((key, value)) = engine.parameter() {
+        announce(key.to_owned(), value);
+    }
     for tensor in tensors.all() {
-        let key = format!("{SERVER_CONVERTER_PREFIX}{}", tensor.name);
-        announce(&key, tensor.own_converter.as_deref());
+        if let Some(own) = &tensor.own_converter {
+            announce(format!("{SERVER_CONVERTER_PREFIX}{}", tensor.name), own);
+        }
     }
     Ok(config)
 }

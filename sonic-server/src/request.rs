@@ -70,13 +70,12 @@ fn input_positions(version: &Version, sent: &[InferInputTensor]) -> Result<Vec<u
         .map(|(_, input)| format!("'{}'", input.name))
         .collect();
     if missing.is_empty() {
-        Ok(positions)
-    } else {
-        Err(format!(
-            "missing required input(s) [{}] for model '{model}'",
-            missing.join(",")
-        ))
+        return Ok(positions);
     }
+    let missing = missing.join(",");
+    Err(format!(
+        "missing required input(s) [{missing}] for model '{model}'"
+    ))
 }
 
 fn batch_size(version: &Version, sent: &[InferInputTensor]) -> Result<usize, String> {
@@ -98,15 +97,14 @@ fn batch_size(version: &Version, sent: &[InferInputTensor]) -> Result<usize, Str
         }
     }
     let batch = batch.unwrap_or(1);
-    match usize::try_from(batch) {
-        _ if batch > i64::from(most) => Err(format!(
-            "inference request batch-size must be <= {most} for '{model}'"
-        )),
-        Ok(batch @ 1..) => Ok(batch),
-        _ => Err(format!(
-            "inference request batch-size must be >= 1 for '{model}'"
-        )),
-    }
+    let bound = match usize::try_from(batch) {
+        _ if batch > i64::from(most) => format!("<= {most}"),
+        Ok(batch @ 1..) => return Ok(batch),
+        _ => ">= 1".to_owned(),
+    };
+    Err(format!(
+        "inference request batch-size must be {bound} for '{model}'"
+    ))
 }
 
 fn check_input(
@@ -149,9 +147,7 @@ fn check_input(
         }
     };
     let element = expected.size().expect("a model with strings does not load");
-    let size = shape
-        .iter()
-        .fold(element, |size, &dim| size.saturating_mul(dim));
+    let size = shape.iter().copied().fold(element, usize::saturating_mul);
     if data.len() != size {
         return Err(format!(
             "input byte size mismatch for input '{name}' for model '{model}'. Expected {size}, got {}",

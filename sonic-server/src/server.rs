@@ -102,8 +102,8 @@ impl LocalServer {
         for simulated in self.emulation.iter().flat_map(|e| e.projects.keys()) {
             folders::model_folder(&self.folder, simulated)?;
         }
-        self.catalogue
-            .insert(model, model::load(model, &folder, self.emulation.as_ref()))
+        let loaded = model::load(model, &folder, self.emulation.as_ref());
+        self.catalogue.insert(model, loaded)
     }
 
     /// Starts listening, unless it has already, and returns the address.

@@ -150,11 +150,7 @@ impl GrpcInferenceService for Service {
             let pool = pool.unwrap_or_else(|| ONE_THREAD.with(Arc::clone));
             infer(&version, request, arrived, pool)
         });
-        match running.await {
-            Ok(outcome) => outcome.map(Response::new),
-            Err(panic) => Err(Status::internal(format!(
-                "the inference engine failed: {panic}"
-            ))),
-        }
+        let failed = |panic| Status::internal(format!("the inference engine failed: {panic}"));
+        running.await.map_err(failed)?.map(Response::new)
     }
 }

@@ -43,8 +43,8 @@ mod value;
 mod wire;
 
 pub use config::{
-    BackendTraits, CONFIG_FILE, Checksum, Config, DeclaredTensor, VersionPolicy, is_onnx_file,
-    is_readable_weight_file,
+    BackendTraits, CONFIG_FILE, Checksum, Config, DeclaredTensor, VersionPolicy, datatype_of,
+    is_onnx_file, is_readable_weight_file,
 };
 pub use diagnostic::{Diagnostic, Diagnostics, Place, Report, Severity};
 pub use model::{

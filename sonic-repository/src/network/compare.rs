@@ -6,30 +6,33 @@ use std::path::PathBuf;
 use sonic_proto::split_converter;
 use sonic_schema::{
     Config, Datatype, DeclaredTensor, Diagnostic, Diagnostics, Entry, Report, Side, Span,
+    datatype_of,
 };
 use sonic_text::{quoted, suggest};
 
 use super::interface::{Network, Port, TensorType};
-use crate::fields::{FLAG_VALUES, datatype_of};
+use crate::fields::FLAG_VALUES;
 
 /// Gives an error for each thing that keeps Triton from serving the network with this config, or
 /// else a warning for each that may.
 pub(super) fn compare(config: &Config, network: &Network) -> Result<Vec<Diagnostic>, Diagnostics> {
     let batch_outputs = config.root().all("batch_output");
     let scattered = batch_outputs.flat_map(|output| output.message().all("target_name"));
+    let defaults = network.defaults.iter().map(|port| (Side::Input, port));
+    let ports: Vec<_> = network.ports().chain(defaults).collect();
+    let by_name = (ports.iter()).map(|&(side, port)| ((side, port.name.as_str()), port));
     let mut comparison = Comparison {
         config,
         max_batch_size: config.max_batch_size(),
         scattered: scattered.map(Entry::text).collect(),
         network,
         file: network.shown(),
-        inputs: by_name(network.inputs.iter().chain(&network.defaults)),
-        outputs: by_name(&network.outputs),
+        ports: by_name.collect(),
         fed: HashSet::new(),
         place: None,
         report: Report::default(),
     };
-    comparison.whole_network();
+    comparison.whole_network(&ports);
     for tensor in config.inputs().iter().chain(&config.outputs()) {
         comparison.place = Some(tensor.span());
         comparison.declared(tensor);
@@ -40,10 +43,6 @@ pub(super) fn compare(config: &Config, network: &Network) -> Result<Vec<Diagnost
     comparison.report.finish()
 }
 
-fn by_name<'a>(ports: impl IntoIterator<Item = &'a Port>) -> HashMap<&'a str, &'a Port> {
-    (ports.into_iter().map(|port| (port.name.as_str(), port))).collect()
-}
-
 struct Comparison<'a> {
     config: &'a Config,
     max_batch_size: i64,
@@ -52,8 +51,7 @@ struct Comparison<'a> {
     network: &'a Network,
     /// The network's path, for messages.
     file: String,
-    inputs: HashMap<&'a str, &'a Port>,
-    outputs: HashMap<&'a str, &'a Port>,
+    ports: HashMap<(Side, &'a str), &'a Port>,
     /// The network's inputs that the config accounts for.
     fed: HashSet<&'a str>,
     /// Where the config declares the tensor that is being compared.
@@ -70,10 +68,9 @@ impl<'a> Comparison<'a> {
     }
 
     /// What is wrong whichever tensors the config lists.
-    fn whole_network(&mut self) {
+    fn whole_network(&mut self, ports: &[(Side, &Port)]) {
         let network = self.network;
-        let defaults = network.defaults.iter().map(|port| (Side::Input, port));
-        for (side, port) in network.ports().chain(defaults) {
+        for &(side, port) in ports {
             if let Err(error) = network.tensor(side, port) {
                 self.push(error);
             }
@@ -89,7 +86,7 @@ impl<'a> Comparison<'a> {
     fn declared(&mut self, tensor: &DeclaredTensor<'_>) {
         let (side, what) = (tensor.side, tensor.to_string());
         let (bare, converter) = split_converter(tensor.name);
-        if converter.is_some() && !self.ports(side).contains_key(tensor.name) {
+        if converter.is_some() && !self.ports.contains_key(&(side, tensor.name)) {
             if let Some(held) = self.find(side, bare, &what, None) {
                 self.push(Diagnostic::warning(format!(
                     "{tensor} has a converter's suffix, which `sonic-server` follows but Triton's ONNX backend refuses"
@@ -104,13 +101,6 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn ports(&self, side: Side) -> &HashMap<&'a str, &'a Port> {
-        match side {
-            Side::Input => &self.inputs,
-            Side::Output => &self.outputs,
-        }
-    }
-
     /// The network's tensor of this name, which the config calls `what` and gives `datatype`.
     fn find(
         &mut self,
@@ -119,7 +109,7 @@ impl<'a> Comparison<'a> {
         what: &str,
         datatype: Option<Datatype>,
     ) -> Option<&'a TensorType> {
-        let Some(&port) = self.ports(side).get(name) else {
+        let Some(&port) = self.ports.get(&(side, name)) else {
             // A suggestion compares every name, so none is made for an error that is not shown.
             if !self.report.is_full() {
                 let own = self.network.ports().filter(|&(own, _)| own == side);
@@ -199,11 +189,9 @@ impl<'a> Comparison<'a> {
             (false, true) => {
                 format!("{input} has to be `optional`, since {file} has a value for it")
             }
-            (true, true) if self.max_batch_size != 0 || input.allow_ragged_batch => {
-                format!(
-                    "{input} is optional, which Triton's ONNX backend allows only without batching"
-                )
-            }
+            (true, true) if self.max_batch_size != 0 || input.allow_ragged_batch => format!(
+                "{input} is optional, which Triton's ONNX backend allows only without batching"
+            ),
             _ => return,
         };
         self.push(Diagnostic::error(problem));
@@ -267,8 +255,7 @@ fn admits(network: &[i64], config: &[i64]) -> bool {
 /// A flag's type is that of its values for false and true. An id's is declared.
 fn control_type(control: &Entry) -> Option<Datatype> {
     let fields = control.message();
-    let flag = FLAG_VALUES
-        .iter()
-        .find(|(list, _)| fields.get(list).is_some());
-    flag.map(|&(_, datatype)| datatype).or(datatype_of(fields))
+    let mut flags = FLAG_VALUES.into_iter();
+    let flag = flags.find_map(|(list, datatype)| fields.get(list).map(|_| datatype));
+    flag.or(datatype_of(fields))
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use sonic_schema::{Config, is_onnx_file};
 
-use crate::backend::{Names, ONNX_FILE, ONNX_PLATFORM, onnx_file_at};
+use crate::backend::{Names, ONNX_FILE, ONNX_PLATFORM, ONNX_RUNTIME, onnx_file_at};
 use crate::folder::{may_be_replaced, onnx_files, version_folders, versions};
 
 /// Where a network is.
@@ -29,10 +29,8 @@ impl NetworkFile {
     /// The name of the model that a loose file is. Where the file's own name says nothing, as in
     /// `minilm/onnx/model.onnx` or `deepmet/1/model.onnx`, a folder's is taken.
     pub(crate) fn model_name(path: &Path) -> String {
-        let folder = path.parent().map(|folder| Path::new(".").join(folder));
-        let folder = folder
-            .and_then(|folder| folder.canonicalize().ok())
-            .unwrap_or_default();
+        let folder = Path::new(".").join(path.parent().unwrap_or(path));
+        let folder = folder.canonicalize().unwrap_or_default();
         let says_nothing = |name: &str| {
             ["model", "onnx"].contains(&name) || name.bytes().all(|byte| byte.is_ascii_digit())
         };
@@ -55,10 +53,8 @@ impl NetworkFile {
 fn plain(name: &str) -> String {
     let words = name.split(|c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c));
     let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
-    words
-        .join("_")
-        .trim_start_matches(['_', '-', '.'])
-        .to_owned()
+    let name = words.join("_");
+    name.trim_start_matches(['_', '-', '.']).to_owned()
 }
 
 /// Where the network is for the `pinned` version, or else for each that is served, the highest first.
@@ -72,7 +68,7 @@ pub fn served(config: &Config, pinned: Option<i64>) -> Vec<NetworkFile> {
     let names = Names::of(config, folders.first().map(PathBuf::as_path));
     // A file's name alone does not give ONNX Runtime a model of another platform.
     let is_meant = names.platform == ONNX_PLATFORM || !config.backend().is_empty();
-    let may_be_onnx = (names.are_onnx() && is_meant) || names == Names::default();
+    let may_be_onnx = (names.backend == ONNX_RUNTIME && is_meant) || names == Names::default();
     let is_reachable = config.file(name).is_some() && !may_be_replaced(config);
     if config.is_ensemble() || !may_be_onnx || !is_reachable {
         return Vec::new();
@@ -85,12 +81,8 @@ pub fn served(config: &Config, pinned: Option<i64>) -> Vec<NetworkFile> {
     if !folders.iter().any(has_network) {
         return Vec::new();
     }
-    let selected = match pinned {
-        Some(version) => vec![version],
-        None => config
-            .version_policy()
-            .select(versions(model).unwrap_or_default()),
-    };
+    let present = versions(model).unwrap_or_default();
+    let selected = pinned.map_or_else(|| config.version_policy().select(present), |own| vec![own]);
     let in_version = |version: i64| {
         let path = onnx_file_at(model.join(version.to_string()).join(name));
         let place = path.strip_prefix(model).unwrap_or(&path).to_owned();
@@ -103,7 +95,7 @@ pub fn served(config: &Config, pinned: Option<i64>) -> Vec<NetworkFile> {
 #[must_use]
 pub fn local_file(config: &Config, version: i64) -> PathBuf {
     let name = file_name(config);
-    let is_onnx = is_onnx_file(Path::new(name)) || Names::of(config, None).are_onnx();
+    let is_onnx = is_onnx_file(Path::new(name)) || Names::of(config, None).backend == ONNX_RUNTIME;
     let folder = config.folder().join(version.to_string());
     onnx_file_at(folder.join(if is_onnx { name } else { ONNX_FILE }))
 }

@@ -5,7 +5,6 @@
 
 mod batching;
 mod compare;
-mod complete;
 mod fit;
 mod interface;
 mod locate;
@@ -13,7 +12,7 @@ mod onnx;
 mod wire;
 
 pub use self::batching::{Batching, Rows};
-pub(crate) use self::complete::is_sparse;
+pub(crate) use self::fit::is_sparse;
 pub use self::fit::{Fit, Reading};
 pub use self::interface::{Network, Port, TensorType};
 pub use self::locate::{NetworkFile, local_file, served};

@@ -63,9 +63,9 @@ const LOOKALIKES: &[(&[u8], &str, &str)] = &[
 impl NetworkFile {
     pub(super) fn read(&self) -> Result<Network, Diagnostic> {
         let shown = shown(&self.path);
-        let (start, graph) = open(&self.path)
-            .map_err(|cause| Diagnostic::error(format!("cannot read {shown}: {cause}")))?;
-        let graph = match graph {
+        let cannot_read = |cause| Diagnostic::error(format!("cannot read {shown}: {cause}"));
+        let (file, start, length) = open(&self.path).map_err(cannot_read)?;
+        let graph = match Graph::of_model(&mut Reader::new(file, length), length) {
             Ok(graph) if graph.has_opset && !graph.outputs.is_empty() => graph,
             other => return Err(refusal(&shown, &start, other.err())),
         };
@@ -91,8 +91,8 @@ impl NetworkFile {
     }
 }
 
-/// The file's first bytes, and what it holds.
-fn open(path: &Path) -> io::Result<(Vec<u8>, wire::Result<Graph>)> {
+/// The file at its start, with its first bytes and its length.
+fn open(path: &Path) -> io::Result<(File, Vec<u8>, u64)> {
     let metadata = path.metadata()?;
     // A pipe or a device cannot be sought in, and may never end.
     if !metadata.is_file() {
@@ -101,11 +101,7 @@ fn open(path: &Path) -> io::Result<(Vec<u8>, wire::Result<Graph>)> {
     let (mut file, mut start) = (File::open(path)?, Vec::new());
     file.by_ref().take(64).read_to_end(&mut start)?;
     file.rewind()?;
-    let length = metadata.len();
-    Ok((
-        start,
-        Graph::of_model(&mut Reader::new(file, length), length),
-    ))
+    Ok((file, start, metadata.len()))
 }
 
 /// Why a file is of no use. With no `flaw`, it is protobuf that lacks a part of a model.
@@ -117,23 +113,23 @@ fn refusal(shown: &str, start: &[u8], flaw: Option<Flaw>) -> Diagnostic {
     if let Some((_, what, help)) = LOOKALIKES.iter().find(|(mark, ..)| text.starts_with(mark)) {
         return error(&format!("is {what}, not an ONNX network")).help(*help);
     }
-    // Exporters write fields in the order of their numbers, and the first is `ir_version`.
     match (start.first(), flaw) {
         (_, Some(Flaw::Io(cause))) => error(&format!("cannot be read: {cause}")),
         (None, _) => error("is empty").help(again),
-        (Some(0x08), Some(Flaw::CutShort)) => error("is cut short").help(again),
-        (Some(0x08), Some(Flaw::Malformed(offset))) => error(&format!(
-            "is damaged near byte {offset}, or is not an ONNX network"
-        ))
-        .help(again),
-        (Some(0x08), Some(Flaw::TooMuch)) => error(&format!(
+        // Exporters write fields in the order of their numbers, and the first is `ir_version`.
+        (Some(&key), _) if key != 0x08 => error("is not an ONNX network")
+            .help("a TensorFlow or PyTorch model has to be exported to ONNX first"),
+        (_, Some(Flaw::CutShort)) => error("is cut short").help(again),
+        (_, Some(Flaw::Malformed(offset))) => {
+            let what = format!("is damaged near byte {offset}, or is not an ONNX network");
+            error(&what).help(again)
+        }
+        (_, Some(Flaw::TooMuch)) => error(&format!(
             "has names and shapes that pass the limit of {LIMITS}"
         )),
-        (Some(0x08), None) => {
+        (_, None) => {
             error("lacks a graph's outputs or an operator set, so it may be cut short").help(again)
         }
-        _ => error("is not an ONNX network")
-            .help("a TensorFlow or PyTorch model has to be exported to ONNX first"),
     }
 }
 

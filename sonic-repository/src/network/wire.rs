@@ -81,13 +81,10 @@ impl Reader {
                 _ => return Err(self.malformed()),
             };
             let next = self.position.saturating_add(length);
-            if next > end {
-                let is_outermost = end == self.length;
-                return Err(if is_outermost {
-                    Flaw::CutShort
-                } else {
-                    self.malformed()
-                });
+            if next > end && end == self.length {
+                return Err(Flaw::CutShort);
+            } else if next > end {
+                return Err(self.malformed());
             }
             let value = whole.map(Value::Number);
             if let Some(value) = value.or((wire_type == 2).then_some(Value::Until(next))) {
@@ -116,10 +113,11 @@ impl Reader {
     fn bytes(&mut self, end: u64) -> Result<Vec<u8>> {
         let length = end - self.position;
         self.kept += length + OVERHEAD;
-        let size = usize::try_from(length)
-            .ok()
-            .filter(|&size| size <= MAX_VALUE_BYTES && self.kept <= MAX_KEPT_BYTES);
-        let mut bytes = vec![0; size.ok_or(Flaw::TooMuch)?];
+        let size = usize::try_from(length).unwrap_or(usize::MAX);
+        if size > MAX_VALUE_BYTES || self.kept > MAX_KEPT_BYTES {
+            return Err(Flaw::TooMuch);
+        }
+        let mut bytes = vec![0; size];
         self.file.read_exact(&mut bytes)?;
         self.position = end;
         Ok(bytes)

@@ -7,7 +7,7 @@ use sonic_schema::BackendTraits;
 use sonic_text::{closest, quoted, shown, suggest};
 
 use super::review::Review;
-use crate::backend::{Backend, FORMATS, Names, TENSORRT};
+use crate::backend::{FORMATS, Names, ONNX_RUNTIME, PYTHON, PYTORCH, TENSORRT_PLATFORM};
 use crate::folder::subfolders;
 
 const ENSEMBLE: &str = "ensemble";
@@ -24,8 +24,9 @@ pub(super) fn choose<'a>(review: &mut Review<'a>) -> Names<'a> {
     if !check_names(review, names, first_folder.as_deref()) || names.backend.is_empty() {
         return names;
     }
-    if let Some(backend) = Backend::named(names.backend) {
-        let own_library = format!("libtriton_{}.so", names.backend);
+    let backend = names.backend;
+    if is_known(backend) {
+        let own_library = format!("libtriton_{backend}.so");
         let has_own_runtime = ["", &own_library].contains(&review.root.text("runtime"));
         review.backend = (has_own_runtime && names.platform != NEWER_PLATFORM).then_some(backend);
         return names;
@@ -33,7 +34,7 @@ pub(super) fn choose<'a>(review: &mut Review<'a>) -> Names<'a> {
     let name = quoted(names.backend);
     review.notes.push(format!("needs the backend {name}"));
     if let Some(written) = review.root.set("backend")
-        && let Some(meant) = closest(names.backend, FORMATS.iter().map(|f| f.backend.name()))
+        && let Some(meant) = closest(names.backend, FORMATS.iter().map(|f| f.backend))
         // Backends such as `tensorrtllm` only start like one of these.
         && meant.len() >= names.backend.len()
     {
@@ -41,6 +42,10 @@ pub(super) fn choose<'a>(review: &mut Review<'a>) -> Names<'a> {
         review.warn(written, message, format!("did you mean `{meant}`?"));
     }
     names
+}
+
+fn is_known(backend: &str) -> bool {
+    FORMATS.iter().any(|format| format.backend == backend)
 }
 
 /// What the rules for every model need to know. A backend may complete a config unless it is known
@@ -52,9 +57,9 @@ pub(super) fn traits(
 ) -> BackendTraits {
     let lists = |side| review.root.get(side).is_some();
     let completes_tensors = match (review.backend, review.folder.zip(versions)) {
-        (Some(Backend::PyTorch), _) => false,
-        (Some(Backend::OnnxRuntime), _) => !(lists("input") && lists("output")),
-        (Some(Backend::Python), Some((folder, versions))) => {
+        (Some(PYTORCH), _) => false,
+        (Some(ONNX_RUNTIME), _) => !(lists("input") && lists("output")),
+        (Some(PYTHON), Some((folder, versions))) => {
             let script = |version: &i64| folder.join(version.to_string()).join(names.file);
             versions.iter().map(script).any(|path| may_complete(&path))
         }
@@ -62,7 +67,7 @@ pub(super) fn traits(
     };
     let is_undecided = review.folder.is_none() && (names.platform, names.backend) == ("", "");
     BackendTraits {
-        is_tensorrt: Some(names.platform == TENSORRT || is_undecided),
+        is_tensorrt: Some(names.platform == TENSORRT_PLATFORM || is_undecided),
         completes_tensors,
     }
 }
@@ -83,7 +88,7 @@ fn check_names(review: &mut Review<'_>, names: Names<'_>, first_folder: Option<&
     let root = review.root;
     let (platform, backend) = (quoted(names.platform), quoted(names.backend));
     let (place, message, help) = match (names.platform, names.backend) {
-        (ENSEMBLE, "") | (NEWER_PLATFORM, "" | "pytorch") => return true,
+        (ENSEMBLE, "") | (NEWER_PLATFORM, "" | PYTORCH) => return true,
         (ENSEMBLE, _) => (
             root.set("backend").or(root.set("default_model_filename")),
             format!("an ensemble has no backend, but this gives it {backend}"),
@@ -94,15 +99,16 @@ fn check_names(review: &mut Review<'_>, names: Names<'_>, first_folder: Option<&
         ("", "") => return check_unnamed(review, first_folder),
         (written, "") => {
             let platforms = FORMATS.iter().filter_map(|format| format.platform);
-            let help = match Backend::named(written) {
-                Some(_) => format!("that is a backend: write `backend: \"{written}\"`"),
-                None => suggest(written, platforms.chain([ENSEMBLE])),
+            let help = if is_known(written) {
+                format!("that is a backend: write `backend: \"{written}\"`")
+            } else {
+                suggest(written, platforms.chain([ENSEMBLE]))
             };
             let message = format!("Triton has no platform {platform}");
             (root.get("platform"), message, help)
         }
         (written, _) => {
-            let own = FORMATS.iter().filter(|f| f.backend.name() == names.backend);
+            let own = FORMATS.iter().filter(|f| f.backend == names.backend);
             let own: Vec<_> = own.filter_map(|format| format.platform).collect();
             let files_may_tell =
                 written.is_empty() && names.file.is_empty() && review.folder.is_none();

@@ -4,11 +4,10 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use sonic_schema::{Config, Datatype, Entry, Message};
+use sonic_schema::{Config, Datatype, Entry, Message, datatype_of};
 use sonic_text::shown;
 
 use super::review::Review;
-use crate::fields::datatype_of;
 
 /// The files from which Triton fills a model's warm-up requests and a sequence's first state, by
 /// their paths in the model's folder.
@@ -59,25 +58,21 @@ pub(super) fn check_file(
 
 /// Triton counts no elements in a tensor that has no `dims`.
 pub(super) fn element_count(tensor: &Message) -> u64 {
-    let sizes = tensor
-        .all("dims")
-        .map(|size| size.integer().try_into().unwrap_or(0));
+    let dims = tensor.all("dims").map(Entry::integer);
+    let sizes = dims.map(|size| size.try_into().unwrap_or(0));
     sizes.reduce(u64::saturating_mul).unwrap_or(0)
 }
 
 /// Whether a file is exactly `count` strings, each behind its length in four bytes.
 pub(super) fn holds_strings(path: &Path, count: u64) -> io::Result<bool> {
     let mut file = BufReader::new(File::open(path)?);
-    let mut left = file.get_ref().metadata()?.len();
+    let mut end = 0;
     for _ in 0..count {
         let mut length = [0; 4];
         file.read_exact(&mut length)?;
         let length = u32::from_le_bytes(length);
         file.seek_relative(length.into())?;
-        match left.checked_sub(4 + u64::from(length)) {
-            Some(rest) => left = rest,
-            None => return Ok(false),
-        }
+        end += 4 + u64::from(length);
     }
-    Ok(left == 0)
+    Ok(end == file.get_ref().metadata()?.len())
 }

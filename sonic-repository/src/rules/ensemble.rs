@@ -28,6 +28,9 @@ pub(super) struct Steps<'a> {
     pub(super) order: Vec<usize>,
 }
 
+/// For each tensor, the position of the step that writes it, and where the config says so.
+type Writers<'a> = HashMap<&'a str, (usize, &'a Entry)>;
+
 impl<'a> Step<'a> {
     fn new(entry: &'a Entry) -> Self {
         let link = |pair: &'a Entry| Link {
@@ -50,18 +53,14 @@ pub(super) fn model_names(config: &Config) -> impl Iterator<Item = &str> {
 
 /// The names of the ensemble's own inputs or outputs.
 pub(super) fn tensor_names<'a>(root: &'a Message, side: &'static str) -> Vec<&'a Entry> {
-    let tensors = root.all(side);
-    tensors
-        .filter_map(|tensor| tensor.message().set("name"))
-        .collect()
+    let tensors = root.all(side).map(Entry::message);
+    tensors.filter_map(|tensor| tensor.set("name")).collect()
 }
 
 /// Returns the steps, if the model is an ensemble that has some.
 pub(super) fn check<'a>(review: &mut Review<'a>) -> Option<Steps<'a>> {
     let root = review.root;
-    let platform = root
-        .get("platform")
-        .filter(|name| name.text() == "ensemble");
+    let platform = root.get("platform").filter(|own| own.text() == "ensemble");
     let Some(scheduling) = root.get("ensemble_scheduling") else {
         let message = "an ensemble needs `ensemble_scheduling`";
         review.refuse(platform?, message, "list its steps there");
@@ -98,8 +97,8 @@ pub(super) fn check<'a>(review: &mut Review<'a>) -> Option<Steps<'a>> {
     Some(Steps { all: steps, order })
 }
 
-/// Returns the step that each tensor waits for. The ensemble's inputs wait for none.
-fn check_writers<'a>(review: &mut Review<'_>, steps: &[Step<'a>]) -> HashMap<&'a str, usize> {
+/// Finds the step that each tensor waits for. The ensemble's inputs wait for none.
+fn check_writers<'a>(review: &mut Review<'_>, steps: &[Step<'a>]) -> Writers<'a> {
     let mut writers = HashMap::new();
     for (index, step) in steps.iter().enumerate() {
         for Link { value, .. } in &step.outputs {
@@ -118,13 +117,10 @@ fn check_writers<'a>(review: &mut Review<'_>, steps: &[Step<'a>]) -> HashMap<&'a
         }
     }
     writers
-        .into_iter()
-        .map(|(name, (index, _))| (name, index))
-        .collect()
 }
 
 /// Checks that every tensor comes from somewhere, and goes somewhere.
-fn check_readers(review: &mut Review<'_>, steps: &[Step<'_>], writers: &HashMap<&str, usize>) {
+fn check_readers(review: &mut Review<'_>, steps: &[Step<'_>], writers: &Writers<'_>) {
     let [inputs, outputs] = ["input", "output"].map(|side| tensor_names(review.root, side));
     let read = steps.iter().flat_map(|step| &step.inputs);
     let read: Vec<_> = read.map(|link| link.value).collect();
@@ -167,26 +163,20 @@ fn texts<'a>(first: &[&'a Entry], second: &[&'a Entry]) -> HashSet<&'a str> {
 }
 
 /// Sorts the steps so that each comes after the steps that it waits for, and reports a cycle.
-fn check_order(
-    review: &mut Review<'_>,
-    steps: &[Step<'_>],
-    writers: &HashMap<&str, usize>,
-) -> Vec<usize> {
+fn check_order(review: &mut Review<'_>, steps: &[Step<'_>], writers: &Writers<'_>) -> Vec<usize> {
     let awaited = |step: usize| {
         let tensors = steps[step].inputs.iter().map(|link| link.value);
-        tensors.filter_map(|tensor| Some((tensor, *writers.get(tensor.text())?)))
+        tensors.filter_map(|tensor| Some((tensor, writers.get(tensor.text())?.0)))
     };
-    let mut waiting = vec![0_usize; steps.len()];
+    let mut waiting = Vec::new();
     let mut followers = vec![Vec::new(); steps.len()];
-    for (step, count) in waiting.iter_mut().enumerate() {
+    for step in 0..steps.len() {
+        waiting.push(awaited(step).count());
         for (_, writer) in awaited(step) {
-            *count += 1;
             followers[writer].push(step);
         }
     }
-    let mut ready: Vec<_> = (0..steps.len())
-        .filter(|&step| waiting[step] == 0)
-        .collect();
+    let mut ready: Vec<_> = (0..steps.len()).filter(|&own| waiting[own] == 0).collect();
     let mut order = Vec::new();
     while let Some(step) = ready.pop() {
         order.push(step);
@@ -200,10 +190,9 @@ fn check_order(
 
     // A step that is left waits for another that is left, so going back from one ends in a cycle.
     let mut seen = HashSet::new();
+    let blocker = |step| awaited(step).find(|&(_, writer)| waiting[writer] > 0);
     let mut stuck = waiting.iter().position(|&count| count > 0);
-    while let Some((tensor, writer)) =
-        stuck.and_then(|step| awaited(step).find(|&(_, writer)| waiting[writer] > 0))
-    {
+    while let Some((tensor, writer)) = stuck.and_then(blocker) {
         stuck = seen.insert(writer).then_some(writer);
         if stuck.is_none() {
             let help = "an ensemble cannot loop; a Python model can";

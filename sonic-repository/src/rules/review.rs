@@ -4,7 +4,6 @@ use std::path::Path;
 
 use sonic_schema::{Config, Diagnostic, Entry, Message, Report};
 
-use crate::backend::Backend;
 use crate::folder::may_be_replaced;
 
 pub(super) struct Review<'a> {
@@ -13,7 +12,7 @@ pub(super) struct Review<'a> {
     /// The model's folder, or `None` if only the config can be judged.
     pub(super) folder: Option<&'a Path>,
     /// `None` for an ensemble, and for a backend whose rules are not known.
-    pub(super) backend: Option<Backend>,
+    pub(super) backend: Option<&'a str>,
     pub(super) report: Report,
     /// What was left unchecked, for the model's line.
     pub(super) notes: Vec<String>,

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use sonic_schema::{Entry, Kind};
+use sonic_schema::{Entry, Kind, datatype_of};
 use sonic_text::quoted;
 
 use super::data;
 use super::review::Review;
-use crate::fields::{FLAG_VALUES, datatype_of, shapes_agree, type_name};
+use crate::fields::{FLAG_VALUES, shapes_agree, type_name};
 
 /// The kinds of control, in the order of their numbers.
 const CONTROLS: [&str; 4] = [
@@ -86,10 +86,8 @@ fn check_controls<'a>(review: &mut Review<'_>, inputs: impl Iterator<Item = &'a 
 
 fn check_control(review: &mut Review<'_>, control: &Entry, kind: &str) {
     let fields = control.message();
-    let lists: Vec<_> = FLAG_VALUES
-        .iter()
-        .filter_map(|(list, _)| fields.get(list))
-        .collect();
+    let lists = FLAG_VALUES.iter().filter_map(|(list, _)| fields.get(list));
+    let lists: Vec<_> = lists.collect();
     let help = "give the values for false and true once, as in `int32_false_true: [ 0, 1 ]`";
     let (place, message, help) = match (kind, lists.as_slice()) {
         (CORRELATION_ID, []) => {

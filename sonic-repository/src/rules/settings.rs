@@ -8,7 +8,7 @@ use sonic_text::{quoted, shown};
 
 use super::data::inside;
 use super::review::Review;
-use crate::backend::Backend;
+use crate::backend::{ONNX_RUNTIME, OPENVINO, PYTHON, PYTORCH, TENSORRT};
 
 /// `model_file` is the name of the model's file in a version folder.
 pub(super) fn check(review: &mut Review<'_>, model_file: &str) {
@@ -22,13 +22,12 @@ pub(super) fn check(review: &mut Review<'_>, model_file: &str) {
         return;
     };
     check_optional_inputs(review, backend);
-    if backend == Backend::Python {
+    if backend == PYTHON {
         check_python(review, model_file);
     }
     let file = review.config.source().path();
-    if backend == Backend::PyTorch && !file.exists() {
-        let (backend, file) = (backend.name(), shown(file));
-        let message = format!("the backend `{backend}` cannot do without {file}");
+    if backend == PYTORCH && !file.exists() {
+        let message = format!("the backend `{backend}` cannot do without {}", shown(file));
         let help = "write one, with the model's inputs and outputs";
         review.refuse(None, message, help);
     }
@@ -90,14 +89,14 @@ fn check_kind(review: &mut Review<'_>, holder: &Entry) -> Option<&'static str> {
 
 fn check_instances(review: &mut Review<'_>, group: &Entry) {
     let only = match review.backend {
-        Some(backend @ Backend::TensorRt) => Some((backend, "KIND_GPU")),
-        Some(backend @ Backend::OpenVino) => Some((backend, "KIND_CPU")),
+        Some(TENSORRT) => Some((TENSORRT, "KIND_GPU")),
+        Some(OPENVINO) => Some((OPENVINO, "KIND_CPU")),
         _ => None,
     };
     if let Some((kind, (backend, only))) = check_kind(review, group).zip(only)
         && !["KIND_AUTO", only].contains(&kind)
     {
-        let message = format!("the backend `{}` cannot run as `{kind}`", backend.name());
+        let message = format!("the backend `{backend}` cannot run as `{kind}`");
         review.refuse(group.place_of("kind"), message, format!("use `{only}`"));
     }
     for gpu in group.message().all("gpus").filter(|gpu| gpu.integer() < 0) {
@@ -116,13 +115,13 @@ fn check_instances(review: &mut Review<'_>, group: &Entry) {
 }
 
 /// ONNX Runtime takes the optional inputs that its network has a value for, so the network decides.
-fn check_optional_inputs(review: &mut Review<'_>, backend: Backend) {
-    if matches!(backend, Backend::Python | Backend::OnnxRuntime) {
+fn check_optional_inputs(review: &mut Review<'_>, backend: &str) {
+    if matches!(backend, PYTHON | ONNX_RUNTIME) {
         return;
     }
     let inputs = review.root.all("input");
     for optional in inputs.filter_map(|input| input.message().set("optional")) {
-        let message = format!("the backend `{}` takes no optional input", backend.name());
+        let message = format!("the backend `{backend}` takes no optional input");
         let help = "remove `optional`, and always send the input";
         review.refuse(optional, message, help);
     }

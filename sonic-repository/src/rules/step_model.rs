@@ -51,19 +51,15 @@ impl StepModel {
 
         let tensors = |side| config.root().all(side).map(Entry::message);
         let name = |tensor: &Message| tensor.text("name").to_owned();
-        let forms = |side| {
-            tensors(side)
-                .map(|tensor| (name(tensor), Form::new(tensor)))
-                .collect()
-        };
+        let form = |tensor| (name(tensor), Form::new(tensor));
         let required = tensors("input").filter(|input| input.set("optional").is_none());
         Ok(Self {
             is_decoupled: config.decoupled().is_some(),
             versions,
             max_batch_size: config.max_batch_size(),
             is_open: may_be_completed && fits.is_empty(),
-            inputs: forms("input"),
-            outputs: forms("output"),
+            inputs: tensors("input").map(form).collect(),
+            outputs: tensors("output").map(form).collect(),
             required: required.map(name).collect(),
         })
     }

@@ -24,7 +24,7 @@ pub(super) enum Lookup<'a> {
 /// One of the places where an ensemble's tensor is given a type and a shape.
 struct Use<'a> {
     form: &'a Form,
-    batching: &'static [bool],
+    batching: &'a [bool],
     place: &'a Entry,
     /// The step's model, or `None` for the ensemble itself.
     model: Option<&'a str>,
@@ -38,10 +38,7 @@ pub(super) fn check<'a>(
 ) -> bool {
     let own = own_forms(review.root);
     let max_batch_size = review.root.get("max_batch_size");
-    let batching: &[_] = match review.config.max_batch_size() {
-        1.. => &[true],
-        _ => &[false],
-    };
+    let batching = &[review.config.max_batch_size() > 0];
     // Triton compares each use of a tensor with the first.
     let mut first_uses = HashMap::new();
     for (place, form) in &own {
@@ -53,11 +50,8 @@ pub(super) fn check<'a>(
         });
     }
 
-    let models: Vec<_> = steps
-        .all
-        .iter()
-        .map(|step| find_model(review, step, &look_up))
-        .collect();
+    let find = |step| find_model(review, step, &look_up);
+    let models: Vec<_> = steps.all.iter().map(find).collect();
     for (step, model) in steps.all.iter().zip(&models) {
         let Some(model) = model.filter(|_| !review.report.is_full()) else {
             continue;
@@ -256,10 +250,9 @@ fn check_streams(
             review.refuse(odd, message, help);
         }
         let is_decoupled = models[index].is_some_and(|model| model.is_decoupled);
+        let stream = is_decoupled.then_some(index).or(stream);
         for link in &step.outputs {
-            streams
-                .entry(link.value.text())
-                .or_insert(is_decoupled.then_some(index).or(stream));
+            streams.entry(link.value.text()).or_insert(stream);
         }
     }
     if let (_, Some(odd)) = common_stream(&streams, tensor_names(review.root, "output")) {
@@ -280,9 +273,8 @@ fn common_stream<'a>(
     streams: &HashMap<&str, Option<usize>>,
     tensors: impl IntoIterator<Item = &'a Entry>,
 ) -> (Option<usize>, Option<&'a Entry>) {
-    let mut known = tensors
-        .into_iter()
-        .filter_map(|tensor| Some((*streams.get(tensor.text())?, tensor)));
+    let tensors = tensors.into_iter();
+    let mut known = tensors.filter_map(|tensor| Some((*streams.get(tensor.text())?, tensor)));
     let first = known.next().and_then(|(stream, _)| stream);
     let odd = known.find(|&(stream, _)| stream != first);
     (first, odd.map(|(_, tensor)| tensor))

@@ -64,22 +64,24 @@ impl<'a> Triton<'a> {
         };
         // Each model is judged once, after its steps. Ensembles nest too deeply for recursion.
         let mut begun = HashSet::new();
-        let mut stack = vec![(first.clone(), None)];
+        let mut stack: Vec<(_, Option<Result<_, Diagnostics>>)> = vec![(first.clone(), None)];
         while let Some((model, config)) = stack.pop() {
             if let Some(config) = config {
-                let verdict = self.judge(&model, &config);
+                let verdict = match config {
+                    Ok(config) => self.judge(&model, &config),
+                    Err(errors) => Verdict {
+                        outcome: Err(errors.clone()),
+                        notes: Vec::new(),
+                        as_step: Err(errors),
+                    },
+                };
                 self.verdicts.insert(model, verdict);
             } else if !self.verdicts.contains_key(&model) && begun.insert(model.clone()) {
-                match self.reading.config_or_empty(&model.config_file) {
-                    Ok(config) => {
-                        let steps: Vec<_> = ensemble::model_names(&config)
-                            .filter_map(|name| Some((self.find(&model, name)?, None)))
-                            .collect();
-                        stack.push((model, Some(config)));
-                        stack.extend(steps);
-                    }
-                    Err(errors) => _ = self.verdicts.insert(model, Verdict::refusal(errors)),
-                }
+                let config = self.reading.config_or_empty(&model.config_file);
+                let names = config.iter().flat_map(ensemble::model_names);
+                let steps: Vec<_> = names.filter_map(|name| self.find(&model, name)).collect();
+                stack.push((model, Some(config)));
+                stack.extend(steps.into_iter().map(|step| (step, None)));
             }
         }
         &self.verdicts[&first]
@@ -144,16 +146,6 @@ impl<'a> Triton<'a> {
             outcome: review.report.finish(),
             notes: review.notes,
             as_step,
-        }
-    }
-}
-
-impl Verdict {
-    fn refusal(errors: Diagnostics) -> Self {
-        Self {
-            outcome: Err(errors.clone()),
-            notes: Vec::new(),
-            as_step: Err(errors),
         }
     }
 }

@@ -3,20 +3,19 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use sonic_schema::{CONFIG_FILE, VersionPolicy};
+use sonic_schema::{CONFIG_FILE, Entry, VersionPolicy};
 use sonic_text::shown;
 
 use super::data::inside;
 use super::review::Review;
-use crate::backend::{Backend, onnx_file_at};
+use crate::backend::{ONNX_RUNTIME, PYTHON, onnx_file_at};
 use crate::folder::{subfolders, version_of};
 
 /// The versions that are loaded, each of which needs `file`. `None` if only the config is judged.
 pub(super) fn check(review: &mut Review<'_>, file: &str) -> Option<Vec<i64>> {
     let policy = review.config.version_policy();
     let written = review.root.get("version_policy");
-    let is_empty = matches!(&policy, VersionPolicy::Latest(0))
-        || policy == VersionPolicy::Specific(Vec::new());
+    let is_empty = [VersionPolicy::Latest(0), VersionPolicy::Specific(vec![])].contains(&policy);
     if is_empty {
         let help = "give `latest` a `num_versions`, or `specific` its `versions`";
         review.refuse(written, "this `version_policy` can select no version", help);
@@ -81,7 +80,7 @@ fn present(review: &mut Review<'_>, model: &Path) -> BTreeMap<i64, PathBuf> {
     versions
 }
 
-fn check_file(review: &mut Review<'_>, backend: Backend, file: &str, version: i64, seen: &Path) {
+fn check_file(review: &mut Review<'_>, backend: &str, file: &str, version: i64, seen: &Path) {
     let root = review.root;
     let mut fields = ["default_model_filename", "platform", "backend"].into_iter();
     let place = fields.find_map(|field| root.set(field));
@@ -96,16 +95,15 @@ fn check_file(review: &mut Review<'_>, backend: Backend, file: &str, version: i6
     }
 
     let path_of = |name: &str| match inside(&folder, name) {
-        path if backend == Backend::OnnxRuntime => onnx_file_at(path),
+        path if backend == ONNX_RUNTIME => onnx_file_at(path),
         path => path,
     };
     // Which of these files is opened depends on the server's GPU.
-    let mut by_gpu = root
-        .all("cc_model_filenames")
-        .filter(|_| backend != Backend::Python);
+    let mut by_gpu = root.all("cc_model_filenames");
+    let is_stored = |pair: &Entry| path_of(pair.message().text("value")).exists();
     let path = path_of(file);
-    if !path.exists() && !by_gpu.any(|pair| path_of(pair.message().text("value")).exists()) {
-        let (path, backend) = (shown(&path), backend.name());
+    if !path.exists() && (backend == PYTHON || !by_gpu.any(is_stored)) {
+        let path = shown(&path);
         let message = format!("version {version} has no model file: {path} does not exist");
         let help = format!(
             "the backend `{backend}` needs it; `default_model_filename` gives it another name"

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use sonic_schema::{Datatype, Entry, Message};
+use sonic_schema::{Datatype, Entry, Message, datatype_of};
 use sonic_text::{quoted, shown};
 
 use super::data;
 use super::review::Review;
-use crate::fields::{datatype_of, shapes_agree, type_name};
+use crate::fields::{shapes_agree, type_name};
 
 /// A config that `may_be_completed` may get its `max_batch_size` from the backend.
 pub(super) fn check(review: &mut Review<'_>, may_be_completed: bool) {
@@ -16,9 +16,8 @@ pub(super) fn check(review: &mut Review<'_>, may_be_completed: bool) {
     }
     let inputs = || review.root.all("input").map(Entry::message);
     let declared: HashMap<_, _> = inputs().map(|input| (input.text("name"), input)).collect();
-    let required: Vec<_> = (inputs().filter(|input| input.set("optional").is_none()))
-        .map(|input| input.text("name"))
-        .collect();
+    let required = inputs().filter(|input| input.set("optional").is_none());
+    let required: Vec<_> = required.map(|input| input.text("name")).collect();
     let max_batch_size = review.config.max_batch_size();
     let limit_is_known = review.backend.is_some() && (max_batch_size > 0 || !may_be_completed);
 
@@ -58,21 +57,17 @@ fn check_input(review: &mut Review<'_>, name: &str, input: &Entry, declared: Opt
     let fields = input.message();
     let subject = format!("the warm-up's input {}", quoted(name));
     let (dims, own_type) = (fields.integers("dims"), type_name(fields));
-    let wanted_dims = declared.map(|input| input.integers("dims"));
+    let wanted = declared.map_or(Vec::new(), |input| input.integers("dims"));
     let help = "repeat the input's `dims`, with no batch axis, and with a size in place of each -1";
     if let Some(size) = fields.all("dims").find(|size| size.integer() < 0) {
         let message = format!("{subject} has a dimension of no fixed size");
         review.refuse(size, message, help);
-    } else if let Some(wanted) =
-        wanted_dims.filter(|wanted| !wanted.is_empty() && !shapes_agree(&dims, wanted))
-    {
+    } else if !wanted.is_empty() && !shapes_agree(&dims, &wanted) {
         let message = format!("{subject} has the shape {dims:?}, but the model takes {wanted:?}");
         review.refuse(input.place_of("dims"), message, help);
     }
-    let wanted_type = declared
-        .filter(|input| input.set("data_type").is_some())
-        .map(type_name);
-    if let Some(wanted) = wanted_type.filter(|wanted| *wanted != own_type) {
+    let typed = declared.filter(|input| input.set("data_type").is_some());
+    if let Some(wanted) = typed.map(type_name).filter(|wanted| *wanted != own_type) {
         let message = format!("{subject} is `{own_type}`, but the model takes `{wanted}`");
         let help = "give both the same `data_type`";
         review.refuse(input.place_of("data_type"), message, help);

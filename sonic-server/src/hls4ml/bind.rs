@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use sonic_client::convert::Registry;
 use sonic_proto::{Datatype, split_converter};
-use sonic_schema::Config;
+use sonic_schema::{Config, Side};
 
-use super::pair::{listed, pair};
+use super::pair::pair;
 use super::project::Argument;
 use super::wire::{Fixed, Wire};
 use crate::emulation::Emulation;
+use crate::error::Error;
 use crate::tensor::Tensor;
 
 /// How one tensor enters or leaves the simulation.
@@ -43,37 +43,31 @@ pub(super) struct Binder<'a> {
 impl Binder<'_> {
     pub(super) fn bind_all(
         &self,
-        role: &str,
+        side: Side,
         tensors: &mut [Tensor],
         arguments: &[Argument],
-    ) -> Result<Vec<Binding>, String> {
+    ) -> Result<Vec<Binding>, Error> {
         let folder = self.folder.display();
-        let positions = if tensors.len() == arguments.len() {
-            pair(self.config, tensors, arguments)
-        } else {
-            Err(format!("they are {}", listed(arguments)))
+        let misfit = |claim: &str, why: String| {
+            Error::at(self.config.source().path(), format!("{claim}, but {why}"))
         };
-        let positions = positions
-            .map_err(|why| format!("its {role}s must pair with those of {folder}, but {why}"))?;
+        let claim = format!("its {side}s must pair with those of {folder}");
+        let positions = pair(self.config, tensors, arguments).map_err(|why| misfit(&claim, why))?;
 
-        let bind = |(tensor, position): (&mut Tensor, usize)| {
-            let argument = &arguments[position];
-            let pair = format!(
-                "{role} `{}` is `{}` of {folder}",
-                tensor.bare_name(),
-                argument.name
-            );
-            let binding = self
-                .bind(tensor, argument, position)
-                .map_err(|why| format!("{pair}, but {why}"))?;
+        let mut bindings = Vec::new();
+        for (tensor, position) in tensors.iter_mut().zip(positions) {
+            let (name, argument) = (tensor.bare_name(), &arguments[position]);
+            let claim = format!("{side} `{name}` is `{}` of {folder}", argument.name);
+            let binding = self.bind(tensor, argument, position);
+            let binding = binding.map_err(|why| misfit(&claim, why))?;
             let remark = match binding.wire {
                 Wire::Float => ", which no converter has, so it travels as FP32",
                 _ => "",
             };
-            tracing::info!("{pair}: {}{remark}", argument.precision);
-            Ok(binding)
-        };
-        tensors.iter_mut().zip(positions).map(bind).collect()
+            tracing::info!("{claim}: {}{remark}", argument.precision);
+            bindings.push(binding);
+        }
+        Ok(bindings)
     }
 
     fn bind(
@@ -91,17 +85,13 @@ impl Binder<'_> {
         };
         let sizes: Option<Vec<usize>> = dims.iter().map(|&dim| dim.try_into().ok()).collect();
         if (sizes.as_ref()).is_some_and(|sizes| is_before_transposing(sizes, argument)) {
-            return Err(
-                "the project has it with its channels last. Convert the network with \
-                 `channels_last_conversion='full'` and `transpose_outputs=True`"
-                    .to_owned(),
-            );
+            let reason = "the project has it with its channels last. Convert the network with \
+                `channels_last_conversion='full'` and `transpose_outputs=True`";
+            return Err(reason.to_owned());
         }
-        let Some(dims) = sizes.filter(|sizes| squeezed(sizes) == squeezed(&argument.shape)) else {
-            return Err(format!(
-                "its shape is {dims:?} here and {:?} there",
-                argument.shape
-            ));
+        let shape = &argument.shape;
+        let Some(dims) = sizes.filter(|sizes| squeezed(sizes) == squeezed(shape)) else {
+            return Err(format!("its shape is {dims:?} here and {shape:?} there"));
         };
         Ok(Binding {
             argument: position,
@@ -112,31 +102,20 @@ impl Binder<'_> {
     }
 
     fn wire(&self, tensor: &mut Tensor, precision: &str) -> Result<Wire, String> {
-        if let Some(name) = self
-            .emulation
-            .named_converter(tensor.bare_name(), tensor.datatype)
-        {
+        let datatype = tensor.datatype;
+        if let Some(name) = self.emulation.named_converter(tensor.bare_name(), datatype) {
             return Err(format!(
                 "it is given the converter `{name}`, and only the project can set its type"
             ));
         }
         tensor.emulated = true;
         match (split_converter(&tensor.name).1, Fixed::named(precision)) {
-            (Some(suffix), Some(fixed))
-                if tensor.datatype == fixed.converter.wire_type()
-                    && Registry::default()
-                        .find(suffix)
-                        .is_ok_and(|own| own.name() == fixed.converter.name()) =>
-            {
-                Ok(Wire::Bits(fixed))
-            }
+            (Some(suffix), Some(fixed)) if fixed.matches(suffix, datatype) => Ok(Wire::Bits(fixed)),
             (Some(suffix), _) => Err(format!(
-                "it is `{suffix}` in {} here and `{precision}` there",
-                tensor.datatype
+                "it is `{suffix}` in {datatype} here and `{precision}` there"
             )),
-            _ if tensor.datatype != Datatype::Fp32 => Err(format!(
-                "it is {} here, and a simulation is fed from FP32",
-                tensor.datatype
+            _ if datatype != Datatype::Fp32 => Err(format!(
+                "it is {datatype} here, and a simulation is fed from FP32"
             )),
             (None, Some(fixed)) if self.emulation.client_converts => {
                 tensor.announce(fixed.converter.name(), fixed.converter.wire_type());

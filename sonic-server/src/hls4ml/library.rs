@@ -39,9 +39,8 @@ impl Library {
     pub(super) fn load(project: &Project) -> Result<Self, Error> {
         let fail = |reason: &dyn std::fmt::Display| Error::at(&project.library, reason);
         if project.inputs.len() + project.outputs.len() + project.unused > MAX_ARGUMENTS {
-            return Err(fail(&format_args!(
-                "it takes more than {MAX_ARGUMENTS} arguments"
-            )));
+            let reason = format!("it takes more than {MAX_ARGUMENTS} arguments");
+            return Err(fail(&reason));
         }
         let image = fs::read(&project.library).map_err(|error| fail(&error))?;
         if is_cut_short(&image) {
@@ -68,10 +67,8 @@ impl Library {
             _loaded: loaded,
         };
         // The first call reads the weights. Making it now leaves the folder free to change later.
-        let zeros = library.input_lens.iter().map(|&len| vec![0.0; len]);
-        library
-            .run(zeros.collect(), 1)
-            .map_err(|reason| fail(&reason))?;
+        let first = library.run(zeros(&library.input_lens, 1), 1);
+        first.map_err(|reason| fail(&reason))?;
         Ok(library)
     }
 
@@ -82,22 +79,16 @@ impl Library {
         entries: usize,
     ) -> Result<Vec<Vec<f64>>, String> {
         assert_eq!(inputs.len(), self.input_lens.len(), "every input is bound");
-        let mut outputs: Vec<_> = self
-            .output_lens
-            .iter()
-            .map(|len| vec![0.0; len * entries])
-            .collect();
+        let mut outputs = zeros(&self.output_lens, entries);
         let simulate = || {
             let (mut pointers, mut unused) = (Vec::new(), vec![0_u16; self.unused]);
             for entry in 0..entries {
                 let tensors = inputs.iter_mut().chain(&mut outputs);
                 let lens = self.input_lens.iter().chain(&self.output_lens);
                 pointers.clear();
-                pointers.extend(
-                    tensors
-                        .zip(lens)
-                        .map(|(values, &len)| values[entry * len..][..len].as_mut_ptr().cast()),
-                );
+                for (values, &len) in tensors.zip(lens) {
+                    pointers.push(values[entry * len..][..len].as_mut_ptr().cast());
+                }
                 pointers.extend(unused.iter_mut().map(|unused| ptr::from_mut(unused).cast()));
                 // SAFETY: there is a pointer for each parameter in the project's bridge, to as many
                 // values as the bridge converts, and the caller holds `ONE_AT_A_TIME`.
@@ -112,6 +103,11 @@ impl Library {
             .map_err(|error| format!("cannot start the simulation's thread: {error}"))?;
         Ok(outputs)
     }
+}
+
+/// Room for `entries` entries of each tensor.
+fn zeros(lens: &[usize], entries: usize) -> Vec<Vec<f64>> {
+    lens.iter().map(|len| vec![0.0; len * entries]).collect()
 }
 
 /// # Safety

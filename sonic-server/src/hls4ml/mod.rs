@@ -1,7 +1,6 @@
 //! Runs a model on the C simulation of a compiled hls4ml project, which quantises every layer.
 
 mod bind;
-mod design;
 mod library;
 mod pair;
 mod project;
@@ -16,7 +15,8 @@ use std::time::Instant;
 
 use rten::ThreadPool;
 use sonic_client::convert::Losses;
-use sonic_schema::Config;
+use sonic_proto::DESIGN_PARAMETER;
+use sonic_schema::{Config, Side};
 
 use self::bind::{Binder, Binding};
 use self::library::Library;
@@ -50,28 +50,25 @@ impl Simulation {
             config,
             emulation,
         };
-        let misfit = |reason: String| Error::at(config.source().path(), reason);
-        let inputs = binder.bind_all("input", &mut tensors.inputs, &project.inputs);
-        let inputs = inputs.map_err(misfit)?;
-        let outputs = binder.bind_all("output", &mut tensors.outputs, &project.outputs);
-        let outputs = outputs.map_err(misfit)?;
+        let inputs = binder.bind_all(Side::Input, &mut tensors.inputs, &project.inputs)?;
+        let outputs = binder.bind_all(Side::Output, &mut tensors.outputs, &project.outputs)?;
         let bindings = || inputs.iter().chain(&outputs);
         if bindings().any(|own| own.has_batch) && !bindings().all(|own| own.has_batch) {
             let reason = "a first dimension of -1 counts a project's entries, so all tensors or none must have it";
-            return Err(misfit(reason.to_owned()));
+            return Err(Error::at(config.source().path(), reason));
         }
         Ok(Self {
             inputs,
             outputs,
-            design: design::name(&project)?,
+            design: project.design()?,
             library: Library::load(&project)?,
         })
     }
 }
 
 impl Engine for Simulation {
-    fn design(&self) -> Option<&str> {
-        Some(&self.design)
+    fn parameter(&self) -> Option<(&'static str, &str)> {
+        Some((DESIGN_PARAMETER, &self.design))
     }
 
     fn run(

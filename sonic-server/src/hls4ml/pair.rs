@@ -9,12 +9,15 @@ use super::project::Argument;
 use crate::emulation::ARGUMENT_PREFIX;
 use crate::tensor::Tensor;
 
-/// The position of each tensor's argument. There are as many of one as of the other.
+/// The position of each tensor's argument.
 pub(super) fn pair(
     config: &Config,
     tensors: &[Tensor],
     arguments: &[Argument],
 ) -> Result<Vec<usize>, String> {
+    if tensors.len() != arguments.len() {
+        return Err(format!("they are {}", listed(arguments)));
+    }
     let mut positions = Vec::new();
     for tensor in tensors {
         positions.push(stated(config, tensor, arguments)?);
@@ -26,26 +29,26 @@ pub(super) fn pair(
         assign(&mut positions, tensors, arguments, |_, _| true);
     }
 
-    let paired = tensors.iter().zip(&positions).map(|(tensor, &position)| {
-        let name = tensor.bare_name();
-        match position {
-            Some(own) if positions.iter().filter(|&&other| other == position).count() > 1 => Err(
-                format!("two tensors are given {}", quoted(&arguments[own].name)),
-            ),
-            Some(own) => Ok(own),
-            None => Err(format!(
+    for (tensor, &position) in tensors.iter().zip(&positions) {
+        let Some(own) = position else {
+            let name = tensor.bare_name();
+            return Err(format!(
                 "nothing shows which of {} is {}. Say so in the config, as in \
                  `parameters {{ key: \"{ARGUMENT_PREFIX}{name}\" value {{ string_value: \"NAME\" }} }}`",
                 listed(arguments),
                 quoted(name)
-            )),
+            ));
+        };
+        if positions.iter().filter(|&&other| other == position).count() > 1 {
+            let name = quoted(&arguments[own].name);
+            return Err(format!("two tensors are given {name}"));
         }
-    });
-    paired.collect()
+    }
+    Ok(positions.into_iter().flatten().collect())
 }
 
 /// The arguments' names, each with that of the layer that makes it.
-pub(super) fn listed(arguments: &[Argument]) -> String {
+fn listed(arguments: &[Argument]) -> String {
     let described = arguments.iter().map(|argument| match &argument.layer {
         Some(layer) => format!("{} (from the layer {})", argument.name, quoted(layer)),
         None => argument.name.clone(),
@@ -83,10 +86,8 @@ fn assign(
         pairs.extend(fitting.map(|argument| (tensor, argument)));
     }
     for &(tensor, argument) in &pairs {
-        let rivals = pairs
-            .iter()
-            .filter(|own| own.0 == tensor || own.1 == argument);
-        if rivals.count() == 1 {
+        let is_rival = |own: &&(usize, usize)| own.0 == tensor || own.1 == argument;
+        if pairs.iter().filter(is_rival).count() == 1 {
             positions[tensor] = Some(argument);
         }
     }

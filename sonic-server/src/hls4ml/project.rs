@@ -1,7 +1,10 @@
 //! Reads a project's folder, and runs none of its code.
 
-use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
+
+use md5::{Digest, Md5};
+use sonic_schema::Side;
 
 use super::settings::{SETTINGS_FILE, Settings};
 use super::source::{self, read_text};
@@ -11,6 +14,7 @@ use crate::error::Error;
 const MAX_ENTRY_LEN: usize = 1 << 28;
 
 /// What `compile()` left in a folder.
+#[derive(Default)]
 pub(super) struct Project {
     pub folder: PathBuf,
     pub name: String,
@@ -60,22 +64,15 @@ impl Project {
             folder: folder.to_owned(),
             name: name.clone(),
             library,
-            layers: String::new(),
             function: format!("{name}_double"),
-            inputs: Vec::new(),
-            outputs: Vec::new(),
-            unused: 0,
+            ..Self::default()
         };
         project
             .read_arguments(&read_text(&bridge)?, &defines, &settings)
             .map_err(|reason| Error::at(&bridge, reason))?;
 
         project.layers = read_text(&folder.join(format!("firmware/{name}.cpp")))?;
-        for input in &mut project.inputs {
-            input.is_channels_last = settings.has_inputs_channels_last();
-        }
         for output in &mut project.outputs {
-            output.is_channels_last = settings.has_outputs_channels_last();
             output.layer = source::layer(&project.layers, &output.name).map(str::to_owned);
         }
         Ok(project)
@@ -92,55 +89,50 @@ impl Project {
         let (parameters, body) = source::function(bridge, function)
             .ok_or_else(|| format!("it has no function `{function}`"))?;
         for call in source::calls(body).filter(|call| call.function.starts_with("convert_data")) {
-            let (name, alias, size, shapes, arguments) = match (&*call.template, &*call.arguments) {
-                (&["double", alias, size], &[name, _]) if self.outputs.is_empty() => {
-                    (name, alias, size, &settings.input_shapes, &mut self.inputs)
+            let (side, name, alias, len) = match (&*call.template, &*call.arguments) {
+                (&["double", alias, len], &[name, _]) if self.outputs.is_empty() => {
+                    (Side::Input, name, alias, len)
                 }
-                (&[alias, "double", size], &[_, name]) => (
-                    name,
-                    alias,
-                    size,
-                    &settings.output_shapes,
-                    &mut self.outputs,
-                ),
+                (&[alias, "double", len], &[_, name]) => (Side::Output, name, alias, len),
                 _ => return Err(format!("`{function}` is not as hls4ml writes it")),
             };
-            let size = source::size(size).filter(|size| (1..=MAX_ENTRY_LEN).contains(size));
-            let size = size
-                .ok_or_else(|| format!("the size of `{name}` is not from 1 to {MAX_ENTRY_LEN}"))?;
-            let has_size = |shape: &&Vec<usize>| {
-                shape.iter().copied().try_fold(1, usize::checked_mul) == Some(size)
+            let Some(len @ 1..=MAX_ENTRY_LEN) = source::size(len) else {
+                return Err(format!(
+                    "the size of `{name}` is not from 1 to {MAX_ENTRY_LEN}"
+                ));
             };
-            let shape = find_shape(shapes, name).filter(has_size).ok_or_else(|| {
-                format!("`{name}` has {size} values, which is not its shape in {SETTINGS_FILE}")
+            let shape = settings.shape(side, name, len).ok_or_else(|| {
+                format!("`{name}` has {len} values, which is not its shape in {SETTINGS_FILE}")
             })?;
             let precision = source::precision(defines, alias).ok_or_else(|| {
                 format!("firmware/defines.h lacks the type `{alias}` of `{name}`")
             })?;
-            arguments.push(Argument {
+            let argument = Argument {
                 name: name.to_owned(),
-                shape: shape.clone(),
+                shape: shape.to_vec(),
                 precision: precision.to_owned(),
                 layer: None,
-                is_channels_last: false,
-            });
+                is_channels_last: settings.has_channels_last(side),
+            };
+            match side {
+                Side::Input => self.inputs.push(argument),
+                Side::Output => self.outputs.push(argument),
+            }
         }
 
         // The Quartus backend adds a reference for each array, which the function never touches.
         let arrays = self.inputs.len() + self.outputs.len();
         let (converted, others) = parameters.split_at(arrays.min(parameters.len()));
         let declares = |(parameter, argument): (&&str, &Argument)| {
-            let name = parameter
-                .strip_prefix("double ")
-                .and_then(|rest| rest.split('[').next());
+            let declarator = parameter.strip_prefix("double ");
+            let name = declarator.and_then(|own| own.split('[').next());
             name.is_some_and(|name| name.trim_start_matches('*') == argument.name)
         };
+        let is_unused = |parameter: &&str| parameter.starts_with("unsigned short &");
         let arguments = self.inputs.iter().chain(&self.outputs);
         if converted.len() != arrays
             || !converted.iter().zip(arguments).all(declares)
-            || !others
-                .iter()
-                .all(|other| other.starts_with("unsigned short &"))
+            || !others.iter().all(is_unused)
         {
             return Err(format!(
                 "the parameters of `{function}` are not those that it converts"
@@ -149,10 +141,24 @@ impl Project {
         self.unused = others.len();
         Ok(())
     }
-}
 
-/// The Quartus backend lists a tensor as a member of a struct, such as `inputs.x`.
-fn find_shape<'a>(shapes: &'a BTreeMap<String, Vec<usize>>, name: &str) -> Option<&'a Vec<usize>> {
-    let mut shapes = shapes.iter();
-    shapes.find_map(|(key, shape)| (key.rsplit('.').next() == Some(name)).then_some(shape))
+    /// Names the project by what it computes, so that a client never mixes the results of two.
+    ///
+    /// The library differs from one compiler to the next, so this goes by the sources of the layers,
+    /// their types and their weights.
+    pub(super) fn design(&self) -> Result<String, Error> {
+        let firmware = self.folder.join("firmware");
+        let weights = fs::read_dir(firmware.join("weights")).into_iter().flatten();
+        let mut files: Vec<_> = weights.flatten().map(|entry| entry.path()).collect();
+        files.sort();
+        let network = format!("{}.cpp", self.name);
+        files.extend(["defines.h", "parameters.h", &network].map(|name| firmware.join(name)));
+
+        let mut digest = Md5::new();
+        for file in files.iter().filter(|file| file.is_file()) {
+            digest.update(fs::read(file).map_err(|error| Error::at(file, error))?);
+        }
+        let digest = u128::from_be_bytes(digest.finalize().into());
+        Ok(format!("hls4ml {digest:032x}"))
+    }
 }

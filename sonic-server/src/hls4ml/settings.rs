@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Deserialize;
+use sonic_schema::Side;
 
 use super::source::read_text;
 use crate::error::Error;
@@ -17,9 +18,9 @@ pub(super) struct Settings {
     pub stamp: String,
     /// The file sorts these by name, so it does not tell the order of the arguments.
     #[serde(default)]
-    pub input_shapes: BTreeMap<String, Vec<usize>>,
+    input_shapes: BTreeMap<String, Vec<usize>>,
     #[serde(default)]
-    pub output_shapes: BTreeMap<String, Vec<usize>>,
+    output_shapes: BTreeMap<String, Vec<usize>>,
     #[serde(rename = "HLSConfig")]
     hls: Option<HlsConfig>,
 }
@@ -65,21 +66,27 @@ impl Settings {
         Ok(settings)
     }
 
-    /// Whether the project takes its inputs as hls4ml's layers want them, not as the network did.
-    pub(super) fn has_inputs_channels_last(&self) -> bool {
-        let layout = self.layout();
-        layout.is_some_and(|own| own.channels_last_conversion.as_deref() == Some("internal"))
+    /// The shape of one entry of an input or an output, if it has `len` values.
+    pub(super) fn shape(&self, side: Side, name: &str, len: usize) -> Option<&[usize]> {
+        let mut shapes = match side {
+            Side::Input => self.input_shapes.iter(),
+            Side::Output => self.output_shapes.iter(),
+        };
+        // The Quartus backend lists a tensor as a member of a struct, such as `inputs.x`.
+        let (_, shape) = shapes.find(|(key, _)| key.rsplit('.').next() == Some(name))?;
+        (shape.iter().copied().try_fold(1, usize::checked_mul) == Some(len)).then_some(shape)
     }
 
-    pub(super) fn has_outputs_channels_last(&self) -> bool {
-        self.layout().is_some_and(|layout| {
-            let conversion = layout.channels_last_conversion.as_ref();
-            conversion.is_some_and(|own| own != "off") && !layout.transpose_outputs
-        })
-    }
-
-    fn layout(&self) -> Option<&Layout> {
-        self.hls.as_ref()?.model.as_ref()
+    /// Whether the project has a side's tensors as hls4ml's layers want them, not as the network did.
+    pub(super) fn has_channels_last(&self, side: Side) -> bool {
+        let Some(layout) = self.hls.as_ref().and_then(|hls| hls.model.as_ref()) else {
+            return false;
+        };
+        let conversion = layout.channels_last_conversion.as_deref().unwrap_or("off");
+        match side {
+            Side::Input => conversion == "internal",
+            Side::Output => conversion != "off" && !layout.transpose_outputs,
+        }
     }
 
     /// Blanks the other keys. Some hold dumps of Python objects, such as the source network, which

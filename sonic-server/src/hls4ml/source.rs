@@ -60,9 +60,8 @@ pub(super) fn precision<'a>(defines: &'a str, name: &str) -> Option<&'a str> {
 
 /// A size, which may be a product such as `8*8*3`.
 pub(super) fn size(expression: &str) -> Option<usize> {
-    (expression.split('*')).try_fold(1_usize, |size, factor| {
-        size.checked_mul(factor.trim().parse().ok()?)
-    })
+    let mut factors = expression.split('*').map(|own| own.trim().parse().ok());
+    factors.try_fold(1_usize, |size, factor| size.checked_mul(factor?))
 }
 
 fn list(text: &str) -> Vec<&str> {

@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{self, Path};
 
 use super::project::Project;
-use super::source::{self, read_text};
+use super::source::{self, Call, read_text};
 use crate::error::Error;
 
 const FOLDER: &str = "firmware/weights";
@@ -16,18 +16,18 @@ const FOLDER: &str = "firmware/weights";
 /// `image` is the contents of the library's file.
 pub(super) fn check(project: &Project, image: &[u8]) -> Result<(), Error> {
     let folder = project.folder.join(FOLDER);
-    let mut loads = source::calls(&project.layers)
-        .filter(|call| call.function.ends_with("weights_from_txt"))
-        .peekable();
-    let reads_files = loads.peek().is_some();
+    let is_load = |call: &Call<'_>| call.function.ends_with("weights_from_txt");
+    let loads: Vec<_> = source::calls(&project.layers).filter(is_load).collect();
+    if loads.is_empty() {
+        return Ok(());
+    }
     for load in loads {
         let name = load.arguments.last().unwrap_or(&"");
         let file = folder.join(name.trim_matches('"'));
         let text = read_text(&file)?;
         let line = text.lines().next().unwrap_or_default();
-        let found = count(load.function, line).map_err(|weight| {
-            Error::at(&file, format_args!("{:?} is not a weight", weight.trim()))
-        })?;
+        let refuse = |text: &str| Error::at(&file, format!("{:?} is not a weight", text.trim()));
+        let found = count(load.function, line).map_err(refuse)?;
         let expected = load.template.last().unwrap_or(&"");
         if source::size(expected) != Some(found) {
             let reason = format!("it has {found} weights, but the network reads {expected}");
@@ -35,24 +35,18 @@ pub(super) fn check(project: &Project, image: &[u8]) -> Result<(), Error> {
         }
     }
 
-    if !reads_files {
+    let real = fs::canonicalize(&folder).map_err(|error| Error::at(&folder, error))?;
+    let compiled = compiled_path(image);
+    let is_in_place = if let Some(compiled) = compiled {
+        fs::canonicalize(compiled).is_ok_and(|path| path == real)
+    } else {
+        has_in_pieces(image, &real)
+            || path::absolute(&folder).is_ok_and(|path| has_in_pieces(image, &path))
+    };
+    if is_in_place {
         return Ok(());
     }
-    let real = folder
-        .canonicalize()
-        .map_err(|error| Error::at(&folder, error))?;
-    let elsewhere = match compiled_path(image) {
-        Some(compiled) if fs::canonicalize(compiled).is_ok_and(|path| path == real) => {
-            return Ok(());
-        }
-        Some(compiled) => compiled.escape_debug().to_string(),
-        None if has_in_pieces(image, &real)
-            || path::absolute(&folder).is_ok_and(|path| has_in_pieces(image, &path)) =>
-        {
-            return Ok(());
-        }
-        None => "another folder".to_owned(),
-    };
+    let elsewhere = compiled.unwrap_or("another folder").escape_debug();
     let reason = format!(
         "this project has been moved or copied, and its library reads the weights from {elsewhere}. \
          Compile it again where it is"
@@ -88,22 +82,14 @@ fn compiled_path(image: &[u8]) -> Option<&str> {
 /// g++ often drops the string, and builds it from constants of eight or sixteen bytes.
 fn has_in_pieces(image: &[u8], path: &Path) -> bool {
     let (pieces, _) = path.as_os_str().as_encoded_bytes().as_chunks::<8>();
-    let places = |piece: [u8; 8]| {
-        (image.windows(8).enumerate())
-            .filter_map(move |(at, window)| (window == piece).then_some(at))
-    };
+    let has = |piece: &[u8; 8]| image.windows(8).any(|window| window == piece);
     // A project that moved from `/home/me/p` to `/p` has every piece, within the longer path.
-    let begins_a_path = |at: usize| {
-        let mut text_before = image[..at]
-            .iter()
-            .rev()
-            .take_while(|byte| !byte.is_ascii_control());
-        !text_before.any(|&byte| byte == b'/')
+    let begins_the_path = |(at, window): (usize, &[u8])| {
+        let before = image[..at].iter().rev();
+        let mut text = before.take_while(|byte| !byte.is_ascii_control());
+        pieces.first().is_some_and(|first| window == first) && !text.any(|&byte| byte == b'/')
     };
-    pieces
-        .first()
-        .is_some_and(|&first| places(first).any(begins_a_path))
-        && pieces.iter().all(|&piece| places(piece).next().is_some())
+    image.windows(8).enumerate().any(begins_the_path) && pieces.iter().all(has)
 }
 
 #[cfg(test)]

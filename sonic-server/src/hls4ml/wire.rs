@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use sonic_client::convert::{Conversion, Converter, FixedLayout, Losses, Registry};
+use sonic_proto::Datatype;
 
 #[derive(Debug)]
 pub(super) enum Wire {
@@ -65,6 +66,13 @@ impl Fixed {
             element_size: converter.wire_type().size()?,
             converter,
         })
+    }
+
+    /// Whether a tensor with this converter's suffix and this datatype holds the type's bits.
+    pub(super) fn matches(&self, suffix: &str, datatype: Datatype) -> bool {
+        let named = Registry::default().find(suffix);
+        datatype == self.converter.wire_type()
+            && named.is_ok_and(|own| own.name() == self.converter.name())
     }
 
     fn values(&self, wire: &[u8]) -> Vec<f64> {

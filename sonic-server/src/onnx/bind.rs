@@ -1,13 +1,15 @@
 //! Binds the tensors of a config to those of a network.
 
-use rten::{DataType, NodeId};
+use std::path::Path;
+
+use rten::{DataType, NodeId, NodeInfo, ValueType};
 use sonic_client::convert::{Conversion, Registry};
 use sonic_proto::{Datatype, split_converter};
-use sonic_schema::Config;
+use sonic_schema::{Config, Side};
 
 use super::codec::Codec;
-use super::graph::Graph;
 use crate::emulation::Emulation;
+use crate::error::Error;
 use crate::tensor::Tensor;
 
 /// How one tensor enters or leaves the network.
@@ -20,60 +22,65 @@ pub(super) struct Binding {
 
 pub(super) struct Binder<'a> {
     pub config: &'a Config,
-    pub graph: &'a Graph,
+    /// The network's file.
+    pub path: &'a Path,
+    pub model: &'a rten::Model,
     pub emulation: Option<&'a Emulation>,
 }
 
 impl Binder<'_> {
-    pub(super) fn inputs(&self, tensors: &mut [Tensor]) -> Result<Vec<Binding>, String> {
-        let nodes = self.graph.model.input_ids();
-        let bindings = self.bind_all("input", tensors, nodes)?;
-        let is_bound = |node| bindings.iter().any(|binding| binding.node == Some(node));
-        match nodes.iter().find(|&&node| !is_bound(node)) {
-            None => Ok(bindings),
-            Some(&node) => Err(format!(
-                "{} has an input `{}`, which the config lacks",
-                self.graph.path.display(),
-                self.graph.name(node)
-            )),
-        }
-    }
-
-    pub(super) fn outputs(&self, tensors: &mut [Tensor]) -> Result<Vec<Binding>, String> {
-        self.bind_all("output", tensors, self.graph.model.output_ids())
-    }
-
-    fn bind_all(
+    pub(super) fn bind_all(
         &self,
-        role: &str,
+        side: Side,
         tensors: &mut [Tensor],
-        nodes: &[NodeId],
-    ) -> Result<Vec<Binding>, String> {
-        let bind = |tensor: &mut Tensor| {
-            let name = tensor.name.clone();
-            self.bind(tensor, nodes)
-                .map_err(|reason| format!("{role} `{name}`: {reason}"))
+    ) -> Result<Vec<Binding>, Error> {
+        let misfit = |reason| Error::at(self.config.source().path(), reason);
+        let nodes = match side {
+            Side::Input => self.model.input_ids(),
+            Side::Output => self.model.output_ids(),
         };
-        tensors.iter_mut().map(bind).collect()
+        let mut bindings = Vec::new();
+        for tensor in tensors {
+            let subject = format!("{side} `{}`", tensor.name);
+            let binding = self.bind(tensor, nodes);
+            bindings.push(binding.map_err(|reason| misfit(format!("{subject}: {reason}")))?);
+        }
+        let is_bound = |node| bindings.iter().any(|binding| binding.node == Some(node));
+        if side == Side::Input
+            && let Some(&node) = nodes.iter().find(|&&node| !is_bound(node))
+        {
+            let (file, name) = (self.path.display(), self.name(node));
+            let reason = format!("{file} has an input `{name}`, which the config lacks");
+            return Err(misfit(reason));
+        }
+        Ok(bindings)
+    }
+
+    fn name(&self, node: NodeId) -> &str {
+        let info = self.model.node_info(node);
+        info.and_then(|info| info.name()).unwrap_or_default()
     }
 
     fn bind(&self, tensor: &mut Tensor, nodes: &[NodeId]) -> Result<Binding, String> {
-        let file = self.graph.path.display();
+        let file = self.path.display();
         let (bare, suffix) = split_converter(&tensor.name);
-        let names: Vec<_> = nodes.iter().map(|&node| self.graph.name(node)).collect();
+        let names: Vec<_> = nodes.iter().map(|&node| self.name(node)).collect();
         let find = |name: &str| Some(nodes[names.iter().position(|own| *own == name)?]);
         let node = find(&tensor.name).or_else(|| find(bare));
         if node.is_none() && !tensor.optional {
             let names = names.join(", ");
             return Err(format!("{file} has none of that name, only {names}"));
         }
+        let info = node.and_then(|node| self.model.node_info(node));
         // A config cannot say that a tensor is a scalar, so Triton takes `dims: [ 1 ]` for one.
-        if node.is_some_and(|node| self.graph.is_scalar(node))
-            && tensor.shape.iter().all(|&size| size == 1)
-        {
+        let shape = info.as_ref().and_then(NodeInfo::shape);
+        if shape.is_some_and(|own| own.is_empty()) && tensor.shape.iter().all(|&size| size == 1) {
             tensor.reshape = Some(Vec::new());
         }
-        let element_type = node.and_then(|node| self.graph.element_type(node));
+        let element_type = match info.and_then(|info| info.dtype()) {
+            Some(ValueType::Tensor(element)) => Some(element),
+            _ => None,
+        };
 
         let datatype = tensor.datatype;
         let plain =
@@ -113,21 +120,18 @@ impl Binder<'_> {
             return Ok(None);
         };
         tensor.emulated = true;
-        match emulation.registry.find(name).map_err(|e| e.to_string())? {
-            Conversion::Standard(datatype) if datatype == tensor.datatype => Ok(None),
-            Conversion::Converted(converter) if tensor.datatype == Datatype::Fp32 => {
-                Ok(Some(if emulation.client_converts {
-                    tensor.announce(name, converter.wire_type());
-                    Codec::Converted(converter)
-                } else {
-                    tensor.own_converter = Some(converter.name().to_owned());
-                    Codec::Quantised(converter)
-                }))
-            }
-            _ => Err(format!(
-                "`{name}` does not convert a {} tensor",
-                tensor.datatype
-            )),
+        let datatype = tensor.datatype;
+        let converter = match emulation.registry.find(name).map_err(|e| e.to_string())? {
+            Conversion::Standard(own) if own == datatype => return Ok(None),
+            Conversion::Converted(converter) if datatype == Datatype::Fp32 => converter,
+            _ => return Err(format!("`{name}` does not convert a {datatype} tensor")),
+        };
+        if emulation.client_converts {
+            tensor.announce(name, converter.wire_type());
+            Ok(Some(Codec::Converted(converter)))
+        } else {
+            tensor.own_converter = Some(converter.name().to_owned());
+            Ok(Some(Codec::Quantised(converter)))
         }
     }
 }

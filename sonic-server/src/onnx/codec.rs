@@ -66,7 +66,7 @@ impl Codec {
                 let widen =
                     |&value| T::try_from(value).map_err(|_| format!("{value} is out of range"));
                 let wide: Vec<T> = values.iter().map(widen).collect::<Result<_, _>>()?;
-                Ok(cast_slice(&wide).to_vec())
+                Ok(bytes(&wide))
             },
         }
     }
@@ -91,10 +91,7 @@ impl Codec {
             Self::Unchanged(DataType::Int8) => value::<i8>(shape, elements(wire)),
             Self::Unchanged(DataType::UInt8) => value(shape, wire.to_vec()),
             Self::Unchanged(_) => value::<f32>(shape, elements(wire)),
-            Self::Bool => value(
-                shape,
-                wire.iter().map(|&byte| i32::from(byte != 0)).collect(),
-            ),
+            Self::Bool => value(shape, wire.iter().map(|&x| i32::from(x != 0)).collect()),
             Self::Integer { narrow, .. } => value(shape, narrow(wire)?),
             Self::Converted(converter) => {
                 let mut values = vec![0.0; wire.len() / element_size(&**converter)];
@@ -109,22 +106,22 @@ impl Codec {
 
     /// Writes an output.
     pub(super) fn encode(&self, value: Value, losses: &mut Losses) -> Result<Vec<u8>, String> {
-        match self {
-            Self::Unchanged(DataType::Int32) => Ok(cast_slice::<i32, _>(&data(value)?).to_vec()),
-            Self::Unchanged(DataType::Int8) => Ok(cast_slice::<i8, _>(&data(value)?).to_vec()),
-            Self::Unchanged(DataType::UInt8) => data(value),
-            Self::Unchanged(_) => Ok(cast_slice::<f32, _>(&data(value)?).to_vec()),
-            Self::Bool => Ok(data::<i32>(value)?
-                .into_iter()
-                .map(|x| u8::from(x != 0))
-                .collect()),
-            Self::Integer { widen, .. } => widen(&data(value)?),
-            Self::Converted(converter) => Ok(convert(&**converter, &data(value)?, losses)),
-            Self::Quantised(converter) => {
-                Ok(cast_slice(&quantise(&**converter, data(value)?, losses)).to_vec())
-            }
-        }
+        let as_flag = |value: i32| u8::from(value != 0);
+        Ok(match self {
+            Self::Unchanged(DataType::Int32) => bytes::<i32>(&data(value)?),
+            Self::Unchanged(DataType::Int8) => bytes::<i8>(&data(value)?),
+            Self::Unchanged(DataType::UInt8) => data(value)?,
+            Self::Unchanged(_) => bytes::<f32>(&data(value)?),
+            Self::Bool => data(value)?.into_iter().map(as_flag).collect(),
+            Self::Integer { widen, .. } => widen(&data(value)?)?,
+            Self::Converted(converter) => convert(&**converter, &data(value)?, losses),
+            Self::Quantised(converter) => bytes(&quantise(&**converter, data(value)?, losses)),
+        })
     }
+}
+
+fn bytes<T: Pod>(elements: &[T]) -> Vec<u8> {
+    cast_slice(elements).to_vec()
 }
 
 fn elements<T: Pod>(wire: &[u8]) -> Vec<T> {
@@ -144,10 +141,8 @@ fn data<T: Clone>(value: Value) -> Result<Vec<T>, String>
 where
     Tensor<T>: TryFrom<Value, Error: Display>,
 {
-    match Tensor::try_from(value) {
-        Ok(tensor) => Ok(tensor.into_data()),
-        Err(error) => Err(error.to_string()),
-    }
+    let tensor = Tensor::try_from(value).map_err(|error| error.to_string())?;
+    Ok(tensor.into_data())
 }
 
 fn element_size(converter: &dyn Converter) -> usize {

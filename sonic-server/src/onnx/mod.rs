@@ -3,19 +3,21 @@
 mod bind;
 mod codec;
 mod exact;
-mod graph;
+mod load;
 mod weights;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use rten::ThreadPool;
+use rten::{RunOptions, ThreadPool};
 use rten_tensor::Layout;
 use sonic_client::convert::Losses;
-use sonic_schema::Config;
+use sonic_proto::STAND_IN_PARAMETER;
+use sonic_repository::network::local_file;
+use sonic_schema::{Config, Side};
 
 use self::bind::{Binder, Binding};
-use self::graph::Graph;
 use crate::emulation::Emulation;
 use crate::engine::{Computed, Contents, Engine, Fault};
 use crate::error::Error;
@@ -24,30 +26,37 @@ use crate::tensor::Tensors;
 /// A network with a binding for each tensor of its config.
 #[derive(Debug)]
 pub(crate) struct Onnx {
-    graph: Graph,
+    path: PathBuf,
+    model: rten::Model,
     inputs: Vec<Binding>,
     outputs: Vec<Binding>,
 }
 
 impl Onnx {
-    /// Loads a version's network, and gives `tensors` the names and types that `emulation` announces.
+    /// Loads a version's ONNX file, whatever platform the config names.
+    /// Also gives `tensors` the names and types that `emulation` announces.
     pub(crate) fn load(
         config: &Config,
         version: i64,
         tensors: &mut Tensors,
         emulation: Option<&Emulation>,
     ) -> Result<Self, Error> {
-        let graph = Graph::load(config, version)?;
+        let path = local_file(config, version);
+        if !path.exists() {
+            return Err(Error::at(&path, load::explain_absence(config, version)));
+        }
+        let model = load::load_exactly(&path).map_err(|reason| Error::at(&path, reason))?;
         let binder = Binder {
             config,
-            graph: &graph,
+            path: &path,
+            model: &model,
             emulation,
         };
-        let misfit = |reason| Error::at(config.source().path(), reason);
         Ok(Self {
-            inputs: binder.inputs(&mut tensors.inputs).map_err(misfit)?,
-            outputs: binder.outputs(&mut tensors.outputs).map_err(misfit)?,
-            graph,
+            inputs: binder.bind_all(Side::Input, &mut tensors.inputs)?,
+            outputs: binder.bind_all(Side::Output, &mut tensors.outputs)?,
+            path,
+            model,
         })
     }
 }
@@ -72,8 +81,13 @@ impl Engine for Onnx {
         let nodes: Vec<_> = nodes.collect();
 
         let began = Instant::now();
-        let values = self.graph.run(decoded, &nodes, pool);
-        let (values, computing) = (values.map_err(Fault::Network)?, began..Instant::now());
+        let options = RunOptions::default().with_thread_pool(Some(pool));
+        let outcome = self.model.run(decoded, &nodes, Some(options));
+        let computing = began..Instant::now();
+        let values = outcome.map_err(|error| {
+            let reason = exact::explain_failure(&error);
+            Fault::Network(format!("{}: {reason}", self.path.display()))
+        })?;
 
         let encoded = outputs.iter().zip(values).map(|(&position, value)| {
             let (shape, mut losses) = (value.shape().to_vec(), Losses::default());
@@ -89,7 +103,8 @@ impl Engine for Onnx {
         Ok((encoded.collect::<Result<_, _>>()?, computing))
     }
 
-    fn is_stand_in(&self) -> bool {
-        self.graph.is_stand_in()
+    fn parameter(&self) -> Option<(&'static str, &str)> {
+        let value = self.model.metadata().get(STAND_IN_PARAMETER)?;
+        (value == "true").then_some((STAND_IN_PARAMETER, value))
     }
 }

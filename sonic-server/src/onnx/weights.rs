@@ -15,13 +15,6 @@ pub(super) struct Weights {
     names: BTreeSet<String>,
 }
 
-/// Where one tensor's bytes are.
-pub(super) struct Part {
-    path: PathBuf,
-    offset: u64,
-    length: u64,
-}
-
 impl Weights {
     pub(super) fn beside(network: &Path) -> Self {
         Self {
@@ -30,17 +23,12 @@ impl Weights {
         }
     }
 
-    /// Remembers the file of a tensor that is kept in one.
-    pub(super) fn note(&mut self, tensor: &TensorProto) -> Result<Option<Part>, String> {
+    /// Remembers and gives the file of a tensor that is kept in one.
+    pub(super) fn note(&mut self, tensor: &TensorProto) -> Result<Option<PathBuf>, String> {
         if tensor.data_location != Some(DataLocation::EXTERNAL) {
             return Ok(None);
         }
-        let entry = |key| {
-            let mut entries = tensor.external_data.iter();
-            let entry = entries.rfind(|entry| entry.key.as_deref() == Some(key))?;
-            entry.value.as_deref()
-        };
-        let name = entry("location").unwrap_or_default();
+        let name = entry(tensor, "location");
         if !is_readable_weight_file(Path::new(name)) {
             return Err(format!(
                 "it keeps weights in {}, but rten reads them only from files beside it whose \
@@ -49,13 +37,7 @@ impl Weights {
             ));
         }
         self.names.insert(name.to_owned());
-        // rten refuses a tensor that lacks either number.
-        let number = |key| entry(key).and_then(|text| text.parse().ok()).unwrap_or(0);
-        Ok(Some(Part {
-            path: self.network.with_file_name(name),
-            offset: number("offset"),
-            length: number("length"),
-        }))
+        Ok(Some(self.network.with_file_name(name)))
     }
 
     /// Hands over the weights of a network that is loaded from memory, where rten cannot look beside it.
@@ -68,16 +50,23 @@ impl Weights {
     }
 }
 
-impl Part {
-    pub(super) fn read(&self) -> Result<Vec<u8>, String> {
-        let read = || {
-            let (mut file, mut bytes) = (File::open(&self.path)?, Vec::new());
-            file.seek(SeekFrom::Start(self.offset))?;
-            file.take(self.length).read_to_end(&mut bytes)?;
-            Ok(bytes)
-        };
-        read().map_err(cannot_read(&self.path))
-    }
+/// Reads one tensor's bytes from the file that holds them.
+pub(super) fn read_part(path: &Path, tensor: &TensorProto) -> Result<Vec<u8>, String> {
+    // rten refuses a tensor that lacks either number.
+    let number = |key| entry(tensor, key).parse().unwrap_or(0);
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|mut file| {
+        file.seek(SeekFrom::Start(number("offset")))?;
+        file.take(number("length")).read_to_end(&mut bytes)
+    });
+    read.map(|_| bytes).map_err(cannot_read(path))
+}
+
+/// What a tensor says under `key` about where its bytes are, or an empty string.
+fn entry<'a>(tensor: &'a TensorProto, key: &str) -> &'a str {
+    let mut entries = tensor.external_data.iter();
+    let entry = entries.rfind(|entry| entry.key.as_deref() == Some(key));
+    entry.and_then(|own| own.value.as_deref()).unwrap_or("")
 }
 
 fn cannot_read(path: &Path) -> impl FnOnce(io::Error) -> String {

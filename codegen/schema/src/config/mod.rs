@@ -12,7 +12,7 @@ use std::path::{Component, Path, PathBuf};
 
 pub use rules::BackendTraits;
 pub use tensor::DeclaredTensor;
-pub(crate) use tensor::datatype_of;
+pub use tensor::datatype_of;
 
 use crate::read::check_size;
 use crate::value::{Entry, Message};

@@ -89,6 +89,7 @@ impl fmt::Display for DeclaredTensor<'_> {
 }
 
 /// The `data_type` among these fields, if it is a known one.
-pub(crate) fn datatype_of(fields: &Message) -> Option<Datatype> {
+#[must_use]
+pub fn datatype_of(fields: &Message) -> Option<Datatype> {
     numbered_datatype(fields.integer("data_type"))
 }

@@ -13,10 +13,11 @@ use super::operators::Growth;
 /// Begins the name of each node and value that is added.
 const PREFIX: &str = "sonic.guard: ";
 
-/// What a guard found, if it was one that stopped the run.
-pub(crate) fn explain_failure(error: &RunError) -> Option<&str> {
+/// Why a run failed: what a guard found if one stopped it, and otherwise rten's own words.
+pub(crate) fn explain_failure(error: &RunError) -> String {
     let mut names = error.node_path().into_iter().flatten();
-    names.find_map(|name| name.strip_prefix(PREFIX))
+    let finding = names.find_map(|name| name.strip_prefix(PREFIX));
+    finding.map_or_else(|| error.to_string(), str::to_owned)
 }
 
 /// The values that an integer type of the network and `i32` both hold.
@@ -52,20 +53,14 @@ impl Range {
 }
 
 /// A graph's nodes, as they are written.
-pub(super) struct Nodes<'a> {
-    list: &'a mut Vec<NodeProto>,
-    added: &'a mut usize,
+#[derive(Default)]
+pub(super) struct Nodes {
+    pub list: Vec<NodeProto>,
+    /// How many nodes have been added to any graph, which makes their names unique.
+    pub added: usize,
 }
 
-impl<'a> Nodes<'a> {
-    pub(super) fn new(list: &'a mut Vec<NodeProto>, added: &'a mut usize) -> Self {
-        Self { list, added }
-    }
-
-    pub(super) fn push(&mut self, node: NodeProto) {
-        self.list.push(node);
-    }
-
+impl Nodes {
     /// `place` describes `node` for a message.
     pub(super) fn push_guarded(
         &mut self,
@@ -106,14 +101,14 @@ impl<'a> Nodes<'a> {
             ..plain("Gather", &[&zeros, &count], None)
         });
         node.input[0] = self.add("Add", &[&node.input[0], &zero], None);
-        self.push(node);
+        self.list.push(node);
     }
 
     /// rten's own cast makes 0 of 0.5, and keeps a 2 that a later cast would show.
     pub(super) fn push_cast_to_bool(&mut self, cast: NodeProto) {
         let (number, zero) = (self.as_float(&cast.input[0]), self.float(0.0));
         let is_zero = self.add("Equal", &[&number, &zero], None);
-        self.push(NodeProto {
+        self.list.push(NodeProto {
             name: cast.name,
             output: cast.output,
             ..plain("Not", &[&is_zero], None)
@@ -148,13 +143,11 @@ impl<'a> Nodes<'a> {
     }
 
     /// Adds `node`, and gives the name of its output.
-    fn add_node(&mut self, node: NodeProto) -> String {
-        *self.added += 1;
+    fn add_node(&mut self, mut node: NodeProto) -> String {
+        self.added += 1;
         let output = format!("{PREFIX}{}", self.added);
-        self.push(NodeProto {
-            output: vec![output.clone()],
-            ..node
-        });
+        node.output = vec![output.clone()];
+        self.list.push(node);
         output
     }
 }

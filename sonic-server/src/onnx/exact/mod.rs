@@ -16,7 +16,7 @@ use sonic_text::quoted;
 pub(super) use self::guard::explain_failure;
 use self::guard::{Nodes, Range};
 use self::operators::{Growth, operator};
-use super::weights::Weights;
+use super::weights::{Weights, read_part};
 
 /// What to do about a value that needs more than 32 bits.
 pub(super) const INTEGER_CURE: &str =
@@ -27,10 +27,10 @@ pub(super) fn enforce(graph: &mut GraphProto, weights: &mut Weights) -> Result<b
     let mut walk = Walk {
         weights,
         values: HashMap::new(),
-        added: 0,
+        nodes: Nodes::default(),
     };
     walk.graph(graph, &[])?;
-    Ok(walk.added > 0)
+    Ok(walk.nodes.added > 0)
 }
 
 /// What is known of a value without running the network.
@@ -42,12 +42,18 @@ struct Value {
     clamped: Option<i64>,
 }
 
+impl Value {
+    fn new(datatype: Option<DataType>, clamped: Option<i64>) -> Self {
+        Self { datatype, clamped }
+    }
+}
+
 struct Walk<'a> {
     weights: &'a mut Weights,
     /// The values by name. An inner graph sees the values of those around it.
     values: HashMap<String, Value>,
-    /// How many nodes have been added, which makes their names unique.
-    added: usize,
+    /// The nodes so far of the graph that is being walked.
+    nodes: Nodes,
 }
 
 impl Walk<'_> {
@@ -58,19 +64,19 @@ impl Walk<'_> {
                 let element = own.sequence.as_ref().and_then(|s| s.elem_type.as_ref());
                 element.unwrap_or(own).tensor_type.as_ref()?.elem_type
             });
-            let value = Value {
-                datatype: declared.or(arguments.get(position).and_then(|own| own.datatype)),
-                clamped: None,
-            };
+            let passed = arguments.get(position).and_then(|own| own.datatype);
+            let value = Value::new(declared.or(passed), None);
             self.define(input.name.as_deref().unwrap_or_default(), value)?;
         }
         for tensor in &graph.initializer {
             let value = self.constant(tensor)?;
             self.define(tensor.name.as_deref().unwrap_or_default(), value)?;
         }
+        let outer = mem::take(&mut self.nodes.list);
         for node in mem::take(&mut graph.node) {
-            self.node(node, &mut graph.node)?;
+            self.node(node)?;
         }
+        graph.node = mem::replace(&mut self.nodes.list, outer);
         let outputs = graph.output.iter().map(|output| {
             let name = output.name.as_deref().unwrap_or_default();
             let value = self.value(name);
@@ -82,8 +88,8 @@ impl Walk<'_> {
         outputs.collect()
     }
 
-    /// Appends `node` to `nodes`, with what it needs around it.
-    fn node(&mut self, mut node: NodeProto, nodes: &mut Vec<NodeProto>) -> Result<(), String> {
+    /// Appends `node`, with what it needs around it.
+    fn node(&mut self, mut node: NodeProto) -> Result<(), String> {
         let inputs: Vec<_> = node.input.iter().map(|name| self.value(name)).collect();
         let made = quoted(node.output.first().map_or("", String::as_str));
         let place = format!("the {} that makes {made}", quoted(operator(&node)));
@@ -110,19 +116,18 @@ impl Walk<'_> {
             self.define(name, value)?;
         }
 
-        let mut nodes = Nodes::new(nodes, &mut self.added);
         let source = inputs.first().and_then(|input| input.datatype);
         if operators::is_cast(&node) && datatype == Some(DataType::BOOL) && source != datatype {
-            nodes.push_cast_to_bool(node);
+            self.nodes.push_cast_to_bool(node);
         } else if let Some(growth) = growth
             && let Some(mut range) = Range::of(datatype)
         {
             if operators::computes_in_floats(&node, &inputs) {
                 range = range.in_floats();
             }
-            nodes.push_guarded(node, &growth, range, &place);
+            self.nodes.push_guarded(node, &growth, range, &place);
         } else {
-            nodes.push(node);
+            self.nodes.list.push(node);
         }
         Ok(())
     }
@@ -142,24 +147,18 @@ impl Walk<'_> {
                 given = Some(vec![self.attribute(attribute)?]);
             }
         }
-        let inferred = (0..node.output.len()).map(|position| Value {
-            datatype: operators::datatype(node, position, inputs),
-            clamped: None,
-        });
-        Ok(given.unwrap_or_else(|| inferred.collect()))
+        let infer = |position| Value::new(operators::datatype(node, position, inputs), None);
+        Ok(given.unwrap_or_else(|| (0..node.output.len()).map(infer).collect()))
     }
 
     fn attribute(&mut self, attribute: &AttributeProto) -> Result<Value, String> {
+        let integers = attribute.ints.iter().copied().chain(attribute.i);
         match (&attribute.t, attribute.name.as_deref()) {
             (Some(tensor), _) => self.constant(tensor),
-            (_, Some("value_int" | "value_ints")) => Ok(Value {
-                datatype: Some(DataType::INT64),
-                clamped: first_too_large(attribute.ints.iter().copied().chain(attribute.i)),
-            }),
-            _ => Ok(Value {
-                datatype: Some(DataType::FLOAT),
-                clamped: None,
-            }),
+            (_, Some("value_int" | "value_ints")) => {
+                Ok(Value::new(Some(DataType::INT64), first_too_large(integers)))
+            }
+            _ => Ok(Value::new(Some(DataType::FLOAT), None)),
         }
     }
 
@@ -171,13 +170,10 @@ impl Walk<'_> {
         let clamped = match (external, &tensor.raw_data) {
             _ if tensor.data_type != Some(DataType::INT64) => None,
             (_, Some(bytes)) => in_bytes(&bytes.borrow()),
-            (Some(part), _) => in_bytes(&part.read()?),
+            (Some(file), _) => in_bytes(&read_part(&file, tensor)?),
             _ => first_too_large(tensor.int64_data.iter().copied()),
         };
-        Ok(Value {
-            datatype: tensor.data_type,
-            clamped,
-        })
+        Ok(Value::new(tensor.data_type, clamped))
     }
 
     fn define(&mut self, name: &str, value: Value) -> Result<(), String> {
