@@ -3,6 +3,7 @@
 use std::fmt;
 
 /// The type of a tensor's elements on the wire.
+// The variants are in the order of `ALL`, which gives them their numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Datatype {
@@ -104,17 +105,28 @@ impl fmt::Display for Datatype {
 /// The datatype that has this number in a config's `DataType` enum.
 #[must_use]
 pub fn numbered_datatype(number: impl Into<i64>) -> Option<Datatype> {
-    let number = number.into();
-    numbered().find_map(|(own, datatype)| (i64::from(own) == number).then_some(datatype))
+    let position = usize::try_from(number.into()).ok()?.checked_sub(1)?;
+    Datatype::ALL.get(position).copied()
 }
 
 /// A datatype's number in a config's `DataType` enum.
 #[must_use]
 pub fn datatype_number(datatype: Datatype) -> i32 {
-    let found = numbered().find(|&(_, own)| own == datatype);
-    found.map_or(0, |(number, _)| number)
+    datatype as i32 + 1
 }
 
-fn numbered() -> impl Iterator<Item = (i32, Datatype)> {
-    (1..).zip(Datatype::ALL.iter().copied())
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::schema::DATA_TYPE;
+
+    #[test]
+    fn datatypes_have_the_numbers_of_the_configs_enum() {
+        for &(name, number) in DATA_TYPE.values {
+            let wire_name = name.replace("TYPE_", "").replace("STRING", "BYTES");
+            let datatype = Datatype::from_wire_name(&wire_name);
+            assert_eq!(numbered_datatype(number), datatype, "{name}");
+            assert_eq!(datatype.map_or(0, datatype_number), number, "{name}");
+        }
+    }
 }

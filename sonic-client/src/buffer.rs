@@ -4,7 +4,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
-use std::{fmt, io, mem};
+use std::{io, mem};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -159,13 +159,22 @@ impl Buffer {
         self.grow(bytes.len()).copy_from_slice(bytes);
     }
 
-    pub(crate) fn truncate(&mut self, len: usize) {
-        self.len = self.len.min(len);
+    /// Takes `count` bytes off the end.
+    pub(crate) fn shrink(&mut self, count: usize) {
+        self.len -= count;
     }
 
     /// Shares the content without copying it. The memory returns when the last share is dropped.
     pub(crate) fn freeze(self) -> Bytes {
         Bytes::from_owner(self)
+    }
+}
+
+impl Clone for Buffer {
+    fn clone(&self) -> Self {
+        let mut copy = self.pool.buffer();
+        copy.extend_from_slice(self.as_ref());
+        copy
     }
 }
 
@@ -192,12 +201,6 @@ impl Drop for Buffer {
         if size > 0 && (size <= ALWAYS_KEPT_BYTES || size / 4 <= self.len) {
             self.pool.0.keep(mem::take(&mut self.storage));
         }
-    }
-}
-
-impl fmt::Debug for Buffer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} bytes", self.len)
     }
 }
 

@@ -5,7 +5,8 @@ use std::num::NonZero;
 use std::sync::Arc;
 use std::thread;
 
-use parking_lot::{Condvar, Mutex};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::task::unconstrained;
 
 thread_local! {
     /// The core that this thread's runtime holds while it is awake.
@@ -18,26 +19,21 @@ thread_local! {
 /// of them may be the slow step. So none gets a fixed share: a thread holds a core while it
 /// computes, and never while it waits for another thread.
 #[derive(Clone, Debug)]
-pub struct Cores(Option<Arc<Turns>>);
+pub struct Cores(Option<Limit>);
 
-/// First come, first served, so that a busy thread cannot keep the network's thread waiting.
-#[derive(Debug)]
-struct Turns {
+#[derive(Clone, Debug)]
+struct Limit {
     count: NonZero<usize>,
-    tickets: Mutex<Tickets>,
-    returned: Condvar,
-}
-
-#[derive(Debug, Default)]
-struct Tickets {
-    issued: u64,
-    returned: u64,
+    /// First come, first served, so that a busy thread cannot keep the network's thread waiting.
+    idle: Arc<Semaphore>,
 }
 
 /// The right to compute, until it is dropped.
 #[derive(Debug)]
 #[must_use]
-pub struct Core(Option<Arc<Turns>>);
+pub struct Core {
+    _turn: Option<OwnedSemaphorePermit>,
+}
 
 impl Cores {
     /// Every core that the process may use. The system shares them out, so taking one is free.
@@ -49,19 +45,17 @@ impl Cores {
     /// At most `count` of the cores that the process may use.
     #[must_use]
     pub fn at_most(count: NonZero<usize>) -> Self {
-        let turns = Turns {
+        Self((count < Self::all().count()).then(|| Limit {
             count,
-            tickets: Mutex::default(),
-            returned: Condvar::new(),
-        };
-        Self((count < Self::all().count()).then(|| Arc::new(turns)))
+            idle: Arc::new(Semaphore::new(count.get())),
+        }))
     }
 
     /// How many cores there are.
     #[must_use]
     pub fn count(&self) -> NonZero<usize> {
         match &self.0 {
-            Some(turns) => turns.count,
+            Some(limit) => limit.count,
             None => thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN),
         }
     }
@@ -74,14 +68,11 @@ impl Cores {
 
     /// Waits for a core.
     pub fn take(&self) -> Core {
-        if let Some(turns) = &self.0 {
-            let mut tickets = turns.tickets.lock();
-            let own = tickets.issued;
-            tickets.issued += 1;
-            let count = turns.count.get() as u64;
-            (turns.returned).wait_while(&mut tickets, |tickets| own >= tickets.returned + count);
-        }
-        Core(self.0.clone())
+        let turn = self.0.as_ref().and_then(|limit| {
+            // Inside a tokio task, a spent budget would wait for a yield that never comes.
+            pollster::block_on(unconstrained(Arc::clone(&limit.idle).acquire_owned())).ok()
+        });
+        Core { _turn: turn }
     }
 
     /// What a single-threaded runtime calls when it wakes: its thread then holds a core until
@@ -97,15 +88,6 @@ impl Cores {
     }
 }
 
-impl Drop for Core {
-    fn drop(&mut self) {
-        if let Some(turns) = &self.0 {
-            turns.tickets.lock().returned += 1;
-            turns.returned.notify_all();
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::sync::atomic::{AtomicUsize, Ordering};
@@ -114,11 +96,10 @@ mod tests {
 
     #[test]
     fn threads_and_runtimes_take_turns_on_one_core() {
-        let cores = Cores(Some(Arc::new(Turns {
+        let cores = Cores(Some(Limit {
             count: NonZero::<usize>::MIN,
-            tickets: Mutex::default(),
-            returned: Condvar::new(),
-        })));
+            idle: Arc::new(Semaphore::new(1)),
+        }));
         let busy = AtomicUsize::new(0);
         let compute = || {
             assert_eq!(busy.fetch_add(1, Ordering::SeqCst), 0);

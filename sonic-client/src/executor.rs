@@ -1,16 +1,16 @@
 //! Where the client's connections and timers run.
 
 use std::cell::Cell;
-use std::future::Future;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use futures_util::future::OptionFuture;
+use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, RuntimeFlavor};
 use tokio::sync::oneshot;
-use tokio::task::JoinHandle;
+use tokio::task::{JoinHandle, unconstrained};
 use tokio::time::{Instant, Sleep};
 
 use crate::{Error, Result};
@@ -22,32 +22,10 @@ use crate::{Error, Result};
 #[derive(Clone)]
 pub(crate) struct Executor {
     handle: Handle,
-    /// If the caller's runtime has one thread for all its work.
-    borrowed_thread: Option<Arc<BorrowedThread>>,
+    /// The thread of the caller's runtime, if that has one for all its work.
+    borrowed_thread: Option<Arc<Mutex<ThreadId>>>,
     /// Our thread ends when the last clone is dropped.
     _stop: Option<Arc<oneshot::Sender<()>>>,
-}
-
-struct BorrowedThread {
-    /// The best guess until the runtime has run a task of ours.
-    creator: ThreadId,
-    driver: OnceLock<ThreadId>,
-}
-
-impl BorrowedThread {
-    fn of(runtime: &Handle) -> Arc<Self> {
-        let borrowed = Arc::new(Self {
-            creator: thread::current().id(),
-            driver: OnceLock::new(),
-        });
-        let shared = Arc::clone(&borrowed);
-        runtime.spawn(async move { shared.driver.set(thread::current().id()) });
-        borrowed
-    }
-
-    fn is_this_one(&self) -> bool {
-        *self.driver.get().unwrap_or(&self.creator) == thread::current().id()
-    }
 }
 
 impl Executor {
@@ -58,7 +36,7 @@ impl Executor {
         };
         let single = handle.runtime_flavor() == RuntimeFlavor::CurrentThread;
         Ok(Self {
-            borrowed_thread: single.then(|| BorrowedThread::of(&handle)),
+            borrowed_thread: single.then(|| thread_of(&handle)),
             handle,
             _stop: None,
         })
@@ -86,9 +64,10 @@ impl Executor {
     }
 
     /// Runs `task` on the runtime, as opening a socket requires, and ends it if this is dropped.
+    /// Fails if the runtime has stopped.
     pub(crate) async fn run<T: Send + 'static>(
         &self,
-        task: impl Future<Output = Result<T>> + Send + 'static,
+        task: impl Future<Output = T> + Send + 'static,
     ) -> Result<T> {
         let (mut sender, receiver) = oneshot::channel();
         self.spawn(async move {
@@ -98,7 +77,7 @@ impl Executor {
             }
         });
         let stopped = |_| Error::Settings("the client's tokio runtime has stopped".to_owned());
-        receiver.await.map_err(stopped)?
+        receiver.await.map_err(stopped)
     }
 
     pub(crate) fn sleep(&self, duration: Duration) -> Sleep {
@@ -136,8 +115,8 @@ impl Executor {
 
     /// Waits for `task` on this thread. Unlike tokio's, it may be nested, as rayon's work
     /// stealing can make it.
-    pub(crate) fn block_on<T>(&self, task: impl Future<Output = Result<T>>) -> Result<T> {
-        if (self.borrowed_thread.as_deref()).is_some_and(BorrowedThread::is_this_one) {
+    pub(crate) fn block_on<T>(&self, task: impl Future<Output = T>) -> Result<T> {
+        if (self.borrowed_thread.as_ref()).is_some_and(|id| *id.lock() == thread::current().id()) {
             return Err(Error::Settings(
                 "a blocking call would stop the single-threaded runtime that the client runs on; \
                  use the async form, or create the client outside the runtime"
@@ -145,8 +124,16 @@ impl Executor {
             ));
         }
         // Inside a tokio task, a spent budget would otherwise wait for a yield that never comes.
-        off_the_workers(|| pollster::block_on(tokio::task::unconstrained(task)))
+        Ok(off_the_workers(|| pollster::block_on(unconstrained(task))))
     }
+}
+
+/// The thread that drives `runtime`. The current one is the best guess until a task has run there.
+fn thread_of(runtime: &Handle) -> Arc<Mutex<ThreadId>> {
+    let id = Arc::new(Mutex::new(thread::current().id()));
+    let shared = Arc::clone(&id);
+    runtime.spawn(async move { *shared.lock() = thread::current().id() });
+    id
 }
 
 /// If this thread is a worker of a tokio runtime, has another take its place during `wait`.

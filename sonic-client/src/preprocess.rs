@@ -3,8 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crate::Result;
-use crate::tensor::Element;
-use crate::tensor::{Column, InputBatch};
+use crate::tensor::{Column, Element, InputBatch};
 
 /// Larger magnitudes are treated like infinities, as CMSSW treats them.
 const LARGEST_PLAUSIBLE: f32 = 1e32;
@@ -101,15 +100,9 @@ impl<const N: usize> Preprocess<N> {
 
 /// Gives the blank last entry this shape, whichever of its dimensions the config left variable.
 fn last_entry(column: &mut Column, shape: [usize; 2]) -> Result<&mut [f32]> {
-    let bytes = if let Some(stride) = column.stride() {
-        let bytes = column.data.as_mut();
-        let start = bytes.len() - stride;
-        &mut bytes[start..]
-    } else {
-        let is_variable = |axis: usize| column.spec.dims[axis] < 0;
-        let sizes = usize::from(!is_variable(0))..=usize::from(is_variable(1));
-        column.shape_last(&shape[sizes])?.1
-    };
+    let is_variable = |axis: usize| column.spec.dims[axis] < 0;
+    let variable = usize::from(!is_variable(0))..=usize::from(is_variable(1));
+    let (_, bytes) = column.shape_last(&shape[variable])?;
     Ok(f32::cast_mut(bytes))
 }
 

@@ -51,7 +51,7 @@ pub trait Testable: AnyModel {
 ///
 /// # Errors
 ///
-/// Those of `acquire`, or if it has left a required input unfilled.
+/// If `acquire` fails, or has left a required input unfilled.
 pub fn acquire<P: Producer>(producer: &P, event: &P::Event) -> Result<(P::Inputs, P::State)> {
     let mut inputs = P::wrap_inputs(InputBatch::unpooled(P::SIGNATURE, P::SIGNATURE.inputs));
     let state = producer.acquire(event, &mut inputs)?;
@@ -64,7 +64,7 @@ pub fn acquire<P: Producer>(producer: &P, event: &P::Event) -> Result<(P::Inputs
 ///
 /// # Errors
 ///
-/// Those of `fill`, or if an optional output is in some entries only.
+/// If `fill` fails, or an optional output is in some entries only.
 pub fn outputs<M: Testable>(fill: impl FnOnce(&mut M::Reply) -> Result<()>) -> Result<M::Outputs> {
     let reply = reply::<M>(fill)?;
     double::complete(M::SIGNATURE, &reply, 0..reply.len).map(M::wrap_outputs)
@@ -73,9 +73,9 @@ pub fn outputs<M: Testable>(fill: impl FnOnce(&mut M::Reply) -> Result<()>) -> R
 /// A model whose calls `answer` answers. [`Connected::new`](crate::Connected::new) joins it to a
 /// producer.
 ///
-/// It must push one entry for each of the inputs. For a decoupled model it pushes any number, and
-/// each is one response. Each sequence runs on a clone of it, so what it captures by value is that
-/// sequence's state. Its errors are the call's.
+/// `answer` must push one entry for each of the inputs. For a decoupled model it pushes any number,
+/// and each is one response. Each sequence runs on a clone of it, so what it captures by value is
+/// that sequence's state. Its errors are the call's.
 ///
 /// # Panics
 ///

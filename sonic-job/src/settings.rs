@@ -82,10 +82,7 @@ impl JobSettings {
 
     /// The settings of the job's client.
     pub(crate) fn client(&self) -> Settings {
-        (self.file.settings())
-            .follows_latest(false)
-            .stand_ins(self.stand_ins)
-            .skips_bad_events(self.skips_bad_events)
+        (self.file.settings()).for_a_run(self.stand_ins, self.skips_bad_events)
     }
 
     /// The settings that decide the results of these models, in a form that depends on neither

@@ -111,10 +111,6 @@ impl Caller {
         InputBatch(OutputBatch::new(signature, signature.inputs, buffers))
     }
 
-    pub(crate) fn copy(&self, batch: &InputBatch) -> InputBatch {
-        batch.copy(&self.buffers.inputs)
-    }
-
     /// Calls a plain model. `versions` gets each version that has answered.
     pub(crate) async fn call(
         self: &Arc<Self>,

@@ -5,14 +5,14 @@ use std::fmt;
 use std::future::ready;
 use std::sync::Arc;
 
-use futures_util::stream::{Stream, StreamExt};
+use futures_util::stream::{Stream, StreamExt, TryStreamExt};
 
 use super::{Model, Versioned};
 use crate::{CallOptions, Producer, Result};
 
 /// A producer whose model has been found on a server.
 ///
-/// It comes from [`Client::connect`](crate::Client::connect). Clones share the producer.
+/// [`Client::connect`](crate::Client::connect) makes one. Clones share the producer.
 pub struct Connected<P> {
     producer: Arc<P>,
     model: Model<P>,
@@ -43,7 +43,7 @@ impl<P: Producer> Connected<P> {
         &self.producer
     }
 
-    /// Its model.
+    /// The producer's model.
     #[must_use]
     pub fn model(&self) -> &Model<P> {
         &self.model
@@ -53,7 +53,7 @@ impl<P: Producer> Connected<P> {
     ///
     /// # Errors
     ///
-    /// Those of the producer, and of [`Model::infer`].
+    /// If the producer or [`Model::infer`] fails.
     pub async fn process(&self, event: &P::Event) -> Result<P::Product> {
         let mut inputs = self.model.inputs();
         let state = self.producer.acquire(event, &mut inputs)?;
@@ -80,11 +80,8 @@ impl<P: Producer> Connected<P> {
     ///
     /// As for [`process`](Self::process).
     pub fn process_blocking(&self, event: &P::Event) -> Result<P::Product> {
-        self.model
-            .untyped
-            .pool()
-            .executor
-            .block_on(self.process(event))
+        let executor = &self.model.untyped.pool().executor;
+        executor.block_on(self.process(event))?
     }
 
     /// Processes enough events at once to keep the servers busy, and yields in their order the
@@ -103,13 +100,7 @@ impl<P: Producer> Connected<P> {
                 self.producer.produce(event.borrow(), state, &outputs)
             })
             .buffered(self.model.untyped.pool().events_in_flight())
-            .filter(|result| {
-                ready(
-                    result
-                        .as_ref()
-                        .map_or(true, |product| self.producer.keep(product)),
-                )
-            })
+            .try_filter(|product| ready(self.producer.keep(product)))
     }
 }
 

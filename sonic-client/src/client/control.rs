@@ -200,7 +200,7 @@ impl Control {
         let limit = Some(pool.check_limit()).filter(|_| method != LOAD);
         let asking = async move {
             let reply = pin!(peer.call(method, &request));
-            Ok(pool.within(limit.unwrap_or_default(), reply).await)
+            pool.within(limit.unwrap_or_default(), reply).await
         };
         self.pool.executor.run(asking).await?.or_else(|failure| {
             let is_unavailable =

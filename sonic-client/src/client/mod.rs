@@ -52,8 +52,8 @@ impl Client {
 
     /// A handle that contacts no server until it is used, for a service that may start before them.
     ///
-    /// Its calls wait for a server as they would during an outage, and [`Model::ready`] tells
-    /// whether there is one. The local fallback never serves it in place of a missing model.
+    /// The handle's calls wait for a server as they would during an outage, and [`Model::ready`]
+    /// tells whether there is one. The local fallback never serves it in place of a missing model.
     ///
     /// # Errors
     ///
@@ -70,7 +70,7 @@ impl Client {
     ///
     /// As for [`model`](Self::model).
     pub fn model_blocking<M: AnyModel>(&self) -> Result<Model<M>> {
-        self.pool.executor.block_on(self.model())
+        self.pool.executor.block_on(self.model())?
     }
 
     /// Finds a server whose model matches the producer's, and readies it for events.
@@ -88,7 +88,7 @@ impl Client {
     ///
     /// As for [`model`](Self::model).
     pub fn connect_blocking<P: Producer>(&self, producer: P) -> Result<Connected<P>> {
-        self.pool.executor.block_on(self.connect(producer))
+        self.pool.executor.block_on(self.connect(producer))?
     }
 
     /// Each server of the settings, or each address of its name, for questions and orders.
@@ -98,15 +98,13 @@ impl Client {
     /// If the client's runtime has stopped.
     pub async fn servers(&self) -> Result<Vec<Control>> {
         let pool = Arc::clone(&self.pool);
-        let finding = async move {
-            let peers = pool.resolved_peers().await.into_iter();
-            let control = |peer| {
-                let pool = Arc::clone(&pool);
-                Control { pool, peer }
-            };
-            Ok(peers.map(control).collect())
+        let finding = async move { pool.resolved_peers().await };
+        let peers = self.pool.executor.run(finding).await?;
+        let control = |peer| Control {
+            pool: Arc::clone(&self.pool),
+            peer,
         };
-        self.pool.executor.run(finding).await
+        Ok(peers.into_iter().map(control).collect())
     }
 
     /// The counters, as they are now.
@@ -122,20 +120,14 @@ impl Client {
     /// process that is about to exit does not wait for.
     pub async fn close(self) {
         let pool = Arc::clone(&self.pool);
-        let closing = async move {
-            pool.close().await;
-            Ok(())
-        };
+        let closing = async move { pool.close().await };
         _ = self.pool.executor.run(closing).await;
     }
 
     /// Like [`close`](Self::close), from a thread that may block.
     pub fn close_blocking(self) {
         let executor = self.pool.executor.clone();
-        _ = executor.block_on(async {
-            self.close().await;
-            Ok(())
-        });
+        _ = executor.block_on(self.close());
     }
 }
 
@@ -146,7 +138,7 @@ impl Client {
     pub async fn untyped_model(&self, signature: &'static Signature) -> Result<untyped::Model> {
         let target = Target::new(signature, &self.pool.settings)?;
         let starting = Router::start(Arc::clone(&self.pool), target);
-        let router = self.pool.executor.run(starting).await?;
+        let router = self.pool.executor.run(starting).await??;
         Ok(untyped::Model::new(router, None))
     }
 
@@ -154,7 +146,7 @@ impl Client {
     pub async fn describe(&self, model: &str) -> Result<ServedModel> {
         let (pool, model) = (Arc::clone(&self.pool), model.to_owned());
         let asking = async move { first_served(&pool, &model).await };
-        self.pool.executor.run(asking).await
+        self.pool.executor.run(asking).await?
     }
 
     /// How many calls at once keep the servers busy.

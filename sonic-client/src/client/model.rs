@@ -26,7 +26,7 @@ pub struct Versioned<T> {
     /// What the call gave.
     pub value: T,
     /// One version, unless the call took several requests during a rollout: then the lowest is first.
-    /// None, if there were no entries or the server knows no versions.
+    /// The list is empty if there were no entries or the server knows no versions.
     pub versions: Vec<String>,
 }
 
@@ -119,11 +119,10 @@ impl<M: SonicModel> Model<M> {
     ///
     /// As for [`infer`](Self::infer).
     pub async fn infer_versioned(&self, inputs: M::Inputs) -> Result<Versioned<M::Outputs>> {
+        let batch = M::unwrap_inputs(inputs);
         let mut versions = Vec::new();
-        let outputs = self
-            .untyped
-            .infer(M::unwrap_inputs(inputs), Some(&mut versions));
-        let value = M::wrap_outputs(outputs.await?);
+        let outputs = self.untyped.infer(batch, Some(&mut versions)).await?;
+        let value = M::wrap_outputs(outputs);
         Ok(Versioned { value, versions })
     }
 
@@ -132,9 +131,8 @@ impl<M: SonicModel> Model<M> {
     pub(super) async fn infer_on_task(&self, inputs: M::Inputs) -> Result<M::Outputs> {
         let (model, batch) = (self.untyped.clone(), M::unwrap_inputs(inputs));
         let call = async move { model.infer(batch, None).await }.in_current_span();
-        Ok(M::wrap_outputs(
-            self.untyped.pool().executor.run(call).await?,
-        ))
+        let outputs = self.untyped.pool().executor.run(call).await?;
+        outputs.map(M::wrap_outputs)
     }
 
     /// Like [`infer`](Self::infer), from a thread that may block.
@@ -143,7 +141,7 @@ impl<M: SonicModel> Model<M> {
     ///
     /// As for [`infer`](Self::infer).
     pub fn infer_blocking(&self, inputs: M::Inputs) -> Result<M::Outputs> {
-        self.untyped.pool().executor.block_on(self.infer(inputs))
+        self.untyped.pool().executor.block_on(self.infer(inputs))?
     }
 }
 

@@ -9,8 +9,8 @@ use crate::{AnyModel, Result, untyped};
 
 /// One sequence of a stateful model, from [`Model::sequence`](crate::Model::sequence).
 ///
-/// A sequence has a correlation id of its own, marks its first and last steps, and stays on the server that
-/// took the first. Each step is one entry, and borrows the sequence until it is answered.
+/// A sequence has a correlation id of its own, marks its first and last steps, and stays on the
+/// server that took the first. Each step is one entry, and borrows the sequence until it is answered.
 ///
 /// A step that may have run is never sent again. If one fails, or is dropped before its answer, the
 /// sequence is [lost](crate::Error::SequenceLost), and every later step says so.

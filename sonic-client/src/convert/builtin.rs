@@ -3,7 +3,7 @@
 //! The parser is `const`, so the derive checks a name with the code that later resolves it.
 
 use super::fixed_point::{Format, Overflow, Rounding};
-use super::half_float::HalfFloat;
+use super::half_float::{BF16, FP16, HalfFloat};
 use crate::Datatype;
 
 /// The names other than the standard ones, as an error lists them.
@@ -35,7 +35,7 @@ pub const fn builtin_wire_type(name: &str) -> Option<Datatype> {
     match parse(name) {
         Ok(Builtin::Standard(datatype)) => Some(datatype),
         Ok(Builtin::Fixed(format)) => Some(format.wire_type()),
-        Ok(Builtin::Half(half)) => Some(half.datatype()),
+        Ok(Builtin::Half(half)) => Some(half.datatype),
         Err(_) => None,
     }
 }
@@ -72,9 +72,9 @@ pub(super) const fn parse(name: &str) -> Result<Builtin, &'static str> {
         index += 1;
     }
     if text.is("fp16") {
-        Ok(Builtin::Half(HalfFloat::Ieee))
+        Ok(Builtin::Half(FP16))
     } else if text.is("bf16") {
-        Ok(Builtin::Half(HalfFloat::Brain))
+        Ok(Builtin::Half(BF16))
     } else if text.eat("FloatApFixed") {
         cmssw(text, "Converter")
     } else if text.eat("FloatToApFixed") {
@@ -207,19 +207,16 @@ impl Cursor<'_> {
 
     const fn integer(&mut self) -> Option<i32> {
         let sign = if self.eat("-") { -1 } else { 1 };
-        let before = self.0.len();
+        let [b'0'..=b'9', ..] = self.0 else {
+            return None;
+        };
         let mut value = 0_i32;
         while let [digit @ b'0'..=b'9', rest @ ..] = self.0 {
-            value = value
-                .saturating_mul(10)
-                .saturating_add((*digit - b'0') as i32);
+            let digit = (*digit - b'0') as i32;
+            value = value.saturating_mul(10).saturating_add(digit);
             self.0 = rest;
         }
-        if self.0.len() < before {
-            Some(sign * value)
-        } else {
-            None
-        }
+        Some(sign * value)
     }
 
     /// Reads `<W`.
@@ -278,20 +275,16 @@ impl Cursor<'_> {
         self.punctuation(">") && self.is("")
     }
 
-    const fn mode<T: Copy>(&mut self, prefix: &str, names: &[(T, &str)]) -> Option<T> {
+    const fn mode<T: Copy>(&mut self, prefix: &str, mut names: &[(T, &str)]) -> Option<T> {
         self.eat(prefix);
-        let mut length = 0;
-        while length < self.0.len() && matches!(self.0[length], b'A'..=b'Z' | b'_') {
-            length += 1;
-        }
-        let (word, rest) = self.0.split_at(length);
-        self.0 = rest;
-        let mut unread = names;
-        while let [(mode, name), others @ ..] = unread {
-            if Cursor(word).is(name) {
+        while let [(mode, name), others @ ..] = names {
+            let mut rest = *self;
+            // `RND` is also the start of `RND_INF`.
+            if rest.eat(name) && !matches!(rest.0, [b'A'..=b'Z' | b'_', ..]) {
+                *self = rest;
                 return Some(*mode);
             }
-            unread = others;
+            names = others;
         }
         None
     }

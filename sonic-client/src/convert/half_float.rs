@@ -1,5 +1,6 @@
 //! The 16-bit floats. The `half` crate rounds to nearest even, with the CPU's instructions if any.
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
@@ -10,56 +11,49 @@ use crate::Datatype;
 const BUFFERED: usize = 1024;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum HalfFloat {
-    Ieee,
-    Brain,
-}
-
-impl HalfFloat {
-    pub(super) const fn datatype(self) -> Datatype {
-        match self {
-            Self::Ieee => Datatype::Fp16,
-            Self::Brain => Datatype::Bf16,
-        }
-    }
-
+pub(super) struct HalfFloat {
+    name: &'static str,
+    pub(super) datatype: Datatype,
     /// The exponent's bits, which are all set in infinities and NaNs.
-    fn exponent(self) -> u16 {
-        match self {
-            Self::Ieee => f16::INFINITY.to_bits(),
-            Self::Brain => bf16::INFINITY.to_bits(),
-        }
-    }
+    exponent: u16,
+    narrow: fn(&mut [u16], &[f32]),
+    widen: fn(&[u16], &mut [f32]),
 }
+
+pub(super) const FP16: HalfFloat = HalfFloat {
+    name: "fp16",
+    datatype: Datatype::Fp16,
+    exponent: f16::INFINITY.to_bits(),
+    narrow: |bits, values| cast_slice_mut::<_, f16>(bits).convert_from_f32_slice(values),
+    widen: |bits, values| cast_slice::<_, f16>(bits).convert_to_f32_slice(values),
+};
+
+pub(super) const BF16: HalfFloat = HalfFloat {
+    name: "bf16",
+    datatype: Datatype::Bf16,
+    exponent: bf16::INFINITY.to_bits(),
+    narrow: |bits, values| cast_slice_mut::<_, bf16>(bits).convert_from_f32_slice(values),
+    widen: |bits, values| cast_slice::<_, bf16>(bits).convert_to_f32_slice(values),
+};
 
 impl Converter for HalfFloat {
     fn name(&self) -> &str {
-        match self {
-            Self::Ieee => "fp16",
-            Self::Brain => "bf16",
-        }
+        self.name
     }
 
     fn wire_type(&self) -> Datatype {
-        self.datatype()
+        self.datatype
     }
 
     fn encode(&self, values: &[f32], wire: &mut [u8]) -> Losses {
-        assert_sizes(self.datatype(), values, wire);
-        let exponent = self.exponent();
+        assert_sizes(self.datatype, values, wire);
+        let exponent = self.exponent;
         let mut losses = Losses::default();
         let mut buffer = [0_u16; BUFFERED];
         let (wire, _) = wire.as_chunks_mut();
         for (values, wire) in values.chunks(BUFFERED).zip(wire.chunks_mut(BUFFERED)) {
             let buffer = &mut buffer[..values.len()];
-            match self {
-                Self::Ieee => {
-                    bytemuck::cast_slice_mut::<_, f16>(buffer).convert_from_f32_slice(values);
-                }
-                Self::Brain => {
-                    bytemuck::cast_slice_mut::<_, bf16>(buffer).convert_from_f32_slice(values);
-                }
-            }
+            (self.narrow)(buffer, values);
             let mut lost = 0_u16;
             for (bits, element) in buffer.iter().zip(wire) {
                 *element = bits.to_le_bytes();
@@ -74,7 +68,7 @@ impl Converter for HalfFloat {
     }
 
     fn decode(&self, wire: &[u8], values: &mut [f32]) {
-        assert_sizes(self.datatype(), values, wire);
+        assert_sizes(self.datatype, values, wire);
         let mut buffer = [0_u16; BUFFERED];
         let (wire, _) = wire.as_chunks();
         for (wire, values) in wire.chunks(BUFFERED).zip(values.chunks_mut(BUFFERED)) {
@@ -82,10 +76,7 @@ impl Converter for HalfFloat {
             for (bits, element) in buffer.iter_mut().zip(wire) {
                 *bits = u16::from_le_bytes(*element);
             }
-            match self {
-                Self::Ieee => bytemuck::cast_slice::<_, f16>(buffer).convert_to_f32_slice(values),
-                Self::Brain => bytemuck::cast_slice::<_, bf16>(buffer).convert_to_f32_slice(values),
-            }
+            (self.widen)(buffer, values);
         }
     }
 }

@@ -156,7 +156,7 @@ impl Pool {
         &self,
         task: impl Future<Output = Result<T, Failure>> + Send + 'static,
     ) -> Result<T, Failure> {
-        let ended = self.executor.run(async { Ok(task.await) }).await;
+        let ended = self.executor.run(task).await;
         ended.unwrap_or_else(|stopped| Err(Failure::new(Fault::Disconnected, stopped.to_string())))
     }
 

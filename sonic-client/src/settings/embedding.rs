@@ -13,21 +13,12 @@ use crate::settled::Settled;
 
 #[doc(hidden)]
 impl Settings {
-    /// Whether bad events are left out, so that only an answered event may vouch for the others.
-    pub fn skips_bad_events(mut self, on: bool) -> Self {
-        self.skips_bad_events = on;
-        self
-    }
-
-    /// Whether the version `latest` follows each server's rollouts, or is looked up only once.
-    pub fn follows_latest(mut self, on: bool) -> Self {
-        self.follows_latest = on;
-        self
-    }
-
-    /// Whether a stand-in network may answer.
-    pub fn stand_ins(mut self, stand_ins: StandIns) -> Self {
+    /// The settings for one run over many events, which looks the version `latest` up only once.
+    /// If it leaves bad events out, only an answered event may vouch for the others.
+    pub fn for_a_run(mut self, stand_ins: StandIns, skips_bad_events: bool) -> Self {
+        self.follows_latest = false;
         self.stand_ins = stand_ins;
+        self.skips_bad_events = skips_bad_events;
         self
     }
 

@@ -1,5 +1,6 @@
 //! Settings from a TOML file, and from flags on top of it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
@@ -33,8 +34,8 @@ pub struct SettingsFile {
     pub(super) client: Settings,
     /// The `[producer]` tables of all layers, merged.
     producer: Option<Item>,
-    /// Each `timeout` as written, since its unit may come later, with the model that it is for.
-    timeouts: Vec<(Option<String>, Item)>,
+    /// Each `timeout` in force as written, since its unit may come later. The client's is first.
+    timeouts: BTreeMap<Option<String>, Item>,
     /// The seconds that a bare 1 stands for in a `timeout`.
     timeout_unit: Option<f64>,
 }
@@ -217,12 +218,13 @@ impl SettingsFile {
             self.model(name).timeout = Some(timeout);
         } else {
             self.client.timeout = timeout;
+            self.timeouts.clear();
             let models = self.client.models.values_mut();
             for earlier in models.chain([&mut self.client.every_model]) {
                 earlier.timeout = None;
             }
         }
-        self.timeouts.push((model.map(str::to_owned), item.clone()));
+        self.timeouts.insert(model.map(str::to_owned), item.clone());
         Ok(())
     }
 

@@ -157,9 +157,9 @@ fn set_converters(model: &mut ModelSettings, item: &Item) -> Result<()> {
 
 fn set_headers(server: &mut Server, item: &Item) -> Result<()> {
     for header in item.table()? {
-        header_name(&header.key).map_err(|problem| item.key_place.error(problem))?;
+        let name = header_name(&header.key).map_err(|problem| item.key_place.error(problem))?;
         // Settings files get shared and checked in, so a credential is never written out in one.
-        let value = if header.table().is_ok() || names_a_secret(&header.key) {
+        let value = if header.table().is_ok() || names_a_secret(&name) {
             HeaderContent::Secret(header.secret()?)
         } else {
             let value = header.text()?;

@@ -73,11 +73,8 @@ impl ItemReader<'_> {
 }
 
 fn entries(items: &[Item]) -> impl de::MapAccess<'_, Error = Misfit> {
-    MapDeserializer::new(
-        items
-            .iter()
-            .map(|item| (item.key.as_str(), ItemReader(item))),
-    )
+    let entries = items.iter().map(|item| (&*item.key, ItemReader(item)));
+    MapDeserializer::new(entries)
 }
 
 impl<'de> IntoDeserializer<'de, Misfit> for ItemReader<'de> {

@@ -24,13 +24,6 @@ pub enum Secret {
 }
 
 impl Secret {
-    pub(super) fn file(&self) -> Option<&PathBuf> {
-        match self {
-            Self::File(path) => Some(path),
-            Self::Env(_) => None,
-        }
-    }
-
     /// A slip such as `env=$TOKEN` puts the secret itself where its place should be.
     pub(crate) fn place(&self) -> String {
         let is_conventional = |letter: char| matches!(letter, 'A'..='Z' | '0'..='9' | '_');
@@ -63,7 +56,7 @@ impl<T> fmt::Debug for Opaque<T> {
 }
 
 /// Whether a header is named like a credential.
-pub(super) fn names_a_secret(header: &str) -> bool {
+pub(super) fn names_a_secret(header: &HeaderName) -> bool {
     const WORDS: [&str; 9] = [
         "auth",
         "cookie",
@@ -75,17 +68,14 @@ pub(super) fn names_a_secret(header: &str) -> bool {
         "signature",
         "token",
     ];
-    let holds = |word: &str| {
-        let mut parts = header.as_bytes().windows(word.len());
-        parts.any(|part| part.eq_ignore_ascii_case(word.as_bytes()))
-    };
-    WORDS.into_iter().any(holds)
+    // A `HeaderName` is in lower case.
+    WORDS.iter().any(|word| header.as_str().contains(word))
 }
 
 /// Whether a header that was written out is a credential, by its name or its scheme.
 pub(crate) fn is_credential((name, value): (&HeaderName, &HeaderValue)) -> bool {
     let scheme = value.as_bytes().get(.."Bearer ".len());
-    names_a_secret(name.as_str()) || scheme.is_some_and(|own| own.eq_ignore_ascii_case(b"Bearer "))
+    names_a_secret(name) || scheme.is_some_and(|own| own.eq_ignore_ascii_case(b"Bearer "))
 }
 
 /// Hides each word that looks like a token, with whatever is joined to it, for a message that has

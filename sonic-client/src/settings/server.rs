@@ -109,8 +109,8 @@ impl Server {
 
     /// Sends a secret header with every call.
     pub fn header(mut self, name: impl Into<String>, value: Secret) -> Self {
-        self.headers
-            .push((name.into(), HeaderContent::Secret(value)));
+        let value = HeaderContent::Secret(value);
+        self.headers.push((name.into(), value));
         self
     }
 
@@ -122,11 +122,9 @@ impl Server {
         }
         self.headers.append(&mut shared.headers);
         // An address with a port of its own does not fit another.
-        shared
-            .port
-            .take_if(|port| self.address.parse(Some(*port)).is_err());
+        let fits = |port: &u16| self.address.parse(Some(*port)).is_ok();
         Self {
-            port: self.port.or(shared.port),
+            port: self.port.or(shared.port.filter(fits)),
             authority: self.authority.or(shared.authority),
             use_ssl: self.use_ssl.or(shared.use_ssl),
             root_certificates: self.root_certificates.or(shared.root_certificates),
@@ -144,10 +142,13 @@ impl Server {
     /// The files of the server's secrets, keys and certificates.
     pub(super) fn files(&self) -> impl Iterator<Item = &PathBuf> {
         let headers = self.headers.iter().filter_map(|(_, value)| match value {
-            HeaderContent::Secret(secret) => secret.file(),
-            HeaderContent::Plain(_) => None,
+            HeaderContent::Secret(Secret::File(path)) => Some(path),
+            _ => None,
         });
-        let token = self.bearer_token.as_ref().and_then(Secret::file);
+        let token = match &self.bearer_token {
+            Some(Secret::File(path)) => Some(path),
+            _ => None,
+        };
         headers.chain(token).chain(self.pem_files())
     }
 

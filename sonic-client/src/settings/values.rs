@@ -35,11 +35,15 @@ impl Item {
     /// The error for a value that is not `what`. Text is not repeated, since it may be a secret
     /// under the wrong key.
     pub fn expected(&self, what: impl fmt::Display) -> Error {
-        let Self { key, place, .. } = self;
         match &self.value {
-            Value::Text(_) => place.error(format_args!("`{key}` must be {what}")),
-            value => place.error(format_args!("`{key}` must be {what}, not {value}")),
+            Value::Text(_) => self.error(format_args!("must be {what}")),
+            value => self.error(format_args!("must be {what}, not {value}")),
         }
+    }
+
+    /// An error at the value's place, for a sentence whose subject is the key.
+    fn error(&self, problem: impl fmt::Display) -> Error {
+        self.place.error(format_args!("`{}` {problem}", self.key))
     }
 
     /// Reads `true` or `false`.
@@ -68,8 +72,7 @@ impl Item {
     pub fn path(&self) -> Result<Option<PathBuf>> {
         let text = self.optional_text()?;
         if text.iter().any(|text| text.contains("-----BEGIN")) {
-            let problem = format_args!("`{}` takes a file's path, not its contents", self.key);
-            return Err(self.place.error(problem));
+            return Err(self.error("takes a file's path, not its contents"));
         }
         Ok(text.map(|text| self.place.resolve(&text)))
     }
@@ -131,8 +134,7 @@ impl Item {
         let names = choices.iter().map(|(name, _)| *name);
         let names = names.filter(|name| !name.is_empty());
         let hint = suggest(&text.unwrap_or_default(), names);
-        let Self { key, place, .. } = self;
-        Err(place.error(format_args!("`{key}` has no such value; {hint}")))
+        Err(self.error(format_args!("has no such value; {hint}")))
     }
 
     /// The elements of a list. A single value is a list of one.
@@ -149,7 +151,7 @@ impl Item {
         match &self.value {
             Value::Table(items) => Ok(items),
             // Not `expected`: under `headers`, the value may be a secret.
-            _ => Err((self.place).error(format_args!("`{}` must be a table", self.key))),
+            _ => Err(self.error("must be a table")),
         }
     }
 
@@ -175,19 +177,17 @@ impl Item {
             }
         }
         let help = meant.map_or(String::new(), |key| format!("; did you mean `{key}`?"));
-        Err(self.place.error(format_args!(
-            "`{}` is a secret, so say where it is kept: \
-             {{ file = \"PATH\" }} or {{ env = \"VARIABLE\" }}{help}",
-            self.key
+        Err(self.error(format_args!(
+            "is a secret, so say where it is kept: \
+             {{ file = \"PATH\" }} or {{ env = \"VARIABLE\" }}{help}"
         )))
     }
 }
 
 fn with_unit<N: std::str::FromStr, U: Copy>(text: &str, units: &[(&str, U)]) -> Option<(N, U)> {
     let number = text.trim_end_matches(char::is_alphabetic);
-    let (_, unit) = units
-        .iter()
-        .find(|(name, _)| *name == &text[number.len()..])?;
+    let suffix = &text[number.len()..];
+    let (_, unit) = units.iter().find(|(name, _)| *name == suffix)?;
     Some((number.trim().parse().ok()?, *unit))
 }
 

@@ -14,7 +14,7 @@ pub fn bytes_of<A: Array<Element: Element>>(entries: &[A]) -> &[u8] {
 }
 
 /// The entries that one call will send.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct InputBatch(pub(crate) OutputBatch);
 
 impl InputBatch {
@@ -28,16 +28,6 @@ impl InputBatch {
     #[must_use]
     pub fn read(&self) -> &OutputBatch {
         &self.0
-    }
-
-    pub(crate) fn copy(&self, pools: &[BufferPool]) -> Self {
-        let columns = self.0.columns.iter().zip(pools);
-        Self(OutputBatch {
-            columns: columns
-                .map(|(column, pool)| column.copy(pool.buffer()))
-                .collect(),
-            len: self.0.len,
-        })
     }
 
     /// The number of entries.
@@ -112,9 +102,8 @@ impl<'a> EntryCursor<'a> {
 
     /// A required input with a fixed shape.
     pub fn fixed<A: Array<Element: Element>>(&mut self) -> &'a mut A {
-        let bytes = self.column().data.as_mut();
-        let start = bytes.len() - size_of::<A>();
-        &mut A::nest_mut(A::Element::cast_mut(&mut bytes[start..]))[0]
+        let bytes = self.column().last_bytes(size_of::<A>());
+        &mut A::nest_mut(A::Element::cast_mut(bytes))[0]
     }
 
     /// An input that is optional or has variable dimensions.
@@ -163,7 +152,7 @@ impl<'a> EntryCursor<'a> {
 }
 
 /// The answer to one call. An output that the settings did not ask for has no entries.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct OutputBatch {
     pub(crate) columns: Vec<Column>,
     pub(crate) len: usize,
@@ -216,7 +205,7 @@ impl OutputBatch {
     /// The output at `index` of the signature, whose shape is fixed.
     #[must_use]
     pub fn fixed<A: Array<Element: Element>>(&self, index: usize) -> &[A] {
-        A::nest(A::Element::cast(self.columns[index].data.as_ref()))
+        A::nest(A::Element::cast(self.columns[index].bytes()))
     }
 
     /// The output at `index` of the signature, which has variable dimensions.

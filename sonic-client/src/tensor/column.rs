@@ -10,23 +10,17 @@ use crate::buffer::Buffer;
 use crate::{Datatype, Error, Result};
 
 /// One tensor of a batch. `D` is [`Buffer`] while it is filled, and [`Bytes`] once it is shared.
+#[derive(Clone)]
 pub struct Column<D = Buffer> {
     model: &'static str,
     /// The tensor that the entries are of.
     pub spec: &'static TensorSpec,
     pub(crate) data: D,
-    spacing: Spacing,
-}
-
-#[derive(Clone)]
-enum Spacing {
-    /// Every entry has this many bytes, so nothing is recorded about any.
-    Strided(usize),
-    /// `dims` holds those of every entry in turn.
-    Listed {
-        extents: Vec<Extent>,
-        dims: Vec<usize>,
-    },
+    /// The bytes in every entry, if that is a constant. Nothing is then recorded about any entry.
+    stride: Option<usize>,
+    extents: Vec<Extent>,
+    /// The dimensions of every entry in turn.
+    dims: Vec<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -39,17 +33,11 @@ impl<D: AsRef<[u8]>> Column<D> {
     /// The number of entries.
     #[expect(clippy::len_without_is_empty, reason = "a batch tells that")]
     pub fn len(&self) -> usize {
-        match &self.spacing {
-            Spacing::Strided(stride) => self.data.as_ref().len() / stride,
-            Spacing::Listed { extents, .. } => extents.len(),
-        }
+        (self.stride).map_or(self.extents.len(), |stride| self.bytes().len() / stride)
     }
 
     pub(crate) fn stride(&self) -> Option<usize> {
-        match self.spacing {
-            Spacing::Strided(stride) => Some(stride),
-            Spacing::Listed { .. } => None,
-        }
+        self.stride
     }
 
     /// The bytes of all entries.
@@ -59,22 +47,20 @@ impl<D: AsRef<[u8]>> Column<D> {
 
     /// Where the given entries lie in `data`.
     pub(crate) fn span(&self, entries: &Range<usize>) -> Range<usize> {
-        let start_of = |index: usize| match &self.spacing {
-            Spacing::Strided(stride) => index * stride,
-            Spacing::Listed { extents, .. } => index.checked_sub(1).map_or(0, |i| extents[i].end),
+        let start_of = |index: usize| match self.stride {
+            Some(stride) => index * stride,
+            None => index.checked_sub(1).map_or(0, |i| self.extents[i].end),
         };
         start_of(entries.start)..start_of(entries.end)
     }
 
     /// The recorded dimensions of an entry: `None` if it was left out, empty if they never vary.
     pub(crate) fn recorded_dims(&self, index: usize) -> Option<&[usize]> {
-        match &self.spacing {
-            Spacing::Strided(_) => Some(&[]),
-            Spacing::Listed { extents, dims } => {
-                let rank = self.spec.dims.len();
-                extents[index].given.then(|| &dims[index * rank..][..rank])
-            }
+        if self.stride.is_some() {
+            return Some(&[]);
         }
+        let rank = self.spec.dims.len();
+        (self.extents[index].given).then(|| &self.dims[index * rank..][..rank])
     }
 
     /// The recorded dimensions of an entry, which are empty if they never vary, and its bytes.
@@ -89,7 +75,7 @@ impl<D: AsRef<[u8]>> Column<D> {
         let Some(dims) = self.recorded_dims(index) else {
             panic!("entry {index} leaves `{name}` out");
         };
-        (dims, &self.data.as_ref()[self.span(&(index..index + 1))])
+        (dims, &self.bytes()[self.span(&(index..index + 1))])
     }
 
     /// Whether there is such an entry, and it was not left out.
@@ -108,24 +94,13 @@ impl<D: AsRef<[u8]>> Column<D> {
 
 impl Column {
     pub(crate) fn new(signature: &Signature, spec: &'static TensorSpec, data: Buffer) -> Self {
-        let listed = Spacing::Listed {
-            extents: Vec::new(),
-            dims: Vec::new(),
-        };
         Self {
             model: signature.name,
             spec,
             data,
-            spacing: spec.stride().map_or(listed, Spacing::Strided),
-        }
-    }
-
-    pub(crate) fn copy(&self, mut data: Buffer) -> Self {
-        data.extend_from_slice(self.data.as_ref());
-        Self {
-            data,
-            spacing: self.spacing.clone(),
-            ..*self
+            stride: spec.stride(),
+            extents: Vec::new(),
+            dims: Vec::new(),
         }
     }
 
@@ -134,26 +109,27 @@ impl Column {
             model: self.model,
             spec: self.spec,
             data: self.data.freeze(),
-            spacing: self.spacing,
+            stride: self.stride,
+            extents: self.extents,
+            dims: self.dims,
         }
     }
 
     /// Appends an entry: zeros if its shape is fixed, and otherwise one that is not yet given.
     pub(crate) fn push_blank(&mut self) {
-        match &mut self.spacing {
-            Spacing::Strided(stride) => _ = self.data.grow_zeroed(*stride),
-            Spacing::Listed { extents, dims } => {
-                let end = self.data.len();
-                extents.push(Extent { end, given: false });
-                dims.resize(dims.len() + self.spec.dims.len(), 0);
-            }
+        if let Some(stride) = self.stride {
+            self.data.grow_zeroed(stride);
+        } else {
+            let end = self.data.len();
+            self.extents.push(Extent { end, given: false });
+            self.dims.extend(self.spec.dims.iter().map(|_| 0));
         }
     }
 
     /// Appends an entry of zeros, or of empty strings.
     pub(crate) fn push_zeros(&mut self, dims: &[usize]) {
         let element = self.spec.datatype.size().unwrap_or(size_of::<u32>());
-        let size = (self.stride()).unwrap_or_else(|| dims.iter().product::<usize>() * element);
+        let size = (self.stride).unwrap_or_else(|| dims.iter().product::<usize>() * element);
         self.data.grow_zeroed(size);
         self.record(dims, self.data.len());
     }
@@ -165,20 +141,28 @@ impl Column {
     }
 
     /// Records that the entry with these dimensions ends at byte `end` of `data`.
-    pub(crate) fn record(&mut self, entry_dims: &[usize], end: usize) {
-        if let Spacing::Listed { extents, dims } = &mut self.spacing {
-            extents.push(Extent { end, given: true });
-            dims.extend_from_slice(entry_dims);
+    pub(crate) fn record(&mut self, dims: &[usize], end: usize) {
+        if self.stride.is_none() {
+            self.extents.push(Extent { end, given: true });
+            self.dims.extend_from_slice(dims);
         }
     }
 
-    /// Shapes the blank last entry, and returns its dimensions and its zeroed bytes.
+    /// The last `count` bytes, for writing.
+    pub(crate) fn last_bytes(&mut self, count: usize) -> &mut [u8] {
+        let start = self.data.len() - count;
+        &mut self.data.as_mut()[start..]
+    }
+
+    /// Shapes the blank last entry, and returns its recorded dimensions and its zeroed bytes.
     pub(crate) fn shape_last(&mut self, sizes: &[usize]) -> Result<(&[usize], &mut [u8])> {
+        if let Some(stride) = self.stride {
+            return Ok((&[], self.last_bytes(stride)));
+        }
         let bytes = self.measure(sizes)? * self.spec.datatype.size().unwrap_or(0);
-        let start = self.data.len();
-        self.data.grow_zeroed(bytes);
-        let dims = self.spacing.give_last(self.spec, sizes, self.data.len());
-        Ok((dims, &mut self.data.as_mut()[start..]))
+        self.record_last(sizes, self.data.len() + bytes);
+        let dims = &self.dims[self.dims.len() - self.spec.dims.len()..];
+        Ok((dims, self.data.grow_zeroed(bytes)))
     }
 
     /// Shapes the blank last entry, whose `count` elements `write` appends.
@@ -195,14 +179,19 @@ impl Column {
                 "the shape {dims:?} has {expected} elements, but {count} were given"
             )));
         }
-        if let Some(stride) = self.stride() {
-            self.data.truncate(self.data.len() - stride);
-            write(&mut self.data);
-        } else {
-            write(&mut self.data);
-            self.spacing.give_last(self.spec, sizes, self.data.len());
-        }
+        self.data.shrink(self.stride.unwrap_or(0));
+        write(&mut self.data);
+        self.record_last(sizes, self.data.len());
         Ok(())
+    }
+
+    /// Records the sizes of the last entry's variable dimensions, and that it ends at byte `end`.
+    fn record_last(&mut self, sizes: &[usize], end: usize) {
+        if let Some(last) = self.extents.last_mut() {
+            *last = Extent { end, given: true };
+            self.dims.truncate(self.dims.len() - self.spec.dims.len());
+            self.dims.extend(resolve(self.spec, sizes));
+        }
     }
 
     /// The sizes that `dims` gives the variable dimensions, if such an entry fits the tensor.
@@ -242,20 +231,6 @@ impl Column {
     }
 }
 
-impl Spacing {
-    fn give_last(&mut self, spec: &TensorSpec, sizes: &[usize], end: usize) -> &[usize] {
-        let Self::Listed { extents, dims } = self else {
-            unreachable!("only listed columns have slots");
-        };
-        extents.pop();
-        extents.push(Extent { end, given: true });
-        let start = dims.len() - spec.dims.len();
-        dims.truncate(start);
-        dims.extend(resolve(spec, sizes));
-        &dims[start..]
-    }
-}
-
 /// The spec's dimensions, with `sizes` in the place of the variable ones.
 fn resolve(spec: &TensorSpec, sizes: &[usize]) -> impl Iterator<Item = usize> {
     let mut sizes = sizes.iter().copied();
@@ -265,14 +240,8 @@ fn resolve(spec: &TensorSpec, sizes: &[usize]) -> impl Iterator<Item = usize> {
 
 impl<D: AsRef<[u8]>> fmt::Debug for Column<D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let spec = self.spec;
-        write!(
-            f,
-            "{}: {} × {} {:?}",
-            spec.name,
-            self.len(),
-            spec.datatype,
-            spec.dims
-        )
+        let TensorSpec { name, dims, .. } = self.spec;
+        let datatype = self.spec.datatype;
+        write!(f, "{name}: {} × {datatype} {dims:?}", self.len())
     }
 }

@@ -3,8 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::Column;
-use super::{Element, Shape};
+use super::{Column, Element, Shape};
 
 /// An output with variable dimensions: one entry for each that was pushed, in that order.
 pub struct Entries<'a, S: ?Sized> {

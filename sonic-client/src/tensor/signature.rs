@@ -41,11 +41,12 @@ impl Signature {
             return signature;
         }
         let interface: &Interface = Box::leak(Box::new(interface));
-        let [inputs, outputs] = [&interface.inputs, &interface.outputs]
-            .map(|tensors| Vec::from_iter(tensors.iter().map(TensorSpec::of)).leak());
+        let specs = |tensors: &'static [_]| tensors.iter().map(TensorSpec::of).collect::<Vec<_>>();
+        let inputs = specs(&interface.inputs).leak();
+        let outputs = specs(&interface.outputs).leak();
         let checksums = (interface.checksums.iter()).map(|(key, digest)| (&**key, &**digest));
         let signature = Box::leak(Box::new(Self {
-            checksums: Vec::from_iter(checksums).leak(),
+            checksums: checksums.collect::<Vec<_>>().leak(),
             version: interface.version.as_deref(),
             preprocess: interface.preprocess.as_deref(),
             decoupled: interface.decoupled,

@@ -3,8 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::Column;
-use super::{Array, Element, Shape};
+use super::{Array, Column, Element, Shape};
 use crate::Result;
 
 /// An input of one entry that is optional, or has `VARS` variable dimensions.
@@ -44,10 +43,8 @@ impl<'a, S: Shape<Element: Element> + ?Sized, const VARS: usize> Slot<'a, S, VAR
         sizes: [usize; VARS],
     ) -> Result<ndarray::ArrayViewMutD<'a, S::Element>> {
         let (dims, bytes) = self.column.shape_last(&sizes)?;
-        Ok(super::view::ndarray_view_mut(
-            dims,
-            S::Element::cast_mut(bytes),
-        ))
+        let flat = S::Element::cast_mut(bytes);
+        Ok(super::view::ndarray_view_mut(dims, flat))
     }
 
     /// Gives the variable dimensions their sizes, and copies the elements in row-major order.

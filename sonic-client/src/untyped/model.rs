@@ -55,7 +55,7 @@ impl Model {
         if let Some(double) = &self.double {
             return double.call(batch);
         }
-        let observed = (self.observer.get()).map(|observer| (observer, self.caller.copy(&batch)));
+        let observed = (self.observer.get()).map(|observer| (observer, batch.clone()));
         let outputs = self.caller.call(batch, context, versions).await?;
         if let Some((observer, inputs)) = observed {
             let options = self.options.as_deref();
@@ -103,7 +103,7 @@ impl Model {
         }
         let router = Arc::clone(&self.caller.router);
         let asking = async move { router.ready().await };
-        self.pool().executor.run(asking).await
+        self.pool().executor.run(asking).await?
     }
 
     /// Fails if a server is seen to have loaded other weights while it answered.

@@ -160,10 +160,8 @@ impl Drop for Sequence {
         let caller = Arc::clone(&self.model.caller);
         let last = caller.blank(latest, context.without_deadline());
         // If this fails, the server ends the sequence once it has been idle for long enough.
-        self.model
-            .pool()
-            .executor
-            .spawn(async move { caller.discard(&last).await });
+        let executor = &self.model.pool().executor;
+        executor.spawn(async move { caller.discard(&last).await });
     }
 }
 
