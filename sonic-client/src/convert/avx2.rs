@@ -1,6 +1,7 @@
 //! Fixed-point kernels for x86-64, which work in eight 32-bit lanes.
 //!
-//! What a lane cannot hold, and the tail of a slice, goes to the [`portable`] kernels.
+//! What a lane cannot hold, the tail of a slice, and everything on a CPU without AVX2, goes to the
+//! [`portable`] kernels.
 
 #![expect(unsafe_code, reason = "AVX2 is detected at run time")]
 #![allow(clippy::wildcard_imports, reason = "intrinsics")]
@@ -19,57 +20,42 @@ const BLOCK: usize = VECTORS * LANES;
 /// Lanes count in 32 bits, so they are added up after this many values.
 const COUNTABLE: usize = 1 << 30;
 
-/// Proof that this CPU has AVX2.
-#[derive(Clone, Copy)]
-pub(super) struct Avx2(());
-
-#[expect(clippy::unused_self, reason = "`self` is the proof")]
-impl Avx2 {
-    pub(super) fn detect() -> Option<Self> {
-        is_x86_feature_detected!("avx2").then_some(Self(()))
+pub(super) fn encode<const SIZE: usize>(
+    format: Format,
+    values: &[f32],
+    wire: &mut [[u8; SIZE]],
+) -> Losses {
+    // Scaling down can turn a tiny negative `f32` into zero, which then does not round down.
+    let may_underflow = format.scale() < 1.0 && format.rounding == Rounding::Trn;
+    if may_underflow || !is_x86_feature_detected!("avx2") {
+        return portable::encode(format, values, wire);
     }
-
-    pub(super) fn encode<const SIZE: usize>(
-        self,
-        format: Format,
-        values: &[f32],
-        wire: &mut [[u8; SIZE]],
-    ) -> Losses {
-        // Scaling down can turn a tiny negative `f32` into zero, which then does not round down.
-        if format.scale() < 1.0 && format.rounding == Rounding::Trn {
-            return portable::encode(format, values, wire);
-        }
-        let kernel = if format.has_default_modes() {
-            encode::<SIZE, true>
-        } else {
-            encode::<SIZE, false>
-        };
-        let mut losses = Losses::default();
-        for (values, wire) in values.chunks(COUNTABLE).zip(wire.chunks_mut(COUNTABLE)) {
-            // SAFETY: `self` exists only if the CPU has AVX2.
-            losses += unsafe { kernel(format, values, wire) };
-        }
-        losses
+    let kernel = if format.has_default_modes() {
+        encode_blocks::<SIZE, true>
+    } else {
+        encode_blocks::<SIZE, false>
+    };
+    let mut losses = Losses::default();
+    for (values, wire) in values.chunks(COUNTABLE).zip(wire.chunks_mut(COUNTABLE)) {
+        // SAFETY: AVX2 has been detected above.
+        losses += unsafe { kernel(format, values, wire) };
     }
+    losses
+}
 
-    pub(super) fn decode<const SIZE: usize>(
-        self,
-        format: Format,
-        wire: &[[u8; SIZE]],
-        values: &mut [f32],
-    ) {
-        // AVX2 converts only signed lanes to floats.
-        if !format.signed && format.spare_bits() == 0 {
-            return portable::decode(format, wire, values);
-        }
-        // SAFETY: `self` exists only if the CPU has AVX2.
-        unsafe { decode(format, wire, values) }
+pub(super) fn decode<const SIZE: usize>(format: Format, wire: &[[u8; SIZE]], values: &mut [f32]) {
+    // AVX2 converts only signed lanes to floats.
+    let fits_signed_lanes = format.signed || format.spare_bits() > 0;
+    if !fits_signed_lanes || !is_x86_feature_detected!("avx2") {
+        return portable::decode(format, wire, values);
     }
+    // SAFETY: AVX2 has been detected above.
+    unsafe { decode_vectors(format, wire, values) }
 }
 
 /// `DEFAULT_MODES` gives the commonest formats a copy of the loop that does not branch on modes.
 #[target_feature(enable = "avx2")]
-fn encode<const SIZE: usize, const DEFAULT_MODES: bool>(
+fn encode_blocks<const SIZE: usize, const DEFAULT_MODES: bool>(
     format: Format,
     values: &[f32],
     wire: &mut [[u8; SIZE]],
@@ -124,12 +110,9 @@ fn encode<const SIZE: usize, const DEFAULT_MODES: bool>(
 fn prefetch_beyond<T>(block: &[T; BLOCK]) {
     const BLOCKS_AHEAD: usize = 16;
     const CACHE_LINE: usize = 64;
-    let ahead = block
-        .as_ptr()
-        .wrapping_add(BLOCKS_AHEAD * BLOCK)
-        .cast::<i8>();
+    let ahead = block.as_ptr().wrapping_add(BLOCKS_AHEAD * BLOCK);
     for line in 0..size_of_val(block).div_ceil(CACHE_LINE) {
-        _mm_prefetch::<_MM_HINT_T0>(ahead.wrapping_add(line * CACHE_LINE));
+        _mm_prefetch::<_MM_HINT_T0>(ahead.wrapping_byte_add(line * CACHE_LINE).cast());
     }
 }
 
@@ -199,7 +182,7 @@ fn store<const SIZE: usize>(words: [__m256i; VECTORS], wire: &mut [[u8; SIZE]; B
 }
 
 #[target_feature(enable = "avx2")]
-fn decode<const SIZE: usize>(format: Format, wire: &[[u8; SIZE]], values: &mut [f32]) {
+fn decode_vectors<const SIZE: usize>(format: Format, wire: &[[u8; SIZE]], values: &mut [f32]) {
     let step = _mm256_set1_ps(format.scale().recip());
     let spare = _mm256_set1_epi32(format.spare_bits().cast_signed());
 
@@ -231,16 +214,17 @@ mod tests {
     use super::*;
 
     /// Without AVX2, prints that the calling test cannot run. CI has it, so there the test fails.
-    fn avx2_or_skip() -> Option<Avx2> {
-        Avx2::detect().or_else(|| {
-            let reason = "this CPU has no AVX2";
-            assert!(env::var_os("CI").is_none(), "CI may not skip: {reason}");
-            // libtest names a test's thread after it, and would hide what `eprintln!` prints.
-            let thread = thread::current();
-            let line = format!("SKIPPED {}: {reason}\n", thread.name().unwrap_or("a test"));
-            io::stderr().write_all(line.as_bytes()).unwrap();
-            None
-        })
+    fn skips_without_avx2() -> bool {
+        if is_x86_feature_detected!("avx2") {
+            return false;
+        }
+        let reason = "this CPU has no AVX2";
+        assert!(env::var_os("CI").is_none(), "CI may not skip: {reason}");
+        // libtest names a test's thread after it, and would hide what `eprintln!` prints.
+        let thread = thread::current();
+        let line = format!("SKIPPED {}: {reason}\n", thread.name().unwrap_or("a test"));
+        io::stderr().write_all(line.as_bytes()).unwrap();
+        true
     }
 
     /// Mostly values around the range, half of them ties or their neighbours, and a few wild ones.
@@ -262,7 +246,6 @@ mod tests {
     }
 
     fn assert_agreement<const SIZE: usize>(
-        avx2: Avx2,
         rng: &mut fastrand::Rng,
         format: Format,
         length: usize,
@@ -277,7 +260,7 @@ mod tests {
 
         let (mut vector, mut scalar) = (noise.clone(), noise.clone());
         assert_eq!(
-            avx2.encode::<SIZE>(format, &values[start..], vector[offset..].as_chunks_mut().0),
+            encode::<SIZE>(format, &values[start..], vector[offset..].as_chunks_mut().0),
             portable::encode::<SIZE>(format, &values[start..], scalar[offset..].as_chunks_mut().0),
             "{context}"
         );
@@ -285,17 +268,17 @@ mod tests {
 
         let (wire, _) = noise[offset..].as_chunks::<SIZE>();
         let (mut vector, mut scalar) = (values.clone(), values);
-        avx2.decode(format, wire, &mut vector[start..]);
+        decode(format, wire, &mut vector[start..]);
         portable::decode(format, wire, &mut scalar[start..]);
         let bits = bytemuck::cast_slice::<f32, u32>;
         assert_eq!(bits(&vector), bits(&scalar), "{context}");
     }
 
-    fn check(avx2: Avx2, rng: &mut fastrand::Rng, format: Format, length: usize, offset: usize) {
+    fn check(rng: &mut fastrand::Rng, format: Format, length: usize, offset: usize) {
         match format.wire_type().size() {
-            Some(1) => assert_agreement::<1>(avx2, rng, format, length, offset),
-            Some(2) => assert_agreement::<2>(avx2, rng, format, length, offset),
-            _ => assert_agreement::<4>(avx2, rng, format, length, offset),
+            Some(1) => assert_agreement::<1>(rng, format, length, offset),
+            Some(2) => assert_agreement::<2>(rng, format, length, offset),
+            _ => assert_agreement::<4>(rng, format, length, offset),
         }
     }
 
@@ -312,7 +295,9 @@ mod tests {
 
     #[test]
     fn kernels_agree_in_every_width_and_mode() {
-        let Some(avx2) = avx2_or_skip() else { return };
+        if skips_without_avx2() {
+            return;
+        }
         let mut rng = fastrand::Rng::with_seed(1);
         for (width, signed) in (1..=32).flat_map(|width| [(width, false), (width, true)]) {
             for (rounding, _) in Rounding::NAMES {
@@ -323,7 +308,7 @@ mod tests {
                         overflow,
                         ..random_format(&mut rng, width)
                     };
-                    check(avx2, &mut rng, format, 8 * BLOCK, 0);
+                    check(&mut rng, format, 8 * BLOCK, 0);
                 }
             }
         }
@@ -331,13 +316,15 @@ mod tests {
 
     #[test]
     fn kernels_agree_at_every_length_and_alignment() {
-        let Some(avx2) = avx2_or_skip() else { return };
+        if skips_without_avx2() {
+            return;
+        }
         let mut rng = fastrand::Rng::with_seed(2);
         for width in [8, 16, 24] {
             for length in 0..=3 * BLOCK {
                 for offset in 0..size_of::<__m256i>() {
                     let format = random_format(&mut rng, width);
-                    check(avx2, &mut rng, format, length, offset);
+                    check(&mut rng, format, length, offset);
                 }
             }
         }

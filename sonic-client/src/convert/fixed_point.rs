@@ -3,8 +3,10 @@
 use std::fmt;
 
 #[cfg(target_arch = "x86_64")]
-use super::avx2::Avx2;
-use super::{Converter, Losses, assert_sizes, portable};
+use super::avx2::{decode, encode};
+#[cfg(not(target_arch = "x86_64"))]
+use super::portable::{decode, encode};
+use super::{Converter, Losses, assert_sizes};
 use crate::Datatype;
 
 /// Which neighbour a value between two steps becomes.
@@ -137,24 +139,6 @@ impl FixedPoint {
         let name = format.to_string();
         Self { name, format }
     }
-
-    fn encode_as<const SIZE: usize>(&self, values: &[f32], wire: &mut [u8]) -> Losses {
-        let (wire, _) = wire.as_chunks_mut::<SIZE>();
-        #[cfg(target_arch = "x86_64")]
-        if let Some(avx2) = Avx2::detect() {
-            return avx2.encode(self.format, values, wire);
-        }
-        portable::encode(self.format, values, wire)
-    }
-
-    fn decode_as<const SIZE: usize>(&self, wire: &[u8], values: &mut [f32]) {
-        let (wire, _) = wire.as_chunks::<SIZE>();
-        #[cfg(target_arch = "x86_64")]
-        if let Some(avx2) = Avx2::detect() {
-            return avx2.decode(self.format, wire, values);
-        }
-        portable::decode(self.format, wire, values);
-    }
 }
 
 impl Converter for FixedPoint {
@@ -169,9 +153,9 @@ impl Converter for FixedPoint {
     fn encode(&self, values: &[f32], wire: &mut [u8]) -> Losses {
         assert_sizes(self.wire_type(), values, wire);
         let losses = match self.wire_type() {
-            Datatype::Uint8 => self.encode_as::<1>(values, wire),
-            Datatype::Uint16 => self.encode_as::<2>(values, wire),
-            _ => self.encode_as::<4>(values, wire),
+            Datatype::Uint8 => encode::<1>(self.format, values, wire.as_chunks_mut().0),
+            Datatype::Uint16 => encode::<2>(self.format, values, wire.as_chunks_mut().0),
+            _ => encode::<4>(self.format, values, wire.as_chunks_mut().0),
         };
         if self.format.is_ap_int {
             let size = self.wire_type().size().unwrap_or(1);
@@ -185,9 +169,9 @@ impl Converter for FixedPoint {
     fn decode(&self, wire: &[u8], values: &mut [f32]) {
         assert_sizes(self.wire_type(), values, wire);
         match self.wire_type() {
-            Datatype::Uint8 => self.decode_as::<1>(wire, values),
-            Datatype::Uint16 => self.decode_as::<2>(wire, values),
-            _ => self.decode_as::<4>(wire, values),
+            Datatype::Uint8 => decode::<1>(self.format, wire.as_chunks().0, values),
+            Datatype::Uint16 => decode::<2>(self.format, wire.as_chunks().0, values),
+            _ => decode::<4>(self.format, wire.as_chunks().0, values),
         }
     }
 

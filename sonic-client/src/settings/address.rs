@@ -72,12 +72,10 @@ impl Address {
         let rest = match address.split_once("://") {
             None => address,
             Some(("http" | "https" | "grpc" | "grpcs", rest)) => rest,
-            Some(_) => return Err("the scheme must be http, https, grpc or grpcs".to_owned()),
+            Some(_) => return Err("the scheme must be http, https, grpc or grpcs".into()),
         };
         if rest.contains('@') {
-            return Err(
-                "an address holds no credentials; use a bearer token or a header".to_owned(),
-            );
+            return Err("an address holds no credentials; use a bearer token or a header".into());
         }
         let malformed = || "expected `host` or `host:port`".to_owned();
         let rest = (rest.parse::<Ipv6Addr>()).map_or(rest.to_owned(), |ip| format!("[{ip}]"));
