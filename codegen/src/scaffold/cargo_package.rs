@@ -244,6 +244,8 @@ fn fallback_obstacle(loaded: &Loaded) -> Option<String> {
 }
 
 fn has_network(config: &Config) -> bool {
-    let versions = sonic_repository::versions(config.folder()).unwrap_or_default();
+    // The folder of a bare `config.pbtxt` is the empty path, which cannot be read.
+    let folder = Path::new(".").join(config.folder());
+    let versions = sonic_repository::versions(&folder).unwrap_or_default();
     (versions.into_iter()).any(|version| local_file(config, version).is_file())
 }
