@@ -20,15 +20,11 @@ fn main() -> io::Result<()> {
 /// Cargo fetches a repository into `git/db/NAME`, and clones that to `git/checkouts/NAME/REV`.
 fn git_source(checkout: &Path) -> Option<(String, String)> {
     let read = |path: PathBuf| fs::read_to_string(path).ok();
-    let clones = checkout
-        .parent()
-        .filter(|_| checkout.join(".cargo-ok").exists())?;
-    let database = clones
-        .parent()?
-        .with_file_name("db")
-        .join(clones.file_name()?);
+    fs::metadata(checkout.join(".cargo-ok")).ok()?;
+    let clones = checkout.parent()?;
+    let databases = clones.parent()?.with_file_name("db");
     // Each line ends in the URL, which has no spaces.
-    let fetched = read(database.join("FETCH_HEAD"))?;
+    let fetched = read(databases.join(clones.file_name()?).join("FETCH_HEAD"))?;
     let url = fetched.split_whitespace().next_back()?;
 
     let head = read(checkout.join(".git/HEAD"))?;

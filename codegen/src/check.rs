@@ -5,13 +5,22 @@ use std::path::Path;
 
 use sonic_repository::network::{self, Fit, Reading};
 use sonic_repository::{Found, Triton, has_versions};
-use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Model, is_onnx_file};
+use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Diagnostics, Model, is_onnx_file};
 use sonic_text::{count, shown};
 
 use crate::args::CheckArgs;
 use crate::console;
 use crate::error::{Error, Result};
 use crate::server::Servers;
+
+// How a model can fail, in the words of its line.
+const ABSENT: &str = "it does not exist";
+const REFUSED: &str = "Triton would refuse it";
+const UNTYPED: &str = "it cannot be typed";
+const WRONG_NETWORK: &str = "its network does not match";
+const FALSE_BATCH: &str = "Triton would mix its events";
+const WRONG_CHECKSUM: &str = "a checksum fails";
+const WRONG_SERVER: &str = "a server does not match";
 
 pub(crate) fn run(arguments: &CheckArgs, out: &mut impl Write) -> Result {
     let servers = Servers::new(&arguments.server, arguments.config.as_deref())?;
@@ -32,9 +41,7 @@ pub(crate) fn run(arguments: &CheckArgs, out: &mut impl Write) -> Result {
         let is_sound = findings.problems.is_empty();
         let verdict = if is_sound { "ok" } else { "FAILED" };
         failed += usize::from(!is_sound);
-        let failures = findings.failed.iter().map(|question| question.failure());
-        let notes = findings.notes.iter().map(String::as_str);
-        let notes = match failures.chain(notes).collect::<Vec<_>>().as_slice() {
+        let notes = match [findings.failures, findings.notes].concat().as_slice() {
             [] => String::new(),
             notes => format!(" ({})", notes.join("; ")),
         };
@@ -49,37 +56,11 @@ pub(crate) fn run(arguments: &CheckArgs, out: &mut impl Write) -> Result {
     Ok(printing?)
 }
 
-/// A question that a model can fail on.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Question {
-    Existence,
-    Loading,
-    Typing,
-    Network,
-    Batch,
-    Checksum,
-    Server,
-}
-
-impl Question {
-    fn failure(self) -> &'static str {
-        match self {
-            Self::Existence => "it does not exist",
-            Self::Loading => "Triton would refuse it",
-            Self::Typing => "it cannot be typed",
-            Self::Network => "its network does not match",
-            Self::Batch => "Triton would mix its events",
-            Self::Checksum => "a checksum fails",
-            Self::Server => "a server does not match",
-        }
-    }
-}
-
 /// What is wrong with one model, and what else is worth a word in its line.
 #[derive(Default)]
 struct Findings {
     problems: Vec<Diagnostic>,
-    failed: Vec<Question>,
+    failures: Vec<String>,
     notes: Vec<String>,
 }
 
@@ -98,7 +79,7 @@ impl Findings {
         // A client keeps a copy of the config alone, and the server that it names has the rest.
         let is_copy = !has_versions && (!arguments.server.is_empty() || arguments.config.is_some());
         let verdict = triton.verdict(config_file, path.is_dir() && !is_copy);
-        let warnings = self.take(Question::Loading, verdict.outcome.clone());
+        let warnings = self.take(REFUSED, verdict.outcome.clone());
         warnings.iter().flatten().for_each(console::show);
         self.notes.extend_from_slice(&verdict.notes);
     }
@@ -106,25 +87,21 @@ impl Findings {
     /// Goes the way of a client, as far as the model allows.
     fn check_use(&mut self, path: &Path, arguments: &CheckArgs, servers: &Servers) -> Option<()> {
         let (reading, types) = (Reading::from(&arguments.reading), &arguments.types);
-        let question = if path.exists() {
-            Question::Typing
-        } else {
-            Question::Existence
-        };
-        let found = self.take(question, Found::at(path, reading, types.pinned_version()))?;
+        let failure = if path.exists() { UNTYPED } else { ABSENT };
+        let found = self.take(failure, Found::at(path, reading, types.pinned_version()))?;
         if path.is_dir() {
             self.check_networks(&found.config, reading);
         }
-        let loaded = self.take(Question::Network, found.complete(reading))?;
+        let loaded = self.take(WRONG_NETWORK, found.complete(reading))?;
         if !loaded.networks.is_empty() {
             let note = "config completed from the network";
             self.notes.push(note.to_owned());
         }
         let config = &loaded.config;
-        let model = self.take(Question::Typing, Model::new(config, &types.options(config)));
+        let model = self.take(UNTYPED, Model::new(config, &types.options(config)));
         self.check_checksums(config);
         for comparison in servers.compare(&model?) {
-            let note = self.take(Question::Server, comparison);
+            let note = self.take(WRONG_SERVER, comparison);
             self.notes.extend(note);
         }
         Some(())
@@ -135,7 +112,7 @@ impl Findings {
         // A file that is absent breaks one of Triton's own rules.
         let files = network::served(config, None).into_iter();
         for file in files.filter(|file| file.path.exists()) {
-            let Some(fit) = self.take(Question::Network, Fit::new(config, &file, reading)) else {
+            let Some(fit) = self.take(WRONG_NETWORK, Fit::new(config, &file, reading)) else {
                 continue;
             };
             match fit.decision {
@@ -146,7 +123,7 @@ impl Findings {
                         shown(&file.path)
                     );
                     let help = "save the whole config that `inspect --pbtxt` prints";
-                    self.fail(Question::Batch, &[Diagnostic::error(problem).help(help)]);
+                    self.fail(FALSE_BATCH, &[Diagnostic::error(problem).help(help)]);
                 }
                 // The warnings of a sparse config are shown as it is completed.
                 Some(_) => {}
@@ -163,7 +140,7 @@ impl Findings {
             let file = config.file(&checksum.file);
             if !has_weights && file.is_some_and(|path| !path.exists()) {
                 absent += 1;
-            } else if let Some(()) = self.take(Question::Checksum, config.verify(checksum)) {
+            } else if let Some(()) = self.take(WRONG_CHECKSUM, config.verify(checksum)) {
                 verified += 1;
             }
         }
@@ -174,29 +151,24 @@ impl Findings {
     }
 
     /// The value, or `None` once its problems have been recorded.
-    fn take<T>(&mut self, question: Question, result: Result<T, impl Into<Error>>) -> Option<T> {
-        match result.map_err(Into::into) {
-            Ok(value) => return Some(value),
-            Err(Error::Problems(problems)) => self.fail(question, &problems),
-            Err(Error::Output(error)) => {
-                self.fail(question, &[Diagnostic::error(error.to_string())]);
-            }
-        }
-        None
+    fn take<T>(&mut self, failure: &str, result: Result<T, impl Into<Diagnostics>>) -> Option<T> {
+        result
+            .map_err(|error| self.fail(failure, &error.into()))
+            .ok()
     }
 
     /// Triton's rules and the rules for typing overlap, but a mistake is shown once.
-    fn fail(&mut self, question: Question, problems: &[Diagnostic]) {
+    fn fail(&mut self, failure: &str, problems: &[Diagnostic]) {
         let key = |problem: &Diagnostic| {
             let place = problem.places.first().map(|place| place.span.clone());
             (problem.message.clone(), place)
         };
         let known: Vec<_> = self.problems.iter().map(key).collect();
-        let is_new = |problem: &&Diagnostic| !known.contains(&key(problem));
-        self.problems
-            .extend(problems.iter().filter(is_new).cloned());
-        if self.problems.len() > known.len() && !self.failed.contains(&question) {
-            self.failed.push(question);
+        for problem in problems.iter().filter(|own| !known.contains(&key(own))) {
+            self.problems.push(problem.clone());
+            if !self.failures.iter().any(|own| own == failure) {
+                self.failures.push(failure.to_owned());
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, BufWriter, ErrorKind, Read, Write};
 
 use sonic_client::Datatype;
-use sonic_client::convert::{Conversion, Converter, Losses, Registry};
+use sonic_client::convert::{Conversion, Losses, Registry};
 use sonic_schema::Diagnostic;
 
 use crate::console::{self, printable};
@@ -12,12 +12,8 @@ use crate::error::{Error, Result};
 /// Far more than the digits of any `f64`, so that a file with no line ends is refused at once.
 const MAX_LINE_BYTES: u64 = 4096;
 
-/// One value after a round trip.
-struct Converted {
-    bits: u64,
-    decoded: String,
-    losses: Losses,
-}
+/// A value's bits on the wire, and what they decode to.
+type Converted = (u64, String);
 
 pub(crate) fn run(name: &str, input: impl Read, out: &mut impl Write) -> Result {
     let conversion = find(name)?;
@@ -34,11 +30,10 @@ pub(crate) fn run(name: &str, input: impl Read, out: &mut impl Write) -> Result 
         };
         let text = sonic_text::unmarked(&line).trim();
         if !text.is_empty() {
-            let value = convert(&conversion, text)
+            let (bits, decoded) = convert(&conversion, text, &mut losses)
                 .map_err(|expected| format!("expected {expected}, found `{}`", printable(text)))
                 .map_err(at_line)?;
-            writeln!(out, "{text} {:x} {}", value.bits, value.decoded)?;
-            losses += value.losses;
+            writeln!(out, "{text} {bits:x} {decoded}")?;
         }
     }
     if losses.total() > 0 {
@@ -52,11 +47,8 @@ pub(crate) fn run(name: &str, input: impl Read, out: &mut impl Write) -> Result 
 }
 
 fn find(name: &str) -> Result<Conversion> {
-    let find = |name| {
-        Registry::default()
-            .find(name)
-            .map_err(|error| Error::new(error.to_string()))
-    };
+    let registry = Registry::default();
+    let find = |name| registry.find(name).map_err(|e| Error::new(e.to_string()));
     match find(name)? {
         // Text has to be rounded to become a 16-bit float, just as an `f32` has.
         Conversion::Standard(Datatype::Fp16) => find("fp16"),
@@ -82,46 +74,29 @@ fn read_line(input: &mut impl BufRead) -> Result<Option<String>, String> {
 }
 
 /// The error says what the text should have been.
-fn convert(conversion: &Conversion, text: &str) -> Result<Converted, String> {
+fn convert(conversion: &Conversion, text: &str, losses: &mut Losses) -> Result<Converted, String> {
     let a_number = |_| "one number, such as 1.5 or -2e-3".to_owned();
-    let (bits, decoded) = match conversion {
+    match conversion {
         Conversion::Converted(converter) => {
-            return Ok(round_trip(
-                converter.as_ref(),
-                text.parse().map_err(a_number)?,
-            ));
+            let (mut bytes, mut decoded) = ([0; 8], [0.0]);
+            let wire = &mut bytes[..size(converter.wire_type())];
+            *losses += converter.encode(&[text.parse().map_err(a_number)?], wire);
+            converter.decode(wire, &mut decoded);
+            Ok((u64::from_le_bytes(bytes), exact(decoded[0])))
         }
         Conversion::Standard(Datatype::Fp32) => {
             let value: f32 = text.parse().map_err(a_number)?;
-            (value.to_bits().into(), exact(value))
+            Ok((value.to_bits().into(), exact(value)))
         }
         Conversion::Standard(Datatype::Fp64) => {
             let value: f64 = text.parse().map_err(a_number)?;
-            (value.to_bits(), value.to_string())
+            Ok((value.to_bits(), value.to_string()))
         }
-        integers => integer(integers.wire_type(), text)?,
-    };
-    Ok(Converted {
-        bits,
-        decoded,
-        losses: Losses::default(),
-    })
-}
-
-fn round_trip(converter: &dyn Converter, value: f32) -> Converted {
-    let mut bytes = [0; 8];
-    let wire = &mut bytes[..size(converter.wire_type())];
-    let losses = converter.encode(&[value], wire);
-    let mut decoded = [0.0];
-    converter.decode(wire, &mut decoded);
-    Converted {
-        bits: u64::from_le_bytes(bytes),
-        decoded: exact(decoded[0]),
-        losses,
+        integers => integer(integers.wire_type(), text),
     }
 }
 
-fn integer(datatype: Datatype, text: &str) -> Result<(u64, String), String> {
+fn integer(datatype: Datatype, text: &str) -> Result<Converted, String> {
     let values = 1_i128 << (8 * size(datatype));
     let (least, most) = match datatype {
         Datatype::Bool => (0, 1),
@@ -130,11 +105,10 @@ fn integer(datatype: Datatype, text: &str) -> Result<(u64, String), String> {
         }
         _ => (0, values - 1),
     };
-    let value = text
-        .parse()
-        .ok()
-        .filter(|value| (least..=most).contains(value));
-    let value: i128 = value.ok_or_else(|| format!("an integer from {least} to {most}"))?;
+    let value: i128 = match text.parse() {
+        Ok(value) if (least..=most).contains(&value) => value,
+        _ => return Err(format!("an integer from {least} to {most}")),
+    };
     let bits = u64::try_from(value.rem_euclid(values)).expect("no datatype is wider than 64 bits");
     Ok((bits, value.to_string()))
 }

@@ -57,7 +57,7 @@ pub(crate) fn run(arguments: &InspectArgs, out: &mut impl Write) -> Result {
         }
     })?;
     if arguments.json {
-        print_json(&Summary::of(&config), out)?;
+        print_json(&summary(&config), out)?;
     } else if arguments.pbtxt {
         out.write_all(config.to_text().as_bytes())?;
     } else {
@@ -79,23 +79,21 @@ fn load(model: &ModelArgs) -> Result<Config> {
     }
 }
 
-impl<'a> Summary<'a> {
-    fn of(config: &'a Config) -> Self {
-        let tensor = |tensor: DeclaredTensor<'a>| Tensor {
-            name: tensor.name,
-            datatype: datatype(&tensor),
-            optional: (tensor.side == Side::Input).then_some(tensor.optional),
-            dims: tensor.dims,
-        };
-        Self {
-            parses: true,
-            name: config.name(),
-            platform: config.platform(),
-            backend: config.backend(),
-            max_batch_size: config.max_batch_size(),
-            inputs: config.inputs().into_iter().map(tensor).collect(),
-            outputs: config.outputs().into_iter().map(tensor).collect(),
-        }
+fn summary<'a>(config: &'a Config) -> Summary<'a> {
+    let tensor = |tensor: DeclaredTensor<'a>| Tensor {
+        name: tensor.name,
+        datatype: datatype(&tensor),
+        optional: (tensor.side == Side::Input).then_some(tensor.optional),
+        dims: tensor.dims,
+    };
+    Summary {
+        parses: true,
+        name: config.name(),
+        platform: config.platform(),
+        backend: config.backend(),
+        max_batch_size: config.max_batch_size(),
+        inputs: config.inputs().into_iter().map(tensor).collect(),
+        outputs: config.outputs().into_iter().map(tensor).collect(),
     }
 }
 

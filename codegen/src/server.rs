@@ -6,7 +6,7 @@ use pollster::block_on;
 use prost::Message;
 use sonic_client::settings::Layer;
 use sonic_client::untyped::Signature;
-use sonic_client::{Client, Settings, SettingsFile};
+use sonic_client::{Client, SettingsFile};
 use sonic_repository::metadata;
 use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Model};
 
@@ -22,24 +22,27 @@ impl Servers {
         let settings = file.map(SettingsFile::read).transpose()?;
         let flag = Layer::flag("--server", "servers", addresses);
         let settings = settings.unwrap_or_default().with(&flag)?;
-        let connect = |(address, settings): (String, Settings)| {
-            Ok((address, Client::new(settings.allowed_tries(1))?))
-        };
-        let servers: Result<Vec<_>> = settings.settings().each_server().map(connect).collect();
-        match (servers?, file) {
-            (servers, Some(file)) if servers.is_empty() => Err(Error::new(format!(
-                "{} lists no server; add one there, or give `--server ADDR`",
-                file.display()
+        let mut servers = Vec::new();
+        for (address, settings) in settings.settings().each_server() {
+            servers.push((address, Client::new(settings.allowed_tries(1))?));
+        }
+        match file.map(Path::display) {
+            Some(file) if servers.is_empty() => Err(Error::new(format!(
+                "{file} lists no server; add one there, or give `--server ADDR`"
             ))),
-            (servers, _) => Ok(Self(servers)),
+            _ => Ok(Self(servers)),
         }
     }
 
     /// For each server, a few words on what matched, or the differences.
-    pub(crate) fn compare(&self, model: &Model) -> impl Iterator<Item = Result<String>> {
+    pub(crate) fn compare(
+        &self,
+        model: &Model,
+    ) -> impl Iterator<Item = Result<String, Diagnostic>> {
         let signature = Signature::of(model.interface());
         self.0.iter().map(move |(address, client)| {
-            Ok(match block_on(client.untyped_model(signature))?.version() {
+            let served = block_on(client.untyped_model(signature));
+            Ok(match served.map_err(|error| problem(&error))?.version() {
                 Some(version) => format!("matches version {} on {address}", printable(&version)),
                 None => format!("matches on {address}"),
             })
@@ -68,22 +71,23 @@ pub(crate) fn fetch_config(address: &str, settings: Option<&Path>, model: &str) 
         }
         console::show(&warning);
     }
-    Ok(Config::from_wire(
-        Path::new(address).join(model).join(CONFIG_FILE),
-        &config.encode_to_vec(),
-    )?)
+    let path = Path::new(address).join(model).join(CONFIG_FILE);
+    Ok(Config::from_wire(path, &config.encode_to_vec())?)
 }
 
 impl From<sonic_client::Error> for Error {
     fn from(error: sonic_client::Error) -> Self {
-        let message = match &error {
-            // The times that an attempt took say nothing here.
-            sonic_client::Error::Call(call) if call.attempts().len() == 1 => {
-                let (model, attempt) = (call.model(), &call.attempts()[0]);
-                format!("model `{model}` on {}: {}", attempt.server, attempt.message)
-            }
-            _ => error.to_string(),
-        };
-        Diagnostic::error(message).into()
+        problem(&error).into()
     }
+}
+
+fn problem(error: &sonic_client::Error) -> Diagnostic {
+    Diagnostic::error(match error {
+        // The times that an attempt took say nothing here.
+        sonic_client::Error::Call(call) if call.attempts().len() == 1 => {
+            let (model, attempt) = (call.model(), &call.attempts()[0]);
+            format!("model `{model}` on {}: {}", attempt.server, attempt.message)
+        }
+        _ => error.to_string(),
+    })
 }

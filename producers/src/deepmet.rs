@@ -158,9 +158,7 @@ impl Rows<'_> {
         let directions = sines_and_cosines(&azimuths);
         for (index, pf) in candidates.enumerate() {
             if row == ROWS && self.truncate {
-                let event = event
-                    .map(|number| format!("event {number}: "))
-                    .unwrap_or_default();
+                let event = event.map_or(String::new(), |number| format!("event {number}: "));
                 let dropped = count - index;
                 tracing::warn!(
                     "{event}DeepMET takes {ROWS} candidates, so the last {dropped} are dropped"

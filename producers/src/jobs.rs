@@ -24,11 +24,10 @@ fn job(command: &str, about: &str, sample: &'static str) -> Job {
 }
 
 fn with_deepmet_switches(job: Job) -> Job {
-    let help = "Keep electrons and muons from the network, and subtract their momenta";
-    job.switch("ignore-leptons", help).switch(
-        "truncate",
-        "Leave out the candidates after the 4,500th, and do not reject their event",
-    )
+    let leptons = "Keep electrons and muons from the network, and subtract their momenta";
+    let truncate = "Leave out the candidates after the 4,500th, and do not reject their event";
+    let job = job.switch("ignore-leptons", leptons);
+    job.switch("truncate", truncate)
 }
 
 /// The job of [`deepmet::DeepMetProducer`].

@@ -55,20 +55,12 @@ impl Producer for ParticleNetProducer {
     }
 
     fn produce(&self, event: &Event, (): (), outputs: &ParticleNetOutputs) -> Result<Tags> {
-        let jets = event
-            .jets
-            .iter()
-            .zip(outputs.softmax())
-            .map(|(jet, &scores)| {
-                if jet.pfcand_mask.is_empty() && jet.sv_mask.is_empty() {
-                    Scores::default()
-                } else {
-                    Scores(scores)
-                }
-            });
-        Ok(Tags {
-            event: event.event,
-            jets: jets.collect(),
-        })
+        let mut jets = Vec::with_capacity(event.jets.len());
+        for (jet, &scores) in event.jets.iter().zip(outputs.softmax()) {
+            let is_empty = jet.pfcand_mask.is_empty() && jet.sv_mask.is_empty();
+            jets.push(Scores(if is_empty { [0.0; 8] } else { scores }));
+        }
+        let event = event.event;
+        Ok(Tags { event, jets })
     }
 }

@@ -22,11 +22,9 @@ pub(crate) struct Attrs {
 impl Attrs {
     /// On an error, `self` keeps what the attributes before it, and those after it, have said.
     pub(crate) fn read(&mut self, attributes: &[Attribute]) -> Result<()> {
-        let ours = attributes
-            .iter()
-            .filter(|attribute| attribute.path().is_ident("sonic"));
-        let errors = ours
-            .filter_map(|attribute| attribute.parse_nested_meta(|meta| self.option(&meta)).err());
+        let is_ours = |attribute: &&Attribute| attribute.path().is_ident("sonic");
+        let read = |attribute: &Attribute| attribute.parse_nested_meta(|meta| self.option(&meta));
+        let errors = (attributes.iter().filter(is_ours).map(read)).filter_map(Result::err);
         combine(errors).map_or(Ok(()), Err)
     }
 
@@ -138,8 +136,8 @@ impl Attrs {
             ("converter", true) => Ok(ConverterChoice::BuiltIn(input.parse::<LitStr>()?.value())),
             ("converter", false) => Ok(ConverterChoice::Custom(path()?)),
             ("fixed", true) => {
-                Err(input
-                    .error("`fixed` takes a type, without quotes, such as `fixed::types::I6F10`"))
+                let message = "`fixed` takes a type, without quotes, such as `fixed::types::I6F10`";
+                Err(input.error(message))
             }
             ("fixed", false) => Ok(ConverterChoice::FixedPoint(path()?)),
             _ => {

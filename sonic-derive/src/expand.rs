@@ -20,7 +20,7 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
     let prefix = prefix.get_or_insert_with(|| default_prefix(input)).clone();
     read.and_then(|()| refuse_field_attributes(input))
         .and_then(|()| try_expand(input, attrs))
-        .unwrap_or_else(|error| fallback::expand(&prefix, &input.vis, implementor(input), &error))
+        .unwrap_or_else(|error| fallback::expand(&prefix, &input.vis, &implementor(input), &error))
 }
 
 fn try_expand(input: &DeriveInput, mut attrs: Attrs) -> Result<TokenStream> {

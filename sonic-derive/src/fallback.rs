@@ -10,7 +10,7 @@ use syn::{Error, Ident, Visibility};
 pub(crate) fn expand(
     prefix: &str,
     visibility: &Visibility,
-    implementor: Implementor,
+    implementor: &Implementor,
     error: &Error,
 ) -> TokenStream {
     let names = ["Inputs", "Entry", "Slices", "Features", "Outputs"];
@@ -20,11 +20,7 @@ pub(crate) fn expand(
     };
     let mut errors = error.into_iter().map(Error::into_compile_error);
     let first = errors.next();
-    let Implementor {
-        generics,
-        ty,
-        where_clause,
-    } = implementor;
+    let head = implementor.head(&quote!(SonicModel));
     quote! {
         #visibility type #inputs = <[(); #first] as ::core::iter::IntoIterator>::Item;
         #(#errors)*
@@ -33,7 +29,7 @@ pub(crate) fn expand(
         #visibility type #features<S = ()> = <::core::result::Result<#inputs, S> as ::core::iter::IntoIterator>::Item;
         #visibility type #outputs = #inputs;
 
-        impl #generics ::sonic_runtime::SonicModel for #ty #where_clause {
+        #head {
             type Inputs = #inputs;
             type Outputs = #outputs;
 

@@ -40,6 +40,15 @@ pub struct Implementor {
     pub where_clause: TokenStream,
 }
 
+impl Implementor {
+    /// The `impl` of the runtime's trait `name`, up to its opening brace.
+    #[must_use]
+    pub fn head(&self, name: &TokenStream) -> TokenStream {
+        let (generics, ty, where_clause) = (&self.generics, &self.ty, &self.where_clause);
+        quote!(impl #generics ::sonic_runtime::#name for #ty #where_clause)
+    }
+}
+
 pub(crate) struct Emitter<'a> {
     pub(crate) model: &'a Model,
     pub(crate) scope: &'a Scope,
@@ -68,15 +77,9 @@ impl Emitter<'_> {
             ty: self.type_name("Model").into_token_stream(),
             ..Implementor::default()
         };
-        let Implementor {
-            generics,
-            ty,
-            where_clause,
-        } = self.scope.implementor.clone().unwrap_or_else(declared);
-        quote! {
-            #[automatically_derived]
-            impl #generics ::sonic_runtime::#name for #ty #where_clause
-        }
+        let implementor = self.scope.implementor.clone().unwrap_or_else(declared);
+        let head = implementor.head(name);
+        quote!(#[automatically_derived] #head)
     }
 
     pub(crate) fn span(&self, option: OptionKey) -> Span {

@@ -79,15 +79,10 @@ fn row((feature, constants): &(usize, Normalisation)) -> TokenStream {
     let feature = number(*feature);
     let (median, factor) = (float(constants.median), float(constants.norm_factor));
     let (lower, upper) = (float(constants.lower_bound), float(constants.upper_bound));
-    let mut row = quote!(FeatureRow::new(#feature, #median, #factor, #lower..=#upper));
-    for (method, value) in [
-        ("replace_inf", constants.replace_inf_value),
-        ("pad", constants.pad),
-    ] {
-        if value.to_bits() != 0 {
-            let (method, value) = (ident(method), float(value));
-            row.extend(quote!(.#method(#value)));
-        }
-    }
-    row
+    let nonzero = |value: f32| (value.to_bits() != 0).then(|| float(value));
+    let calls = [
+        nonzero(constants.replace_inf_value).map(|value| quote!(.replace_inf(#value))),
+        nonzero(constants.pad).map(|value| quote!(.pad(#value))),
+    ];
+    quote!(FeatureRow::new(#feature, #median, #factor, #lower..=#upper) #(#calls)*)
 }

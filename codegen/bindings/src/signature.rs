@@ -19,11 +19,10 @@ impl Emitter<'_> {
             (Some(_), false) => Some(quote!(Stateful)),
             (Some(_), true) => Some(quote!(StatefulDecoupled)),
         };
-        let head = self.impl_head(&if kind.is_none() {
-            quote!(SonicModel)
-        } else {
-            quote!(AnyModel)
-        });
+        let name = kind
+            .as_ref()
+            .map_or(quote!(SonicModel), |_| quote!(AnyModel));
+        let head = self.impl_head(&name);
         let kind = kind.map(|kind| quote!(type Kind = ::sonic_runtime::kind::#kind;));
         let (inputs, outputs) = (self.type_name("Inputs"), self.type_name("Outputs"));
         let signature = self.signature();
@@ -81,37 +80,28 @@ impl Emitter<'_> {
         let calls = [
             tensor.optional.then(|| quote!(.optional())),
             (tensor.config_converter.as_ref()).map(|name| quote!(.config_converter(#name))),
+            self.converter_call(tensor),
         ];
-        let mut spec =
-            quote!(TensorSpec::new(#name, Datatype::#datatype, &[#(#dims),*]) #(#calls)*);
-        if let Some((choice, option)) = &tensor.converter {
-            let path = |path| user_path(path, self.span(*option));
-            spec.extend(match choice {
-                ConverterChoice::BuiltIn(name) => quote!(.converter(#name)),
-                ConverterChoice::Custom(converter) => {
-                    let converter = path(converter);
-                    quote!(.custom_converter::<#converter>())
-                }
-                ConverterChoice::FixedPoint(element) => {
-                    let element = path(element);
-                    quote!(.fixed_point::<#element>())
-                }
-            });
-        }
-        spec
+        quote!(TensorSpec::new(#name, Datatype::#datatype, &[#(#dims),*]) #(#calls)*)
+    }
+
+    /// The call that gives a tensor's spec the converter that an option chose.
+    fn converter_call(&self, tensor: &Tensor) -> Option<TokenStream> {
+        let (choice, option) = tensor.converter.as_ref()?;
+        let (method, path) = match choice {
+            ConverterChoice::BuiltIn(name) => return Some(quote!(.converter(#name))),
+            ConverterChoice::Custom(path) => (quote!(custom_converter), path),
+            ConverterChoice::FixedPoint(path) => (quote!(fixed_point), path),
+        };
+        let path = user_path(path, self.span(*option));
+        Some(quote!(.#method::<#path>()))
     }
 
     pub(crate) fn assertions(&self) -> TokenStream {
-        let inputs = self.model.inputs.iter().map(|tensor| (Side::Input, tensor));
-        let outputs = self
-            .model
-            .outputs
-            .iter()
-            .map(|tensor| (Side::Output, tensor));
-        inputs
-            .chain(outputs)
-            .filter_map(|(side, tensor)| self.assertion(side, tensor))
-            .collect()
+        let (inputs, outputs) = (self.model.inputs.iter(), self.model.outputs.iter());
+        let inputs = inputs.filter_map(|tensor| self.assertion(Side::Input, tensor));
+        let outputs = outputs.filter_map(|tensor| self.assertion(Side::Output, tensor));
+        inputs.chain(outputs).collect()
     }
 
     /// Asserts that a built-in converter exists, and that the chosen wire type suits the tensor.
@@ -125,18 +115,14 @@ impl Emitter<'_> {
 
         let checks = match choice {
             ConverterChoice::BuiltIn(name) => {
-                let unknown = format!(
-                    "there is no converter {}; {BUILT_IN_CONVERTERS}",
-                    code(name)
-                );
+                let shown = code(name);
+                let unknown = format!("there is no converter {shown}; {BUILT_IN_CONVERTERS}");
                 let wire_type = quote!(::sonic_runtime::__private::builtin_wire_type(#name));
                 // Values that are `f32` to begin with can go through any converter that takes them.
                 let takes_any = !name.ends_with("StandardConverter")
                     && (is_float || tensor.config_converter.is_some());
-                let mismatch = format!(
-                    "{declared}, but the converter {} has another wire type",
-                    code(name)
-                );
+                let mismatch =
+                    format!("{declared}, but the converter {shown} has another wire type");
                 let fits = (!takes_any).then(|| {
                     quote_spanned!(span=> ::core::assert!(::core::matches!(#wire_type, Some(#datatype)), "{}", #mismatch);)
                 });

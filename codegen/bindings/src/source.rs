@@ -25,11 +25,8 @@ pub fn source(model: &Model, implementor: Option<&str>) -> String {
         ..Scope::default()
     };
     let file = syn::parse2(expand(model, &scope)).expect(CHECKED);
-    let header = format!(
-        "// @generated from the config of the model {}. Do not edit.\n",
-        code(&model.name)
-    );
-    header + &space_out(&prettyplease::unparse(&file))
+    let (name, items) = (code(&model.name), space_out(&prettyplease::unparse(&file)));
+    format!("// @generated from the config of the model {name}. Do not edit.\n{items}")
 }
 
 /// prettyplease leaves no blank lines, so one goes between items and between methods.

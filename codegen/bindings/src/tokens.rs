@@ -6,9 +6,8 @@ use sonic_schema::{Datatype, Dim, Tensor};
 
 /// A doc comment. `text` is ours, with any of the config's in it passed through [`code`].
 pub(crate) fn doc(text: &str) -> TokenStream {
-    let lines = text
-        .lines()
-        .map(|line| format!(" {line}").trim_end().to_owned());
+    let indent = |line| format!(" {line}").trim_end().to_owned();
+    let lines = text.lines().map(indent);
     quote!(#(#[doc = #lines])*)
 }
 
@@ -56,9 +55,8 @@ pub(crate) fn float(value: f32) -> TokenStream {
     if value.is_infinite() {
         return quote!(#sign f32::INFINITY);
     }
-    let digits: Literal = format!("{:?}", value.abs())
-        .parse()
-        .expect("JSON has no NaN");
+    let digits = format!("{:?}", value.abs());
+    let digits: Literal = digits.parse().expect("JSON has no NaN");
     quote!(#sign #digits)
 }
 

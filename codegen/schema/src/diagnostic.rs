@@ -100,8 +100,8 @@ impl Diagnostic {
     /// The culprit's line and column, both counted from 1.
     #[must_use]
     pub fn line_and_column(&self) -> Option<(usize, usize)> {
-        let place = self.places.first()?;
-        Some(place.source.line_and_column(place.span.start))
+        let Place { source, span, .. } = self.places.first()?;
+        Some(sonic_text::line_and_column(source.text(), span.start))
     }
 }
 

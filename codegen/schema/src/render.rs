@@ -39,7 +39,7 @@ impl Diagnostic {
 fn with_place<'a>(group: Group<'a>, place: &'a Place, kind: AnnotationKind) -> Group<'a> {
     let text = place.source.text();
     let path = place.source.path().display().to_string();
-    let (line, column) = place.source.line_and_column(place.span.start);
+    let (line, column) = sonic_text::line_and_column(text, place.span.start);
     let start = text.floor_char_boundary(place.span.start);
     let before = text[..start].rsplit('\n').next().unwrap_or_default();
     let after = &text[start..text.floor_char_boundary(start + CONTEXT_BYTES)];

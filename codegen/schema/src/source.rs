@@ -39,12 +39,6 @@ impl Source {
         &self.text
     }
 
-    /// The line and the column in characters of a byte offset, both counted from 1.
-    #[must_use]
-    pub fn line_and_column(&self, offset: usize) -> (usize, usize) {
-        sonic_text::line_and_column(self.text(), offset)
-    }
-
     /// Where `part`, which must be borrowed from this text, lies in it.
     pub(crate) fn span_of(&self, part: &str) -> Span {
         let start = part.as_ptr().addr() - self.text().as_ptr().addr();

@@ -39,9 +39,8 @@ impl Message {
     /// Every value of a field.
     #[must_use]
     pub fn all(&self, name: &'static str) -> impl DoubleEndedIterator<Item = &Entry> {
-        self.entries
-            .iter()
-            .filter(move |entry| entry.field.name == name)
+        let is_named = move |entry: &&Entry| entry.field.name == name;
+        self.entries.iter().filter(is_named)
     }
 
     /// The last value of a field.

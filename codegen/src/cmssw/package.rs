@@ -8,19 +8,9 @@ use std::str::FromStr;
 pub(crate) struct PackageName(String);
 
 impl PackageName {
-    /// The name as it is in that of a library.
-    pub(crate) fn joined(&self) -> String {
-        self.0.replace('/', "")
-    }
-
-    /// The name as Python imports it.
-    pub(crate) fn dotted(&self) -> String {
-        self.0.replace('/', ".")
-    }
-
-    /// The name as it starts an include guard.
-    pub(crate) fn underscored(&self) -> String {
-        self.0.replace('/', "_")
+    /// The name with another separator, as that of a library, a Python module or a guard has it.
+    pub(crate) fn joined_by(&self, separator: &str) -> String {
+        self.0.replace('/', separator)
     }
 }
 

@@ -1,14 +1,12 @@
 //! The C++ emitter: one header that holds a model's types and the library under them.
 
 mod library;
-mod model;
 pub(crate) mod text;
 
 use askama::Template;
 use md5::{Digest, Md5};
 use sonic_schema::{Model, Target};
 
-use self::model::Types;
 use crate::cmssw::PackageName;
 use crate::template::render;
 
@@ -23,6 +21,14 @@ struct Header<'a> {
     types: String,
 }
 
+/// The types of one model.
+#[derive(Template)]
+#[template(path = "cpp/model.h.j2", escape = "none")]
+struct Types<'a> {
+    model: &'a Model,
+    has_adapter: bool,
+}
+
 /// The header of a model. For CMSSW it has the adapter too, and `package` names its guard.
 ///
 /// The library and the model each sit in an inline namespace that is named by a digest of their
@@ -34,7 +40,7 @@ pub(crate) fn header(model: &Model, target: Target, package: Option<&PackageName
     let types = render(&Types { model, has_adapter });
     let namespace = format!("model_{}", digest([core.as_str(), &types]));
     let guard = match package {
-        Some(package) => format!("{}_{}Model_h", package.underscored(), model.prefix),
+        Some(package) => format!("{}_{}Model_h", package.joined_by("_"), model.prefix),
         None => format!("Sonic_{namespace}"),
     };
     render(&Header {
@@ -50,10 +56,9 @@ pub(crate) fn header(model: &Model, target: Target, package: Option<&PackageName
 /// A header's lines less the two of its include guard, which says only where the file is kept.
 pub(crate) fn unguarded(header: &str) -> impl Iterator<Item = &str> {
     let guard = header.lines().position(|line| line.starts_with("#ifndef "));
-    let is_guard =
-        move |index: usize| guard.is_some_and(|first| (first..first + 2).contains(&index));
+    let guard = guard.map_or(0..0, |first| first..first + 2);
     let lines = header.lines().enumerate();
-    lines.filter_map(move |(index, line)| (!is_guard(index)).then_some(line))
+    lines.filter_map(move |(index, line)| (!guard.contains(&index)).then_some(line))
 }
 
 /// Eight hex digits, whatever line ends a checkout gave the texts.

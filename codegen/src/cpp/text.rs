@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use sonic_schema::{Datatype, Dim, Tensor};
+use sonic_schema::{Datatype, Dim, Normalisation, Scores, Tensor};
 
 /// A string literal in printable ASCII, so that it also cannot end or extend a `//` comment.
 pub(crate) fn string(text: &str) -> String {
@@ -27,7 +27,12 @@ pub(super) fn view(text: &str) -> String {
     }
 }
 
-pub(super) fn float(value: f32) -> String {
+/// The constants of a `core::detail::FeatureRow`, in the order of its fields.
+pub(super) fn constants(row: &Normalisation) -> String {
+    row.constants().map(float).join(", ")
+}
+
+fn float(value: f32) -> String {
     if value.is_finite() {
         format!("{value:?}f")
     } else {
@@ -60,6 +65,22 @@ pub(super) fn typed(template: &str, tensor: &Tensor) -> String {
     let dims: Vec<_> = tensor.dims.iter().map(Dim::to_string).collect();
     let element = element(tensor.element);
     format!("core::{template}<{element}, {}>", dims.join(", "))
+}
+
+pub(super) fn declaration(tensor: &Tensor) -> String {
+    let converter = tensor.config_converter.as_deref().unwrap_or_default();
+    let (name, converter) = (view(&tensor.name), view(converter));
+    format!("core::Tensor{{{name}, {converter}, {}}}", tensor.optional)
+}
+
+/// The type of an input's field in an entry.
+pub(super) fn field(input: &Tensor) -> String {
+    typed(if has_slot(input) { "Slot" } else { "View" }, input)
+}
+
+pub(super) fn scores_base(output: &Tensor, scores: &Scores) -> String {
+    let width = scores.width.map_or(Dim::Variable, Dim::Fixed);
+    format!("core::Scores<{}, {width}>", element(output.element))
 }
 
 /// Whether an entry has a `Slot` for this input, and not the values at once.

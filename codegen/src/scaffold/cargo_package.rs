@@ -214,12 +214,11 @@ impl<'a> CargoPackage<'a> {
 fn package_name(name: &str) -> String {
     let ascii = name.replace(|c: char| !c.is_ascii_alphanumeric(), " ");
     let stem: String = ascii.to_kebab_case().chars().take(MAX_STEM_CHARS).collect();
-    let lead = if stem.starts_with(|c: char| c.is_ascii_alphabetic()) {
-        ""
+    if stem.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        format!("{stem} producer").to_kebab_case()
     } else {
-        "model"
-    };
-    format!("{lead} {stem} producer").to_kebab_case()
+        format!("model {stem} producer").to_kebab_case()
+    }
 }
 
 /// A config without a `name` takes its folder's, so the copy keeps a folder name that exists.

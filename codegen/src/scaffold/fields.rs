@@ -25,7 +25,7 @@ pub(super) struct Field<'a> {
     pub(super) local: String,
 }
 
-impl Field<'_> {
+impl<'a> Field<'a> {
     /// What binds [`local`](Self::local) when an entry is taken apart.
     pub(super) fn pattern(&self) -> String {
         if self.local == self.name {
@@ -46,7 +46,7 @@ impl Field<'_> {
     }
 
     /// The method for the output's named scores, and their type, if serde can write that.
-    pub(super) fn scores(&self) -> Option<(&str, String)> {
+    pub(super) fn scores(&self) -> Option<(&'a str, String)> {
         let is_half = matches!(self.tensor.element, Datatype::Fp16 | Datatype::Bf16);
         let scores = self.tensor.scores.as_ref().filter(|_| !is_half)?;
         Some((&scores.method, element(self.tensor).to_string()))
@@ -95,7 +95,10 @@ pub(super) fn is_empty_jet(Preprocess { features, .. }: &Preprocess) -> String {
     conditions.join(" && ")
 }
 
-fn field(tensor: &Tensor, ty: String) -> Field<'_> {
+fn field(tensor: &Tensor, mut ty: String) -> Field<'_> {
+    if tensor.optional {
+        ty = format!("Option<{ty}>");
+    }
     let key = quote::rust(&tensor.name);
     Field {
         tensor,
@@ -103,11 +106,7 @@ fn field(tensor: &Tensor, ty: String) -> Field<'_> {
         attribute: (tensor.name != tensor.identifier).then(|| format!("serde(rename = {key})")),
         local: tensor.identifier.clone(),
         key,
-        ty: if tensor.optional {
-            format!("Option<{ty}>")
-        } else {
-            ty
-        },
+        ty,
     }
 }
 

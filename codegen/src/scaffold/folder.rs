@@ -41,12 +41,12 @@ pub(super) fn write(folder: &Path, copies: &BTreeMap<PathBuf, PathBuf>, pages: &
 
 /// Hidden entries do not count, so that a scaffold can go into a fresh git repository.
 fn refuse_if_occupied(folder: &Path) -> Result {
-    let mut names = match fs::read_dir(folder) {
+    let entries = match fs::read_dir(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
         entries => entries.map_err(Error::cannot("put a scaffold in", folder))?,
     };
-    if !names.any(|entry| entry.is_ok_and(|e| !e.file_name().as_encoded_bytes().starts_with(b".")))
-    {
+    let mut names = entries.flatten().map(|entry| entry.file_name());
+    if names.all(|name| name.as_encoded_bytes().starts_with(b".")) {
         return Ok(());
     }
     let problem = format!("{} already exists and is not empty", folder.display());

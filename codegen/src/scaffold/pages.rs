@@ -38,6 +38,8 @@ enum Text<'a> {
     Settings { scaffold: &'a CargoPackage<'a> },
     #[template(path = "README.md.j2")]
     Readme { scaffold: &'a CargoPackage<'a> },
+    #[template(path = "python/pyproject.toml.j2")]
+    PythonProject { scaffold: &'a CargoPackage<'a> },
 }
 
 /// The manifest is last, so that no part of a scaffold looks like a crate.
@@ -45,20 +47,20 @@ pub(super) fn all(scaffold: &CargoPackage<'_>) -> Vec<Page> {
     let config = scaffold.typed.loaded.config.source().text();
     let mut pages = vec![(scaffold.config_path().into(), config.into())];
     if scaffold.python_class.is_some() {
-        pages.extend(python::files(scaffold));
+        let stub = format!("{}.pyi", scaffold.library());
+        pages.push(page("pyproject.toml", &Text::PythonProject { scaffold }));
+        pages.push(page(stub, &python::stub(scaffold.model)));
     }
     if !scaffold.derives {
         let bindings = sonic_bindings::source(scaffold.model, Some(&scaffold.implementor()));
         pages.push(("src/bindings.rs".into(), bindings.into()));
     }
+    let sample = &scaffold.sample;
     pages.extend([
         page("src/lib.rs", &Text::Library { scaffold }),
         page("src/main.rs", &Text::Main { scaffold }),
         page("tests/sample.rs", &Text::Test { scaffold }),
-        (
-            scaffold.sample.file().into(),
-            scaffold.sample.contents.clone(),
-        ),
+        (sample.file().into(), sample.contents.clone()),
         page("sonic.toml", &Text::Settings { scaffold }),
         page("README.md", &Text::Readme { scaffold }),
         (".gitignore".into(), b"/target\n".into()),

@@ -1,13 +1,10 @@
 //! What makes a scaffolded crate a Python module too.
 
-use std::fmt::Write;
-
 use askama::Template;
-use sonic_schema::{Model, Tensor};
+use sonic_schema::{Dim, Model, Tensor};
 
-use super::cargo_package::CargoPackage;
-use super::folder::{Page, page};
-use super::{fields, quote};
+use super::fields::{self, Field};
+use super::quote;
 
 const BASE_STUB: &str = include_str!("../../templates/python/base.pyi");
 
@@ -16,28 +13,14 @@ const KEYWORDS: &str = "False None True and as assert async await break class co
     while with yield";
 
 #[derive(Template)]
-#[template(path = "python/pyproject.toml.j2", escape = "none")]
-struct Project<'a> {
-    scaffold: &'a CargoPackage<'a>,
-}
-
-#[derive(Template)]
 #[template(path = "python/stub.pyi.j2", escape = "none")]
-struct Stub<'a> {
+pub(super) struct Stub<'a> {
     class: String,
     model: &'a str,
     /// Each key, and what it holds.
     inputs: Vec<(&'a str, String)>,
     features: Vec<&'a str>,
     results: Vec<(&'a str, String)>,
-}
-
-pub(super) fn files(scaffold: &CargoPackage<'_>) -> [Page; 2] {
-    let stub = format!("{}.pyi", scaffold.library());
-    [
-        page("pyproject.toml", &Project { scaffold }),
-        page(stub, &Stub::new(scaffold.model)),
-    ]
 }
 
 pub(super) fn class(model: &Model) -> String {
@@ -55,59 +38,46 @@ fn is_taken(name: &str) -> bool {
         .any(|word| word == name)
 }
 
-impl<'a> Stub<'a> {
-    fn new(model: &'a Model) -> Self {
-        let features = model.preprocess.iter().flat_map(|file| &file.features);
-        let features: Vec<_> = features.map(|feature| feature.name.as_str()).collect();
-        let (inputs, lead) = if features.is_empty() {
-            let input = |tensor: &'a Tensor| {
-                (
-                    tensor.name.as_str(),
-                    format!("{}, or a list of such entries", shape(tensor)),
-                )
-            };
-            (model.inputs.iter().map(input).collect(), "")
-        } else {
-            (vec![("jets", "var * record".to_owned())], "for each jet, ")
-        };
-        let mut results = Vec::new();
-        for (tensor, field) in model.outputs.iter().zip(fields::outputs(model)) {
-            results.push((tensor.name.as_str(), format!("{lead}{}", shape(tensor))));
-            let scores = tensor.scores.as_ref().filter(|_| field.scores().is_some());
-            results.extend(scores.map(|scores| {
-                (
-                    scores.method.as_str(),
-                    "var * record, with the same values by label".to_owned(),
-                )
-            }));
+pub(super) fn stub(model: &Model) -> Stub<'_> {
+    let features = model.preprocess.iter().flat_map(|file| &file.features);
+    let features: Vec<_> = features.map(|feature| feature.name.as_str()).collect();
+    let mut inputs = Vec::new();
+    for Field { tensor, .. } in fields::inputs(model) {
+        let holds = format!("{}, or a list of such entries", shape(tensor));
+        inputs.push((tensor.name.as_str(), holds));
+    }
+    let mut lead = "";
+    if !features.is_empty() {
+        inputs.push(("jets", "var * record".to_owned()));
+        lead = "for each jet, ";
+    }
+    let mut results = Vec::new();
+    for field @ Field { tensor, .. } in &fields::outputs(model) {
+        results.push((tensor.name.as_str(), format!("{lead}{}", shape(tensor))));
+        if let Some((method, _)) = field.scores() {
+            let holds = "var * record, with the same values by label";
+            results.push((method, holds.to_owned()));
         }
-        Self {
-            class: class(model),
-            model: &model.name,
-            inputs,
-            features,
-            results,
-        }
+    }
+    Stub {
+        class: class(model),
+        model: &model.name,
+        inputs,
+        features,
+        results,
     }
 }
 
 /// A tensor's type, as awkward would print it.
 fn shape(tensor: &Tensor) -> String {
-    let mut text = String::new();
-    for dim in &tensor.dims {
-        _ = match dim {
-            sonic_schema::Dim::Fixed(size) => write!(text, "{size} * "),
-            sonic_schema::Dim::Variable => write!(text, "var * "),
-        };
-    }
-    format!("{text}{}", tensor.element)
+    let size = |dim: &Dim| dim.size().map_or("var".to_owned(), |size| size.to_string());
+    let sizes: Vec<_> = tensor.dims.iter().map(size).collect();
+    format!("{} * {}", sizes.join(" * "), tensor.element)
 }
 
 fn is_name(text: &str) -> bool {
     text.starts_with(|letter: char| letter.is_ascii_alphabetic())
-        && text
-            .chars()
-            .all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         && KEYWORDS.split_whitespace().all(|keyword| keyword != text)
 }
 

@@ -27,19 +27,13 @@ pub(super) struct Sample {
 impl Sample {
     pub(super) fn new(model: &Model) -> Self {
         // Variable dimensions share one size, as a model often needs them to agree.
-        let mut sizes = (1..=VARIABLE_SIZE).rev();
-        let size = sizes
-            .find(|&size| values(model, size) <= PREFERRED_VALUES)
-            .unwrap_or(1);
-        let mut contents = Vec::new();
-        if values(model, size) <= MAX_VALUES {
-            let request = request(model, size);
-            contents = match model.kind.sequence {
-                Some(_) => format!("{{\"steps\":[{request},{request}]}}\n"),
-                None => request + "\n",
-            }
-            .into_bytes();
-        }
+        let is_small = |size: &usize| values(model, *size) <= PREFERRED_VALUES;
+        let size = (1..=VARIABLE_SIZE).rfind(is_small).unwrap_or(1);
+        let mut contents = Vec::from(match model.kind.sequence {
+            _ if values(model, size) > MAX_VALUES => String::new(),
+            Some(_) => format!("{{\"steps\":[{0},{0}]}}\n", request(model, size)),
+            None => request(model, size) + "\n",
+        });
         let is_compressed = contents.len() > MAX_PLAIN_BYTES;
         if is_compressed {
             let mut encoder = GzEncoder::new(Vec::new(), Compression::default());

@@ -49,10 +49,9 @@ impl Upstream {
 
     fn checkout(path: &Path) -> Result<Self> {
         // The runtime's own folder is the other thing that `--runtime-path` can be taken to mean.
-        let mut roots = [path.canonicalize(), path.join("..").canonicalize()]
-            .into_iter()
-            .flatten();
-        let Some(root) = roots.find(|root| root.join("sonic-runtime/Cargo.toml").is_file()) else {
+        let roots = [path.canonicalize(), path.join("..").canonicalize()];
+        let is_checkout = |root: &PathBuf| root.join("sonic-runtime/Cargo.toml").is_file();
+        let Some(root) = roots.into_iter().flatten().find(is_checkout) else {
             let path = path.display();
             let problem = format!("there is no checkout of sonic-runtime in {path}");
             let help = "name one with `--runtime-path DIR`, or use `--runtime-git URL`";
@@ -84,14 +83,9 @@ fn installed_source() -> Option<(String, String)> {
 }
 
 fn source_in_record(record: &str) -> Option<(String, String)> {
-    let ours = concat!(
-        '"',
-        env!("CARGO_PKG_NAME"),
-        " ",
-        env!("CARGO_PKG_VERSION"),
-        " (git+"
-    );
-    let source = record.lines().find_map(|line| line.strip_prefix(ours))?;
+    let (name, version) = (env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
+    let ours = format!("\"{name} {version} (git+");
+    let source = record.lines().find_map(|line| line.strip_prefix(&ours))?;
     split_source(source.split_once(")\" =")?.0)
 }
 

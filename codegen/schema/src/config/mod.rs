@@ -179,10 +179,8 @@ impl Config {
     #[must_use]
     pub fn file(&self, name: &str) -> Option<PathBuf> {
         let stays = |part| matches!(part, Component::Normal(_) | Component::CurDir);
-        Path::new(name)
-            .components()
-            .all(stays)
-            .then(|| self.folder().join(name))
+        let is_inside = Path::new(name).components().all(stays);
+        is_inside.then(|| self.folder().join(name))
     }
 
     /// The config's `name`, or else its folder's.
@@ -228,10 +226,8 @@ impl Config {
     }
 
     pub(crate) fn tensors(&self, side: Side) -> Vec<DeclaredTensor<'_>> {
-        let entries = self.root.all(side.as_str());
-        entries
-            .map(|entry| DeclaredTensor::new(side, entry, &self.source))
-            .collect()
+        let tensor = |entry| DeclaredTensor::new(side, entry, &self.source);
+        self.root.all(side.as_str()).map(tensor).collect()
     }
 
     /// The `parameters`. Of two with one key, the later counts.
@@ -247,21 +243,19 @@ impl Config {
     #[must_use]
     pub fn checksums(&self) -> Vec<Checksum> {
         let agents = self.root.message("model_repository_agents").all("agents");
-        agents
-            .map(Entry::message)
-            .filter(|agent| agent.text("name") == "checksum")
-            .flat_map(|agent| agent.all("parameters"))
-            .map(|entry| {
-                let key = entry.message().text("key");
-                let (algorithm, file) = key.split_once(':').unwrap_or(("", key));
-                Checksum {
-                    algorithm: algorithm.to_owned(),
-                    file: file.to_owned(),
-                    digest: entry.message().text("value").to_owned(),
-                    span: entry.place_of("value").span.clone(),
-                }
-            })
-            .collect()
+        let ours = agents.filter(|agent| agent.message().text("name") == "checksum");
+        let mut checksums = Vec::new();
+        for pair in ours.flat_map(|agent| agent.message().all("parameters")) {
+            let key = pair.message().text("key");
+            let (algorithm, file) = key.split_once(':').unwrap_or(("", key));
+            checksums.push(Checksum {
+                algorithm: algorithm.to_owned(),
+                file: file.to_owned(),
+                digest: pair.message().text("value").to_owned(),
+                span: pair.place_of("value").span.clone(),
+            });
+        }
+        checksums
     }
 
     /// Which versions a server loads.
@@ -290,9 +284,8 @@ impl Config {
     /// Where the config says that the model is decoupled, if it does.
     #[must_use]
     pub fn decoupled(&self) -> Option<&Entry> {
-        self.root
-            .message("model_transaction_policy")
-            .set("decoupled")
+        let policy = self.root.message("model_transaction_policy");
+        policy.set("decoupled")
     }
 
     /// Every field as written.

@@ -87,14 +87,12 @@ impl Config {
     }
 
     fn check_complete(&self, tensor: &DeclaredTensor<'_>, report: &mut Report) {
-        let missing: Vec<_> = [
-            ("`name`", tensor.name.is_empty()),
-            ("`data_type`", tensor.fields().set("data_type").is_none()),
-            ("`dims`", tensor.dims.is_empty()),
-        ]
-        .into_iter()
-        .filter_map(|(field, is_missing)| is_missing.then_some(field))
-        .collect();
+        let missing = [
+            tensor.name.is_empty().then_some("`name`"),
+            (tensor.fields().set("data_type").is_none()).then_some("`data_type`"),
+            tensor.dims.is_empty().then_some("`dims`"),
+        ];
+        let missing: Vec<_> = missing.into_iter().flatten().collect();
         if !missing.is_empty() {
             let message = format!("{tensor} has no {}", missing.join(" and no "));
             let help = match tensor.reshape {

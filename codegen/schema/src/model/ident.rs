@@ -71,10 +71,9 @@ impl Language {
 
     /// Whether a user's own choice of name can be used as it is, without a compiler's warning.
     pub(super) fn is_member(&self, name: &str, taken: &[&str]) -> bool {
+        let is_fit = |c| matches!(c, 'a'..='z' | '0'..='9' | '_');
         name.starts_with(|c: char| c.is_ascii_lowercase())
-            && name
-                .bytes()
-                .all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'_'))
+            && name.chars().all(is_fit)
             && !name.contains("__")
             && self.is_free(name, taken)
     }

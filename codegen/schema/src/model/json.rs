@@ -29,10 +29,8 @@ impl<'a> Json<'a> {
             let cause = message.split(" at line ").next().unwrap_or_default();
             Diagnostic::error(format!("invalid JSON: {cause}")).at(source, offset..offset + 1)
         })?;
-        Ok(Self {
-            source,
-            text: raw.get(),
-        })
+        let text = raw.get();
+        Ok(Self { source, text })
     }
 
     fn span(self) -> Span {
@@ -53,10 +51,8 @@ impl<'a> Json<'a> {
     }
 
     fn child(self, raw: &'a RawValue) -> Self {
-        Self {
-            text: raw.get(),
-            ..self
-        }
+        let text = raw.get();
+        Self { text, ..self }
     }
 
     pub(super) fn object(self) -> Result<Object<'a>, Diagnostic> {

@@ -82,10 +82,9 @@ impl Kind {
     /// The value of [`Options::sequence`] that gives this kind.
     #[must_use]
     pub fn id_name(self) -> Option<&'static str> {
-        let known = ID_TYPES
-            .iter()
-            .find(|&&(_, own)| Some(own) == self.sequence);
-        known.map(|&(name, _)| name)
+        let id = self.sequence?;
+        let (name, _) = ID_TYPES.into_iter().find(|&(_, own)| own == id)?;
+        Some(name)
     }
 
     fn add(&mut self, config: &Config) {
@@ -116,14 +115,14 @@ fn place(config: &Config) -> Span {
 
 fn id_type(name: &str) -> Result<Datatype, Diagnostic> {
     let bare = name.strip_prefix("TYPE_").unwrap_or(name);
-    let known = ID_TYPES
-        .iter()
-        .find(|(own, _)| own.eq_ignore_ascii_case(bare));
-    known.map(|&(_, datatype)| datatype).ok_or_else(|| {
-        let names = ID_TYPES.map(|(name, _)| name).join(", ");
-        let message = format!("a correlation id is one of {names}, not {}", quoted(name));
-        Diagnostic::error(message).caused_by(OptionKey::Sequence)
-    })
+    for (own, datatype) in ID_TYPES {
+        if own.eq_ignore_ascii_case(bare) {
+            return Ok(datatype);
+        }
+    }
+    let names = ID_TYPES.map(|(name, _)| name).join(", ");
+    let message = format!("a correlation id is one of {names}, not {}", quoted(name));
+    Err(Diagnostic::error(message).caused_by(OptionKey::Sequence))
 }
 
 /// The configs of an ensemble's steps that are in its repository, but for those that were `seen`.

@@ -43,44 +43,35 @@ pub struct Label {
 }
 
 /// The label files read so far, since any number of outputs may name the same one.
-#[derive(Default)]
-pub(super) struct Files(BTreeMap<PathBuf, Arc<[Label]>>);
+pub(super) type Files = BTreeMap<PathBuf, Arc<[Label]>>;
 
-impl Files {
-    pub(super) fn scores(
-        &mut self,
-        config: &Config,
-        written: &DeclaredTensor<'_>,
-        tensor: &Tensor,
-        language: &Language,
-    ) -> Result<Option<Scores>, Diagnostic> {
-        let path = config.label_file(written).map_err(|error| {
-            let how = language.no_labels;
-            error.help(format!("add the file, or do without named scores: {how}"))
-        })?;
-        let Some(path) = path.filter(|_| tensor.element != Datatype::Bytes) else {
-            return Ok(None);
-        };
-        let file = if let Some(file) = self.0.get(&path) {
-            Arc::clone(file)
-        } else {
-            let source = Source::read_utf8(&path)
-                .map_err(|error| written.label(error, "label_filename", "named here"))?;
-            let labels = labels(source.text(), language);
-            Arc::clone(self.0.entry(path).or_insert(labels))
-        };
-        let name = tensor.identifier.trim_end_matches('_');
-        Ok(Some(Scores {
-            method: format!("{name}_scores"),
-            type_suffix: format!("{}Scores", ident::camel_case(name)),
-            width: width(&tensor.dims, file.len()),
-            file,
-        }))
+pub(super) fn scores(
+    files: &mut Files,
+    config: &Config,
+    written: &DeclaredTensor<'_>,
+    tensor: &Tensor,
+    language: &Language,
+) -> Result<Option<Scores>, Diagnostic> {
+    let path = config.label_file(written).map_err(|error| {
+        let how = language.no_labels;
+        error.help(format!("add the file, or do without named scores: {how}"))
+    })?;
+    let Some(path) = path.filter(|_| tensor.element != Datatype::Bytes) else {
+        return Ok(None);
+    };
+    if !files.contains_key(&path) {
+        let source = Source::read_utf8(&path)
+            .map_err(|error| written.label(error, "label_filename", "named here"))?;
+        files.insert(path.clone(), labels(source.text(), language));
     }
-
-    pub(super) fn into_paths(self) -> impl Iterator<Item = PathBuf> {
-        self.0.into_keys()
-    }
+    let file = Arc::clone(&files[&path]);
+    let name = tensor.identifier.trim_end_matches('_');
+    Ok(Some(Scores {
+        method: format!("{name}_scores"),
+        type_suffix: format!("{}Scores", ident::camel_case(name)),
+        width: width(&tensor.dims, file.len()),
+        file,
+    }))
 }
 
 /// Labels index the fixed dimensions at the end of a shape, if those have room for them.

@@ -48,19 +48,14 @@ fn keyed(checksum: &Checksum) -> (String, String) {
 fn hash(preprocess: &Preprocess) -> String {
     let mut bytes = Vec::new();
     for input in &preprocess.inputs {
-        bytes.extend(
-            [input.min_length, input.max_length]
-                .map(|length| (length as u64).to_le_bytes())
-                .as_flattened(),
-        );
+        bytes.extend((input.min_length as u64).to_le_bytes());
+        bytes.extend((input.max_length as u64).to_le_bytes());
         for (feature, row) in &input.rows {
             bytes.extend(preprocess.features[*feature].name.bytes());
             bytes.extend(row.constants().map(f32::to_le_bytes).as_flattened());
         }
     }
     let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
-    format!(
-        "{:016x}",
-        bytes.into_iter().fold(0xcbf2_9ce4_8422_2325, step)
-    )
+    let hash = bytes.into_iter().fold(0xcbf2_9ce4_8422_2325, step);
+    format!("{hash:016x}")
 }

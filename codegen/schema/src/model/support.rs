@@ -13,15 +13,13 @@ const MAX_RANK: usize = 64;
 pub(super) fn check(config: &Config, report: &mut Report) {
     let root = config.root();
     let missing = match (root.get("input"), root.get("output")) {
-        (None, None) => Some("inputs or outputs"),
-        (None, Some(_)) => Some("inputs"),
-        (Some(_), None) => Some("outputs"),
-        (Some(_), Some(_)) => None,
+        (None, None) => "inputs or outputs",
+        (None, Some(_)) => "inputs",
+        (Some(_), None) => "outputs",
+        (Some(_), Some(_)) => return,
     };
-    if let Some(missing) = missing {
-        let error = config.error(&(0..0), format!("the config declares no {missing}"));
-        report.push(error.help(AUTO_COMPLETE));
-    }
+    let error = config.error(&(0..0), format!("the config declares no {missing}"));
+    report.push(error.help(AUTO_COMPLETE));
 }
 
 /// Checks the tensors that one side of a call would carry.

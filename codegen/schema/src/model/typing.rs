@@ -70,7 +70,7 @@ impl Typer<'_> {
         let mut tensors = Vec::new();
         let mut by_name = HashMap::new();
         let mut by_identifier = HashMap::new();
-        let mut label_files = labels::Files::default();
+        let mut files = labels::Files::new();
         for written in declared.iter().filter(|tensor| !tensor.name.is_empty()) {
             if let Some(first) = by_name.insert(bare_name(written), written) {
                 let message = format!("two {side}s are named {}", quoted(bare_name(written)));
@@ -79,14 +79,14 @@ impl Typer<'_> {
             }
             let mut tensor = self.tensor(written, language);
             if !self.options.no_labels {
-                let scores = label_files.scores(self.config, written, &tensor, language);
+                let scores = labels::scores(&mut files, self.config, written, &tensor, language);
                 tensor.scores = self.report.check(scores).flatten();
             }
             let claimed = self.claim_names(&tensor, written, &mut by_identifier);
             self.report.check(claimed);
             tensors.push(tensor);
         }
-        self.files.extend(label_files.into_paths());
+        self.files.extend(files.into_keys());
         tensors
     }
 

@@ -79,14 +79,12 @@ impl Checker<'_> {
         span: Span,
         singles: &[(&schema::Field, Span)],
     ) -> Result<(), Diagnostic> {
+        let name = field.name;
         for (earlier, earlier_span) in singles {
-            let message = if earlier.name == field.name {
-                format!("`{}` is set twice", field.name)
+            let message = if earlier.name == name {
+                format!("`{name}` is set twice")
             } else if field.oneof.is_some() && earlier.oneof == field.oneof {
-                format!(
-                    "`{}` cannot be set along with `{}`",
-                    field.name, earlier.name
-                )
+                format!("`{name}` cannot be set along with `{}`", earlier.name)
             } else {
                 continue;
             };

@@ -79,11 +79,8 @@ fn code_point(text: &str, width: usize) -> Option<(char, &str)> {
 }
 
 fn digits(text: &str, radix: u32, min: usize, max: usize) -> Option<(u32, &str)> {
-    let count = text
-        .chars()
-        .take(max)
-        .take_while(|c| c.is_digit(radix))
-        .count();
+    let start = text.chars().take(max);
+    let count = start.take_while(|c| c.is_digit(radix)).count();
     let (digits, rest) = text.split_at(count);
     let value = u32::from_str_radix(digits, radix).ok()?;
     (count >= min).then_some((value, rest))

@@ -63,11 +63,9 @@ pub(super) fn fatal(
     let (before, rest) = source.text().split_at(offset);
     let line = rest.lines().next().unwrap_or_default();
     if rule == Rule::expected_field && looks_like_json(before, rest) {
-        return Some(
-            Diagnostic::error("this is JSON, but a config is in protobuf's text format")
-                .at(source, offset..offset + 1)
-                .help("write `name: \"x\"` with no outer braces, or let `sonic-codegen --from-server` fetch the config"),
-        );
+        let error = Diagnostic::error("this is JSON, but a config is in protobuf's text format");
+        let help = "write `name: \"x\"` with no outer braces, or let `sonic-codegen --from-server` fetch the config";
+        return Some(error.at(source, offset..offset + 1).help(help));
     }
     if is_unclosed_string(line) {
         let error = Diagnostic::error("this string is not closed on its line")

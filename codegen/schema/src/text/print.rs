@@ -1,40 +1,29 @@
 //! Writes a message as config text.
 
-use std::fmt::{self, Write};
-
 use sonic_proto::schema::Kind;
 
 use crate::value::{Entry, Message, Value, to_single};
 
 pub(crate) fn print(message: &Message) -> String {
-    let mut text = String::new();
-    write_message(&mut text, message, 0).expect("writing to a string cannot fail");
-    text
+    indented(message, "")
 }
 
-fn write_message(out: &mut String, message: &Message, indent: usize) -> fmt::Result {
+fn indented(message: &Message, indent: &str) -> String {
+    let mut text = String::new();
     for run in message.entries.chunk_by(is_same_scalar_list) {
-        let field = run[0].field;
-        write!(out, "{:indent$}{}", "", field.name)?;
-        match &run[0].value {
-            Value::Message(inner) if inner.entries.is_empty() => write!(out, " {{}}")?,
-            Value::Message(inner) => {
-                writeln!(out, " {{")?;
-                write_message(out, inner, indent + 2)?;
-                write!(out, "{:indent$}}}", "")?;
-            }
-            _ => {
+        let (field, deeper) = (run[0].field, format!("{indent}  "));
+        let value = match &run[0].value {
+            Value::Message(inner) if inner.entries.is_empty() => " {}".to_owned(),
+            Value::Message(inner) => format!(" {{\n{}{indent}}}", indented(inner, &deeper)),
+            _ if field.repeated => {
                 let items: Vec<_> = run.iter().map(scalar).collect();
-                if field.repeated {
-                    write!(out, ": [ {} ]", items.join(", "))?;
-                } else {
-                    write!(out, ": {}", items[0])?;
-                }
+                format!(": [ {} ]", items.join(", "))
             }
-        }
-        writeln!(out)?;
+            _ => format!(": {}", scalar(&run[0])),
+        };
+        text.extend([indent, field.name, &value, "\n"]);
     }
-    Ok(())
+    text
 }
 
 fn is_same_scalar_list(a: &Entry, b: &Entry) -> bool {

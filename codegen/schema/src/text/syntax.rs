@@ -148,11 +148,10 @@ impl<'a> Builder<'a, '_> {
             return;
         }
         let span = self.source.span_of(pair.as_str());
-        if let Some(mistake) = mistakes::recoverable(self.source, pair.as_rule(), span.clone()) {
+        let rule = pair.as_rule();
+        if let Some(mistake) = mistakes::recoverable(self.source, rule, span.clone()) {
             self.report.push(mistake);
-        } else if let Some(mistake) =
-            mistakes::fatal(self.source, pair.as_rule(), span.start, context)
-        {
+        } else if let Some(mistake) = mistakes::fatal(self.source, rule, span.start, context) {
             self.report.push(mistake);
             self.stopped = true;
         }

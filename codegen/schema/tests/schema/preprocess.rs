@@ -50,7 +50,7 @@ fn refusal(config: &str, file: &str) -> String {
         let file = place.source.path().extension().unwrap().display();
         format!(
             "{file}:{}",
-            place.source.line_and_column(place.span.start).0
+            sonic_text::line_and_column(place.source.text(), place.span.start).0
         )
     });
     format!(

@@ -79,7 +79,8 @@ fn products<'a>(scaffold: &CmsswPackage<'a>) -> Vec<Product<'a>> {
         return Vec::new();
     }
     let mut taken = HashSet::new();
-    let product = |(index, output): (usize, &'a Tensor)| {
+    let mut products = Vec::new();
+    for (index, output) in scaffold.model.outputs.iter().enumerate() {
         let mut instance = output.identifier.to_lower_camel_case();
         while !taken.insert(instance.clone()) {
             _ = write!(instance, "Output{index}");
@@ -90,14 +91,13 @@ fn products<'a>(scaffold: &CmsswPackage<'a>) -> Vec<Product<'a>> {
             Datatype::Int8 => Datatype::Int16,
             other => other,
         };
-        Product {
+        products.push(Product {
             method: &output.identifier,
             instance,
             element: text::element(datatype),
-        }
-    };
-    let outputs = scaffold.model.outputs.iter();
-    outputs.enumerate().map(product).collect()
+        });
+    }
+    products
 }
 
 /// The call that gives a made-up entry its shape, if this input needs one.
