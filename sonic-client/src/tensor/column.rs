@@ -9,7 +9,7 @@ use super::{MAX_MESSAGE_BYTES, Signature, TensorSpec};
 use crate::buffer::Buffer;
 use crate::{Datatype, Error, Result};
 
-/// One tensor of a batch. `D` is [`Buffer`] while it is filled, and [`Bytes`] once it is shared.
+/// One tensor of a batch. `D` is a pooled buffer while it is filled, and [`Bytes`] once shared.
 #[derive(Clone)]
 pub struct Column<D = Buffer> {
     model: &'static str,
