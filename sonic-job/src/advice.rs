@@ -16,8 +16,8 @@ const LEAST_GAIN: usize = 8;
 const LARGEST_ADVISED: usize = 256;
 
 /// The `batch_size` to advise for a job on these models.
-pub(crate) fn batch_size<'a>(
-    models: impl Iterator<Item = &'a Signature>,
+pub(crate) fn batch_size(
+    models: &[&Signature],
     settings: &Settings,
     stats: &Stats,
 ) -> Option<usize> {
@@ -28,18 +28,13 @@ pub(crate) fn batch_size<'a>(
     {
         return None;
     }
-    let sizes = models
-        .filter(|model| model.can_merge())
-        .filter_map(|model| {
-            // Entries whose shapes vary seldom find others of their own shape.
-            let entry: usize = model
-                .inputs
-                .iter()
-                .map(TensorSpec::stride)
-                .sum::<Option<_>>()?;
-            let entries = (usize::try_from(request).ok()? / entry).max(1);
-            let size = model.max_batch_size.min(LARGEST_ADVISED);
-            (size >= LEAST_GAIN * entries).then_some(size)
-        });
-    sizes.max()
+    let size_for = |model: &&Signature| {
+        // Entries whose shapes vary seldom find others of their own shape.
+        let entry: Option<usize> = model.inputs.iter().map(TensorSpec::stride).sum();
+        let entries = (usize::try_from(request).ok()? / entry?).max(1);
+        let size = model.max_batch_size.min(LARGEST_ADVISED);
+        (size >= LEAST_GAIN * entries).then_some(size)
+    };
+    let merging = models.iter().filter(|model| model.can_merge());
+    merging.filter_map(size_for).max()
 }

@@ -26,10 +26,6 @@ pub(crate) fn other_format(path: &Path) -> Option<&str> {
 
 /// Whether `name` has an ending of any format, which no token has.
 pub(crate) fn has_any(name: &str) -> bool {
-    let known = OTHER_THAN_JSON.iter().chain(TEXT);
-    (name.split('.').skip(1)).any(|ending| {
-        known
-            .clone()
-            .any(|known| ending.eq_ignore_ascii_case(known))
-    })
+    let mut endings = name.split('.').skip(1).map(str::to_ascii_lowercase);
+    endings.any(|ending| OTHER_THAN_JSON.contains(&&*ending) || TEXT.contains(&&*ending))
 }

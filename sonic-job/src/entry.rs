@@ -15,7 +15,7 @@ use crate::{Job, Setup, json, run};
 impl Job {
     /// Runs one producer, which is deserialised from the `[producer]` table of the settings.
     ///
-    /// It is meant to be all that `main` does. It takes over Ctrl-C and SIGTERM, prints `tracing`
+    /// A job is meant to be all that `main` does. It takes over Ctrl-C and SIGTERM, prints `tracing`
     /// events unless a subscriber is set, and reports its own errors.
     ///
     /// # Panics
@@ -52,8 +52,8 @@ impl Job {
         Line: Serialize,
         Process: AsyncFn(&Event) -> Result<Option<Line>>,
     {
-        run::main(self, Field::of::<Event>(), async |setup| {
-            let process = prepare(setup, setup.own.file.parameters()?).await?;
+        run::main(self, Field::of::<Event>(), async |setup, parameters| {
+            let process = prepare(setup, parameters).await?;
             Ok(AnyStage::Local(Box::new(Typed::new(process))))
         })
     }
@@ -75,8 +75,8 @@ impl Job {
         Line: Serialize,
         Process: AsyncFn(&Event) -> Result<Option<Line>> + Sync,
     {
-        run::main(self, Field::of::<Event>(), async |setup| {
-            let process = prepare(setup, setup.own.file.parameters()?).await?;
+        run::main(self, Field::of::<Event>(), async |setup, parameters| {
+            let process = prepare(setup, parameters).await?;
             Ok(AnyStage::Shared(Box::new(Typed::new(process))))
         })
     }
@@ -87,15 +87,14 @@ impl Job {
     #[must_use = "return it from `main`"]
     pub fn run_model(self, signature: &'static Signature) -> ExitCode {
         let names = InputNames::of(signature);
-        run::main(self, Field::read_by(names), async |setup| {
+        // With no producer, any parameter is a mistake.
+        run::main(self, Field::read_by(names), async |setup, ()| {
             if !signature.is_plain() {
                 return Err(Error::settings(format!(
                     "a job needs one answer to each request, but `{}` is a sequence or decoupled model",
                     signature.name
                 )));
             }
-            // With no producer, any parameter is a mistake.
-            setup.own.file.parameters::<()>()?;
             let model = setup.client.untyped_model(signature).await?;
             setup.note(&model).await?;
             Ok(AnyStage::Shared(Box::new(ByName { names, model })))

@@ -30,10 +30,6 @@ pub struct Job {
     /// The library that holds the producer, if a host's program has loaded it.
     pub(crate) program: Option<PathBuf>,
     pub(crate) root: Option<Arc<dyn Root>>,
-    /// False for one file's task inside another program, which has the signals.
-    pub(crate) takes_signals: bool,
-    /// Whether the job ends once it knows that its output can be resumed, and writes nothing.
-    pub(crate) only_checks: bool,
 }
 
 impl Job {
@@ -52,8 +48,6 @@ impl Job {
             defaults: Settings::new(),
             program: None,
             root: None,
-            takes_signals: true,
-            only_checks: false,
         }
     }
 
@@ -74,13 +68,13 @@ impl Job {
     /// A file in a crate is read only while the program is where cargo put it. A copy of the program
     /// reads the file of that name beside it, or the [built-in one](Self::built_in_config), or fails.
     ///
-    /// Its `models` also holds when `--config` names a file that has none.
+    /// The file's `models` also holds when `--config` names a file that has none.
     pub fn config(mut self, path: impl Into<PathBuf>) -> Self {
         self.config = Some(path.into());
         self
     }
 
-    /// A copy of that file, from `include_str!`, for a program that is copied elsewhere.
+    /// A copy of the [settings file](Self::config), from `include_str!`, for a program that is moved.
     ///
     /// A file of that name beside the program comes first. Relative paths start at that folder.
     pub fn built_in_config(mut self, text: &'static str) -> Self {

@@ -37,14 +37,9 @@
 //! }
 //! ```
 
-#![cfg_attr(
-    not(feature = "host"),
-    allow(
-        dead_code,
-        unreachable_pub,
-        reason = "the build with every feature finds what none uses"
-    )
-)]
+// Some items of the common modules serve only a feature. The build with every feature, which `host`
+// implies, finds those that serve none.
+#![cfg_attr(not(feature = "host"), allow(dead_code, unreachable_pub))]
 
 mod advice;
 #[cfg(feature = "parquet")]

@@ -1,7 +1,5 @@
 //! What becomes of a job's events, and how the job ends.
 
-use std::borrow::Cow;
-use std::ops::AddAssign;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -20,16 +18,8 @@ pub(crate) enum Stop {
     PipeClosed,
     Signal(u8),
     AllRejected,
-    /// An event is at fault. `line` is also the number of a row.
-    BadEvent {
-        place: String,
-        #[cfg_attr(
-            not(feature = "host"),
-            expect(dead_code, reason = "only a host needs it apart")
-        )]
-        line: u64,
-        reason: String,
-    },
+    /// The event at this place is at fault.
+    BadEvent(String, Reject),
     Failed(JobError),
 }
 
@@ -39,7 +29,7 @@ impl Stop {
         match self {
             Self::Finished | Self::PipeClosed | Self::Signal(_) => None,
             Self::AllRejected => Some("every event was rejected".to_owned()),
-            Self::BadEvent { place, reason, .. } => Some(format!("{place}: {reason}")),
+            Self::BadEvent(place, Reject { reason, .. }) => Some(format!("{place}: {reason}")),
             Self::Failed(error) => Some(with_sources(error)),
         }
     }
@@ -79,14 +69,16 @@ impl Tally {
     pub(crate) fn events(self) -> u64 {
         (self.written.saturating_add(self.dropped)).saturating_add(self.rejected)
     }
-}
 
-impl AddAssign for Tally {
-    fn add_assign(&mut self, more: Self) {
-        self.written += more.written;
-        self.dropped += more.dropped;
-        self.rejected += more.rejected;
-        self.not_finite += more.not_finite;
+    pub(crate) fn count(&mut self, fate: Fate) {
+        match fate {
+            Fate::Written { is_finite } => {
+                self.written += 1;
+                self.not_finite += u64::from(!is_finite);
+            }
+            Fate::Dropped => self.dropped += 1,
+            Fate::Rejected => self.rejected += 1,
+        }
     }
 }
 
@@ -95,12 +87,11 @@ impl AddAssign for Tally {
 pub(crate) struct Results {
     /// How many tasks the events were in. Each has reserved room.
     pub(crate) tasks: usize,
-    pub(crate) fates: Vec<Fate>,
+    /// Each event's fate, and whether it gave a model any entries.
+    pub(crate) fates: Vec<(Fate, bool)>,
     /// A row for each written event, or in an aligned output for every event.
     pub(crate) rows: Vec<Row>,
-    /// Whole lines of the rejects file.
-    pub(crate) rejects: Vec<u8>,
-    pub(crate) tally: Tally,
+    pub(crate) rejects: Vec<Reject>,
     /// How far the inputs had been read after the last event.
     pub(crate) reached: Mark,
 }
@@ -108,8 +99,8 @@ pub(crate) struct Results {
 /// What became of one event.
 #[derive(Clone, Copy)]
 pub(crate) enum Fate {
-    Written { had_entries: bool },
-    Dropped { had_entries: bool },
+    Written { is_finite: bool },
+    Dropped,
     Rejected,
 }
 
@@ -121,13 +112,14 @@ pub(crate) struct Row {
 }
 
 /// A line of the rejects file.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Reject<'a> {
-    pub(crate) file: Cow<'a, str>,
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Reject {
+    pub(crate) file: String,
+    /// The number of the line or the row.
     pub(crate) line: u64,
-    pub(crate) reason: Cow<'a, str>,
+    pub(crate) reason: String,
     /// The event as text, since it may not be JSON.
-    pub(crate) event: Cow<'a, str>,
+    pub(crate) event: String,
 }
 
 /// Takes the results of consecutive events.
@@ -136,9 +128,4 @@ pub(crate) trait Recipient {
     async fn reserve(&self);
 
     fn send(&self, results: Results);
-}
-
-pub(crate) fn append_line(lines: &mut Vec<u8>, value: &impl Serialize) {
-    serde_json::to_writer(&mut *lines, value).expect("our own types have a JSON form");
-    lines.push(b'\n');
 }

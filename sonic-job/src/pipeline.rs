@@ -1,26 +1,29 @@
 //! Keeps many tasks in flight, and hands their results to the writer in input order.
 
+use std::iter::repeat_with;
 use std::pin::pin;
 
 use futures_util::stream::{Stream, StreamExt};
+use sonic_client::with_sources;
 
 use crate::error::JobError;
 use crate::keep::Keep;
-use crate::outcome::{Fate, Recipient, Reject, Results, Row, Stop, append_line};
+use crate::outcome::{Fate, Recipient, Reject, Results, Row, Stop};
 use crate::product::Datum;
 use crate::read::{Envelope, InputFile, ReadError, Task};
 use crate::stage::{Answer, StageError};
 use crate::window::Window;
 use crate::workers::Workers;
-use sonic_client::with_sources;
 
 /// The most tasks whose results go to the writer at once.
 const TASKS_PER_WRITE: usize = 1024;
 
+type AnsweredTask = Result<(Vec<Envelope>, Vec<Answer>), ReadError>;
+
 pub(crate) struct Pipeline<'a> {
     pub(crate) inputs: &'a [InputFile],
     pub(crate) keep: &'a [Keep],
-    pub(crate) skip_bad_events: bool,
+    pub(crate) skips_bad_events: bool,
     /// Whether an event without a product gets a null result.
     pub(crate) aligned: bool,
     pub(crate) window: &'a Window,
@@ -41,25 +44,14 @@ impl Pipeline<'_> {
             })
             .map(|next| async move {
                 let Task { envelopes, work } = next?;
-                let answers = workers.answer(work, envelopes.first().map(|first| first.spot));
-                let answers = answers.await;
-                Ok(envelopes.into_iter().zip(answers))
+                let spot = envelopes.first().map(|first| first.spot);
+                Ok((envelopes, workers.answer(work, spot).await))
             });
 
         let mut answered = pin!(self.window.run(tasks).ready_chunks(TASKS_PER_WRITE));
         while let Some(ready) = answered.next().await {
-            let mut results = Results {
-                tasks: ready.len(),
-                ..Results::default()
-            };
-            let added = ready
-                .into_iter()
-                .try_for_each(|next: Result<_, ReadError>| {
-                    let mut events = next?;
-                    Iterator::try_for_each(&mut events, |(envelope, answer)| {
-                        self.add(envelope, answer, &mut results)
-                    })
-                });
+            let mut results = Results::default();
+            let added = self.add_tasks(ready, &mut results);
             writer.send(results);
             if let Err(stop) = added {
                 return stop;
@@ -68,52 +60,53 @@ impl Pipeline<'_> {
         Stop::Finished
     }
 
-    fn add(&self, envelope: Envelope, answer: Answer, results: &mut Results) -> Result<(), Stop> {
+    fn add_tasks(&self, tasks: Vec<AnsweredTask>, results: &mut Results) -> Result<(), Stop> {
+        for task in tasks {
+            let (envelopes, answers) = task?;
+            results.tasks += 1;
+            // An event that its stage has passed over ends the job, and is not lost in silence.
+            let missing = repeat_with(|| Err(StageError::Unanswered));
+            let answers = answers.into_iter().chain(missing);
+            for (envelope, answer) in envelopes.into_iter().zip(answers) {
+                self.add_event(envelope, answer, results)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_event(
+        &self,
+        envelope: Envelope,
+        answer: Answer,
+        results: &mut Results,
+    ) -> Result<(), Stop> {
         let spot = envelope.spot;
-        let placed = |source| JobError::At {
-            place: spot.within(self.inputs),
-            source,
-        };
+        let place = || spot.within(self.inputs);
         let had_entries = answer.as_ref().is_ok_and(|answered| answered.had_entries);
-        let product = match answer.map(|answered| answered.product) {
+        let (fate, product) = match answer.map(|answered| answered.product) {
             Ok(Some(product)) => {
-                let product = envelope
-                    .kept
-                    .beside(self.keep, product)
-                    .map_err(|clash| placed(clash.into()))?;
-                results.fates.push(Fate::Written { had_entries });
-                results.tally.written += 1;
-                results.tally.not_finite += u64::from(!product.is_finite());
-                Some(product)
+                let product = envelope.kept.beside(self.keep, product);
+                let product = product.map_err(|clash| JobError::At(place(), clash.into()))?;
+                let is_finite = product.is_finite();
+                (Fate::Written { is_finite }, Some(product))
             }
-            Ok(None) => {
-                results.fates.push(Fate::Dropped { had_entries });
-                results.tally.dropped += 1;
-                None
-            }
-            Err(StageError::BadEvent(error)) if self.skip_bad_events => {
-                let reject = Reject {
-                    file: self.inputs[spot.input].location.name(),
-                    line: spot.line,
-                    reason: with_sources(&error).into(),
-                    event: envelope.as_reject(),
-                };
-                append_line(&mut results.rejects, &reject);
-                results.fates.push(Fate::Rejected);
-                results.tally.rejected += 1;
-                None
-            }
+            Ok(None) => (Fate::Dropped, None),
             Err(StageError::BadEvent(error)) => {
-                let (place, line, reason) =
-                    (spot.within(self.inputs), spot.line, with_sources(&error));
-                return Err(Stop::BadEvent {
-                    place,
-                    line,
-                    reason,
-                });
+                let reject = Reject {
+                    file: self.inputs[spot.input].location.name().into_owned(),
+                    line: spot.line,
+                    reason: with_sources(&error),
+                    event: envelope.as_reject().into_owned(),
+                };
+                if !self.skips_bad_events {
+                    return Err(Stop::BadEvent(place(), reject));
+                }
+                results.rejects.push(reject);
+                (Fate::Rejected, None)
             }
-            Err(error) => return Err(placed(error.into()).into()),
+            Err(error) => return Err(JobError::At(place(), error.into()).into()),
         };
+        results.fates.push((fate, had_entries));
         results.reached = envelope.mark;
         if let Some(product) = product.or(self.aligned.then_some(Datum::Null)) {
             let kept = envelope.kept;

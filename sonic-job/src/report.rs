@@ -21,10 +21,9 @@ pub(crate) struct Console {
 }
 
 impl Console {
-    /// Also becomes the `tracing` subscriber, unless the program has its own.
+    /// Makes a console that becomes the `tracing` subscriber, unless the program has its own.
     pub(crate) fn new(quiet: bool) -> Self {
-        let bar = ProgressBar::hidden();
-        let console = Self { bar, quiet };
+        let console = Self::unsubscribed(quiet);
         let writer = console.clone();
         let subscriber = tracing_subscriber::fmt()
             .with_max_level(if quiet { Level::WARN } else { Level::INFO })
@@ -35,13 +34,10 @@ impl Console {
         console
     }
 
-    /// The console of a job inside another program, which has the subscriber and the terminal.
-    #[cfg(feature = "host")]
-    pub(crate) fn silent() -> Self {
-        Self {
-            bar: ProgressBar::hidden(),
-            quiet: true,
-        }
+    /// Leaves the subscriber alone, as a job inside another program must.
+    pub(crate) fn unsubscribed(quiet: bool) -> Self {
+        let bar = ProgressBar::hidden();
+        Self { bar, quiet }
     }
 
     /// Shows the bar, if stderr is a terminal. Progress counts in bytes of the input files.
@@ -81,7 +77,7 @@ impl Console {
         self.bar.suspend(|| io::stdout().write_all(lines))
     }
 
-    /// `batch_size` is the setting to advise, if any.
+    /// Tells how the job went. `batch_size` is the setting to advise, if any.
     pub(crate) fn summarise(
         &self,
         outcome: &Outcome,
@@ -104,7 +100,7 @@ impl Console {
             tracing::warn!("some results ({count}) have a number that is NaN or infinite");
         }
         if let Some(path) = outcome.resumable.as_deref().map(Path::display)
-            && let Stop::Signal(_) | Stop::BadEvent { .. } | Stop::Failed(_) = outcome.stop
+            && let Stop::Signal(_) | Stop::BadEvent(..) | Stop::Failed(_) = outcome.stop
         {
             tracing::info!("the results so far are saved; --resume continues {path}");
         }
@@ -123,7 +119,7 @@ impl Console {
         status
     }
 
-    /// Unlike `eprintln!`, this does not panic if stderr is closed.
+    /// Prints a line. Unlike `eprintln!`, it does not panic if stderr is closed.
     pub(crate) fn say(&self, line: &str) {
         _ = self.clone().write_all(format!("{line}\n").as_bytes());
     }
@@ -184,10 +180,8 @@ fn summary(
     let latency = format!("{median:.1?} median, {p99:.1?} p99, {max:.1?} max");
     row("latency", latency);
     let [sent, received] = [stats.bytes_sent, stats.bytes_received].map(HumanBytes);
-    let traffic = format!(
-        "{} retries, {sent} sent, {received} received",
-        stats.retries
-    );
+    let retries = stats.retries;
+    let traffic = format!("{retries} retries, {sent} sent, {received} received");
     row("requests", format!("{} ({traffic})", stats.requests));
     if stats.hedges + stats.probes > 0 {
         let (hedges, probes) = (stats.hedges, stats.probes);

@@ -4,12 +4,12 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use futures_util::future::LocalBoxFuture;
+use serde::de::DeserializeOwned;
+use sonic_client::{BoxError, Cores, Result, StandIns};
 use tokio::runtime::Runtime;
 
-use crate::compare::CompareFlags;
 use crate::event::Field;
 use crate::flags::Flags;
 use crate::outcome::Stop;
@@ -20,17 +20,17 @@ use crate::resume::JobIdentity;
 use crate::settings::JobSettings;
 use crate::signals::Signals;
 use crate::stage::{AnyStage, Stage};
+use crate::window::Window;
 use crate::workers::{self, Workers, block_on};
 use crate::write::{Journal, Outlet, Writer};
-use crate::{Job, Setup, rerun, sample, url};
-use sonic_client::StandIns;
-use sonic_client::{BoxError, Cores, Result};
+use crate::{Job, Setup, advice, rerun, sample, url};
 
-/// `fields` are those that the stage of `connect` reads, to check the inputs before any server is asked.
-pub(crate) fn main<'a>(
+/// Runs a job as a program's `main`. The stage that `connect` makes must read `fields`, against
+/// which the inputs are checked before any server is asked.
+pub(crate) fn main<'a, Parameters: DeserializeOwned>(
     job: Job,
     fields: Field,
-    connect: impl AsyncFnOnce(&Setup) -> Result<AnyStage<'a>>,
+    connect: impl AsyncFnOnce(&Setup, Parameters) -> Result<AnyStage<'a>>,
 ) -> ExitCode {
     command_line(job, |job, flags, console| {
         execute(job, flags, console, fields, connect)
@@ -66,18 +66,17 @@ pub(crate) fn command_line(job: Job, run: impl FnOnce(Job, &Flags, &Console) -> 
     }
 }
 
-pub(crate) fn execute<'a>(
+/// Does what [`main`] does once the flags are parsed.
+pub(crate) fn execute<'a, Parameters: DeserializeOwned>(
     job: Job,
     flags: &Flags,
     console: &Console,
     fields: Field,
-    connect: impl AsyncFnOnce(&Setup) -> Result<AnyStage<'a>>,
+    connect: impl AsyncFnOnce(&Setup, Parameters) -> Result<AnyStage<'a>>,
 ) -> Stop {
-    let ended = Run::new(&job, flags, fields, console).and_then(|run| {
+    let ended = Run::new(job, flags, console, fields).and_then(|run| {
         let runtime = workers::runtime(&run.cores)?;
-        let ended = run
-            .setup(job, &runtime)
-            .and_then(|setup| run.to_the_end(&runtime, &setup, Box::pin(connect(&setup))));
+        let ended = run.complete(&runtime, connect);
         // A thread may be waiting on a pipe that never closes.
         runtime.shutdown_background();
         ended
@@ -86,98 +85,104 @@ pub(crate) fn execute<'a>(
 }
 
 /// One run of a job, with all that can be settled before any server is contacted.
-struct Run {
+struct Run<'a> {
+    job: Job,
+    flags: &'a Flags,
+    console: &'a Console,
     settings: JobSettings,
     wanted: Arc<Wanted>,
     inputs: Arc<[InputFile]>,
     outlet: Outlet,
-    console: Console,
     cores: Cores,
-    sample: Option<&'static [u8]>,
-    takes_signals: bool,
-    compare: CompareFlags,
 }
 
-impl Run {
-    fn new(job: &Job, flags: &Flags, event: Field, console: &Console) -> Result<Self, BoxError> {
-        let mut settings = flags.settings(job)?;
-        let wanted = Wanted::new(
-            event,
-            &settings,
-            RootAccess::new(job.root.clone(), &job.name),
-        )?;
-        let locations = match flags.sample(job, &settings)? {
-            Some(sample) => {
-                if settings.stand_ins == StandIns::Refused {
-                    settings.stand_ins = StandIns::UnlessSubstituted;
-                }
-                vec![Location::Sample(sample)]
+impl<'a> Run<'a> {
+    fn new(
+        job: Job,
+        flags: &'a Flags,
+        console: &'a Console,
+        fields: Field,
+    ) -> Result<Self, BoxError> {
+        let mut settings = flags.settings(&job)?;
+        let root = RootAccess::new(job.root.clone(), &job.name);
+        let wanted = Wanted::new(fields, &settings, root)?;
+        let locations = if let Some(sample) = flags.sample(&job, &settings)? {
+            if settings.stand_ins == StandIns::Refused {
+                settings.stand_ins = StandIns::UnlessSubstituted;
             }
-            None => Location::all(
-                &flags.events,
-                flags.files_from.as_deref(),
-                job.root.as_deref(),
-            )?,
+            vec![Location::Sample(sample)]
+        } else {
+            let list = flags.files_from.as_deref();
+            Location::all(&flags.events, list, job.root.as_deref())?
         };
-        let others = flags
-            .other_inputs(&settings)
-            .filter_map(|path| Location::at(&path).ok());
-        let read: Vec<_> = locations.iter().cloned().chain(others).collect();
-        let outlet = Outlet::new(flags.write_options(job), &settings, &wanted, &read)?;
+        let read = [locations.clone(), flags.other_inputs(&settings)].concat();
+        let outlet = Outlet::new(flags, &settings, &wanted, &read)?;
         settings.aligned |= outlet.must_be_aligned();
         Ok(Self {
             inputs: InputFile::all(&locations, flags.shard, &wanted)?,
-            cores: settings.threads.map_or_else(Cores::all, Cores::at_most),
-            console: console.clone(),
-            sample: job.sample,
-            takes_signals: job.takes_signals,
-            compare: flags.compare.clone(),
+            cores: settings.cores(),
+            job,
+            flags,
+            console,
             settings,
             wanted,
             outlet,
         })
     }
 
-    fn setup(&self, job: Job, runtime: &Runtime) -> Result<Setup, BoxError> {
-        let _context = runtime.enter();
-        Ok(Setup::new(job, &self.settings, &self.cores)?.comparing(&self.compare)?)
-    }
-
-    fn to_the_end(
-        &self,
+    fn complete<'s, Parameters: DeserializeOwned>(
+        mut self,
         runtime: &Runtime,
-        setup: &Setup,
-        connecting: LocalBoxFuture<'_, Result<AnyStage<'_>>>,
+        connect: impl AsyncFnOnce(&Setup, Parameters) -> Result<AnyStage<'s>>,
     ) -> Result<Stop, BoxError> {
         let _context = runtime.enter();
-        let mut signals = if self.takes_signals {
-            Signals::listen()?
-        } else {
+        let parameters = self.settings.file.parameters()?;
+        let fallback = self.job.fallback.take();
+        let setup = Setup::new(fallback, &self.settings, &self.flags.compare, &self.cores)?;
+        let mut signals = if self.flags.is_task {
             Signals::default()
+        } else {
+            Signals::listen()?
         };
         let starting = async {
-            let stage = connecting.await?;
+            let stage = connect(&setup, parameters).await?;
             setup.refuse_unused_settings().await?;
-            let opened = self.open(setup, stage.get()).await?;
-            Ok::<_, BoxError>((stage, opened))
+            let opened = self.open(&setup, stage.get()).await?;
+            Ok::<_, BoxError>(opened.map(|opened| (stage, opened)))
         };
-        let (stage, (events, journal)) = match block_on(runtime, signals.unless(starting)) {
+        let started = match block_on(runtime, signals.unless(starting)) {
             Ok(started) => started?,
             Err(stop) => return Ok(stop),
         };
-        let Some(journal) = journal else {
+        let Some((stage, (events, journal))) = started else {
             return Ok(Stop::Finished);
         };
         thread::scope(|scope| {
             let workers = Workers::new(scope, stage.get(), stage.shared(), &self.cores);
-            block_on(
-                runtime,
-                self.process_all(setup, events, journal, &workers, signals),
-            )
+            let processing = self.process(&setup, events, journal, &workers, signals);
+            block_on(runtime, processing)
         })
     }
 
-    async fn process_all(
+    /// Opens the output, and passes over the events that an earlier run has done. Gives `None` to a
+    /// job that only checks whether it could.
+    async fn open(
+        &self,
+        setup: &Setup,
+        stage: &dyn Stage,
+    ) -> Result<Option<(Events, Journal)>, BoxError> {
+        let mut events = Events::new(Arc::clone(&self.inputs), Arc::clone(&self.wanted));
+        let (models, settings) = (setup.models(), self.settings.clone());
+        let (outlet, console) = (self.outlet.clone(), self.console.clone());
+        let opening = rerun::beside(stage, &self.cores, move |rerun| {
+            let identity = |inputs: &_| JobIdentity::new(inputs, models, &settings);
+            let journal = outlet.open(identity, &mut events, rerun, &console)?;
+            Ok(journal.map(|journal| (events, journal)))
+        });
+        opening.await?
+    }
+
+    async fn process(
         &self,
         setup: &Setup,
         events: Events,
@@ -186,74 +191,53 @@ impl Run {
         mut signals: Signals,
     ) -> Result<Stop, BoxError> {
         let started = Instant::now();
+        let skips = self.settings.skips_bad_events;
+        let window = Window::new(&setup.client, &setup.signatures(), skips);
         let pipeline = Pipeline {
             inputs: &self.inputs,
             keep: &self.wanted.keep,
-            skip_bad_events: self.settings.skips_bad_events,
+            skips_bad_events: skips,
             aligned: self.settings.aligned,
-            window: &setup.window(),
+            window: &window,
         };
-        self.console
-            .start(InputFile::total_bytes(&self.inputs), events.mark().position);
-        let tasks = read::tasks_ahead(
-            events,
-            workers.stage.divide(),
-            pipeline.skip_bad_events,
-            &self.cores,
-        )?;
-        let writer = Writer::start(journal, self.console.clone(), pipeline.window.widest)?;
+        let total = InputFile::total_bytes(&self.inputs);
+        self.console.start(total, events.mark().position);
+        let tasks = read::tasks_ahead(events, workers.stage.divide(), skips, &self.cores)?;
+        let writer = Writer::start(journal, self.console.clone(), window.widest)?;
         let stop = tokio::select! {
             stop = pipeline.run(tasks, workers, &writer) => stop,
             stop = signals.next() => stop,
             () = writer.failed() => Stop::Finished,
         };
-
-        let (client, elapsed) = (setup.client.clone(), started.elapsed());
-        let ending = async {
-            let stop = match stop {
-                Stop::Finished => {
-                    (setup.confirm_weights().await).map_or_else(Stop::from, |()| stop)
-                }
-                stop => stop,
-            };
-            let models = setup.models().into_iter().map(|(model, _)| model);
-            let (stats, sample) = (
-                client.stats(),
-                sample::products(self.sample, workers.stage, &self.cores),
-            );
-            // Before the sample runs, whose events are not the user's.
-            let findings =
-                (setup.comparer.as_ref()).map(|comparer| comparer.findings(&stats, &self.inputs));
-            let outcome = writer.finish(stop, models.collect(), sample).await;
-            client.close().await;
-            let batch_size = setup.advised_batch_size(&stats);
-            self.console
-                .summarise(&outcome, &stats, elapsed, batch_size);
-            let Some((comparer, findings)) = setup.comparer.as_ref().zip(findings) else {
-                return outcome.stop;
-            };
-            comparer.close().await;
-            self.console.say(findings.report.trim_end());
-            findings.overrule(outcome.stop)
-        };
+        let ending = self.end(setup, workers.stage, writer, stop, started.elapsed());
         Ok(signals.unless(ending).await.unwrap_or_else(|stop| stop))
     }
 
-    /// Opens the output, and passes over the events that an earlier run has done.
-    async fn open(
+    /// Completes the output, closes the clients and reports.
+    async fn end(
         &self,
         setup: &Setup,
         stage: &dyn Stage,
-    ) -> Result<(Events, Option<Journal>), BoxError> {
-        let (inputs, outlet) = (Arc::clone(&self.inputs), self.outlet.clone());
-        let (models, settings) = (setup.models(), self.settings.clone());
-        let mut events = Events::new(Arc::clone(&inputs), Arc::clone(&self.wanted));
-        let (console, cores) = (self.console.clone(), self.cores.clone());
-        rerun::beside(stage, self.cores.clone(), move |rerun| {
-            let identity = || JobIdentity::new(&inputs, models, &settings);
-            let journal = outlet.open(identity, &mut events, rerun, &console, &cores)?;
-            Ok((events, journal))
-        })
-        .await?
+        writer: Writer,
+        mut stop: Stop,
+        elapsed: Duration,
+    ) -> Stop {
+        let (client, comparer, console) = (&setup.client, &setup.comparer, self.console);
+        if matches!(stop, Stop::Finished)
+            && let Err(error) = setup.confirm_weights().await
+        {
+            stop = error.into();
+        }
+        // The figures are taken before the sample runs, whose events are not the user's.
+        let models = setup.models().into_iter().map(|(model, _)| model).collect();
+        let stats = client.stats();
+        let findings = comparer.findings(&stats, &self.inputs);
+
+        let sample = sample::products(self.job.sample, stage, &self.cores);
+        let outcome = writer.finish(stop, models, sample).await;
+        client.clone().close().await;
+        let advice = advice::batch_size(&setup.signatures(), &setup.settings, &stats);
+        console.summarise(&outcome, &stats, elapsed, advice);
+        comparer.conclude(findings, outcome.stop, console).await
     }
 }

@@ -6,26 +6,25 @@
 use std::pin::pin;
 
 use futures_util::stream::{self, StreamExt};
+use sonic_client::Cores;
 
 use crate::product::Datum;
 use crate::read::{self, Events, InputFile, Location, Wanted};
 use crate::stage::{Stage, StageError};
 use crate::workers;
-use sonic_client::Cores;
 
-/// An event that fails is left out, since the sample must never fail the real job.
+/// The sample's products. An event that fails is left out, so that it cannot fail the real job.
 pub(crate) async fn products(
     sample: Option<&'static [u8]>,
     stage: &dyn Stage,
     cores: &Cores,
 ) -> Vec<Datum> {
     let inputs = sample.map(|sample| InputFile::whole(Location::Sample(sample)));
-    let events = Events::new(
-        inputs.into_iter().collect(),
-        Wanted::unbound(stage.fields()),
-    );
-    let tasks = stream::iter(read::tasks_ahead(events, stage.divide(), false, cores)).flatten();
-    let (mut tasks, mut products) = (pin!(tasks), Vec::new());
+    let wanted = Wanted::unbound(stage.fields());
+    let events = Events::new(inputs.into_iter().collect(), wanted);
+    let tasks = read::tasks_ahead(events, stage.divide(), false, cores);
+    let mut tasks = pin!(stream::iter(tasks).flatten());
+    let mut products = Vec::new();
     while let Some(Ok(task)) = tasks.next().await {
         for answer in workers::answer(stage, task.work, None).await {
             match answer {

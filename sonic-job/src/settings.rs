@@ -5,7 +5,7 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use sonic_client::settings::{Item, Layer, Value};
-use sonic_client::{Result, Settings, SettingsFile, StandIns};
+use sonic_client::{Cores, Result, Settings, SettingsFile, StandIns};
 
 const MAX_THREADS: i128 = 4096;
 
@@ -80,6 +80,10 @@ impl JobSettings {
         Ok(())
     }
 
+    pub(crate) fn cores(&self) -> Cores {
+        self.threads.map_or_else(Cores::all, Cores::at_most)
+    }
+
     /// The settings of the job's client.
     pub(crate) fn client(&self) -> Settings {
         (self.file.settings()).for_a_run(self.stand_ins, self.skips_bad_events)
@@ -98,16 +102,13 @@ impl JobSettings {
         for (field, column) in &self.columns {
             values.insert(format!("columns.{field}"), column.clone());
         }
-        let others = [
-            ("keep", (!self.keep.is_empty()).then(|| self.keep.join(","))),
-            ("aligned", self.aligned.then(|| "true".to_owned())),
-            ("tree", self.tree.clone()),
-        ];
-        values.extend(
-            others
-                .into_iter()
-                .filter_map(|(key, value)| Some((key.to_owned(), value?))),
-        );
+        if !self.keep.is_empty() {
+            values.insert("keep".to_owned(), self.keep.join(","));
+        }
+        if self.aligned {
+            values.insert("aligned".to_owned(), "true".to_owned());
+        }
+        values.extend(self.tree.clone().map(|tree| ("tree".to_owned(), tree)));
         values
     }
 }

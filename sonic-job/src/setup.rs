@@ -9,30 +9,28 @@ use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
-
-use crate::compare::{CompareFlags, Comparer};
-use crate::resume::ModelIdentity;
-use crate::settings::JobSettings;
-use crate::window::Window;
-use crate::{Job, advice, url};
-use sonic_client::untyped;
+use sonic_client::untyped::{self, Signature};
 use sonic_client::{
     AnyModel, BoxError, Client, Connected, Cores, Error, Fallback, Model, Producer, Result,
-    Settings, Stats,
+    Settings,
 };
 
-/// The most bytes of fixed-size tensors that the events in flight may hold.
-const TENSOR_BUDGET: usize = 128 << 20;
+use crate::compare::{CompareFlags, Comparer};
+use crate::job::MakeFallback;
+use crate::resume::ModelIdentity;
+use crate::settings::JobSettings;
+use crate::url;
 
 /// Connects the producers of a [job](crate::Job::run_with) over one pool of servers.
 ///
-/// It is a [`Client`] that also notes the models, so that `--resume` can tell if one changed.
+/// A `Setup` is a [`Client`] that also notes the models, so that `--resume` can tell if one changed.
 pub struct Setup {
     pub(crate) client: Client,
-    pub(crate) comparer: Option<Comparer>,
+    pub(crate) comparer: Comparer,
     /// What the client was made from.
     pub(crate) settings: Settings,
-    pub(crate) own: JobSettings,
+    /// The folder from which the local fallback serves models.
+    pub(crate) repository: Option<PathBuf>,
     served_locally: Arc<Mutex<BTreeSet<String>>>,
     connected: RefCell<Vec<untyped::Model>>,
 }
@@ -68,11 +66,16 @@ impl Setup {
         Ok(model)
     }
 
-    pub(crate) fn new(job: Job, own: &JobSettings, cores: &Cores) -> Result<Self> {
-        let mut settings = own.client().site_server()?;
+    pub(crate) fn new(
+        fallback: Option<MakeFallback>,
+        job: &JobSettings,
+        compare: &CompareFlags,
+        cores: &Cores,
+    ) -> Result<Self> {
+        let mut settings = job.client().site_server()?;
         // Beside a server, the fallback would miss its folder only on the day that it is needed.
-        if let Some(folder) = &own.models
-            && own.set_by_flag.contains("models")
+        if let Some(folder) = &job.models
+            && job.set_by_flag.contains("models")
             && !settings.servers().is_empty()
             && !folder.is_dir()
         {
@@ -82,7 +85,7 @@ impl Setup {
             )));
         }
         let served_locally = Arc::default();
-        if let Some((make, folder)) = job.fallback.zip(own.models.clone()) {
+        if let Some((make, folder)) = fallback.zip(job.models.clone()) {
             settings = settings.fallback(Noting {
                 fallback: make(folder, cores),
                 served: Arc::clone(&served_locally),
@@ -90,23 +93,17 @@ impl Setup {
         }
         if !settings.can_be_served() {
             return Err(Error::settings(
-                "there is no server and no local fallback: give --server ADDR or --models DIR"
-                    .to_owned(),
+                "there is no server and no local fallback: give --server ADDR or --models DIR",
             ));
         }
         Ok(Self {
             client: Client::new(settings.clone())?,
-            comparer: None,
+            comparer: Comparer::new(compare, &settings)?,
             settings,
-            own: own.clone(),
+            repository: job.models.clone(),
             served_locally,
             connected: RefCell::default(),
         })
-    }
-
-    pub(crate) fn comparing(mut self, flags: &CompareFlags) -> Result<Self> {
-        self.comparer = Comparer::new(flags, &self.settings)?;
-        Ok(self)
     }
 
     /// Connects one producer, and gives the function that a job calls for each event.
@@ -122,9 +119,7 @@ impl Setup {
     }
 
     pub(crate) async fn note(&self, model: &untyped::Model) -> Result<()> {
-        if let Some(comparer) = &self.comparer {
-            comparer.attach(model).await?;
-        }
+        self.comparer.attach(model).await?;
         self.connected.borrow_mut().push(model.clone());
         Ok(())
     }
@@ -136,60 +131,23 @@ impl Setup {
         Ok(())
     }
 
-    /// The names in the models' configs.
-    pub(crate) fn model_names(&self) -> Vec<&'static str> {
+    pub(crate) fn signatures(&self) -> Vec<&'static Signature> {
         let connected = self.connected.borrow();
-        connected
-            .iter()
-            .map(|model| model.signature().name)
-            .collect()
+        connected.iter().map(untyped::Model::signature).collect()
     }
 
     /// Each model, with its folder if the local fallback serves it.
     pub(crate) fn models(&self) -> Vec<(ModelIdentity, Option<PathBuf>)> {
-        let (connected, served) = (self.connected.borrow(), self.served_locally.lock());
         let mut models = Vec::new();
-        for model in connected.iter().map(ModelIdentity::new) {
-            let repository = self
-                .own
-                .models
-                .as_ref()
-                .filter(|_| served.contains(&model.name));
-            let folder = repository.map(|path| path.join(&model.name));
-            models.push((model, folder));
+        for model in self.connected.borrow().iter() {
+            let is_local = self.served_locally.lock().contains(model.name());
+            let repository = self.repository.as_ref().filter(|_| is_local);
+            let folder = repository.map(|path| path.join(model.name()));
+            models.push((ModelIdentity::new(model), folder));
         }
-        // They may connect in any order.
+        // Models may connect in any order.
         models.sort();
         models
-    }
-
-    /// The `batch_size` that would have saved much, if there is one.
-    pub(crate) fn advised_batch_size(&self, stats: &Stats) -> Option<usize> {
-        let connected = self.connected.borrow();
-        let models = connected.iter().map(untyped::Model::signature);
-        advice::batch_size(models, &self.settings, stats)
-    }
-
-    pub(crate) fn window(&self) -> Window {
-        let fitting = TENSOR_BUDGET / self.entry_bytes().max(1);
-        Window::new(&self.client, fitting.max(2), self.own.skips_bad_events)
-    }
-
-    /// About how many bytes of tensors an event holds if it pushes one entry to each model.
-    fn entry_bytes(&self) -> usize {
-        let connected = self.connected.borrow();
-        let tensors = connected
-            .iter()
-            .map(untyped::Model::signature)
-            .flat_map(|signature| signature.inputs.iter().chain(signature.outputs));
-        let elements = |dims: &[i64]| -> usize {
-            dims.iter()
-                .filter_map(|&dim| usize::try_from(dim).ok())
-                .product()
-        };
-        tensors
-            .map(|tensor| elements(tensor.dims) * tensor.datatype.size().unwrap_or(1))
-            .sum()
     }
 }
 

@@ -1,20 +1,18 @@
 //! Refuses the settings that apply to nothing in a job, and that no other job can be meant by.
 
+use sonic_client::Result;
 use sonic_text::{closest, suggest};
 
 use crate::Setup;
-use crate::compare::Comparer;
-use sonic_client::Result;
 
 impl Setup {
     /// Looks at the settings once every model has been connected.
     pub(crate) async fn refuse_unused_settings(&self) -> Result<()> {
-        let (settings, models) = (&self.settings, self.model_names());
-        settings.refuse_idle_flags(self.comparer.as_ref().is_some_and(Comparer::has_own_server))?;
-        for table in settings
-            .model_tables()
-            .filter(|table| !models.contains(table))
-        {
+        let settings = &self.settings;
+        settings.refuse_idle_flags(self.comparer.has_own_server())?;
+        let models: Vec<_> = self.signatures().iter().map(|model| model.name).collect();
+        let is_unused = |table: &&str| !models.contains(table);
+        for table in settings.model_tables().filter(is_unused) {
             let key = format!("model.{table}");
             let problem = format!("[{key}] is for no model of this job");
             if settings.is_set_by_flag(&key) {
@@ -45,7 +43,7 @@ impl Setup {
     }
 
     async fn knows_model(&self, name: &str) -> bool {
-        if (self.own.models.as_ref()).is_some_and(|folder| folder.join(name).is_dir()) {
+        if (self.repository.as_ref()).is_some_and(|folder| folder.join(name).is_dir()) {
             return true;
         }
         for server in self.client.servers().await.unwrap_or_default() {

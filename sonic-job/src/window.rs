@@ -3,23 +3,27 @@
 use std::task::Poll;
 
 use futures_util::stream::{self, FuturesOrdered, Stream, StreamExt};
-
 use sonic_client::Client;
+use sonic_client::untyped::Signature;
+
+/// The most bytes of fixed-size tensors that the events in flight may hold.
+const TENSOR_BUDGET: usize = 128 << 20;
 
 /// How many tasks more are read while the servers have refused all so far.
 const READ_AHEAD: usize = 1000;
 
-#[derive(Clone)]
 pub(crate) struct Window {
     usual: usize,
-    /// While the job looks for its first good event, without which it can reject none.
+    /// The width while the job looks for its first good event, without which it can reject none.
     pub(crate) widest: usize,
     client: Client,
 }
 
 impl Window {
-    /// Memory allows for `fitting` tasks.
-    pub(crate) fn new(client: &Client, fitting: usize, skips_bad_events: bool) -> Self {
+    /// The window of a job whose events each push about one entry to each of `models`.
+    pub(crate) fn new(client: &Client, models: &[&Signature], skips_bad_events: bool) -> Self {
+        let event_bytes: usize = models.iter().copied().map(entry_bytes).sum();
+        let fitting = (TENSOR_BUDGET / event_bytes.max(1)).max(2);
         let usual = client.useful_calls().min(fitting);
         let extra = if skips_bad_events { READ_AHEAD } else { 0 };
         let widest = usual.saturating_add(extra).min(fitting);
@@ -58,4 +62,14 @@ impl Window {
             }
         })
     }
+}
+
+/// The bytes of one entry's tensors, if each dimension that varies is 1.
+fn entry_bytes(model: &Signature) -> usize {
+    let mut bytes = 0;
+    for tensor in model.inputs.iter().chain(model.outputs) {
+        let fixed = tensor.dims.iter().flat_map(|&dim| usize::try_from(dim));
+        bytes += fixed.product::<usize>() * tensor.datatype.size().unwrap_or(1);
+    }
+    bytes
 }

@@ -1,10 +1,13 @@
 //! The native objects behind a producer's Python class.
 
+#![expect(clippy::needless_pass_by_value, reason = "pyo3 makes owned arguments")]
+
 use std::ffi::OsString;
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use sonic_runtime::job::host::{self, Called, HostError, Hosted, Tick};
@@ -54,7 +57,6 @@ fn waiting<T: Send, E: Into<HostError> + Send>(
 struct Class(Hosted);
 
 #[pymethods]
-#[expect(clippy::needless_pass_by_value, reason = "pyo3 makes owned arguments")]
 impl Class {
     fn describe(&self) -> String {
         self.0.describe()
@@ -104,7 +106,6 @@ impl Class {
 struct Prepared(host::Prepared);
 
 #[pymethods]
-#[expect(clippy::needless_pass_by_value, reason = "pyo3 makes owned arguments")]
 impl Prepared {
     fn columns(&self) -> Vec<String> {
         self.0.columns()
@@ -125,14 +126,7 @@ impl Prepared {
 #[pyclass(frozen)]
 struct Runner(ManuallyDrop<Mutex<Option<Arc<host::Runner>>>>);
 
-impl Runner {
-    fn open(&self) -> MutexGuard<'_, Option<Arc<host::Runner>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 #[pymethods]
-#[expect(clippy::needless_pass_by_value, reason = "pyo3 makes owned arguments")]
 impl Runner {
     fn call(
         &self,
@@ -142,7 +136,7 @@ impl Runner {
     ) -> PyResult<Called<Export>> {
         let events = events.map(stream::import).transpose()?;
         let (results, has_result, skipped) = waiting(py, |tick| {
-            let runner = self.open().clone();
+            let runner = self.0.lock().clone();
             let closed = || HostError::Other("the producer is closed".into());
             runner.ok_or_else(closed)?.call(&names, events, tick)
         })?;
@@ -151,7 +145,7 @@ impl Runner {
 
     fn close(&self, py: Python<'_>) {
         py.detach(|| {
-            let runner = self.open().take();
+            let runner = self.0.lock().take();
             runner.inspect(|runner| runner.close());
         });
     }

@@ -31,7 +31,7 @@ pub(super) struct Difference {
     pub(super) far: Reservoir<Pair>,
     pub(super) others: Reservoir<Pair>,
     distances: Reservoir<f64>,
-    /// The worst comes first.
+    /// The events that differ most, from the worst down.
     worst: Vec<Worst>,
 }
 
@@ -122,11 +122,8 @@ impl Difference {
         if let Some(worst) = worst {
             self.worst.push(worst);
             // Events end in any order, so a tie goes to the earlier one in the input.
-            (self.worst).sort_by(|a, b| {
-                b.distance
-                    .total_cmp(&a.distance)
-                    .then(a.event.cmp(&b.event))
-            });
+            self.worst.sort_by_key(|worst| worst.event);
+            self.worst.sort_by(|a, b| b.distance.total_cmp(&a.distance));
             // An event may call its model more than once.
             let mut events = BTreeSet::new();
             self.worst.retain(|worst| events.insert(worst.event));
@@ -159,11 +156,8 @@ impl Difference {
         let max = Brief(self.worst.first().map_or(0.0, |worst| worst.distance));
         writeln!(text, "  difference  {median} median, {p99} p99, {max} max")?;
         if self.distances.is_sample() {
-            writeln!(
-                text,
-                "{:14}the median and p99 are those of a random {EXACT_VALUES}",
-                ""
-            )?;
+            let note = "the median and p99 are those of a random";
+            writeln!(text, "{:14}{note} {EXACT_VALUES}", "")?;
         }
         if let Some(tolerance) = self.tolerance {
             let past = self.past_tolerance;

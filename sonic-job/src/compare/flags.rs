@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{ArgGroup, Args};
 
 /// A resumed job and a Dask task see only some events, so their figures would mislead.
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default)]
 #[command(
     about = None,
     long_about = None,

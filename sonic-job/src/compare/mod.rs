@@ -22,11 +22,12 @@ use sonic_client::{Client, Error, Result, Settings, SettingsFile, Stats};
 use self::difference::Difference;
 pub(crate) use self::flags::CompareFlags;
 use self::plot::Panel;
+pub(crate) use self::tap::CURRENT_EVENT;
 use self::tap::Tap;
-pub(crate) use self::tap::for_event;
 use crate::error::{CompareError, cannot_write};
 use crate::outcome::Stop;
 use crate::read::InputFile;
+use crate::report::Console;
 
 pub(crate) struct Comparer {
     flags: CompareFlags,
@@ -36,23 +37,21 @@ pub(crate) struct Comparer {
 }
 
 pub(crate) struct Findings {
-    pub(crate) report: String,
+    report: String,
     /// Why a job that did all its events fails all the same.
     failure: Option<CompareError>,
-    /// Whether a job that ends early has failed to do what it was asked.
-    needs_all_events: bool,
 }
 
 impl Comparer {
-    /// `None` if the flags ask for nothing. `own` is what the job's client was made from.
-    pub(crate) fn new(flags: &CompareFlags, own: &Settings) -> Result<Option<Self>> {
+    /// Makes a comparer, which is idle unless `flags` ask for something. `own` is what the job's
+    /// client was made from.
+    pub(crate) fn new(flags: &CompareFlags, own: &Settings) -> Result<Self> {
         let second = flags.compares().then(|| second_client(flags, own));
-        let comparer = Self {
+        Ok(Self {
             flags: flags.clone(),
             second: second.transpose()?,
             taps: RefCell::default(),
-        };
-        Ok(flags.is_on().then_some(comparer))
+        })
     }
 
     /// Whether `--compare` names a server.
@@ -61,6 +60,9 @@ impl Comparer {
     }
 
     pub(crate) async fn attach(&self, model: &Model) -> Result<()> {
+        if !self.flags.is_on() {
+            return Ok(());
+        }
         if !model.signature().is_plain() {
             return Err(Error::settings(format!(
                 "--compare and --ranges need one answer to each request, but `{}` is a sequence or \
@@ -90,14 +92,9 @@ impl Comparer {
 
         let mut panels = Vec::new();
         if let Some(theirs) = &self.second.as_ref().map(Client::stats) {
-            let servers = [own, theirs].map(servers);
+            let stats = [own, theirs];
             for tap in &taps {
-                let sides = [0, 1].map(|side| match &tap.versions[side] {
-                    Some(version) => {
-                        format!("version {} on {}", version.escape_debug(), servers[side])
-                    }
-                    None => servers[side].clone(),
-                });
+                let sides = [0, 1].map(|n| side(tap.versions[n].as_deref(), stats[n]));
                 for mut difference in take(&mut *tap.differences.lock()) {
                     let (title, sides) = (title(difference.tensor, &tap.model), sides.clone());
                     _ = writeln!(report, "\n{title}: {} against {}", sides[0], sides[1]);
@@ -111,7 +108,7 @@ impl Comparer {
             }
             // The summary counts only the losses of the job's own side.
             for ((model, tensor), losses) in &theirs.losses {
-                let (title, servers) = (title(tensor, model), &servers[1]);
+                let (title, servers) = (title(tensor, model), side(None, theirs));
                 let (over, odd) = (losses.overflowed, losses.not_finite);
                 let losses = format!("{over} overflowed, {odd} not finite");
                 _ = writeln!(report, "\n{title}, as converted for {servers}: {losses}");
@@ -122,7 +119,6 @@ impl Comparer {
         Findings {
             report,
             failure: failures.filter_map(Result::err).reduce(both),
-            needs_all_events: self.flags.tolerance.is_some(),
         }
     }
 
@@ -149,19 +145,18 @@ impl Comparer {
         }
     }
 
-    pub(crate) async fn close(&self) {
+    /// Prints the findings, and tells how a job ends that would otherwise end with `stop`.
+    pub(crate) async fn conclude(&self, findings: Findings, stop: Stop, console: &Console) -> Stop {
         if let Some(second) = self.second.clone() {
             second.close().await;
         }
-    }
-}
-
-impl Findings {
-    /// How the job ends, if it would otherwise end with `stop`.
-    pub(crate) fn overrule(self, stop: Stop) -> Stop {
-        match (stop, self.failure) {
+        if self.flags.is_on() {
+            console.say(findings.report.trim_end());
+        }
+        let needs_all_events = self.flags.tolerance.is_some();
+        match (stop, findings.failure) {
             (Stop::Finished | Stop::PipeClosed, Some(failure)) => failure.into(),
-            (Stop::PipeClosed, None) if self.needs_all_events => CompareError::CutShort.into(),
+            (Stop::PipeClosed, None) if needs_all_events => CompareError::CutShort.into(),
             (stop, _) => stop,
         }
     }
@@ -171,10 +166,15 @@ fn title(tensor: &str, model: &str) -> String {
     format!("`{}` of `{}`", tensor.escape_debug(), model.escape_debug())
 }
 
-fn servers(stats: &Stats) -> String {
+/// Names the servers of one side, and the model's version on them.
+fn side(version: Option<&str>, stats: &Stats) -> String {
     let names = (stats.served_by.keys()).map(|server| server.escape_debug().to_string());
     let names = names.reduce(|all, next| format!("{all}, {next}"));
-    names.unwrap_or_else(|| "no server".to_owned())
+    let names = names.unwrap_or_else(|| "no server".to_owned());
+    match version {
+        Some(version) => format!("version {} on {names}", version.escape_debug()),
+        None => names,
+    }
 }
 
 fn second_client(flags: &CompareFlags, own: &Settings) -> Result<Client> {

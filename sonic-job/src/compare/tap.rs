@@ -11,19 +11,8 @@ use super::range::Range;
 use crate::read::Spot;
 
 tokio::task_local! {
-    static EVENT: Option<Spot>;
-}
-
-/// Tells the taps which event the calls in `work` are for.
-pub(crate) fn for_event<F: Future>(
-    place: Option<Spot>,
-    work: F,
-) -> impl Future<Output = F::Output> {
-    EVENT.scope(place, work)
-}
-
-fn current_event() -> Option<Spot> {
-    EVENT.try_with(|place| *place).ok().flatten()
+    /// The event that the calls of the running task are for.
+    pub(crate) static CURRENT_EVENT: Option<Spot>;
 }
 
 pub(super) struct Tap {
@@ -46,11 +35,8 @@ impl Tap {
             let sides = [second.converters(), model.converters()];
             signature.outputs.iter().map(move |spec| {
                 let used = sides.iter().filter_map(|side| side.get(spec.name));
-                Difference::new(
-                    spec.name,
-                    used.flatten().map(String::as_str),
-                    flags.tolerance,
-                )
+                let converters = used.flatten().map(String::as_str);
+                Difference::new(spec.name, converters, flags.tolerance)
             })
         });
         Self {
@@ -84,9 +70,10 @@ impl Observer for Tap {
                 let cause = with_sources(&error);
                 Error::settings(format!("the compared side failed: {cause}"))
             })?;
+            let event = CURRENT_EVENT.try_get().ok().flatten();
             let pairs = outputs.columns().iter().zip(theirs.columns());
             for (difference, (ours, theirs)) in self.differences.lock().iter_mut().zip(pairs) {
-                difference.add(ours, theirs, current_event());
+                difference.add(ours, theirs, event);
             }
             Ok(())
         })

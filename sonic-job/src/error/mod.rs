@@ -24,9 +24,9 @@ pub(crate) enum JobError {
     Client(#[from] sonic_client::Error),
     #[error("the job was interrupted")]
     Interrupted,
-    /// The job failed at an event that is not to blame, as when a server or the producer broke.
-    #[error("{place}")]
-    At { place: String, source: BoxError },
+    /// The job failed at the place of an event that is not to blame, as when a server broke.
+    #[error("{0}")]
+    At(String, #[source] BoxError),
     #[error(transparent)]
     Out(#[from] OutError),
     #[error(transparent)]

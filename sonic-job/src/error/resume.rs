@@ -1,4 +1,4 @@
-//! Why a job cannot go on with an earlier run's output. Of two values, the earlier one comes first.
+//! Why a job cannot go on with an earlier run's output. An earlier value comes first.
 
 use std::path::{Path, PathBuf};
 

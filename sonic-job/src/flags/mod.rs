@@ -12,9 +12,8 @@ use sonic_client::{Error, Result};
 
 use self::own_settings::OwnSettings;
 use crate::compare::CompareFlags;
-use crate::read::{Shard, python_command};
+use crate::read::{Location, Shard, python_command};
 use crate::settings::JobSettings;
-use crate::write::WriteOptions;
 use crate::{Job, url};
 
 #[derive(Parser)]
@@ -112,6 +111,14 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "ADDRESS", hide = true, requires = "out", conflicts_with_all = ["shard", "rejects"])]
     pub(crate) dask: Option<String>,
 
+    /// Whether the job is one file's task inside another program, which has the signals.
+    #[arg(skip)]
+    pub(crate) is_task: bool,
+
+    /// Whether the task ends once it knows that its output can be resumed, and writes nothing.
+    #[arg(skip)]
+    pub(crate) only_checks: bool,
+
     /// The folder in which the flags were given, which is empty for the current one.
     #[arg(skip)]
     folder: PathBuf,
@@ -127,7 +134,7 @@ fn binding(text: &str) -> Result<(String, String), &'static str> {
 }
 
 /// A URL would otherwise be quoted as a missing file, with any token in it.
-fn require_paths<const N: usize>(paths: [&Option<PathBuf>; N]) -> Result<()> {
+fn require_paths(paths: [&Option<PathBuf>; 2]) -> Result<()> {
     match (paths.into_iter().flatten()).find(|path| url::of(path).is_some()) {
         Some(path) => Err(Error::settings(format!(
             "{} must be a path: only events can be at a URL",
@@ -172,10 +179,8 @@ impl Flags {
         let matches = command.try_get_matches_from(job.arguments())?;
         let mut flags = Self::from_arg_matches(&matches)?;
         if job.program.is_none() && flags.tree.as_ref().or(flags.dask.as_ref()).is_some() {
-            let problem = format!(
-                "--tree and --dask are flags of `{}`\n",
-                python_command(name)
-            );
+            let command = python_command(name);
+            let problem = format!("--tree and --dask are flags of `{command}`\n");
             return Err(clap::Error::raw(ErrorKind::UnknownArgument, problem));
         }
         let switches = job.switches.iter().map(|(flag, _)| switch_id(flag));
@@ -194,12 +199,8 @@ impl Flags {
 
     /// The job's defaults, under the settings file, under the flags.
     pub(crate) fn settings(&self, job: &Job) -> Result<JobSettings> {
-        require_paths([
-            &self.config,
-            &self.files_from,
-            &self.out,
-            &self.compare.plot,
-        ])?;
+        require_paths([&self.config, &self.files_from])?;
+        require_paths([&self.out, &self.compare.plot])?;
         if let (None, OwnSettings::BuiltIn(..)) = (&self.config, &self.own) {
             tracing::info!("the settings are those built into the program");
         }
@@ -252,16 +253,7 @@ impl Flags {
         JobSettings::over(job.defaults.clone()).with(&self.own.layer()?)
     }
 
-    /// Narrows the job to one file, in a process whose current folder may not be `folder`.
-    #[cfg(feature = "host")]
-    pub(crate) fn narrow(&mut self, folder: &Path, input: PathBuf, out: PathBuf) {
-        (self.events, self.files_from, self.out) = (vec![input], None, Some(out));
-        self.resume = !self.overwrite;
-        self.start_paths_at(folder);
-    }
-
     /// Starts relative paths at `folder`, where the flags were given, and not at the current one.
-    #[cfg(feature = "host")]
     pub(crate) fn start_paths_at(&mut self, folder: &Path) {
         for path in [&mut self.config, &mut self.models].into_iter().flatten() {
             *path = folder.join(&*path);
@@ -269,25 +261,14 @@ impl Flags {
         self.folder = folder.into();
     }
 
-    pub(crate) fn write_options(&self, job: &Job) -> WriteOptions {
-        WriteOptions {
-            out: self.out.clone(),
-            plot: self.compare.plot.clone(),
-            shard: self.shard,
-            resume: self.resume,
-            overwrite: self.overwrite,
-            only_checks: job.only_checks,
-        }
-    }
-
     /// The files that are read beside the events.
-    pub(crate) fn other_inputs(&self, settings: &JobSettings) -> impl Iterator<Item = PathBuf> {
+    pub(crate) fn other_inputs(&self, settings: &JobSettings) -> Vec<Location> {
         let mut files: Vec<_> = settings.client().files().cloned().collect();
         files.extend(self.files_from.iter().chain(&self.config).cloned());
         if let OwnSettings::File(path) = &self.own {
             files.push(path.clone());
         }
-        files.into_iter()
+        files.iter().flat_map(|path| Location::at(path)).collect()
     }
 
     /// The paths and URLs beside the events, which an error may quote.

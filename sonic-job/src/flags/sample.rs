@@ -41,11 +41,13 @@ impl Flags {
         Ok(Some(sample))
     }
 
-    /// A file counts only for what it adds to the program's own settings.
+    /// Finds what shows that real events were meant. A file counts only for what it adds to the
+    /// program's own settings.
     fn sign_of_real_events(&self, job: &Job, now: &JobSettings) -> Option<NoEvents> {
         let defaults = |_| JobSettings::over(job.defaults.clone());
         let own = self.own_settings(job).unwrap_or_else(defaults);
         let (client, own_client) = (now.client(), own.client());
+        let names_servers = client.servers() != own_client.servers();
         let flags = [
             ("--server", !self.server.is_empty()),
             ("--out", self.out.is_some()),
@@ -53,21 +55,16 @@ impl Flags {
             ("--column", !self.column.is_empty()),
             ("--tree", self.tree.is_some()),
             ("--compare or --ranges", self.compare.is_on()),
-            (
-                "a setting of servers",
-                client.servers() != own_client.servers(),
-            ),
+            ("a setting of servers", names_servers),
         ];
         if let Some((flag, _)) = flags.into_iter().find(|(_, is_given)| *is_given) {
             return Some(NoEvents::Flag(flag));
         }
         let version = adds(&client.model_version(), &own_client.model_version());
+        let own_models = own.models.or(job.models.clone());
         let keys = [
             ("model_version", version),
-            (
-                "models",
-                adds(&now.models, &own.models.or(job.models.clone())),
-            ),
+            ("models", adds(&now.models, &own_models)),
             ("on_error", now.skips_bad_events && !own.skips_bad_events),
             ("rejects", adds(&now.rejects, &own.rejects)),
             ("columns", adds(&now.columns, &own.columns)),

@@ -11,10 +11,12 @@ use arrow_array::{RecordBatch, RecordBatchIterator};
 use sonic_client::settings::Layer;
 use sonic_client::{Client, Cores};
 
+use super::error::Result;
 use super::{HostError, Hosted, SharedStage};
+use crate::compare::CompareFlags;
 use crate::event::Problem;
 use crate::flags::Flags;
-use crate::outcome::{Recipient, Reject, Results, Stop};
+use crate::outcome::{Recipient, Results, Stop};
 use crate::pipeline::Pipeline;
 use crate::product::Datum;
 use crate::read::arrow::{BatchReader, Batches};
@@ -44,11 +46,7 @@ impl Prepared {
     /// # Errors
     ///
     /// If a key or a value is wrong.
-    pub fn new(
-        hosted: Hosted,
-        config: Option<PathBuf>,
-        assignments: &[String],
-    ) -> Result<Self, HostError> {
+    pub fn new(hosted: Hosted, config: Option<PathBuf>, assignments: &[String]) -> Result<Self> {
         let job = hosted.job(Vec::new());
         let mut flags = Flags::of(&job).map_err(HostError::other)?;
         flags.config = config;
@@ -90,25 +88,26 @@ impl Prepared {
     /// # Errors
     ///
     /// As for [`Client::connect`].
-    pub fn connect(&self, tick: Tick<'_>) -> Result<Runner, HostError> {
-        let cores = self
-            .settings
-            .threads
-            .map_or_else(Cores::all, Cores::at_most);
-        let job = self.hosted.job(Vec::new());
-        let sample = job.sample;
+    pub fn connect(&self, tick: Tick<'_>) -> Result<Runner> {
+        let (hosted, settings) = (&self.hosted, &self.settings);
+        let cores = settings.cores();
+        let job = hosted.job(Vec::new());
         // Made outside a runtime, the client has a thread of its own, and outlives each call.
-        let setup = Setup::new(job, &self.settings, &cores)?;
-        let stage = ticking(&cores, tick, (self.hosted.connect)(&setup))??;
+        let setup = Setup::new(job.fallback, settings, &CompareFlags::default(), &cores)?;
+        let stage = ticking(&cores, tick, (hosted.connect)(&setup, &settings.file))??;
         ticking(&cores, tick, setup.refuse_unused_settings())??;
         Ok(Runner {
             wanted: Arc::clone(&self.wanted),
-            skip_bad_events: self.settings.skips_bad_events,
-            window: setup.window(),
+            skips_bad_events: settings.skips_bad_events,
+            window: Window::new(
+                &setup.client,
+                &setup.signatures(),
+                settings.skips_bad_events,
+            ),
             client: setup.client,
             stage,
             cores,
-            sample,
+            sample: job.sample,
             sample_products: OnceLock::new(),
         })
     }
@@ -117,7 +116,7 @@ impl Prepared {
 /// A connected producer, which any number of threads may call at once.
 pub struct Runner {
     wanted: Arc<Wanted>,
-    skip_bad_events: bool,
+    skips_bad_events: bool,
     window: Window,
     client: Client,
     stage: SharedStage,
@@ -142,8 +141,13 @@ impl Runner {
         names: &[String],
         events: Option<BatchReader>,
         tick: Tick<'_>,
-    ) -> Result<Called, HostError> {
-        let collected = RefCell::new(Collected::new(&self.wanted));
+    ) -> Result<Called> {
+        let collected = RefCell::new(Collected {
+            pending: PendingRows::new(&self.wanted.keep),
+            batches: Vec::new(),
+            has_result: Vec::new(),
+            skipped: Vec::new(),
+        });
         if let Some(events) = events {
             let batches = Batches::of_host("array", names, events, &self.wanted);
             let batches = Box::new(batches.map_err(HostError::settings)?);
@@ -158,17 +162,12 @@ impl Runner {
     }
 
     /// Runs `events` to their end.
-    fn run(
-        &self,
-        events: Events,
-        results: &impl Recipient,
-        tick: Tick<'_>,
-    ) -> Result<(), HostError> {
+    fn run(&self, events: Events, results: &impl Recipient, tick: Tick<'_>) -> Result<()> {
         let (stage, cores) = (&*self.stage, &self.cores);
         let pipeline = Pipeline {
             inputs: &events.inputs(),
             keep: &self.wanted.keep,
-            skip_bad_events: self.skip_bad_events,
+            skips_bad_events: self.skips_bad_events,
             aligned: true,
             window: &self.window,
         };
@@ -179,18 +178,14 @@ impl Runner {
             ticking(cores, tick, pipeline.run(tasks, &workers, results))
         })?;
         match stop {
-            Stop::BadEvent { line, reason, .. } => Err(HostError::Event(line - 1, reason)),
+            Stop::BadEvent(_, event) => Err(HostError::Event(event.line - 1, event.reason)),
             Stop::Failed(error) => Err(HostError::other(error)),
             _ => Ok(()),
         }
     }
 
     /// Gives all batches the same columns. The sample shows the types that they do not.
-    fn in_one_schema(
-        &self,
-        batches: &[RecordBatch],
-        tick: Tick<'_>,
-    ) -> Result<BatchReader, HostError> {
+    fn in_one_schema(&self, batches: &[RecordBatch], tick: Tick<'_>) -> Result<BatchReader> {
         let mut columns = Columns::new(&self.wanted.keep);
         for batch in batches {
             columns.include(batch).map_err(HostError::other)?;
@@ -205,7 +200,7 @@ impl Runner {
         Ok(Box::new(RecordBatchIterator::new(batches, schema)))
     }
 
-    fn sample_products(&self, tick: Tick<'_>) -> Result<Vec<Datum>, HostError> {
+    fn sample_products(&self, tick: Tick<'_>) -> Result<Vec<Datum>> {
         if let Some(products) = self.sample_products.get() {
             return Ok(products.clone());
         }
@@ -224,11 +219,7 @@ impl Runner {
 }
 
 /// Runs `task` on this thread, unless `tick` says to stop.
-fn ticking<T>(
-    cores: &Cores,
-    tick: Tick<'_>,
-    task: impl Future<Output = T>,
-) -> Result<T, HostError> {
+fn ticking<T>(cores: &Cores, tick: Tick<'_>, task: impl Future<Output = T>) -> Result<T> {
     let runtime = workers::runtime(cores).map_err(HostError::other)?;
     workers::block_on(&runtime, async {
         let mut task = pin!(task);
@@ -250,15 +241,6 @@ struct Collected {
 }
 
 impl Collected {
-    fn new(wanted: &Wanted) -> Self {
-        Self {
-            pending: PendingRows::new(&wanted.keep),
-            batches: Vec::new(),
-            has_result: Vec::new(),
-            skipped: Vec::new(),
-        }
-    }
-
     fn make_batch(&mut self) {
         self.batches.extend(self.pending.to_batch().transpose());
         self.pending.clear();
@@ -276,12 +258,9 @@ impl Recipient for RefCell<Collected> {
                 collected.pending.push(row.kept, row.product);
             }
         }
-        let rejects =
-            serde_json::Deserializer::from_slice(&results.rejects).into_iter::<Reject<'_>>();
-        let skipped = rejects
-            .flatten()
-            .map(|reject| (reject.line - 1, reject.reason.into_owned()));
-        collected.skipped.extend(skipped);
+        for reject in results.rejects {
+            collected.skipped.push((reject.line - 1, reject.reason));
+        }
         if collected.pending.is_full() {
             collected.make_batch();
         }

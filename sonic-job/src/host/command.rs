@@ -11,7 +11,6 @@ use crate::flags::Flags;
 use crate::outcome::Stop;
 use crate::read::{Location, Root, python_command};
 use crate::report::Console;
-use crate::stage::AnyStage;
 use crate::{Job, Setup, run, url};
 
 const DEFAULT_TREE: &str = "Events";
@@ -22,7 +21,7 @@ type RootFor = fn(String) -> Arc<dyn Root>;
 impl Hosted {
     /// Runs the job as a program's `main` does, and gives the exit status.
     ///
-    /// With `--dask`, it is for `distribute` to have [`run_file`](Self::run_file) called. That gets
+    /// With `--dask`, `distribute` must have [`run_file`](Self::run_file) called. It is given
     /// the scheduler's address, each input's name with what messages may show of it, `--out` and
     /// `--quiet`.
     pub fn main(
@@ -42,12 +41,8 @@ impl Hosted {
                 // A mistake in the settings would otherwise fail every task.
                 flags.settings(&job)?;
                 let inputs = Location::named(&flags.events, flags.files_from.as_deref())?;
-                distribute(
-                    address,
-                    inputs.iter().map(names).collect(),
-                    out,
-                    flags.quiet,
-                )
+                let inputs = inputs.iter().map(names).collect();
+                distribute(address, inputs, out, flags.quiet)
             };
             distribute().map_or_else(Stop::from, |()| Stop::Finished)
         })
@@ -64,7 +59,7 @@ impl Hosted {
         let mut flags = Flags::of(&job)?;
         flags.start_paths_at(folder);
         let settings = flags.settings(&job)?;
-        let setup = Setup::new(job, &settings, &Cores::all())?;
+        let setup = Setup::new(job.fallback, &settings, &flags.compare, &Cores::all())?;
         let model = pollster::block_on(setup.client.untyped_model(self.signature))?;
         Ok(serde_json::to_string(&model.settled().first())?)
     }
@@ -91,17 +86,17 @@ impl Hosted {
         if only_checks && flags.overwrite {
             return Ok(());
         }
-        flags.narrow(folder, input, out);
+        (flags.events, flags.files_from, flags.out) = (vec![input], None, Some(out));
+        flags.resume = !flags.overwrite;
+        (flags.is_task, flags.only_checks) = (true, only_checks);
+        flags.start_paths_at(folder);
         job.defaults = job.defaults.settled(serde_json::from_str(settled)?);
-        (job.takes_signals, job.only_checks) = (false, only_checks);
-        let stop = self.execute(root, job, &flags, &Console::silent());
+        let stop = self.execute(root, job, &flags, &Console::unsubscribed(true));
         stop.error().map_or(Ok(()), |message| Err(message.into()))
     }
 
     fn execute(&self, root: RootFor, mut job: Job, flags: &Flags, console: &Console) -> Stop {
         job.root = Some(root(flags.tree.as_deref().unwrap_or(DEFAULT_TREE).into()));
-        run::execute(job, flags, console, (self.event)(), async |setup| {
-            Ok(AnyStage::Shared((self.connect)(setup).await?))
-        })
+        (self.execute)(job, flags, console)
     }
 }

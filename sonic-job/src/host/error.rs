@@ -2,7 +2,9 @@
 
 use sonic_client::{BoxError, Error};
 
-/// A host raises each of these as another kind of exception.
+pub(super) type Result<T, E = HostError> = std::result::Result<T, E>;
+
+/// Why a call failed. A host raises each variant as another kind of exception.
 #[derive(Debug, thiserror::Error)]
 pub enum HostError {
     /// A setting is wrong, or does not fit the columns or the model.

@@ -1,5 +1,5 @@
-//! Runs producers inside another language's program. This is for `sonic-python` alone, which pins
-//! this crate's version, so nothing here is stable.
+//! Runs producers inside another language's program. Only `sonic-python` uses this module, and
+//! it pins this crate's version, so nothing here is stable.
 //!
 //! Columns cross as Arrow's batches. The host reads and writes ROOT files, and all else is done by
 //! the same code as in any job.
@@ -18,15 +18,18 @@ use serde_json::json;
 use sonic_client::settings::key_names;
 use sonic_client::untyped::Signature;
 pub use sonic_client::with_sources;
-use sonic_client::{Producer, SettingsFile};
+use sonic_client::{Producer, Result, SettingsFile};
 
 pub use self::call::{Called, Prepared, Runner, Tick};
 pub use self::error::HostError;
 use crate::event::Field;
+use crate::flags::Flags;
+use crate::outcome::Stop;
 pub use crate::read::arrow::{BatchReader, Tree};
 pub use crate::read::{Remote, Root};
-use crate::stage::{Stage, Typed};
-use crate::{Job, Setup};
+use crate::report::Console;
+use crate::stage::{AnyStage, Stage, Typed};
+use crate::{Job, Setup, run};
 
 /// A producer and its job, whatever their types.
 #[derive(Clone)]
@@ -37,8 +40,9 @@ pub struct Hosted {
     signature: &'static Signature,
     event: fn() -> Field,
     parameters: fn() -> Field,
-    check_parameters: fn(&SettingsFile) -> sonic_client::Result<()>,
-    connect: fn(&Setup) -> LocalBoxFuture<'_, sonic_client::Result<SharedStage>>,
+    check_parameters: fn(&SettingsFile) -> Result<()>,
+    connect: for<'a> fn(&'a Setup, &'a SettingsFile) -> LocalBoxFuture<'a, Result<SharedStage>>,
+    execute: fn(Job, &Flags, &Console) -> Stop,
 }
 
 type SharedStage = Box<dyn Stage + Send + Sync>;
@@ -59,10 +63,17 @@ impl Hosted {
             event: Field::of::<P::Event>,
             parameters: Field::of::<P>,
             check_parameters: |settings| settings.parameters::<P>().map(drop),
-            connect: |setup| {
+            connect: |setup, settings| {
                 Box::pin(async {
-                    let process = setup.process::<P>(setup.own.file.parameters()?).await?;
+                    let process = setup.process::<P>(settings.parameters()?).await?;
                     Ok(Box::new(Typed::new(process)) as SharedStage)
+                })
+            },
+            execute: |job, flags, console| {
+                let fields = Field::of::<P::Event>();
+                run::execute(job, flags, console, fields, async |setup, producer: P| {
+                    let process = setup.process(producer).await?;
+                    Ok(AnyStage::Shared(Box::new(Typed::new(process))))
                 })
             },
         }

@@ -41,12 +41,12 @@ impl Examples {
     pub(crate) fn choose_from(&mut self, results: &Results, before: u64) {
         let is_aligned = results.rows.len() == results.fates.len();
         let mut rows = results.rows.iter().map(|row| &row.product);
-        for (event, &fate) in (before..).zip(&results.fates) {
+        for (event, &(fate, had_entries)) in (before..).zip(&results.fates) {
             let has_row = is_aligned || matches!(fate, Fate::Written { .. });
             let row = if has_row { rows.next() } else { None };
             match fate {
-                Fate::Written { had_entries } => self.offer(event, had_entries, row),
-                Fate::Dropped { had_entries } => self.offer(event, had_entries, None),
+                Fate::Written { .. } => self.offer(event, had_entries, row),
+                Fate::Dropped => self.offer(event, had_entries, None),
                 Fate::Rejected => {}
             }
         }

@@ -73,7 +73,7 @@ impl InputIdentity {
 }
 
 impl JobIdentity {
-    /// Each model comes with its folder, if that is on this machine.
+    /// Each of `models` comes with its folder, if that is on this machine.
     pub(crate) fn new(
         inputs: &[InputFile],
         models: Vec<(ModelIdentity, Option<PathBuf>)>,
@@ -93,7 +93,8 @@ impl JobIdentity {
     /// Adds what the models have used since the job started.
     pub(crate) fn include(&mut self, models: &[ModelIdentity]) {
         for model in &mut self.models {
-            if let Some(later) = models.iter().find(|later| later.is_same_version(model)) {
+            let mut namesakes = models.iter().filter(|later| later.name == model.name);
+            if let Some(later) = namesakes.find(|later| later.version == model.version) {
                 model.include(later);
             }
         }

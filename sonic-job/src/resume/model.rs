@@ -19,7 +19,7 @@ pub(crate) struct ModelIdentity {
     /// The name of the model's table in the settings, which is its config's.
     #[serde(skip)]
     pub(super) table: String,
-    version: Option<String>,
+    pub(super) version: Option<String>,
     stand_in: bool,
     /// Each tensor's datatype and dimensions, and each checksum of the config.
     interface: BTreeMap<String, String>,
@@ -28,7 +28,7 @@ pub(crate) struct ModelIdentity {
     /// The checksums that the first server's config lists.
     #[serde(default)]
     served_checksums: BTreeMap<String, String>,
-    /// For each tensor, the converters that were in use, on either side.
+    /// The converters that were in use for each tensor, on either side.
     #[serde(default)]
     converters: BTreeMap<String, BTreeSet<String>>,
     /// The converters that the client applies, which is what 0.1.0 and 0.1.1 recorded.
@@ -94,10 +94,6 @@ impl ModelIdentity {
         Ok(self)
     }
 
-    pub(super) fn is_same_version(&self, other: &Self) -> bool {
-        self.name == other.name && self.version == other.version
-    }
-
     /// Adds what was in use at another time.
     pub(super) fn include(&mut self, other: &Self) {
         self.stand_in |= other.stand_in;
@@ -147,11 +143,11 @@ impl ModelIdentity {
         let has_other_checksum = (self.served_checksums.iter()).any(|(file, now)| {
             known_change(before.served_checksums.get(file), Some(now)).is_some()
         });
+        let versions = known_change(before.version.as_ref(), self.version.as_ref());
         if self.name != before.name {
             Err(ModelChange::Name(before.name.clone()))
-        } else if let Some((was, now)) = known_change(before.version.clone(), self.version.clone())
-        {
-            Err(ModelChange::Version(was, now))
+        } else if let Some((was, now)) = versions {
+            Err(ModelChange::Version(was.clone(), now.clone()))
         } else if self.stand_in != before.stand_in {
             Err(ModelChange::StandIn)
         } else if self.interface != before.interface {
@@ -172,9 +168,8 @@ impl ModelIdentity {
             (!was.is_empty() && was.is_disjoint(now)).then(|| (listed(was), listed(now)))
         };
         for (tensor, now) in &self.converters {
-            if let Some((was, now)) =
-                (before.converters.get(tensor)).and_then(|was| change(was, now))
-            {
+            let was = before.converters.get(tensor);
+            if let Some((was, now)) = was.and_then(|was| change(was, now)) {
                 return Err(ModelChange::Converter(tensor.clone(), was, now));
             }
         }

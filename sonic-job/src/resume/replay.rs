@@ -1,6 +1,6 @@
 //! Passes over the events that an earlier run did, and runs a few of them again to compare.
 //!
-//! Running them finds what no checksum shows, such as new code, or new weights on a server.
+//! Running events again finds what no checksum shows, such as new code, or new weights on a server.
 
 use serde_json::Value;
 
@@ -22,15 +22,15 @@ const ROWS_FOR_SCALE: usize = 64;
 /// The products that an earlier run wrote, without the kept columns.
 pub(crate) type Products = Box<dyn Iterator<Item = Result<Value, FileError>>>;
 
-pub(crate) struct Replay<'a, 'r> {
+pub(crate) struct Replay<'a> {
     pub(crate) earlier: &'a State,
     /// Infinite if nothing is to be compared.
     pub(crate) tolerance: f64,
     pub(crate) events: &'a mut Events,
-    pub(crate) rerun: &'a mut Rerun<'r>,
+    pub(crate) rerun: &'a Rerun,
 }
 
-impl Replay<'_, '_> {
+impl Replay<'_> {
     /// Leaves the events after those that the earlier run did, and gives the examples to go on
     /// with. `products` opens that run's results, unless they have been published.
     pub(crate) fn check(
@@ -64,7 +64,8 @@ impl Replay<'_, '_> {
 
     fn redo(&mut self, event: u64) -> Result<Redone, JobError> {
         self.skip_to(event)?;
-        (self.rerun)(self.events)?.ok_or_else(|| self.other_events())
+        let redone = self.rerun.next(self.events)?;
+        redone.ok_or_else(|| self.other_events())
     }
 
     fn compare_examples(&mut self, examples: &Examples) -> Result<Option<Obstacle>, JobError> {

@@ -62,7 +62,7 @@ pub(super) enum Stamp {
 }
 
 impl Stamp {
-    /// With `parts`, the rest of the file counts only by its size.
+    /// Stamps a file. With `parts`, the rest of it counts only by its size.
     pub(super) fn of(
         path: &Path,
         parts: Option<&[Range<u64>]>,

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use futures_util::future::LocalBoxFuture;
+use sonic_client::Result;
 use sonic_client::untyped::Model;
 
-use super::{Answer, Answered, Stage, event_in};
+use super::{Answer, Answered, OWN_TASKS, Stage};
 use crate::data::untyped::{InputNames, Tensors};
 use crate::event::Field;
 use crate::read::{Divide, Work};
@@ -17,7 +18,7 @@ pub(crate) struct ByName {
 
 impl ByName {
     async fn answer_one(&self, work: Work) -> Answer {
-        let event = (*event_in::<Tensors>(work))?;
+        let event = (*work.downcast::<Result<Tensors>>().expect(OWN_TASKS))?;
         let mut inputs = self.model.inputs();
         event.push_to(&mut inputs)?;
         let outputs = self.model.infer(inputs, None).await?;

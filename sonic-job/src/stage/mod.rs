@@ -11,6 +11,9 @@ use crate::event::Field;
 use crate::product::Datum;
 use crate::read::{Divide, Work};
 
+/// Why the work that `Decoder::each` has made is of the type that its stage expects.
+const OWN_TASKS: &str = "a stage gets only its own tasks";
+
 /// Turns pieces of events into results, in two steps that run on different threads.
 pub(crate) trait Stage {
     /// The fields that the stage reads from an event.
@@ -64,6 +67,8 @@ pub(crate) enum StageError {
     Call(sonic_client::Error),
     #[error("the producer panicked")]
     Panicked,
+    #[error("the event got no answer, which is a bug in sonic-job")]
+    Unanswered,
 }
 
 impl From<sonic_client::Error> for StageError {
@@ -74,9 +79,4 @@ impl From<sonic_client::Error> for StageError {
             Self::Call(error)
         }
     }
-}
-
-/// The event in the work that `Decoder::each` has made.
-fn event_in<E: 'static>(work: Work) -> Box<sonic_client::Result<E>> {
-    work.downcast().expect("a stage gets only its own tasks")
 }

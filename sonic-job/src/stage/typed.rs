@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use sonic_client::untyped::noting_entries;
 use sonic_client::{Error, Result};
 
-use super::{Answer, Answered, Stage, event_in};
+use super::{Answer, Answered, OWN_TASKS, Stage};
 use crate::event::Field;
 use crate::product::Datum;
 use crate::read::{Divide, Work};
@@ -20,7 +20,7 @@ pub(crate) struct Typed<Event, Line, Process> {
     types: PhantomData<fn(Event) -> Line>,
 }
 
-impl<Event, Line: Serialize, Process> Typed<Event, Line, Process>
+impl<Event: 'static, Line: Serialize, Process> Typed<Event, Line, Process>
 where
     Process: AsyncFn(&Event) -> Result<Option<Line>>,
 {
@@ -29,8 +29,9 @@ where
         Self { process, types }
     }
 
-    async fn answer_one(&self, event: Box<Result<Event>>) -> Answer {
+    async fn answer_one(&self, work: Work) -> Answer {
         // The event may be large, so it stays in its box.
+        let event = work.downcast::<Result<Event>>().expect(OWN_TASKS);
         let (line, had_entries) = match *event {
             Ok(ref event) => noting_entries((self.process)(event)).await,
             Err(unreadable) => return Err(unreadable.into()),
@@ -58,6 +59,6 @@ where
     }
 
     fn answer(&self, work: Work) -> LocalBoxFuture<'_, Vec<Answer>> {
-        Box::pin(async { vec![self.answer_one(event_in(work)).await] })
+        Box::pin(async { vec![self.answer_one(work).await] })
     }
 }

@@ -1,7 +1,7 @@
 //! An output that is a plain file: its format, and the names of the files beside it.
 
 use std::fs::{self, File};
-use std::io::{BufReader, Read};
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -99,10 +99,10 @@ impl Files {
     pub(super) fn products(&self, bytes: u64, keep: &[Keep]) -> Result<Products, FileError> {
         let (path, keep) = (self.growing(), keep.to_vec());
         let file = BufReader::new(File::open(&path).map_err(cannot_read(&path))?.take(bytes));
-        let rows: Box<dyn Iterator<Item = Result<Value, BoxError>>> = match () {
+        let rows: Box<dyn Iterator<Item = Result<Value, BoxError>>> = match self.is_spooled {
             #[cfg(feature = "parquet")]
-            () if self.is_spooled => Box::new(super::spool::products(file, keep.len())),
-            () => Box::new(super::jsonl::rows(file)),
+            true => Box::new(super::spool::products(file, keep.len())),
+            _ => Box::new(file.lines().map(|line| Ok(serde_json::from_str(&line?)?))),
         };
         Ok(Box::new(rows.map(move |row| {
             let mut row = row.map_err(cannot_read(&path))?;

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::jsonl::append_line;
 use super::rejects::Rejects;
 use super::sink::Sink;
 use crate::error::FileError;
@@ -48,14 +49,18 @@ impl Journal {
         }
         self.sink.write(results.rows)?;
         if let Some(rejects) = &mut self.rejects {
-            rejects.waiting.extend(results.rejects);
+            for reject in &results.rejects {
+                append_line(&mut rejects.waiting, reject);
+            }
             if self.state.is_none() {
                 rejects.append_waiting()?;
             } else if rejects.waiting.len() > MAX_WAITING_REJECTS {
                 self.due = self.started;
             }
         }
-        self.done.events += results.tally;
+        for (fate, _) in results.fates {
+            self.done.events.count(fate);
+        }
         self.done.piped_crc32 = results.reached.piped_crc32;
         Ok(())
     }
@@ -95,6 +100,7 @@ impl Journal {
         total.rejected > 0 && total.rejected == total.events()
     }
 
+    /// Whether the output, if it is to be completed, has types that no product has shown.
     pub(super) fn lacks_types(&mut self) -> bool {
         !self.has_rejected_all() && self.sink.lacks_types()
     }

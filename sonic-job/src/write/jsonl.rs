@@ -1,15 +1,15 @@
 //! Results as JSON Lines.
 
-use std::io::{self, BufRead};
+use std::io;
 
-use serde_json::Value;
-use sonic_client::{BoxError, Cores};
+use serde::Serialize;
+use sonic_client::Cores;
 
 use super::appender::Appender;
 use super::sink::Sink;
 use crate::error::{FileError, cannot_write};
 use crate::keep::Keep;
-use crate::outcome::{Row, Stop, append_line};
+use crate::outcome::{Row, Stop};
 use crate::product::Datum;
 use crate::report::Console;
 use crate::resume::{Fingerprint, State};
@@ -44,9 +44,9 @@ impl JsonLines {
     }
 }
 
-/// Each line of a file of results.
-pub(super) fn rows(file: impl BufRead) -> impl Iterator<Item = Result<Value, BoxError>> {
-    file.lines().map(|line| Ok(serde_json::from_str(&line?)?))
+pub(super) fn append_line(lines: &mut Vec<u8>, value: &impl Serialize) {
+    serde_json::to_writer(&mut *lines, value).expect("our own types have a JSON form");
+    lines.push(b'\n');
 }
 
 impl Sink for JsonLines {
@@ -55,13 +55,11 @@ impl Sink for JsonLines {
         if let Some(file) = &mut self.file {
             return Ok(file.append(&lines).map_err(cannot_write(&file.path))?);
         }
-        self.console
-            .print(&lines)
-            .map_err(|error| match error.kind() {
-                // A shell sees what becomes of stdout's reader, but not of one that `--out` names.
-                io::ErrorKind::BrokenPipe => Stop::PipeClosed,
-                _ => FileError::Stdout(error).into(),
-            })
+        match self.console.print(&lines) {
+            // A shell sees what becomes of stdout's reader, but not of one that `--out` names.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Stop::PipeClosed),
+            printed => Ok(printed.map_err(FileError::Stdout)?),
+        }
     }
 
     fn commit(&mut self) -> Result<Fingerprint, FileError> {

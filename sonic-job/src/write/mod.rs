@@ -21,7 +21,7 @@ use tokio::sync::{Semaphore, oneshot, watch};
 use tokio::task::spawn_blocking;
 
 pub(crate) use self::journal::Journal;
-pub(crate) use self::outlet::{Outlet, WriteOptions};
+pub(crate) use self::outlet::Outlet;
 use crate::outcome::{Outcome, Recipient, Results, Stop};
 use crate::product::Datum;
 use crate::report::Console;
@@ -93,7 +93,7 @@ impl Recipient for Writer {
     }
 
     fn send(&self, results: Results) {
-        if results.tally.events() > 0 {
+        if !results.fates.is_empty() {
             // If the thread has ended, `finish` tells why.
             _ = self.queue.send(results);
         }
@@ -118,11 +118,10 @@ fn drain(
             results.fates.extend(more.fates);
             results.rows.extend(more.rows);
             results.rejects.extend(more.rejects);
-            results.tally += more.tally;
             results.reached = more.reached;
         }
         let (tasks, position) = (results.tasks, results.reached.position);
-        events += results.tally.events();
+        events += results.fates.len() as u64;
         journal.write(results)?;
         room.add_permits(tasks);
         console.advance(events, position);

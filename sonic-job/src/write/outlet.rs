@@ -3,8 +3,6 @@
 use std::fs::{self, TryLockError};
 use std::path::{Path, PathBuf};
 
-use sonic_client::Cores;
-
 use super::apart::{check_apart, check_not_models, real};
 use super::appender::{Appender, size};
 use super::files::Files;
@@ -13,7 +11,8 @@ use super::jsonl::JsonLines;
 use super::rejects::Rejects;
 use super::sink::Sink;
 use crate::error::{FileError, JobError, Obstacle, OutError, cannot_write};
-use crate::read::{Events, Location, Shard, Wanted};
+use crate::flags::Flags;
+use crate::read::{Events, InputFile, Location, Shard, Wanted};
 use crate::report::Console;
 use crate::rerun::Rerun;
 use crate::resume::{JobIdentity, Replay, State};
@@ -22,47 +21,39 @@ use crate::settings::JobSettings;
 /// Wide enough for the last bit of a half-precision float, in which GPUs often compute.
 const RESUME_TOLERANCE: f64 = 1e-3;
 
-/// What a command says about the files to write.
-#[derive(Clone)]
-pub(crate) struct WriteOptions {
-    /// `None` for stdout.
-    pub(crate) out: Option<PathBuf>,
-    pub(crate) plot: Option<PathBuf>,
-    pub(crate) shard: Option<Shard>,
-    pub(crate) resume: bool,
-    pub(crate) overwrite: bool,
-    /// Whether the job ends once it knows that it could resume, and writes nothing.
-    pub(crate) only_checks: bool,
-}
-
 /// Where results and rejects will go.
 #[derive(Clone)]
 pub(crate) struct Outlet {
-    options: WriteOptions,
+    /// `None` for stdout.
+    out: Option<PathBuf>,
     /// `None` for stdout, a pipe or a device, which have nothing to lose and cannot be resumed.
     files: Option<Files>,
     /// `None` if a bad event stops the job.
     rejects: Option<PathBuf>,
+    resume: bool,
+    overwrite: bool,
+    only_checks: bool,
     resume_tolerance: f64,
 }
 
 impl Outlet {
     /// Makes the checks that need no server, and changes no file. `read` is all that the job reads.
     pub(crate) fn new(
-        mut options: WriteOptions,
+        flags: &Flags,
         settings: &JobSettings,
         wanted: &Wanted,
         read: &[Location],
     ) -> Result<Self, JobError> {
-        (options.out).take_if(|out| out == Path::new("-") || out == Path::new("/dev/stdout"));
-        let files = match &options.out {
-            Some(out) => Files::at(out, options.resume, wanted)?,
+        let is_stdout = |out: &Path| out == Path::new("-") || out == Path::new("/dev/stdout");
+        let out = flags.out.clone().filter(|out| !is_stdout(out));
+        let files = match &out {
+            Some(out) => Files::at(out, flags.resume, wanted)?,
             None => None,
         };
-        if options.resume && files.is_none() {
+        if flags.resume && files.is_none() {
             return Err(OutError::CannotResumeStream.into());
         }
-        let rejects = match (&settings.rejects, &files, options.shard) {
+        let rejects = match (&settings.rejects, &files, flags.shard) {
             _ if !settings.skips_bad_events => None,
             (Some(path), ..) => Some(path.clone()),
             (_, Some(files), _) => Some(Rejects::beside(&files.out)),
@@ -72,21 +63,23 @@ impl Outlet {
             _ => Some("rejects.jsonl".into()),
         };
 
+        let plot = flags.compare.plot.as_ref();
         let mut written = files.as_ref().map(Files::all).unwrap_or_default();
-        written.extend(rejects.iter().chain(&options.plot).cloned());
+        written.extend(rejects.iter().chain(plot).cloned());
         if let Some(repository) = &settings.models {
             check_not_models(&written, repository)?;
         }
-        check_apart(&written, options.out.is_none(), read)?;
-        if let Some(plot) =
-            (options.plot.clone()).filter(|plot| plot.exists() && !options.overwrite)
-        {
-            return Err(OutError::PlotExists(plot).into());
+        check_apart(&written, out.is_none(), read)?;
+        if let Some(plot) = plot.filter(|plot| plot.exists() && !flags.overwrite) {
+            return Err(OutError::PlotExists(plot.clone()).into());
         }
         let outlet = Self {
-            options,
+            out,
             files,
             rejects,
+            resume: flags.resume,
+            overwrite: flags.overwrite,
+            only_checks: flags.only_checks,
             resume_tolerance: settings.resume_tolerance.unwrap_or(RESUME_TOLERANCE),
         };
         outlet.earlier_state()?;
@@ -100,21 +93,19 @@ impl Outlet {
 
     /// The state to continue from. Fails if going on would destroy something unasked.
     fn earlier_state(&self) -> Result<Option<State>, JobError> {
-        let Some(files) = self.files.as_ref().filter(|_| !self.options.overwrite) else {
+        let Some(files) = self.files.as_ref().filter(|_| !self.overwrite) else {
             return Ok(None);
         };
         let (out, growing) = (&files.out, files.growing());
         let mut earlier = None;
-        if self.options.resume && (out.exists() || growing.exists()) {
+        if self.resume && (out.exists() || growing.exists()) {
             // A finished output that was deleted is made again.
             let has_rows = out.exists() || size(&growing) > 0;
             earlier = State::load(out)?.filter(|state| state.published.is_none() || has_rows);
         }
         if earlier.is_none() && size(out) + size(&growing) > 0 {
             return Err(match size(out) {
-                _ if self.options.resume => {
-                    Obstacle::NoState(State::path(out)).against_resuming(out)
-                }
+                _ if self.resume => Obstacle::NoState(State::path(out)).against_resuming(out),
                 0 => OutError::Begun(out.clone()).into(),
                 _ => OutError::Exists(out.clone()).into(),
             });
@@ -135,30 +126,29 @@ impl Outlet {
     /// checks gets no journal.
     pub(crate) fn open(
         &self,
-        identity: impl FnOnce() -> Result<JobIdentity, FileError>,
+        identity: impl FnOnce(&[InputFile]) -> Result<JobIdentity, FileError>,
         events: &mut Events,
-        rerun: &mut Rerun<'_>,
+        rerun: &Rerun,
         console: &Console,
-        cores: &Cores,
     ) -> Result<Option<Journal>, JobError> {
-        let (keep, only_checks) = (events.keep().to_vec(), self.options.only_checks);
+        let keep = events.keep().to_vec();
         let json_lines = |file| -> Box<dyn Sink> {
             Box::new(JsonLines {
                 file,
                 keep: keep.clone(),
                 console: console.clone(),
-                cores: cores.clone(),
+                cores: rerun.cores.clone(),
             })
         };
         let Some(files) = &self.files else {
-            let sink = json_lines(self.options.out.as_deref().map(Appender::new));
+            let sink = json_lines(self.out.as_deref().map(Appender::new));
             let rejects = self.rejects.as_deref().map(Rejects::new);
-            return Ok((!only_checks).then(|| Journal::new(sink, rejects, None)));
+            return Ok((!self.only_checks).then(|| Journal::new(sink, rejects, None)));
         };
 
-        let (out, job) = (&files.out, identity()?);
+        let (out, job) = (&files.out, identity(&events.inputs())?);
         let mut growing = Appender::new(&files.growing());
-        if !only_checks {
+        if !self.only_checks {
             lock(out, &mut growing)?;
         }
         let earlier = self.earlier_state()?;
@@ -179,7 +169,7 @@ impl Outlet {
                 earlier.taken_over_by(job, examples, published)
             }
         };
-        if only_checks {
+        if self.only_checks {
             return Ok(None);
         }
         // A run that skips nothing still has to take back the rejects that were not counted.
@@ -203,13 +193,12 @@ impl Outlet {
         state.save()?;
         growing.cut()?;
 
-        let sink = match () {
-            #[cfg(feature = "parquet")]
-            () if files.is_spooled => Box::new(super::spool::Spool::new(
-                files, growing, &state, events, cores,
-            )?),
-            () => json_lines(Some(growing)),
-        };
+        #[cfg(feature = "parquet")]
+        if files.is_spooled {
+            let spool = super::spool::Spool::new(files, growing, &state, events, &rerun.cores)?;
+            return Ok(Some(Journal::new(Box::new(spool), rejects, Some(state))));
+        }
+        let sink = json_lines(Some(growing));
         Ok(Some(Journal::new(sink, rejects, Some(state))))
     }
 }

@@ -9,7 +9,6 @@ use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
-
 use sonic_client::BoxError;
 
 /// The writer holds a row group in memory.
@@ -26,10 +25,8 @@ pub(super) fn check(schema: &Schema) -> Result<(), BoxError> {
 pub(super) fn write(path: &Path, results: impl RecordBatchReader) -> Result<(), BoxError> {
     let schema = results.schema();
     // Readers that ignore the Arrow schema show only the file's own metadata.
-    let metadata = schema
-        .metadata()
-        .iter()
-        .map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
+    let metadata = schema.metadata().iter();
+    let metadata = metadata.map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
     let properties = WriterProperties::builder()
         .set_compression(Compression::ZSTD(ZstdLevel::default()))
         // Results rarely repeat, and each column's dictionary would take megabytes to find that out.

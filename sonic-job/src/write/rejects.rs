@@ -78,7 +78,7 @@ fn wrote(state: &State, lines: &[u8]) -> bool {
         return is_torn || Fingerprint::of(lines) == announced;
     }
     // The first release announced nothing, so its lines are known by the inputs that they name.
-    let is_own = |line: &[u8]| match serde_json::from_slice::<Reject<'_>>(line) {
+    let is_own = |line: &[u8]| match serde_json::from_slice::<Reject>(line) {
         Ok(reject) => state.job.has_input(&reject.file),
         Err(_) => !line.ends_with(b"\n"),
     };
