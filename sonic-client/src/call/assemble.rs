@@ -37,15 +37,6 @@ impl ReplyRows {
         answers.collect()
     }
 
-    pub(super) fn whole(reply: Reply) -> Self {
-        Self {
-            owner: 0,
-            first_entry: 0,
-            rows: 0..reply.entries,
-            reply: Arc::new(reply),
-        }
-    }
-
     /// If the rows are their whole reply, moves the outputs that are ready as they lie in shared
     /// memory out of it and into `columns`.
     fn hand_over(&mut self, columns: &mut [Column]) {
@@ -68,6 +59,18 @@ impl ReplyRows {
 }
 
 impl Caller {
+    /// The outputs of a reply that answers one call alone.
+    pub(super) fn assemble_whole(&self, reply: Reply) -> Result<OutputBatch> {
+        let entries = reply.entries;
+        let all = ReplyRows {
+            owner: 0,
+            first_entry: 0,
+            reply: Arc::new(reply),
+            rows: 0..entries,
+        };
+        self.assemble(vec![all], entries)
+    }
+
     pub(super) fn assemble(&self, mut answers: Vec<ReplyRows>, len: usize) -> Result<OutputBatch> {
         let (model, signature) = (&self.router.target.name, self.router.target.signature);
         let mut columns =

@@ -13,8 +13,8 @@ use super::assemble::ReplyRows;
 use super::part::Part;
 use crate::{CallError, Cause, Error};
 
-/// `None` tells an event to send its part alone.
-type Answer = Option<Result<Vec<ReplyRows>, CallError>>;
+/// What a call gets from its batch. A call whose sender is dropped sends its part alone.
+type Answer = Result<Vec<ReplyRows>, CallError>;
 
 #[derive(Default)]
 pub(super) struct Batches {
@@ -101,23 +101,18 @@ impl Caller {
                         shares[answer.owner].push(answer);
                     }
                     for (member, share) in members.into_iter().zip(shares) {
-                        _ = member.send(Some(Ok(share)));
+                        _ = member.send(Ok(share));
                     }
                 }
-                Err(error) => {
-                    // If one event's data may have failed the batch, each event is sent again alone.
-                    let common = match error {
-                        Error::Call(error)
-                            if members.len() == 1 || !caller.may_depend_on_data(error.cause()) =>
-                        {
-                            Some(error)
-                        }
-                        _ => None,
-                    };
+                Err(Error::Call(error))
+                    if members.len() == 1 || !caller.may_depend_on_data(error.cause()) =>
+                {
                     for member in members {
-                        _ = member.send(common.clone().map(Err));
+                        _ = member.send(Err(error.clone()));
                     }
                 }
+                // If one event's data may have failed the batch, each event is sent again alone.
+                Err(_) => drop(members),
             }
         });
     }

@@ -18,7 +18,7 @@ const LONG_STRING: usize = 256;
 type Shapes = Vec<Option<Vec<usize>>>;
 
 impl Caller {
-    /// Gives `None` if there are no values to make it from, or if it would show nothing new.
+    /// A control for `suspect`, unless there are no values for one or it would show nothing new.
     pub(super) fn control(
         &self,
         kind: ControlKind,

@@ -15,11 +15,9 @@ type Answering = Box<dyn FnMut(InputBatch) -> Result<OutputBatch> + Send>;
 
 /// Clones share the closure, and so its state.
 #[derive(Clone)]
-pub(crate) struct Double(Arc<Inner>);
-
-struct Inner {
+pub(crate) struct Double {
     signature: &'static Signature,
-    answering: Mutex<Answering>,
+    answering: Arc<Mutex<Answering>>,
     fresh: Arc<dyn Fn() -> Answering + Send + Sync>,
 }
 
@@ -28,20 +26,20 @@ impl Double {
         signature: &'static Signature,
         fresh: impl Fn() -> Answering + Send + Sync + 'static,
     ) -> Self {
-        Self(Arc::new(Inner {
+        Self {
             signature,
-            answering: Mutex::new(fresh()),
+            answering: Arc::new(Mutex::new(fresh())),
             fresh: Arc::new(fresh),
-        }))
+        }
     }
 
     pub(crate) fn with_fresh_state(&self) -> Self {
-        let fresh = Arc::clone(&self.0.fresh);
-        Self::new(self.0.signature, move || fresh())
+        let fresh = Arc::clone(&self.fresh);
+        Self::new(self.signature, move || fresh())
     }
 
     pub(crate) fn call(&self, batch: InputBatch) -> Result<OutputBatch> {
-        let (signature, entries) = (self.0.signature, batch.len());
+        let (signature, entries) = (self.signature, batch.len());
         if entries == 0 {
             return Ok(OutputBatch::unpooled(signature, signature.outputs));
         }
@@ -57,7 +55,7 @@ impl Double {
 
     pub(crate) fn open(&self, caller: &Caller, batch: InputBatch) -> Result<Flow<'static>> {
         caller.check_entries(batch.len())?;
-        let (signature, reply) = (self.0.signature, self.answer(batch)?);
+        let (signature, reply) = (self.signature, self.answer(batch)?);
         let responses = (0..reply.len).map(move |own| complete(signature, &reply, own..own + 1));
         Ok(Flow {
             outputs: stream::iter(responses).boxed(),
@@ -67,7 +65,7 @@ impl Double {
 
     fn answer(&self, batch: InputBatch) -> Result<OutputBatch> {
         check_inputs(&batch)?;
-        self.0.answering.lock()(batch)
+        self.answering.lock()(batch)
     }
 }
 

@@ -18,7 +18,7 @@ use super::request::Request;
 use crate::Attempt;
 use crate::failure::{Failure, Fault};
 use crate::pool::{Flight, Lease, Router, SizeClass};
-use crate::retry::{ControlKind, Halt, Next, Record, Subject};
+use crate::retry::{ControlKind, Halt, Next, Occasion, Record, Subject};
 
 /// A refusal can take far longer than an answer, so a request is late only after so many times that.
 const SLOWEST_REFUSAL: u32 = 4;
@@ -102,6 +102,11 @@ impl Suspect<'_> {
         }
     }
 
+    fn interrupt(&self, failure: &Failure, occasion: Occasion, since: Instant) -> Halt<Outcome> {
+        let attempt = (self.router()).fail(&self.failed.session, failure, occasion, since);
+        Halt::Interrupted(Some(attempt))
+    }
+
     /// Whether `failure` is of the kind that the experiment is about.
     fn is_a_refusal(&self, failure: &Failure) -> bool {
         let first = &self.failed.failure;
@@ -155,16 +160,14 @@ impl Subject for Suspect<'_> {
                 session.scheduling.note_failed_good_request();
                 Ok(Some(false))
             }
-            Err(failure) => {
-                let attempt = self.router().fail(session, &failure, flight.sent_at);
-                Err(Halt::Interrupted(Some(attempt)))
-            }
+            Err(failure) => Err(self.interrupt(&failure, Occasion::Request, flight.sent_at)),
         }
     }
 
     async fn check_model(&mut self) -> Result<(), Halt<Outcome>> {
-        let checked = self.router().check_again(&self.failed.session, true).await;
-        checked.map_err(|attempt| Halt::Interrupted(Some(attempt)))
+        let started = Instant::now();
+        let checked = self.router().check_again(&self.failed.session).await;
+        checked.map_err(|failure| self.interrupt(&failure, Occasion::Rejoining, started))
     }
 
     fn knows_good_values(&self) -> bool {

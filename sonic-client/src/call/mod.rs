@@ -178,7 +178,7 @@ impl Caller {
                     Box::pin(waiting).await.ok_or_else(late)?
                 }
             };
-            if let Ok(Some(result)) = outcome {
+            if let Ok(result) = outcome {
                 return Ok(result?);
             }
         }

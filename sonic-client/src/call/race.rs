@@ -184,7 +184,9 @@ impl Caller {
         tracing::debug!("an attempt failed on {attempt}");
         let mut others = router.others(session);
         // No other server has the state of a sequence that has begun.
-        others.retain(|_| !part.context.is_a_later_step());
+        if part.context.is_a_later_step() {
+            others.clear();
+        }
         let divisible = self.can_divide(part);
         let action = record.failed(&failure, attempt.clone(), &others, divisible);
         let on_wire = attempt.on_wire;

@@ -12,7 +12,7 @@ use sonic_proto::split_converter;
 use super::responses::LaterResponses;
 use crate::buffer::Buffer;
 use crate::check::{Plan, WireTensor};
-use crate::failure::{Failure, Fault};
+use crate::failure::Failure;
 use crate::pool::Session;
 use crate::tensor::split_string;
 use crate::transport::Stencil;
@@ -38,7 +38,7 @@ pub(super) struct ReplyTensor {
 
 pub(super) enum Data {
     Inline(Bytes),
-    /// The bytes are in the region that the server wrote it to.
+    /// The bytes are in the region that the server wrote them to.
     Shared(Buffer),
 }
 
@@ -128,11 +128,11 @@ impl Reply {
             output.shape.first().filter(|_| has_batch_axis)
         });
         let entries = batch_size.map_or(Some(1), |&size| usize::try_from(size).ok());
-        let entries = entries.filter(|&entries| entries <= plan.max_entries);
-        let entries = entries.ok_or_else(|| {
-            let most = plan.max_entries;
-            bad(format!("a response's batch is not of 0 to {most} entries"))
-        })?;
+        let most = plan.max_entries;
+        let Some(entries) = entries.filter(|&entries| entries <= most) else {
+            let problem = format!("a response's batch is not of 0 to {most} entries");
+            return Err(Failure::bad_reply(problem));
+        };
         Self::of(session, response, wire_size, entries, Vec::new())
     }
 
@@ -161,16 +161,16 @@ impl Reply {
         ] {
             if !asked.is_empty() && !answered.is_empty() && asked != answered {
                 let problem = format!("{what} `{answered}` answered, but `{asked}` was asked");
-                return Err(bad(problem));
+                return Err(Failure::bad_reply(problem));
             }
         }
 
         let size = wire_size + shared.iter().flatten().map(Buffer::len).sum::<usize>();
         let mut shared = shared.into_iter();
         let tensors = plan.outputs.iter().map(|tensor| {
-            let (name, shared) = (tensor.spec.name, shared.next().flatten());
-            read(response, plan, tensor, entries, shared)
-                .map_err(|problem| bad(format!("output `{name}` of the reply {problem}")))
+            let name = tensor.spec.name;
+            let bad = |why| Failure::bad_reply(format!("output `{name}` of the reply {why}"));
+            read(response, plan, tensor, entries, shared.next().flatten()).map_err(bad)
         });
         Ok(Self {
             tensors: tensors.collect::<Result<_, _>>()?,
@@ -181,13 +181,9 @@ impl Reply {
     }
 }
 
-fn bad(problem: String) -> Failure {
-    Failure::new(Fault::BadReply, problem)
-}
-
 #[expect(clippy::needless_pass_by_value, reason = "it is given to `map_err`")]
 pub(super) fn malformed(error: prost::DecodeError) -> Failure {
-    bad(format!("the reply is malformed: {error}"))
+    Failure::bad_reply(format!("the reply is malformed: {error}"))
 }
 
 /// FaaST leaves the converter out of its outputs' names.

@@ -13,7 +13,6 @@ use sonic_proto::inference::{ModelInferResponse, ModelStreamInferResponse};
 use tokio::time::Instant;
 
 use super::Caller;
-use super::assemble::ReplyRows;
 use super::attempt::{earliest, failure_since};
 use super::context::Deadline;
 use super::reply::{Reply, malformed};
@@ -22,6 +21,7 @@ use crate::Result;
 use crate::failure::{Failure, Fault};
 use crate::meters::count_failed_request;
 use crate::pool::{Lease, Session};
+use crate::retry::Occasion;
 use crate::tensor::OutputBatch;
 use crate::transport::Body;
 
@@ -88,8 +88,7 @@ impl Caller {
             let Some(reply) = next else {
                 return Ok(None);
             };
-            let entries = reply.entries;
-            let outputs = caller.assemble(vec![ReplyRows::whole(reply)], entries)?;
+            let outputs = caller.assemble_whole(reply)?;
             Ok(Some((outputs, Some((caller, rest, None)))))
         });
         let outputs = outputs.boxed();
@@ -115,7 +114,7 @@ impl Caller {
         let session = &rest.session;
         count_failed_request(&session.plan.model, &session.peer.label, &failure);
         self.meters.failures.increment(1);
-        let attempt = self.router.fail(session, &failure, started);
+        let attempt = (self.router).fail(session, &failure, Occasion::Request, started);
         Err(self.error(attempt).into())
     }
 

@@ -84,29 +84,25 @@ impl Caller {
                         *step.home.lock() = Some(Arc::clone(lease.session()));
                     }
                     let mut ended = self.race(lease, waiting_since, &mut request, record).await;
-                    let ended = loop {
-                        ended = match ended {
+                    let failed = loop {
+                        match ended {
+                            Ok(reply) => {
+                                self.note_answer(part, size);
+                                return Ok(Delivery::Answered(reply));
+                            }
                             Err(failed) if failed.next == Next::Experiment => {
-                                Box::pin(self.experiment(part, failed, record)).await
+                                ended = Box::pin(self.experiment(part, failed, record)).await;
                             }
-                            ended => break ended,
-                        };
+                            Err(failed) => break failed,
+                        }
                     };
-                    match ended {
-                        Ok(reply) => {
-                            self.note_answer(part, size);
-                            return Ok(Delivery::Answered(reply));
-                        }
-                        Err(failed) => {
-                            note_size(&failed, size);
-                            let steps = self.steps.load(Relaxed);
-                            if failed.failure.fault == Fault::NoSlot && steps != steps_seen {
-                                steps_seen = steps;
-                                record.restart_window();
-                            }
-                            failed.next
-                        }
+                    note_size(&failed, size);
+                    let steps = self.steps.load(Relaxed);
+                    if failed.failure.fault == Fault::NoSlot && steps != steps_seen {
+                        steps_seen = steps;
+                        record.restart_window();
                     }
+                    failed.next
                 }
             };
             match next {

@@ -16,10 +16,7 @@ use crate::buffer::{Buffer, BufferPool};
 use crate::check::{Plan, WireTensor};
 use crate::failure::{Failure, Fault, Reach, RegionTrouble};
 use crate::pool::Session;
-use crate::shm::{Loan, Region};
-
-/// Below this size, the parameters that point into a region cost more than the bytes that they save.
-const SMALLEST_SHARED: usize = 16 << 10;
+use crate::shm::{Loan, SMALLEST_SHARED};
 
 /// The tensors of one request that are in regions, in the order of the plan's. The default has none.
 #[derive(Default)]
@@ -125,6 +122,7 @@ impl Request<'_> {
     }
 
     async fn place(&self, session: &Session) -> Result<Placement, Failure> {
+        let pool = &self.caller.pool;
         let lend = |bytes: &[u8]| session.peer.regions.lend(bytes, session.connection.id);
         let placed = |buffer: Buffer| {
             let loan = lend(buffer.as_ref())?;
@@ -145,7 +143,7 @@ impl Request<'_> {
                 continue;
             }
             let buffers = self.buffers_of(tensor);
-            let copy = self.region(session, buffers, size).await?.map(|region| {
+            let copy = session.region(pool, buffers, size).await?.map(|region| {
                 let mut copy = buffers.buffer_in(region, 0);
                 (self.pieces(tensor)).for_each(|piece| copy.extend_from_slice(&piece));
                 copy
@@ -155,7 +153,7 @@ impl Request<'_> {
         for tensor in &session.plan.outputs {
             let buffers = &self.caller.buffers.outputs[tensor.index];
             let size = self.output_size(tensor);
-            let region = self.region(session, buffers, size).await?;
+            let region = session.region(pool, buffers, size).await?;
             let room = region.map(|region| buffers.buffer_in(region, size));
             placement.outputs.push(room.and_then(placed));
         }
@@ -169,18 +167,5 @@ impl Request<'_> {
         } else {
             &self.caller.buffers.converted[tensor.index]
         }
-    }
-
-    /// Gives `None` if the tensor is too small for a region, or the server will not have one.
-    async fn region(
-        &self,
-        session: &Session,
-        buffers: &BufferPool,
-        size: usize,
-    ) -> Result<Option<Region>, Failure> {
-        if size < SMALLEST_SHARED {
-            return Ok(None);
-        }
-        session.region(&self.caller.pool, buffers.id(), size).await
     }
 }

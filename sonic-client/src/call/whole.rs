@@ -5,7 +5,6 @@ use std::sync::Arc;
 use futures_util::StreamExt;
 use tokio::time::Instant;
 
-use super::assemble::ReplyRows;
 use super::part::Part;
 use super::reply::Reply;
 use super::responses::Flow;
@@ -15,7 +14,7 @@ use crate::tensor::{InputBatch, OutputBatch};
 use crate::{Error, Result};
 
 impl Caller {
-    /// The one part of such a call.
+    /// The one part of a call that has to be one request.
     pub(crate) fn whole(&self, batch: InputBatch, context: &CallContext) -> Result<Part> {
         self.check_entries(batch.len())?;
         match <[Part; 1]>::try_from(Part::by_shape(batch, context)?) {
@@ -48,8 +47,7 @@ impl Caller {
 
     /// The one answer of a model that is not decoupled.
     pub(crate) async fn call_whole(self: &Arc<Self>, whole: &Part) -> Result<OutputBatch> {
-        let reply = self.send_whole(whole).await?;
-        self.assemble(vec![ReplyRows::whole(reply)], whole.entries)
+        self.assemble_whole(self.send_whole(whole).await?)
     }
 
     /// The responses of a decoupled model, once the first has come.

@@ -162,11 +162,8 @@ impl Comparison<'_> {
             let batch = self.target.signature.batches().then_some(-1);
             let shape: Vec<_> = batch.into_iter().chain(spec.dims.iter().copied()).collect();
             if shape != theirs.shape {
-                let problem = expected(
-                    format!("the shape {shape:?}"),
-                    format!("{:?}", theirs.shape),
-                );
-                self.differ(&subject, &problem);
+                let (ours, found) = (format!("the shape {shape:?}"), &theirs.shape);
+                self.differ(&subject, &expected(ours, format!("{found:?}")));
             }
             match self.wire_tensor(index, spec, theirs) {
                 Ok(tensor) => planned.push((position, tensor)),
@@ -229,11 +226,9 @@ impl Comparison<'_> {
         let Ok(config) = &self.served.config else {
             return;
         };
+        let specs = self.target.signature.inputs;
         for theirs in &self.served.metadata.inputs {
-            let (name, specs) = (
-                split_converter(&theirs.name).0,
-                self.target.signature.inputs,
-            );
+            let name = split_converter(&theirs.name).0;
             let declared = config.input.iter().find(|input| input.name == theirs.name);
             let ours = specs.iter().find(|spec| spec.name == name);
             let problem = match (ours, declared.map(|input| input.optional)) {

@@ -118,10 +118,8 @@ fn find<'a>(
     name: &str,
 ) -> Result<&'static str, String> {
     let known: Vec<_> = specs.map(|spec| spec.name).collect();
-    let found = known
-        .iter()
-        .copied()
-        .find(|&own| own == split_converter(name).0);
+    let (wanted, _) = split_converter(name);
+    let found = known.iter().copied().find(|&own| own == wanted);
     found.ok_or_else(|| format!("it has no {kind} `{name}`, only `{}`", known.join("`, `")))
 }
 

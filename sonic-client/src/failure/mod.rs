@@ -135,6 +135,10 @@ impl Failure {
         self
     }
 
+    pub(crate) fn bad_reply(problem: impl AsRef<str>) -> Self {
+        Self::new(Fault::BadReply, problem)
+    }
+
     pub(crate) fn timed_out(setting: &str, limit: Duration) -> Self {
         let problem = format!("timed out after {limit:?} (`{setting}`)");
         Self::new(Fault::TimedOut, problem)

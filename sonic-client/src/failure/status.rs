@@ -8,61 +8,46 @@ use http::StatusCode;
 use super::{Failure, Fault, Reach, RegionTrouble, printable};
 
 /// A gRPC status code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
 pub(crate) enum Code {
-    Ok,
-    Cancelled,
-    Unknown,
-    InvalidArgument,
-    DeadlineExceeded,
-    NotFound,
-    AlreadyExists,
-    PermissionDenied,
-    ResourceExhausted,
-    FailedPrecondition,
-    Aborted,
-    OutOfRange,
-    Unimplemented,
-    Internal,
-    Unavailable,
-    DataLoss,
-    Unauthenticated,
+    Ok = 0,
+    Cancelled = 1,
+    Unknown = 2,
+    InvalidArgument = 3,
+    DeadlineExceeded = 4,
+    NotFound = 5,
+    AlreadyExists = 6,
+    PermissionDenied = 7,
+    ResourceExhausted = 8,
+    FailedPrecondition = 9,
+    Aborted = 10,
+    OutOfRange = 11,
+    Unimplemented = 12,
+    Internal = 13,
+    Unavailable = 14,
+    DataLoss = 15,
+    Unauthenticated = 16,
 }
-
-/// The codes by number, with the spelling that other gRPC tools print.
-const CODES: [(Code, &str); 17] = [
-    (Code::Ok, "OK"),
-    (Code::Cancelled, "CANCELLED"),
-    (Code::Unknown, "UNKNOWN"),
-    (Code::InvalidArgument, "INVALID_ARGUMENT"),
-    (Code::DeadlineExceeded, "DEADLINE_EXCEEDED"),
-    (Code::NotFound, "NOT_FOUND"),
-    (Code::AlreadyExists, "ALREADY_EXISTS"),
-    (Code::PermissionDenied, "PERMISSION_DENIED"),
-    (Code::ResourceExhausted, "RESOURCE_EXHAUSTED"),
-    (Code::FailedPrecondition, "FAILED_PRECONDITION"),
-    (Code::Aborted, "ABORTED"),
-    (Code::OutOfRange, "OUT_OF_RANGE"),
-    (Code::Unimplemented, "UNIMPLEMENTED"),
-    (Code::Internal, "INTERNAL"),
-    (Code::Unavailable, "UNAVAILABLE"),
-    (Code::DataLoss, "DATA_LOSS"),
-    (Code::Unauthenticated, "UNAUTHENTICATED"),
-];
 
 impl Code {
     /// Reads a `grpc-status`. One that is no known number is `UNKNOWN`.
     pub(crate) fn parse(value: &[u8]) -> Self {
-        let number = str::from_utf8(value).ok().and_then(|n| n.parse().ok());
-        number
-            .and_then(|number: usize| CODES.get(number))
-            .map_or(Self::Unknown, |&(code, _)| code)
+        let number: Option<u8> = str::from_utf8(value).ok().and_then(|n| n.parse().ok());
+        let code = number.and_then(|number| Self::try_from(i32::from(number)).ok());
+        code.unwrap_or(Self::Unknown)
     }
 }
 
+/// Spells a code as other gRPC tools print it, such as `NOT_FOUND`.
 impl fmt::Display for Code {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(CODES[*self as usize].1)
+        for (position, letter) in format!("{self:?}").char_indices() {
+            if position > 0 && letter.is_ascii_uppercase() {
+                f.write_str("_")?;
+            }
+            write!(f, "{}", letter.to_ascii_uppercase())?;
+        }
+        Ok(())
     }
 }
 
@@ -213,6 +198,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn codes_have_the_numbers_and_names_that_grpc_gives_them() {
+        let expected = "OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND \
+            ALREADY_EXISTS PERMISSION_DENIED RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED \
+            OUT_OF_RANGE UNIMPLEMENTED INTERNAL UNAVAILABLE DATA_LOSS UNAUTHENTICATED UNKNOWN";
+        for (number, name) in expected.split(' ').enumerate() {
+            assert_eq!(Code::parse(number.to_string().as_bytes()).to_string(), name);
+        }
+    }
+
+    #[test]
     fn servers_messages_are_told_apart_within_one_code() {
         #[rustfmt::skip]
         let cases = [
@@ -253,13 +248,6 @@ mod tests {
         ] {
             let failure = Failure::from_stream_error(message);
             assert_eq!((failure.fault, failure.message.as_str()), (fault, message));
-        }
-    }
-
-    #[test]
-    fn every_code_has_its_own_name() {
-        for (number, (code, _)) in CODES.into_iter().enumerate() {
-            assert_eq!(code as usize, number);
         }
     }
 

@@ -165,7 +165,6 @@ impl Router {
     }
 
     fn end_check(&self, id: u64, checked: Result<Arc<Session>, Failure>, took: Duration) {
-        let settings = &self.pool.settings;
         let table = &mut *self.table.lock();
         let Some(index) = table.routes.iter().position(|route| route.id == id) else {
             return;
@@ -178,7 +177,7 @@ impl Router {
             Ok(session) => {
                 route.joined = true;
                 if !std::mem::replace(&mut route.announced, true) {
-                    session.announce(self.is_stand_in(), settings.verbose);
+                    session.announce(self.is_stand_in(), self.pool.settings.verbose);
                 }
                 if route.setback.is_some() && can_be_probed && !route.is_standby() {
                     (route.state, route.probe) = (State::OnProbation(session), Probe::Due);
@@ -186,6 +185,7 @@ impl Router {
                 } else {
                     (route.state, route.setback) = (State::InUse(session), None);
                 }
+                self.changed.notify_waiters();
             }
             Err(failure) => {
                 count_failed_check(&self.target.name, route.role.label(), &failure);
@@ -199,11 +199,9 @@ impl Router {
                     _ => Absence::Down,
                 };
                 let attempt = failure.at(route.role.label(), took);
-                route.take_out(why, Some(attempt), settings.max_backoff);
-                table.warn(index, &self.target.name);
+                self.take_out(table, index, why, Some(attempt));
             }
         }
-        self.changed.notify_waiters();
     }
 }
 

@@ -124,20 +124,20 @@ struct Outage {
 impl Outages {
     /// Whether to warn: at the start of an outage, and if it turns out to need someone's help.
     pub(super) fn failed(&mut self, hopeless: bool, now: Instant) -> bool {
-        let news = if let Some(outage) = &self.current {
-            hopeless && !outage.hopeless
-        } else {
-            let relapsed = self.last_ended.is_some_and(|ended| now - ended < STEADY);
-            self.relapses = if relapsed { self.relapses + 1 } else { 0 };
-            hopeless || self.relapses <= RELAPSES_MENTIONED
-        };
-        let outage = self.current.get_or_insert(Outage {
-            mentioned: false,
+        if let Some(outage) = &mut self.current {
+            let is_news = hopeless && !outage.hopeless;
+            outage.mentioned |= is_news;
+            outage.hopeless |= hopeless;
+            return is_news;
+        }
+        let relapsed = self.last_ended.is_some_and(|ended| now - ended < STEADY);
+        self.relapses = if relapsed { self.relapses + 1 } else { 0 };
+        let mentioned = hopeless || self.relapses <= RELAPSES_MENTIONED;
+        self.current = Some(Outage {
+            mentioned,
             hopeless,
         });
-        outage.mentioned |= news;
-        outage.hopeless |= hopeless;
-        news
+        mentioned
     }
 
     /// Whether to say that the server is back.

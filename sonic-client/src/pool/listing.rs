@@ -9,9 +9,9 @@ use tokio::time::Instant;
 
 use super::permits::{Models, Permits};
 use super::{Peer, Pool};
-use crate::Settings;
 use crate::failure::{Failure, Fault};
 use crate::transport::Endpoint;
+use crate::{Result, Server, Settings};
 
 pub(super) struct Listing {
     pub(super) preferred: bool,
@@ -23,18 +23,18 @@ pub(super) struct Listing {
 }
 
 impl Listing {
-    pub(super) fn new(endpoint: Endpoint, settings: &Settings, models: &Arc<Models>) -> Self {
-        let endpoint = Arc::new(endpoint);
+    pub(super) fn new(server: &Server, settings: &Settings, models: &Arc<Models>) -> Result<Self> {
+        let endpoint = Arc::new(Endpoint::new(server)?);
         let addresses = Vec::from_iter(literal_address(&endpoint));
         let permits = Permits::new(settings.max_in_flight, models);
         let peer = Peer::new(endpoint.clone(), endpoint.label.clone(), addresses, permits);
-        Self {
-            preferred: (settings.preferred_server.as_deref())
-                .is_some_and(|name| endpoint.is_called(name)),
+        let preferred = settings.preferred_server.as_deref();
+        Ok(Self {
+            preferred: preferred.is_some_and(|name| server.is_called(name)),
             endpoint,
             peers: Mutex::new(vec![Arc::new(peer)]),
             looked_up: tokio::sync::Mutex::default(),
-        }
+        })
     }
 
     pub(super) fn label(&self) -> &str {

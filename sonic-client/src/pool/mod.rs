@@ -75,7 +75,7 @@ impl Pool {
         let models = Arc::default();
         let mut listings = Vec::<Listing>::new();
         for server in &settings.servers {
-            let listing = Listing::new(Endpoint::new(server)?, &settings, &models);
+            let listing = Listing::new(server, &settings, &models)?;
             // A server that is listed twice would get twice its share of requests.
             if (listings.iter()).all(|other| other.label() != listing.label()) {
                 listings.push(listing);
@@ -116,12 +116,11 @@ impl Pool {
 
     /// How many events it takes to keep the servers busy.
     pub(crate) fn events_in_flight(&self) -> usize {
+        // A few batches are out while the next one fills.
+        let batches = self.settings.batch_size.saturating_mul(4);
         match self.settings.mode {
             Mode::Sync => 1,
-            // A few batches are out while the next one fills.
-            Mode::Async => self
-                .capacity()
-                .max(self.settings.batch_size.saturating_mul(4)),
+            Mode::Async => self.capacity().max(batches),
         }
     }
 

@@ -1,9 +1,9 @@
 //! Checks the servers that are in use again, while requests go on.
 //!
-//! Such a check finds new versions of a model, since a request only names one that has passed.
-//! It finds weights that a server has reloaded under the same version, if it lists their checksums.
-//! It also finds a connection that has died silently, which calls with short deadlines never wait
-//! long enough to do.
+//! Such a check finds new versions of a model, since a request only names one that has passed, and
+//! weights that a server has reloaded under the same version, if it lists their checksums. The check
+//! also finds a connection that has died silently, which calls with short deadlines never wait long
+//! enough to do.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,9 +16,9 @@ use super::route::{Probe, State};
 use super::router::Table;
 use super::{Router, Session};
 use crate::check::Version;
-use crate::failure::Fault;
-use crate::retry::{Occasion, verdict};
-use crate::{Attempt, CallError, Result};
+use crate::failure::{Failure, Fault};
+use crate::retry::Verdict;
+use crate::{CallError, Result};
 
 /// The least time between two rounds.
 const INTERVAL: Duration = Duration::from_secs(5);
@@ -34,7 +34,7 @@ impl Router {
         if self.has_checksums() {
             let mut used = self.sessions();
             used.retain(|session| session.has_served.load(Relaxed));
-            join_all(used.iter().map(|session| self.check_again(session, false))).await;
+            join_all(used.iter().map(|session| self.check_again(session))).await;
         }
         let Some(change) = self.table.lock().change_in_use.clone() else {
             return Ok(());
@@ -53,7 +53,7 @@ impl Router {
         for route in &table.routes {
             if let State::InUse(session) = &route.state {
                 let (router, session) = (Arc::clone(self), Arc::clone(session));
-                let checking = async move { router.check_again(&session, false).await };
+                let checking = async move { router.check_again(&session).await };
                 self.pool.executor.spawn(checking);
             }
         }
@@ -63,30 +63,22 @@ impl Router {
     /// the old session.
     ///
     /// A check that gets no answer retires its connection, and a server whose pinned version has
-    /// changed is set aside. Any other failure leaves the server in use, unless it `is_suspect`.
-    pub(crate) async fn check_again(
-        self: &Arc<Self>,
-        old: &Arc<Session>,
-        is_suspect: bool,
-    ) -> Result<(), Attempt> {
+    /// changed is set aside. Any other failure leaves the server in use.
+    pub(crate) async fn check_again(self: &Arc<Self>, old: &Arc<Session>) -> Result<(), Failure> {
         let role_of = |table: &Table| Some(table.routes[table.route_of(old)?].role.clone());
         let Some(role) = role_of(&self.table.lock()) else {
             return Ok(());
         };
-        let (router, peer, started) = (Arc::clone(self), Arc::clone(&old.peer), Instant::now());
+        let (router, peer) = (Arc::clone(self), Arc::clone(&old.peer));
         let opening = async move { router.open(&peer, &role, true).await };
-        let new = self.pool.run(opening).await.map_err(|failure| {
-            let attempt = failure.at(&old.peer.label, started.elapsed());
-            let has_changed =
-                failure.fault == Fault::Mismatch && self.target.version != Version::Latest;
-            if has_changed && self.has_checksums() && old.has_served.load(Relaxed) {
-                self.table.lock().change_in_use = Some(attempt.clone());
+        let new = self.pool.run(opening).await.inspect_err(|failure| {
+            if failure.fault == Fault::Mismatch && self.target.version != Version::Latest {
+                let change = failure.at(&old.peer.label, Duration::ZERO);
+                if self.has_checksums() && old.has_served.load(Relaxed) {
+                    self.table.lock().change_in_use = Some(change.clone());
+                }
+                self.carry_out(Verdict::SetAside, old, failure, change);
             }
-            if has_changed || is_suspect {
-                let verdict = verdict(&failure, Occasion::Rejoining);
-                self.carry_out(verdict, old, &failure, attempt.clone());
-            }
-            attempt
         })?;
         let has_new_warnings = new.plan.warnings != old.plan.warnings;
         let mut table = self.table.lock();

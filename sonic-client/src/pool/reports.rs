@@ -8,12 +8,12 @@ use tokio::time::Instant;
 
 use super::health::Absence;
 use super::latency::{EARLIEST_LATE, Sample};
-use super::route::{Probe, Route};
+use super::route::{Probe, Route, State};
 use super::router::Table;
 use super::{Flight, Router, Session};
 use crate::Attempt;
 use crate::failure::{Failure, Fault};
-use crate::retry::{Occasion, Verdict, verdict};
+use crate::retry::{Occasion, Setback, Verdict, verdict};
 
 const PREFERRED_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -53,11 +53,11 @@ impl Router {
     ) {
         let latency = now - flight.sent_at;
         let exceeded = |size| {
-            let patience = (latency >= EARLIEST_LATE)
-                .then(|| table.patience(&flight.session, size, flight.load));
-            patience
-                .flatten()
-                .filter(|patience| latency >= patience.late)
+            if latency < EARLIEST_LATE {
+                return None;
+            }
+            let patience = table.patience(&flight.session, size, flight.load)?;
+            (latency >= patience.late).then_some(patience)
         };
         let late = exceeded(flight.largest);
         if late.is_none() && flight.largest > flight.size && exceeded(flight.size).is_some() {
@@ -96,8 +96,7 @@ impl Router {
     /// Every server but that of `session`, and whether it is in use.
     pub(crate) fn others(&self, session: &Session) -> Vec<(String, bool)> {
         let table = self.table.lock();
-        let others = table.routes.iter();
-        others
+        (table.routes.iter())
             .filter(|route| route.role.label() != session.peer.label)
             .map(|route| (route.role.label().to_owned(), route.is_regular()))
             .collect()
@@ -140,10 +139,11 @@ impl Router {
         &self,
         session: &Arc<Session>,
         failure: &Failure,
+        occasion: Occasion,
         since: Instant,
     ) -> Attempt {
         let attempt = failure.at(&session.peer.label, since.elapsed());
-        let verdict = verdict(failure, Occasion::Request);
+        let verdict = verdict(failure, occasion);
         self.carry_out(verdict, session, failure, attempt.clone());
         attempt
     }
@@ -168,10 +168,20 @@ impl Router {
         }
     }
 
-    fn take_out(&self, table: &mut Table, index: usize, why: Absence, attempt: Option<Attempt>) {
-        let is_outage = attempt.is_some();
-        table.routes[index].take_out(why, attempt, self.pool.settings.max_backoff);
-        if is_outage {
+    /// Takes a route out of use until a check passes. With no `attempt`, it is not an outage.
+    pub(super) fn take_out(
+        &self,
+        table: &mut Table,
+        index: usize,
+        why: Absence,
+        attempt: Option<Attempt>,
+    ) {
+        let (route, max_backoff) = (&mut table.routes[index], self.pool.settings.max_backoff);
+        (route.state, route.probe) = (State::Out, Probe::NotNeeded);
+        (route.health).leave(why, max_backoff, fastrand::f64(), Instant::now());
+        if let Some(attempt) = attempt {
+            let hopeless = why == Absence::SetAside;
+            route.setback = Some(Setback { attempt, hopeless });
             table.warn(index, &self.target.name);
         }
         self.changed.notify_waiters();
@@ -231,11 +241,10 @@ impl Router {
                     self.changed.notify_waiters();
                 }
             }
-            None if self.ejects() => {
+            None => {
                 let attempt = too_slow(flight, latency);
                 self.take_out(table, index, Absence::Ejected, Some(attempt));
             }
-            None => {}
             // These faults are the probe's own, and a server that reports them is alive.
             Some(Err(failure))
                 if matches!(failure.fault, Fault::RequestTooLarge | Fault::CallDenied) =>
@@ -245,14 +254,8 @@ impl Router {
             }
             Some(Err(failure)) => {
                 drop(locked);
-                // With ejection off, a failed probe counts against a server as any request would.
-                let occasion = if self.ejects() {
-                    Occasion::Probe { on_probation }
-                } else {
-                    Occasion::Request
-                };
-                let attempt = failure.at(&session.peer.label, latency);
-                self.carry_out(verdict(&failure, occasion), session, &failure, attempt);
+                let occasion = Occasion::Probe { on_probation };
+                self.fail(session, &failure, occasion, flight.sent_at);
             }
         }
     }

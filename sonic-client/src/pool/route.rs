@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::health::{Absence, Health, Outages};
+use super::health::{Health, Outages};
 use super::latency::Pace;
 use super::{FALLBACK_LABEL, Peer, Session};
-use crate::Attempt;
 use crate::retry::Setback;
 
 /// Why a server is among a model's routes.
@@ -120,10 +118,6 @@ impl Route {
         }
     }
 
-    pub(super) fn has(&self, session: &Arc<Session>) -> bool {
-        self.session().is_some_and(|own| Arc::ptr_eq(own, session))
-    }
-
     /// Lets go of a session whose connection has closed, which makes a check due.
     pub(super) fn drop_closed_session(&mut self) {
         if (self.session()).is_some_and(|session| session.connection.is_closed()) {
@@ -140,21 +134,6 @@ impl Route {
         if self.outages.recovered(now) {
             let server = self.role.label();
             tracing::info!("model `{model}` is being served by {server} again");
-        }
-    }
-
-    /// Takes the route out of use until a check passes. With no `attempt`, it is not an outage.
-    pub(super) fn take_out(
-        &mut self,
-        why: Absence,
-        attempt: Option<Attempt>,
-        max_backoff: Duration,
-    ) {
-        (self.state, self.probe) = (State::Out, Probe::NotNeeded);
-        (self.health).leave(why, max_backoff, fastrand::f64(), Instant::now());
-        if let Some(attempt) = attempt {
-            let hopeless = why == Absence::SetAside;
-            self.setback = Some(Setback { attempt, hopeless });
         }
     }
 

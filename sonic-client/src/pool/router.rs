@@ -13,7 +13,7 @@ use super::agreement::Agreement;
 use super::balance::Candidate;
 use super::hedging::Budget;
 use super::latency::{EARLIEST_LATE, Latencies, Patience};
-use super::route::{Route, State};
+use super::route::Route;
 use super::{Lease, Pool, Session, SizeClass};
 use crate::Attempt;
 use crate::check::{Target, version_order};
@@ -53,14 +53,6 @@ pub(super) struct Table {
     /// Scratch space for choosing.
     pub(super) candidates: Vec<Candidate>,
     on_standby: bool,
-}
-
-/// How readily a route is used. Lower is better.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Standing {
-    Regular,
-    Standby,
-    OnProbation,
 }
 
 enum Search {
@@ -183,8 +175,10 @@ impl Router {
 
         let all_failed = table.all_listed_failed();
         let rank = |route: &Route| {
+            let will_do = route.session().is_some() && (all_failed || !route.is_standby());
+            let standing = (route.is_on_probation(), route.is_standby());
             let aversion = record.aversion(route.role.label());
-            Some((standing(route, all_failed)?, aversion, !route.preferred))
+            will_do.then_some((standing, aversion, !route.preferred))
         };
         let Some(mut lease) = self.choose(&mut table, rank, record.is_clean(), size, now) else {
             let before = *checks_before.get_or_insert(table.checks);
@@ -222,7 +216,8 @@ impl Table {
 
     /// When several requests fail together, only the first finds its session here.
     pub(super) fn route_of(&self, session: &Arc<Session>) -> Option<usize> {
-        self.routes.iter().position(|route| route.has(session))
+        let has_it = |route: &Route| route.session().is_some_and(|own| Arc::ptr_eq(own, session));
+        self.routes.iter().position(has_it)
     }
 
     pub(super) fn all_listed_failed(&self) -> bool {
@@ -244,15 +239,5 @@ impl Table {
             _ => route.is_regular(),
         });
         (self.latencies).patience(peers.map(|route| &route.pace), size, load)
-    }
-}
-
-/// `None` if the route can take no event.
-pub(super) fn standing(route: &Route, all_listed_failed: bool) -> Option<Standing> {
-    match route.state {
-        State::InUse(_) if route.is_standby() => all_listed_failed.then_some(Standing::Standby),
-        State::InUse(_) => Some(Standing::Regular),
-        State::OnProbation(_) => Some(Standing::OnProbation),
-        State::Checking | State::Out => None,
     }
 }

@@ -9,7 +9,7 @@ use tokio::sync::{Mutex, MutexGuard, Semaphore, SemaphorePermit};
 
 use super::Session;
 
-/// Triton's, for a config that does not set `max_sequence_idle_microseconds`.
+/// Triton's idle time for a config that does not set `max_sequence_idle_microseconds`.
 pub(super) const DEFAULT_SEQUENCE_IDLE: Duration = Duration::from_secs(1);
 
 /// Bounds the load that experiments put on a server that fails everything.

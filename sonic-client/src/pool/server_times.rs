@@ -15,15 +15,12 @@ use crate::executor::Executor;
 /// The servers' times are a nicety, and may not hold up a job.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// The statistics at the start, by server and model. `None` is for a server that gives no statistics.
+/// The statistics at the start, by server and model. `None` is for a server that gives none.
 #[derive(Default)]
 pub(super) struct ServerTimes(Mutex<BTreeMap<(String, String), Option<Watched>>>);
 
-struct Watched {
-    peer: Arc<Peer>,
-    request: ModelStatisticsRequest,
-    before: InferStatistics,
-}
+/// A server, how to ask it for a model's statistics, and what they were at the start.
+type Watched = (Arc<Peer>, ModelStatisticsRequest, InferStatistics);
 
 impl ServerTimes {
     pub(super) async fn watch(&self, session: &Session, executor: &Executor) {
@@ -34,14 +31,7 @@ impl ServerTimes {
         };
         let key = (peer.label.clone(), request.name.clone());
         match fetch(&peer, &request, executor).await {
-            Ok(before) => {
-                let watched = Watched {
-                    peer,
-                    request,
-                    before,
-                };
-                self.0.lock().insert(key, Some(watched));
-            }
+            Ok(before) => _ = self.0.lock().insert(key, Some((peer, request, before))),
             Err(reason) => {
                 if !matches!(self.0.lock().insert(key, None), Some(None)) {
                     tracing::info!("{} gives no queue and compute times: {reason}", peer.label);
@@ -52,12 +42,11 @@ impl ServerTimes {
 
     pub(super) async fn log(&self, executor: &Executor) {
         let all = std::mem::take(&mut *self.0.lock());
-        for watched in all.into_values().flatten() {
-            let Ok(after) = fetch(&watched.peer, &watched.request, executor).await else {
+        for (peer, request, before) in all.into_values().flatten() {
+            let Ok(after) = fetch(&peer, &request, executor).await else {
                 continue;
             };
-            let (server, model, before) =
-                (&watched.peer.label, watched.request.name, watched.before);
+            let (server, model) = (&peer.label, &request.name);
             let (requests, _) = difference(before.success, after.success);
             let mean =
                 |before, after| Duration::from_nanos(difference(before, after).1 / requests.max(1));

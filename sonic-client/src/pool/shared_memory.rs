@@ -12,10 +12,11 @@ use sonic_proto::inference::{
 };
 
 use super::{Peer, Pool, Session};
+use crate::buffer::BufferPool;
 use crate::executor::Executor;
 use crate::failure::{Code, Failure, Fault, Reach, RegionTrouble};
 use crate::shm::segment::{self, Segment};
-use crate::shm::{Loan, Region};
+use crate::shm::{Loan, Region, SMALLEST_SHARED};
 use crate::transport::{Connection, Window};
 
 /// How long closing may take to unregister regions. Behind a balancer it takes many more calls.
@@ -40,20 +41,23 @@ impl Session {
             && !self.peer.has_stopped_sharing.load(Relaxed)
     }
 
-    /// A region of at least `size` bytes for the pool of `buffers`, unless the server will not
-    /// have one.
+    /// A region of at least `size` bytes for one of `buffers`, unless that size is too small for a
+    /// region or the server will not have one.
     pub(crate) async fn region(
         &self,
         pool: &Pool,
-        buffers: usize,
+        buffers: &BufferPool,
         size: usize,
     ) -> Result<Option<Region>, Failure> {
+        if size < SMALLEST_SHARED {
+            return Ok(None);
+        }
         let (peer, connection) = (&self.peer, self.connection.id);
-        if let Some(idle) = peer.regions.take(buffers, size, Some(connection)) {
+        if let Some(idle) = peer.regions.take(buffers.id(), size, Some(connection)) {
             return Ok(Some(idle));
         }
         let limit = ("connect_timeout", pool.settings.connect_timeout);
-        let registering = Box::pin(self.register(buffers, size.next_power_of_two()));
+        let registering = Box::pin(self.register(buffers.id(), size.next_power_of_two()));
         let refusal = match pool.within(limit, registering).await {
             Err(failure) if !failure.is_the_connections() => failure,
             registered => return registered,
@@ -88,10 +92,8 @@ impl Session {
             return Ok(None);
         }
         let failed = |error| {
-            Failure::new(
-                Fault::Unsupported,
-                format!("cannot create a region: {error}"),
-            )
+            let problem = format!("cannot create a region: {error}");
+            Failure::new(Fault::Unsupported, problem)
         };
         // Dropping `_file` unlinks it. The mappings outlive that, and a crash leaves nothing.
         let (segment, _file) = Segment::create(regions.owner, size).map_err(failed)?;

@@ -7,7 +7,6 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::route::{Role, Route};
-use super::router::standing;
 use super::session::ask;
 use super::{Pool, Router};
 use crate::check::{ServedModel, Target, Version};
@@ -125,7 +124,7 @@ impl Router {
             changed.as_mut().enable();
             let longest = {
                 let mut table = self.table.lock();
-                if (table.routes.iter()).any(|route| standing(route, true).is_some()) {
+                if table.sessions().next().is_some() {
                     return Ok(());
                 }
                 self.await_checks(&mut table, checks_before, Instant::now())?
@@ -156,9 +155,7 @@ pub(crate) async fn first_served(pool: &Pool, model: &str) -> Result<ServedModel
             let started = Instant::now();
             match ask(pool, &peer, model, version.number(), Window::Wide, false).await {
                 Ok((_, served)) => return Ok(served),
-                Err(failure) => {
-                    attempts.push(failure.at(&peer.label, started.elapsed()));
-                }
+                Err(failure) => attempts.push(failure.at(&peer.label, started.elapsed())),
             }
         }
     }

@@ -17,11 +17,8 @@ const BAD_REPLIES: usize = 5;
 const TRIES_BEFORE_SIZE_IS_SUSPECTED: u32 = 5;
 
 /// What the caller has asked for.
-#[derive(Clone, Copy, Debug)]
-#[expect(
-    clippy::struct_excessive_bools,
-    reason = "they are independent choices"
-)]
+#[derive(Clone, Copy, Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub(crate) struct Rules {
     pub(crate) allowed_tries: Option<u32>,
     pub(crate) retry_window: Duration,

@@ -21,6 +21,7 @@ pub(crate) struct Setback {
     pub(crate) hopeless: bool,
 }
 
+#[derive(Default)]
 pub(crate) struct Record {
     pub(super) rules: Rules,
     pub(super) setbacks: Vec<Setback>,
@@ -42,14 +43,7 @@ impl Record {
     pub(crate) fn new(rules: Rules) -> Self {
         Self {
             rules,
-            setbacks: Vec::new(),
-            history: History::default(),
-            failing_since: None,
-            held_until: None,
-            abandoned: Vec::new(),
-            blame: Blame::default(),
-            stays_too_large: false,
-            remark: None,
+            ..Self::default()
         }
     }
 

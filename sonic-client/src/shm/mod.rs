@@ -15,6 +15,9 @@ use parking_lot::Mutex;
 pub(crate) use self::region::{Loan, Region};
 use self::segment::Segment;
 
+/// Below this size, the parameters that point into a region cost more than the bytes that they save.
+pub(crate) const SMALLEST_SHARED: usize = 16 << 10;
+
 /// The most that one server has registered for us at a time. Past either limit, tensors go inline.
 const MOST_BYTES: usize = 1 << 30;
 const MOST_REGIONS: usize = 1024;

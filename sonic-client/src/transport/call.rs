@@ -14,7 +14,7 @@ use super::framing::{framed_length, not_a_message, unframe};
 use super::{Chunks, Connection, frame, headers, request_headers};
 use crate::Compression;
 use crate::buffer::{Buffer, BufferPool};
-use crate::failure::{Code, Failure, Fault};
+use crate::failure::{Code, Failure};
 
 /// Room for the index of a very large repository.
 const LARGEST_DESCRIPTION: usize = 64 << 20;
@@ -59,8 +59,7 @@ impl Connection {
         let response = self.send(self.endpoint.uri(method), headers, body)?;
         let replied = self.only_message(response, LARGEST_DESCRIPTION, &scratch);
         Reply::decode(replied.await?.0).map_err(|error| {
-            let problem = format!("the reply to {method} is malformed: {error}");
-            Failure::new(Fault::BadReply, problem)
+            Failure::bad_reply(format!("the reply to {method} is malformed: {error}"))
         })
     }
 
@@ -111,22 +110,19 @@ impl Connection {
 
     /// Fails on any status but OK, and otherwise tells whether `headers` had one.
     fn check_status(&self, headers: &HeaderMap) -> Result<bool, Failure> {
-        match headers::code(headers) {
-            None => Ok(false),
-            Some(Code::Ok) => Ok(true),
-            Some(code) => {
-                let message = self.without_secrets(headers::message(headers));
-                let failure = if headers::says_rate_limited(headers) {
-                    Failure::rate_limited(code, &message)
-                } else {
-                    Failure::from_status(code, &message)
-                };
-                Err(self.excuse_stale_secret(Failure {
-                    pushback: headers::pushback(headers),
-                    ..failure
-                }))
-            }
-        }
+        let code = match headers::code(headers) {
+            None => return Ok(false),
+            Some(Code::Ok) => return Ok(true),
+            Some(code) => code,
+        };
+        let message = self.without_secrets(headers::message(headers));
+        let mut failure = if headers::says_rate_limited(headers) {
+            Failure::rate_limited(code, &message)
+        } else {
+            Failure::from_status(code, &message)
+        };
+        failure.pushback = headers::pushback(headers);
+        Err(self.excuse_stale_secret(failure))
     }
 
     /// The failure in a reply that no gRPC server would send. A gRPC status in it is still used.
@@ -134,10 +130,8 @@ impl Connection {
         let detail = headers::foreign_content_type(&head.headers)
             .filter(|_| head.status == StatusCode::OK)
             .map(|found| format!(" with {found}, which is not gRPC"));
-        let by_http = Failure {
-            pushback: headers::pushback(&head.headers),
-            ..Failure::from_http(head.status, &detail.unwrap_or_default())
-        };
+        let mut by_http = Failure::from_http(head.status, &detail.unwrap_or_default());
+        by_http.pushback = headers::pushback(&head.headers);
         let last_headers = match headers::code(&head.headers) {
             Some(_) => head.headers,
             None => trailers(stream).await.unwrap_or_default(),
@@ -179,7 +173,7 @@ impl Body {
             match self.data(connection).await? {
                 Some(data) => self.unread.extend_from_slice(&data),
                 None if self.unread.is_empty() => return Ok(None),
-                None => return Err(Failure::new(Fault::BadReply, "the reply is cut short")),
+                None => return Err(Failure::bad_reply("the reply is cut short")),
             }
         }
     }
@@ -193,8 +187,7 @@ impl Body {
         }
         let trailers = self.stream.trailers().await.map_err(broken)?;
         if !connection.check_status(&trailers.unwrap_or_default())? && !self.has_status {
-            let problem = "the reply ended without a gRPC status";
-            return Err(Failure::new(Fault::BadReply, problem));
+            return Err(Failure::bad_reply("the reply ended without a gRPC status"));
         }
         Ok(None)
     }

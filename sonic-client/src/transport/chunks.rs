@@ -18,23 +18,11 @@ pub(crate) struct Chunks {
 }
 
 impl Chunks {
-    pub(crate) fn push(&mut self, piece: Bytes) {
+    fn push(&mut self, piece: Bytes) {
         if !piece.is_empty() {
             self.remaining += piece.len();
             self.pieces.push_back(piece);
         }
-    }
-
-    pub(crate) fn pieces(&self) -> impl Iterator<Item = &Bytes> {
-        self.pieces.iter()
-    }
-}
-
-impl From<Bytes> for Chunks {
-    fn from(piece: Bytes) -> Self {
-        let mut chunks = Self::default();
-        chunks.push(piece);
-        chunks
     }
 }
 
@@ -123,7 +111,7 @@ mod tests {
             builder.push(piece);
         }
         let chunks = builder.finish();
-        assert_eq!(chunks.pieces().count(), 4);
+        assert_eq!(chunks.pieces.len(), 4);
         assert_eq!(chunks.pieces[1].as_ptr(), pieces[2].as_ptr());
 
         for skipped in [0, 2, 3, 5003, 9010, 9019] {

@@ -1,8 +1,9 @@
 //! gRPC's message compression.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 
-use flate2::{bufread, write};
+use bytes::Buf;
+use flate2::bufread::{GzDecoder, GzEncoder, ZlibDecoder, ZlibEncoder};
 
 use super::Chunks;
 use crate::Compression;
@@ -18,29 +19,14 @@ impl Compression {
         }
     }
 
-    pub(super) fn from_encoding(name: &[u8]) -> Option<Self> {
-        let named = |compression: &Self| compression.encoding().map(str::as_bytes) == Some(name);
-        [Self::Gzip, Self::Deflate].into_iter().find(named)
-    }
-
     /// Appends the compressed `message` to `out`.
-    pub(super) fn compress(self, message: &Chunks, out: &mut Buffer) -> io::Result<()> {
+    pub(super) fn compress(self, message: Chunks, out: &mut Buffer) -> io::Result<u64> {
         // Higher levels cost several times the CPU, and gain little on floats.
         let level = flate2::Compression::fast();
-        let write_to =
-            |out: &mut dyn Write| message.pieces().try_for_each(|piece| out.write_all(piece));
         match self {
-            Self::None => write_to(out),
-            Self::Gzip => {
-                let mut encoder = write::GzEncoder::new(out, level);
-                write_to(&mut encoder)?;
-                encoder.try_finish()
-            }
-            Self::Deflate => {
-                let mut encoder = write::ZlibEncoder::new(out, level);
-                write_to(&mut encoder)?;
-                encoder.try_finish()
-            }
+            Self::None => io::copy(&mut message.reader(), out),
+            Self::Gzip => io::copy(&mut GzEncoder::new(message.reader(), level), out),
+            Self::Deflate => io::copy(&mut ZlibEncoder::new(message.reader(), level), out),
         }
     }
 
@@ -52,9 +38,35 @@ impl Compression {
         out: &mut Buffer,
     ) -> io::Result<u64> {
         match self {
-            Self::None => io::copy(&mut message.take(limit), out),
-            Self::Gzip => io::copy(&mut bufread::GzDecoder::new(message).take(limit), out),
-            Self::Deflate => io::copy(&mut bufread::ZlibDecoder::new(message).take(limit), out),
+            Self::None => io::copy(&mut Read::take(message, limit), out),
+            Self::Gzip => io::copy(&mut GzDecoder::new(message).take(limit), out),
+            Self::Deflate => io::copy(&mut ZlibDecoder::new(message).take(limit), out),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bytes::Bytes;
+
+    use super::*;
+    use crate::buffer::BufferPool;
+    use crate::transport::ChunksBuilder;
+
+    #[test]
+    fn a_message_of_several_pieces_is_compressed_whole() {
+        let pieces = [3, 90_000, 7].map(|len| (0..=250).cycle().take(len).collect::<Bytes>());
+        let pool = BufferPool::default();
+        for compression in [Compression::Gzip, Compression::Deflate] {
+            let mut message = ChunksBuilder::new(pool.buffer());
+            for piece in &pieces {
+                message.push(piece);
+            }
+            let (mut wire, mut read) = (pool.buffer(), pool.buffer());
+            compression.compress(message.finish(), &mut wire).unwrap();
+            (compression.decompress(wire.as_ref(), u64::MAX, &mut read)).unwrap();
+            assert!(wire.len() < 9000);
+            assert_eq!(read.as_ref(), pieces.concat());
         }
     }
 }

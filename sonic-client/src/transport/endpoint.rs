@@ -53,10 +53,6 @@ impl Endpoint {
         Ok(endpoint)
     }
 
-    pub(crate) fn is_called(&self, name: &str) -> bool {
-        self.server.is_called(name)
-    }
-
     pub(crate) fn host_and_port(&self) -> (&str, u16) {
         let port = self.address.port_u16().unwrap_or(DEFAULT_PORT);
         (bare_host(&self.address), port)
@@ -91,7 +87,10 @@ impl Endpoint {
         if let Some(token) = &self.server.bearer_token {
             headers.insert(http::header::AUTHORIZATION, read_secret("Bearer ", token)?);
         }
-        for (name, value) in &self.server.headers {
+        // Under one name, plain values are sent before secret ones.
+        let mut listed: Vec<_> = self.server.headers.iter().collect();
+        listed.sort_by_key(|(_, value)| matches!(value, HeaderContent::Secret(_)));
+        for (name, value) in listed {
             let (name, value) = match value {
                 HeaderContent::Plain(text) => plain_header(name, &text.0)?,
                 HeaderContent::Secret(secret) => (header_name(name)?, read_secret("", secret)?),

@@ -32,11 +32,11 @@ pub(crate) fn frame(
     let mut body = scratch.buffer();
     body.grow(PREFIX);
     compression
-        .compress(&message.finish(), &mut body)
+        .compress(message.finish(), &mut body)
         .expect("writing to memory cannot fail");
     let prefix = prefix(true, body.len() - PREFIX);
     body.as_mut()[..PREFIX].copy_from_slice(&prefix);
-    body.freeze().into()
+    ChunksBuilder::new(body).finish()
 }
 
 /// The length of the message that `bytes` begin with, prefix and all, once the prefix is whole.
@@ -55,7 +55,7 @@ pub(super) fn framed_length(bytes: &[u8], limit: usize) -> Result<Option<usize>,
 }
 
 pub(super) fn not_a_message() -> Failure {
-    Failure::new(Fault::BadReply, "the reply is not one gRPC message")
+    Failure::bad_reply("the reply is not one gRPC message")
 }
 
 fn too_large(size: &str, limit: usize) -> Failure {
@@ -69,20 +69,22 @@ pub(super) fn unframe(
     limit: usize,
     pool: &BufferPool,
 ) -> Result<Bytes, Failure> {
-    let bad = |problem: String| Failure::new(Fault::BadReply, problem);
     let (flag, declared) = (framed.try_get_u8(), framed.try_get_u32());
     if declared.ok().and_then(|len| usize::try_from(len).ok()) != Some(framed.len()) {
-        return Err(bad("the reply is cut short".to_owned()));
+        return Err(Failure::bad_reply("the reply is cut short"));
     }
     if flag == Ok(0) {
         return Ok(framed);
     }
-    let compression = encoding
-        .ok_or_else(|| bad("the reply is compressed, but not with gzip or deflate".to_owned()))?;
+    let compression = encoding.ok_or_else(|| {
+        Failure::bad_reply("the reply is compressed, but not with gzip or deflate")
+    })?;
     let mut message = pool.buffer();
     compression
         .decompress(&framed, (limit as u64).saturating_add(1), &mut message)
-        .map_err(|error| bad(format!("the reply cannot be decompressed: {error}")))?;
+        .map_err(|error| {
+            Failure::bad_reply(format!("the reply cannot be decompressed: {error}"))
+        })?;
     if message.len() > limit {
         return Err(too_large(&format!("more than {limit}"), limit));
     }

@@ -95,7 +95,9 @@ pub(super) fn says_rate_limited(headers: &HeaderMap) -> bool {
 }
 
 pub(super) fn encoding(headers: &HeaderMap) -> Option<Compression> {
-    Compression::from_encoding(headers.get(ENCODING)?.as_bytes())
+    let name = headers.get(ENCODING)?.to_str().ok()?;
+    let mut known = [Compression::Gzip, Compression::Deflate].into_iter();
+    known.find(|compression| compression.encoding() == Some(name))
 }
 
 /// The reply's content type, if it has one that is not gRPC's.

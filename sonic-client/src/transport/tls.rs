@@ -37,11 +37,7 @@ impl Tls {
                 let identity = SingleCertAndKey::from(identity(chain, key, &provider)?);
                 builder.with_client_cert_resolver(Arc::new(identity))
             }
-            _ => {
-                return Err(
-                    "mutual TLS needs both `private_key` and `certificate_chain`".to_owned(),
-                );
-            }
+            _ => return Err("mutual TLS needs both `private_key` and `certificate_chain`".into()),
         };
         config.alpn_protocols = vec![b"h2".to_vec()];
         Ok(Self {
@@ -92,9 +88,7 @@ fn roots(path: Option<&Path>) -> Result<RootCertStore, String> {
         None => rustls_native_certs::load_native_certs().certs,
     });
     if store.is_empty() {
-        return Err(
-            "found no authority to trust; set `root_certificates` to a PEM file".to_owned(),
-        );
+        return Err("found no authority to trust; set `root_certificates` to a PEM file".into());
     }
     Ok(store)
 }
