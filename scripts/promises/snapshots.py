@@ -1,54 +1,20 @@
 """Fails if a release's snapshots have an item, a flag or a setting that today's do not.
 
-Usage: snapshots.py RELEASE_FOLDER TODAYS_FOLDER
+Usage: snapshots.py API_FILE RELEASE_FOLDER TODAYS_FOLDER
 """
 
 import re
 import sys
-from collections import Counter
+import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 Reader = Callable[[str], Iterator[str]]
 
-EVERY_MODEL_IS_ANY_MODEL = "impl<M: sonic_runtime::SonicModel> sonic_runtime::AnyModel for M"
 
-# The snapshots of 0.1.0 and 0.1.1 also have the items that are hidden from the docs. Those that
-# generated code needs are proved by compiling each release's bindings.
-HIDDEN = re.compile(
-    r"""
-    sonic_runtime::(__private|job::host|convert::FixedLayout|(cores::)?Cores?)\b
-    | sonic_bindings::(Implementor|Target|code|describe|element_type|expand|shape_type|source)\b
-    | ::(builtin_wire_type|each_server|fetch_config|fetch_metadata|set_flag)\(
-    | ::(cast|cast_mut|copy_to|flatten|nest|nest_mut)\( | ::(view|view_mut)<'a>\(&'a\ \[usize\]
-    | ::(dim\(usize\)|fill\(self,\ &\[usize\]|read\(\S*::Scalar|write<S:)
-    | ::(EXPECTED|INTEGER_BITS|IS_INTEGER|RANK|SIGNED):
-    | TrivialClone | assert_fields_are_eq
-    """,
-    re.VERBOSE,
-)
-
-
-def items(snapshot: str) -> Iterator[str]:
-    """The lines of an API snapshot."""
-    yield from snapshot.split("\n---\n", 1)[1].splitlines()
-
-
-def shown_items(snapshot: str) -> Iterator[str]:
-    return (line for line in items(snapshot) if not HIDDEN.search(line))
-
-
-def items_and_earlier_forms(snapshot: str) -> Iterator[str]:
-    """Adds the lines that have changed in a way that no program can notice, as they were."""
-    lines = list(items(snapshot))
-    yield from lines
-    # Every `SonicModel` is an `AnyModel` with the same types, so the bound has only become looser.
-    # `tests/tests/api/bounds.rs` compiles generic code that has the earlier one.
-    if EVERY_MODEL_IS_ANY_MODEL in lines:
-        for line in lines:
-            earlier = re.sub(r"(<M(?::| as) sonic_runtime::)AnyModel>", r"\1SonicModel>", line)
-            if earlier != line:
-                yield earlier.removesuffix(" where M: sonic_runtime::SonicModel")
+def items(lines: str) -> list[str]:
+    """The lines of an API. A derived `default` spells out the type that another calls `Self`."""
+    return re.sub(r"(::default\(\)) -> .*", r"\1", lines).splitlines()
 
 
 def flags(snapshot: str) -> Iterator[str]:
@@ -75,30 +41,56 @@ def settings(page: str) -> Iterator[str]:
             yield from re.findall(r"`(\w+)`", " ".join(row.split("|")[:columns]))
 
 
-def promises(folder: Path, read_api: Reader) -> dict[str, Counter[str]]:
-    def in_each(pattern: str, read: Reader) -> Counter[str]:
-        files = sorted(folder.glob(pattern))
-        return Counter(f"{file.name}: {line}" for file in files for line in read(file.read_text()))
+def promises(folder: Path) -> dict[str, set[str]]:
+    def in_each(pattern: str, read: Reader) -> set[str]:
+        files = folder.glob(pattern)
+        return {f"{file.name}: {line}" for file in files for line in read(file.read_text())}
 
     # A setting may move to another page.
     pages = "\n".join(page.read_text() for page in folder.glob("docs/*.md"))
     return {
-        "items": in_each("tests/tests/api/snapshots/*.snap", read_api),
         "flags": in_each("*/tests/*/snapshots/*__help__*.snap", flags),
-        "settings": Counter(set(settings(pages))),
+        "settings": set(settings(pages)),
     }
 
 
-def main(release: Path, today: Path) -> None:
-    kept, problems = promises(today, items_and_earlier_forms), []
-    for kind, promised in promises(release, shown_items).items():
-        print(f"{promised.total()} {kind} compared")
-        if not promised:
+def without_bounds(item: str) -> str:
+    """What is left of an item without its generics, its `where` clause and its supertraits."""
+    item, count = item.replace("->", "→").split(" where ")[0], 1
+    while count:
+        item, count = re.subn(r"<[^<>]* as [^<>]*>::\w+|<[^<>]*>", "", item)
+    return f"{item.split(': ')[0]} (with any bounds)"
+
+
+def compared_items(api: Path, today: Path) -> tuple[set[str], set[str]]:
+    """A release's items and today's, but for the differences that `changes.toml` allows."""
+    changes = tomllib.loads(api.with_name("changes.toml").read_text())
+
+    def is_listed(item: str, kind: str) -> bool:
+        short = item.replace("sonic_runtime::", "")
+        return any(re.search(pattern, short) for pattern in changes[kind])
+
+    promised = {
+        without_bounds(item) if is_listed(item, "redeclared") else item
+        for item in items(api.read_text())
+        if not is_listed(item, "removed")
+    }
+    snapshots = today.glob("tests/tests/api/snapshots/*.snap")
+    kept = {item for file in snapshots for item in items(file.read_text().split("\n---\n", 1)[1])}
+    return promised, kept | set(map(without_bounds, kept))
+
+
+def main(api: Path, release: Path, today: Path) -> None:
+    promised, kept, problems = promises(release), promises(today), []
+    promised["items"], kept["items"] = compared_items(api, today)
+    for kind, lines in promised.items():
+        print(f"{len(lines)} {kind} compared")
+        if not lines:
             problems.append(f"no {kind} were found in the release")
-        problems += [f"gone from the {kind}: {line}" for line in promised - kept[kind]]
+        problems += [f"gone from the {kind}: {line}" for line in sorted(lines - kept[kind])]
     if problems:
         sys.exit("\n".join(problems))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main(*map(Path, sys.argv[1:]))

@@ -20,7 +20,6 @@ mod pool;
 pub mod preprocess;
 mod producer;
 mod retry;
-#[doc(hidden)]
 pub mod settings;
 mod settled;
 mod shm;

@@ -11,12 +11,14 @@ mod embedding;
 mod file;
 mod header;
 mod keys;
+#[expect(clippy::missing_errors_doc, reason = "only our own programs use it")]
 mod layer;
 mod parameters;
 pub(crate) mod secret;
 mod server;
 #[cfg(test)]
 mod tests;
+#[expect(clippy::missing_errors_doc, reason = "only our own programs use it")]
 mod values;
 
 pub use builder::{Compression, Mode, ModelSettings, Settings};

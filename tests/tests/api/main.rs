@@ -5,18 +5,25 @@
 //! flags in those of `--help`, and settings in the manual's table. `scripts/check-promises`
 //! compares them with those of each release.
 
-mod bounds;
+mod facade;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 
+use serde_json::Value;
 use sonic_tests::{cargo, root, skip};
 
-/// The crates that users depend on. The others serve these, which pin their exact versions.
-const CRATES: [&str; 3] = ["sonic_bindings", "sonic_runtime", "sonic_server"];
+/// The crates that users depend on, each followed by those that it re-exports. The others serve
+/// these, which pin their exact versions.
+const CRATES: [&[&str]; 3] = [
+    &["sonic_bindings"],
+    &["sonic_runtime", "sonic_client", "sonic_job"],
+    &["sonic_server"],
+];
 
 /// The version of rustdoc's JSON that the `public-api` crate reads. Rust 1.95 writes it.
-const FORMAT: &str = r#""format_version":57"#;
+const FORMAT: u64 = 57;
 
 /// Types that an upgrade of ours would change under users' feet.
 const PRIVATE_DEPENDENCIES: [&str; 10] = [
@@ -32,15 +39,16 @@ const PRIVATE_DEPENDENCIES: [&str; 10] = [
     "rten",
 ];
 
-#[test]
-fn the_public_api_is_that_of_the_snapshots() {
+/// Has rustdoc write each crate's JSON into `target/doc`.
+fn document() {
     // The JSON output is unstable. Only rustdoc is told to allow it, so nothing is rebuilt.
     let rustdoc = format!("{}/rustdoc-json", env!("CARGO_TARGET_TMPDIR"));
     let script = "#!/bin/sh\nRUSTC_BOOTSTRAP=1 exec rustdoc \"$@\"\n";
     fs::write(&rustdoc, script).unwrap();
     fs::set_permissions(&rustdoc, fs::Permissions::from_mode(0o755)).unwrap();
+    // With the examples, the dependencies have the features with which clippy checks them.
     let output = cargo()
-        .args("doc --locked --workspace --all-features --no-deps --lib".split(' '))
+        .args("doc --locked --workspace --all-features --no-deps --lib --examples".split(' '))
         .env("RUSTDOC", &rustdoc)
         .env("RUSTDOCFLAGS", "-Zunstable-options --output-format=json")
         .current_dir(root())
@@ -51,27 +59,42 @@ fn the_public_api_is_that_of_the_snapshots() {
         "{}",
         String::from_utf8_lossy(&output.stderr)
     );
+}
 
-    for name in CRATES {
-        let json = format!("{}/../doc/{name}.json", env!("CARGO_TARGET_TMPDIR"));
-        if !fs::read_to_string(&json).unwrap().contains(FORMAT) {
+fn read_json(name: &str) -> Value {
+    let file = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name(format!("doc/{name}.json"));
+    serde_json::from_slice(&fs::read(file).unwrap()).unwrap()
+}
+
+/// One line for each public item.
+fn items(json: &Value) -> String {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, json.to_string()).unwrap();
+    let api = public_api::Builder::from_rustdoc_json(file.path()).omit_blanket_impls(true);
+    // Users rely on `Send` and `Sync`; the other auto traits would only be noise.
+    let is_noise = |line: &String| {
+        ["Freeze", "Unpin", "UnwindSafe"]
+            .iter()
+            .any(|name| line.contains(&format!("{name} for")))
+    };
+    let api = api.build().unwrap();
+    let lines = api.items().map(ToString::to_string);
+    let lines: Vec<_> = lines.filter(|line| !is_noise(line)).collect();
+    // An item that has no public path here, such as a sealed trait, shows where it is defined.
+    (lines.join("\n"))
+        .replace("sonic_client::", "sonic_runtime::")
+        .replace("sonic_job::", "sonic_runtime::job::")
+}
+
+#[test]
+fn the_public_api_is_that_of_the_snapshots() {
+    document();
+    for names in CRATES {
+        let crates: Vec<_> = names.iter().copied().map(read_json).collect();
+        if crates[0]["format_version"] != FORMAT {
             return skip("this rustdoc writes another JSON format than `public-api` reads");
         }
-        let api = public_api::Builder::from_rustdoc_json(json).omit_blanket_impls(true);
-        // Users rely on `Send` and `Sync`; the other auto traits would only be noise.
-        let is_noise = |line: &String| {
-            ["Freeze", "Unpin", "UnwindSafe"]
-                .iter()
-                .any(|name| line.contains(&format!("{name} for")))
-        };
-        let items: Vec<_> = api
-            .build()
-            .unwrap()
-            .items()
-            .map(ToString::to_string)
-            .filter(|line| !is_noise(line))
-            .collect();
-        let api = items.join("\n");
+        let (name, api) = (names[0], items(&facade::join(&crates)));
         for dependency in PRIVATE_DEPENDENCIES {
             assert!(!api.contains(dependency), "{name} exposes {dependency}");
         }
