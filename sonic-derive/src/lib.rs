@@ -1,23 +1,5 @@
-//! `#[derive(SonicModel)]`: Rust types from a Triton model config.
-//!
-//! Use it through `sonic-runtime`, which re-exports it.
-//!
-//! ```
-//! use sonic_runtime::SonicModel;
-//!
-//! #[derive(SonicModel)]
-//! #[sonic(config = "../models/deepmet/config.pbtxt")]
-//! struct DeepMetProducer;
-//!
-//! fn fill(inputs: &mut DeepMetInputs) {
-//!     let DeepMetEntry { input, .. } = inputs.push();
-//!     input[0] = [0.5; 8];
-//! }
-//!
-//! fn read(outputs: &DeepMetOutputs) -> [f32; 2] {
-//!     outputs.output_bias_add()[0]
-//! }
-//! ```
+// The example needs the runtime, so `tests/src/manual.rs` compiles it.
+#![cfg_attr(not(doctest), doc = include_str!("overview.md"))]
 
 mod attr;
 mod expand;

@@ -13,5 +13,10 @@ fn mistakes_do_not_compile() {
         let entry = entry.unwrap();
         fs::copy(entry.path(), project.join("models").join(entry.file_name())).unwrap();
     }
+    // Sharing the workspace's build folder saves compiling the macro's dependencies again.
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
+    let config = format!("build.build-dir = '{}'", target.display());
+    fs::create_dir_all(project.join(".cargo")).unwrap();
+    fs::write(project.join(".cargo/config.toml"), config).unwrap();
     trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
 }

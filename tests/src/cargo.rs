@@ -2,6 +2,9 @@
 
 use std::path::Path;
 use std::process::Command;
+use std::sync::LazyLock;
+
+use crate::root;
 
 /// The cargo that runs this test.
 pub fn cargo() -> Command {
@@ -18,6 +21,19 @@ pub fn share_builds<'a>(command: &'a mut Command, target: &Path) -> &'a mut Comm
         .env("CARGO_BUILD_BUILD_DIR", target)
         .env("CARGO_TARGET_DIR", target.join("generated"))
         .env("CARGO_TERM_COLOR", "never")
+}
+
+/// Lines for a generated crate's manifest, which give other people's crates the features that they
+/// have in the workspace. Without them, [`share_builds`] reuses only some.
+pub fn workspace_features() -> &'static str {
+    static LINES: LazyLock<String> = LazyLock::new(|| {
+        let output = Command::new(root().join("scripts/share-builds")).output();
+        let output = output.unwrap();
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "{complaint}");
+        String::from_utf8(output.stdout).unwrap()
+    });
+    &LINES
 }
 
 /// Cargo sets these for a test. Passed on, they make it build `ring` and all above it again.

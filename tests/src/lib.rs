@@ -19,7 +19,7 @@ mod proxy;
 mod skip;
 mod triton;
 
-pub use cargo::{cargo, share_builds};
+pub use cargo::{cargo, share_builds, workspace_features};
 pub use edit::Edit;
 pub use faast::Faast;
 pub use hostile::{BREAKOUTS, ESCAPED, hostile_text, octal_literal};

@@ -9,6 +9,9 @@ mod server {}
 #[doc = include_str!("../../docs/derive.md")]
 mod derive {}
 
+#[doc = include_str!("../../sonic-derive/src/overview.md")]
+mod derive_overview {}
+
 #[doc = include_str!("../../docs/jobs.md")]
 mod jobs {}
 

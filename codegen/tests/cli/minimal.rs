@@ -5,7 +5,7 @@ use std::process::Command;
 use sonic_server::LocalServer;
 use sonic_tests::root;
 
-use crate::support::{Sandbox, build, cargo, code_blocks, run};
+use crate::support::{Sandbox, build, code_blocks, plain_cargo, run};
 
 #[test]
 fn the_manuals_smallest_client_works_with_one_dependency_and_none_of_the_heavy_ones() {
@@ -27,7 +27,7 @@ fn the_manuals_smallest_client_works_with_one_dependency_and_none_of_the_heavy_o
     sonic_tests::copy_folder(&root().join("models"), &sandbox.path("models"));
     let folder = sandbox.path("client");
 
-    let tree = run(&mut cargo(
+    let tree = run(&mut plain_cargo(
         &folder,
         &["tree", "--prefix=none", "--format={p}"],
     ))

@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use sonic_tests::{copy_folder, root, shared};
 
-use crate::support::{SMALL, Sandbox, assert_has, build, cargo, codegen, run, shell};
+use crate::support::{SMALL, Sandbox, assert_has, build, cargo, codegen, plain_cargo, run, shell};
 
 const ON_STAND_IN: [&str; 2] = ["--set", "allow_stand_in=true"];
 
@@ -221,7 +221,7 @@ fn a_workspace_whose_members_cover_the_crate_is_joined_and_not_broken() {
         .codegen(&["repo/small", "--out", "crates/small"])
         .success();
     assert_has(&made.stderr, &["is a member of"]);
-    let listed = run(&mut cargo(
+    let listed = run(&mut plain_cargo(
         &sandbox.path(""),
         &["metadata", "--no-deps", "--format-version=1"],
     ));

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::thread;
 
-use sonic_tests::root;
+use sonic_tests::{root, workspace_features};
 use tempfile::TempDir;
 
 pub(crate) const PROGRAM: &str = env!("CARGO_BIN_EXE_sonic-codegen");
@@ -144,8 +144,18 @@ pub(crate) fn share_builds(command: &mut Command) -> &mut Command {
     )
 }
 
-/// Cargo in a generated crate, with the workspace's versions of the dependencies.
+/// Cargo in a generated crate, with the workspace's versions and features of the dependencies.
 pub(crate) fn cargo(folder: &Path, arguments: &[&str]) -> Command {
+    let path = folder.join("Cargo.toml");
+    let manifest = fs::read_to_string(&path).unwrap();
+    if !manifest.contains(workspace_features()) {
+        fs::write(path, manifest + workspace_features()).unwrap();
+    }
+    plain_cargo(folder, arguments)
+}
+
+/// Cargo in a generated crate, whose manifest it leaves as it is.
+pub(crate) fn plain_cargo(folder: &Path, arguments: &[&str]) -> Command {
     let lock = folder.join("Cargo.lock");
     if !lock.exists() {
         fs::copy(root().join("Cargo.lock"), lock).unwrap();

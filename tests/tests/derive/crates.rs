@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use sonic_bindings::{Build, Tensor};
-use sonic_tests::{Edit, cargo, copy_folder, root, share_builds};
+use sonic_tests::{Edit, cargo, copy_folder, root, share_builds, workspace_features};
 
 /// A library that depends on the runtime alone.
 struct UserCrate(PathBuf);
@@ -16,8 +16,10 @@ impl UserCrate {
         _ = fs::remove_dir_all(&user.0);
         let manifest = format!(
             "[workspace]\n[package]\nname = '{name}'\nedition = '2024'\n\
-             [dependencies]\nsonic-runtime = {{ path = '{}', default-features = false }}\n{more_manifest}",
-            root().join("sonic-runtime").display()
+             [profile.dev.package]\n'*' = {{ debug = false }}\n\
+             [dependencies]\nsonic-runtime = {{ path = '{}', default-features = false }}\n{more_manifest}{}",
+            root().join("sonic-runtime").display(),
+            workspace_features()
         );
         user.write("Cargo.toml", &manifest);
         user.write("clippy.toml", "");

@@ -5,6 +5,7 @@
 mod corpus;
 mod crates;
 mod features;
+mod inert;
 mod labels;
 mod round_trip;
 mod triton;

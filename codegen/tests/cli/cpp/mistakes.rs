@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::area::{Area, diagnose};
+use crate::support::{Ran, run};
 
 const PRELUDE: &str = r#"
 #include "DeepMet.h"
@@ -78,7 +79,20 @@ fn area() -> Option<Area> {
     area.header("DeepMet", "models/deepmet")
         .header("Optional", "tests/configs/optional")
         .header("ParticleNet", "models/particlenet_AK4");
+    area.0.write("prelude.h", PRELUDE);
     Some(area)
+}
+
+/// Parsing the headers is most of a compiler's work on a mistake, so it is done once.
+fn precompile(area: &Area, compiler: &str) {
+    let mut command = area.compiler(compiler, "c++17");
+    run(command.args(["-xc++-header", "prelude.h", "-o", "prelude.h.gch"])).success();
+}
+
+fn diagnose_with_prelude(area: &Area, compiler: &str, file: &str) -> Ran {
+    let mut command = area.compiler(compiler, "c++17");
+    command.args(["-Winvalid-pch", "-include", "prelude.h"]);
+    diagnose(command, file)
 }
 
 /// The wrong statement and the right one.
@@ -90,7 +104,7 @@ fn twins(choice: &str) -> [String; 2] {
 }
 
 fn source(statements: impl IntoIterator<Item = String>) -> String {
-    let mut source = PRELUDE.to_owned();
+    let mut source = String::new();
     for (index, statement) in statements.into_iter().enumerate() {
         writeln!(source, "void use{index}(PARAMETERS) {{ {statement} }}").unwrap();
     }
@@ -100,7 +114,7 @@ fn source(statements: impl IntoIterator<Item = String>) -> String {
 fn assert_refused(area: &Area, compiler: &str, choice: &str, reason: &str) {
     let [wrong, _] = twins(choice);
     area.0.write("wrong.cc", source([wrong]));
-    let errors = diagnose(area.compiler(compiler, "c++17"), "wrong.cc").failure(&[]);
+    let errors = diagnose_with_prelude(area, compiler, "wrong.cc").failure(&[]);
     let is_error = |line: &&str| line.contains(" error: ");
     let count = errors.stderr.lines().filter(is_error).count();
     let may_repeat = compiler == "clang++" && REPEATED_BY_CLANG.contains(&choice);
@@ -125,7 +139,8 @@ fn each_mistake_fails_for_its_own_reason() {
     let right = MISTAKES.iter().map(|(choice, _)| twins(choice)[1].clone());
     area.0.write("right.cc", source(right));
     for compiler in ["g++", "clang++"] {
-        diagnose(area.compiler(compiler, "c++17"), "right.cc").success();
+        precompile(&area, compiler);
+        diagnose_with_prelude(&area, compiler, "right.cc").success();
         for (choice, reason) in MISTAKES {
             assert_refused(&area, compiler, choice, reason);
         }
@@ -140,7 +155,8 @@ fn clang_also_checks_a_constant_in_square_brackets() {
         "right.cc",
         source(choices.map(|choice| twins(choice)[1].clone())),
     );
-    diagnose(area.compiler("clang++", "c++17"), "right.cc").success();
+    precompile(&area, "clang++");
+    diagnose_with_prelude(&area, "clang++", "right.cc").success();
     for choice in choices {
         assert_refused(&area, "clang++", choice, "index out of range");
     }

@@ -1,7 +1,5 @@
 //! Text from a config stays text in the bindings.
 
-#![cfg(feature = "source")]
-
 use std::fmt::Write;
 use std::fs;
 

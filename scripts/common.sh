@@ -1,4 +1,4 @@
-# What `scripts/check-promises` and `scripts/record-release` share.
+# What `scripts/check-promises`, `scripts/record-release` and `scripts/test-python` share.
 
 root=$(cd "$(dirname "$0")/.." && pwd -P)
 target=${CARGO_TARGET_DIR:-$root/target}
@@ -14,7 +14,7 @@ fail() {
 quietly() {
     "$@" 2>"$work/log" || {
         cat "$work/log" >&2
-        fail "$label: this failed: $*"
+        fail "${label:+$label: }this failed: $*"
     }
 }
 
@@ -44,6 +44,41 @@ cargo_in() (
         quietly cargo "${@:2}"
 )
 
+# With the examples, the programs have the tests' features, and are built already.
+build_today() {
+    cargo build --quiet --locked --manifest-path "$root/Cargo.toml" --workspace --bins --examples
+}
+
+# share_builds CRATE
+share_builds() {
+    "$root/scripts/share-builds" >>"$1/Cargo.toml"
+}
+
+# only_producers FOLDER: edits a copy of a workspace, so that its `producers/` is the only member,
+# and takes the other crates from this checkout.
+only_producers() {
+    local checkout
+    checkout=$(realpath --relative-to "$1" "$root")
+    sed -i -E \
+        -e '/^members = \[$/,/^\]$/c members = ["producers"]' \
+        -e 's|^(sonic-[a-z]+ = \{ path = ")([^"]+"), version = "[^"]+"|\1'"$checkout"'/\2|' \
+        "$1/Cargo.toml"
+    share_builds "$1/producers"
+    # Examples are built with the tests' helpers, which use internal crates. An empty crate will do.
+    cargo_in "$1" new --vcs none --lib --name sonic-tests tests
+    cargo_in "$1" update --workspace
+}
+
+# Makes `$producers`, a copy of today's. Built in place, their module would have features of its
+# own, and so would compile Arrow and the runtime again.
+copy_producers() {
+    producers=$target/module/producers
+    rm -rf "$target/module"
+    mkdir -p "$target/module"
+    cp -R "$root"/{Cargo.toml,Cargo.lock,README.md,models,producers} "$target/module"
+    only_producers "$target/module"
+}
+
 require_label() {
     [[ $("$1" --version) = *"+$2" ]] || fail "$1 should be the build $2, not $("$1" --version)"
 }
@@ -62,7 +97,6 @@ replace_in() {
 
 # Has the libraries for Parquet and ROOT, once `scripts/setup` has run.
 python=$root/.cache/analysis/bin/python
-export PYTHONDONTWRITEBYTECODE=1
 
 # install_module PRODUCERS: puts their Python module in `$work/python`.
 install_module() {
@@ -72,12 +106,13 @@ install_module() {
         --target "$work/python" "$1"
 }
 
-# Sets `label`, `release` and `archive` for `commit`, and unpacks its source.
+# Sets `label`, `release`, `archive` and `api` for `commit`, and unpacks its source.
 select_release() {
     require_commit
     label=${commit:0:7}
     # The producers hold the path of their models, so a build is reused only in the same folder.
     release=$target/releases/$label
     archive=$root/tests/releases/$label.tar.xz
+    api=$root/tests/releases/$label.api
     unpack "$release" "$label"
 }
