@@ -210,10 +210,7 @@ fn list(items: impl Iterator<Item = String>) -> String {
     joined.unwrap_or_else(|| "none".to_owned())
 }
 
-#[expect(
-    clippy::cast_precision_loss,
-    reason = "a rate is shown to a few digits"
-)]
+#[expect(clippy::cast_precision_loss, reason = "few digits are shown")]
 fn rate(events: u64, elapsed: Duration) -> String {
     let rate = events as f64 / elapsed.as_secs_f64().max(1e-9);
     format!("{rate:.1} events/s")

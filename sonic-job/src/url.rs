@@ -7,9 +7,9 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use percent_encoding::percent_decode_str;
+use sonic_client::settings::without_tokens;
 
 use crate::endings;
-use sonic_client::settings::without_tokens;
 
 /// A shorter value is no token, and hiding it everywhere would garble a message.
 const SHORTEST_TOKEN: usize = 8;

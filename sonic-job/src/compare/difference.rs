@@ -5,11 +5,12 @@ use std::fmt::{self, Write};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use sonic_client::convert::{Conversion, Converter, FixedLayout, Registry};
+use sonic_client::untyped::Column;
+
 use super::reservoir::Reservoir;
 use super::values::{Brief, values, wide_gaps};
 use crate::read::{InputFile, Spot};
-use sonic_client::convert::{Conversion, Converter, FixedLayout, Registry};
-use sonic_client::untyped::Column;
 
 /// The percentiles are exact up to this many values, which take 32 MiB.
 const EXACT_VALUES: usize = 1 << 22;

@@ -36,6 +36,7 @@ pub(crate) struct Comparer {
     taps: RefCell<Vec<Arc<Tap>>>,
 }
 
+/// What the comparison has shown.
 pub(crate) struct Findings {
     report: String,
     /// Why a job that did all its events fails all the same.
@@ -136,11 +137,7 @@ impl Comparer {
         let past = differences().map(|one| one.past_tolerance).sum();
         match self.flags.tolerance {
             Some(_) if compared == 0 => Err(CompareError::NothingCompared),
-            Some(tolerance) if past > 0 => Err(CompareError::PastTolerance {
-                past,
-                compared,
-                tolerance,
-            }),
+            Some(most) if past > 0 => Err(CompareError::PastTolerance(past, compared, most)),
             _ => Ok(()),
         }
     }

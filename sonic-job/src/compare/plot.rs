@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use plotters::coord::Shift;
 use plotters::prelude::*;
+use sonic_client::BoxError;
 
 use super::difference::{Difference, Pair};
 use super::values::Brief;
-use sonic_client::BoxError;
 
 const PANEL_SIZE: u32 = 640;
 const FONT: &str = "sans-serif";
@@ -43,15 +43,9 @@ pub(super) fn draw(panels: &[Panel]) -> Result<String, BoxError> {
 
 impl Panel {
     fn draw(&self, area: &DrawingArea<SVGBackend<'_>, Shift>) -> Result<(), BoxError> {
-        let Difference {
-            limits,
-            tolerance,
-            overflowed,
-            far,
-            others,
-            ..
-        } = &self.difference;
-        let all = [overflowed, far, others];
+        let difference = &self.difference;
+        let all = [&difference.overflowed, &difference.far, &difference.others];
+        let [overflowed, far, others] = all;
         let axis = axis(all.into_iter().flat_map(|points| &points.kept));
         let mut chart = ChartBuilder::on(area)
             .caption(&self.title, (FONT, 20))
@@ -74,7 +68,7 @@ impl Panel {
 
         let (start, end) = (axis.start, axis.end);
         chart.draw_series([PathElement::new([(start, start), (end, end)], GUIDE)])?;
-        if let Some(limits) = limits {
+        if let Some(limits) = &difference.limits {
             let [low, high] =
                 [limits.range.start(), limits.range.end()].map(|limit| limit.clamp(start, end));
             let shade = NEAR.mix(0.08).filled();
@@ -84,7 +78,7 @@ impl Panel {
                 .legend(move |(x, y)| Rectangle::new([(x + 4, y - 6), (x + 16, y + 6)], shade));
         }
 
-        let [near, mut past] = match tolerance {
+        let [near, mut past] = match difference.tolerance {
             Some(tolerance) => [format!("within {tolerance}"), format!("past {tolerance}")],
             None => ["values".to_owned(), String::new()],
         };
@@ -106,7 +100,7 @@ impl Panel {
                 .label(format!("wrapped or saturated: {}", overflowed.offered))
                 .legend(move |(x, y)| Cross::new((x + 10, y), 5, stroke));
         }
-        let unseen = self.difference.count() - overflowed.offered - far.offered - others.offered;
+        let unseen = difference.count() - overflowed.offered - far.offered - others.offered;
         if unseen > 0 {
             chart
                 .draw_series(None::<Circle<Pair, i32>>)?

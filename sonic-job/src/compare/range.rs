@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use super::values::{Brief, values};
 use sonic_client::untyped::Column;
+
+use super::values::{Brief, values};
 
 pub(super) struct Range {
     role: &'static str,

@@ -4,15 +4,11 @@ use std::fmt;
 
 use bytemuck::{Pod, pod_read_unaligned};
 use half::{bf16, f16};
-
 use sonic_client::Datatype;
 use sonic_client::untyped::TensorSpec;
 
 /// The elements in `bytes`. A `BYTES` tensor has none.
-#[expect(
-    clippy::cast_precision_loss,
-    reason = "53 bits are enough for a report"
-)]
+#[expect(clippy::cast_precision_loss, reason = "53 bits are enough")]
 pub(super) fn values(spec: &TensorSpec, bytes: &[u8]) -> impl Iterator<Item = f64> {
     fn widen<T: Pod + Into<f64>>(element: &[u8]) -> f64 {
         pod_read_unaligned::<T>(element).into()

@@ -40,12 +40,8 @@ pub(crate) enum JobError {
 /// Why `--compare` fails a job that has written its results.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum CompareError {
-    #[error("{past} of {compared} values differ by more than {tolerance}")]
-    PastTolerance {
-        past: u64,
-        compared: u64,
-        tolerance: f64,
-    },
+    #[error("{0} of {1} values differ by more than {2}")]
+    PastTolerance(u64, u64, f64),
     #[error("no value was compared, so --tolerance has shown nothing")]
     NothingCompared,
     #[error("the results' pipe closed before all events were compared")]

@@ -28,8 +28,8 @@ pub(crate) enum Obstacle {
     Events(u64),
     #[error("--shard gives this job other events than before")]
     Shard,
-    #[error("the setting `{key}` has changed: it was {}", was.as_deref().unwrap_or("not set"))]
-    Setting { key: String, was: Option<String> },
+    #[error("the setting `{0}` has changed: it was {was}", was = .1.as_deref().unwrap_or("not set"))]
+    Setting(String, Option<String>),
     #[error("the number of models has changed")]
     ModelCount,
     #[error("model `{name}` has changed: {how}")]

@@ -34,10 +34,10 @@ pub(crate) enum OutError {
     Locked(PathBuf),
     #[error("cannot write {0}: it is a folder, or its folder does not exist")]
     NoFile(PathBuf),
-    #[error("cannot write {path}: the job also writes it as {other}")]
-    WrittenTwice { path: PathBuf, other: PathBuf },
-    #[error("cannot write {path}: it is also an input ({input})")]
-    IsInput { path: PathBuf, input: String },
+    #[error("cannot write {0}: the job also writes it as {1}")]
+    WrittenTwice(PathBuf, PathBuf),
+    #[error("cannot write {0}: it is also an input ({1})")]
+    IsInput(PathBuf, String),
     #[error("cannot write {0}: it is part of a model")]
     InModel(PathBuf),
 }
@@ -51,17 +51,17 @@ pub(crate) enum FileError {
     Write(PathBuf, BoxError),
     #[error("cannot write the results: {0}")]
     Stdout(io::Error),
-    #[error("cannot keep `{column}` in JSON: {cause}")]
-    KeptValue { column: String, cause: Problem },
+    #[error("cannot keep `{0}` in JSON: {1}")]
+    KeptValue(String, Problem),
     #[cfg(feature = "parquet")]
-    #[error("{input}: cannot keep its columns: {cause}")]
-    KeptTypes { input: String, cause: BoxError },
+    #[error("{0}: cannot keep its columns: {1}")]
+    KeptTypes(String, BoxError),
     #[error("{0} has changed since the job wrote it")]
     Changed(PathBuf),
     #[error("{0} is damaged: {1}")]
     Damaged(PathBuf, serde_json::Error),
-    #[error("{path} is in format {found}, from a later release; this one reads format {own}")]
-    LaterFormat { path: PathBuf, found: u32, own: u32 },
+    #[error("{0} is in format {1}, from a later release; this one reads format {2}")]
+    LaterFormat(PathBuf, u32, u32),
 }
 
 pub(crate) fn cannot_read<E: Into<BoxError>>(path: &Path) -> impl Fn(E) -> FileError {

@@ -139,13 +139,13 @@ impl JobIdentity {
 
     fn check_settings(&self, before: &Self, table: Option<&str>) -> Result<(), Obstacle> {
         let [now, was] = [self, before].map(|job| job.settings_for(table));
-        match (now.keys().chain(was.keys())).find(|&key| now.get(key) != was.get(key)) {
-            Some(&key) => Err(Obstacle::Setting {
-                key: key.to_owned(),
-                was: was.get(key).copied().cloned(),
-            }),
-            None => Ok(()),
+        for &key in now.keys().chain(was.keys()) {
+            let was = was.get(key).copied();
+            if now.get(key).copied() != was {
+                return Err(Obstacle::Setting(key.into(), was.cloned()));
+            }
         }
+        Ok(())
     }
 
     /// The settings that hold for the model of `table`, wherever the file has them. 0.1.0 and 0.1.1

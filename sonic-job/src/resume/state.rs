@@ -118,8 +118,7 @@ impl State {
         let damaged = |error| FileError::Damaged(path.clone(), error);
         let Versioned { version } = serde_json::from_slice(&text).map_err(damaged)?;
         if version != VERSION {
-            let (found, own) = (version, VERSION);
-            return Err(FileError::LaterFormat { path, found, own });
+            return Err(FileError::LaterFormat(path, version, VERSION));
         }
         let mut state: Self = serde_json::from_slice(&text).map_err(damaged)?;
         state.out = out.into();

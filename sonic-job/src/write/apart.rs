@@ -51,8 +51,7 @@ pub(super) fn check_apart(
             continue;
         };
         if let Some((_, other)) = own.iter().find(|(other, _)| *other == id) {
-            let other = other.clone();
-            return Err(OutError::WrittenTwice { path, other });
+            return Err(OutError::WrittenTwice(path, other.clone()));
         }
         own.push((id, path));
     }
@@ -69,8 +68,7 @@ pub(super) fn check_apart(
             _ => Some(own) == id.as_ref(),
         };
         if let Some((_, path)) = own.iter().find(is_input) {
-            let (path, input) = (path.clone(), location.name().into_owned());
-            return Err(OutError::IsInput { path, input });
+            return Err(OutError::IsInput(path.clone(), location.name().into()));
         }
     }
     Ok(())

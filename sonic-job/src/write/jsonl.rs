@@ -29,10 +29,8 @@ impl JsonLines {
             if !self.keep.is_empty() {
                 let mut all = Vec::new();
                 for (index, Keep { name, column }) in self.keep.iter().enumerate() {
-                    let value = kept.value(index).map_err(|cause| FileError::KeptValue {
-                        column: column.clone(),
-                        cause,
-                    })?;
+                    let cannot_keep = |cause| FileError::KeptValue(column.clone(), cause);
+                    let value = kept.value(index).map_err(cannot_keep)?;
                     all.push((name.clone().into(), value));
                 }
                 all.extend(product.into_members());

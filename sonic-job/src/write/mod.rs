@@ -87,9 +87,8 @@ impl Writer {
 
 impl Recipient for Writer {
     async fn reserve(&self) {
-        if let Ok(permit) = self.room.acquire().await {
-            permit.forget();
-        }
+        let permit = self.room.acquire().await;
+        permit.expect("the semaphore is never closed").forget();
     }
 
     fn send(&self, results: Results) {

@@ -66,10 +66,8 @@ impl Spool {
             cores: cores.clone(),
         };
         for input in events.inputs().iter() {
-            (spool.include_kept(&input.kept_types)).map_err(|cause| FileError::KeptTypes {
-                input: input.location.name().into_owned(),
-                cause,
-            })?;
+            let included = spool.include_kept(&input.kept_types);
+            included.map_err(|cause| FileError::KeptTypes(input.location.name().into(), cause))?;
         }
         (spool.include_spooled()).map_err(cannot_read(&spool.file.path))?;
         Ok(spool)
@@ -107,7 +105,7 @@ impl Spool {
         Ok(())
     }
 
-    /// The state learns of the file before that gets its name.
+    /// Makes the output from the spool. The state learns of the file before that gets its name.
     fn publish(&self, state: &mut State) -> Result<(), BoxError> {
         let metadata = [(METADATA_KEY, state.job.provenance())];
         let schema = Arc::new(self.columns.schema().with_metadata(metadata));
@@ -141,7 +139,7 @@ pub(super) fn products(
     })
 }
 
-/// Each stream has one batch.
+/// The batches of a spool, each of whose streams has one.
 fn batches(mut file: impl BufRead) -> impl Iterator<Item = Result<RecordBatch, ArrowError>> {
     let mut next = move || {
         if file.fill_buf()?.is_empty() {
