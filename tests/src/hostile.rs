@@ -6,7 +6,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-/// It turns up as an identifier, a key, a file or a line of its own only if text has got out.
+/// A word that is an identifier, a key, a file or a line of its own only if text has got out.
 pub const ESCAPED: &str = "ESCAPED";
 
 /// Whole attempts, on Rust, TOML, C++, XML, Python, a shell and a terminal.

@@ -205,7 +205,7 @@ impl Triton {
         self.reservation.local_addr().unwrap()
     }
 
-    /// Its model repository.
+    /// The server's model repository.
     pub fn repository(&self) -> PathBuf {
         repository(&self.folder)
     }

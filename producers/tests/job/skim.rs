@@ -3,7 +3,7 @@ use sonic_server::LocalServer;
 
 use crate::support::{Folder, assert_near, jet, lines, pion_event};
 
-/// Its missing momentum is its number, and it has a jet unless that is a multiple of 3.
+/// An event whose missing momentum is `number`, with a jet unless `number` is a multiple of 3.
 pub(crate) fn event(number: u32) -> Value {
     let jets = vec![jet(); usize::from(!number.is_multiple_of(3))];
     json!({"particles": pion_event(number), "jets": jets})

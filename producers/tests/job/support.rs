@@ -124,7 +124,7 @@ impl Folder {
         Run::of(python.args(args.split(' '))).ok()
     }
 
-    /// Its `types`, `metadata` and `rows`, as pyarrow reads them.
+    /// A Parquet file's `types`, `metadata` and `rows`, as pyarrow reads them.
     #[track_caller]
     pub(crate) fn parquet(&self, name: &str) -> Value {
         self.script(&format!("parquet_to_json.py {name}")).remove(0)

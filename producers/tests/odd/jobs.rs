@@ -73,7 +73,7 @@ struct Numbered {
     event: u32,
 }
 
-/// Its type shows only in the late events.
+/// A product whose type shows only in the late events.
 #[derive(Serialize)]
 struct Late {
     #[serde(skip_serializing_if = "Option::is_none")]

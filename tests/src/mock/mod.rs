@@ -91,9 +91,9 @@ type Script = Box<dyn FnMut(&ModelInferRequest) -> Act + Send>;
 pub struct MockState {
     /// The one model's config.
     pub config: ModelConfig,
-    /// Its versions.
+    /// The model's versions.
     pub versions: Vec<String>,
-    /// The configs of those that have another.
+    /// The configs of the versions that differ from `config`.
     pub configs: BTreeMap<String, ModelConfig>,
     /// Errors with which to answer methods, by their names.
     pub refusals: BTreeMap<&'static str, Status>,
@@ -194,7 +194,7 @@ impl Mock {
         self.state().backends = backends.into_iter().map(front).collect();
     }
 
-    /// Its address, the same after a restart.
+    /// The mock's address, the same after a restart.
     pub fn address(&self) -> SocketAddr {
         self.reservation.local_addr().unwrap()
     }

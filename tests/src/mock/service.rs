@@ -176,7 +176,7 @@ impl MockState {
         Ok(())
     }
 
-    /// That of a version, or with none named of the last.
+    /// The config of `version`, or of the last version if none is named.
     fn config_of(&self, version: &str) -> &proto::ModelConfig {
         let last = self.versions.last().filter(|_| version.is_empty());
         (self.configs.get(last.map_or(version, String::as_str))).unwrap_or(&self.config)
