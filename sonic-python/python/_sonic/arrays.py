@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,20 +46,13 @@ def wrap(events: Any, choose: Choose, needed: list[str]) -> Events:
     if _is_from("pandas", "DataFrame", events):
         names = [name for name in events.columns if isinstance(name, str)]
         table = _table({name: events[name] for name in choose(names)}, _series_to_arrow)
-        return Events(
-            names,
-            table,
-            lambda *found: (
-                _spread(*found).to_pandas(integer_object_nulls=True).set_index(events.index)
-            ),
-        )
+        return Events(names, table, partial(_to_pandas, events.index))
     if _is_from("polars", "DataFrame", events):
         table = pa.table(events.select(choose(events.columns)))
         return Events(events.columns, table, lambda *found: type(events)(_spread(*found)))
     if isinstance(events, pa.RecordBatch):
-        return Events(
-            events.schema.names, pa.table(events.select(choose(events.schema.names))), _to_batch
-        )
+        names = events.schema.names
+        return Events(names, pa.table(events.select(choose(names))), _to_batch)
     if hasattr(events, "__arrow_c_stream__"):
         table = pa.table(events)
         return Events(table.column_names, table.select(choose(table.column_names)), _spread)
@@ -70,6 +64,10 @@ def wrap(events: Any, choose: Choose, needed: list[str]) -> Events:
 
 def _spread(results: pa.Table, rows: np.ma.MaskedArray) -> pa.Table:
     return results.take(pa.array(rows)) if rows.mask.any() else results
+
+
+def _to_pandas(index: Any, results: pa.Table, rows: np.ma.MaskedArray) -> Any:
+    return _spread(results, rows).to_pandas(integer_object_nulls=True).set_index(index)
 
 
 def _to_batch(results: pa.Table, rows: np.ma.MaskedArray) -> pa.RecordBatch:
@@ -141,9 +139,8 @@ def _to_awkward(results: pa.Table, rows: np.ma.MaskedArray) -> Any:
     array = ak.transform(without_needless_option, ak.from_arrow(results))
     if not rows.mask.any():
         return array
-    return ak.Array(
-        ak.contents.IndexedOptionArray.simplified(ak.index.Index64(rows.filled(-1)), array.layout)
-    )
+    index = ak.index.Index64(rows.filled(-1))
+    return ak.Array(ak.contents.IndexedOptionArray.simplified(index, array.layout))
 
 
 def _series_to_arrow(series: Any) -> pa.Array:

@@ -14,16 +14,13 @@ from .producer import Producer
 
 def main(package: str) -> NoReturn:
     values = vars(importlib.import_module(package)).values()
-    producers = [
-        value for value in values if isinstance(value, type) and issubclass(value, Producer)
-    ]
+    classes = [value for value in values if isinstance(value, type) and issubclass(value, Producer)]
+    commands = {producer._description["command"]: producer for producer in classes}
     # The job takes Ctrl-C itself, and saves its progress.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     # The job does no linear algebra, and the threads that numpy starts for that spin as they wait.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    status = _run(
-        package, {value._description["command"]: value for value in producers}, sys.argv[1:]
-    )
+    status = _run(package, commands, sys.argv[1:])
     sys.stdout.flush()
     remove_temporary_files()
     # A thread of the job may still be inside uproot, where Python's own exit would crash.

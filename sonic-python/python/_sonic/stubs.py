@@ -27,12 +27,13 @@ def _stub(producer: Producer) -> Iterator[str]:
     inputs = description["event"]["members"]
     results = pa.table(producer._call([], None)[0]).schema
 
-    for kind, keys in [("Inputs", [field["name"] for field in inputs]), ("Results", results.names)]:
-        yield f'\n{name}{kind} = TypedDict("{name}{kind}", {{'
-        yield from (
-            f"    {key!r}: {'Column' if kind == 'Inputs' else 'NDArray[Any]'}," for key in keys
-        )
-        yield "}, total=False)" if kind == "Inputs" else "})"
+    yield f'\n{name}Inputs = TypedDict("{name}Inputs", {{'
+    yield from (f"    {field['name']!r}: Column," for field in inputs)
+    yield "}, total=False)"
+
+    yield f'\n{name}Results = TypedDict("{name}Results", {{'
+    yield from (f"    {key!r}: NDArray[Any]," for key in results.names)
+    yield "})"
 
     yield f"\nclass {name}Array(ak.Array):"
     yield from [f"    {key}: ak.Array" for key in results.names if _is_name(key)] or ["    pass"]
@@ -43,9 +44,8 @@ def _stub(producer: Producer) -> Iterator[str]:
     doc += ["", "Each result has:", *(line for field in results for line in _result(field, 1))]
     text = "\n".join(line and f"    {line}" for line in doc).strip()
     yield '    """' + text.replace("\\", "\\\\").replace('"', '\\"') + '\n    """\n'
-    parameters = [
-        field for field in description["parameters"]["members"] if _is_name(field["name"])
-    ]
+    fields = description["parameters"]["members"]
+    parameters = [field for field in fields if _is_name(field["name"])]
     keywords = "".join(f"{field['name']}: {_annotation(field)} = ..., " for field in parameters)
     star = "*, " if keywords else ""
     yield f"    def __init__(self, {star}{keywords}**settings: Unpack[Settings]) -> None: ..."
