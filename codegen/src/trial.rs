@@ -121,7 +121,7 @@ impl<'a> Trial<'a> {
             let dims = tensor.and_then(|tensor| tensor.shape.as_ref()?.get(1..));
             let dims = dims.ok_or("an input has no declared shape")?.iter();
             let shape: Vec<_> = dims.map(|&dim| dim.try_into().unwrap_or(length)).collect();
-            let len = (shape.iter()).try_fold(1_usize, |len, &dim| len.checked_mul(dim));
+            let len = shape.iter().copied().try_fold(1, usize::checked_mul);
             let len = len.filter(|&len| len <= MAX_ROW_LEN);
             let value = || f32::from(random.i8(range.clone())) + 0.01 + 0.98 * random.f32();
             let values = iter::repeat_with(value).take(len.ok_or("an input is too large")?);

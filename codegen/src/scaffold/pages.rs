@@ -5,9 +5,8 @@
 use askama::Template;
 
 use super::cargo_package::CargoPackage;
-use super::fields;
 use super::folder::{Page, page};
-use super::{python, quote};
+use super::{fields, python, quote};
 
 /// The packages of the local fallback's inference engine that do the arithmetic.
 const ENGINE: &[&str] = &[

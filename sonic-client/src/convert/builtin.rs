@@ -19,6 +19,7 @@ const MALFORMED_AC: &str = "this type is written like `ac_fixed<16,6,true>` or \
 const MALFORMED_INTEGER: &str = "an integer is written like `ap_int<8>` or `ac_int<8,false>`";
 
 type Modes = (Rounding, Overflow);
+type Parsed = Result<Builtin, &'static str>;
 
 const DEFAULT_MODES: Modes = (Rounding::Trn, Overflow::Wrap);
 
@@ -62,7 +63,7 @@ pub(super) const fn standard_name(datatype: Datatype) -> &'static str {
 }
 
 /// Reads a name, or says what is wrong with it.
-pub(super) const fn parse(name: &str) -> Result<Builtin, &'static str> {
+pub(super) const fn parse(name: &str) -> Parsed {
     let mut text = Cursor(name.as_bytes().trim_ascii());
     let mut index = 0;
     while index < Datatype::ALL.len() {
@@ -97,7 +98,7 @@ pub(super) const fn parse(name: &str) -> Result<Builtin, &'static str> {
 }
 
 /// Reads the `16F6` of CMSSW's names, where 6 is the integer bits.
-const fn cmssw(mut text: Cursor<'_>, ending: &str) -> Result<Builtin, &'static str> {
+const fn cmssw(mut text: Cursor<'_>, ending: &str) -> Parsed {
     match (text.integer(), text.eat("F"), text.integer()) {
         (Some(width), true, Some(integer_bits)) if text.is(ending) => {
             fixed(true, width, integer_bits, DEFAULT_MODES)
@@ -107,7 +108,7 @@ const fn cmssw(mut text: Cursor<'_>, ending: &str) -> Result<Builtin, &'static s
 }
 
 /// Reads `<W,I[,Q[,O[,N]]]>`. hls4ml prints all five, and leaves `AP_` off the modes.
-const fn ap_fixed(mut text: Cursor<'_>, signed: bool) -> Result<Builtin, &'static str> {
+const fn ap_fixed(mut text: Cursor<'_>, signed: bool) -> Parsed {
     let Some((width, integer_bits)) = text.width_and_integer_bits() else {
         return Err(MALFORMED);
     };
@@ -122,7 +123,7 @@ const fn ap_fixed(mut text: Cursor<'_>, signed: bool) -> Result<Builtin, &'stati
 }
 
 /// Reads `<W,I[,S[,Q[,O]]]>`. The type holds the same values as the `ap_` type with those modes.
-const fn ac_fixed(mut text: Cursor<'_>) -> Result<Builtin, &'static str> {
+const fn ac_fixed(mut text: Cursor<'_>) -> Parsed {
     let (Some((width, integer_bits)), Some(signed)) =
         (text.width_and_integer_bits(), text.signedness())
     else {
@@ -136,7 +137,7 @@ const fn ac_fixed(mut text: Cursor<'_>) -> Result<Builtin, &'static str> {
 }
 
 /// Reads `<W>`. The type rounds toward zero, as C does.
-const fn ap_int(mut text: Cursor<'_>, signed: bool) -> Result<Builtin, &'static str> {
+const fn ap_int(mut text: Cursor<'_>, signed: bool) -> Parsed {
     let (Some(width), true) = (text.width(), text.closes()) else {
         return Err(MALFORMED_INTEGER);
     };
@@ -148,19 +149,14 @@ const fn ap_int(mut text: Cursor<'_>, signed: bool) -> Result<Builtin, &'static 
 }
 
 /// Reads `<W[,S]>`. Unlike `ap_int`, the type rounds down.
-const fn ac_int(mut text: Cursor<'_>) -> Result<Builtin, &'static str> {
+const fn ac_int(mut text: Cursor<'_>) -> Parsed {
     match (text.width(), text.signedness(), text.closes()) {
         (Some(width), Some(signed), true) => fixed(signed, width, width, DEFAULT_MODES),
         _ => Err(MALFORMED_INTEGER),
     }
 }
 
-const fn fixed(
-    signed: bool,
-    width: i32,
-    integer_bits: i32,
-    (rounding, overflow): Modes,
-) -> Result<Builtin, &'static str> {
+const fn fixed(signed: bool, width: i32, integer_bits: i32, (rounding, overflow): Modes) -> Parsed {
     match (width, integer_bits) {
         // These limits keep both the scale and its inverse normal `f32` numbers.
         (1..=32, -64..=64) => Ok(Builtin::Fixed(Format {

@@ -15,6 +15,8 @@ pub(super) fn read<T: DeserializeOwned>(table: &Item) -> Result<T> {
         .map_err(|problem| Error::Settings(problem.at(table).to_string()))
 }
 
+type Fit<T> = Result<T, Misfit>;
+
 #[derive(Debug, thiserror::Error)]
 enum Misfit {
     #[error("{0}")]
@@ -55,7 +57,7 @@ struct ItemReader<'a>(&'a Item);
 
 impl ItemReader<'_> {
     /// Serde passes over unknown keys unless told otherwise, which would hide a typing mistake.
-    fn allow_only(self, fields: &[&str]) -> Result<(), Misfit> {
+    fn allow_only(self, fields: &[&str]) -> Fit<()> {
         let items = self.0.table().map_err(Misfit::Placed)?;
         let Some(Item { key, key_place, .. }) =
             items.iter().find(|item| !fields.contains(&&*item.key))
@@ -88,7 +90,7 @@ impl<'de> IntoDeserializer<'de, Misfit> for ItemReader<'de> {
 impl<'de> Deserializer<'de> for ItemReader<'de> {
     type Error = Misfit;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Fit<V::Value> {
         match &self.0.value {
             Value::Text(text) => visitor.visit_str(text),
             Value::Integer(number) => match (i64::try_from(*number), u64::try_from(*number)) {
@@ -108,45 +110,32 @@ impl<'de> Deserializer<'de> for ItemReader<'de> {
 
     fn deserialize_struct<V: Visitor<'de>>(
         self,
-        _: &'static str,
-        fields: &'static [&'static str],
+        _: &str,
+        fields: &[&str],
         visitor: V,
-    ) -> Result<V::Value, Misfit> {
+    ) -> Fit<V::Value> {
         self.allow_only(fields)?;
         self.deserialize_any(visitor)
     }
 
-    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Fit<V::Value> {
         self.allow_only(&[])?;
         visitor.visit_unit()
     }
 
-    fn deserialize_unit_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        visitor: V,
-    ) -> Result<V::Value, Misfit> {
+    fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Fit<V::Value> {
         self.deserialize_unit(visitor)
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Fit<V::Value> {
         visitor.visit_some(self)
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        visitor: V,
-    ) -> Result<V::Value, Misfit> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Fit<V::Value> {
         visitor.visit_newtype_struct(self)
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        _: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, Misfit> {
+    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Fit<V::Value> {
         match &self.0.value {
             Value::Text(name) => visitor.visit_enum(name.as_str().into_deserializer()),
             Value::Table(items) => visitor.visit_enum(MapAccessDeserializer::new(entries(items))),

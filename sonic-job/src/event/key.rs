@@ -14,26 +14,12 @@ pub(crate) struct Key<'a>(pub(crate) Cow<'a, str>);
 impl<'de> Deserializer<'de> for Key<'_> {
     type Error = Problem;
 
-    #[inline]
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_str(&self.0)
-    }
+    alike!(deserialize_any() => |self, visitor| visitor.visit_str(&self.0));
+    alike!(deserialize_newtype_struct(&str) => |self, visitor| visitor.visit_newtype_struct(self));
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        visitor: V,
-    ) -> Result<V::Value> {
-        visitor.visit_newtype_struct(self)
-    }
-
-    fn deserialize_enum<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        _: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value> {
-        visitor.visit_enum(CowStrDeserializer::new(self.0))
+    alike! {
+        deserialize_enum(&str, &[&str])
+        => |self, visitor| visitor.visit_enum(CowStrDeserializer::new(self.0))
     }
 
     alike! {

@@ -135,6 +135,7 @@ impl<'de> Deserializer<'de> for Number {
     }
 
     alike!(integers => |self, visitor| self.visit_exact(visitor));
+    alike!(deserialize_option() => |self, visitor| visitor.visit_some(self));
 
     #[inline]
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
@@ -150,11 +151,6 @@ impl<'de> Deserializer<'de> for Number {
             Some(number) => visitor.visit_f64(number),
             None => super::mismatch(self, EXACT_DOUBLE),
         }
-    }
-
-    #[inline]
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_some(self)
     }
 
     #[inline]

@@ -96,14 +96,11 @@ impl Prepared {
         let setup = Setup::new(job.fallback, settings, &CompareFlags::default(), &cores)?;
         let stage = ticking(&cores, tick, (hosted.connect)(&setup, &settings.file))??;
         ticking(&cores, tick, setup.refuse_unused_settings())??;
+        let skips_bad_events = settings.skips_bad_events;
         Ok(Runner {
             wanted: Arc::clone(&self.wanted),
-            skips_bad_events: settings.skips_bad_events,
-            window: Window::new(
-                &setup.client,
-                &setup.signatures(),
-                settings.skips_bad_events,
-            ),
+            skips_bad_events,
+            window: Window::new(&setup.client, &setup.signatures(), skips_bad_events),
             client: setup.client,
             stage,
             cores,

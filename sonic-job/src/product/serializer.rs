@@ -63,22 +63,16 @@ impl Serializer for ToDatum {
     scalars! {
         serialize_bool(on: bool) => Datum::Bool(on),
         serialize_i128(number: i128) => Datum::integer(number),
+        serialize_u128(number: u128) => Datum::integer(number.try_into().map_err(Problem::new)?),
         serialize_f32(number: f32) => Datum::Single(number),
         serialize_f64(number: f64) => Datum::Double(number),
         serialize_char(letter: char) => Datum::Text(letter.into()),
         serialize_str(text: &str) => Datum::Text(text.into()),
+        serialize_bytes(bytes: &[u8]) => ToDatum.collect_seq(bytes)?,
         serialize_none() => Datum::Null,
         serialize_unit() => Datum::Null,
         serialize_unit_struct(_: &str) => Datum::Null,
         serialize_unit_variant(_: &str, _: u32, variant: &str) => Datum::Text(variant.into()),
-    }
-
-    fn serialize_u128(self, number: u128) -> Made {
-        self.serialize_i128(number.try_into().map_err(Problem::new)?)
-    }
-
-    fn serialize_bytes(self, bytes: &[u8]) -> Made {
-        self.collect_seq(bytes)
     }
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Made {

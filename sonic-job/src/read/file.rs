@@ -1,11 +1,10 @@
 //! The files that a job is given, and its share of each.
 
 use std::borrow::Cow;
-use std::fs;
-use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fs, io};
 
 use flate2::Crc;
 use sonic_client::BoxError;

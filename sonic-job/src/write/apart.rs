@@ -1,8 +1,7 @@
 //! Checks that no file that a job writes is another of its files, under whatever name or link.
 
-use std::fs;
-use std::io;
 use std::path::{self, Path, PathBuf};
+use std::{fs, io};
 
 use same_file::Handle;
 

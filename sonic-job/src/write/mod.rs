@@ -13,9 +13,8 @@ mod sink;
 #[cfg(feature = "parquet")]
 mod spool;
 
-use std::io;
 use std::sync::{Arc, mpsc};
-use std::thread;
+use std::{io, thread};
 
 use tokio::sync::{Semaphore, oneshot, watch};
 use tokio::task::spawn_blocking;

@@ -11,8 +11,7 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
 pub use rules::BackendTraits;
-pub use tensor::DeclaredTensor;
-pub use tensor::datatype_of;
+pub use tensor::{DeclaredTensor, datatype_of};
 
 use crate::read::check_size;
 use crate::value::{Entry, Message};
