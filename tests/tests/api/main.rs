@@ -39,11 +39,17 @@ const PRIVATE_DEPENDENCIES: [&str; 10] = [
     "rten",
 ];
 
-/// Has rustdoc write each crate's JSON into `target/doc`.
+/// Has rustdoc write the JSON of [`CRATES`] into `target/doc`. Cargo is asked for every crate, since
+/// fewer would have other features, and the script in rustdoc's place passes over the rest.
 fn document() {
     // The JSON output is unstable. Only rustdoc is told to allow it, so nothing is rebuilt.
     let rustdoc = format!("{}/rustdoc-json", env!("CARGO_TARGET_TMPDIR"));
-    let script = "#!/bin/sh\nRUSTC_BOOTSTRAP=1 exec rustdoc \"$@\"\n";
+    let wanted = CRATES.concat().join("|");
+    let script = format!(
+        r#"#!/bin/bash
+        [[ $* = *--crate-name* && ! $* =~ --crate-name\ ({wanted})\  ]] && exit
+        RUSTC_BOOTSTRAP=1 exec rustdoc "$@""#
+    );
     fs::write(&rustdoc, script).unwrap();
     fs::set_permissions(&rustdoc, fs::Permissions::from_mode(0o755)).unwrap();
     // With the examples, the dependencies have the features with which clippy checks them.
