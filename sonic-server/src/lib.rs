@@ -1,7 +1,8 @@
 //! Serves a Triton model repository on the CPU: the local fallback and the FPGA emulator.
 //!
 //! A [`LocalServer`] is a real gRPC server on loopback that runs each `<version>/model.onnx` with
-//! [rten]. Give it to a client as its [`Fallback`], or load models and use its address.
+//! [rten]. Give it to a client as its [`Fallback`](sonic_client::Fallback), or load models and use
+//! its address.
 //! With the feature `hls4ml`, an [`Emulation`] can run a compiled hls4ml project instead.
 //!
 //! ```no_run

@@ -153,7 +153,7 @@ fn main() -> ExitCode {
         "twentieths" => filter(job, 20, 1.0),
         "slow" => run(job, slow),
         "panic" => run(job, |&Numbered { event }: &Numbered| {
-            assert!(event < 3, "too late")
+            assert!(event < 3, "too late");
         }),
         // The model is whichever the config in the current folder describes.
         "untyped" => {
