@@ -23,7 +23,6 @@ mod load;
 mod scaffold;
 mod server;
 mod template;
-mod trial;
 
 pub use args::Arguments;
 pub use command::run;

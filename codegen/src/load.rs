@@ -10,7 +10,6 @@ use crate::args::{ModelArgs, ReadingArgs, TypeArgs};
 use crate::console::{self, shown};
 use crate::error::Result;
 use crate::server;
-use crate::trial::trial;
 
 impl From<&ReadingArgs> for Reading {
     fn from(arguments: &ReadingArgs) -> Self {
@@ -19,7 +18,7 @@ impl From<&ReadingArgs> for Reading {
                 allow_unknown_fields: arguments.allow_unknown_fields,
             },
             max_batch_size: arguments.max_batch_size,
-            trial,
+            trial: sonic_server::trial,
             warn: console::show,
         }
     }

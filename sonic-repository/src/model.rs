@@ -21,6 +21,7 @@ pub struct Found {
 }
 
 /// A model whose config is as whole as it can be made.
+#[derive(Clone, Debug)]
 pub struct Loaded {
     /// The config, completed if it was sparse.
     pub config: Config,

@@ -37,7 +37,10 @@ mod server;
 mod service;
 mod statistics;
 mod tensor;
+mod trial;
 
 pub use crate::emulation::Emulation;
 pub use crate::error::Error;
 pub use crate::server::LocalServer;
+#[doc(hidden)]
+pub use crate::trial::trial;

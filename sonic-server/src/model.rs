@@ -6,6 +6,7 @@ use std::sync::Arc;
 use prost::Message;
 use sonic_proto::inference::{ModelConfig, ModelParameter};
 use sonic_proto::{SERVER_CONVERTER_PREFIX, datatype_number};
+use sonic_repository::Loaded;
 use sonic_schema::{CONFIG_FILE, Config};
 
 use crate::config;
@@ -35,6 +36,31 @@ impl Version {
     pub(crate) fn is_batching(&self) -> bool {
         self.config.max_batch_size > 0
     }
+}
+
+/// The versions of a model whose config a program has read or completed, in ascending order.
+pub(crate) fn load_given(given: &Loaded) -> Result<Vec<Arc<Version>>, Error> {
+    let config = &given.config;
+    if given.networks.is_empty() {
+        return load(config.name(), config.folder(), None);
+    }
+    let at_config = |reason: String| Error::at(config.source().path(), reason);
+    let mut versions = Vec::new();
+    for file in given.networks.iter().rev().map(|network| &network.file) {
+        let folder = file.place.iter().next().and_then(|own| own.to_str());
+        let number = folder.and_then(|own| own.parse().ok()).unwrap_or(1);
+        let mut tensors = Tensors::of(config).map_err(at_config)?;
+        let engine = Onnx::load_file(config, file.path.clone(), &mut tensors, None)?;
+        versions.push(Arc::new(Version {
+            number,
+            config: announced(config, &tensors, &engine)?,
+            tensors,
+            max_length: MaxLength::of(config).map_err(at_config)?,
+            engine: Box::new(engine),
+            statistics: Statistics::new(config.name(), number),
+        }));
+    }
+    Ok(versions)
 }
 
 /// The selected versions of the model `name`, which is in `folder`, in ascending order.

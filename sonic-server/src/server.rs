@@ -8,6 +8,7 @@ use std::thread;
 
 use parking_lot::Mutex;
 use sonic_client::{BoxError, Cores, Fallback};
+use sonic_repository::Loaded;
 
 use crate::catalogue::Catalogue;
 use crate::emulation::Emulation;
@@ -23,6 +24,8 @@ use crate::{folders, model};
 #[derive(Debug)]
 pub struct LocalServer {
     folder: PathBuf,
+    /// The only model, if it lies in no repository.
+    given: Option<Loaded>,
     address: SocketAddr,
     threads: NonZeroUsize,
     /// The cores of the job whose fallback this server is.
@@ -40,6 +43,7 @@ impl LocalServer {
     pub fn new(repository: impl Into<PathBuf>) -> Self {
         Self {
             folder: repository.into(),
+            given: None,
             address: (Ipv4Addr::LOCALHOST, 0).into(),
             threads: thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             cores: Cores::all(),
@@ -48,6 +52,15 @@ impl LocalServer {
             loading: Mutex::default(),
             listener: Mutex::default(),
         }
+    }
+
+    /// Serves one model from where it lies, with the config that its caller has read or completed.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn of_model(model: Loaded) -> Self {
+        let mut server = Self::new(model.config.folder());
+        server.given = Some(model);
+        server
     }
 
     /// Listens on this port instead of a free one.
@@ -96,6 +109,9 @@ impl LocalServer {
         let _loading = self.loading.lock();
         if self.catalogue.is_ready(model) {
             return Ok(());
+        }
+        if let Some(given) = &self.given {
+            return self.catalogue.insert(model, model::load_given(given));
         }
         let folder = folders::model_folder(&self.folder, model)?;
         // A misspelt name would leave the real model to its float network.

@@ -9,6 +9,7 @@ use sonic_text::{quoted, shown};
 use super::locate::NetworkFile;
 
 /// What a network takes and gives, in its file's order.
+#[derive(Clone, Debug)]
 pub struct Network {
     /// The file that was read.
     pub file: NetworkFile,
@@ -23,6 +24,7 @@ pub struct Network {
 }
 
 /// An input or output of a network.
+#[derive(Clone, Debug)]
 pub struct Port {
     /// The name in the file.
     pub name: String,
@@ -31,6 +33,7 @@ pub struct Port {
 }
 
 /// What a network declares of a tensor.
+#[derive(Clone, Debug)]
 pub struct TensorType {
     /// The datatype, or else ONNX's name for one that Triton lacks.
     pub datatype: Result<Datatype, String>,

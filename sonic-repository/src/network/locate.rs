@@ -9,7 +9,7 @@ use crate::backend::{Names, ONNX_FILE, ONNX_PLATFORM, ONNX_RUNTIME, onnx_file_at
 use crate::folder::{may_be_replaced, onnx_files, version_folders, versions};
 
 /// Where a network is.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct NetworkFile {
     /// The file's path as it is.
     pub path: PathBuf,

@@ -45,6 +45,15 @@ impl Onnx {
         if !path.exists() {
             return Err(Error::at(&path, load::explain_absence(config, version)));
         }
+        Self::load_file(config, path, tensors, emulation)
+    }
+
+    pub(crate) fn load_file(
+        config: &Config,
+        path: PathBuf,
+        tensors: &mut Tensors,
+        emulation: Option<&Emulation>,
+    ) -> Result<Self, Error> {
         let model = load::load_exactly(&path).map_err(|reason| Error::at(&path, reason))?;
         let binder = Binder {
             config,

@@ -28,7 +28,8 @@ const MAX_NETWORK_BYTES: u64 = 2 << 30;
 const MAX_ROW_LEN: usize = 1 << 24;
 
 /// Tries whether a network's first axis is a batch. The same network always gets the same answer.
-pub(crate) fn trial(network: &Network) -> Rows {
+#[must_use]
+pub fn trial(network: &Network) -> Rows {
     // rten may panic on a network that is damaged.
     let tried = thread::scope(|scope| scope.spawn(|| Trial::load(network)?.judge()).join());
     let rows = tried.unwrap_or_else(|_| Err("rten failed on the network".to_owned()));

@@ -1,0 +1,1 @@
+//! Evaluates recipes: from Arrow arrays to tensors, and from outputs to results.

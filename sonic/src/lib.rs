@@ -1,0 +1,14 @@
+//! The commands of the `sonic` program, which takes any model and has nothing to compile.
+//!
+//! ```sh
+//! sonic run model.onnx events.parquet --out results.parquet
+//! ```
+//!
+//! The command line is the interface for users. This library serves the Python package, which pins
+//! its exact version, and may change in any release.
+
+mod command;
+mod console;
+pub mod model;
+
+pub use command::main;

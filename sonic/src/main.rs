@@ -1,0 +1,7 @@
+//! The `sonic` program.
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    sonic::main(std::env::args_os()).into()
+}

@@ -1,0 +1,81 @@
+//! From the argument MODEL to a checked model, and to what can run it with no server.
+
+use std::path::Path;
+
+use prost::Message;
+use sonic_client::untyped::Signature;
+use sonic_client::{Client, Settings};
+use sonic_repository::network::Reading;
+use sonic_repository::{Found, Loaded, metadata};
+use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Diagnostics, Model, Options, ParseOptions};
+use sonic_server::LocalServer;
+
+use crate::console;
+
+/// What a command or a recipe may say beside MODEL.
+#[derive(Clone, Debug, Default)]
+pub struct Choices {
+    /// The most entries in a request, for a config that is completed from a network.
+    pub max_batch_size: Option<i32>,
+}
+
+/// A model whose interface is known.
+#[derive(Clone)]
+pub struct Located {
+    /// The names, types, shapes, labels and features.
+    pub model: Model,
+    /// What the client is told.
+    pub signature: &'static Signature,
+    loaded: Loaded,
+}
+
+impl Located {
+    /// Reads a model's folder or an ONNX file, or else asks the servers of `settings` for a model
+    /// of that name. It blocks.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such model, or it cannot be typed.
+    pub fn find(model: &Path, settings: &Settings, choices: &Choices) -> Result<Self, Diagnostics> {
+        let loaded = if model.exists() || settings.servers().is_empty() {
+            let reading = Reading {
+                options: ParseOptions::default(),
+                max_batch_size: choices.max_batch_size,
+                trial: sonic_server::trial,
+                warn: console::show,
+            };
+            Found::at(model, reading, None)?.complete(reading)?
+        } else {
+            Loaded {
+                config: ask(&model.to_string_lossy(), settings)?,
+                folder: None,
+                networks: Vec::new(),
+            }
+        };
+        let model = Model::new(&loaded.config, &Options::default())?;
+        Ok(Self {
+            signature: Signature::of(model.interface()),
+            model,
+            loaded,
+        })
+    }
+
+    /// The server that runs the network from where it lies, unless only a server has the model.
+    #[must_use]
+    pub fn local_server(&self) -> Option<LocalServer> {
+        let is_here = self.loaded.folder.is_some();
+        is_here.then(|| LocalServer::of_model(self.loaded.clone()))
+    }
+}
+
+fn ask(name: &str, settings: &Settings) -> Result<Config, Diagnostics> {
+    let failed = |error: sonic_client::Error| Diagnostic::error(error.to_string());
+    let client = Client::new(settings.clone()).map_err(failed)?;
+    let served = pollster::block_on(client.describe(name)).map_err(failed)?;
+    let mut config = served.config.unwrap_or_default();
+    if config.input.is_empty() && config.output.is_empty() {
+        metadata::complete(&mut config, &served.metadata).map_err(Diagnostic::error)?;
+        name.clone_into(&mut config.name);
+    }
+    Config::from_wire(Path::new(name).join(CONFIG_FILE), &config.encode_to_vec())
+}
