@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use sonic_repository::network::{self, Fit, Reading};
-use sonic_repository::{Found, Triton, has_versions};
+use sonic_repository::{Found, Loaded, Triton, has_versions};
 use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Diagnostics, Model, is_onnx_file};
 use sonic_text::{count, shown};
 
@@ -100,6 +100,7 @@ impl Findings {
         let config = &loaded.config;
         let model = self.take(UNTYPED, Model::new(config, &types.options(config)));
         self.check_checksums(config);
+        self.check_engine(path, &loaded);
         for comparison in servers.compare(&model?) {
             let note = self.take(WRONG_SERVER, comparison);
             self.notes.extend(note);
@@ -128,6 +129,19 @@ impl Findings {
                 // The warnings of a sparse config are shown as it is completed.
                 Some(_) => {}
             }
+        }
+    }
+
+    /// Triton has an engine of its own, so what the local one lacks fails no model.
+    fn check_engine(&mut self, path: &Path, loaded: &Loaded) {
+        let is_config_alone = path.is_file() && loaded.networks.is_empty();
+        if !is_config_alone
+            && self.problems.is_empty()
+            && let Some(obstacle) = sonic_server::obstacle(loaded)
+        {
+            let problem = format!("{} does not run without a server: {obstacle}", shown(path));
+            console::show(&Diagnostic::warning(problem));
+            self.notes.push("the local engine cannot run it".to_owned());
         }
     }
 

@@ -1,6 +1,6 @@
 //! From the arguments to a config, and to the options for typing it.
 
-use sonic_repository::network::Reading;
+use sonic_repository::network::{Host, Reading};
 use sonic_repository::{Found, Loaded};
 use sonic_schema::{
     Config, DeclaredTensor, Diagnostic, Options, ParseOptions, Side, TensorOptions,
@@ -18,6 +18,7 @@ impl From<&ReadingArgs> for Reading {
                 allow_unknown_fields: arguments.allow_unknown_fields,
             },
             max_batch_size: arguments.max_batch_size,
+            host: Host::Triton,
             trial: sonic_server::trial,
             warn: console::show,
         }
@@ -49,6 +50,7 @@ impl ModelArgs {
                 has_config: true,
                 folder: None,
                 networks: Vec::new(),
+                pinned,
             });
         }
         match sonic_repository::models(model).unwrap_or_default().first() {

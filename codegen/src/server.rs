@@ -55,6 +55,8 @@ pub(crate) fn fetch_config(address: &str, settings: Option<&Path>, model: &str) 
     let (_, client) = servers.0.first().expect("one address makes one server");
     let served = block_on(client.describe(model))?;
     let mut config = served.config.unwrap_or_default();
+    // Another server may be given this config, and has an engine of its own.
+    config.parameters.remove(sonic_proto::ENGINE_PARAMETER);
     if config.input.is_empty() && config.output.is_empty() {
         let whose = format!("model `{}` on {address}", printable(model));
         metadata::complete(&mut config, &served.metadata)

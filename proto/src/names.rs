@@ -14,6 +14,9 @@ pub const SERVER_CONVERTER_PREFIX: &str = "sonic.server_converter.";
 /// network in floats. Servers with the same design give the same results.
 pub const DESIGN_PARAMETER: &str = "sonic.design";
 
+/// The config parameter by which a server names what runs its network, such as `ONNX Runtime 1.32.0`.
+pub const ENGINE_PARAMETER: &str = "sonic.engine";
+
 /// The model version that follows rollouts. It never reaches a server.
 pub const LATEST_VERSION: &str = "latest";
 

@@ -18,6 +18,9 @@ pub struct Settled {
     pub checksums: BTreeMap<String, String>,
     /// The arithmetic that the tensors pass through.
     pub converters: Converters,
+    /// What runs the network, if the server says so. Servers need not agree on it.
+    #[serde(default)]
+    pub engine: Option<String>,
 }
 
 /// The arithmetic that one server's results pass through. Which side converts makes no difference.

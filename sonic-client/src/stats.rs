@@ -30,6 +30,8 @@ pub struct Stats {
     /// The servers that have answered, by model and by a description of their converters. The
     /// results of a model with several descriptions depend on which server answered.
     pub converters: BTreeMap<String, BTreeMap<String, BTreeSet<String>>>,
+    /// The engines that have answered, as far as the servers name them. A local one does.
+    pub engines: BTreeSet<String>,
     /// The values that converters could not represent, by model and tensor.
     pub losses: BTreeMap<(String, String), Losses>,
     /// The latencies of calls, in microseconds.
@@ -48,6 +50,7 @@ impl Stats {
             bytes_received: 0,
             served_by: BTreeMap::new(),
             converters: BTreeMap::new(),
+            engines: BTreeSet::new(),
             losses: BTreeMap::new(),
             latencies: Histogram::new(2).expect("two digits is a valid precision"),
         }

@@ -189,6 +189,9 @@ fn summary(
     }
     let servers = (stats.served_by.iter()).map(|(server, count)| format!("{server}: {count}"));
     row("served by", list(servers));
+    if !stats.engines.is_empty() {
+        row("engine", list(stats.engines.iter().cloned()));
+    }
     for mixed in stats.mixed_converters() {
         row("converters", mixed);
     }

@@ -18,5 +18,5 @@ pub mod network;
 mod rules;
 
 pub use folder::{has_versions, models, strays, subfolders, versions};
-pub use model::{Found, Loaded};
+pub use model::{Found, Loaded, local_config};
 pub use rules::{Triton, Verdict, data_files};

@@ -2,11 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Diagnostics, is_onnx_file};
+use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Diagnostics, ParseOptions, is_onnx_file};
 use sonic_text::shown;
 
 use crate::folder::{onnx_files, version_folders};
-use crate::network::{self, Fit, Network, NetworkFile, Reading};
+use crate::network::{self, Fit, Host, Network, NetworkFile, Reading};
+
+/// The config parameter that lets the fields of a newer Triton pass, with `"true"`.
+const ALLOW_UNKNOWN_FIELDS: &str = "sonic.allow_unknown_fields";
 
 /// A model as it was found, whose config may be sparse.
 pub struct Found {
@@ -18,6 +21,8 @@ pub struct Found {
     pub folder: Option<PathBuf>,
     /// The networks that complete the config, the highest version first.
     pub networks: Vec<NetworkFile>,
+    /// The version whose network counts, if only one does.
+    pub pinned: Option<i64>,
 }
 
 /// A model whose config is as whole as it can be made.
@@ -30,6 +35,8 @@ pub struct Loaded {
     /// The network that completed the config, and the others that fit it. There is none if the
     /// config was taken as it is.
     pub networks: Vec<Network>,
+    /// The version whose network counts, if only one does.
+    pub pinned: Option<i64>,
 }
 
 impl Found {
@@ -49,13 +56,14 @@ impl Found {
                 folder: path.parent().map(Path::to_owned),
                 networks: vec![NetworkFile::loose(path, &config, pinned)],
                 config,
+                pinned,
             });
         }
         let has_config = !path.is_dir() || path.join(CONFIG_FILE).exists();
-        let config = if has_config {
-            Config::load(path, reading.options)?
-        } else {
-            reading.config_or_empty(&path.join(CONFIG_FILE))?
+        let config = match reading.host {
+            _ if !has_config => reading.config_or_empty(&path.join(CONFIG_FILE))?,
+            Host::Local(_) if !reading.options.allow_unknown_fields => local_config(path)?,
+            _ => Config::load(path, reading.options)?,
         };
         config.warnings().iter().for_each(reading.warn);
         let networks = network::is_sparse(&config).then(|| network::served(&config, pinned));
@@ -70,6 +78,7 @@ impl Found {
                 folder: Some(config.folder().to_owned()),
                 networks,
                 config,
+                pinned,
             }),
         }
     }
@@ -85,6 +94,7 @@ impl Found {
             config,
             folder: self.folder.clone(),
             networks,
+            pinned: self.pinned,
         };
         let Some((highest, others)) = self.networks.split_first() else {
             if reading.max_batch_size.is_some() {
@@ -96,8 +106,10 @@ impl Found {
             return Ok(loaded(self.config.clone(), Vec::new()));
         };
         let fit = Fit::new(&self.config, highest, reading)?;
-        let decision = fit.decision.iter().map(|decision| &decision.warning);
-        decision.chain(&fit.warnings).for_each(reading.warn);
+        let is_for_triton = matches!(reading.host, Host::Triton);
+        let decision = (fit.decision.iter()).filter(|own| is_for_triton || own.is_in_doubt);
+        let said = decision.map(|own| &own.warning).chain(&fit.warnings);
+        said.for_each(reading.warn);
 
         // Triton completes each version's config by itself, so they may differ.
         let mut networks = vec![fit.network];
@@ -112,6 +124,29 @@ impl Found {
         }
         Ok(loaded(fit.config, networks))
     }
+}
+
+/// Reads a config for a local engine, which lets unknown fields pass only if the config asks for that.
+///
+/// # Errors
+///
+/// If the config cannot be read or does not parse.
+pub fn local_config(path: &Path) -> Result<Config, Diagnostics> {
+    let options = ParseOptions {
+        allow_unknown_fields: true,
+    };
+    let config = Config::load(path, options)?;
+    // A misspelt `version_policy` would select another network.
+    if config.parameters().get(ALLOW_UNKNOWN_FIELDS) != Some(&"true")
+        && let Err(problems) = Config::load(path, ParseOptions::default())
+    {
+        let problem = problems[0].clone().help(format!(
+            "if a newer Triton has it, add \
+             `parameters {{ key: \"{ALLOW_UNKNOWN_FIELDS}\" value {{ string_value: \"true\" }} }}`"
+        ));
+        return Err(problem.into());
+    }
+    Ok(config)
 }
 
 fn no_network(folder: &Path) -> Diagnostic {

@@ -1,13 +1,13 @@
-//! What runs a model: rten on an ONNX file, or the simulation of an hls4ml project.
+//! What runs a model: an ONNX file, or the simulation of an hls4ml project.
 
 use std::fmt::Debug;
 use std::ops::Range;
-use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
-use rten::ThreadPool;
 use sonic_client::convert::Losses;
+
+use crate::threads::Threads;
 
 /// Tensors are known by their positions in the config, and have the shapes that the network has.
 pub(crate) trait Engine: Debug + Send + Sync {
@@ -16,12 +16,11 @@ pub(crate) trait Engine: Debug + Send + Sync {
         &self,
         inputs: &mut [Contents],
         outputs: &[usize],
-        pool: Arc<ThreadPool>,
+        threads: &Threads,
     ) -> Result<Computed, Fault>;
 
-    /// The config parameter, and its value, that tells clients of results other than the real
-    /// network's in floats.
-    fn parameter(&self) -> Option<(&'static str, &str)>;
+    /// The config parameters, and their values, that tell clients how the results are made.
+    fn parameters(&self) -> Vec<(&'static str, &str)>;
 }
 
 /// One tensor of a request or a reply, in its wire type. `data` has the size that `shape` asks for.
@@ -40,5 +39,7 @@ pub(crate) type Computed = (Vec<Contents>, Range<Instant>);
 pub(crate) enum Fault {
     Input(usize, String),
     Network(String),
+    /// The engine lacks something that the network needs, whatever the inputs' values.
+    Unsupported(String),
     Output(usize, String),
 }

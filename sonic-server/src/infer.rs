@@ -1,9 +1,7 @@
 //! Runs a checked request.
 
-use std::sync::Arc;
 use std::time::Instant;
 
-use rten::ThreadPool;
 use sonic_proto::inference::ModelInferResponse;
 use sonic_proto::inference::model_infer_response::InferOutputTensor;
 use tonic::Status;
@@ -11,15 +9,16 @@ use tonic::Status;
 use crate::engine::Fault;
 use crate::model::Version;
 use crate::request::Checked;
+use crate::threads::Threads;
 
-/// Blocks while `pool` computes, and counts the outcome in the version's statistics.
+/// Blocks while the engine computes, and counts the outcome in the version's statistics.
 pub(crate) fn infer(
     version: &Version,
     request: Checked,
     arrived: Instant,
-    pool: Arc<ThreadPool>,
+    threads: &Threads,
 ) -> Result<ModelInferResponse, Status> {
-    run(version, request, arrived, pool).map_err(|fault| {
+    run(version, request, arrived, threads).map_err(|fault| {
         version.statistics.record_failure(arrived);
         let model = &version.config.name;
         match fault {
@@ -27,7 +26,9 @@ pub(crate) fn infer(
                 let name = &version.tensors.inputs[position].name;
                 Status::invalid_argument(format!("input '{name}' for model '{model}': {reason}"))
             }
-            Fault::Network(reason) => Status::internal(format!("model '{model}' failed: {reason}")),
+            Fault::Network(reason) | Fault::Unsupported(reason) => {
+                Status::internal(format!("model '{model}' failed: {reason}"))
+            }
             Fault::Output(position, reason) => {
                 let name = &version.tensors.outputs[position].name;
                 Status::internal(format!("output '{name}' of model '{model}': {reason}"))
@@ -40,12 +41,12 @@ fn run(
     version: &Version,
     mut request: Checked,
     arrived: Instant,
-    pool: Arc<ThreadPool>,
+    threads: &Threads,
 ) -> Result<ModelInferResponse, Fault> {
     let (model, statistics) = (&version.config.name, &version.statistics);
     let (engine, tensors) = (&version.engine, &version.tensors);
     let waiting = arrived..Instant::now();
-    let (outputs, computing) = engine.run(&mut request.inputs, &request.outputs, pool)?;
+    let (outputs, computing) = engine.run(&mut request.inputs, &request.outputs, threads)?;
     for input in &request.inputs {
         statistics.warn_of(input.losses, model, &tensors.inputs[input.position]);
     }

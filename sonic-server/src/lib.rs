@@ -1,8 +1,8 @@
 //! Serves a Triton model repository on the CPU: the local fallback and the FPGA emulator.
 //!
 //! A [`LocalServer`] is a real gRPC server on loopback that runs each `<version>/model.onnx` with
-//! [rten]. Give it to a client as its [`Fallback`](sonic_client::Fallback), or load models and use
-//! its address.
+//! ONNX Runtime, if `ORT_DYLIB_PATH` names its library, and otherwise with [rten]. Give it to a
+//! client as its [`Fallback`](sonic_client::Fallback), or load models and use its address.
 //! With the feature `hls4ml`, an [`Emulation`] can run a compiled hls4ml project instead.
 //!
 //! ```no_run
@@ -19,6 +19,7 @@
 //! # Ok::<(), sonic_server::Error>(())
 //! ```
 
+mod array;
 mod catalogue;
 mod config;
 mod emulation;
@@ -31,16 +32,23 @@ mod infer;
 mod limit;
 mod listener;
 mod model;
+mod obstacle;
 mod onnx;
 mod request;
+mod runner;
 mod server;
 mod service;
 mod statistics;
 mod tensor;
+mod threads;
 mod trial;
 
 pub use crate::emulation::Emulation;
 pub use crate::error::Error;
 pub use crate::server::LocalServer;
 #[doc(hidden)]
-pub use crate::trial::trial;
+pub use crate::{
+    obstacle::obstacle,
+    runner::use_onnx_runtime,
+    trial::{measure, trial},
+};

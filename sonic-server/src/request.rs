@@ -10,6 +10,7 @@ use sonic_proto::inference::model_infer_request::{InferInputTensor, InferRequest
 use sonic_proto::inference::{InferParameter, InferTensorContents, ModelInferRequest};
 use tonic::Status;
 
+use crate::array::{join_strings, split_strings};
 use crate::engine::Contents;
 use crate::model::Version;
 use crate::tensor::Tensor;
@@ -146,8 +147,16 @@ fn check_input(
             ));
         }
     };
-    let element = expected.size().expect("a model with strings does not load");
-    let size = shape.iter().copied().fold(element, usize::saturating_mul);
+    let count = shape.iter().copied().fold(1, usize::saturating_mul);
+    let Some(element) = expected.size() else {
+        return match split_strings(&data) {
+            Some(strings) if strings.len() == count => Ok((shape, data)),
+            _ => Err(format!(
+                "expected {count} string elements for inference input '{name}' for model '{model}'"
+            )),
+        };
+    };
+    let size = count.saturating_mul(element);
     if data.len() != size {
         return Err(format!(
             "input byte size mismatch for input '{name}' for model '{model}'. Expected {size}, got {}",
@@ -175,6 +184,7 @@ fn typed_to_raw(datatype: Datatype, contents: &InferTensorContents) -> Option<By
         Datatype::Uint64 => raw::<u64, _>(&contents.uint64_contents),
         Datatype::Fp32 => raw::<f32, _>(&contents.fp32_contents),
         Datatype::Fp64 => raw::<f64, _>(&contents.fp64_contents),
+        Datatype::Bytes => join_strings(&contents.bytes_contents),
         _ => None,
     }
 }

@@ -15,7 +15,7 @@ use crate::emulation::Emulation;
 use crate::error::Error;
 use crate::listener::Listener;
 use crate::service::Service;
-use crate::{folders, model};
+use crate::{folders, model, runner};
 
 /// A server for one model repository, on threads of its own. It stops when dropped.
 ///
@@ -41,6 +41,7 @@ impl LocalServer {
     /// Serves from `repository`, a folder that has a folder for each model.
     #[must_use]
     pub fn new(repository: impl Into<PathBuf>) -> Self {
+        runner::forbid_telemetry();
         Self {
             folder: repository.into(),
             given: None,
@@ -111,14 +112,15 @@ impl LocalServer {
             return Ok(());
         }
         if let Some(given) = &self.given {
-            return self.catalogue.insert(model, model::load_given(given));
+            let loaded = model::load(model, given, self.emulation.as_ref());
+            return self.catalogue.insert(model, loaded);
         }
         let folder = folders::model_folder(&self.folder, model)?;
         // A misspelt name would leave the real model to its float network.
         for simulated in self.emulation.iter().flat_map(|e| e.projects.keys()) {
             folders::model_folder(&self.folder, simulated)?;
         }
-        let loaded = model::load(model, &folder, self.emulation.as_ref());
+        let loaded = model::load_folder(model, &folder, self.emulation.as_ref());
         self.catalogue.insert(model, loaded)
     }
 

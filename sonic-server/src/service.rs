@@ -1,10 +1,9 @@
 //! The gRPC calls. A call that is not here answers UNIMPLEMENTED.
 
 use std::num::NonZeroUsize;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use rten::ThreadPool;
 use sonic_client::Cores;
 use sonic_proto::inference::grpc_inference_service_server::GrpcInferenceService;
 use sonic_proto::inference::model_metadata_response::TensorMetadata;
@@ -22,17 +21,13 @@ use crate::catalogue::Catalogue;
 use crate::infer::infer;
 use crate::request;
 use crate::tensor::Tensor;
+use crate::threads::Threads;
 
 type Reply<T> = Result<Response<T>, Status>;
 
-thread_local! {
-    static ONE_THREAD: Arc<ThreadPool> = Arc::new(ThreadPool::with_num_threads(1));
-}
-
 pub(crate) struct Service {
     catalogue: Arc<Catalogue>,
-    /// `None` if the cores are shared, and each request computes on the one that it holds.
-    pool: Option<Arc<ThreadPool>>,
+    threads: Arc<Threads>,
     cores: Cores,
     /// One for each thread. A request that is abandoned while it waits here never runs.
     turns: Arc<Semaphore>,
@@ -40,10 +35,15 @@ pub(crate) struct Service {
 
 impl Service {
     pub(crate) fn new(catalogue: Arc<Catalogue>, threads: NonZeroUsize, cores: Cores) -> Self {
-        let pool = || Arc::new(ThreadPool::with_num_threads(threads.get()));
+        // On cores that are shared, each request computes on the one that it holds.
+        let spread = if cores.is_limited() {
+            Threads::One
+        } else {
+            Threads::Shared(threads, OnceLock::new())
+        };
         Self {
             catalogue,
-            pool: (!cores.is_limited()).then(pool),
+            threads: Arc::new(spread),
             cores,
             turns: Arc::new(Semaphore::new(threads.get())),
         }
@@ -144,11 +144,10 @@ impl GrpcInferenceService for Service {
 
         let turn = Arc::clone(&self.turns).acquire_owned().await;
         let turn = turn.expect("the semaphore is never closed");
-        let (pool, cores) = (self.pool.clone(), self.cores.clone());
+        let (threads, cores) = (Arc::clone(&self.threads), self.cores.clone());
         let running = tokio::task::spawn_blocking(move || {
             let (_turn, _core) = (turn, cores.take());
-            let pool = pool.unwrap_or_else(|| ONE_THREAD.with(Arc::clone));
-            infer(&version, request, arrived, pool)
+            infer(&version, request, arrived, &threads)
         });
         let failed = |panic| Status::internal(format!("the inference engine failed: {panic}"));
         running.await.map_err(failed)?.map(Response::new)

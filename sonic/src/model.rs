@@ -5,7 +5,7 @@ use std::path::Path;
 use prost::Message;
 use sonic_client::untyped::Signature;
 use sonic_client::{Client, Settings};
-use sonic_repository::network::Reading;
+use sonic_repository::network::{Host, Reading};
 use sonic_repository::{Found, Loaded, metadata};
 use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Diagnostics, Model, Options, ParseOptions};
 use sonic_server::LocalServer;
@@ -38,18 +38,26 @@ impl Located {
     /// If there is no such model, or it cannot be typed.
     pub fn find(model: &Path, settings: &Settings, choices: &Choices) -> Result<Self, Diagnostics> {
         let loaded = if model.exists() || settings.servers().is_empty() {
+            let is_local = settings.servers().is_empty();
+            let pinned = settings.model_version().and_then(|own| own.parse().ok());
             let reading = Reading {
                 options: ParseOptions::default(),
                 max_batch_size: choices.max_batch_size,
+                host: if is_local {
+                    Host::Local(sonic_server::measure)
+                } else {
+                    Host::Triton
+                },
                 trial: sonic_server::trial,
                 warn: console::show,
             };
-            Found::at(model, reading, None)?.complete(reading)?
+            Found::at(model, reading, pinned)?.complete(reading)?
         } else {
             Loaded {
                 config: ask(&model.to_string_lossy(), settings)?,
                 folder: None,
                 networks: Vec::new(),
+                pinned: None,
             }
         };
         let model = Model::new(&loaded.config, &Options::default())?;

@@ -28,4 +28,6 @@ pub use mock::{Act, Gate, Mock, MockState, Page};
 pub use paths::{root, shared};
 pub use proxy::Proxy;
 pub use skip::skip;
-pub use triton::{Triton, TritonBuilder, analysis_python, copy_folder, python, run_python};
+pub use triton::{
+    Triton, TritonBuilder, analysis_python, copy_folder, onnx_runtime, python, run_python,
+};

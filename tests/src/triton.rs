@@ -36,6 +36,24 @@ pub fn python() -> Option<PathBuf> {
     installed("venv/bin/python")
 }
 
+/// The library of ONNX Runtime that [`python`] has, for `ORT_DYLIB_PATH`.
+pub fn onnx_runtime() -> Option<PathBuf> {
+    let entries = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let pythons = entries(installed("venv/lib")?);
+    let mut files =
+        pythons.flat_map(|own| entries(own.path().join("site-packages/onnxruntime/capi")));
+    let library = files.find(|file| {
+        file.file_name()
+            .to_string_lossy()
+            .starts_with("libonnxruntime.")
+    });
+    Some(
+        library
+            .expect("`scripts/setup` installs onnxruntime")
+            .path(),
+    )
+}
+
 /// The Python that has what physicists analyse with: pyarrow, awkward and their like.
 pub fn analysis_python() -> Option<PathBuf> {
     installed("analysis/bin/python")
@@ -45,6 +63,7 @@ pub fn analysis_python() -> Option<PathBuf> {
 pub fn run_python(python: &Path, script: &str, arguments: &[impl AsRef<OsStr>]) {
     let mut command = Command::new(python);
     let output = command
+        .env("ORT_DISABLE_TELEMETRY", "1")
         .arg(root().join(script))
         .args(arguments)
         .output()

@@ -44,7 +44,7 @@ mod wire;
 
 pub use config::{
     BackendTraits, CONFIG_FILE, Checksum, Config, DeclaredTensor, VersionPolicy, datatype_of,
-    is_onnx_file, is_readable_weight_file,
+    is_onnx_file,
 };
 pub use diagnostic::{Diagnostic, Diagnostics, Place, Report, Severity};
 pub use model::{

@@ -5,8 +5,7 @@ use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
 use heck::ToKebabCase;
-use sonic_repository::Loaded;
-use sonic_repository::network::{Network, local_file};
+use sonic_repository::network::local_file;
 use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Kind, Model, Target};
 
 use super::choices::Choices;
@@ -41,6 +40,8 @@ pub(super) struct CargoPackage<'a> {
     pub(super) repository: String,
     /// Whether the local fallback can run the model.
     pub(super) runs_locally: bool,
+    /// Why the engine at hand cannot run the network.
+    obstacle: Option<String>,
     pub(super) sample: Sample,
 }
 
@@ -53,8 +54,7 @@ impl<'a> CargoPackage<'a> {
         let (repository, copy_name, has_network) = if typed.carries_network() {
             let exists = config.repository().join(name).is_dir() || config.folder().ends_with(name);
             let copy_name = folder_name(name, exists);
-            let can_run = copy_name == name && fallback_obstacle(&typed.loaded).is_none();
-            (REPOSITORY.into(), copy_name, can_run)
+            (REPOSITORY.into(), copy_name, copy_name == name)
         } else if typed.arguments.from_server.is_some() {
             (REPOSITORY.into(), folder_name(name, false), false)
         } else {
@@ -64,8 +64,11 @@ impl<'a> CargoPackage<'a> {
             let can_run = is_in(config, &original) && has_network(config);
             (repository, folder_name(name, original.is_dir()), can_run)
         };
+        let obstacle = sonic_server::obstacle(&typed.loaded);
+        let has_network = has_network && obstacle.is_none();
         Ok(Self {
             typed,
+            obstacle,
             model,
             derives: !arguments.no_derive,
             python_class: (arguments.types.target == Target::Python).then(|| python::class(model)),
@@ -156,9 +159,9 @@ impl<'a> CargoPackage<'a> {
                     format!("the local fallback runs no {kind} model, so a job needs a server");
                 return Diagnostic::warning(problem);
             }
-            if let Some(obstacle) = fallback_obstacle(&self.typed.loaded) {
+            if let Some(obstacle) = &self.obstacle {
                 return Diagnostic::warning(format!(
-                    "the local fallback cannot run this network, so a job needs Triton: {obstacle}"
+                    "the local fallback cannot run this network, so a job needs a server: {obstacle}"
                 ));
             }
             let (name, repository) = (printable(&self.model.name), &self.repository);
@@ -238,13 +241,9 @@ fn is_in(config: &Config, folder: &Path) -> bool {
     folder.join(CONFIG_FILE).canonicalize().ok() == config.source().path().canonicalize().ok()
 }
 
-fn fallback_obstacle(loaded: &Loaded) -> Option<String> {
-    loaded.networks.iter().find_map(Network::fallback_obstacle)
-}
-
 fn has_network(config: &Config) -> bool {
     // The folder of a bare `config.pbtxt` is the empty path, which cannot be read.
     let folder = Path::new(".").join(config.folder());
     let versions = sonic_repository::versions(&folder).unwrap_or_default();
-    (versions.into_iter()).any(|version| local_file(config, version).is_file())
+    (versions.into_iter()).any(|version| local_file(config, version).path.is_file())
 }

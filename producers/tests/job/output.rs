@@ -78,6 +78,7 @@ fn the_summary_tells_how_the_job_went_unless_it_is_quiet() {
         "median",
         "requests   5 (0 retries",
         "served by  the local fallback: 5",
+        "engine     rten 0.28",
         "overflows  none (inputs only)",
     ]);
     assert!(!run.stderr.contains(['\r', '\x1b']));

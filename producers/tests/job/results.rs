@@ -209,7 +209,7 @@ fn the_metadata_says_what_made_the_results_and_other_converters_cannot_continue_
     let converters = json!({"input": ["ap_fixed<16,6>"], "output/BiasAdd": ["ap_fixed<16,6>"]});
     assert_eq!(
         folder.parquet("out.parquet")["metadata"]["models"],
-        json!([{"name": "facile_all_v2", "version": "1", "stand_in": true, "converters": converters}])
+        json!([{"name": "facile_all_v2", "version": "1", "stand_in": true, "engines": ["rten 0.28"], "converters": converters}])
     );
     folder
         .run(job)

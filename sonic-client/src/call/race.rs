@@ -170,6 +170,7 @@ impl Caller {
                 if !session.has_served.swap(true, Ordering::Relaxed) {
                     let plan = &session.plan;
                     stats.record_converters(&plan.model, plan.converters.to_string(), server);
+                    stats.engines.extend(plan.engine.clone());
                 }
                 drop(stats);
                 if let Some(rest) = &mut reply.rest {

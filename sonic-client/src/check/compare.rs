@@ -2,19 +2,21 @@
 
 use sonic_proto::inference::model_config::SchedulingChoice;
 use sonic_proto::inference::model_metadata_response::TensorMetadata;
-use sonic_proto::{DESIGN_PARAMETER, SERVER_CONVERTER_PREFIX, split_converter};
+use sonic_proto::{DESIGN_PARAMETER, ENGINE_PARAMETER, SERVER_CONVERTER_PREFIX, split_converter};
 
 use super::codec::{check_reading, choose_conversion, expected};
 use super::remote::Remote;
 use super::{Codec, ServedModel, Target};
 use crate::Datatype;
 use crate::convert::{Conversion, Registry};
-use crate::failure::{Failure, Fault};
+use crate::failure::{Failure, Fault, printable};
 use crate::settled::Converters;
 use crate::tensor::TensorSpec;
 
 /// How to call one model on one server.
 pub(crate) struct Plan {
+    /// What runs the network, if the server says so.
+    pub(crate) engine: Option<String>,
     pub(crate) model: String,
     /// The version is empty if the server knows no versions.
     pub(crate) version: String,
@@ -99,6 +101,7 @@ pub(crate) fn compare(
         return Err(Failure::new(Fault::Mismatch, message));
     }
     Ok(Plan {
+        engine: served.parameter(ENGINE_PARAMETER).map(printable),
         model: target.name.clone(),
         version: served.version.clone().unwrap_or_default(),
         batches: signature.batches(),

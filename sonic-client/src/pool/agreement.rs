@@ -12,7 +12,7 @@ use crate::settled::Settled;
 pub(super) struct Agreement {
     version: Version,
     /// Each kind of server that has been accepted. There are several only with [`Version::Latest`],
-    /// or if converters may be mixed.
+    /// or if converters or engines are mixed.
     accepted: Vec<Settled>,
 }
 
@@ -53,6 +53,7 @@ impl Router {
             stand_in: served.is_stand_in(),
             checksums: served.weights(),
             converters: plan.converters.clone(),
+            engine: plan.engine.clone(),
         };
         let stand_in = pinned.accepted.first().map(|first| first.stand_in);
         if let Some(problem) = network_problem(stand_in, new.stand_in, role, settings) {
@@ -69,8 +70,10 @@ impl Router {
                     .and(why),
             });
         }
-        let is_known =
-            |own: &Settled| own.version == new.version && own.converters == new.converters;
+        let is_known = |own: &Settled| {
+            (&own.version, &own.converters, &own.engine)
+                == (&new.version, &new.converters, &new.engine)
+        };
         if !pinned.accepted.iter().any(is_known) {
             pinned.warn_of(&new, &plan.model);
             pinned.accept(new);

@@ -37,6 +37,9 @@ pub(crate) struct ModelIdentity {
     /// What the servers computed in. Empty from 0.1.0 and 0.1.1.
     #[serde(default)]
     designs: BTreeSet<String>,
+    /// The engines that the servers named. The replay of events decides whether another will do.
+    #[serde(default)]
+    engines: BTreeSet<String>,
     /// A hash of the constants of `preprocess.json`, if the bindings have one.
     preprocess: Option<String>,
 }
@@ -71,6 +74,7 @@ impl ModelIdentity {
             converters: converters.collect(),
             clients_converters: model.converters(),
             designs: designs.collect(),
+            engines: (settled.iter().filter_map(|server| server.engine.clone())).collect(),
             preprocess: signature.preprocess.map(str::to_owned),
         }
     }
@@ -98,6 +102,7 @@ impl ModelIdentity {
     pub(super) fn include(&mut self, other: &Self) {
         self.stand_in |= other.stand_in;
         self.designs.extend(other.designs.clone());
+        self.engines.extend(other.engines.clone());
         for (tensor, names) in other.converters.clone() {
             self.converters.entry(tensor).or_default().extend(names);
         }
@@ -113,6 +118,9 @@ impl ModelIdentity {
         });
         if self.designs.iter().any(|design| design != NONE) {
             made_by["designs"] = self.designs.iter().cloned().collect();
+        }
+        if !self.engines.is_empty() {
+            made_by["engines"] = self.engines.iter().cloned().collect();
         }
         made_by
     }

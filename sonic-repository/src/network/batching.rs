@@ -7,9 +7,13 @@ use sonic_schema::Diagnostic;
 use sonic_text::quoted;
 
 use super::interface::{Network, Port};
+use super::local::Host;
 
 /// What Triton gives a model that can batch, unless it is started with another default.
-const DEFAULT_MAX_BATCH_SIZE: i32 = 4;
+const TRITON_MAX_BATCH_SIZE: i32 = 4;
+
+/// A local engine needs no limit of its own, since its callers bound a request by its bytes.
+const LOCAL_MAX_BATCH_SIZE: i32 = 65_536;
 
 /// What a trial showed about the rows of a network's first axis.
 pub enum Rows {
@@ -28,6 +32,8 @@ pub struct Batching {
     pub(crate) warning: Diagnostic,
     /// Whether a trial showed that Triton's own assumption would be wrong.
     pub mixes_rows: bool,
+    /// Whether the model may have lost a batch axis, for want of a trial that shows one.
+    pub(crate) is_in_doubt: bool,
 }
 
 /// `asked` is the user's `max_batch_size`.
@@ -35,6 +41,7 @@ pub(super) fn batching(
     network: &Network,
     asked: Option<i32>,
     trial: fn(&Network) -> Rows,
+    host: Host,
 ) -> Result<Batching, Diagnostic> {
     let file = network.shown();
     let say =
@@ -46,11 +53,14 @@ pub(super) fn batching(
         ))
     };
     let by_default = |why| {
-        let said = batch(DEFAULT_MAX_BATCH_SIZE, why);
+        let size = match host {
+            Host::Triton => TRITON_MAX_BATCH_SIZE,
+            Host::Local(_) => LOCAL_MAX_BATCH_SIZE,
+        };
         let help = "`--max-batch-size N` sets another limit, and 0 makes it an ordinary axis";
-        (DEFAULT_MAX_BATCH_SIZE, said.help(help))
+        (size, batch(size, why).help(help))
     };
-    let mut mixes_rows = false;
+    let (mut mixes_rows, mut is_in_doubt) = (false, false);
     let (max_batch_size, warning) = match (asked, obstacle(network)) {
         (Some(0), _) => (0, say("with no batch axis")),
         (None, Some(obstacle)) => (0, none(&obstacle)),
@@ -75,7 +85,12 @@ pub(super) fn batching(
                     first axis for a batch";
                 (0, none(&why).help(help))
             }
+            // An encoder of categories takes no made-up values.
+            Rows::Unknown(_) if network.is_estimator => {
+                by_default(", since an estimator answers each row by itself")
+            }
             Rows::Unknown(why) => {
+                is_in_doubt = true;
                 let why = format!("no trial could show that the first axis is one: {why}");
                 let help = "if that axis counts independent entries, give `--max-batch-size N`";
                 (0, none(&why).help(help))
@@ -86,6 +101,7 @@ pub(super) fn batching(
         max_batch_size,
         warning,
         mixes_rows,
+        is_in_doubt,
     })
 }
 

@@ -11,6 +11,7 @@ use sonic_text::quoted;
 use super::batching::{Batching, Rows, batching};
 use super::compare::compare;
 use super::interface::{Network, Port};
+use super::local::Host;
 use super::locate::NetworkFile;
 use crate::backend::ONNX_PLATFORM;
 use crate::metadata::declare;
@@ -28,6 +29,8 @@ pub struct Reading {
     pub options: ParseOptions,
     /// The user's limit for a config that is completed, which overrides the config's own.
     pub max_batch_size: Option<i32>,
+    /// What will run the network.
+    pub host: Host,
     /// Runs a network to see whether its first axis is a batch. This crate has no engine.
     pub trial: fn(&Network) -> Rows,
     /// Shows a warning.
@@ -62,7 +65,14 @@ impl Fit {
     ///
     /// If the network cannot be read, or Triton would not serve it with what the config says.
     pub fn new(config: &Config, file: &NetworkFile, reading: Reading) -> Result<Self, Diagnostics> {
-        let network = file.read()?;
+        let network = match reading.host {
+            Host::Triton => file.read()?,
+            Host::Local(measure) => {
+                let mut network = file.read_locally()?;
+                network.correct_shapes(measure)?;
+                network
+            }
+        };
         let (config, decision) = if is_sparse(config) {
             let (whole, decision) = complete(config, &network, reading)?;
             (whole, Some(decision))
@@ -109,7 +119,8 @@ pub(super) fn complete(
     let root = config.root();
     let written = root.set("max_batch_size").map(Entry::integer);
     let written = written.and_then(|size| size.try_into().ok());
-    let decision = batching(network, reading.max_batch_size.or(written), reading.trial)?;
+    let asked = reading.max_batch_size.or(written);
+    let decision = batching(network, asked, reading.trial, reading.host)?;
     let size = decision.max_batch_size;
     let mut added = ModelConfig::default();
     for (side, name, (datatype, shape)) in missing {
@@ -132,7 +143,8 @@ pub(super) fn complete(
         let batching = ModelDynamicBatching::default();
         added.scheduling_choice = Some(SchedulingChoice::DynamicBatching(batching));
     }
-    Ok((config.completed(size, &added.encode_to_vec())?, decision))
+    let whole = config.completed(size, &added.encode_to_vec())?;
+    Ok((whole.with_labels(network.labels.clone()), decision))
 }
 
 /// A port's datatype and shape, if a config can say them.

@@ -1,9 +1,12 @@
 //! What a network takes and gives.
 
-use std::collections::BTreeSet;
+use std::any::Any;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
-use sonic_schema::{Datatype, Diagnostic, Side, is_readable_weight_file};
+use prost::bytes::Bytes;
+use sonic_schema::{Datatype, Diagnostic, Side};
 use sonic_text::{quoted, shown};
 
 use super::locate::NetworkFile;
@@ -16,11 +19,19 @@ pub struct Network {
     /// The inputs that a caller must give.
     pub inputs: Vec<Port>,
     /// The inputs that have a value in the file, which a caller may replace.
-    pub(super) defaults: Vec<Port>,
+    pub defaults: Vec<Port>,
     /// The outputs, of which there is at least one.
     pub outputs: Vec<Port>,
     /// The files that hold the weights, by their paths from the network's folder.
     pub weight_files: BTreeSet<PathBuf>,
+    /// Whether the network is an estimator of scikit-learn's kind, which answers each row by itself.
+    pub(super) is_estimator: bool,
+    /// The labels of each output that was a `ZipMap`.
+    pub(super) labels: BTreeMap<String, Vec<String>>,
+    /// What a local engine loads in place of the file, which ends in a `ZipMap`.
+    pub rewritten: Option<Bytes>,
+    /// Where an engine keeps what it has loaded, so that a trial and a server load the file once.
+    pub loaded: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
 
 /// An input or output of a network.
@@ -41,6 +52,14 @@ pub struct TensorType {
     pub shape: Option<Vec<i64>>,
     /// The exporter's name for the first axis, such as `batch_size`, or an empty string.
     pub(super) first_axis: String,
+}
+
+impl Port {
+    /// The datatype, if the port is a tensor of one that Triton has.
+    #[must_use]
+    pub fn datatype(&self) -> Option<Datatype> {
+        self.tensor.as_ref().ok()?.datatype.as_ref().ok().copied()
+    }
 }
 
 impl Network {
@@ -68,23 +87,5 @@ impl Network {
                 the option `zipmap=False`";
             Diagnostic::error(message).help(help)
         })
-    }
-
-    /// Why the engine of the local fallback and of `sonic-server` cannot run the network, if known.
-    #[must_use]
-    pub fn fallback_obstacle(&self) -> Option<String> {
-        for (_, port) in self.ports() {
-            let held = match port.tensor.as_ref().map(|tensor| &tensor.datatype) {
-                Ok(Ok(Datatype::Bytes)) => "strings",
-                Ok(Ok(Datatype::Fp64)) => "doubles",
-                _ => continue,
-            };
-            return Some(format!("{} holds {held}", quoted(&port.name)));
-        }
-        let name = (self.weight_files.iter()).find(|name| !is_readable_weight_file(name))?;
-        Some(format!(
-            "it reads weights only from a `.data` or `.onnx_data` file beside it, unlike {}",
-            shown(name)
-        ))
     }
 }

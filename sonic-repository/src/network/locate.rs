@@ -15,14 +15,28 @@ pub struct NetworkFile {
     pub path: PathBuf,
     /// Where the file belongs in a model's folder, such as `1/model.onnx`.
     pub place: PathBuf,
+    /// The version of the model that the file is.
+    pub version: i64,
 }
 
 impl NetworkFile {
     /// A file outside any version folder, which becomes the `pinned` version or else version 1.
     pub(crate) fn loose(path: &Path, config: &Config, pinned: Option<i64>) -> Self {
+        let version = pinned.unwrap_or(1);
         Self {
             path: path.to_owned(),
-            place: Path::new(&pinned.unwrap_or(1).to_string()).join(file_name(config)),
+            place: Path::new(&version.to_string()).join(file_name(config)),
+            version,
+        }
+    }
+
+    fn in_version(model: &Path, version: i64, name: &str) -> Self {
+        let path = onnx_file_at(model.join(version.to_string()).join(name));
+        let place = path.strip_prefix(model).unwrap_or(&path).to_owned();
+        Self {
+            path,
+            place,
+            version,
         }
     }
 
@@ -83,21 +97,17 @@ pub fn served(config: &Config, pinned: Option<i64>) -> Vec<NetworkFile> {
     }
     let present = versions(model).unwrap_or_default();
     let selected = pinned.map_or_else(|| config.version_policy().select(present), |own| vec![own]);
-    let in_version = |version: i64| {
-        let path = onnx_file_at(model.join(version.to_string()).join(name));
-        let place = path.strip_prefix(model).unwrap_or(&path).to_owned();
-        NetworkFile { path, place }
-    };
+    let in_version = |version| NetworkFile::in_version(model, version, name);
     selected.into_iter().map(in_version).collect()
 }
 
 /// The file that a local engine runs for a version, whatever platform the config names.
 #[must_use]
-pub fn local_file(config: &Config, version: i64) -> PathBuf {
+pub fn local_file(config: &Config, version: i64) -> NetworkFile {
     let name = file_name(config);
     let is_onnx = is_onnx_file(Path::new(name)) || Names::of(config, None).backend == ONNX_RUNTIME;
-    let folder = config.folder().join(version.to_string());
-    onnx_file_at(folder.join(if is_onnx { name } else { ONNX_FILE }))
+    let name = if is_onnx { name } else { ONNX_FILE };
+    NetworkFile::in_version(config.folder(), version, name)
 }
 
 /// The file beside the config that has the expected name, or else the only one.

@@ -7,13 +7,17 @@ mod batching;
 mod compare;
 mod fit;
 mod interface;
+mod local;
 mod locate;
+mod messages;
 mod onnx;
 mod wire;
+mod zipmap;
 
 pub use self::batching::{Batching, Rows};
 pub(crate) use self::fit::is_sparse;
 pub use self::fit::{Fit, Reading};
 pub use self::interface::{Network, Port, TensorType};
+pub use self::local::{Host, Measure};
 pub use self::locate::{NetworkFile, local_file, served};
 pub use crate::backend::ONNX_FILE;

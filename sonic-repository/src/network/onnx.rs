@@ -1,21 +1,23 @@
 //! Reads an ONNX file's inputs and outputs, and the names of its weights. The field numbers are
 //! those of `onnx.proto`.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
 
-use prost::Message;
 use sonic_schema::{Datatype, Diagnostic};
 use sonic_text::{quoted, shown};
 
 use super::interface::{Network, Port, TensorType};
 use super::locate::NetworkFile;
+use super::messages::{Dimension, KeyValue, ValueInfo};
 use super::wire::Value::{Number, Until};
 use super::wire::{self, Flaw, LIMITS, Reader};
 
 const MODEL_IR_VERSION: u64 = 1;
+const MODEL_PRODUCER_NAME: u64 = 2;
 const MODEL_GRAPH: u64 = 7;
 const MODEL_OPSET_IMPORT: u64 = 8;
 const GRAPH_NODE: u64 = 1;
@@ -36,6 +38,9 @@ const LOCATION_EXTERNAL: u64 = 1;
 
 /// Before this version of the format, every weight is listed as an input, and none can be replaced.
 const FIRST_IR_WITH_DEFAULTS: u64 = 4;
+
+/// The exporters of scikit-learn's estimators, and of `XGBoost`'s and `LightGBM`'s, as they sign a file.
+const ESTIMATOR_EXPORTERS: [&str; 2] = ["skl2onnx", "OnnxMLTools"];
 
 /// Graphs nest in `If` and `Loop` nodes. Protobuf's own parser stops at about this depth.
 const MAX_NESTING: usize = 33;
@@ -87,6 +92,10 @@ impl NetworkFile {
             defaults,
             outputs: graph.outputs,
             weight_files: graph.weight_files,
+            is_estimator: ESTIMATOR_EXPORTERS.contains(&graph.exporter.as_str()),
+            labels: BTreeMap::new(),
+            rewritten: None,
+            loaded: OnceLock::new(),
         })
     }
 }
@@ -137,6 +146,7 @@ fn refusal(shown: &str, start: &[u8], flaw: Option<Flaw>) -> Diagnostic {
 #[derive(Default)]
 struct Graph {
     ir_version: u64,
+    exporter: String,
     has_opset: bool,
     inputs: Vec<Port>,
     outputs: Vec<Port>,
@@ -150,6 +160,7 @@ impl Graph {
         reader.fields(end, |reader, number, value| {
             match (number, value) {
                 (MODEL_IR_VERSION, Number(version)) => graph.ir_version = version,
+                (MODEL_PRODUCER_NAME, Until(end)) => graph.exporter = reader.text(end)?,
                 (MODEL_OPSET_IMPORT, Until(_)) => graph.has_opset = true,
                 (MODEL_GRAPH, Until(end)) => graph.read(reader, end, 0)?,
                 _ => {}
@@ -276,56 +287,4 @@ fn datatype(number: i32) -> Result<Datatype, String> {
         22 => return Err("INT4".to_owned()),
         _ => return Err(format!("of ONNX's type number {number}")),
     })
-}
-
-#[derive(Message)]
-struct KeyValue {
-    #[prost(string, tag = "1")]
-    key: String,
-    #[prost(string, tag = "2")]
-    value: String,
-}
-
-#[derive(Message)]
-struct ValueInfo {
-    #[prost(string, tag = "1")]
-    name: String,
-    #[prost(message, optional, tag = "2")]
-    r#type: Option<Type>,
-}
-
-#[derive(Message)]
-struct Type {
-    #[prost(message, optional, tag = "1")]
-    tensor: Option<DeclaredTensor>,
-    #[prost(message, optional, tag = "4")]
-    sequence: Option<()>,
-    #[prost(message, optional, tag = "5")]
-    map: Option<()>,
-    #[prost(message, optional, tag = "8")]
-    sparse: Option<()>,
-    #[prost(message, optional, tag = "9")]
-    optional: Option<()>,
-}
-
-#[derive(Message)]
-struct DeclaredTensor {
-    #[prost(int32, tag = "1")]
-    elem_type: i32,
-    #[prost(message, optional, tag = "2")]
-    shape: Option<Shape>,
-}
-
-#[derive(Message)]
-struct Shape {
-    #[prost(message, repeated, tag = "1")]
-    dim: Vec<Dimension>,
-}
-
-#[derive(Message)]
-struct Dimension {
-    #[prost(int64, optional, tag = "1")]
-    value: Option<i64>,
-    #[prost(string, tag = "2")]
-    param: String,
 }

@@ -10,10 +10,8 @@ mod weights;
 mod wire;
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Instant;
 
-use rten::ThreadPool;
 use sonic_client::convert::Losses;
 use sonic_proto::DESIGN_PARAMETER;
 use sonic_schema::{Config, Side};
@@ -25,6 +23,7 @@ use crate::emulation::Emulation;
 use crate::engine::{Computed, Contents, Engine, Fault};
 use crate::error::Error;
 use crate::tensor::Tensors;
+use crate::threads::Threads;
 
 /// A project's library, with a binding for each tensor of the config.
 #[derive(Debug)]
@@ -67,15 +66,15 @@ impl Simulation {
 }
 
 impl Engine for Simulation {
-    fn parameter(&self) -> Option<(&'static str, &str)> {
-        Some((DESIGN_PARAMETER, &self.design))
+    fn parameters(&self) -> Vec<(&'static str, &str)> {
+        vec![(DESIGN_PARAMETER, &self.design)]
     }
 
     fn run(
         &self,
         inputs: &mut [Contents],
         outputs: &[usize],
-        _: Arc<ThreadPool>,
+        _: &Threads,
     ) -> Result<Computed, Fault> {
         let mut arguments = vec![Vec::new(); self.inputs.len()];
         let mut counted = None;

@@ -1,10 +1,8 @@
 //! Binds the tensors of a config to those of a network.
 
-use std::path::Path;
-
-use rten::{DataType, NodeId, NodeInfo, ValueType};
 use sonic_client::convert::{Conversion, Registry};
 use sonic_proto::{Datatype, split_converter};
+use sonic_repository::network::{Network, Port};
 use sonic_schema::{Config, Side};
 
 use super::codec::Codec;
@@ -15,16 +13,18 @@ use crate::tensor::Tensor;
 /// How one tensor enters or leaves the network.
 #[derive(Debug)]
 pub(super) struct Binding {
-    /// `None` only for an optional input that the network does not let a caller set.
-    pub node: Option<NodeId>,
+    /// The network's name for the tensor.
+    pub name: String,
+    /// The tensor's type in the network.
+    pub datatype: Datatype,
     pub codec: Codec,
 }
 
+/// Asks only that names and types fit, since a config may be written for another backend's copy of
+/// the network. Shapes are compared in each run.
 pub(super) struct Binder<'a> {
     pub config: &'a Config,
-    /// The network's file.
-    pub path: &'a Path,
-    pub model: &'a rten::Model,
+    pub network: &'a Network,
     pub emulation: Option<&'a Emulation>,
 }
 
@@ -35,72 +35,70 @@ impl Binder<'_> {
         tensors: &mut [Tensor],
     ) -> Result<Vec<Binding>, Error> {
         let misfit = |reason| Error::at(self.config.source().path(), reason);
-        let nodes = match side {
-            Side::Input => self.model.input_ids(),
-            Side::Output => self.model.output_ids(),
+        let network = self.network;
+        let ports: Vec<_> = match side {
+            Side::Input => network.inputs.iter().chain(&network.defaults).collect(),
+            Side::Output => network.outputs.iter().collect(),
         };
         let mut bindings = Vec::new();
         for tensor in tensors {
             let subject = format!("{side} `{}`", tensor.name);
-            let binding = self.bind(tensor, nodes);
+            let binding = self.bind(tensor, &ports);
             bindings.push(binding.map_err(|reason| misfit(format!("{subject}: {reason}")))?);
         }
-        let is_bound = |node| bindings.iter().any(|binding| binding.node == Some(node));
+        let is_unbound = |port: &&Port| bindings.iter().all(|own| own.name != port.name);
         if side == Side::Input
-            && let Some(&node) = nodes.iter().find(|&&node| !is_bound(node))
+            && let Some(Port { name, .. }) = network.inputs.iter().find(is_unbound)
         {
-            let (file, name) = (self.path.display(), self.name(node));
+            let file = network.file.path.display();
             let reason = format!("{file} has an input `{name}`, which the config lacks");
             return Err(misfit(reason));
         }
         Ok(bindings)
     }
 
-    fn name(&self, node: NodeId) -> &str {
-        let info = self.model.node_info(node);
-        info.and_then(|info| info.name()).unwrap_or_default()
-    }
-
-    fn bind(&self, tensor: &mut Tensor, nodes: &[NodeId]) -> Result<Binding, String> {
-        let file = self.path.display();
+    fn bind(&self, tensor: &mut Tensor, ports: &[&Port]) -> Result<Binding, String> {
+        let (file, datatype) = (self.network.file.path.display(), tensor.datatype);
         let (bare, suffix) = split_converter(&tensor.name);
-        let names: Vec<_> = nodes.iter().map(|&node| self.name(node)).collect();
-        let find = |name: &str| Some(nodes[names.iter().position(|own| *own == name)?]);
-        let node = find(&tensor.name).or_else(|| find(bare));
-        if node.is_none() && !tensor.optional {
-            let names = names.join(", ");
-            return Err(format!("{file} has none of that name, only {names}"));
-        }
-        let info = node.and_then(|node| self.model.node_info(node));
-        // A config cannot say that a tensor is a scalar, so Triton takes `dims: [ 1 ]` for one.
-        let shape = info.as_ref().and_then(NodeInfo::shape);
-        if shape.is_some_and(|own| own.is_empty()) && tensor.shape.iter().all(|&size| size == 1) {
-            tensor.reshape = Some(Vec::new());
-        }
-        let element_type = match info.and_then(|info| info.dtype()) {
-            Some(ValueType::Tensor(element)) => Some(element),
-            _ => None,
+        let find = |name: &str| ports.iter().find(|port| port.name == name);
+        let (name, held) = match find(&tensor.name).or_else(|| find(bare)) {
+            Some(port) => {
+                let held = port.datatype();
+                let held =
+                    held.ok_or_else(|| format!("in {file} it is no tensor of Triton's types"))?;
+                // A config cannot say that a tensor is a scalar, so Triton takes `dims: [ 1 ]` for one.
+                let shape = port.tensor.as_ref().ok().and_then(|own| own.shape.as_ref());
+                if shape.is_some_and(Vec::is_empty) && tensor.shape.iter().all(|&size| size == 1) {
+                    tensor.reshape = Some(Vec::new());
+                }
+                (port.name.clone(), held)
+            }
+            // The engine refuses a request that does not leave it out.
+            None if tensor.optional => (bare.to_owned(), datatype),
+            None => {
+                let names: Vec<_> = ports.iter().map(|port| port.name.as_str()).collect();
+                let names = names.join(", ");
+                return Err(format!("{file} has none of that name, only {names}"));
+            }
         };
 
-        let datatype = tensor.datatype;
-        let plain =
-            Codec::plain(datatype).ok_or_else(|| format!("rten has no {datatype} tensors"))?;
-        let emulated = match (suffix, self.emulation) {
-            (Some(suffix), _) if element_type == Some(DataType::Float) => {
-                let codec = self.follow_suffix(suffix, datatype)?;
-                tensor.emulated = codec.is_some();
-                codec
-            }
-            (None, Some(emulation)) => self.emulate(tensor, emulation)?,
+        let followed = match suffix {
+            Some(suffix) if held == Datatype::Fp32 => self.follow_suffix(suffix, datatype)?,
             _ => None,
         };
-        let codec = emulated.unwrap_or(plain);
-        match element_type {
-            Some(held) if held != codec.element_type() => Err(format!(
-                "it is {datatype} here, but rten reads it from {file} as {held}"
-            )),
-            _ => Ok(Binding { node, codec }),
+        if followed.is_none() && held != datatype {
+            return Err(format!("it is {datatype} here, but {held} in {file}"));
         }
+        tensor.emulated = followed.is_some();
+        let codec = match (suffix, self.emulation) {
+            (None, Some(emulation)) => self.emulate(tensor, emulation)?,
+            _ => followed,
+        };
+        Ok(Binding {
+            name,
+            datatype: held,
+            codec: codec.unwrap_or(Codec::Unchanged),
+        })
     }
 
     /// An FPGA copy of a config already has the announced name and type, but the network is float.

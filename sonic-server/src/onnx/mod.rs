@@ -1,71 +1,66 @@
-//! Runs a model's ONNX file on rten.
+//! Serves a model's ONNX file under the names and types of its config.
 
+mod absent;
 mod bind;
 mod codec;
-mod exact;
-mod load;
-mod weights;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use rten::{RunOptions, ThreadPool};
-use rten_tensor::Layout;
 use sonic_client::convert::Losses;
-use sonic_proto::STAND_IN_PARAMETER;
-use sonic_repository::network::local_file;
+use sonic_proto::{ENGINE_PARAMETER, STAND_IN_PARAMETER};
+use sonic_repository::network::{Network, NetworkFile};
 use sonic_schema::{Config, Side};
 
 use self::bind::{Binder, Binding};
+use crate::array::Array;
 use crate::emulation::Emulation;
 use crate::engine::{Computed, Contents, Engine, Fault};
 use crate::error::Error;
+use crate::runner::{self, Runner};
 use crate::tensor::Tensors;
+use crate::threads::Threads;
 
 /// A network with a binding for each tensor of its config.
 #[derive(Debug)]
 pub(crate) struct Onnx {
     path: PathBuf,
-    model: rten::Model,
+    runner: Arc<dyn Runner>,
     inputs: Vec<Binding>,
     outputs: Vec<Binding>,
 }
 
+/// Reads what a version's file takes and gives.
+pub(crate) fn read(config: &Config, file: &NetworkFile) -> Result<Network, Error> {
+    if !file.path.exists() {
+        return Err(Error::at(&file.path, absent::explain(config, file.version)));
+    }
+    file.read_locally().map_err(|problem| match &problem.help {
+        Some(help) => Error::new(format!("{}; {help}", problem.message)),
+        None => Error::new(&problem.message),
+    })
+}
+
 impl Onnx {
-    /// Loads a version's ONNX file, whatever platform the config names.
     /// Also gives `tensors` the names and types that `emulation` announces.
     pub(crate) fn load(
         config: &Config,
-        version: i64,
+        network: &Network,
         tensors: &mut Tensors,
         emulation: Option<&Emulation>,
     ) -> Result<Self, Error> {
-        let path = local_file(config, version);
-        if !path.exists() {
-            return Err(Error::at(&path, load::explain_absence(config, version)));
-        }
-        Self::load_file(config, path, tensors, emulation)
-    }
-
-    pub(crate) fn load_file(
-        config: &Config,
-        path: PathBuf,
-        tensors: &mut Tensors,
-        emulation: Option<&Emulation>,
-    ) -> Result<Self, Error> {
-        let model = load::load_exactly(&path).map_err(|reason| Error::at(&path, reason))?;
+        let path = network.file.path.clone();
         let binder = Binder {
             config,
-            path: &path,
-            model: &model,
+            network,
             emulation,
         };
         Ok(Self {
+            runner: runner::load(network).map_err(|reason| Error::at(&path, reason))?,
             inputs: binder.bind_all(Side::Input, &mut tensors.inputs)?,
             outputs: binder.bind_all(Side::Output, &mut tensors.outputs)?,
             path,
-            model,
         })
     }
 }
@@ -75,45 +70,49 @@ impl Engine for Onnx {
         &self,
         inputs: &mut [Contents],
         outputs: &[usize],
-        pool: Arc<ThreadPool>,
+        threads: &Threads,
     ) -> Result<Computed, Fault> {
-        let mut decoded = Vec::new();
-        for input in inputs {
-            let Binding { node, codec } = &self.inputs[input.position];
-            let refuse = |reason| Fault::Input(input.position, reason);
-            let unsettable = "rten cannot set this input, so leave it out";
-            let node = node.ok_or_else(|| refuse(unsettable.to_owned()))?;
-            let value = codec.decode(&input.data, &input.shape, &mut input.losses);
-            decoded.push((node, value.map_err(refuse)?.into()));
+        let mut given = Vec::new();
+        for input in inputs.iter_mut() {
+            let binding = &self.inputs[input.position];
+            let array = Array {
+                datatype: binding.datatype,
+                shape: input.shape.clone(),
+                data: binding.codec.decode(&input.data, &mut input.losses),
+            };
+            given.push((binding.name.as_str(), array));
         }
-        let nodes = outputs.iter().filter_map(|&own| self.outputs[own].node);
-        let nodes: Vec<_> = nodes.collect();
+        let names = outputs.iter().map(|&own| self.outputs[own].name.as_str());
+        let names: Vec<_> = names.collect();
 
         let began = Instant::now();
-        let options = RunOptions::default().with_thread_pool(Some(pool));
-        let outcome = self.model.run(decoded, &nodes, Some(options));
+        let outcome = self.runner.run(&given, &names, threads);
         let computing = began..Instant::now();
-        let values = outcome.map_err(|error| {
-            let reason = exact::explain_failure(&error);
-            Fault::Network(format!("{}: {reason}", self.path.display()))
+        let made = outcome.map_err(|fault| match fault {
+            Fault::Input(own, why) => Fault::Input(inputs[own].position, why),
+            Fault::Output(own, why) => Fault::Output(outputs[own], why),
+            Fault::Network(why) | Fault::Unsupported(why) => {
+                Fault::Network(format!("{}: {why}", self.path.display()))
+            }
         })?;
 
-        let encoded = outputs.iter().zip(values).map(|(&position, value)| {
-            let (shape, mut losses) = (value.shape().to_vec(), Losses::default());
-            let data = self.outputs[position].codec.encode(value, &mut losses);
-            let data = data.map_err(|reason| Fault::Output(position, reason))?;
-            Ok(Contents {
+        let encoded = outputs.iter().zip(made).map(|(&position, array)| {
+            let mut losses = Losses::default();
+            Contents {
                 position,
-                shape,
-                data: data.into(),
+                data: (self.outputs[position].codec).encode(&array.data, &mut losses),
+                shape: array.shape,
                 losses,
-            })
+            }
         });
-        Ok((encoded.collect::<Result<_, _>>()?, computing))
+        Ok((encoded.collect(), computing))
     }
 
-    fn parameter(&self) -> Option<(&'static str, &str)> {
-        let value = self.model.metadata().get(STAND_IN_PARAMETER)?;
-        (value == "true").then_some((STAND_IN_PARAMETER, value))
+    fn parameters(&self) -> Vec<(&'static str, &str)> {
+        let mut parameters = vec![(ENGINE_PARAMETER, self.runner.engine())];
+        if self.runner.metadata(STAND_IN_PARAMETER).as_deref() == Some("true") {
+            parameters.push((STAND_IN_PARAMETER, "true"));
+        }
+        parameters
     }
 }

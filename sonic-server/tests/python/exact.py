@@ -125,7 +125,7 @@ def assert_refused(client, name, x, *words):
     try:
         answer = infer(client, name, {"x": x}).as_numpy("y")
     except InferenceServerException as error:
-        assert all(word in error.message() for word in (*words, "with Triton")), error.message()
+        assert all(word in error.message() for word in (*words, "ORT_DYLIB_PATH")), error.message()
     else:
         raise AssertionError(f"{name} answered {x} with {answer}")
 

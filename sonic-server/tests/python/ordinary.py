@@ -5,12 +5,14 @@ with ONNX Runtime's.
 """
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import grpc
 import numpy as np
 import onnx
-from client import infer
+import onnxruntime
+from client import engine, infer
 from numpy.testing import assert_allclose, assert_array_equal
 from onnxruntime import InferenceSession
 from tritonclient.grpc import InferenceServerClient, InferRequestedOutput, service_pb2
@@ -18,10 +20,11 @@ from tritonclient.grpc.service_pb2_grpc import GRPCInferenceServiceStub
 from tritonclient.utils import InferenceServerException
 
 TYPES = ["bool", "int8", "uint8", "int32", "int64", "float16", "float32"]
+BEYOND_RTEN = ["float64", "string"]
 
 
 def transpose(name):
-    onnx_type = "float" if name == "float32" else name
+    onnx_type = {"float32": "float", "float64": "double"}.get(name, name)
     data_type = "TYPE_" + name.upper().replace("FLOAT", "FP")
     return (
         f"g ({onnx_type}[A, B] x) => ({onnx_type}[B, A] y) {{ y = Transpose (x) }}",
@@ -30,7 +33,7 @@ def transpose(name):
     )
 
 
-MODELS = {name: transpose(name) for name in TYPES} | {
+MODELS = {name: transpose(name) for name in TYPES + BEYOND_RTEN} | {
     "tokens": (
         """g (int64[N, L] ids, bool[N, L] keep, float[N] gain, float[1] bias)
             => (float[N, L] embedded, int64[N] best)
@@ -48,7 +51,13 @@ MODELS = {name: transpose(name) for name in TYPES} | {
         input { name: "bias" data_type: TYPE_FP32 dims: 1 optional: true }
         output { name: "embedded" data_type: TYPE_FP32 dims: -1 }
         output { name: "best" data_type: TYPE_INT64 dims: 1 reshape { shape: [] } }""",
-    )
+    ),
+    "optional": (
+        "g (float x, float bias) => (float y) <float bias = {3}> { y = Add (x, bias) }",
+        """input { name: "x" data_type: TYPE_FP32 dims: 1 }
+        input { name: "bias" data_type: TYPE_FP32 dims: 1 optional: true }
+        output { name: "y" data_type: TYPE_FP32 dims: 1 }""",
+    ),
 }
 
 
@@ -68,12 +77,32 @@ def refusal(*arguments, **options):
     raise AssertionError("the request was answered")
 
 
+def is_on_rten(client: InferenceServerClient) -> bool:
+    return engine(client, "bool").startswith("rten ")
+
+
 def check_types(client, address):
     for name in TYPES:
         x = np.arange(-2, 4).reshape(2, 3).astype(name)
         assert_array_equal(infer(client, name, {"x": x}).as_numpy("y"), x.T, strict=True)
     assert infer(client, "float32", {"x": np.zeros((0, 3), "f4")}).as_numpy("y").shape == (3, 0)
-    assert "4294967296 does not fit" in refusal(client, "int64", {"x": np.array([[2**32]])})
+    texts = np.array([[b"", "µ".encode()], [b"a b", b"c"]], object)
+    wide = {"int64": np.array([[2**62 + 1]]), "float64": np.array([[0.1, 1e300]]), "string": texts}
+    for name, x in wide.items():
+        if is_on_rten(client):
+            assert "ORT_DYLIB_PATH" in refusal(client, name, {"x": x})
+        else:
+            assert_array_equal(infer(client, name, {"x": x}).as_numpy("y"), x.T, strict=True)
+    if not is_on_rten(client):
+        assert engine(client, "bool") == f"ONNX Runtime {onnxruntime.__version__}"
+        assert "UTF-8" in refusal(client, "string", {"x": np.array([[b"\xff"]], object)})
+
+    def echoes(size: int) -> bool:
+        x = np.arange(size * 500, dtype="f4").reshape(size, 500)
+        return np.array_equal(infer(client, "float32", {"x": x}).as_numpy("y"), x.T)
+
+    with ThreadPoolExecutor(8) as callers:
+        assert all(callers.map(echoes, range(1, 100)))
 
     typed = {
         "name": "x",
@@ -99,7 +128,12 @@ def check_tokens(client, repository):
     result = infer(client, "tokens", arrays, outputs=[InferRequestedOutput("best")])
     assert [output.name for output in result.get_response().outputs] == ["best"]
 
-    assert "leave it out" in refusal(client, "tokens", arrays | {"bias": arrays["gain"]})
+    if is_on_rten(client):
+        assert "leave it out" in refusal(client, "tokens", arrays | {"bias": arrays["gain"]})
+    else:
+        result = infer(client, "optional", {"x": np.ones(1, "f4"), "bias": np.full(1, 7, "f4")})
+        assert result.as_numpy("y") == [8]
+    assert infer(client, "optional", {"x": np.ones(1, "f4")}).as_numpy("y") == [4]
     assert "model.onnx" in refusal(client, "tokens", arrays | {"ids": ids + 9})
     top = InferRequestedOutput("embedded", class_count=1)
     assert "classification" in refusal(client, "tokens", arrays, outputs=[top])

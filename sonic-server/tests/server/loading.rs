@@ -151,7 +151,7 @@ async fn one_broken_model_does_not_stop_the_others() {
         .await
         .unwrap_err();
     assert_eq!(refusal.code(), Code::NotFound);
-    let reason = "deepmet/1/model.onnx: rten cannot load it: ";
+    let reason = "deepmet/1/model.onnx is not an ONNX network";
     assert_mentions(refusal.message(), &["has no available versions", reason]);
     assert_mentions(&program.stop(), &[reason]);
 
@@ -165,10 +165,7 @@ fn an_empty_or_missing_network_is_named() {
     copy_folder(&models(), repository.path());
     let network = repository.path().join(FACILE).join("1/model.onnx");
     fs::write(&network, "").unwrap();
-    assert_mentions(
-        &load_error(&repository),
-        &["1/model.onnx: this file holds no network"],
-    );
+    assert_mentions(&load_error(&repository), &["1/model.onnx is empty"]);
     fs::remove_file(network).unwrap();
     assert_mentions(
         &load_error(&repository),
@@ -252,7 +249,7 @@ fn a_config_that_cannot_be_served_names_the_file_and_the_cause() {
         (
             "TYPE_FP32, dims: [47]",
             "TYPE_STRING, dims: [47]",
-            "no BYTES tensors",
+            "it is BYTES here, but FP32 in",
         ),
         (
             "dynamic_batching",

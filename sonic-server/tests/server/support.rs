@@ -85,7 +85,13 @@ pub(crate) struct Program {
 impl Program {
     /// Returns what the program wrote to stderr if it fails to start.
     pub(crate) fn start(models: &Path, flags: &[&str]) -> Result<Self, String> {
+        Self::start_on(Path::new(""), models, flags)
+    }
+
+    /// Runs networks on the ONNX Runtime in `library`, or on rten if that is empty.
+    pub(crate) fn start_on(library: &Path, models: &Path, flags: &[&str]) -> Result<Self, String> {
         let mut child = Command::new(env!("CARGO_BIN_EXE_sonic-server"))
+            .env("ORT_DYLIB_PATH", library)
             .arg("--models")
             .arg(models)
             .args(flags)

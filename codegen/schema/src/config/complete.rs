@@ -1,5 +1,7 @@
 //! Adds to a sparse config what was learned from its network.
 
+use std::collections::BTreeMap;
+
 use sonic_proto::schema::MODEL_CONFIG;
 
 use super::Config;
@@ -45,5 +47,12 @@ impl Config {
         whole.extend([gap, HEADING, &text::print(&Message { entries })]);
         let source = Source::new(self.source.path(), &whole);
         Self::parse(source, ParseOptions::LENIENT)
+    }
+
+    /// The config with labels for the outputs of these names, which count where no label file does.
+    #[must_use]
+    pub fn with_labels(mut self, labels: BTreeMap<String, Vec<String>>) -> Self {
+        self.labels = labels;
+        self
     }
 }

@@ -26,14 +26,6 @@ pub fn is_onnx_file(path: &Path) -> bool {
     (path.extension()).is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"))
 }
 
-/// Whether rten, the local engine, reads weights from a file that a network names in this way.
-#[must_use]
-pub fn is_readable_weight_file(name: &Path) -> bool {
-    let extension = name.extension().unwrap_or_default().to_string_lossy();
-    name.components().count() == 1
-        && (extension.starts_with("data") || extension.starts_with("onnx_data"))
-}
-
 /// A `config.pbtxt` whose text agrees with the schema of `ModelConfig`.
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -41,6 +33,8 @@ pub struct Config {
     root: Message,
     folder_name: String,
     warnings: Vec<Diagnostic>,
+    /// The labels that the network itself gives to outputs, by their names.
+    pub(crate) labels: BTreeMap<String, Vec<String>>,
 }
 
 /// Which of a model's version folders a server loads.
@@ -117,6 +111,7 @@ impl Config {
             source,
             root,
             warnings,
+            labels: BTreeMap::new(),
         })
     }
 

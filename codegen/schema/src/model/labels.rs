@@ -56,15 +56,19 @@ pub(super) fn scores(
         let how = language.no_labels;
         error.help(format!("add the file, or do without named scores: {how}"))
     })?;
-    let Some(path) = path.filter(|_| tensor.element != Datatype::Bytes) else {
-        return Ok(None);
+    let file = match (path, config.labels.get(written.name)) {
+        _ if tensor.element == Datatype::Bytes => return Ok(None),
+        (None, None) => return Ok(None),
+        (None, Some(given)) => labels(given.iter().map(String::as_str), language),
+        (Some(path), _) => {
+            if !files.contains_key(&path) {
+                let source = Source::read_utf8(&path)
+                    .map_err(|error| written.label(error, "label_filename", "named here"))?;
+                files.insert(path.clone(), labels(lines(source.text()), language));
+            }
+            Arc::clone(&files[&path])
+        }
     };
-    if !files.contains_key(&path) {
-        let source = Source::read_utf8(&path)
-            .map_err(|error| written.label(error, "label_filename", "named here"))?;
-        files.insert(path.clone(), labels(source.text(), language));
-    }
-    let file = Arc::clone(&files[&path]);
     let name = tensor.identifier.trim_end_matches('_');
     Ok(Some(Scores {
         method: format!("{name}_scores"),
@@ -81,15 +85,17 @@ fn width(dims: &[Dim], labels: usize) -> Option<usize> {
     (rank == dims.len() || (rank > 0 && width >= labels)).then_some(width)
 }
 
-/// A label whose name an earlier one has taken gets its index behind it, as in `crane_517`.
-fn labels(text: &str, language: &Language) -> Arc<[Label]> {
-    let mut taken = HashSet::new();
-    let lines = text
-        .trim_end()
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.trim_end()
         .split_terminator('\n')
-        .flat_map(|line| line.strip_suffix('\r').unwrap_or(line).split('\r'));
-    let label = |(index, line): (usize, &str)| {
-        let text = line.trim();
+        .flat_map(|line| line.strip_suffix('\r').unwrap_or(line).split('\r'))
+        .map(str::trim)
+}
+
+/// A label whose name an earlier one has taken gets its index behind it, as in `crane_517`.
+fn labels<'a>(texts: impl Iterator<Item = &'a str>, language: &Language) -> Arc<[Label]> {
+    let mut taken = HashSet::new();
+    let label = |(index, text): (usize, &str)| {
         let identifier = (!text.is_empty()).then(|| {
             let mut name = language.member(text, "label", language.score_methods);
             while !taken.insert(name.clone()) {
@@ -102,5 +108,5 @@ fn labels(text: &str, language: &Language) -> Arc<[Label]> {
             identifier,
         }
     };
-    lines.enumerate().map(label).collect()
+    texts.enumerate().map(label).collect()
 }

@@ -249,9 +249,9 @@ fn an_unreadable_network_fails_its_folder_and_its_ensemble_but_not_its_config() 
 #[test]
 fn a_scaffold_says_when_the_fallback_cannot_run_its_network() {
     for (network, obstacle) in [
-        ("good/datatypes", "`x8` holds strings"),
-        ("doubles", "`x` holds doubles"),
-        ("bin", "unlike w.bin"),
+        ("good/datatypes", "is FP64"),
+        ("doubles", "`x` is FP64"),
+        ("bin", "weights in `w.bin`"),
     ] {
         let Some(sandbox) = with_network(network, "net.onnx") else {
             return;
@@ -261,7 +261,10 @@ fn a_scaffold_says_when_the_fallback_cannot_run_its_network() {
             fs::read(exported().unwrap().join("w.bin")).unwrap(),
         );
         let made = sandbox.codegen(&["net.onnx", "--out", "out"]).success();
-        assert_has(&made.stderr, &[obstacle]);
+        assert_has(&made.stderr, &[obstacle, "ORT_DYLIB_PATH"]);
+        let checked = sandbox.codegen(&["check", "net.onnx"]).success();
+        assert_has(&checked.stderr, &[obstacle, "ORT_DYLIB_PATH"]);
+        assert_has(&checked.stdout, &["the local engine cannot run it"]);
         assert_has(&made.stdout, &["--server"]);
         let server = LocalServer::new(sandbox.path("out/models"));
         assert!(server.load("net").is_err());

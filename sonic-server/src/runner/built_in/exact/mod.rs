@@ -3,34 +3,35 @@
 //! rten quietly turns `FP64` into `f32`, and every wide integer and `BOOL` into `i32`. The first is
 //! refused. The second is exact for as long as the values fit, as shapes, indices and token ids do.
 //! So each operator that could make a larger value gets a [`guard`], which fails the run if it would.
+//! [`variants`] has the operators of which rten overlooks a part.
 
 mod guard;
 mod operators;
+mod variants;
 
 use std::collections::HashMap;
 use std::mem;
 
-use rten_onnx::onnx::{AttributeProto, DataType, GraphProto, NodeProto, TensorProto};
+use rten_onnx::onnx::{AttributeProto, DataType, GraphProto, ModelProto, NodeProto, TensorProto};
 use sonic_text::quoted;
 
-pub(super) use self::guard::explain_failure;
+pub(super) use self::guard::finding;
 use self::guard::{Nodes, Range};
 use self::operators::{Growth, operator};
 use super::weights::{Weights, read_part};
 
-/// What to do about a value that needs more than 32 bits.
-pub(super) const INTEGER_CURE: &str =
-    "Serve the model with Triton, or export a network whose integers fit INT32";
-
-/// Refuses `graph`, or adds what makes it run exactly or fail. Says whether it added anything.
-pub(super) fn enforce(graph: &mut GraphProto, weights: &mut Weights) -> Result<bool, String> {
+/// Refuses `network`, or adds what makes it run exactly or fail. Says whether it changed anything.
+pub(super) fn enforce(network: &mut ModelProto, weights: &mut Weights) -> Result<bool, String> {
+    let mut sets = network.opset_import.iter();
+    let standard = sets.find(|set| matches!(set.domain.as_deref(), None | Some("" | "ai.onnx")));
     let mut walk = Walk {
+        opset: standard.and_then(|set| set.version).unwrap_or(i64::MAX),
         weights,
         values: HashMap::new(),
         nodes: Nodes::default(),
     };
-    walk.graph(graph, &[])?;
-    Ok(walk.nodes.added > 0)
+    walk.graph(network.graph.get_or_insert_default(), &[])?;
+    Ok(walk.nodes.is_changed)
 }
 
 /// What is known of a value without running the network.
@@ -40,15 +41,23 @@ struct Value {
     datatype: Option<DataType>,
     /// A constant beyond 32 bits that the value may hold, which rten clamps on loading.
     clamped: Option<i64>,
+    /// Whether the value is the constant `false`.
+    is_false: bool,
 }
 
 impl Value {
     fn new(datatype: Option<DataType>, clamped: Option<i64>) -> Self {
-        Self { datatype, clamped }
+        Self {
+            datatype,
+            clamped,
+            is_false: false,
+        }
     }
 }
 
 struct Walk<'a> {
+    /// The version of the standard operators.
+    opset: i64,
     weights: &'a mut Weights,
     /// The values by name. An inner graph sees the values of those around it.
     values: HashMap<String, Value>,
@@ -127,7 +136,7 @@ impl Walk<'_> {
             }
             self.nodes.push_guarded(node, &growth, range, &place);
         } else {
-            self.nodes.list.push(node);
+            variants::push(&mut self.nodes, node, &inputs, self.opset, &place)?;
         }
         Ok(())
     }
@@ -173,14 +182,20 @@ impl Walk<'_> {
             (Some(file), _) => in_bytes(&read_part(&file, tensor)?),
             _ => first_too_large(tensor.int64_data.iter().copied()),
         };
-        Ok(Value::new(tensor.data_type, clamped))
+        let is_zero = match &tensor.raw_data {
+            Some(bytes) => *bytes.borrow() == [0],
+            None => tensor.int32_data == [0],
+        };
+        Ok(Value {
+            is_false: is_zero && tensor.data_type == Some(DataType::BOOL),
+            ..Value::new(tensor.data_type, clamped)
+        })
     }
 
     fn define(&mut self, name: &str, value: Value) -> Result<(), String> {
         if value.datatype == Some(DataType::DOUBLE) {
             return Err(format!(
-                "{} is FP64, which this server would compute in 32 bits. Serve the model with \
-                 Triton, or export the network in FP32",
+                "{} is FP64, which it would compute in 32 bits",
                 quoted(name)
             ));
         }
@@ -202,7 +217,6 @@ fn first_too_large(mut values: impl Iterator<Item = i64>) -> Option<i64> {
 
 fn too_large(constant: i64, place: &str) -> String {
     format!(
-        "the constant {constant} reaches {place}, but does not fit the 32 bits in which this \
-         server computes. {INTEGER_CURE}"
+        "the constant {constant} reaches {place}, but does not fit the 32 bits in which it computes"
     )
 }

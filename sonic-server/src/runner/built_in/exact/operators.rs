@@ -104,6 +104,6 @@ fn named_datatype(node: &NodeProto, name: &str) -> Option<DataType> {
     attribute(node, name)?.i?.try_into().ok().map(DataType)
 }
 
-fn attribute<'a>(node: &'a NodeProto, name: &str) -> Option<&'a AttributeProto> {
+pub(super) fn attribute<'a>(node: &'a NodeProto, name: &str) -> Option<&'a AttributeProto> {
     (node.attribute.iter()).find(|attribute| attribute.name.as_deref() == Some(name))
 }

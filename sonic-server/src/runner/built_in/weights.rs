@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 
 use rten::ModelOptions;
 use rten_onnx::onnx::{DataLocation, TensorProto};
-use sonic_schema::is_readable_weight_file;
 use sonic_text::quoted;
 
 pub(super) struct Weights {
@@ -29,7 +28,7 @@ impl Weights {
             return Ok(None);
         }
         let name = entry(tensor, "location");
-        if !is_readable_weight_file(Path::new(name)) {
+        if !is_readable(Path::new(name)) {
             return Err(format!(
                 "it keeps weights in {}, but rten reads them only from files beside it whose \
                  names end in .data or .onnx_data",
@@ -48,6 +47,13 @@ impl Weights {
         }
         Ok(())
     }
+}
+
+/// Whether rten reads weights from a file that a network names in this way.
+fn is_readable(name: &Path) -> bool {
+    let extension = name.extension().unwrap_or_default().to_string_lossy();
+    name.components().count() == 1
+        && (extension.starts_with("data") || extension.starts_with("onnx_data"))
 }
 
 /// Reads one tensor's bytes from the file that holds them.

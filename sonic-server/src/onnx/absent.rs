@@ -1,53 +1,12 @@
-//! Loads an ONNX file into the inference engine.
+//! Says what to do about a version that has no ONNX file.
 
-use std::fs::File;
-use std::path::Path;
-use std::sync::OnceLock;
-use std::{fmt, process};
-
-use rten::ModelOptions;
-use rten_onnx::onnx::ModelProto;
 use sonic_proto::split_converter;
 use sonic_repository::network::ONNX_FILE;
-use sonic_schema::{Config, DeclaredTensor, is_onnx_file};
+use sonic_schema::{Config, DeclaredTensor};
 use sonic_text::shell_word;
 
-use super::exact;
-use super::weights::Weights;
-
-/// Loads a network so that it computes what its file says, or fails.
-pub(super) fn load_exactly(path: &Path) -> Result<rten::Model, String> {
-    let cannot_load = |error: &dyn fmt::Display| format!("rten cannot load it: {error}");
-    let file = File::open(path).map_err(|error| cannot_load(&error))?;
-    let mut network = ModelProto::parse_file(file).map_err(|error| cannot_load(&error))?;
-    // An empty file is a valid message, as after a download that failed.
-    let graph = (network.graph.as_mut()).filter(|graph| !graph.output.is_empty());
-    let graph = graph.ok_or("this file holds no network")?;
-
-    let (mut weights, mut options) = (Weights::beside(path), engine_options());
-    // rten tells the format of a file by its name.
-    let loaded = if exact::enforce(graph, &mut weights)? || !is_onnx_file(path) {
-        let changed = network.write_buf().map_err(|error| cannot_load(&error))?;
-        drop(network);
-        weights.read_into(&mut options)?;
-        options.load(changed)
-    } else {
-        drop(network);
-        options.load_file(path)
-    };
-    loaded.map_err(|error| cannot_load(&error))
-}
-
-/// rten optimises a network on a global pool of threads, which the child of a fork does not have.
-fn engine_options() -> ModelOptions {
-    static HAS_POOL: OnceLock<u32> = OnceLock::new();
-    let mut options = ModelOptions::with_all_ops();
-    options.enable_optimization(*HAS_POOL.get_or_init(process::id) == process::id());
-    options
-}
-
 /// What to say of a version that has no ONNX file: how to convert its TensorFlow model, if it has one.
-pub(super) fn explain_absence(config: &Config, version: i64) -> String {
+pub(super) fn explain(config: &Config, version: i64) -> String {
     let folder = config.folder().join(version.to_string());
     let path = |file: &str| shell_word(&folder.join(file).display().to_string());
     let named = config.default_model_filename();

@@ -7,17 +7,16 @@
 use rten::RunError;
 use rten_onnx::onnx::{AttributeProto, AttributeType, DataType, NodeProto, TensorProto};
 
-use super::INTEGER_CURE;
-use super::operators::Growth;
+use super::operators::{Growth, operator};
+use super::variants::SEQUENCE_LENGTHS;
 
 /// Begins the name of each node and value that is added.
 const PREFIX: &str = "sonic.guard: ";
 
-/// Why a run failed: what a guard found if one stopped it, and otherwise rten's own words.
-pub(crate) fn explain_failure(error: &RunError) -> String {
+/// What a guard found, if one stopped the run.
+pub(crate) fn finding(error: &RunError) -> Option<&str> {
     let mut names = error.node_path().into_iter().flatten();
-    let finding = names.find_map(|name| name.strip_prefix(PREFIX));
-    finding.map_or_else(|| error.to_string(), str::to_owned)
+    names.find_map(|name| name.strip_prefix(PREFIX))
 }
 
 /// The values that an integer type of the network and `i32` both hold.
@@ -57,7 +56,8 @@ impl Range {
 pub(super) struct Nodes {
     pub list: Vec<NodeProto>,
     /// How many nodes have been added to any graph, which makes their names unique.
-    pub added: usize,
+    added: usize,
+    pub is_changed: bool,
 }
 
 impl Nodes {
@@ -83,25 +83,48 @@ impl Nodes {
         let above = self.add("GreaterOrEqual", &[&result, &lowest], None);
         let below = self.add("LessOrEqual", &[&result, &highest], None);
         let inside = self.add("And", &[&above, &below], None);
-        let outside = self.add("Not", &[&inside], None);
-        let count = self.add("ReduceSum", &[&outside], Some(integer("keepdims", 0)));
+        let finding = format!(
+            "a result of {place} is outside the range that rten computes exactly, in 32 bits"
+        );
+        self.require(&inside, &mut node.input[0], input_type, &finding);
+        self.list.push(node);
+    }
 
+    /// rten runs a recurrent layer to the end of every sequence, whatever lengths it is given.
+    pub(super) fn guard_lengths(&mut self, node: &mut NodeProto, place: &str) {
+        let steps = self.add("Shape", &[&node.input[0]], Some(integer("end", 1)));
+        let is_whole = self.add("Equal", &[&node.input[SEQUENCE_LENGTHS], &steps], None);
+        let finding = format!("{place} is given `sequence_lens`, which rten ignores");
+        self.require(&is_whole, &mut node.input[0], DataType::FLOAT, &finding);
+    }
+
+    /// Has `node` work on all the axes from `axis` on as if they were one.
+    pub(super) fn push_over_flattened(&mut self, node: NodeProto, axis: i64) {
+        let shape = self.add("Shape", &[&node.input[0]], None);
+        let rows = self.add("Flatten", &[&node.input[0]], Some(integer("axis", axis)));
+        let result = self.add(operator(&node), &[&rows], None);
+        self.list.push(NodeProto {
+            name: node.name,
+            output: node.output,
+            ..plain("Reshape", &[&result, &shape], Some(integer("allowzero", 1)))
+        });
+    }
+
+    /// Replaces `value` by a copy that is made only if all of `flags` are set.
+    fn require(&mut self, flags: &str, value: &mut String, datatype: DataType, finding: &str) {
+        let unset = self.add("Not", &[flags], None);
+        let count = self.add("ReduceSum", &[&unset], Some(integer("keepdims", 0)));
         let zeros = self.constant(TensorProto {
             dims: vec![1],
-            data_type: Some(input_type),
+            data_type: Some(datatype),
             raw_data: Some(vec![0; 4].into()),
             ..TensorProto::default()
         });
-        let finding = format!(
-            "{PREFIX}a result of {place} is outside the range that this server computes exactly, \
-             in 32 bits. {INTEGER_CURE}"
-        );
         let zero = self.add_node(NodeProto {
-            name: Some(finding),
+            name: Some(format!("{PREFIX}{finding}")),
             ..plain("Gather", &[&zeros, &count], None)
         });
-        node.input[0] = self.add("Add", &[&node.input[0], &zero], None);
-        self.list.push(node);
+        *value = self.add("Add", &[value, &zero], None);
     }
 
     /// rten's own cast makes 0 of 0.5, and keeps a 2 that a later cast would show.
@@ -145,6 +168,7 @@ impl Nodes {
     /// Adds `node`, and gives the name of its output.
     fn add_node(&mut self, mut node: NodeProto) -> String {
         self.added += 1;
+        self.is_changed = true;
         let output = format!("{PREFIX}{}", self.added);
         node.output = vec![output.clone()];
         self.list.push(node);
