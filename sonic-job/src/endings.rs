@@ -6,7 +6,7 @@ use std::path::Path;
 const OTHER_THAN_JSON: &[&str] = &[
     "arrow", "arrows", "avro", "br", "bz2", "csv", "db", "feather", "gz", "h5", "hdf", "hdf5",
     "ipc", "lz4", "npy", "npz", "onnx", "orc", "parq", "parquet", "pickle", "pkl", "pq", "root",
-    "sqlite", "tar", "toml", "tsv", "xls", "xlsx", "xml", "xz", "yaml", "yml", "zip", "zst",
+    "sqlite", "tab", "tar", "toml", "tsv", "xls", "xlsx", "xml", "xz", "yaml", "yml", "zip", "zst",
 ];
 
 const TEXT: &[&str] = &["json", "jsonl", "list", "ndjson", "svg", "txt"];
@@ -14,6 +14,23 @@ const TEXT: &[&str] = &["json", "jsonl", "list", "ndjson", "svg", "txt"];
 /// Whether this ending promises another format than plain JSON.
 pub(crate) fn is_other_than_json(ending: &OsStr) -> bool {
     (OTHER_THAN_JSON.iter()).any(|other| ending.eq_ignore_ascii_case(other))
+}
+
+/// The delimiter of the table that this ending promises.
+pub(crate) fn delimiter(ending: &OsStr) -> Option<u8> {
+    match ending.to_ascii_lowercase().to_str()? {
+        "csv" => Some(b','),
+        "tab" | "tsv" => Some(b'\t'),
+        _ => None,
+    }
+}
+
+/// The delimiter of the table that this name promises, gzipped or not.
+pub(crate) fn delimiter_within(path: &Path) -> Option<u8> {
+    match path.extension()? {
+        ending if ending.eq_ignore_ascii_case("gz") => delimiter_within(path.file_stem()?.as_ref()),
+        ending => delimiter(ending),
+    }
 }
 
 /// The last ending of another format that none of JSON follows, as in `a.root.1`.

@@ -1,8 +1,8 @@
 //! The input columns that `--keep` copies into each result.
 
 use crate::event::{BindError, Problem};
-use crate::json;
 use crate::product::Datum;
+use crate::{cell, json};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Keep {
@@ -15,6 +15,8 @@ pub(crate) struct Keep {
 pub(crate) enum Kept {
     /// There are no values if the event could not be read.
     Values(Vec<Datum>),
+    /// The text of cells of CSV.
+    Cells(Vec<String>),
     #[cfg(feature = "parquet")]
     Row(std::sync::Arc<[crate::columnar::Column]>, usize),
 }
@@ -77,6 +79,7 @@ impl Kept {
     pub(crate) fn value(&self, index: usize) -> Result<Datum, Problem> {
         match self {
             Self::Values(values) => Ok(values.get(index).cloned().unwrap_or(Datum::Null)),
+            Self::Cells(cells) => Ok(cell::copy(&cells[index])),
             #[cfg(feature = "parquet")]
             Self::Row(columns, row) => columns[index].value(*row),
         }
@@ -93,7 +96,11 @@ impl Kept {
                 continue;
             };
             let (_, own) = members.remove(place);
-            if !self.value(index).is_ok_and(|kept| own.repeats(&kept)) {
+            let is_repeated = match self {
+                Self::Cells(cells) => cell::could_give(&cells[index], &own),
+                _ => self.value(index).is_ok_and(|kept| own.repeats(&kept)),
+            };
+            if !is_repeated {
                 return Err(NameClash(keep.clone()));
             }
         }

@@ -42,6 +42,7 @@
 #![cfg_attr(not(feature = "host"), allow(dead_code, unreachable_pub))]
 
 mod advice;
+mod cell;
 #[cfg(feature = "parquet")]
 mod columnar;
 mod compare;

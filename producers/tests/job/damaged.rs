@@ -101,7 +101,7 @@ fn a_file_in_another_format_stops_the_job_before_any_event_in_either_mode() {
             &b"root\0\0\xf8\x7c\0\0\0\x64"[..],
             "`python -m sonic_producers facile FILE.root`",
         ),
-        (b"event,pt\n1,2.5\n", "such as CSV"),
+        (b"event,pt\n1,2.5\n", "no column `input`"),
         (b"\x93NUMPY\x01\0v\0{'descr': '<f4'}\n", "npy"),
         (b"\x80\x04\x95\x10\0\0\n{\x02", "not text"),
     ] {
@@ -117,9 +117,9 @@ fn a_file_in_another_format_stops_the_job_before_any_event_in_either_mode() {
         }
     }
     folder
-        .write("in", "id,x,y\n1,2,3\n")
+        .write("in", "id,x,x\n1,2,3\n")
         .run("odd flattened in --on-error skip")
-        .fails(&["such as CSV"]);
+        .fails(&["not JSON", "both named `x`"]);
     // One bad line at the start does not make a file another format.
     folder.write("in", format!("starting...\n{}", channel_event(1)));
     assert_eq!(folder.run("facile in --on-error skip").ok().len(), 1);

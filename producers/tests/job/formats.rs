@@ -169,7 +169,7 @@ fn a_file_that_cannot_be_read_is_refused_with_the_cause() {
             plain.edited("\n", "\r").into(),
             "expected the end of the line",
         ),
-        (b"event,pt\n1,2.5\n".into(), "such as CSV"),
+        (b"event,pt\n1,2.5\n".into(), "no column `pf`"),
         (b"PAR1 and no more".into(), "Parquet file is damaged"),
         (b"\x28\xb5\x2f\xfd....".into(), "zstd"),
     ];

@@ -6,6 +6,7 @@ mod bad_events;
 mod binding;
 mod columns;
 mod compare;
+mod csv;
 mod damaged;
 mod deepmet;
 mod facile;

@@ -343,7 +343,14 @@ fn an_empty_map_is_null_whatever_its_neighbours_are() {
 #[test]
 fn a_name_that_promises_another_format_is_refused() {
     let folder = Folder::new();
-    for name in ["a.root", "a.CSV", "a.jsonl.gz", "a.arrow", "a.npy", "a.pq"] {
+    for name in [
+        "a.root",
+        "a.csv.gz",
+        "a.jsonl.gz",
+        "a.arrow",
+        "a.npy",
+        "a.pq",
+    ] {
         folder
             .run(&format!("facile --sample --out {name}"))
             .fails(&["would be misnamed"]);

@@ -68,6 +68,52 @@ struct Flattened {
     point: Point,
 }
 
+/// A field of each kind that a cell of CSV can fill.
+#[derive(Deserialize)]
+struct Cells {
+    id: u64,
+    count: Option<i64>,
+    x: Option<f64>,
+    on: Option<bool>,
+    name: Option<String>,
+    word: Option<Input<[Text; 1]>>,
+    grid: Option<Vec<Vec<f32>>>,
+    tags: Option<Vec<String>>,
+}
+
+/// The cells that are not empty.
+#[derive(Serialize)]
+struct Filled {
+    id: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    count: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    x: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    on: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    word: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    grid: Option<Vec<Vec<f32>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tags: Option<Vec<String>>,
+}
+
+fn filled(cells: &Cells) -> Filled {
+    Filled {
+        id: cells.id,
+        count: cells.count,
+        x: cells.x,
+        on: cells.on,
+        name: cells.name.clone(),
+        word: cells.word.as_ref().map(|word| word.flat(0)[0].clone()),
+        grid: cells.grid.clone(),
+        tags: cells.tags.clone(),
+    }
+}
+
 #[derive(Deserialize)]
 struct Numbered {
     event: u32,
@@ -142,6 +188,7 @@ fn main() -> ExitCode {
         "flattened" => run(job, Flattened::clone),
         "lists" => run(job, Vec::<[f32; 2]>::clone),
         "tensor" => run(job, Input::<[f32; 2]>::len),
+        "cells" => run(job, filled),
         "late" => run(job, late),
         "point" => run(job, |_: &Numbered| vec![Point { x: 1.0, y: 2.0 }]),
         "other-point" => run(job, |_: &Numbered| {

@@ -6,9 +6,7 @@ use std::sync::Arc;
 use arrow_schema::{DataType, Fields};
 
 use super::node::{Gathered, List, Node, Values};
-use crate::event::{Field, Kind, Problem, Result};
-
-const NOT_ONE_COLUMN: &str = "the event is one value and not a record, so the file must have one column beside those to keep";
+use crate::event::{Field, Kind, NOT_ONE_COLUMN, Problem, Result};
 
 pub(crate) struct Selection {
     pub(super) event: Pick,

@@ -6,7 +6,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Unexp
 
 use super::Text;
 use super::value::{Scalar, Value};
-use crate::event::EXACT_INTEGERS;
+use crate::event::{EXACT_INTEGERS, TEXT_CELL};
 
 const UNEVEN: &str = "lists of uneven depth";
 
@@ -34,7 +34,12 @@ impl<V: Value> Tensor<V> {
             lengths: vec![Vec::new(); shape.len() + 1],
             value_depth: None,
         };
-        Level(&mut nesting, 0).deserialize(from)?;
+        let holds_text = V::read(Scalar::Bytes(&[])).is_some();
+        if holds_text && shape.iter().all(|&size| size == 1) {
+            from.deserialize_newtype_struct(TEXT_CELL, Level(&mut nesting, 0))?;
+        } else {
+            Level(&mut nesting, 0).deserialize(from)?;
+        }
         let mut tensor = nesting.entries()?;
         tensor.values = nesting.values;
         // An empty list in a value's place is counted in the bounds, but holds nothing.

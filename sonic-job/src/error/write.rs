@@ -11,7 +11,7 @@ use crate::event::Problem;
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum OutError {
     #[error(
-        "{0} would be misnamed: results are Parquet if the name ends in .parquet, and otherwise plain JSON Lines"
+        "{0} would be misnamed: results are plain JSON Lines, unless the name ends in .parquet, .csv or .tsv"
     )]
     Misnamed(PathBuf),
     #[error("{0} would be misnamed: only the producer's Python module writes ROOT, as `{1}`")]

@@ -98,6 +98,11 @@ impl Field {
         self.lists == 0 && matches!(self.kind, Kind::Record(_))
     }
 
+    /// Whether the field is one text, which a cell of CSV fills whatever it looks like.
+    pub(crate) fn takes_text(&self) -> bool {
+        self.lists == 0 && (self.ask)(&self.path, &[]).is_text
+    }
+
     /// Binds the field at a path such as `pf.dxy`.
     pub(crate) fn bind(&mut self, path: &str, column: &str) -> Result<(), BindError> {
         let Kind::Record(members) = &mut self.kind else {

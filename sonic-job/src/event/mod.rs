@@ -20,6 +20,12 @@ pub(crate) use self::number::{
 };
 pub(crate) use self::problem::{Problem, Result, shortened};
 
+/// The name of the newtype by which a field that takes any value says that a cell of CSV is text.
+pub(crate) const TEXT_CELL: &str = "$sonic::TextCell";
+
+/// Why a file's columns do not fit an event that is a list or a single value.
+pub(crate) const NOT_ONE_COLUMN: &str = "the event is one value and not a record, so the file must have one column beside those to keep";
+
 /// Reads an event as an `E`: the `PhantomData` of a type, or a value that knows the fields at run time.
 pub(crate) trait Seed<E>: for<'de> DeserializeSeed<'de, Value = E> + Copy {}
 

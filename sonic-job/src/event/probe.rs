@@ -13,7 +13,7 @@ use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{self, Deserializer, IntoDeserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
-use super::{Seed, alike};
+use super::{Seed, TEXT_CELL, alike};
 
 /// A list of itself would be followed for ever.
 const MAX_LISTS: usize = 32;
@@ -26,6 +26,7 @@ pub(super) struct Demand {
     /// What the type expects, in its own words.
     pub(super) expected: String,
     pub(super) asked: Asked,
+    pub(super) is_text: bool,
     /// How a struct answered the fields that it was offered.
     pub(super) ended: Ended,
 }
@@ -114,13 +115,27 @@ impl<'de> Deserializer<'de> for Probe<'_> {
 
     alike!(deserialize_any() => |self, visitor| self.end(Asked::Anything, &visitor));
     alike!(deserialize_option() => |self, visitor| visitor.visit_some(self));
-    alike!(deserialize_newtype_struct(&str) => |self, visitor| visitor.visit_newtype_struct(self));
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Ended> {
+        self.demand.borrow_mut().is_text |= name == TEXT_CELL;
+        visitor.visit_newtype_struct(self)
+    }
 
     alike!(integers => |self, visitor| self.end(Asked::Scalar, &visitor));
     alike! {
-        deserialize_bool() deserialize_char() deserialize_str() deserialize_string()
-        deserialize_f32() deserialize_f64()
+        deserialize_bool() deserialize_f32() deserialize_f64()
         => |self, visitor| self.end(Asked::Scalar, &visitor)
+    }
+    alike! {
+        deserialize_char() deserialize_str() deserialize_string()
+        => |self, visitor| {
+            self.demand.borrow_mut().is_text = true;
+            self.end(Asked::Scalar, &visitor)
+        }
     }
 
     alike!(deserialize_seq() deserialize_tuple_struct(&str, usize) => |self, visitor| self.list(None, visitor));

@@ -48,6 +48,15 @@ impl Problem {
         self
     }
 
+    /// Adds the cure for a value that a row of CSV leaves out.
+    #[cold]
+    pub(crate) fn about_missing(mut self) -> Self {
+        let cure =
+            "; an empty cell or `None` is a null, so fill it in, with `nan` if that is meant";
+        self.0.message.push_str(cure);
+        self
+    }
+
     #[cold]
     pub(crate) fn wrong_length(wanted: usize, found: usize) -> Self {
         Self::new(format!("expected a list of {wanted}, found one of {found}"))

@@ -21,7 +21,7 @@ use crate::{Job, url};
 #[command(group(ArgGroup::new("written").multiple(true)))]
 #[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub(crate) struct Flags {
-    /// Files of events: JSON Lines, a JSON array, gzip of either, Parquet or Arrow IPC; `-` is stdin
+    /// Files of events: JSON Lines, a JSON array, CSV, TSV, gzip of those, Parquet or Arrow IPC; `-` is stdin
     pub(crate) events: Vec<PathBuf>,
 
     /// Run the built-in sample of made-up events
@@ -68,7 +68,7 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
 
-    /// Write the results here, as Parquet if it ends in .parquet, and the progress to FILE.resume
+    /// Write the results here, as JSON Lines unless it ends in .parquet, .csv or .tsv, and the progress to FILE.resume
     #[arg(long, value_name = "FILE", group = "written")]
     pub(crate) out: Option<PathBuf>,
 

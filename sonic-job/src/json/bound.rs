@@ -2,7 +2,7 @@
 //!
 //! The event is written out again under the names of its fields, and that text is parsed as any is.
 
-use super::{RawMember, elements, members};
+use super::{MISSING, RawMember, elements, members};
 use crate::event::{Field, Problem, Result, Seed};
 
 /// Gives the event, and its members if `text` is a sound object.
@@ -31,7 +31,7 @@ struct Renamed(Vec<u8>);
 impl Renamed {
     /// Writes the value of a `field` that `lists` lists still enclose.
     fn value(&mut self, text: &str, field: &Field, lists: usize) -> Result<()> {
-        if text == "null" || !field.members().iter().any(Field::is_bound) {
+        if matches!(text, "null" | MISSING) || !field.members().iter().any(Field::is_bound) {
             self.0.extend_from_slice(text.as_bytes());
             return Ok(());
         }

@@ -4,6 +4,7 @@ use serde::de::value::{CowStrDeserializer, MapAccessDeserializer};
 use serde::de::{Deserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
+use super::MISSING;
 use super::number::exact_integer;
 use super::scanner::Scanner;
 use crate::event::{
@@ -14,7 +15,11 @@ use crate::event::{
 impl<'de> Scanner<'de> {
     #[inline]
     fn at_number(&mut self) -> bool {
-        matches!(self.peek(), Some(b'0'..=b'9' | b'-' | b'N' | b'I'))
+        match self.peek() {
+            Some(b'0'..=b'9' | b'-' | b'I') => true,
+            Some(b'N') => !self.text[self.offset..].starts_with(MISSING),
+            _ => false,
+        }
     }
 
     #[inline]
@@ -77,6 +82,7 @@ impl<'de> Deserializer<'de> for &mut Scanner<'de> {
             Some(b'{') => self.object(|object| visitor.visit_map(object)),
             Some(b'"') => visitor.visit_str(&self.string()?),
             _ if self.take_word("null") => visitor.visit_unit(),
+            _ if self.take_word(MISSING) => visitor.visit_none().map_err(Problem::about_missing),
             _ if self.take_word("true") => visitor.visit_bool(true),
             _ if self.take_word("false") => visitor.visit_bool(false),
             _ => Err(self.unexpected("a value")),
@@ -96,7 +102,7 @@ impl<'de> Deserializer<'de> for &mut Scanner<'de> {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        if self.take_word("null") {
+        if self.take_word("null") || self.take_word(MISSING) {
             visitor.visit_none()
         } else {
             visitor.visit_some(self)

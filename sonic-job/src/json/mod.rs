@@ -24,6 +24,9 @@ pub(crate) use self::bound::parse_bound;
 use self::scanner::Scanner;
 use crate::event::{Problem, Result, Seed, shortened};
 
+/// A value that is missing, as Python spells it. Like a column's null, it never stands for NaN.
+pub(crate) const MISSING: &str = "None";
+
 pub(crate) fn text(bytes: &[u8]) -> Result<&str> {
     str::from_utf8(bytes).map_err(|error| {
         Problem::new(format!("the text is not UTF-8; {SAVE_AS_UTF8}")).at(error.valid_up_to())

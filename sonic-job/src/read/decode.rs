@@ -9,6 +9,7 @@ use tokio::sync::OwnedSemaphorePermit;
 #[cfg(feature = "parquet")]
 use super::arrow::Rows;
 use super::boundary::may_hold_others;
+use super::csv::Row;
 use super::envelope::{Original, Spot, Unit};
 use super::head::MAX_EVENT_BYTES;
 use super::text::Span;
@@ -82,9 +83,10 @@ impl<'a> Decoder<'a> {
         } else {
             json::text(text)
         };
-        let (event, kept) = match checked {
-            Ok(text) => self.event_and_kept(text, seed),
-            Err(problem) => (Err(problem), Kept::Values(Vec::new())),
+        let (event, kept) = match (checked, &span.row) {
+            (_, Some(row)) if !span.too_long => self.event_and_cells(row, seed),
+            (Ok(text), _) => self.event_and_kept(text, seed),
+            (Err(problem), _) => (Err(problem), Kept::Values(Vec::new())),
         };
         // In an event that spans lines, a mistake has a line of its own.
         let sound = &text[..event.as_ref().err().map_or(0, Problem::offset)];
@@ -93,8 +95,12 @@ impl<'a> Decoder<'a> {
         let mut envelope = self.envelope(line, span.unit, kept, original);
         envelope.mark.piped_crc32 = span.piped_crc32;
         let is_event = |text: &str| self.event_and_kept(text, seed).0.is_ok();
+        let is_unbounded = || match &span.row {
+            Some(row) => row.may_hold_others(),
+            None => may_hold_others(text, span.is_line, is_event),
+        };
         match event {
-            Err(problem) if may_hold_others(text, span.is_line, is_event) => {
+            Err(problem) if is_unbounded() => {
                 let place = envelope.spot.within(&self.inputs);
                 Err(ReadError::Unbounded { place, problem })
             }
@@ -112,6 +118,21 @@ impl<'a> Decoder<'a> {
             json::parse_with_members(text, seed)
         };
         match Kept::from_json(keep, text, members) {
+            Ok(kept) => (event, kept),
+            Err(problem) => (event.and(Err(problem)), Kept::Values(Vec::new())),
+        }
+    }
+
+    fn event_and_cells<E>(&self, row: &Row, seed: impl Seed<E>) -> (Result<E, Problem>, Kept) {
+        let event = row.json().and_then(|text| {
+            if self.wanted.is_bound {
+                json::parse_bound(&text, &self.wanted.event, seed).0
+            } else {
+                // An offset into the JSON says nothing about the file.
+                json::parse_seed(&text, seed).map_err(|problem| problem.at(0))
+            }
+        });
+        match row.kept() {
             Ok(kept) => (event, kept),
             Err(problem) => (event.and(Err(problem)), Kept::Values(Vec::new())),
         }

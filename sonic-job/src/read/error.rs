@@ -11,7 +11,8 @@ use crate::url;
 
 pub(crate) type Result<T, E = FormatError> = std::result::Result<T, E>;
 
-const FORMATS: &str = "A job reads JSON Lines, a JSON array, gzip of either, Parquet and Arrow IPC";
+const FORMATS: &str =
+    "A job reads JSON Lines, a JSON array, CSV, TSV, gzip of those, Parquet and Arrow IPC";
 
 /// Why the inputs cannot be read any further. The message names the file, without its secrets.
 #[derive(Debug, thiserror::Error)]
@@ -61,6 +62,14 @@ pub(crate) enum FormatError {
          several lines, as `jq .` does for many and `jq [.]` for one"
     )]
     Ambiguous,
+    #[error("it has only empty cells, and so no header")]
+    NoHeader,
+    #[error(
+        "line {0}: {1}. That line is read as the header, so nothing may stand above the columns' names"
+    )]
+    Header(u64, Problem),
+    #[error("this is not JSON, and line {0} is no fitting header of CSV: {1}. {FORMATS}")]
+    NeitherJsonNorCsv(u64, Problem),
     #[error("the {0} is damaged, or in a form that cannot be read: {1}")]
     Damaged(&'static str, BoxError),
     #[error("the rows before them could not be read")]

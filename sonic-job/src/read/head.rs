@@ -1,9 +1,10 @@
-//! Tells from the start of a text whether it is JSON, and what a `[` there opens.
+//! Tells from the start of a text whether it is JSON or a table, and what a `[` there opens.
 
 use std::io::{self, BufRead, Read};
 
 use serde::de::IgnoredAny;
 
+use super::csv::is_header;
 use super::{FormatError, Result};
 use crate::event::{Field, Kind};
 use crate::json;
@@ -14,25 +15,33 @@ pub(super) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// A file with so many lines of something else at its start is not JSON with a bad line.
 const PATIENCE: usize = 100;
 
-/// Whether the events are themselves lists, and so not inside an array of events.
+pub(super) enum Format {
+    Json {
+        /// Whether `[` starts an event, and not an array of events.
+        events_are_lists: bool,
+    },
+    Table,
+}
+
+/// `is_named_table` tells that the file's name promises CSV, which only a `{` belies.
 ///
 /// The bytes that are read go into `head`. No more are read than it takes to tell, as a pipe may
 /// be waiting for the first result.
-pub(super) fn events_are_lists(
+pub(super) fn format(
     reader: &mut impl BufRead,
     head: &mut Vec<u8>,
     event: &Field,
-) -> Result<bool> {
+    is_named_table: bool,
+) -> Result<Format> {
     let mut text = Head { reader, head };
-    match text.token()? {
-        None | Some(b'{') => Ok(false),
-        Some(b'[') if event.is_record() => Ok(false),
-        Some(b'[') => text.holds_lists(event),
-        Some(_) => {
-            let needs_bracket = event.is_record() || event.lists > 0;
-            text.require_json(needs_bracket).map(|()| false)
-        }
-    }
+    let events_are_lists = match text.token()? {
+        None | Some(b'{') => false,
+        Some(_) if is_named_table => return Ok(Format::Table),
+        Some(b'[') => !event.is_record() && text.holds_lists(event)?,
+        Some(_) if text.has_json(event)? => false,
+        Some(_) => return Ok(Format::Table),
+    };
+    Ok(Format::Json { events_are_lists })
 }
 
 pub(super) fn is_blank(byte: u8) -> bool {
@@ -65,29 +74,28 @@ impl<R: BufRead> Head<'_, R> {
         Ok(&self.head[start..])
     }
 
-    /// Fails unless JSON soon follows, once a line is seen to start with no bracket.
-    fn require_json(&mut self, needs_bracket: bool) -> Result<()> {
-        for _ in 0..PATIENCE {
+    /// Whether JSON soon follows, once a line is seen to start with no bracket.
+    fn has_json(&mut self, event: &Field) -> Result<bool> {
+        let needs_bracket = event.is_record() || event.lists > 0;
+        for line in 0..PATIENCE {
             let start = self.head.len().saturating_sub(1);
             self.line(1 << 20)?;
             // A write that was cut off can leave a run of zeros, but no other control bytes.
             if self.head[start..].iter().any(|byte| matches!(byte, 1..=8)) {
                 return Err(FormatError::Unsupported("not text"));
             }
+            if line == 0 && is_header(&self.head[start..], event) {
+                break;
+            }
             let is_value = !needs_bracket
                 && json::text(&self.head[start..])
                     .and_then(json::parse::<IgnoredAny>)
                     .is_ok();
             if is_value || matches!(self.token()?, Some(b'{' | b'[')) {
-                return Ok(());
+                return Ok(true);
             }
         }
-        // The rest may end within a character.
-        let first_line = self.head.split(|&byte| byte == b'\n').next();
-        sonic_text::decode(first_line.unwrap_or_default())?;
-        Err(FormatError::Unsupported(
-            "text that is not JSON, such as CSV",
-        ))
+        Ok(false)
     }
 
     /// Compares the depth of the first list that has a value with that of the event's type. The

@@ -7,6 +7,7 @@ mod ahead;
 #[cfg(feature = "parquet")]
 pub(crate) mod arrow;
 mod boundary;
+mod csv;
 mod decode;
 mod envelope;
 mod error;

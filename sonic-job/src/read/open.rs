@@ -1,14 +1,16 @@
 //! Opens an input in the format that its first bytes show.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, BufReader, Cursor, Read};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use flate2::read::MultiGzDecoder;
 
-use super::text::JsonText;
+use super::csv::CsvText;
+use super::head::{self, Format};
+use super::text::{JsonText, Pieces};
 use super::{EventReader, FormatError, Location, Result, RootAccess, Wanted};
 use crate::endings;
 
@@ -94,15 +96,30 @@ impl Location {
         if let Some((_, what)) = UNREADABLE.iter().find(|(start, _)| is(start)) {
             return Err(FormatError::Unsupported(what));
         }
-        let text = JsonText::new(stream, &wanted.event)?;
-        if let Self::File { path, .. } | Self::Pipe(path) = self
-            && let Some(format) = endings::other_format(path)
-            && text.is_blank
+        self.open_text(stream, is_gzipped, wanted)
+    }
+
+    fn open_text(&self, mut stream: ByteStream, is_gzipped: bool, wanted: &Wanted) -> Opened {
+        let path = match self {
+            Self::File { path, .. } | Self::Pipe(path) => path,
+            _ => Path::new(""),
+        };
+        let delimiter = endings::delimiter_within(path);
+        let (mut reader, mut head) = (BufReader::new(stream.reader), Vec::new());
+        let format = head::format(&mut reader, &mut head, &wanted.event, delimiter.is_some())?;
+        if let Some(format) = endings::other_format(path)
+            && head.iter().all(|&byte| head::is_blank(byte))
             && !is_gzipped
         {
             return Err(FormatError::Blank(format.to_owned()));
         }
-        Ok(Box::new(text))
+        stream.reader = Box::new(Cursor::new(head).chain(reader));
+        Ok(match format {
+            Format::Json { events_are_lists } => {
+                Pieces::of(JsonText::new(stream, events_are_lists))
+            }
+            Format::Table => Pieces::of(CsvText::new(stream, delimiter, wanted)?),
+        })
     }
 
     #[cfg(feature = "parquet")]

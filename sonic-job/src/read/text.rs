@@ -1,6 +1,6 @@
 //! Cuts JSON text into events, without parsing them.
 
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -8,10 +8,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use flate2::Crc;
 
 use super::envelope::Unit;
-use super::head::{self, BYTE_ORDER_MARK, MAX_EVENT_BYTES};
+use super::head::{BYTE_ORDER_MARK, MAX_EVENT_BYTES};
 use super::open::{ByteStream, Bytes};
 use super::{EventReader, FormatError, Piece, Result};
-use crate::event::Field;
 
 /// Small events change threads in groups, as that costs more than parsing one.
 const PIECE_BYTES: usize = 64 << 10;
@@ -27,14 +26,36 @@ pub(crate) struct Span {
     /// An event that is too long has no text.
     pub(super) too_long: bool,
     pub(super) piped_crc32: u32,
+    /// The cells, if the text is a row of CSV and not JSON.
+    pub(super) row: Option<super::csv::Row>,
+}
+
+/// A text that can be cut into events.
+pub(super) trait Spans: Send + 'static {
+    /// Appends the next event to `text`.
+    fn cut(&mut self, text: &mut Vec<u8>, piped: &mut Crc) -> io::Result<Option<Span>>;
+
+    /// Whether the next event has arrived, so that reading it would not wait.
+    fn has_arrived(&self) -> bool;
+
+    /// The line of the next byte.
+    fn line(&self) -> u64;
+
+    /// As [`EventReader::position`].
+    fn position(&self) -> u64;
+}
+
+/// Gathers the events of a text into pieces.
+pub(super) struct Pieces<S> {
+    spans: S,
+    /// What ended the last piece early.
+    failure: Option<FormatError>,
 }
 
 pub(super) struct JsonText {
     reader: BufReader<Bytes>,
     bytes_read: Arc<AtomicU64>,
     is_piped: bool,
-    /// Whether there is nothing but white space.
-    pub(super) is_blank: bool,
     arrangement: Arrangement,
     /// Whether `[` starts an event, and not an array of events.
     events_are_lists: bool,
@@ -43,8 +64,6 @@ pub(super) struct JsonText {
     events: u64,
     /// The rest of an event that was too long is passed over only if the job goes on.
     unfinished: Option<Extent>,
-    /// What ended the last piece early.
-    failure: Option<FormatError>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -102,12 +121,9 @@ impl Brackets {
 }
 
 impl JsonText {
-    pub(super) fn new(stream: ByteStream, event: &Field) -> Result<Self> {
-        let (mut reader, mut head) = (BufReader::new(stream.reader), Vec::new());
-        let events_are_lists = head::events_are_lists(&mut reader, &mut head, event)?;
-        Ok(Self {
-            is_blank: head.iter().all(|&byte| head::is_blank(byte)),
-            reader: BufReader::with_capacity(128 << 10, Box::new(Cursor::new(head).chain(reader))),
+    pub(super) fn new(stream: ByteStream, events_are_lists: bool) -> Self {
+        Self {
+            reader: BufReader::with_capacity(128 << 10, stream.reader),
             bytes_read: stream.bytes_read,
             is_piped: stream.is_piped,
             arrangement: Arrangement::Unknown,
@@ -115,8 +131,7 @@ impl JsonText {
             line: 1,
             events: 0,
             unfinished: None,
-            failure: None,
-        })
+        }
     }
 
     fn peek(&mut self) -> io::Result<Option<u8>> {
@@ -198,7 +213,9 @@ impl JsonText {
         self.line += 1;
         Ok(matches!(self.peek()?, Some(b' ' | b'\t' | b'"')))
     }
+}
 
+impl Spans for JsonText {
     fn cut(&mut self, text: &mut Vec<u8>, piped: &mut Crc) -> io::Result<Option<Span>> {
         if let Some(mut extent) = self.unfinished.take() {
             self.read_to(&mut extent, |_| true)?;
@@ -239,26 +256,41 @@ impl JsonText {
             is_line: self.arrangement == Arrangement::Lines,
             too_long: !fits,
             piped_crc32: piped.sum(),
+            row: None,
         }))
     }
 
-    fn read(&mut self, text: &mut Vec<u8>, piped: &mut Crc) -> Result<Option<Span>> {
-        if let Some(failure) = self.failure.take() {
-            return Err(failure);
-        }
-        (self.cut(text, piped)).map_err(|error| FormatError::InLine(self.line, error))
-    }
-
-    /// Whether the next event has arrived, so that reading it would not wait.
     fn has_arrived(&self) -> bool {
         let rest = self.reader.buffer().trim_ascii_start();
         let has_line =
             || self.arrangement == Arrangement::Lines && memchr::memchr(b'\n', rest).is_some();
         self.unfinished.is_none() && (!self.is_piped || has_line())
     }
+
+    fn line(&self) -> u64 {
+        self.line
+    }
+
+    fn position(&self) -> u64 {
+        self.bytes_read.load(Ordering::Relaxed)
+    }
 }
 
-impl EventReader for JsonText {
+impl<S: Spans> Pieces<S> {
+    pub(super) fn of(spans: S) -> Box<dyn EventReader> {
+        let failure = None;
+        Box::new(Self { spans, failure })
+    }
+
+    fn read(&mut self, text: &mut Vec<u8>, piped: &mut Crc) -> Result<Option<Span>> {
+        if let Some(failure) = self.failure.take() {
+            return Err(failure);
+        }
+        (self.spans.cut(text, piped)).map_err(|error| FormatError::InLine(self.spans.line(), error))
+    }
+}
+
+impl<S: Spans> EventReader for Pieces<S> {
     fn next(&mut self, most: u64, text: &mut Vec<u8>, piped: &mut Crc) -> Result<Option<Piece>> {
         let Some(first) = self.read(text, piped)? else {
             return Ok(None);
@@ -266,7 +298,7 @@ impl EventReader for JsonText {
         let mut spans = vec![first];
         while (spans.len() as u64) < most.min(PIECE_EVENTS)
             && text.len() < PIECE_BYTES
-            && self.has_arrived()
+            && self.spans.has_arrived()
         {
             match self.read(text, piped) {
                 Ok(Some(span)) => spans.push(span),
@@ -280,6 +312,6 @@ impl EventReader for JsonText {
     }
 
     fn position(&self) -> u64 {
-        self.bytes_read.load(Ordering::Relaxed)
+        self.spans.position()
     }
 }

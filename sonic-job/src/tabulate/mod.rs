@@ -4,6 +4,7 @@
 //! Parquet lacks.
 
 mod build;
+mod cells;
 mod pending;
 mod unify;
 
@@ -42,7 +43,16 @@ impl Columns {
     }
 
     pub(crate) fn include(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.fields = unify_members(&self.fields, batch.schema_ref().fields())?;
+        let mut own = self.fields.to_vec();
+        let mut added = batch.schema_ref().fields().to_vec();
+        for ((own, added), array) in own.iter_mut().zip(&mut added).zip(batch.columns()) {
+            if cells::are_in(added) {
+                let kind = cells::common_type(array, own.data_type());
+                *added = Arc::new(Field::new(own.name(), kind, true));
+                *own = Arc::clone(added);
+            }
+        }
+        self.fields = unify_members(&own.into(), &added)?;
         Ok(())
     }
 
@@ -94,10 +104,14 @@ impl Columns {
 
     /// One of the batches that `schema` was made to hold, in that schema.
     pub(crate) fn conform(rows: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
-        let column = |field: &FieldRef| match rows.column_by_name(field.name()) {
-            Some(array) => build::conform(array, field.data_type())
-                .map_err(|problem| problem.in_field(field.name())),
-            None => Ok(new_null_array(field.data_type(), rows.num_rows())),
+        let column = |field: &FieldRef| {
+            let kind = field.data_type();
+            let array = match rows.schema_ref().column_with_name(field.name()) {
+                Some((at, own)) if cells::are_in(own) => cells::conform(rows.column(at), kind),
+                Some((at, _)) => build::conform(rows.column(at), kind),
+                None => Ok(new_null_array(kind, rows.num_rows())),
+            };
+            array.map_err(|problem| problem.in_field(field.name()))
         };
         let arrays: Result<_, _> = schema.fields().iter().map(column).collect();
         batch(Arc::clone(schema), arrays?, rows.num_rows())

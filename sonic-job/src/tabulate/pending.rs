@@ -41,6 +41,10 @@ impl PendingRows {
         self.bytes += product.bytes();
         self.bytes += match (&kept, self.kept.last()) {
             (Kept::Values(values), _) => values.iter().map(Datum::bytes).sum(),
+            (Kept::Cells(cells), _) => cells
+                .iter()
+                .map(|cell| size_of_val(cell) + cell.len())
+                .sum(),
             (Kept::Row(own, _), Some(Kept::Row(last, _))) if Arc::ptr_eq(own, last) => 0,
             (Kept::Row(columns, _), _) => columns.iter().map(held).sum(),
         };
@@ -64,6 +68,10 @@ impl PendingRows {
         }
         let mut all = Vec::new();
         for (index, Keep { name, .. }) in self.keep.iter().enumerate() {
+            if let Some(column) = super::cells::column(name, &self.kept, index) {
+                all.push(column);
+                continue;
+            }
             let array = self.kept_column(index);
             let array = array.map_err(|problem| problem.in_field(name))?;
             all.push((super::field(name, &array), array));
@@ -77,7 +85,7 @@ impl PendingRows {
         let (mut parts, mut kind) = (Vec::new(), DataType::Null);
         let follows = |a: &Kept, b: &Kept| match (a, b) {
             (Kept::Row(a, first), Kept::Row(b, next)) => Arc::ptr_eq(a, b) && first + 1 == *next,
-            (Kept::Values(_), Kept::Values(_)) => true,
+            (Kept::Values(_) | Kept::Cells(_), Kept::Values(_) | Kept::Cells(_)) => true,
             _ => false,
         };
         for run in self.kept.chunk_by(follows) {

@@ -19,10 +19,12 @@ use crate::resume::{Fingerprint, Products, State, with_suffix};
 #[derive(Clone)]
 pub(super) struct Files {
     pub(super) out: PathBuf,
-    /// Whether the output is Parquet or ROOT, and so is made from a spool at the job's end.
+    /// Whether the output is Parquet, ROOT or CSV, and so is made from a spool at the job's end.
     pub(super) is_spooled: bool,
     /// What writes the output, if that is ROOT.
     pub(super) root: Option<Arc<dyn Root>>,
+    /// What parts the cells, if the output is CSV or TSV.
+    pub(super) delimiter: Option<u8>,
 }
 
 impl Files {
@@ -33,8 +35,9 @@ impl Files {
         let is_begun =
             || matches!(State::load(&out), Ok(Some(state)) if state.began_in_first_release());
         let is_spooled = endings::is_other_than_json(ending) && !(resume && is_begun());
+        let delimiter = endings::delimiter(ending).filter(|_| is_spooled);
         let root = match (ending.to_str(), &wanted.root) {
-            _ if !is_spooled => None,
+            _ if !is_spooled || delimiter.is_some() => None,
             (Some("parquet"), _) if cfg!(feature = "parquet") => None,
             (Some("parquet"), _) => return Err(OutError::NeedsParquet(out)),
             (Some("root"), RootAccess::Host(root)) => Some(Arc::clone(root)),
@@ -51,6 +54,7 @@ impl Files {
             out,
             is_spooled,
             root,
+            delimiter,
         }))
     }
 
@@ -101,7 +105,7 @@ impl Files {
         let file = BufReader::new(File::open(&path).map_err(cannot_read(&path))?.take(bytes));
         let rows: Box<dyn Iterator<Item = Result<Value, BoxError>>> = match self.is_spooled {
             #[cfg(feature = "parquet")]
-            true => Box::new(super::spool::products(file, keep.len())),
+            true if self.delimiter.is_none() => Box::new(super::spool::products(file, keep.len())),
             _ => Box::new(file.lines().map(|line| Ok(serde_json::from_str(&line?)?))),
         };
         Ok(Box::new(rows.map(move |row| {

@@ -25,21 +25,29 @@ pub(super) struct JsonLines {
 impl JsonLines {
     fn lines(&self, rows: Vec<Row>) -> Result<Vec<u8>, FileError> {
         let (_core, mut lines) = (self.cores.take(), Vec::new());
-        for Row { kept, mut product } in rows {
-            if !self.keep.is_empty() {
-                let mut all = Vec::new();
-                for (index, Keep { name, column }) in self.keep.iter().enumerate() {
-                    let cannot_keep = |cause| FileError::KeptValue(column.clone(), cause);
-                    let value = kept.value(index).map_err(cannot_keep)?;
-                    all.push((name.clone().into(), value));
-                }
-                all.extend(product.into_members());
-                product = Datum::Record(all);
+        for row in rows {
+            if self.keep.is_empty() {
+                append_line(&mut lines, &row.product);
+            } else {
+                append_line(&mut lines, &record(row, &self.keep)?);
             }
-            append_line(&mut lines, &product);
         }
         Ok(lines)
     }
+}
+
+/// The kept columns, and then the product's.
+pub(super) fn record(row: Row, keep: &[Keep]) -> Result<Datum, FileError> {
+    let mut all = Vec::new();
+    for (index, Keep { name, column }) in keep.iter().enumerate() {
+        let cannot_keep = |cause| FileError::KeptValue(column.clone(), cause);
+        all.push((
+            name.clone().into(),
+            row.kept.value(index).map_err(cannot_keep)?,
+        ));
+    }
+    all.extend(row.product.into_members());
+    Ok(Datum::Record(all))
 }
 
 pub(super) fn append_line(lines: &mut Vec<u8>, value: &impl Serialize) {

@@ -2,6 +2,8 @@
 
 mod apart;
 mod appender;
+mod csv;
+mod draft;
 mod files;
 mod journal;
 mod jsonl;

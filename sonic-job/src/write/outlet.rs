@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::apart::{check_apart, check_not_models, real};
 use super::appender::{Appender, size};
+use super::csv::Csv;
+use super::draft::Draft;
 use super::files::Files;
 use super::journal::Journal;
 use super::jsonl::JsonLines;
@@ -193,6 +195,18 @@ impl Outlet {
         state.save()?;
         growing.cut()?;
 
+        if let Some(delimiter) = files.delimiter {
+            let sink = Box::new(Csv {
+                delimiter,
+                draft: Draft::new(files, &state),
+                spool: growing,
+                keep,
+                has_products: state.done.events.written > 0,
+                examples: Vec::new(),
+                cores: rerun.cores.clone(),
+            });
+            return Ok(Some(Journal::new(sink, rejects, Some(state))));
+        }
         #[cfg(feature = "parquet")]
         if files.is_spooled {
             let spool = super::spool::Spool::new(files, growing, &state, events, &rerun.cores)?;

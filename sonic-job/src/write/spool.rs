@@ -4,9 +4,9 @@
 //! until every product has been seen. So rows go to a spool of Arrow streams, each with the types
 //! that its own rows show, and the file is made from the spool when the job has finished.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchIterator};
@@ -16,12 +16,12 @@ use arrow_schema::{ArrowError, DataType};
 use serde_json::Value;
 use sonic_client::{BoxError, Cores};
 
-use super::apart::real;
 use super::appender::Appender;
+use super::draft::Draft;
 use super::files::Files;
 use super::parquet;
 use super::sink::Sink;
-use crate::error::{FileError, Obstacle, cannot_read, cannot_write};
+use crate::error::{FileError, cannot_read, cannot_write};
 use crate::outcome::{Row, Stop};
 use crate::product::Datum;
 use crate::read::{Events, Root};
@@ -32,9 +32,7 @@ use crate::tabulate::{self, Columns, PendingRows};
 const METADATA_KEY: &str = "sonic";
 
 pub(super) struct Spool {
-    /// Where a link at the output's name leads.
-    out: PathBuf,
-    draft: PathBuf,
+    draft: Draft,
     file: Appender,
     /// The columns of all rows in the spool.
     columns: Columns,
@@ -42,7 +40,6 @@ pub(super) struct Spool {
     kept: usize,
     /// What writes the output, if that is ROOT.
     root: Option<Arc<dyn Root>>,
-    is_published: bool,
     cores: Cores,
 }
 
@@ -55,14 +52,12 @@ impl Spool {
         cores: &Cores,
     ) -> Result<Self, FileError> {
         let mut spool = Self {
-            out: real(&files.out),
-            draft: files.draft(),
+            draft: Draft::new(files, state),
             file,
             columns: Columns::new(events.keep()),
             pending: PendingRows::new(events.keep()),
             kept: events.keep().len(),
             root: files.root.clone(),
-            is_published: state.published.is_some(),
             cores: cores.clone(),
         };
         for input in events.inputs().iter() {
@@ -105,8 +100,8 @@ impl Spool {
         Ok(())
     }
 
-    /// Makes the output from the spool. The state learns of the file before that gets its name.
-    fn publish(&self, state: &mut State) -> Result<(), BoxError> {
+    /// Makes the output from the spool.
+    fn write_file(&self, path: &Path, state: &State) -> Result<(), BoxError> {
         let metadata = [(METADATA_KEY, state.job.provenance())];
         let schema = Arc::new(self.columns.schema().with_metadata(metadata));
         let common = Arc::clone(&schema);
@@ -116,13 +111,10 @@ impl Spool {
         });
         let results = RecordBatchIterator::new(spooled, schema);
         match &self.root {
-            Some(root) => root.write(&self.draft, Box::new(results), self.kept)?,
-            None => parquet::write(&self.draft, results)?,
+            Some(root) => root.write(path, Box::new(results), self.kept)?,
+            None => parquet::write(path, results)?,
         }
-        (File::options().append(true).open(&self.draft)?).sync_data()?;
-        state.published = Some(Fingerprint::of_file(&self.draft)?);
-        state.save()?;
-        Ok(fs::rename(&self.draft, &self.out)?)
+        Ok(())
     }
 }
 
@@ -153,11 +145,10 @@ fn batches(mut file: impl BufRead) -> impl Iterator<Item = Result<RecordBatch, A
 
 impl Sink for Spool {
     fn write(&mut self, rows: Vec<Row>) -> Result<(), Stop> {
-        if self.is_published {
-            return Err(Obstacle::Complete.against_resuming(&self.out).into());
-        }
+        self.draft.require_open()?;
         if self.pending.is_full() {
-            self.spool_pending().map_err(cannot_write(&self.out))?;
+            self.spool_pending()
+                .map_err(cannot_write(&self.draft.out))?;
         }
         for Row { kept, product } in rows {
             self.pending.push(kept, product);
@@ -166,19 +157,20 @@ impl Sink for Spool {
     }
 
     fn commit(&mut self) -> Result<Fingerprint, FileError> {
-        self.spool_pending().map_err(cannot_write(&self.out))?;
+        self.spool_pending()
+            .map_err(cannot_write(&self.draft.out))?;
         self.file.commit()
     }
 
     fn lacks_types(&mut self) -> bool {
         // The commit that follows would meet an error again, and report it.
-        !self.is_published && self.spool_pending().is_ok() && self.columns.has_unknown_types()
+        !self.draft.is_published && self.spool_pending().is_ok() && self.columns.has_unknown_types()
     }
 
     fn learn_types(&mut self, products: Vec<Datum>) {
         self.columns.learn(products);
         if self.columns.has_unknown_types() {
-            let name = self.out.display();
+            let name = self.draft.out.display();
             tracing::warn!(
                 "no result shows all the product's types, so the columns of {name} may differ from those of other parts"
             );
@@ -186,12 +178,6 @@ impl Sink for Spool {
     }
 
     fn complete(&mut self, state: Option<&mut State>) -> Result<(), FileError> {
-        if let Some(state) = state.filter(|_| !self.is_published) {
-            let published = (self.publish(state)).inspect_err(|_| _ = fs::remove_file(&self.draft));
-            published.map_err(cannot_write(&self.out))?;
-        }
-        // The spool has served its purpose, and a later run would remove it.
-        _ = fs::remove_file(&self.file.path);
-        Ok(())
+        (self.draft).publish(state, |path, state| self.write_file(path, state))
     }
 }
