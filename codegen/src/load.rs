@@ -94,7 +94,7 @@ impl TypeArgs {
             target: self.target,
             prefix: self.name.clone(),
             version: self.model_version.clone(),
-            outputs: (!self.outputs.is_empty()).then(|| self.output_names(config)),
+            outputs: sonic_repository::output_names(config, &self.outputs),
             tensors: self.rename.iter().map(rename).chain(optional).collect(),
             preprocess: self.preprocess.clone(),
             no_labels: self.no_labels,
@@ -102,15 +102,5 @@ impl TypeArgs {
             decoupled: self.decoupled,
             testing: false,
         }
-    }
-
-    /// Commas separate names, unless they are part of one.
-    fn output_names(&self, config: &Config) -> Vec<String> {
-        let declared = config.outputs();
-        let lists = self.outputs.iter().flat_map(|list| {
-            let is_one_name = declared.iter().any(|output| output.name == list);
-            list.split(move |c| c == ',' && !is_one_name)
-        });
-        lists.map(str::to_owned).collect()
     }
 }

@@ -15,12 +15,19 @@ pub struct Preprocess<const N: usize> {
     inputs: &'static [FeatureInput],
 }
 
+/// Like [`Preprocess`], for a file that is read while the program runs.
+#[derive(Clone, Debug)]
+pub struct Features {
+    features: Vec<(String, usize)>,
+    inputs: Vec<FeatureInput<Vec<FeatureRow>>>,
+}
+
 /// An input of shape `[rows, length]`.
 #[derive(Clone, Copy, Debug)]
-pub struct FeatureInput {
+pub struct FeatureInput<Rows = &'static [FeatureRow]> {
     min_length: usize,
     max_length: usize,
-    rows: &'static [FeatureRow],
+    rows: Rows,
 }
 
 /// One row of an input: a feature, and what is done to its values.
@@ -56,46 +63,93 @@ impl<const N: usize> Preprocess<N> {
         batch: &mut InputBatch,
         entries: impl Iterator<Item = [&'a [f32]; N]> + Clone,
     ) -> Result<()> {
-        let mut longest = [0; N];
-        for (index, entry) in entries.clone().enumerate() {
-            self.check_lengths(batch, index, &entry)?;
-            for (longest, values) in longest.iter_mut().zip(entry) {
-                *longest = values.len().max(*longest);
-            }
-        }
-        for entry in entries {
-            batch.push();
-            for (input, column) in self.inputs.iter().zip(&mut batch.0.columns) {
-                let length =
-                    longest[input.rows[0].feature].clamp(input.min_length, input.max_length);
-                let mut rest = last_entry(column, [input.rows.len(), length])?;
-                for row in input.rows {
-                    let target;
-                    (target, rest) = rest.split_at_mut(length);
-                    row.fill(target, entry[row.feature]);
-                }
-            }
-        }
-        Ok(())
+        let entries = entries.map(|entry| move |feature: usize| entry[feature]);
+        extend(&self.features, self.inputs, &mut [0; N], batch, entries)
+    }
+}
+
+impl Features {
+    /// As [`Preprocess::new`].
+    #[must_use]
+    pub fn new(features: Vec<(String, usize)>, inputs: Vec<FeatureInput<Vec<FeatureRow>>>) -> Self {
+        Self { features, inputs }
     }
 
-    fn check_lengths(&self, batch: &InputBatch, index: usize, entry: &[&[f32]; N]) -> Result<()> {
-        for (input, column) in self.inputs.iter().zip(&batch.0.columns) {
-            for row in input.rows {
-                let (name, same_length_as) = self.features[row.feature];
-                for other in [same_length_as, input.rows[0].feature] {
-                    let (found, expected) = (entry[row.feature].len(), entry[other].len());
-                    if found != expected {
-                        let other = self.features[other].0;
-                        return Err(column.error(format!(
-                            "in entry {index}, `{name}` has {found} values, but `{other}` has {expected}"
-                        )));
-                    }
-                }
+    /// The names of the features, in the order of their indices.
+    #[must_use]
+    pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.features.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// As [`Preprocess::extend`], for one event's entries. `values` is given the index of an entry
+    /// and that of a feature.
+    ///
+    /// # Errors
+    ///
+    /// If features that describe the same objects differ in length. Nothing is appended then.
+    pub fn extend<'a>(
+        &self,
+        batch: &mut InputBatch,
+        entries: usize,
+        values: &dyn Fn(usize, usize) -> &'a [f32],
+    ) -> Result<()> {
+        let entries = (0..entries).map(|entry| move |feature| values(entry, feature));
+        let longest = &mut vec![0; self.features.len()];
+        extend(&self.features, &self.inputs, longest, batch, entries)
+    }
+}
+
+/// Each entry gives a feature's values by its index. `longest` has a zero for each feature.
+fn extend<'a>(
+    features: &[(impl AsRef<str>, usize)],
+    inputs: &[FeatureInput<impl AsRef<[FeatureRow]>>],
+    longest: &mut [usize],
+    batch: &mut InputBatch,
+    entries: impl Iterator<Item = impl Fn(usize) -> &'a [f32]> + Clone,
+) -> Result<()> {
+    for (index, entry) in entries.clone().enumerate() {
+        for (input, column) in inputs.iter().zip(&batch.0.columns) {
+            let checked = check_lengths(features, input.rows.as_ref(), |own| entry(own).len());
+            checked.map_err(|problem| column.error(format!("in entry {index}, {problem}")))?;
+        }
+        for (feature, longest) in longest.iter_mut().enumerate() {
+            *longest = entry(feature).len().max(*longest);
+        }
+    }
+    for entry in entries {
+        batch.push();
+        for (input, column) in inputs.iter().zip(&mut batch.0.columns) {
+            let rows = input.rows.as_ref();
+            let length = longest[rows[0].feature].clamp(input.min_length, input.max_length);
+            let mut rest = last_entry(column, [rows.len(), length])?;
+            for row in rows {
+                let target;
+                (target, rest) = rest.split_at_mut(length);
+                row.fill(target, entry(row.feature));
             }
         }
-        Ok(())
     }
+    Ok(())
+}
+
+fn check_lengths(
+    features: &[(impl AsRef<str>, usize)],
+    rows: &[FeatureRow],
+    length: impl Fn(usize) -> usize,
+) -> Result<(), String> {
+    for row in rows {
+        let (name, same_length_as) = &features[row.feature];
+        for other in [*same_length_as, rows[0].feature] {
+            let (found, expected) = (length(row.feature), length(other));
+            if found != expected {
+                let (name, other) = (name.as_ref(), features[other].0.as_ref());
+                return Err(format!(
+                    "`{name}` has {found} values, but `{other}` has {expected}"
+                ));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Gives the blank last entry this shape, whichever of its dimensions the config left variable.
@@ -110,6 +164,18 @@ impl FeatureInput {
     /// Entries are padded or cut to a length within `lengths`. There is at least one row.
     #[must_use]
     pub const fn new(lengths: RangeInclusive<usize>, rows: &'static [FeatureRow]) -> Self {
+        Self {
+            min_length: *lengths.start(),
+            max_length: *lengths.end(),
+            rows,
+        }
+    }
+}
+
+impl FeatureInput<Vec<FeatureRow>> {
+    /// As [`FeatureInput::new`], for [`Features`].
+    #[must_use]
+    pub fn owning(lengths: RangeInclusive<usize>, rows: Vec<FeatureRow>) -> Self {
         Self {
             min_length: *lengths.start(),
             max_length: *lengths.end(),

@@ -4,12 +4,10 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sonic_client::untyped::Signature;
 use sonic_client::{Error, Producer, Result};
 
-use crate::data::untyped::InputNames;
 use crate::event::Field;
-use crate::stage::{AnyStage, ByName, Typed};
+use crate::stage::{AnyStage, Typed};
 use crate::{Job, Setup, json, run};
 
 impl Job {
@@ -78,26 +76,6 @@ impl Job {
         run::main(self, Field::of::<Event>(), async |setup, parameters| {
             let process = prepare(setup, parameters).await?;
             Ok(AnyStage::Shared(Box::new(Typed::new(process))))
-        })
-    }
-
-    /// Runs a plain model with no producer: each input comes from the column of its name, and each
-    /// result is a record of the outputs. Only our own crates can make a signature at run time.
-    #[doc(hidden)]
-    #[must_use = "return it from `main`"]
-    pub fn run_model(self, signature: &'static Signature) -> ExitCode {
-        let names = InputNames::of(signature);
-        // With no producer, any parameter is a mistake.
-        run::main(self, Field::read_by(names), async |setup, ()| {
-            if !signature.is_plain() {
-                return Err(Error::settings(format!(
-                    "a job needs one answer to each request, but `{}` is a sequence or decoupled model",
-                    signature.name
-                )));
-            }
-            let model = setup.client.untyped_model(signature).await?;
-            setup.note(&model).await?;
-            Ok(AnyStage::Shared(Box::new(ByName { names, model })))
         })
     }
 }

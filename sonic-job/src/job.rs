@@ -7,9 +7,22 @@ use std::sync::Arc;
 
 use sonic_client::{Cores, Fallback, Settings};
 
-use crate::read::Root;
+use crate::read::{Root, RootAccess};
+use crate::resume::Weights;
 
 pub(crate) type MakeFallback = Box<dyn FnOnce(PathBuf, &Cores) -> Arc<dyn Fallback>>;
+
+/// A model that is on this machine, though perhaps in no repository.
+#[derive(Clone)]
+pub struct LocalModel {
+    /// Makes the fallback that serves the model, on these cores.
+    #[expect(clippy::type_complexity, reason = "an alias would only hide it")]
+    pub fallback: Arc<dyn Fn(&Cores) -> Arc<dyn Fallback> + Send + Sync>,
+    /// Where the network is.
+    pub weights: Weights,
+    /// The model's other files, such as its config. No output may replace one.
+    pub files: Vec<PathBuf>,
+}
 
 /// A program that runs producers over files of events. Its `--help` lists the flags.
 ///
@@ -30,6 +43,10 @@ pub struct Job {
     /// The library that holds the producer, if a host's program has loaded it.
     pub(crate) program: Option<PathBuf>,
     pub(crate) root: Option<Arc<dyn Root>>,
+    /// Whether the first argument names the model.
+    pub(crate) takes_a_model: bool,
+    /// What takes the place of `fallback` and its repository.
+    pub(crate) local_model: Option<LocalModel>,
 }
 
 impl Job {
@@ -48,6 +65,8 @@ impl Job {
             defaults: Settings::new(),
             program: None,
             root: None,
+            takes_a_model: false,
+            local_model: None,
         }
     }
 
@@ -119,6 +138,28 @@ impl Job {
 
     pub(crate) fn arguments(&self) -> Vec<OsString> {
         (self.args.clone()).unwrap_or_else(|| std::env::args_os().skip(1).collect())
+    }
+
+    /// The command that runs the job inside Python, whose modules have no `-`.
+    pub(crate) fn python_command(&self) -> String {
+        if self.takes_a_model {
+            return self.name.clone();
+        }
+        let name = &self.name;
+        let (program, command) = name.split_at(name.find(' ').unwrap_or(name.len()));
+        format!("python -m {}{command}", program.replace('-', "_"))
+    }
+
+    pub(crate) fn root_access(&self) -> RootAccess {
+        let (owner, command) = if self.takes_a_model {
+            (
+                "the `sonic` of the pip package",
+                format!("{} MODEL", self.name),
+            )
+        } else {
+            ("the producer's Python module", self.python_command())
+        };
+        (self.root.clone()).map_or(RootAccess::Python { owner, command }, RootAccess::Host)
     }
 
     /// The file that holds the producer's code.

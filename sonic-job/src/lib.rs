@@ -55,6 +55,8 @@ mod flags;
 #[cfg(feature = "host")]
 #[doc(hidden)]
 pub mod host;
+#[cfg(feature = "host")]
+mod identity;
 mod job;
 mod json;
 mod keep;

@@ -85,8 +85,6 @@ impl Tally {
 /// What consecutive events gave.
 #[derive(Default)]
 pub(crate) struct Results {
-    /// How many tasks the events were in. Each has reserved room.
-    pub(crate) tasks: usize,
     /// Each event's fate, and whether it gave a model any entries.
     pub(crate) fates: Vec<(Fate, bool)>,
     /// A row for each written event, or in an aligned output for every event.
@@ -124,8 +122,8 @@ pub(crate) struct Reject {
 
 /// Takes the results of consecutive events.
 pub(crate) trait Recipient {
-    /// Waits until there is room for one more task's results.
-    async fn reserve(&self);
+    /// Waits until there is room for the results of so many more events.
+    async fn reserve(&self, events: usize);
 
     fn send(&self, results: Results);
 }

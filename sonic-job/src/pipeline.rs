@@ -39,13 +39,14 @@ impl Pipeline<'_> {
         let tasks = tasks
             // A slow reader of the results holds up new tasks, but never those that are out.
             .then(|next| async {
-                writer.reserve().await;
-                next
-            })
-            .map(|next| async move {
-                let Task { envelopes, work } = next?;
-                let spot = envelopes.first().map(|first| first.spot);
-                Ok((envelopes, workers.answer(work, spot).await))
+                let events = next.as_ref().map_or(0, |task| task.envelopes.len());
+                writer.reserve(events).await;
+                let answering = async move {
+                    let Task { envelopes, work } = next?;
+                    let spot = envelopes.first().map(|first| first.spot);
+                    Ok((envelopes, workers.answer(work, spot).await))
+                };
+                (events, answering)
             });
 
         let mut answered = pin!(self.window.run(tasks).ready_chunks(TASKS_PER_WRITE));
@@ -63,7 +64,8 @@ impl Pipeline<'_> {
     fn add_tasks(&self, tasks: Vec<AnsweredTask>, results: &mut Results) -> Result<(), Stop> {
         for task in tasks {
             let (envelopes, answers) = task?;
-            results.tasks += 1;
+            results.fates.reserve(envelopes.len());
+            results.rows.reserve(envelopes.len());
             // An event that its stage has passed over ends the job, and is not lost in silence.
             let missing = repeat_with(|| Err(StageError::Unanswered));
             let answers = answers.into_iter().chain(missing);

@@ -39,6 +39,11 @@ pub(crate) async fn beside<T: Send + 'static>(
 }
 
 impl Rerun {
+    /// Whether the stage answers several events at once.
+    pub(crate) fn merges_events(&self) -> bool {
+        self.divide.events_per_task > 1
+    }
+
     /// Runs the next event, if there is one. An error is not that event's fault.
     pub(crate) fn next(&self, events: &mut Events) -> Result<Option<Redone>, JobError> {
         let Some(task) = read::next_task(events, &self.divide, &self.cores)? else {

@@ -14,7 +14,7 @@ use crate::event::Field;
 use crate::flags::Flags;
 use crate::outcome::Stop;
 use crate::pipeline::Pipeline;
-use crate::read::{self, Events, InputFile, Location, RootAccess, Wanted};
+use crate::read::{self, Events, InputFile, Location, Wanted};
 use crate::report::Console;
 use crate::resume::JobIdentity;
 use crate::settings::JobSettings;
@@ -104,8 +104,7 @@ impl<'a> Run<'a> {
         fields: Field,
     ) -> Result<Self, BoxError> {
         let mut settings = flags.settings(&job)?;
-        let root = RootAccess::new(job.root.clone(), &job.name);
-        let wanted = Wanted::new(fields, &settings, root)?;
+        let wanted = Wanted::new(fields, &settings, job.root_access())?;
         let locations = if let Some(sample) = flags.sample(&job, &settings)? {
             if settings.stand_ins == StandIns::Refused {
                 settings.stand_ins = StandIns::UnlessSubstituted;
@@ -115,7 +114,7 @@ impl<'a> Run<'a> {
             let list = flags.files_from.as_deref();
             Location::all(&flags.events, list, job.root.as_deref())?
         };
-        let read = [locations.clone(), flags.other_inputs(&settings)].concat();
+        let read = [locations.clone(), flags.other_inputs(&job, &settings)].concat();
         let outlet = Outlet::new(flags, &settings, &wanted, &read)?;
         settings.aligned |= outlet.must_be_aligned();
         Ok(Self {
@@ -137,8 +136,12 @@ impl<'a> Run<'a> {
     ) -> Result<Stop, BoxError> {
         let _context = runtime.enter();
         let parameters = self.settings.file.parameters()?;
-        let fallback = self.job.fallback.take();
-        let setup = Setup::new(fallback, &self.settings, &self.flags.compare, &self.cores)?;
+        let setup = Setup::new(
+            &mut self.job,
+            &self.settings,
+            &self.flags.compare,
+            &self.cores,
+        )?;
         let mut signals = if self.flags.is_task {
             Signals::default()
         } else {
@@ -202,8 +205,10 @@ impl<'a> Run<'a> {
         };
         let total = InputFile::total_bytes(&self.inputs);
         self.console.start(total, events.mark().position);
-        let tasks = read::tasks_ahead(events, workers.stage.divide(), skips, &self.cores)?;
-        let writer = Writer::start(journal, self.console.clone(), window.widest)?;
+        let divide = workers.stage.divide();
+        let in_flight = window.most_events(divide.events_per_task);
+        let tasks = read::tasks_ahead(events, divide, skips, &self.cores)?;
+        let writer = Writer::start(journal, self.console.clone(), in_flight)?;
         let stop = tokio::select! {
             stop = pipeline.run(tasks, workers, &writer) => stop,
             stop = signals.next() => stop,
@@ -236,7 +241,11 @@ impl<'a> Run<'a> {
         let sample = sample::products(self.job.sample, stage, &self.cores);
         let outcome = writer.finish(stop, models, sample).await;
         client.clone().close().await;
-        let advice = advice::batch_size(&setup.signatures(), &setup.settings, &stats);
+        // A stage that merges events itself leaves only those of a pipe to go one by one.
+        let go_alone =
+            stage.divide().events_per_task == 1 || self.inputs.iter().any(InputFile::is_piped);
+        let advice =
+            advice::batch_size(&setup.signatures(), &setup.settings, &stats).filter(|_| go_alone);
         console.summarise(&outcome, &stats, elapsed, advice);
         comparer.conclude(findings, outcome.stop, console).await
     }

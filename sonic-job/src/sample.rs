@@ -19,6 +19,9 @@ pub(crate) async fn products(
     stage: &dyn Stage,
     cores: &Cores,
 ) -> Vec<Datum> {
+    if let Some(examples) = stage.examples() {
+        return examples;
+    }
     let inputs = sample.map(|sample| InputFile::whole(Location::Sample(sample)));
     let wanted = Wanted::unbound(stage.fields());
     let events = Events::new(inputs.into_iter().collect(), wanted);

@@ -74,6 +74,7 @@ impl JobSettings {
             let field = format!("{prefix}{}", item.key);
             match item.value {
                 Value::Table(_) => self.bind_columns(&format!("{field}."), item)?,
+                Value::List(_) => _ = self.columns.insert(field, comma_separated(item)?.join(",")),
                 _ => _ = self.columns.insert(field, item.text()?),
             }
         }

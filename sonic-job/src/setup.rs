@@ -16,10 +16,9 @@ use sonic_client::{
 };
 
 use crate::compare::{CompareFlags, Comparer};
-use crate::job::MakeFallback;
-use crate::resume::ModelIdentity;
+use crate::resume::{ModelIdentity, Weights};
 use crate::settings::JobSettings;
-use crate::url;
+use crate::{Job, url};
 
 /// Connects the producers of a [job](crate::Job::run_with) over one pool of servers.
 ///
@@ -31,6 +30,9 @@ pub struct Setup {
     pub(crate) settings: Settings,
     /// The folder from which the local fallback serves models.
     pub(crate) repository: Option<PathBuf>,
+    /// The network of the job's one model, if that is in no repository.
+    weights: Option<Weights>,
+    pub(crate) skips_bad_events: bool,
     served_locally: Arc<Mutex<BTreeSet<String>>>,
     connected: RefCell<Vec<untyped::Model>>,
 }
@@ -66,8 +68,9 @@ impl Setup {
         Ok(model)
     }
 
+    /// Takes the fallback of `program`.
     pub(crate) fn new(
-        fallback: Option<MakeFallback>,
+        program: &mut Job,
         job: &JobSettings,
         compare: &CompareFlags,
         cores: &Cores,
@@ -85,9 +88,13 @@ impl Setup {
             )));
         }
         let served_locally = Arc::default();
-        if let Some((make, folder)) = fallback.zip(job.models.clone()) {
+        let local = program.local_model.as_ref();
+        let of_repository = program.fallback.take().zip(job.models.clone());
+        let fallback = (local.map(|model| (model.fallback)(cores)))
+            .or_else(|| of_repository.map(|(make, folder)| make(folder, cores)));
+        if let Some(fallback) = fallback {
             settings = settings.fallback(Noting {
-                fallback: make(folder, cores),
+                fallback,
                 served: Arc::clone(&served_locally),
             });
         }
@@ -101,6 +108,8 @@ impl Setup {
             comparer: Comparer::new(compare, &settings)?,
             settings,
             repository: job.models.clone(),
+            weights: local.map(|model| model.weights.clone()),
+            skips_bad_events: job.skips_bad_events,
             served_locally,
             connected: RefCell::default(),
         })
@@ -136,17 +145,17 @@ impl Setup {
         connected.iter().map(untyped::Model::signature).collect()
     }
 
-    /// Each model, with its folder if the local fallback serves it.
-    pub(crate) fn models(&self) -> Vec<(ModelIdentity, Option<PathBuf>)> {
+    /// Each model, with its network if the local fallback serves it.
+    pub(crate) fn models(&self) -> Vec<(ModelIdentity, Option<Weights>)> {
         let mut models = Vec::new();
         for model in self.connected.borrow().iter() {
             let is_local = self.served_locally.lock().contains(model.name());
-            let repository = self.repository.as_ref().filter(|_| is_local);
-            let folder = repository.map(|path| path.join(model.name()));
-            models.push((ModelIdentity::new(model), folder));
+            let folder = self.repository.as_ref().map(|path| path.join(model.name()));
+            let weights = self.weights.clone().or(folder.map(Weights::Versions));
+            models.push((ModelIdentity::new(model), weights.filter(|_| is_local)));
         }
         // Models may connect in any order.
-        models.sort();
+        models.sort_by(|(one, _), (other, _)| one.cmp(other));
         models
     }
 }

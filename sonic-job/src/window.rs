@@ -1,13 +1,17 @@
 //! How many tasks a job has in flight.
 
+use std::collections::VecDeque;
 use std::task::Poll;
 
 use futures_util::stream::{self, FuturesOrdered, Stream, StreamExt};
 use sonic_client::Client;
 use sonic_client::untyped::Signature;
 
-/// The most bytes of fixed-size tensors that the events in flight may hold.
-const TENSOR_BUDGET: usize = 128 << 20;
+/// The most bytes that the events in flight may hold.
+const BUDGET: usize = 128 << 20;
+
+/// About what an event in flight takes beside its fixed-size tensors, its result included.
+const EVENT_BYTES: usize = 1 << 10;
 
 /// How many tasks more are read while the servers have refused all so far.
 const READ_AHEAD: usize = 1000;
@@ -15,47 +19,60 @@ const READ_AHEAD: usize = 1000;
 pub(crate) struct Window {
     usual: usize,
     /// The width while the job looks for its first good event, without which it can reject none.
-    pub(crate) widest: usize,
+    widest: usize,
+    /// No task is added to so many events.
+    fitting: usize,
     client: Client,
 }
 
 impl Window {
     /// The window of a job whose events each push about one entry to each of `models`.
     pub(crate) fn new(client: &Client, models: &[&Signature], skips_bad_events: bool) -> Self {
-        let event_bytes: usize = models.iter().copied().map(entry_bytes).sum();
-        let fitting = (TENSOR_BUDGET / event_bytes.max(1)).max(2);
-        let usual = client.useful_calls().min(fitting);
+        let tensor_bytes = models.iter().copied().map(entry_bytes);
+        let event_bytes = tensor_bytes.fold(EVENT_BYTES, usize::saturating_add);
+        let usual = client.useful_calls();
         let extra = if skips_bad_events { READ_AHEAD } else { 0 };
-        let widest = usual.saturating_add(extra).min(fitting);
         Self {
             usual,
-            widest,
+            widest: usual.saturating_add(extra),
+            fitting: (BUDGET / event_bytes).max(2),
             client: client.clone(),
         }
     }
 
-    /// Runs as many of `tasks` at once as the window allows, and gives their outputs in order.
+    /// About the most events that are in flight at once. It is no less than one task has.
+    pub(crate) fn most_events(&self, per_task: usize) -> usize {
+        (self.widest.saturating_mul(per_task).min(self.fitting)).max(per_task)
+    }
+
+    /// Runs as many of `tasks` at once as the window allows, and gives their outputs in order. Each
+    /// comes with its number of events.
     pub(crate) fn run<F: Future>(
         &self,
-        tasks: impl Stream<Item = F>,
+        tasks: impl Stream<Item = (usize, F)>,
     ) -> impl Stream<Item = F::Output> {
         let mut tasks = Box::pin(tasks.fuse());
         let mut requests_for_more =
             Box::pin(stream::repeat(()).then(|()| self.client.lacks_a_control()));
         let (mut running, mut width) = (FuturesOrdered::new(), self.usual);
+        let (mut sizes, mut events) = (VecDeque::new(), 0);
         stream::poll_fn(move |context| {
             while width < self.widest && requests_for_more.poll_next_unpin(context).is_ready() {
                 width = width.saturating_mul(2).min(self.widest);
             }
             while running.len() < width
-                && let Poll::Ready(Some(task)) = tasks.poll_next_unpin(context)
+                && events < self.fitting
+                && let Poll::Ready(Some((size, task))) = tasks.poll_next_unpin(context)
             {
                 running.push_back(task);
+                sizes.push_back(size);
+                events += size;
             }
             match running.poll_next_unpin(context) {
                 Poll::Ready(None) if !tasks.is_done() => Poll::Pending,
                 Poll::Ready(output) => {
                     width = self.usual;
+                    events -= sizes.pop_front().unwrap_or(0);
                     Poll::Ready(output)
                 }
                 Poll::Pending => Poll::Pending,
@@ -65,7 +82,7 @@ impl Window {
 }
 
 /// The bytes of one entry's tensors, if each dimension that varies is 1.
-fn entry_bytes(model: &Signature) -> usize {
+pub(crate) fn entry_bytes(model: &Signature) -> usize {
     let mut bytes = 0;
     for tensor in model.inputs.iter().chain(model.outputs) {
         let fixed = tensor.dims.iter().flat_map(|&dim| usize::try_from(dim));

@@ -18,7 +18,7 @@ use sonic_client::Cores;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::compare::CURRENT_EVENT;
+use crate::compare::{CURRENT_EVENTS, Owners};
 use crate::read::{STACK_BYTES, Spot, Work};
 use crate::stage::{Answer, Stage, StageError};
 
@@ -54,7 +54,7 @@ pub(crate) fn block_on<T>(runtime: &Runtime, task: impl Future<Output = T>) -> T
 
 /// Answers a task on this thread. A panic is its first event's answer, which ends the job.
 pub(crate) async fn answer(stage: &dyn Stage, work: Work, spot: Option<Spot>) -> Vec<Answer> {
-    let answering = CURRENT_EVENT.scope(spot, stage.answer(work));
+    let answering = CURRENT_EVENTS.scope(Owners::One(spot), stage.answer(work));
     let answers = AssertUnwindSafe(answering).catch_unwind().await;
     answers.unwrap_or_else(|_| vec![Err(StageError::Panicked)])
 }

@@ -1,1 +1,5 @@
 //! Evaluates recipes: from Arrow arrays to tensors, and from outputs to results.
+
+mod features;
+
+pub use features::features;

@@ -10,6 +10,7 @@
 //! This crate serves the other `sonic-*` crates, which pin its exact version. Its API is not stable.
 
 mod backend;
+mod choices;
 mod fields;
 mod folder;
 pub mod metadata;
@@ -17,6 +18,7 @@ mod model;
 pub mod network;
 mod rules;
 
+pub use choices::{PREPROCESS_FILE, output_names};
 pub use folder::{has_versions, models, strays, subfolders, versions};
 pub use model::{Found, Loaded, local_config};
 pub use rules::{Triton, Verdict, data_files};

@@ -4,12 +4,24 @@ use std::ffi::OsString;
 
 use clap::Parser;
 
+use crate::run;
+
 /// Runs, calls and load-tests any model, on Triton or with no server
 #[derive(Parser)]
 #[command(name = "sonic", version, disable_help_subcommand = true)]
-enum Command {}
+enum Command {
+    /// Run a model on files of events
+    #[command(disable_help_flag = true)]
+    Run {
+        // The job has its own flags and help.
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
+}
 
 /// Runs the program with `args`, which start with its name, and gives the exit status.
 pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
-    match Command::parse_from(args) {}
+    match Command::parse_from(args) {
+        Command::Run { args } => run::main(args),
+    }
 }

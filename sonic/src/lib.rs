@@ -10,5 +10,7 @@
 mod command;
 mod console;
 pub mod model;
+mod run;
 
 pub use command::main;
+pub use run::{hosted, run_command};

@@ -1,12 +1,14 @@
 //! From the argument MODEL to a checked model, and to what can run it with no server.
 
-use std::path::Path;
+use std::iter;
+use std::path::{Path, PathBuf};
 
 use prost::Message;
 use sonic_client::untyped::Signature;
 use sonic_client::{Client, Settings};
+use sonic_job::host::Weights;
 use sonic_repository::network::{Host, Reading};
-use sonic_repository::{Found, Loaded, metadata};
+use sonic_repository::{Found, Loaded, metadata, output_names};
 use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Diagnostics, Model, Options, ParseOptions};
 use sonic_server::LocalServer;
 
@@ -17,6 +19,14 @@ use crate::console;
 pub struct Choices {
     /// The most entries in a request, for a config that is completed from a network.
     pub max_batch_size: Option<i32>,
+    /// The only outputs to ask for, each of which may be a list with commas. With none, all are.
+    pub outputs: Vec<String>,
+    /// The file that names the features, in place of the model's own `preprocess.json`.
+    pub preprocess: Option<PathBuf>,
+    /// Whether to pass over the model's own `preprocess.json`.
+    pub no_preprocess: bool,
+    /// Whether to pass over the model's label files.
+    pub no_labels: bool,
 }
 
 /// A model whose interface is known.
@@ -60,7 +70,7 @@ impl Located {
                 pinned: None,
             }
         };
-        let model = Model::new(&loaded.config, &Options::default())?;
+        let model = Model::new(&loaded.config, &choices.options(&loaded))?;
         Ok(Self {
             signature: Signature::of(model.interface()),
             model,
@@ -68,11 +78,35 @@ impl Located {
         })
     }
 
+    /// Where the network is, unless only a server has the model.
+    pub(crate) fn weights(&self) -> Option<Weights> {
+        let folder = self.loaded.folder.clone()?;
+        let Some(network) = self.loaded.networks.first() else {
+            return Some(Weights::Versions(folder));
+        };
+        let path = &network.file.path;
+        let names = iter::once(path.file_name()?.into()).chain(network.weight_files.clone());
+        Some(Weights::Files(path.parent()?.into(), names.collect()))
+    }
+
     /// The server that runs the network from where it lies, unless only a server has the model.
     #[must_use]
     pub fn local_server(&self) -> Option<LocalServer> {
         let is_here = self.loaded.folder.is_some();
         is_here.then(|| LocalServer::of_model(self.loaded.clone()))
+    }
+}
+
+impl Choices {
+    fn options(&self, model: &Loaded) -> Options {
+        let beside = || model.preprocess_file().filter(|_| !self.no_preprocess);
+        Options {
+            outputs: output_names(&model.config, &self.outputs),
+            preprocess: self.preprocess.clone().or_else(beside),
+            // A server names its label files, but does not hand them out.
+            no_labels: self.no_labels || model.folder.is_none(),
+            ..Options::default()
+        }
     }
 }
 

@@ -1,9 +1,10 @@
 //! The options that type a scaffold's copy of a model as the original was typed.
 
+use sonic_repository::PREPROCESS_FILE;
 use sonic_schema::Kind;
 
 use super::quote;
-use super::typed::{PREPROCESS_FILE, TypedModel};
+use super::typed::TypedModel;
 
 /// The options in two spellings, less the config, the prefix and the target.
 pub(super) struct Choices {

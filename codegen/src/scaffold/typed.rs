@@ -3,16 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use sonic_repository::{Loaded, data_files};
+use sonic_repository::{Loaded, PREPROCESS_FILE, data_files};
 use sonic_schema::{Diagnostic, Model, OptionKey, Options};
 
 use super::folder::{self, Page};
 use crate::args::{ModelArgs, ScaffoldArgs};
 use crate::console::{self, shown};
 use crate::error::Result;
-
-/// The name under which CMS taggers keep their features, beside the config.
-pub(super) const PREPROCESS_FILE: &str = "preprocess.json";
 
 /// A checked model, with where it was found and how it was typed.
 pub(super) struct TypedModel<'a> {
@@ -27,8 +24,7 @@ impl<'a> TypedModel<'a> {
         let loaded = arguments.load(&scaffold.types)?;
         let mut options = arguments.options(&scaffold.types, &loaded.config);
         if options.preprocess.is_none() && !scaffold.no_preprocess {
-            let beside = loaded.folder.as_ref().map(|own| own.join(PREPROCESS_FILE));
-            options.preprocess = beside.filter(|path| path.is_file());
+            options.preprocess = loaded.preprocess_file();
         }
         options.testing = options.target.is_rust();
         // A file that nobody asked for may be to blame, so an error in it says how to do without.

@@ -27,4 +27,3 @@ mod settings;
 mod skim;
 mod streaming;
 mod support;
-mod untyped;

@@ -8,10 +8,8 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use sonic_client::untyped::Signature;
 use sonic_runtime::job::data::{Input, Text};
 use sonic_runtime::job::{Job, Setup};
-use sonic_schema::{Config, Model, Options, ParseOptions, Source};
 use sonic_server::LocalServer;
 
 #[derive(Default, Deserialize)]
@@ -202,14 +200,6 @@ fn main() -> ExitCode {
         "panic" => run(job, |&Numbered { event }: &Numbered| {
             assert!(event < 3, "too late");
         }),
-        // The model is whichever the config in the current folder describes.
-        "untyped" => {
-            let text = std::fs::read_to_string("config.pbtxt").unwrap();
-            let source = Source::new("config.pbtxt", &text);
-            let config = Config::parse(source, ParseOptions::default()).unwrap();
-            let model = Model::new(&config, &Options::default()).unwrap();
-            job.run_model(Signature::of(model.interface()))
-        }
         // The job has a `--keep` too.
         "switch" => job
             .switch("keep", "")

@@ -117,7 +117,7 @@ impl Caller {
         });
     }
 
-    fn may_depend_on_data(&self, cause: Cause) -> bool {
+    pub(crate) fn may_depend_on_data(&self, cause: Cause) -> bool {
         match cause {
             Cause::Rejected | Cause::BadReply | Cause::Unsupported => true,
             // The tries may have run out before an experiment could tell.

@@ -22,6 +22,8 @@ pub(crate) struct CallContext {
     pub(super) extras: Option<Arc<Extras>>,
     pub(super) deadline: Option<Deadline>,
     pub(super) step: Option<SequenceStep>,
+    /// Whether the entries are of several events, which the caller can send in smaller groups.
+    pub(crate) has_several_events: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -49,7 +51,7 @@ impl CallContext {
         Ok(Self {
             extras: has_extras.then(|| Arc::new(options.extras.clone())),
             deadline: options.deadline.and_then(deadline),
-            step: None,
+            ..Self::default()
         })
     }
 

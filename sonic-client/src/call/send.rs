@@ -38,7 +38,8 @@ impl Caller {
             repeatable: part.context.step.is_none(),
             hedged: !self.router.target.signature.decoupled,
             bound: part.context.is_a_later_step(),
-            merged: part.is_merged(),
+            merged: part.is_merged() || part.context.has_several_events,
+            may_hold_a_control: part.context.has_several_events,
             ..Rules::new(&self.pool.settings)
         });
         let deadline = {

@@ -122,6 +122,10 @@ impl Record {
         if finding == Some(Finding::TooLarge) && self.history.divisible && !self.is_out_of_tries() {
             return Next::Split;
         }
+        // The caller then sends the events in smaller groups, and so blames none of them yet.
+        if finding == Some(Finding::NoControl) && self.rules.may_hold_a_control {
+            return Next::Reject;
+        }
         self.blame.latest = finding;
         (self.blame.findings).extend(finding.map(|finding| (server.to_owned(), finding)));
         let waits_for_the_late = self.rules.skips_bad_events && self.blame.is_proven();

@@ -31,6 +31,8 @@ pub(crate) struct Rules {
     pub(crate) bound: bool,
     /// Whether the request has the entries of several calls, which can be sent one by one.
     pub(crate) merged: bool,
+    /// Whether the only good events that there are to compare with may be in this very request.
+    pub(crate) may_hold_a_control: bool,
     pub(crate) reject_oversized: bool,
     /// Whether a rejected event is left out, which is worth waiting for a late server to avoid.
     pub(crate) skips_bad_events: bool,
@@ -48,6 +50,7 @@ impl Rules {
             hedged: true,
             bound: false,
             merged: false,
+            may_hold_a_control: false,
             reject_oversized: settings.reject_oversized,
             skips_bad_events: settings.skips_bad_events,
             slot_window: match settings.timeout {

@@ -1,6 +1,7 @@
 //! The storage that generated `…Inputs` and `…Outputs` structs wrap.
 
 use std::borrow::Borrow;
+use std::ops::Range;
 use std::{iter, slice};
 
 use super::{Array, Element, Entries, Shape, ShapedStringSlot, Slot, StringEntries, StringSlot};
@@ -62,6 +63,28 @@ impl InputBatch {
     ) {
         for entry in entries {
             self.extend_from_slice(slice::from_ref(entry.borrow()));
+        }
+    }
+
+    /// Takes back all entries but the first `len`.
+    pub fn truncate(&mut self, len: usize) {
+        self.0.len = self.0.len.min(len);
+        for column in &mut self.0.columns {
+            column.truncate(self.0.len);
+        }
+    }
+
+    /// Appends copies of some entries of another batch for the same model.
+    pub fn extend_from_batch(&mut self, other: &Self, entries: Range<usize>) {
+        self.0.len += entries.len();
+        for (column, from) in self.0.columns.iter_mut().zip(&other.0.columns) {
+            for entry in entries.clone() {
+                if from.has(entry) {
+                    column.push_copy(from.entry(entry));
+                } else {
+                    column.push_blank();
+                }
+            }
         }
     }
 

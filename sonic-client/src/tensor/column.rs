@@ -140,6 +140,12 @@ impl Column {
         self.record(dims, self.data.len());
     }
 
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.data.shrink(self.data.len() - self.span(&(0..len)).end);
+        self.extents.truncate(len);
+        self.dims.truncate(len * self.spec.dims.len());
+    }
+
     /// Records that the entry with these dimensions ends at byte `end` of `data`.
     pub(crate) fn record(&mut self, dims: &[usize], end: usize) {
         if self.stride.is_none() {

@@ -10,7 +10,7 @@ use crate::call::{CallContext, Caller, Flow};
 use crate::pool::{Pool, Router};
 use crate::settled::Settled;
 use crate::tensor::{InputBatch, OutputBatch, Signature};
-use crate::{CallOptions, Result};
+use crate::{CallOptions, Error, Result};
 
 /// A model on the servers. [The typed one](crate::Model) describes the methods that both have.
 #[derive(Clone)]
@@ -51,7 +51,27 @@ impl Model {
         batch: InputBatch,
         versions: Option<&mut Vec<String>>,
     ) -> Result<OutputBatch> {
-        let context = self.context()?;
+        self.call(batch, self.context()?, versions).await
+    }
+
+    /// Calls a plain model on the entries of several events. It gives `None` if one of them may be
+    /// at fault, which a call with only that event can prove.
+    pub async fn infer_events(&self, batch: InputBatch) -> Result<Option<OutputBatch>> {
+        let mut context = self.context()?;
+        context.has_several_events = true;
+        match self.call(batch, context, None).await {
+            Err(Error::Call(error)) if self.caller.may_depend_on_data(error.cause()) => Ok(None),
+            Err(error) if error.is_event_specific() => Ok(None),
+            outputs => outputs.map(Some),
+        }
+    }
+
+    async fn call(
+        &self,
+        batch: InputBatch,
+        context: CallContext,
+        versions: Option<&mut Vec<String>>,
+    ) -> Result<OutputBatch> {
         if let Some(double) = &self.double {
             return double.call(batch);
         }

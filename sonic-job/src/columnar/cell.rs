@@ -26,6 +26,8 @@ pub(super) enum Cell<'a> {
     Value(&'a Values, usize),
     /// One record of a row's parallel lists, by the row and its place in the lists.
     Gathered(&'a [Gathered], usize, usize),
+    /// One vector of a row's parallel lists, likewise.
+    Zipped(&'a [Gathered], usize, usize),
 }
 
 /// Evaluates `$body` with the buffer in its own type, and with `$number` to convert a value.
@@ -55,6 +57,23 @@ macro_rules! typed {
     };
 }
 
+impl Numbers {
+    /// What `convert` makes of each number in `range`, unless it refuses one.
+    pub(super) fn converted<V>(
+        &self,
+        range: Range<usize>,
+        convert: impl Fn(Number) -> Option<V>,
+    ) -> Option<Vec<V>> {
+        let mut all = Vec::with_capacity(range.len());
+        typed!(self, |values, number| {
+            for &value in &values[range] {
+                all.push(convert(number(value))?);
+            }
+        });
+        Some(all)
+    }
+}
+
 impl<'a> Cell<'a> {
     #[inline]
     pub(super) fn new(node: &'a Node, index: usize) -> Self {
@@ -62,7 +81,11 @@ impl<'a> Cell<'a> {
             _ if is_null(node.nulls.as_ref(), index) => Self::Null,
             Values::Null => Self::Null,
             Values::Dictionary(keys, distinct) => Self::new(distinct, keys[index]),
-            Values::Gathered(lists) if lists.iter().all(|list| list.is_null(index)) => Self::Null,
+            Values::Gathered(lists) | Values::Zipped(lists)
+                if lists.iter().all(|list| list.is_null(index)) =>
+            {
+                Self::Null
+            }
             values => Self::Value(values, index),
         }
     }
@@ -97,6 +120,10 @@ fn is_null(nulls: Option<&NullBuffer>, index: usize) -> bool {
 impl Gathered {
     fn is_null(&self, row: usize) -> bool {
         is_null(self.nulls.as_ref(), row)
+    }
+
+    fn cell(&self, row: usize, place: usize) -> Cell<'_> {
+        Cell::new(&self.list.items, self.list.ranges[row].start + place)
     }
 
     /// A list that is null beside others that are not counts as empty.
@@ -147,9 +174,11 @@ fn visit_list<'de, V: Visitor<'de>>(list: &List, row: usize, visitor: V) -> Resu
     }
 }
 
-fn visit_gathered<'de, V: Visitor<'de>>(
-    lists: &[Gathered],
+/// `item` makes the cell of one place in the lists.
+fn visit_gathered<'de, 'a, V: Visitor<'de>>(
+    lists: &'a [Gathered],
     row: usize,
+    item: fn(&'a [Gathered], usize, usize) -> Cell<'a>,
     visitor: V,
 ) -> Result<V::Value> {
     let mut lengths = lists.iter().map(|list| (&*list.column, list.len(row)));
@@ -157,8 +186,7 @@ fn visit_gathered<'de, V: Visitor<'de>>(
     if let Some(other) = lengths.find(|other| other.1 != first.1) {
         return Err(Problem::unequal_lists(first, other));
     }
-    let records = (0..first.1).map(|place| Cell::Gathered(lists, row, place));
-    visit_items(records, visitor)
+    visit_items((0..first.1).map(|place| item(lists, row, place)), visitor)
 }
 
 #[inline]
@@ -269,13 +297,16 @@ impl<'de> MapAccess<'de> for Entries<'_> {
     }
 }
 
-impl<'de, 'a> Deserializer<'de> for Cell<'a> {
+impl<'de> Deserializer<'de> for Cell<'_> {
     type Error = Problem;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let (values, index) = match self {
             Self::Null => return visitor.visit_none(),
             Self::Gathered(..) => return self.deserialize_struct("", &[], visitor),
+            Self::Zipped(lists, row, place) => {
+                return visit_items(lists.iter().map(|own| own.cell(row, place)), visitor);
+            }
             Self::Value(values, index) => (values, index),
         };
         match values {
@@ -287,7 +318,11 @@ impl<'de, 'a> Deserializer<'de> for Cell<'a> {
                 Err(_) => visitor.visit_bytes(bytes(array, index)),
             },
             Values::List(list) => visit_list(list, index, visitor),
-            Values::Gathered(lists) => visit_gathered(lists, index, visitor),
+            Values::Gathered(lists) => visit_gathered(lists, index, Self::Gathered, visitor),
+            Values::Zipped(lists) => visit_gathered(lists, index, Self::Zipped, visitor),
+            Values::Stacked(parts) => {
+                visit_items(parts.iter().map(|part| Self::new(part, index)), visitor)
+            }
             Values::Record(_) | Values::Map(..) => self.deserialize_struct("", &[], visitor),
             Values::Dictionary(keys, distinct) => {
                 Self::new(distinct, keys[index]).deserialize_any(visitor)
@@ -361,8 +396,7 @@ impl<'de, 'a> Deserializer<'de> for Cell<'a> {
                 visitor.visit_map(members(record(nodes, row)))
             }
             Self::Gathered(lists, row, place) => {
-                let cell = |list: &'a List| Self::new(&list.items, list.ranges[row].start + place);
-                let cells = lists.iter().map(|own| (&*own.field, cell(&own.list)));
+                let cells = lists.iter().map(|own| (&*own.field, own.cell(row, place)));
                 visitor.visit_map(members(cells))
             }
             Self::Value(Values::Map(keys, values), row) => {

@@ -4,6 +4,7 @@
 //! parallel lists.
 
 mod cell;
+mod flat;
 mod node;
 mod selection;
 

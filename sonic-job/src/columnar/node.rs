@@ -34,6 +34,10 @@ pub(super) enum Values {
     Record(Vec<(String, Node)>),
     /// A list of records, held as one list for each member.
     Gathered(Vec<Gathered>),
+    /// A vector, held as one column for each element.
+    Stacked(Vec<Node>),
+    /// A list of vectors, held as one list for each element.
+    Zipped(Vec<Gathered>),
     /// A list of each map's keys, and the values in the same places.
     Map(List, Box<Node>),
     /// Each value's index among the distinct ones.

@@ -34,6 +34,8 @@ pub(super) enum Pick {
     Record(Picks),
     /// A list of records, from neighbouring columns that are lists.
     Gathered(Picks),
+    /// A vector of neighbouring columns, or a list of vectors if they are lists.
+    Stacked(Picks),
 }
 
 /// Each pick with the name of its field.
@@ -130,13 +132,28 @@ impl Neighbours<'_> {
             let pick = match (self.find(&field.column(prefix))?, field.gathers(prefix)) {
                 (Some(position), _) => self.column(position, field)?,
                 (None, Some(prefix)) => self.gather(field, &prefix)?,
-                (None, None) => continue,
+                (None, None) => match self.stack(field)? {
+                    Some(pick) => pick,
+                    None => continue,
+                },
             };
             picks.push((field.name().to_owned(), pick));
         }
         let found: Vec<_> = picks.iter().map(|(name, _)| name.as_str()).collect();
         record.require(&found, prefix, self.names())?;
         Ok(picks)
+    }
+
+    /// Picks the columns that make the field's vector, if it has such and all are there.
+    fn stack(&mut self, field: &Field) -> Result<Option<Pick>> {
+        let mut picks = Picks::new();
+        for part in field.stacks().into_iter().flatten() {
+            let Some(position) = self.find(part)? else {
+                return Ok(None);
+            };
+            picks.push((part.to_owned(), self.column(position, field)?));
+        }
+        Ok((!picks.is_empty()).then_some(Pick::Stacked(picks)))
     }
 
     fn gather(&mut self, record: &Field, prefix: &str) -> Result<Pick> {
@@ -197,6 +214,16 @@ impl Pick {
             Self::Record(picks) => take_all(record, picks).map(Node::from),
             Self::Gathered(picks) => {
                 Some(Values::Gathered(picks.iter().map(gather).collect::<Option<_>>()?).into())
+            }
+            Self::Stacked(picks) => {
+                let zipped = picks
+                    .iter()
+                    .map(gather)
+                    .collect::<Option<_>>()
+                    .map(Values::Zipped);
+                let parts = picks.iter().map(|(_, pick)| pick.take(record));
+                (zipped.or_else(|| parts.collect::<Option<_>>().map(Values::Stacked)))
+                    .map(Node::from)
             }
         }
     }

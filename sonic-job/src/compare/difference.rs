@@ -8,6 +8,7 @@ use std::sync::Arc;
 use sonic_client::convert::{Conversion, Converter, FixedLayout, Registry};
 use sonic_client::untyped::Column;
 
+use super::owners::owner_of;
 use super::reservoir::Reservoir;
 use super::values::{Brief, values, wide_gaps};
 use crate::read::{InputFile, Spot};
@@ -95,18 +96,13 @@ impl Difference {
         self.distances.offered
     }
 
-    pub(super) fn add(&mut self, ours: &Column, theirs: &Column, event: Option<Spot>) {
-        let mut worst: Option<Worst> = None;
+    pub(super) fn add(&mut self, ours: &Column, theirs: &Column) {
         for entry in 0..ours.len().max(theirs.len()) {
+            let mut worst: Option<(f64, Option<Pair>)> = None;
             let mut add = |pair, distance| {
                 self.add_pair(pair, distance);
-                if distance > worst.map_or(0.0, |worst| worst.distance) {
-                    worst = Some(Worst {
-                        distance,
-                        event,
-                        entry,
-                        pair,
-                    });
+                if distance > worst.map_or(0.0, |(most, _)| most) {
+                    worst = Some((distance, pair));
                 }
             };
             // An optional output may come from only one side.
@@ -119,17 +115,31 @@ impl Difference {
                 }
                 _ => add(None, f64::INFINITY),
             }
+            if let Some((distance, pair)) = worst {
+                self.rank(distance, entry, pair);
+            }
         }
-        if let Some(worst) = worst {
-            self.worst.push(worst);
-            // Events end in any order, so a tie goes to the earlier one in the input.
-            self.worst.sort_by_key(|worst| worst.event);
-            self.worst.sort_by(|a, b| b.distance.total_cmp(&a.distance));
-            // An event may call its model more than once.
-            let mut events = BTreeSet::new();
-            self.worst.retain(|worst| events.insert(worst.event));
-            self.worst.truncate(WORST_EVENTS);
+    }
+
+    /// Puts an entry of the running call among the worst, if it belongs there.
+    fn rank(&mut self, distance: f64, entry: usize, pair: Option<Pair>) {
+        if (self.worst.get(WORST_EVENTS - 1)).is_some_and(|last| distance < last.distance) {
+            return;
         }
+        let (event, entry) = owner_of(entry);
+        self.worst.push(Worst {
+            distance,
+            event,
+            entry,
+            pair,
+        });
+        // Events end in any order, so a tie goes to the earlier one in the input.
+        self.worst.sort_by_key(|worst| worst.event);
+        self.worst.sort_by(|a, b| b.distance.total_cmp(&a.distance));
+        // An event may have several entries, and may call its model more than once.
+        let mut events = BTreeSet::new();
+        self.worst.retain(|worst| events.insert(worst.event));
+        self.worst.truncate(WORST_EVENTS);
     }
 
     pub(super) fn add_pair(&mut self, pair: Option<Pair>, distance: f64) {
@@ -227,7 +237,7 @@ mod tests {
             let mut difference = Difference::new("y", std::iter::empty(), Some(1e9));
             let batches = [ours, theirs].map(batch);
             let [own, second] = batches.each_ref().map(|batch| &batch.read().columns()[0]);
-            difference.add(own, second, None);
+            difference.add(own, second);
             assert_eq!(difference.past_tolerance, past, "{ours} against {theirs}");
         }
     }

@@ -3,6 +3,7 @@
 
 mod difference;
 mod flags;
+mod owners;
 mod plot;
 mod range;
 mod reservoir;
@@ -21,8 +22,8 @@ use sonic_client::{Client, Error, Result, Settings, SettingsFile, Stats};
 
 use self::difference::Difference;
 pub(crate) use self::flags::CompareFlags;
+pub(crate) use self::owners::{CURRENT_EVENTS, Owners};
 use self::plot::Panel;
-pub(crate) use self::tap::CURRENT_EVENT;
 use self::tap::Tap;
 use crate::error::{CompareError, cannot_write};
 use crate::outcome::Stop;

@@ -8,12 +8,6 @@ use sonic_client::{CallOptions, Error, Result, with_sources};
 use super::CompareFlags;
 use super::difference::Difference;
 use super::range::Range;
-use crate::read::Spot;
-
-tokio::task_local! {
-    /// The event that the calls of the running task are for.
-    pub(crate) static CURRENT_EVENT: Option<Spot>;
-}
 
 pub(super) struct Tap {
     pub(super) model: String,
@@ -70,10 +64,9 @@ impl Observer for Tap {
                 let cause = with_sources(&error);
                 Error::settings(format!("the compared side failed: {cause}"))
             })?;
-            let event = CURRENT_EVENT.try_get().ok().flatten();
             let pairs = outputs.columns().iter().zip(theirs.columns());
             for (difference, (ours, theirs)) in self.differences.lock().iter_mut().zip(pairs) {
-                difference.add(ours, theirs, event);
+                difference.add(ours, theirs);
             }
             Ok(())
         })

@@ -6,9 +6,8 @@ use serde::de::{Deserialize, Deserializer};
 use sonic_client::Result;
 use sonic_client::tensor::{Array, Element, Shape, ShapedStringSlot, Slot, StringSlot};
 
-use super::nesting::Tensor;
 use super::sealed::Sealed;
-use super::{Text, Value};
+use super::{Tensor, Text, Value};
 
 /// One batch entry of shape `S` or a list of them, on the heap. The shape is checked as it is read.
 ///
@@ -78,7 +77,7 @@ impl<A: Array> Input<A> {
 
 impl<'de, S: Shape<Element: Value> + ?Sized> Deserialize<'de> for Input<S> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let tensor = Tensor::read(&dims::<S>(), deserializer)?;
+        let tensor = Tensor::read(&dims::<S>(), None, deserializer)?;
         Ok(Self { tensor })
     }
 }

@@ -38,7 +38,6 @@ mod nesting;
 mod output;
 #[cfg(test)]
 mod tests;
-pub(crate) mod untyped;
 mod value;
 
 use std::ops::Range;
@@ -47,7 +46,12 @@ use sonic_client::tensor::Shape;
 use sonic_client::{Error, Result};
 
 pub use self::input::{Destination, Input};
+pub(crate) use self::nesting::Tensor;
+#[cfg(feature = "host")]
+pub(crate) use self::output::Lists;
 pub use self::output::{Output, Source};
+#[cfg(feature = "parquet")]
+pub(crate) use self::value::Scalar;
 pub use self::value::Value;
 pub use crate::product::Text;
 
@@ -87,7 +91,7 @@ impl Batch {
         self.add(name, input.len(), input.tensor.is_list)
     }
 
-    fn add(self, name: &'static str, entries: usize, is_list: bool) -> Result<Self> {
+    pub(crate) fn add(self, name: &'static str, entries: usize, is_list: bool) -> Result<Self> {
         let (first, len) = self.first.unwrap_or((name, entries));
         if len != entries {
             return Err(Error::event(format!(
@@ -111,6 +115,10 @@ impl Batch {
         input: Option<&Input<S>>,
     ) -> Result<Self> {
         input.map_or(Ok(self), |input| self.with(name, input))
+    }
+
+    pub(crate) fn is_list(&self) -> bool {
+        self.is_list
     }
 
     /// The index of each entry.

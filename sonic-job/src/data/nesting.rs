@@ -12,20 +12,22 @@ const UNEVEN: &str = "lists of uneven depth";
 
 /// The entries of one tensor, as an event gives them.
 #[derive(Clone)]
-pub(super) struct Tensor<V> {
+pub(crate) struct Tensor<V> {
     pub(super) values: Vec<V>,
     rank: usize,
     /// The dimensions of one entry after another.
     dims: Vec<usize>,
     /// Where each entry's values start, and where the last one's end.
     bounds: Vec<usize>,
-    pub(super) is_list: bool,
+    pub(crate) is_list: bool,
 }
 
 impl<V: Value> Tensor<V> {
     /// Reads one entry of `shape`, which has -1 for a variable dimension, or a list of entries.
-    pub(super) fn read<'de, D: Deserializer<'de>>(
+    /// Lists with no values could be either, unless `is_list` tells.
+    pub(crate) fn read<'de, D: Deserializer<'de>>(
         shape: &[i64],
+        is_list: Option<bool>,
         from: D,
     ) -> Result<Self, D::Error> {
         let mut nesting = Nesting {
@@ -40,7 +42,7 @@ impl<V: Value> Tensor<V> {
         } else {
             Level(&mut nesting, 0).deserialize(from)?;
         }
-        let mut tensor = nesting.entries()?;
+        let mut tensor = nesting.entries(is_list)?;
         tensor.values = nesting.values;
         // An empty list in a value's place is counted in the bounds, but holds nothing.
         if tensor.bounds[tensor.len()] != tensor.values.len() {
@@ -49,13 +51,13 @@ impl<V: Value> Tensor<V> {
         Ok(tensor)
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.bounds.len() - 1
     }
 
     /// The dimensions and the elements of an entry.
     #[track_caller]
-    pub(super) fn entry(&self, index: usize) -> (&[usize], &[V]) {
+    pub(crate) fn entry(&self, index: usize) -> (&[usize], &[V]) {
         let values = &self.values[self.bounds[index]..self.bounds[index + 1]];
         (&self.dims[index * self.rank..][..self.rank], values)
     }
@@ -74,7 +76,7 @@ struct Nesting<'s, V> {
 impl<V> Nesting<'_, V> {
     /// One entry if the lists can be read as one, and otherwise a list of entries. The tensor does
     /// not have its values yet.
-    fn entries<E: de::Error>(&self) -> Result<Tensor<V>, E> {
+    fn entries<E: de::Error>(&self, is_list: Option<bool>) -> Result<Tensor<V>, E> {
         let rank = self.shape.len();
         match self.value_depth {
             Some(0) if self.shape.iter().all(|&size| size == 1) => Ok(Tensor {
@@ -90,9 +92,10 @@ impl<V> Nesting<'_, V> {
                 let first: Vec<_> = self.lengths[..depth].iter().map(|level| level[0]).collect();
                 Err(self.misshapen(&format!("shape {first:?}")))
             }
-            None if self.lengths[rank].is_empty() => {
-                self.cut::<E>(false).or_else(|_| self.cut(true))
-            }
+            None if self.lengths[rank].is_empty() => match is_list {
+                Some(is_list) => self.cut(is_list),
+                None => self.cut::<E>(false).or_else(|_| self.cut(true)),
+            },
             None => self.cut(true),
         }
     }

@@ -2,7 +2,6 @@
 
 use serde::{Serialize, Serializer};
 use sonic_client::tensor::{Array, Element, Entries, Shape, StringEntries};
-use sonic_client::untyped::TensorSpec;
 
 use super::sealed::Sealed;
 use super::{Text, Value};
@@ -31,14 +30,6 @@ impl<E> Output<E> {
             len,
             is_list: is_list || len != 1,
         }
-    }
-
-    /// Gives the entries the dimensions of `spec`, if they never vary and so were not recorded.
-    pub(super) fn shaped_as(mut self, spec: &TensorSpec) -> Self {
-        if spec.stride().is_some() {
-            self.dims = repeated(spec.dims, self.len);
-        }
-        self
     }
 
     /// Sets every element to zero, or to nothing, in the entries for which `entries` gives `true`.
@@ -91,7 +82,8 @@ impl<E: Value> Serialize for Output<E> {
     }
 }
 
-struct Lists<'a, E>(&'a [usize], &'a [E]);
+/// Dimensions, and the elements to write in that shape.
+pub(crate) struct Lists<'a, E>(pub(crate) &'a [usize], pub(crate) &'a [E]);
 
 impl<E: Value> Serialize for Lists<'_, E> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -14,8 +14,8 @@ pub(crate) enum OutError {
         "{0} would be misnamed: results are plain JSON Lines, unless the name ends in .parquet, .csv or .tsv"
     )]
     Misnamed(PathBuf),
-    #[error("{0} would be misnamed: only the producer's Python module writes ROOT, as `{1}`")]
-    NeedsPython(PathBuf, String),
+    #[error("{0} would be misnamed: only {1} writes ROOT, as `{2}`")]
+    NeedsPython(PathBuf, &'static str, String),
     #[error("writing {0} needs the `parquet` feature of sonic-runtime")]
     NeedsParquet(PathBuf),
     #[error("{0} must be a plain file, as its format cannot be streamed")]

@@ -21,7 +21,10 @@ impl Field {
     pub(crate) fn columns(&self, prefix: &str) -> Vec<String> {
         let of_member = |member: &Self| match member.gathers(prefix) {
             Some(prefix) if member.column.is_some() => member.columns(&prefix),
-            _ => vec![member.column(prefix)],
+            _ => match member.stacks() {
+                Some(parts) => parts.into_iter().map(str::to_owned).collect(),
+                None => vec![member.column(prefix)],
+            },
         };
         self.own_members().flat_map(of_member).collect()
     }
@@ -31,6 +34,7 @@ impl Field {
         let mut columns = Vec::new();
         for member in self.members() {
             columns.push(member.column(prefix));
+            columns.extend(member.stacks().into_iter().flatten().map(str::to_owned));
             if let Some(prefix) = member.gathers(prefix) {
                 columns.extend(member.possible_columns(&prefix));
             }

@@ -20,7 +20,13 @@ pub(crate) struct Field {
     /// What `--column` binds the field to.
     pub(super) column: Option<String>,
     pub(super) ask: Ask,
+    #[cfg(feature = "parquet")]
+    check: Option<Check>,
 }
+
+/// Looks at a file's columns before any event is read. It is given the event, as it has been bound.
+#[cfg(feature = "parquet")]
+type Check = Box<dyn Fn(&Field, &arrow_schema::Fields) -> Result<()> + Send + Sync + RefUnwindSafe>;
 
 pub(crate) enum Kind {
     /// An alias is a field of its own.
@@ -79,7 +85,33 @@ impl Field {
             kind,
             column: None,
             ask: Arc::clone(ask),
+            #[cfg(feature = "parquet")]
+            check: None,
         }
+    }
+
+    /// Has `check` look at the columns of each file that has a schema.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn checked_by(
+        mut self,
+        check: impl Fn(&Self, &arrow_schema::Fields) -> Result<()>
+        + Send
+        + Sync
+        + RefUnwindSafe
+        + 'static,
+    ) -> Self {
+        self.check = Some(Box::new(check));
+        self
+    }
+
+    #[cfg(feature = "parquet")]
+    pub(crate) fn check(&self, columns: &arrow_schema::Fields) -> Result<()> {
+        (self.check.as_ref()).map_or(Ok(()), |check| check(self, columns))
+    }
+
+    /// The field as `--column` names it.
+    pub(crate) fn path(&self) -> String {
+        self.path.join(".")
     }
 
     pub(crate) fn name(&self) -> &'static str {
@@ -137,6 +169,13 @@ impl Field {
         (self.column.clone()).unwrap_or_else(|| format!("{prefix}{}", self.name()))
     }
 
+    /// The columns that make one vector of the field, if it is bound to `A,B,C` and no column has
+    /// that very name.
+    pub(crate) fn stacks(&self) -> Option<Vec<&str>> {
+        let columns = self.column.as_ref().filter(|column| column.contains(','))?;
+        Some(columns.split(',').map(str::trim).collect())
+    }
+
     /// The prefix of the columns that are gathered into the field, if it has no column of its own.
     pub(crate) fn gathers(&self, prefix: &str) -> Option<String> {
         let can = self.is_bound() && matches!(self.kind, Kind::Record(_)) && self.lists <= 1;
@@ -160,8 +199,13 @@ impl Field {
         let Some(member) = absent.find(|member| member.is_bound() || is_missing(member)) else {
             return Ok(());
         };
-        let (column, field) = (member.column(prefix), member.path.join("."));
-        let nearest = nearest(&column, columns);
+        let (column, field) = (member.column(prefix), member.path());
+        let columns: Vec<_> = columns.collect();
+        let mut parts = member.stacks().into_iter().flatten();
+        let column = parts
+            .find(|part| !columns.contains(part))
+            .unwrap_or(&column);
+        let nearest = nearest(column, columns);
         Err(Problem::new(format!(
             "there is no column `{column}` for the field `{field}`; {nearest}; \
              --column {field}=COLUMN binds it to another"

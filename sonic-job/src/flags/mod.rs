@@ -1,18 +1,21 @@
 //! The command line, and the settings that it adds up to.
 
+mod model;
 mod own_settings;
 mod sample;
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use clap::error::ErrorKind;
-use clap::{Arg, ArgAction, ArgGroup, CommandFactory, FromArgMatches, Parser};
+use clap::{Arg, ArgAction, ArgGroup, Args, CommandFactory, FromArgMatches, Parser};
 use sonic_client::settings::Layer;
 use sonic_client::{Error, Result};
 
+pub use self::model::ModelFlags;
 use self::own_settings::OwnSettings;
 use crate::compare::CompareFlags;
-use crate::read::{Location, Shard, python_command};
+use crate::read::{Location, Shard};
 use crate::settings::JobSettings;
 use crate::{Job, url};
 
@@ -36,7 +39,7 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "I/N")]
     pub(crate) shard: Option<Shard>,
 
-    /// Fill a field from this column, or a list of records from the lists COLUMN_*; repeatable
+    /// Fill a field from this column, a vector from A,B,C, or a list of records from the lists COLUMN_*; repeatable
     #[arg(long, value_name = "FIELD=COLUMN", value_parser = binding)]
     column: Vec<(String, String)>,
 
@@ -126,6 +129,14 @@ pub(crate) struct Flags {
     /// What stands in for `--config`.
     #[arg(skip)]
     own: OwnSettings,
+
+    /// What `--config` holds. It is read once, since it may be a pipe.
+    #[arg(skip)]
+    read_config: OnceCell<Layer>,
+
+    /// `None` unless the job takes a model.
+    #[arg(skip)]
+    pub(crate) model: Option<ModelFlags>,
 }
 
 fn binding(text: &str) -> Result<(String, String), &'static str> {
@@ -152,19 +163,32 @@ fn switch_id(flag: &str) -> String {
 impl Flags {
     pub(crate) fn of(job: &Job) -> Result<Self, clap::Error> {
         let name = &job.name;
+        let (file, served) = if job.takes_a_model {
+            (" model.onnx", " my_model")
+        } else {
+            ("", "")
+        };
         let mut command = Self::command()
             .bin_name(name)
             .no_binary_name(true)
             .after_help(format!(
-                "Examples:\n  {name} events.jsonl\n  \
-                 {name} a.jsonl.gz b.jsonl.gz --server gpu1:8001 --server gpu2:8001 \
+                "Examples:\n  {name}{file} events.jsonl\n  \
+                 {name}{served} a.jsonl.gz b.jsonl.gz --server gpu1:8001 --server gpu2:8001 \
                  --out results.jsonl --resume"
             ));
+        if job.takes_a_model {
+            command = ModelFlags::augment_args(command)
+                .mut_arg("events", |events| events.index(2))
+                .mut_arg("sample", |sample| sample.hide(true));
+        }
         if let Some(about) = &job.about {
             command = command.about(about);
         }
         if job.program.is_some() {
-            command = command.mut_args(|flag| flag.hide(false));
+            command = command.mut_args(|flag| match flag.get_long() {
+                Some("tree" | "dask") => flag.hide(false),
+                _ => flag,
+            });
         }
         for &(flag, help) in &job.switches {
             // A program may have had its switch before we had a flag of that name.
@@ -179,9 +203,17 @@ impl Flags {
         let matches = command.try_get_matches_from(job.arguments())?;
         let mut flags = Self::from_arg_matches(&matches)?;
         if job.program.is_none() && flags.tree.as_ref().or(flags.dask.as_ref()).is_some() {
-            let command = python_command(name);
-            let problem = format!("--tree and --dask are flags of `{command}`\n");
+            let whose = if job.takes_a_model {
+                " in the pip package"
+            } else {
+                ""
+            };
+            let command = job.python_command();
+            let problem = format!("--tree and --dask are flags of `{command}`{whose}\n");
             return Err(clap::Error::raw(ErrorKind::UnknownArgument, problem));
+        }
+        if job.takes_a_model {
+            flags.model = Some(ModelFlags::from_arg_matches(&matches)?);
         }
         let switches = job.switches.iter().map(|(flag, _)| switch_id(flag));
         let switches = switches.filter(|id| matches.get_flag(id));
@@ -205,7 +237,7 @@ impl Flags {
             tracing::info!("the settings are those built into the program");
         }
         let mut settings = match &self.config {
-            Some(path) => JobSettings::over(job.defaults.clone()).with(&Layer::read(path)?)?,
+            Some(path) => JobSettings::over(job.defaults.clone()).with(self.config_layer(path)?)?,
             None => self.own_settings(job)?,
         };
         for assignment in &self.set {
@@ -248,6 +280,14 @@ impl Flags {
         Ok(settings)
     }
 
+    fn config_layer(&self, path: &Path) -> Result<&Layer> {
+        if let Some(layer) = self.read_config.get() {
+            return Ok(layer);
+        }
+        let layer = Layer::read(path)?;
+        Ok(self.read_config.get_or_init(|| layer))
+    }
+
     /// The job's defaults, under the program's own settings.
     fn own_settings(&self, job: &Job) -> Result<JobSettings> {
         JobSettings::over(job.defaults.clone()).with(&self.own.layer()?)
@@ -258,15 +298,28 @@ impl Flags {
         for path in [&mut self.config, &mut self.models].into_iter().flatten() {
             *path = folder.join(&*path);
         }
+        if let Some(ModelFlags {
+            model, preprocess, ..
+        }) = &mut self.model
+        {
+            // What is no file there is the name of a model.
+            let model = Some(model).filter(|model| folder.join(model).exists());
+            for path in model.into_iter().chain(preprocess) {
+                *path = folder.join(&*path);
+            }
+        }
         self.folder = folder.into();
     }
 
     /// The files that are read beside the events.
-    pub(crate) fn other_inputs(&self, settings: &JobSettings) -> Vec<Location> {
+    pub(crate) fn other_inputs(&self, job: &Job, settings: &JobSettings) -> Vec<Location> {
         let mut files: Vec<_> = settings.client().files().cloned().collect();
         files.extend(self.files_from.iter().chain(&self.config).cloned());
         if let OwnSettings::File(path) = &self.own {
             files.push(path.clone());
+        }
+        if let Some(model) = &job.local_model {
+            files.extend(model.files.iter().cloned().chain(model.weights.all_files()));
         }
         files.iter().flat_map(|path| Location::at(path)).collect()
     }
@@ -276,6 +329,7 @@ impl Flags {
         let read = [&self.files_from, &self.config, &self.models];
         let written = [&self.out, &self.rejects, &self.compare.plot];
         let paths = read.into_iter().chain(written).filter_map(Option::as_deref);
+        let paths = paths.chain(self.model.iter().map(|flags| &*flags.model));
         paths.chain(self.dask.as_deref().map(Path::new))
     }
 }

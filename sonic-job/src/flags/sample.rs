@@ -15,6 +15,8 @@ const OR_ASK: &str = "--sample runs the built-in sample";
 pub(crate) enum NoEvents {
     #[error("this job has no sample: {NAME_THEM}")]
     NoSample,
+    #[error("the command names a model but no events: {NAME_THEM}")]
+    OnlyAModel,
     #[error("the command has {0} but no events: {NAME_THEM}; {OR_ASK}")]
     Flag(&'static str),
     #[error("the command has a setting of `{0}` but no events: {NAME_THEM}; {OR_ASK}")]
@@ -30,6 +32,9 @@ impl Flags {
     ) -> Result<Option<&'static [u8]>, NoEvents> {
         if !self.events.is_empty() || self.files_from.is_some() {
             return Ok(None);
+        }
+        if job.takes_a_model {
+            return Err(NoEvents::OnlyAModel);
         }
         let sample = job.sample.ok_or(NoEvents::NoSample)?;
         if !self.sample {

@@ -12,7 +12,8 @@ use sonic_client::settings::Layer;
 use sonic_client::{Client, Cores};
 
 use super::error::Result;
-use super::{HostError, Hosted, SharedStage};
+use super::program::{Program, SharedStage};
+use super::{HostError, Hosted};
 use crate::compare::CompareFlags;
 use crate::event::Problem;
 use crate::flags::Flags;
@@ -36,6 +37,7 @@ pub type Tick<'a> = &'a mut dyn FnMut() -> bool;
 /// A producer with settings that have been checked.
 pub struct Prepared {
     hosted: Hosted,
+    program: Arc<dyn Program>,
     settings: JobSettings,
     wanted: Arc<Wanted>,
 }
@@ -47,7 +49,7 @@ impl Prepared {
     ///
     /// If a key or a value is wrong.
     pub fn new(hosted: Hosted, config: Option<PathBuf>, assignments: &[String]) -> Result<Self> {
-        let job = hosted.job(Vec::new());
+        let mut job = hosted.job(Vec::new());
         let mut flags = Flags::of(&job).map_err(HostError::other)?;
         flags.config = config;
         let mut settings = flags.settings(&job)?;
@@ -55,11 +57,13 @@ impl Prepared {
             let argument = Layer::assignment("the argument", Path::new(""), assignment)?;
             settings = settings.with(&argument)?;
         }
-        let wanted = Wanted::new((hosted.event)(), &settings, RootAccess::Unneeded)
+        let program = hosted.program(&mut job, &flags)?;
+        let wanted = Wanted::new(program.event(), &settings, RootAccess::Unneeded)
             .map_err(HostError::settings)?;
-        (hosted.check_parameters)(&settings.file)?;
+        program.check(&settings.file)?;
         Ok(Self {
             hosted,
+            program,
             settings,
             wanted,
         })
@@ -89,12 +93,13 @@ impl Prepared {
     ///
     /// As for [`Client::connect`].
     pub fn connect(&self, tick: Tick<'_>) -> Result<Runner> {
-        let (hosted, settings) = (&self.hosted, &self.settings);
+        let (program, settings) = (&self.program, &self.settings);
         let cores = settings.cores();
-        let job = hosted.job(Vec::new());
+        let mut job = self.hosted.job(Vec::new());
+        job.local_model = program.local_model();
         // Made outside a runtime, the client has a thread of its own, and outlives each call.
-        let setup = Setup::new(job.fallback, settings, &CompareFlags::default(), &cores)?;
-        let stage = ticking(&cores, tick, (hosted.connect)(&setup, &settings.file))??;
+        let setup = Setup::new(&mut job, settings, &CompareFlags::default(), &cores)?;
+        let stage = ticking(&cores, tick, program.connect(&setup, &settings.file))??;
         ticking(&cores, tick, setup.refuse_unused_settings())??;
         let skips_bad_events = settings.skips_bad_events;
         Ok(Runner {
@@ -198,8 +203,9 @@ impl Runner {
     }
 
     fn sample_products(&self, tick: Tick<'_>) -> Result<Vec<Datum>> {
-        if let Some(products) = self.sample_products.get() {
-            return Ok(products.clone());
+        let known = || self.sample_products.get().cloned();
+        if let Some(products) = self.stage.examples().or_else(known) {
+            return Ok(products);
         }
         let products = sample::products(self.sample, &*self.stage, &self.cores);
         let products = ticking(&self.cores, tick, products)?;
@@ -245,7 +251,7 @@ impl Collected {
 }
 
 impl Recipient for RefCell<Collected> {
-    async fn reserve(&self) {}
+    async fn reserve(&self, _: usize) {}
 
     fn send(&self, results: Results) {
         let mut collected = self.borrow_mut();

@@ -9,7 +9,7 @@ use sonic_client::{BoxError, Cores};
 use super::Hosted;
 use crate::flags::Flags;
 use crate::outcome::Stop;
-use crate::read::{Location, Root, python_command};
+use crate::read::{Location, Root};
 use crate::report::Console;
 use crate::{Job, Setup, run, url};
 
@@ -19,6 +19,15 @@ const DEFAULT_TREE: &str = "Events";
 type RootFor = fn(String) -> Arc<dyn Root>;
 
 impl Hosted {
+    /// Runs the job as a plain program, which has no ROOT files and no cluster, and gives the exit
+    /// status.
+    #[must_use]
+    pub fn run(&self, args: Vec<OsString>) -> u8 {
+        run::command_line(self.job(args), |job, flags, console| {
+            self.execute(None, job, flags, console)
+        })
+    }
+
     /// Runs the job as a program's `main` does, and gives the exit status.
     ///
     /// With `--dask`, `distribute` must have [`run_file`](Self::run_file) called. It is given
@@ -31,10 +40,10 @@ impl Hosted {
         distribute: impl FnOnce(&str, Vec<(String, String)>, &Path, bool) -> Result<(), BoxError>,
     ) -> u8 {
         let mut job = self.job(args);
-        job.name = python_command(&job.name);
+        job.name = job.python_command();
         run::command_line(job, |job, flags, console| {
             let Some((address, out)) = flags.dask.as_ref().zip(flags.out.as_ref()) else {
-                return self.execute(root, job, flags, console);
+                return self.execute(Some(root), job, flags, console);
             };
             let names = |input: &PathBuf| (input.display().to_string(), url::shown(input).into());
             let distribute = || {
@@ -55,12 +64,13 @@ impl Hosted {
     ///
     /// Whatever would have stopped the job from starting.
     pub fn settle(&self, args: Vec<OsString>, folder: &Path) -> Result<String, BoxError> {
-        let job = self.job(args);
+        let mut job = self.job(args);
         let mut flags = Flags::of(&job)?;
         flags.start_paths_at(folder);
         let settings = flags.settings(&job)?;
-        let setup = Setup::new(job.fallback, &settings, &flags.compare, &Cores::all())?;
-        let model = pollster::block_on(setup.client.untyped_model(self.signature))?;
+        let signature = self.program(&mut job, &flags)?.signature();
+        let setup = Setup::new(&mut job, &settings, &flags.compare, &Cores::all())?;
+        let model = pollster::block_on(setup.client.untyped_model(signature))?;
         Ok(serde_json::to_string(&model.settled().first())?)
     }
 
@@ -91,12 +101,21 @@ impl Hosted {
         (flags.is_task, flags.only_checks) = (true, only_checks);
         flags.start_paths_at(folder);
         job.defaults = job.defaults.settled(serde_json::from_str(settled)?);
-        let stop = self.execute(root, job, &flags, &Console::unsubscribed(true));
+        let stop = self.execute(Some(root), job, &flags, &Console::unsubscribed(true));
         stop.error().map_or(Ok(()), |message| Err(message.into()))
     }
 
-    fn execute(&self, root: RootFor, mut job: Job, flags: &Flags, console: &Console) -> Stop {
-        job.root = Some(root(flags.tree.as_deref().unwrap_or(DEFAULT_TREE).into()));
-        (self.execute)(job, flags, console)
+    fn execute(
+        &self,
+        root: Option<RootFor>,
+        mut job: Job,
+        flags: &Flags,
+        console: &Console,
+    ) -> Stop {
+        job.root = root.map(|root| root(flags.tree.as_deref().unwrap_or(DEFAULT_TREE).into()));
+        match self.program(&mut job, flags) {
+            Ok(program) => program.execute(job, flags, console),
+            Err(error) => error.into(),
+        }
     }
 }

@@ -1,5 +1,5 @@
-//! Runs producers inside another language's program. Only `sonic-python` uses this module, and
-//! it pins this crate's version, so nothing here is stable.
+//! Runs producers and models inside another program. Only `sonic` and `sonic-python` use this
+//! module, and they pin this crate's version, so nothing here is stable.
 //!
 //! Columns cross as Arrow's batches. The host reads and writes ROOT files, and all else is done by
 //! the same code as in any job.
@@ -7,45 +7,52 @@
 mod call;
 mod command;
 mod error;
+mod program;
 
 use std::ffi::OsString;
+use std::marker::PhantomData;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use futures_util::future::LocalBoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use sonic_client::settings::key_names;
-use sonic_client::untyped::Signature;
 pub use sonic_client::with_sources;
-use sonic_client::{Producer, Result, SettingsFile};
+use sonic_client::{BoxError, Error, Producer, Settings};
 
 pub use self::call::{Called, Prepared, Runner, Tick};
 pub use self::error::HostError;
+pub use self::program::AnyModel;
+use self::program::{Compiled, Program};
+use crate::Job;
 use crate::event::Field;
 use crate::flags::Flags;
-use crate::outcome::Stop;
+pub use crate::flags::ModelFlags;
+pub use crate::identity::Scores;
+pub use crate::job::LocalModel;
 pub use crate::read::arrow::{BatchReader, Tree};
 pub use crate::read::{Remote, Root};
-use crate::report::Console;
-use crate::stage::{AnyStage, Stage, Typed};
-use crate::{Job, Setup, run};
+pub use crate::resume::Weights;
 
-/// A producer and its job, whatever their types.
+/// Finds the model that a command line names. The settings have the servers that may be asked.
+pub type Find = fn(&ModelFlags, &Settings) -> Result<AnyModel, BoxError>;
+
+/// A producer or a model, and its job, whatever their types.
 #[derive(Clone)]
 pub struct Hosted {
     job: fn() -> Job,
-    /// The library that the host has loaded.
-    library: PathBuf,
-    signature: &'static Signature,
-    event: fn() -> Field,
-    parameters: fn() -> Field,
-    check_parameters: fn(&SettingsFile) -> Result<()>,
-    connect: for<'a> fn(&'a Setup, &'a SettingsFile) -> LocalBoxFuture<'a, Result<SharedStage>>,
-    execute: fn(Job, &Flags, &Console) -> Stop,
+    /// The library that the host has loaded. A plain program has none.
+    library: Option<PathBuf>,
+    source: Source,
 }
 
-type SharedStage = Box<dyn Stage + Send + Sync>;
+#[derive(Clone)]
+enum Source {
+    Known(Arc<dyn Program>),
+    /// The first argument names the model, so that a cluster's worker can find it again.
+    Arguments(Find),
+}
 
 impl Hosted {
     /// The producer `P`, with what `job` says about its sample, settings and fallback. A folder
@@ -58,47 +65,82 @@ impl Hosted {
     {
         Self {
             job,
+            library: Some(library),
+            source: Source::Known(Arc::new(Compiled::<P>(PhantomData))),
+        }
+    }
+
+    /// A model with no producer. The job's arguments do not name it.
+    pub fn of_model(job: fn() -> Job, library: PathBuf, model: AnyModel) -> Self {
+        Self {
+            job,
+            library: Some(library),
+            source: Source::Known(model.into_program()),
+        }
+    }
+
+    /// A command whose first argument is the model. It has a `library` if it runs in a host.
+    pub fn of_arguments(job: fn() -> Job, library: Option<PathBuf>, find: Find) -> Self {
+        let source = Source::Arguments(find);
+        Self {
+            job,
             library,
-            signature: P::SIGNATURE,
-            event: Field::of::<P::Event>,
-            parameters: Field::of::<P>,
-            check_parameters: |settings| settings.parameters::<P>().map(drop),
-            connect: |setup, settings| {
-                Box::pin(async {
-                    let process = setup.process::<P>(settings.parameters()?).await?;
-                    Ok(Box::new(Typed::new(process)) as SharedStage)
-                })
-            },
-            execute: |job, flags, console| {
-                let fields = Field::of::<P::Event>();
-                run::execute(job, flags, console, fields, async |setup, producer: P| {
-                    let process = setup.process(producer).await?;
-                    Ok(AnyStage::Shared(Box::new(Typed::new(process))))
-                })
-            },
+            source,
         }
     }
 
     fn job(&self, args: Vec<OsString>) -> Job {
         let job = (self.job)().args(args);
-        let models = Some(self.library.with_file_name("models")).filter(|folder| folder.is_dir());
+        let beside = self
+            .library
+            .as_ref()
+            .map(|own| own.with_file_name("models"));
         Job {
-            models: models.or(job.models),
-            program: Some(self.library.clone()),
+            models: beside.filter(|folder| folder.is_dir()).or(job.models),
+            program: self.library.clone(),
+            takes_a_model: matches!(self.source, Source::Arguments(_)),
             ..job
         }
     }
 
+    /// What the job of these flags runs. The job is told if the model is on this machine.
+    fn program(&self, job: &mut Job, flags: &Flags) -> Result<Arc<dyn Program>, BoxError> {
+        let program = match &self.source {
+            Source::Known(program) => Arc::clone(program),
+            Source::Arguments(find) => {
+                let settings = flags.settings(job)?;
+                let mut named = flags.model.clone().expect("the job takes a model");
+                let listed = settings.models.as_ref().map(|all| all.join(&named.model));
+                if named.model.exists() && settings.set_by_flag.contains("models") {
+                    let problem =
+                        "`models` applies to nothing, since MODEL is a path and not a name";
+                    return Err(Error::settings(problem).into());
+                } else if let Some(folder) =
+                    listed.filter(|own| own.is_dir() && !named.model.exists())
+                {
+                    named.model = folder;
+                }
+                find(&named, &settings.client().site_server()?)?.into_program()
+            }
+        };
+        job.local_model = program.local_model();
+        Ok(program)
+    }
+
     /// JSON with the job's `command` and `about`, the `parameters` and the `event` as trees of
-    /// fields, and the names of all `settings`.
+    /// fields, and the names of all `settings`. Until a model is known, its event has no fields.
     #[must_use]
     pub fn describe(&self) -> String {
         let job = (self.job)();
+        let (parameters, event) = match &self.source {
+            Source::Known(program) => (program.parameters(), program.event()),
+            Source::Arguments(_) => (Field::of::<()>(), Field::of::<()>()),
+        };
         let description = json!({
             "command": job.name.split_once(' ').map(|(_, command)| command),
             "about": job.about,
-            "parameters": (self.parameters)().describe(),
-            "event": (self.event)().describe(),
+            "parameters": parameters.describe(),
+            "event": event.describe(),
             "settings": key_names().collect::<Vec<_>>(),
         });
         description.to_string()

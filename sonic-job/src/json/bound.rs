@@ -58,7 +58,10 @@ impl Renamed {
                     self.key(field).record(members, field, &prefix)
                 }
                 (None, Some(prefix)) => self.key(field).records(members, field, &prefix),
-                (None, None) => continue,
+                (None, None) => match stacked(members, field) {
+                    Some(parts) => self.key(field).vector(&parts),
+                    None => continue,
+                },
             };
             written.map_err(|problem| problem.in_field(field.name()))?;
             found.push(field.name());
@@ -66,6 +69,36 @@ impl Renamed {
         }
         self.close(b'}');
         record.require(&found, prefix, keys(members))
+    }
+
+    /// Writes the values of several columns as one list, or their lists as a list of such lists.
+    fn vector(&mut self, parts: &[(&str, &str)]) -> Result<()> {
+        if !parts[0].1.starts_with('[') {
+            self.list(parts.iter().map(|(_, text)| *text));
+            return Ok(());
+        }
+        let lists = parts.iter().map(|(_, text)| elements(text));
+        let lists: Vec<_> = lists.collect::<Result<_>>()?;
+        let length = |index: usize| (parts[index].0, lists[index].len());
+        if let Some(other) = lists.iter().position(|list| list.len() != lists[0].len()) {
+            return Err(Problem::unequal_lists(length(0), length(other)));
+        }
+        self.0.push(b'[');
+        for index in 0..lists[0].len() {
+            self.list(lists.iter().map(|list| list[index]));
+            self.0.push(b',');
+        }
+        self.close(b']');
+        Ok(())
+    }
+
+    fn list<'a>(&mut self, items: impl Iterator<Item = &'a str>) {
+        self.0.push(b'[');
+        for text in items {
+            self.0.extend_from_slice(text.as_bytes());
+            self.0.push(b',');
+        }
+        self.close(b']');
     }
 
     /// Writes parallel lists as a list of records.
@@ -119,6 +152,14 @@ impl Renamed {
 fn find<'a>(members: &[RawMember<'a>], name: &str) -> Option<&'a str> {
     let found = members.iter().find(|(key, _)| key == name);
     found.map(|(_, text)| *text)
+}
+
+/// Each column that is part of the field's vector, with its text, if all of them are there.
+fn stacked<'a>(members: &[RawMember<'a>], field: &'a Field) -> Option<Vec<(&'a str, &'a str)>> {
+    let parts = field.stacks()?.into_iter();
+    parts
+        .map(|part| Some((part, find(members, part)?)))
+        .collect()
 }
 
 fn keys<'a>(members: &'a [RawMember<'_>]) -> impl Iterator<Item = &'a str> {

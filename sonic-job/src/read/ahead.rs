@@ -81,7 +81,7 @@ pub(crate) fn next_task(
     let Some(piece) = events.next(1, &mut text)? else {
         return Ok(None);
     };
-    let mut tasks = divide(piece, &Decoder::new(events, &text, cores));
+    let mut tasks = (divide.tasks)(piece, &Decoder::new(events, &text, cores));
     tasks.pop().transpose()
 }
 
@@ -93,7 +93,7 @@ impl Shared {
         let (place, booking) = oneshot::channel();
         queue.blocking_send(booking).ok()?;
         let core = (!events.may_wait()).then(|| self.cores.take());
-        let piece = match events.next(u64::MAX, text) {
+        let piece = match events.next(self.divide.events_per_piece(), text) {
             Ok(Some(piece)) => piece,
             ended => {
                 *turn = None;
@@ -112,9 +112,10 @@ impl Shared {
         let decoder = Decoder {
             memory: Some(Arc::new(memory.expect("the semaphore is never closed"))),
             keep_originals: self.keep_originals,
+            repeated: events.take_repeated(&piece),
             ..Decoder::new(events, text, &self.cores)
         };
         drop(turn);
-        place.send((self.divide)(piece, &decoder)).ok()
+        place.send((self.divide.tasks)(piece, &decoder)).ok()
     }
 }

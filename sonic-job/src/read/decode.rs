@@ -1,6 +1,8 @@
 //! A piece on a reader's thread, where a stage makes it into tasks.
 
 use std::any::Any;
+#[cfg(feature = "parquet")]
+use std::ops::Range;
 use std::sync::Arc;
 
 use sonic_client::{Cores, Error};
@@ -13,7 +15,9 @@ use super::csv::Row;
 use super::envelope::{Original, Spot, Unit};
 use super::head::MAX_EVENT_BYTES;
 use super::text::Span;
-use super::{Envelope, Events, InputFile, Mark, Piece, ReadError, Wanted};
+use super::{Envelope, Events, InputFile, Mark, PIECE_EVENTS, Piece, ReadError, Wanted};
+#[cfg(feature = "parquet")]
+use crate::columnar::Table;
 use crate::event::{Problem, Seed};
 use crate::json;
 use crate::keep::Kept;
@@ -32,7 +36,31 @@ pub(crate) type Work = Box<dyn Any + Send>;
 pub(crate) type Tasks = Vec<Result<Task, ReadError>>;
 
 /// Makes a piece into tasks.
-pub(crate) type Divide = Arc<dyn Fn(Piece, &Decoder<'_>) -> Tasks + Send + Sync>;
+#[derive(Clone)]
+pub(crate) struct Divide {
+    /// The most events that a task has.
+    pub(crate) events_per_task: usize,
+    #[expect(clippy::type_complexity, reason = "an alias would only hide it")]
+    pub(super) tasks: Arc<dyn Fn(Piece, &Decoder<'_>) -> Tasks + Send + Sync>,
+}
+
+impl Divide {
+    pub(crate) fn new(
+        events_per_task: usize,
+        tasks: impl Fn(Piece, &Decoder<'_>) -> Tasks + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            events_per_task,
+            tasks: Arc::new(tasks),
+        }
+    }
+
+    /// The most events for a piece, which is a whole number of tasks.
+    pub(super) fn events_per_piece(&self) -> u64 {
+        let task = self.events_per_task as u64;
+        task * (PIECE_EVENTS / task).max(1)
+    }
+}
 
 /// All that it takes to decode one piece.
 pub(crate) struct Decoder<'a> {
@@ -43,6 +71,8 @@ pub(crate) struct Decoder<'a> {
     pub(super) memory: Option<Arc<OwnedSemaphorePermit>>,
     pub(super) wanted: Arc<Wanted>,
     pub(super) keep_originals: bool,
+    /// How many of the piece's first events an earlier run has done.
+    pub(super) repeated: usize,
     pub(super) cores: &'a Cores,
 }
 
@@ -57,6 +87,7 @@ impl<'a> Decoder<'a> {
             memory: None,
             wanted: Arc::clone(&events.wanted),
             keep_originals: false,
+            repeated: 0,
             cores,
         }
     }
@@ -140,21 +171,38 @@ impl<'a> Decoder<'a> {
 
     #[cfg(feature = "parquet")]
     fn decode_rows<E: Send + 'static>(&self, piece: Rows, seed: impl Seed<E>) -> Tasks {
-        let table = match (piece.table)(self.cores) {
+        let (range, before) = (piece.range.clone(), piece.before);
+        let table = match self.table(piece) {
             Ok(table) => table,
-            Err(error) => {
-                let error = super::FormatError::FromRow(piece.before + 1, error.into());
-                return vec![Err(self.inputs[self.input].location.explain(error))];
-            }
+            Err(error) => return vec![Err(error)],
         };
         let _core = self.cores.take();
-        let decode = |(row, number)| {
+        let envelopes = self.row_envelopes(&table, range.clone(), before);
+        let task = |(row, envelope)| Ok(Task::of_one(table.event(row, seed), envelope));
+        range.zip(envelopes).map(task).collect()
+    }
+
+    #[cfg(feature = "parquet")]
+    pub(super) fn table(&self, piece: Rows) -> Result<Arc<Table>, ReadError> {
+        (piece.table)(self.cores).map_err(|error| {
+            let error = super::FormatError::FromRow(piece.before + 1, error.into());
+            self.inputs[self.input].location.explain(error)
+        })
+    }
+
+    /// `before` is how many of the input's rows come before these.
+    #[cfg(feature = "parquet")]
+    pub(super) fn row_envelopes(
+        &self,
+        table: &Arc<Table>,
+        rows: Range<usize>,
+        before: u64,
+    ) -> impl Iterator<Item = Envelope> {
+        rows.zip(before + 1..).map(move |(row, number)| {
             let kept = Kept::Row(Arc::clone(&table.kept), row);
-            let original = (self.keep_originals).then(|| Original::Row(Arc::clone(&table), row));
-            let envelope = self.envelope(number, Unit::Row, kept, original);
-            Ok(Task::of_one(table.event(row, seed), envelope))
-        };
-        piece.range.zip(piece.before + 1..).map(decode).collect()
+            let original = (self.keep_originals).then(|| Original::Row(Arc::clone(table), row));
+            self.envelope(number, Unit::Row, kept, original)
+        })
     }
 
     fn envelope(&self, line: u64, unit: Unit, kept: Kept, original: Option<Original>) -> Envelope {

@@ -46,6 +46,8 @@ pub(crate) struct Mark {
     pub(crate) position: u64,
     /// The checksum of the events that came through pipes, which cannot be checked in another way.
     pub(crate) piped_crc32: u32,
+    /// How many events of its piece are done with this one, if the rest of the piece depends on them.
+    pub(crate) into_piece: usize,
 }
 
 /// What waits for an event's result.

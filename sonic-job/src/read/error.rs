@@ -46,10 +46,13 @@ pub(crate) enum FormatError {
     #[error("this is {0}. {FORMATS}")]
     Unsupported(&'static str),
     #[error(
-        "this is a ROOT file, which the producer's Python module reads: `{command} FILE.root`. \
+        "this is a ROOT file, which {owner} reads: `{command} FILE.root`. \
          {FORMATS}"
     )]
-    NeedsPython { command: String },
+    NeedsPython {
+        owner: &'static str,
+        command: String,
+    },
     #[cfg(not(feature = "parquet"))]
     #[error("this is Parquet or Arrow, which needs the `parquet` feature of sonic-runtime")]
     NeedsFeature,

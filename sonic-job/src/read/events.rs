@@ -18,6 +18,8 @@ pub(crate) struct Events {
     /// How many of the job's events have been taken or passed over.
     passed: u64,
     piped: Crc,
+    /// How many of the next events an earlier run has done.
+    repeated: usize,
 }
 
 impl Events {
@@ -30,6 +32,7 @@ impl Events {
             bytes_before: 0,
             passed: 0,
             piped: Crc::new(),
+            repeated: 0,
         }
     }
 
@@ -57,6 +60,7 @@ impl Events {
         Mark {
             position: self.bytes_before + used,
             piped_crc32: self.piped.sum(),
+            into_piece: 0,
         }
     }
 
@@ -74,6 +78,38 @@ impl Events {
         Ok(Some(self.mark()))
     }
 
+    /// Goes back over the latest `events`, to the start of their piece. They are then read again,
+    /// but only to make the same tasks as in the run that did them.
+    pub(crate) fn repeat(&mut self, events: usize) -> Result<(), ReadError> {
+        let (Some((reader, used)), 1..) = (&mut self.open, events) else {
+            return Ok(());
+        };
+        let input = &self.inputs[self.current];
+        let start = used.checked_sub(events as u64);
+        let Some(start) = start.filter(|start| *start >= input.events.start) else {
+            return Ok(());
+        };
+        if !reader.step_back(events) {
+            if input.is_piped() {
+                return Ok(());
+            }
+            let named = |error| input.location.explain(error);
+            *reader = input.location.open(&self.wanted).map_err(named)?;
+            reader.skip(start, &mut self.piped).map_err(named)?;
+        }
+        (*used, self.repeated) = (start, events);
+        self.passed -= events as u64;
+        Ok(())
+    }
+
+    /// How many of the first events of the piece that has just been taken are [repeated](Self::repeat).
+    pub(super) fn take_repeated(&mut self, piece: &Piece) -> usize {
+        let repeated =
+            usize::try_from(piece.events()).map_or(self.repeated, |all| all.min(self.repeated));
+        self.repeated -= repeated;
+        repeated
+    }
+
     pub(super) fn next(
         &mut self,
         most: u64,
@@ -88,7 +124,7 @@ impl Events {
     /// Whether the next piece may have to be waited for.
     pub(super) fn may_wait(&self) -> bool {
         let mut next = self.inputs.iter().skip(self.current).take(2);
-        next.any(|input| input.location.size().is_none())
+        next.any(InputFile::is_piped)
     }
 
     /// Takes a `step` in the first input that has events left, and counts those that it used.

@@ -185,6 +185,11 @@ impl InputFile {
         Ok(inputs.into())
     }
 
+    /// Whether the input can be read only once, and may have to be waited for.
+    pub(crate) fn is_piped(&self) -> bool {
+        self.location.size().is_none()
+    }
+
     /// The events that a shard takes, if it does not take them all.
     pub(crate) fn own_events(&self) -> Option<Range<u64>> {
         (self.events != ALL_EVENTS).then(|| self.events.clone())

@@ -13,6 +13,8 @@ mod envelope;
 mod error;
 mod events;
 mod file;
+#[cfg(feature = "host")]
+mod group;
 mod head;
 mod open;
 mod root;
@@ -30,12 +32,18 @@ pub(crate) use self::envelope::{Envelope, Mark, Spot};
 pub(crate) use self::error::{FormatError, ReadError, Result};
 pub(crate) use self::events::Events;
 pub(crate) use self::file::{InputFile, Location};
+#[cfg(feature = "host")]
+pub(crate) use self::group::{Decoded, Group};
+pub(crate) use self::root::RootAccess;
 pub use self::root::{Remote, Root};
-pub(crate) use self::root::{RootAccess, python_command};
 pub(crate) use self::shard::Shard;
 use crate::event::{BindError, Field};
 use crate::keep::Keep;
 use crate::settings::JobSettings;
+
+/// Small events change threads in groups, as that costs more than decoding one. A piece has at most
+/// so many, unless a task has more.
+const PIECE_EVENTS: u64 = 256;
 
 /// What the job takes from its inputs.
 pub(crate) struct Wanted {
@@ -88,18 +96,25 @@ impl Wanted {
 /// One open input. `piped` is the checksum of what has come through pipes.
 pub(crate) trait EventReader: Send {
     /// The next events, `most` or fewer. JSON goes into `text`, which is empty.
+    ///
+    /// Unless it is a pipe's text, a piece ends at the same event however its start was reached.
     fn next(&mut self, most: u64, text: &mut Vec<u8>, piped: &mut Crc) -> Result<Option<Piece>>;
 
     /// Passes over `events` events, or all that are left. Returns how many.
     fn skip(&mut self, events: u64, piped: &mut Crc) -> Result<u64> {
         let (mut text, mut left) = (Vec::new(), events);
         while left > 0
-            && let Some(piece) = self.next(left, &mut text, piped)?
+            && let Some(piece) = self.next(left.min(PIECE_EVENTS), &mut text, piped)?
         {
             left -= piece.events();
             text.clear();
         }
         Ok(events - left)
+    }
+
+    /// Goes back over some events of the latest piece, if they are still at hand.
+    fn step_back(&mut self, _events: usize) -> bool {
+        false
     }
 
     /// How many of the file's bytes have been used.

@@ -153,7 +153,8 @@ fn open_root(name: &Path, size: u64, wanted: &Arc<Wanted>) -> Opened {
         }
         #[cfg(not(feature = "parquet"))]
         RootAccess::Host(_) => Err(FormatError::NeedsFeature),
-        RootAccess::Python { command } => Err(FormatError::NeedsPython {
+        RootAccess::Python { owner, command } => Err(FormatError::NeedsPython {
+            owner,
             command: command.clone(),
         }),
         RootAccess::Unneeded => Err(FormatError::Unsupported("a ROOT file")),

@@ -13,19 +13,13 @@ use super::arrow::{BatchReader, Tree};
 /// Who reads and writes a job's ROOT files.
 pub(crate) enum RootAccess {
     Host(Arc<dyn Root>),
-    /// The program has no host, so messages name the command that has one.
+    /// The program has no host, so messages name the command that has one, and whose it is.
     Python {
+        owner: &'static str,
         command: String,
     },
     /// The events are in memory, and so are the results.
     Unneeded,
-}
-
-impl RootAccess {
-    pub(crate) fn new(host: Option<Arc<dyn Root>>, job: &str) -> Self {
-        let command = python_command(job);
-        host.map_or(Self::Python { command }, Self::Host)
-    }
 }
 
 /// What a host does with ROOT files.
@@ -66,10 +60,4 @@ impl Remote {
         let read = File::open(local).and_then(|mut file| file.read_exact(&mut start));
         read.is_ok() && start == self.header
     }
-}
-
-/// The command that runs the job of this name inside Python, whose modules have no `-`.
-pub(crate) fn python_command(job: &str) -> String {
-    let (program, command) = job.split_at(job.find(' ').unwrap_or(job.len()));
-    format!("python -m {}{command}", program.replace('-', "_"))
 }

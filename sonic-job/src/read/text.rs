@@ -12,9 +12,8 @@ use super::head::{BYTE_ORDER_MARK, MAX_EVENT_BYTES};
 use super::open::{ByteStream, Bytes};
 use super::{EventReader, FormatError, Piece, Result};
 
-/// Small events change threads in groups, as that costs more than parsing one.
+/// A piece ends with the event that takes it past this size.
 const PIECE_BYTES: usize = 64 << 10;
-const PIECE_EVENTS: u64 = 256;
 
 /// One event within a piece's text.
 pub(crate) struct Span {
@@ -296,10 +295,7 @@ impl<S: Spans> EventReader for Pieces<S> {
             return Ok(None);
         };
         let mut spans = vec![first];
-        while (spans.len() as u64) < most.min(PIECE_EVENTS)
-            && text.len() < PIECE_BYTES
-            && self.spans.has_arrived()
-        {
+        while (spans.len() as u64) < most && text.len() < PIECE_BYTES && self.spans.has_arrived() {
             match self.read(text, piped) {
                 Ok(Some(span)) => spans.push(span),
                 ended => {

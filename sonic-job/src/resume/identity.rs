@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::Weights;
 use super::model::{ModelIdentity, known_change};
 use super::stamp::{CHECKSUM_BUDGET, Fingerprint, Stamp};
 use crate::error::{FileError, Obstacle, cannot_read};
@@ -76,12 +76,12 @@ impl JobIdentity {
     /// Each of `models` comes with its folder, if that is on this machine.
     pub(crate) fn new(
         inputs: &[InputFile],
-        models: Vec<(ModelIdentity, Option<PathBuf>)>,
+        models: Vec<(ModelIdentity, Option<Weights>)>,
         settings: &JobSettings,
     ) -> Result<Self, FileError> {
         let (mut job, mut budget) = (Self::default(), CHECKSUM_BUDGET);
-        for (model, folder) in models {
-            job.models.push(model.with_weights(folder)?);
+        for (model, weights) in models {
+            job.models.push(model.with_weights(weights)?);
         }
         for input in inputs {
             job.inputs.push(InputIdentity::new(input, &mut budget)?);

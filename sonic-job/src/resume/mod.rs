@@ -7,9 +7,11 @@ mod model;
 mod replay;
 mod stamp;
 mod state;
+mod weights;
 
 pub(crate) use self::identity::JobIdentity;
 pub(crate) use self::model::ModelIdentity;
 pub(crate) use self::replay::{Products, Replay};
 pub(crate) use self::stamp::Fingerprint;
 pub(crate) use self::state::{Checkpoint, State, with_suffix};
+pub use self::weights::Weights;

@@ -1,12 +1,12 @@
 //! What decides the results of one model, and whether that is as in an earlier run.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::path::{self, Path, PathBuf};
+use std::path;
 
 use serde::{Deserialize, Serialize};
 use sonic_client::untyped::Model;
 
+use super::Weights;
 use super::stamp::{CHECKSUM_BUDGET, Stamp};
 use crate::error::{FileError, ModelChange, cannot_read};
 
@@ -79,20 +79,13 @@ impl ModelIdentity {
         }
     }
 
-    pub(super) fn with_weights(mut self, folder: Option<PathBuf>) -> Result<Self, FileError> {
-        let version = (folder.zip(self.version.as_ref())).map(|(all, version)| all.join(version));
-        // A fallback other than ours may keep its models in another way.
-        let Some(version) = version.filter(|version| version.is_dir()) else {
+    pub(super) fn with_weights(mut self, weights: Option<Weights>) -> Result<Self, FileError> {
+        let Some(files) = weights.and_then(|weights| weights.files(self.version.as_deref())) else {
             return Ok(self);
         };
-        // A network of several files is a folder within the version's. Its files come last, so that
-        // the others get the budget that they always had.
-        let outer = paths_in(&version);
-        let inner: Vec<_> = outer.iter().flat_map(|path| paths_in(path)).collect();
         let (weights, mut budget) = (self.weights.insert(BTreeMap::new()), CHECKSUM_BUDGET);
-        for path in outer.iter().chain(&inner).filter(|path| path.is_file()) {
-            let name = path.strip_prefix(&version).unwrap_or(path);
-            let stamp = Stamp::of(path, None, &mut budget).map_err(cannot_read(path))?;
+        for (name, path) in files {
+            let stamp = Stamp::of(&path, None, &mut budget).map_err(cannot_read(&path))?;
             weights.insert(name.to_string_lossy().into_owned(), stamp);
         }
         Ok(self)
@@ -189,14 +182,6 @@ impl ModelIdentity {
 /// Both values, if both runs know one and they differ.
 pub(super) fn known_change<T: PartialEq>(was: Option<T>, now: Option<T>) -> Option<(T, T)> {
     was.zip(now).filter(|(was, now)| was != now)
-}
-
-/// Empty for what is no folder.
-fn paths_in(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
 }
 
 /// 0.1.0 and 0.1.1 did not look into folders.

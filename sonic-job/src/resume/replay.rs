@@ -50,6 +50,9 @@ impl Replay<'_> {
         if self.skip_to(done.events.events())?.piped_crc32 != done.piped_crc32 {
             return Err(self.other_events());
         }
+        if self.rerun.merges_events() {
+            self.events.repeat(done.into_piece)?;
+        }
         other_result.map_or(Ok(examples), |why| Err(why.against_resuming(out)))
     }
 

@@ -48,6 +48,9 @@ pub(crate) struct State {
 pub(crate) struct Checkpoint {
     pub(crate) events: Tally,
     pub(crate) piped_crc32: u32,
+    /// How many of the last events are of a piece that is not finished.
+    #[serde(default)]
+    pub(crate) into_piece: usize,
     /// The start of the file that grows: the output or its spool.
     pub(crate) out: Fingerprint,
     pub(crate) rejects: Fingerprint,

@@ -1,17 +1,24 @@
 //! The middle of a job, which takes a piece of events and gives a result or an error for each.
 
-mod by_name;
+#[cfg(feature = "host")]
+mod mapping;
+#[cfg(feature = "host")]
+mod merged;
 mod typed;
 
 use futures_util::future::LocalBoxFuture;
 
-pub(crate) use self::by_name::ByName;
 pub(crate) use self::typed::Typed;
+#[cfg(feature = "host")]
+pub(crate) use self::{
+    mapping::{Mapping, Run},
+    merged::Merged,
+};
 use crate::event::Field;
 use crate::product::Datum;
 use crate::read::{Divide, Work};
 
-/// Why the work that `Decoder::each` has made is of the type that its stage expects.
+/// Why the work that a `Decoder` has made is of the type that its stage expects.
 const OWN_TASKS: &str = "a stage gets only its own tasks";
 
 /// Turns pieces of events into results, in two steps that run on different threads.
@@ -24,6 +31,11 @@ pub(crate) trait Stage {
 
     /// Answers each event of a task that [`divide`](Self::divide) has made, in order.
     fn answer(&self, work: Work) -> LocalBoxFuture<'_, Vec<Answer>>;
+
+    /// Made-up products that show the results' types, if the stage needs no sample for that.
+    fn examples(&self) -> Option<Vec<Datum>> {
+        None
+    }
 }
 
 /// A stage, and whether threads can share it.

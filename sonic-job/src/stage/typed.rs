@@ -1,7 +1,6 @@
 //! The stage of a producer, or of any function from an event's type to a line's.
 
 use std::marker::PhantomData;
-use std::sync::Arc;
 
 use futures_util::future::LocalBoxFuture;
 use serde::Serialize;
@@ -55,7 +54,9 @@ where
     }
 
     fn divide(&self) -> Divide {
-        Arc::new(|piece, decoder| decoder.each(piece, PhantomData::<Event>))
+        Divide::new(1, |piece, decoder| {
+            decoder.each(piece, PhantomData::<Event>)
+        })
     }
 
     fn answer(&self, work: Work) -> LocalBoxFuture<'_, Vec<Answer>> {

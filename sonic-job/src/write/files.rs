@@ -41,8 +41,8 @@ impl Files {
             (Some("parquet"), _) if cfg!(feature = "parquet") => None,
             (Some("parquet"), _) => return Err(OutError::NeedsParquet(out)),
             (Some("root"), RootAccess::Host(root)) => Some(Arc::clone(root)),
-            (Some("root"), RootAccess::Python { command }) => {
-                return Err(OutError::NeedsPython(out, command.clone()));
+            (Some("root"), RootAccess::Python { owner, command }) => {
+                return Err(OutError::NeedsPython(out, owner, command.clone()));
             }
             _ => return Err(OutError::Misnamed(out)),
         };

@@ -62,6 +62,7 @@ impl Journal {
             self.done.events.count(fate);
         }
         self.done.piped_crc32 = results.reached.piped_crc32;
+        self.done.into_piece = results.reached.into_piece;
         Ok(())
     }
 

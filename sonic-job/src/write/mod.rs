@@ -30,7 +30,7 @@ use crate::resume::ModelIdentity;
 
 pub(crate) struct Writer {
     queue: mpsc::Sender<Results>,
-    /// A permit for each task that may be in flight or waiting to be written.
+    /// A permit for each event that may be in flight or waiting to be written.
     room: Arc<Semaphore>,
     /// The thread holds the other end for as long as it writes.
     writing: watch::Sender<()>,
@@ -39,6 +39,7 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
+    /// `window` is the most events that are in flight.
     pub(crate) fn start(mut journal: Journal, console: Console, window: usize) -> io::Result<Self> {
         let (queue, results) = mpsc::channel();
         let (end, ended) = oneshot::channel();
@@ -87,8 +88,11 @@ impl Writer {
 }
 
 impl Recipient for Writer {
-    async fn reserve(&self) {
-        let permit = self.room.acquire().await;
+    async fn reserve(&self, events: usize) {
+        let permit = (self
+            .room
+            .acquire_many(events.try_into().unwrap_or(u32::MAX)))
+        .await;
         permit.expect("the semaphore is never closed").forget();
     }
 
@@ -114,16 +118,15 @@ fn drain(
             Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(()),
         };
         for more in queue.try_iter() {
-            results.tasks += more.tasks;
             results.fates.extend(more.fates);
             results.rows.extend(more.rows);
             results.rejects.extend(more.rejects);
             results.reached = more.reached;
         }
-        let (tasks, position) = (results.tasks, results.reached.position);
-        events += results.fates.len() as u64;
+        let (taken, position) = (results.fates.len(), results.reached.position);
+        events += taken as u64;
         journal.write(results)?;
-        room.add_permits(tasks);
+        room.add_permits(taken);
         console.advance(events, position);
     }
 }

@@ -10,7 +10,7 @@ use flate2::Crc;
 use sonic_client::BoxError;
 
 use super::guard::guarded;
-use super::{Rows, rows_per_piece, size};
+use super::{Rows, rows_per_piece};
 use crate::columnar::{Leaves, Selection, Table};
 use crate::read::{EventReader, Piece, Result, Wanted};
 
@@ -93,7 +93,7 @@ impl EventReader for Batches {
             let table = guarded(self.format, || self.table(&batch))?;
             self.current = Some((Arc::new(table), 0..batch.num_rows(), row_bytes));
         };
-        let rows = rows_per_piece(row_bytes).min(left.len()).min(size(most));
+        let rows = rows_per_piece(row_bytes, most).min(left.len());
         let (before, end) = (self.row, left.start + rows);
         self.row += rows as u64;
         self.current = Some((Arc::clone(&table), end..left.end, row_bytes));
@@ -103,6 +103,19 @@ impl EventReader for Batches {
             bytes: rows * row_bytes,
             table: Box::new(|_| Ok(table)),
         })))
+    }
+
+    fn step_back(&mut self, events: usize) -> bool {
+        let Some((_, left, _)) = self
+            .current
+            .as_mut()
+            .filter(|(_, left, _)| left.start >= events)
+        else {
+            return false;
+        };
+        left.start -= events;
+        self.row -= events as u64;
+        true
     }
 
     fn kept_types(&self) -> &[DataType] {

@@ -31,9 +31,9 @@ pub(crate) struct Rows {
     pub(super) table: Box<dyn FnOnce(&Cores) -> Result<Arc<Table>> + Send>,
 }
 
-/// A piece has about 1 MiB, so that it stays in a core's cache, and at most 256 rows.
-fn rows_per_piece(row_bytes: usize) -> usize {
-    ((1 << 20) / row_bytes.max(1)).clamp(1, 256)
+/// A piece has about 1 MiB, so that it stays in a core's cache, and `most` rows or fewer.
+fn rows_per_piece(row_bytes: usize, most: u64) -> usize {
+    ((1 << 20) / row_bytes.max(1)).clamp(1, size(most).max(1))
 }
 
 fn size(count: u64) -> usize {
@@ -41,6 +41,7 @@ fn size(count: u64) -> usize {
 }
 
 fn select(columns: &arrow_schema::Fields, wanted: &Wanted) -> Result<Selection> {
+    wanted.event.check(columns)?;
     let keep = wanted.keep.iter().map(|keep| keep.column.as_str());
     Ok(Selection::new(columns, &wanted.event, keep)?)
 }

@@ -39,8 +39,9 @@ pub(crate) struct ParquetFile {
     /// The number of rows before each row group, and after the last.
     bounds: Vec<u64>,
     cursor: RowCursor,
-    /// Brings the readers of the last piece, if the next continues its row group.
-    handed_on: Option<Vec<mpsc::Receiver<ColumnReader>>>,
+    /// Brings the readers of the last piece, if the next continues its row group. They always
+    /// decode this number of rows.
+    handed_on: Option<(usize, Vec<mpsc::Receiver<ColumnReader>>)>,
 }
 
 /// The columns of the file that the job reads, from which any piece can be decoded.
@@ -106,25 +107,25 @@ impl EventReader for ParquetFile {
             return Ok(None);
         };
         let row_bytes = size(self.columns.decoded_bytes(group) / (end - start));
-        let rows = rows_per_piece(row_bytes).min(size(end - before));
+        let usual = rows_per_piece(row_bytes, most);
+        let rows = usual.min(size(end - before));
         let stretch = Stretch {
             group,
             offset: size(before - start),
             rows,
         };
-        let taken = rows.min(size(most));
-        self.cursor.row += taken as u64;
+        self.cursor.row += rows as u64;
 
         let columns = Arc::clone(&self.columns);
         let channels = columns.selection.leaves().map(|_| mpsc::sync_channel(1));
         let (hand_on, handed_on): (Vec<_>, _) = channels.unzip();
-        // The readers decode a whole piece, also if less of it is taken.
-        let is_continued = taken == rows && self.cursor.row < end;
-        let earlier = std::mem::replace(&mut self.handed_on, is_continued.then_some(handed_on));
+        let handed_on = (self.cursor.row < end).then_some((usual, handed_on));
+        let earlier = std::mem::replace(&mut self.handed_on, handed_on);
+        let earlier = earlier.and_then(|(batch, readers)| (batch == usual).then_some(readers));
         let decode = move |cores: &_| columns.decode(stretch, earlier.as_deref(), &hand_on, cores);
         Ok(Some(Piece::Rows(Rows {
             before,
-            range: 0..taken,
+            range: 0..rows,
             bytes: rows.saturating_mul(row_bytes),
             table: Box::new(decode),
         })))

@@ -96,6 +96,18 @@ impl Header {
         });
     }
 
+    /// Tells whether the field is a vector of columns, all of which are there.
+    fn need_parts(&mut self, field: &Field) -> Result<bool> {
+        let parts = field.stacks().unwrap_or_default();
+        let found = parts.iter().map(|part| self.find(part));
+        let positions: Option<Vec<_>> = found.collect::<Result<_>>()?;
+        let positions = positions.unwrap_or_default();
+        for &position in &positions {
+            self.need(position, false);
+        }
+        Ok(!positions.is_empty())
+    }
+
     fn need_only(&mut self, columns: &[usize], event: &Field) -> Result<()> {
         let &[only] = columns else {
             return Err(Problem::new(NOT_ONE_COLUMN));
@@ -118,6 +130,7 @@ impl Header {
             match (self.find(&field.column(prefix))?, field.gathers(prefix)) {
                 (Some(position), _) => self.need(position, record.lists == 0 && field.takes_text()),
                 (None, Some(prefix)) => self.need_members(field, &prefix, known)?,
+                (None, None) if self.need_parts(field)? => {}
                 (None, None) => {
                     absent.push(field);
                     continue;

@@ -1,53 +1,28 @@
-//! Events and results that hold the tensors of a signature that is known only at run time.
+//! Reads an event that holds the tensors of a signature that is known only at run time.
 
 use std::fmt;
 
-use half::{bf16, f16};
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
-use sonic_client::untyped::{Column, EntryCursor, InputBatch, OutputBatch, Signature, TensorSpec};
-use sonic_client::{Datatype, Error, Result};
+use sonic_client::Result;
+use sonic_client::untyped::{EntryCursor, InputBatch, TensorSpec};
 
-use super::nesting::Tensor;
-use super::{Batch, Text, Value};
-use crate::product::Datum;
-
-/// Evaluates `$plain` with `$E` as the Rust type of a datatype, or else `$text`.
-macro_rules! by_datatype {
-    ($datatype:expr, |$E:ident| $plain:expr, $text:expr) => {
-        by_datatype!($datatype, $E, $plain, $text; Bool bool, Uint8 u8, Uint16 u16, Uint32 u32,
-            Uint64 u64, Int8 i8, Int16 i16, Int32 i32, Int64 i64, Fp16 f16, Bf16 bf16, Fp32 f32, Fp64 f64)
-    };
-    ($datatype:expr, $E:ident, $plain:expr, $text:expr; $($variant:ident $type:ty),*) => {
-        match $datatype {
-            $(Datatype::$variant => {
-                type $E = $type;
-                $plain
-            })*
-            _ => $text,
-        }
-    };
-}
+use super::by_datatype;
+use super::names::Position;
+use crate::data::{Batch, Tensor, Text, Value};
 
 /// Reads an event as a struct with a field for each input would.
 #[derive(Clone, Copy)]
-pub(crate) struct InputNames {
-    specs: &'static [TensorSpec],
-    names: &'static [&'static str],
-}
-
-impl InputNames {
-    pub(crate) fn of(signature: &Signature) -> Self {
-        let specs = signature.inputs;
-        // Serde wants a struct's fields for good.
-        let names: &[_] = Box::leak(specs.iter().map(|spec| spec.name).collect());
-        Self { specs, names }
-    }
+pub(super) struct InputNames {
+    pub(super) specs: &'static [TensorSpec],
+    pub(super) names: &'static [&'static str],
+    /// Whether the fields are lists of entries, if a schema tells.
+    pub(super) are_lists: Option<bool>,
 }
 
 /// One event's inputs, in the signature's order.
 pub(crate) struct Tensors {
     given: Vec<Option<Given>>,
-    batch: Batch,
+    pub(super) batch: Batch,
 }
 
 /// The entries that an event gives for one input.
@@ -59,36 +34,23 @@ struct Given {
 }
 
 impl Tensors {
-    pub(crate) fn push_to(&self, inputs: &mut InputBatch) -> Result<()> {
+    /// Appends all the entries or none, and tells how many.
+    pub(super) fn push_to(&self, inputs: &mut InputBatch) -> Result<usize> {
+        let before = inputs.len();
         for index in self.batch.indices() {
             let mut entry = inputs.push();
             for given in &self.given {
-                match given {
-                    Some(given) => (given.set)(index, &mut entry)?,
-                    None => entry.skip(),
+                let Some(given) = given else {
+                    entry.skip();
+                    continue;
+                };
+                if let Err(error) = (given.set)(index, &mut entry) {
+                    inputs.truncate(before);
+                    return Err(error);
                 }
             }
         }
-        Ok(())
-    }
-
-    /// A record of the outputs by name, with null for one that the reply does not have.
-    pub(crate) fn result(&self, outputs: &OutputBatch) -> Result<Datum> {
-        let batch = self.batch;
-        let mut members = Vec::new();
-        for (index, &Column { spec, .. }) in outputs.columns().iter().enumerate() {
-            let value = if outputs.has(index) || outputs.is_empty() {
-                by_datatype!(
-                    spec.datatype,
-                    |E| Datum::of(&batch.output(outputs.shaped::<[E]>(index)).shaped_as(spec)),
-                    Datum::of(&batch.output(outputs.strings(index)))
-                )
-            } else {
-                Ok(Datum::Null)
-            };
-            members.push((spec.name.into(), value.map_err(Error::event)?));
-        }
-        Ok(Datum::Record(members))
+        Ok(inputs.len() - before)
     }
 }
 
@@ -109,12 +71,12 @@ impl<'de> Visitor<'de> for InputNames {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Tensors, A::Error> {
         let mut fields: Vec<_> = self.specs.iter().map(|_| None).collect();
-        while let Some(key) = map.next_key::<String>()? {
-            let Some(index) = self.names.iter().position(|name| *name == key) else {
+        while let Some(position) = map.next_key_seed(Position(self.names))? {
+            let Some(index) = position else {
                 map.next_value::<IgnoredAny>()?;
                 continue;
             };
-            let given = map.next_value_seed(InputField(&self.specs[index]))?;
+            let given = map.next_value_seed(InputField(&self.specs[index], self.are_lists))?;
             if fields[index].replace(given).is_some() {
                 return Err(de::Error::duplicate_field(self.names[index]));
             }
@@ -137,7 +99,7 @@ impl<'de> Visitor<'de> for InputNames {
 }
 
 /// Reads the field of one input, which may be null if the input is optional.
-struct InputField(&'static TensorSpec);
+struct InputField(&'static TensorSpec, Option<bool>);
 
 impl<'de> DeserializeSeed<'de> for InputField {
     type Value = Option<Given>;
@@ -163,11 +125,10 @@ impl<'de> Visitor<'de> for InputField {
     }
 
     fn visit_some<D: Deserializer<'de>>(self, field: D) -> Result<Self::Value, D::Error> {
-        let TensorSpec { datatype, dims, .. } = *self.0;
         let given = by_datatype!(
-            datatype,
-            |E| Given::read::<E, D>(dims, field, |to, (dims, flat)| to.set(dims, flat)),
-            Given::read::<Text, D>(dims, field, |to, (dims, flat)| to.set_strings(dims, flat))
+            self.0.datatype,
+            |E| Given::read::<E, D>(&self, field, |to, (dims, flat)| to.set(dims, flat)),
+            Given::read::<Text, D>(&self, field, |to, (dims, flat)| to.set_strings(dims, flat))
         );
         given.map(Some)
     }
@@ -178,11 +139,11 @@ type Setter<V> = fn(&mut EntryCursor<'_>, (&[usize], &[V])) -> Result<()>;
 
 impl Given {
     fn read<'de, V: Value, D: Deserializer<'de>>(
-        shape: &[i64],
+        &InputField(spec, is_list): &InputField,
         field: D,
         set: Setter<V>,
     ) -> Result<Self, D::Error> {
-        let tensor = Tensor::read(shape, field)?;
+        let tensor = Tensor::read(spec.dims, is_list, field)?;
         Ok(Self {
             len: tensor.len(),
             is_list: tensor.is_list,

@@ -1,4 +1,4 @@
-//! Jobs on models that were not compiled in, whose signatures come from a config's text.
+//! `sonic run` against real Triton, on models whose signatures come from a config's text.
 
 use std::fs;
 use std::sync::{Arc, Mutex, Weak};
@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 use serde_json::{Value, json};
 use sonic_tests::{Triton, root};
 
-use crate::support::{Folder, Run, lines, parse};
+use crate::support::{Folder, Ran, lines, parse};
 
 fn config(name: &str) -> String {
     let text = fs::read_to_string(root().join(format!("tests/configs/{name}/config.pbtxt")));
@@ -33,13 +33,13 @@ impl Untyped {
         let mut running = RUNNING.lock().unwrap();
         let (folder, triton) = (Folder::new(), running.upgrade().or_else(start)?);
         *running = Arc::downgrade(&triton);
-        folder.write("config.pbtxt", config(model));
+        folder.write("model/config.pbtxt", config(model));
         Some(Self { folder, triton })
     }
 
-    fn run(&self, args: &str) -> Run {
+    fn run(&self, args: &str) -> Ran {
         let server = self.triton.address();
-        (self.folder).run(&format!("odd untyped {args} --server {server}"))
+        (self.folder).run(&format!("run model {args} --server {server}"))
     }
 }
 

@@ -1,0 +1,234 @@
+//! Checks a file's columns against the tensors that they are to fill, before any event is read.
+
+use arrow_schema::{DataType, Fields};
+use sonic_client::Datatype;
+use sonic_client::untyped::TensorSpec;
+use sonic_text::{count, nearest, quoted, shell_word};
+
+use crate::columnar::items;
+use crate::event::{Field, Problem, Result};
+
+/// The most misfits that are described. A file that has none of the features needs no forty lines.
+const MOST_TOLD: usize = 8;
+
+/// Tells whether the columns hold lists of entries. `noun` is what the model calls one of `specs`.
+pub(super) fn check(
+    noun: &str,
+    fields: &[Field],
+    specs: &[TensorSpec],
+    columns: &Fields,
+) -> Result<bool> {
+    let (mut misfits, mut are_lists) = (Vec::new(), false);
+    for (field, spec) in fields.iter().zip(specs) {
+        match (Fit {
+            field,
+            spec,
+            columns,
+        })
+        .check()
+        {
+            Ok(is_list) => are_lists |= is_list,
+            Err(why) => {
+                let (name, datatype, dims) = (quoted(spec.name), spec.datatype, spec.dims);
+                misfits.push(format!("{noun} {name} is {datatype} {dims:?}, but {why}"));
+            }
+        }
+    }
+    let all = count(misfits.len(), noun);
+    if let more @ 1.. = misfits.len().saturating_sub(MOST_TOLD) {
+        misfits.splice(MOST_TOLD.., [format!("and {more} more")]);
+    }
+    match &misfits[..] {
+        [] => Ok(are_lists),
+        [only] => Err(Problem::new(only)),
+        _ => {
+            let lines = misfits.join("\n  ");
+            Err(Problem::new(format!(
+                "the columns do not fit {all}:\n  {lines}"
+            )))
+        }
+    }
+}
+
+struct Fit<'a> {
+    field: &'a Field,
+    spec: &'a TensorSpec,
+    columns: &'a Fields,
+}
+
+/// The lists around a column's values from the outside in, each with its length if that is fixed.
+type Levels = Vec<Option<usize>>;
+
+impl Fit<'_> {
+    /// Tells whether the column holds lists of entries, or else what follows a "but".
+    fn check(&self) -> Result<bool, String> {
+        let column = self.field.column("");
+        let is_there = self.columns.find(&column).is_some();
+        let (what, levels) = match self.field.stacks().filter(|_| !is_there) {
+            Some(parts) => self.stacked(&parts)?,
+            None if !is_there && self.spec.optional && !self.field.is_bound() => return Ok(false),
+            None => match self.levels(&column)? {
+                Some(levels) => (format!("column {} is", quoted(&column)), levels),
+                None => return Ok(false),
+            },
+        };
+        self.check_shape(&levels)
+            .map_err(|cure| format!("{what} {}; {cure}", described(&levels)))
+    }
+
+    fn stacked(&self, parts: &[&str]) -> Result<(String, Levels), String> {
+        let (mut first, mut problems) = (None, Vec::new());
+        for part in parts {
+            let depth = match self.levels(part) {
+                Ok(Some(levels)) => levels.len(),
+                Ok(None) => continue,
+                Err(problem) => {
+                    problems.push(problem);
+                    continue;
+                }
+            };
+            let (other, usual) = *first.get_or_insert((part, depth));
+            let (part, other) = (quoted(part), quoted(other));
+            if depth > 1 {
+                problems.push(format!(
+                    "column {part} has lists within lists, which cannot be part of a vector"
+                ));
+            } else if depth != usual {
+                problems.push(format!(
+                    "only one of the columns {other} and {part} has lists"
+                ));
+            }
+        }
+        if !problems.is_empty() {
+            problems.truncate(MOST_TOLD);
+            return Err(problems.join("; and "));
+        }
+        let mut levels = vec![None; first.map_or(0, |(_, depth)| depth)];
+        levels.push(Some(parts.len()));
+        Ok((format!("its {} make", count(parts.len(), "column")), levels))
+    }
+
+    /// Checks that the column is there and has values of the right kind. A column of nothing but
+    /// nulls has no shape.
+    fn levels(&self, name: &str) -> Result<Option<Levels>, String> {
+        let Some((_, column)) = self.columns.find(name) else {
+            return Err(self.missing(name));
+        };
+        let (mut levels, mut kind) = (Levels::new(), column.data_type());
+        while let Some(inner) = items(kind) {
+            levels.push(match kind {
+                DataType::FixedSizeList(_, size) => usize::try_from(*size).ok(),
+                _ => None,
+            });
+            kind = inner;
+        }
+        if let DataType::Dictionary(_, values) = kind {
+            kind = values;
+        }
+        let wanted = self.spec.datatype;
+        let is_text = kind.is_string() || kind.is_binary();
+        let found = match kind {
+            // An empty list says nothing of what it would hold.
+            DataType::Null => return Ok(None),
+            DataType::Boolean if wanted != Datatype::Bool => "booleans",
+            DataType::Boolean => return Ok(Some(levels)),
+            // Bytes that are not text are written as `{"hex": …}`.
+            DataType::Struct(members)
+                if wanted == Datatype::Bytes && members.find("hex").is_some() =>
+            {
+                return Ok(Some(levels));
+            }
+            DataType::Struct(_) | DataType::Map(..) => "records",
+            _ if is_text == (wanted == Datatype::Bytes) => return Ok(Some(levels)),
+            _ if is_text => "text",
+            _ => "numbers",
+        };
+        Err(format!(
+            "column {} holds {found}; convert it, or bind another with {}",
+            quoted(name),
+            self.flag("COLUMN")
+        ))
+    }
+
+    fn missing(&self, name: &str) -> String {
+        let names = self.columns.iter().map(|column| column.name().as_str());
+        let problem = format!(
+            "there is no column {}; {}",
+            quoted(name),
+            nearest(name, names)
+        );
+        if self.field.is_bound() {
+            return problem;
+        }
+        let or_stack = self.stacking().map(|how| format!(", and {how}"));
+        format!(
+            "{problem}; {} binds it to another{}",
+            self.flag("COLUMN"),
+            or_stack.unwrap_or_default()
+        )
+    }
+
+    fn flag(&self, columns: &str) -> String {
+        format!(
+            "--column {}",
+            shell_word(&format!("{}={columns}", self.field.path()))
+        )
+    }
+
+    /// How to fill the tensor from a column for each value, if it is a vector.
+    fn stacking(&self) -> Option<String> {
+        let columns = match self.spec.dims {
+            [-1] => "several".to_owned(),
+            [size] if *size > 1 => size.to_string(),
+            _ => return None,
+        };
+        Some(format!(
+            "{} makes one vector of {columns} columns",
+            self.flag("A,B,C")
+        ))
+    }
+
+    /// Tells whether these are lists of entries, or else how the shape should be.
+    fn check_shape(&self, levels: &[Option<usize>]) -> Result<bool, String> {
+        let (dims, rank) = (self.spec.dims, self.spec.dims.len());
+        if levels.is_empty() && dims.iter().all(|&size| size == 1) {
+            return Ok(false);
+        }
+        let Some(extra @ (0 | 1)) = levels.len().checked_sub(rank) else {
+            let or_stack = self.stacking().filter(|_| levels.is_empty());
+            return Err(format!(
+                "an entry has {} of lists, and a list of entries has one more{}",
+                count(rank, "level"),
+                or_stack.map(|how| format!("; {how}")).unwrap_or_default()
+            ));
+        };
+        for (axis, (found, &size)) in levels[extra..].iter().zip(dims).enumerate() {
+            if let (Some(found), Ok(size)) = (*found, usize::try_from(size))
+                && found != size
+            {
+                return Err(format!(
+                    "axis {axis} needs {}, not {found}",
+                    count(size, "value")
+                ));
+            }
+        }
+        Ok(extra == 1)
+    }
+}
+
+/// Such as "a list of lists of 7".
+fn described(levels: &[Option<usize>]) -> String {
+    let level = |(depth, size): (usize, &Option<usize>)| {
+        let lists = if depth == 0 { "a list" } else { "lists" };
+        match size {
+            Some(size) if depth + 1 < levels.len() => format!("{lists} of {size} "),
+            Some(size) => format!("{lists} of {size}"),
+            None if depth + 1 < levels.len() => format!("{lists} of "),
+            None => lists.to_owned(),
+        }
+    };
+    match levels {
+        [] => "a single value".to_owned(),
+        _ => levels.iter().enumerate().map(level).collect(),
+    }
+}

@@ -1,0 +1,42 @@
+//! Names that are known only at run time, in the forms that serde and a datum want.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use parking_lot::Mutex;
+use serde::de::{DeserializeSeed, Deserializer, Visitor};
+
+/// The same names for good. Equal lists share one copy, so a host that asks again does not grow.
+pub(super) fn lasting<'a>(names: impl IntoIterator<Item = &'a str>) -> &'static [&'static str] {
+    static KNOWN: Mutex<BTreeMap<Vec<String>, &[&str]>> = Mutex::new(BTreeMap::new());
+    let leak = |names: &Vec<String>| {
+        let leaked: Vec<_> = names.iter().map(|own| &*own.clone().leak()).collect();
+        &*leaked.leak()
+    };
+    let names = names.into_iter().map(str::to_owned).collect();
+    KNOWN.lock().entry(names).or_insert_with_key(leak)
+}
+
+/// Reads a record's key as its position among these names, if it has one.
+#[derive(Clone, Copy)]
+pub(super) struct Position(pub(super) &'static [&'static str]);
+
+impl<'de> DeserializeSeed<'de> for Position {
+    type Value = Option<usize>;
+
+    fn deserialize<D: Deserializer<'de>>(self, key: D) -> Result<Self::Value, D::Error> {
+        key.deserialize_identifier(self)
+    }
+}
+
+impl Visitor<'_> for Position {
+    type Value = Option<usize>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the name of a field")
+    }
+
+    fn visit_str<E>(self, key: &str) -> Result<Self::Value, E> {
+        Ok(self.0.iter().position(|name| *name == key))
+    }
+}

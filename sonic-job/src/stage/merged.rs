@@ -1,0 +1,232 @@
+//! The stage of a model with no producer, in which the events of a task share a call.
+//!
+//! If the call is refused, its halves are sent, and so on until the event at fault is alone. Only
+//! then can the client prove that it is a bad one.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use futures_util::future::LocalBoxFuture;
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use sonic_client::Result;
+use sonic_client::untyped::{InputBatch, Model, OutputBatch, Signature};
+
+use super::{Answer, Answered, Mapping, OWN_TASKS, Run, Stage, StageError};
+use crate::compare::{CURRENT_EVENTS, Owners};
+use crate::event::Field;
+use crate::product::Datum;
+use crate::read::{Divide, Group, Spot, Work};
+use crate::window::entry_bytes;
+
+/// Past this many events or bytes, a larger request saves next to nothing.
+const MOST_EVENTS: usize = 4096;
+const MOST_BYTES: usize = 2 << 20;
+
+/// How many parts of a refused task are out at once. A bad event cannot be proved so until a good
+/// one has been answered, so one at a time could wait for ever.
+const PARTS_AT_ONCE: usize = 64;
+
+pub(crate) struct Merged<M> {
+    mapping: Arc<M>,
+    model: Model,
+    skips_bad_events: bool,
+}
+
+impl<M: Mapping> Merged<M> {
+    pub(crate) fn new(mapping: &M, model: Model, skips_bad_events: bool) -> Result<Self> {
+        Ok(Self {
+            mapping: Arc::new(mapping.connected_to(&model)?),
+            model,
+            skips_bad_events,
+        })
+    }
+
+    async fn answer_all(&self, group: &Group<M::Events>) -> Vec<Answer> {
+        let (mapping, events) = (&*self.mapping, &group.events);
+        let mut inputs = self.model.inputs();
+        let (state, counts) = mapping.fill(events, &mut inputs);
+        let mut sheet = Sheet::new(counts.len(), group.repeated, self.skips_bad_events);
+        let mut bounds = vec![0];
+        for (event, count) in counts.into_iter().enumerate() {
+            bounds.push(bounds[event] + count.as_ref().unwrap_or(&0));
+            if let Err(error) = count {
+                sheet.enter(event, Err(error.into()));
+            }
+        }
+        let run_of = |events: Range<usize>| Run {
+            first: events.start,
+            bounds: &bounds[events.start..=events.end],
+        };
+
+        let mut sent = FuturesUnordered::new();
+        sent.push(self.call(run_of(0..bounds.len() - 1), &group.spots, inputs));
+        // The parts that wait, by their first events, and the entries to make their calls from.
+        let (mut waiting, mut all) = (BTreeMap::new(), None);
+        while let Some((run, outcome)) = sent.next().await {
+            let Range { start, end } = run.events();
+            let parts = match outcome {
+                Ok(Some(outputs)) => {
+                    sheet.enter_products(run, mapping.results(events, &state, run, &outputs));
+                    Vec::new()
+                }
+                Ok(None) => {
+                    let middle = senders(run).nth(senders(run).count() / 2).unwrap_or(end);
+                    vec![start..middle, middle..end]
+                }
+                Err(error) => {
+                    let sender = senders(run).next().unwrap_or(start);
+                    let blamed = if error.is_event_specific() {
+                        sender
+                    } else {
+                        sender.max(group.repeated)
+                    };
+                    sheet.enter(blamed, Err(error.into()));
+                    vec![start..sender, blamed + 1..end]
+                }
+            };
+            if sheet.is_complete() {
+                break;
+            }
+            waiting.extend(
+                parts
+                    .into_iter()
+                    .map(|part| (part.start, part))
+                    .filter(|(_, part)| !part.is_empty()),
+            );
+            while sent.len() < PARTS_AT_ONCE
+                && let Some((_, part)) = waiting.pop_first()
+            {
+                if sheet.needs_any(&part) {
+                    // A call takes its batch, and a copy for the rare refusal would cost every task.
+                    let all = all.get_or_insert_with(|| self.filled(events));
+                    let (run, mut inputs) = (run_of(part), self.model.inputs());
+                    inputs.extend_from_batch(all, run.entries());
+                    sent.push(self.call(run, &group.spots, inputs));
+                }
+            }
+        }
+        sheet.into_answers()
+    }
+
+    fn filled(&self, events: &M::Events) -> InputBatch {
+        let mut inputs = self.model.inputs();
+        self.mapping.fill(events, &mut inputs);
+        inputs
+    }
+
+    /// Gives no outputs if the run has to be divided. A call with no entries makes no request.
+    async fn call<'a>(
+        &self,
+        run: Run<'a>,
+        spots: &[Spot],
+        inputs: InputBatch,
+    ) -> (Run<'a>, Result<Option<OutputBatch>>) {
+        let owners = run.each().map(|(event, own)| (own.start, spots[event]));
+        let calling = async {
+            match senders(run).nth(1) {
+                Some(_) => self.model.infer_events(inputs).await,
+                None => self.model.infer(inputs, None).await.map(Some),
+            }
+        };
+        let outcome = CURRENT_EVENTS.scope(Owners::Several(owners.collect()), calling);
+        (run, outcome.await)
+    }
+}
+
+/// The events of a run that have entries.
+fn senders(run: Run<'_>) -> impl Iterator<Item = usize> {
+    (run.each()).filter_map(|(event, entries)| (!entries.is_empty()).then_some(event))
+}
+
+/// As many events as fill one request, if each has one entry.
+fn events_per_task(model: &Signature) -> usize {
+    if !model.can_merge() {
+        return 1;
+    }
+    let fitting = MOST_BYTES / entry_bytes(model).max(1);
+    fitting.min(model.max_batch_size).clamp(1, MOST_EVENTS)
+}
+
+impl<M: Mapping> Stage for Merged<M> {
+    fn fields(&self) -> Field {
+        self.mapping.fields()
+    }
+
+    fn divide(&self) -> Divide {
+        let mapping = Arc::clone(&self.mapping);
+        let most = events_per_task(self.model.signature());
+        Divide::new(most, move |piece, decoder| {
+            decoder.together(piece, most, mapping.seed(), |own| mapping.gather(own))
+        })
+    }
+
+    fn answer(&self, work: Work) -> LocalBoxFuture<'_, Vec<Answer>> {
+        let group = work.downcast::<Group<M::Events>>().expect(OWN_TASKS);
+        Box::pin(async move { self.answer_all(&group).await })
+    }
+
+    fn examples(&self) -> Option<Vec<Datum>> {
+        Some(self.mapping.examples())
+    }
+}
+
+/// The answers of a task, which come in any order.
+struct Sheet {
+    answers: Vec<Option<Answer>>,
+    /// The events whose answers are wanted. None is, past an event that ends the job.
+    wanted: Range<usize>,
+    /// The first of those that may have no answer yet.
+    open: usize,
+    skips_bad_events: bool,
+}
+
+impl Sheet {
+    fn new(events: usize, repeated: usize, skips_bad_events: bool) -> Self {
+        Self {
+            answers: (0..events).map(|_| None).collect(),
+            wanted: repeated..events,
+            open: repeated,
+            skips_bad_events,
+        }
+    }
+
+    /// An event keeps its first answer.
+    fn enter(&mut self, event: usize, answer: Answer) {
+        if !self.wanted.contains(&event) || self.answers[event].is_some() {
+            return;
+        }
+        match answer {
+            Err(StageError::BadEvent(_)) if self.skips_bad_events => {}
+            Err(_) => self.wanted.end = event + 1,
+            Ok(_) => {}
+        }
+        self.answers[event] = Some(answer);
+    }
+
+    fn enter_products(&mut self, run: Run<'_>, products: Vec<Result<Option<Datum>>>) {
+        for ((event, entries), product) in run.each().zip(products) {
+            let answered = |product| Answered {
+                product,
+                had_entries: !entries.is_empty(),
+            };
+            self.enter(event, product.map(answered).map_err(Into::into));
+        }
+    }
+
+    fn needs_any(&self, events: &Range<usize>) -> bool {
+        events.start < self.wanted.end && self.wanted.start < events.end
+    }
+
+    fn is_complete(&mut self) -> bool {
+        while self.open < self.wanted.end && self.answers[self.open].is_some() {
+            self.open += 1;
+        }
+        self.open >= self.wanted.end
+    }
+
+    fn into_answers(mut self) -> Vec<Answer> {
+        let wanted = self.answers.drain(self.wanted);
+        (wanted.map(|answer| answer.unwrap_or(Err(StageError::Unanswered)))).collect()
+    }
+}

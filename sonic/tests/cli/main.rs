@@ -1,0 +1,4 @@
+//! The `sonic` program, as a user runs it.
+
+mod support;
+mod triton;
