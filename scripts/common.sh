@@ -54,16 +54,16 @@ share_builds() {
     "$root/scripts/share-builds" >>"$1/Cargo.toml"
 }
 
-# only_producers FOLDER: edits a copy of a workspace, so that its `producers/` is the only member,
-# and takes the other crates from this checkout.
-only_producers() {
+# only_member FOLDER MEMBER: edits a copy of a workspace, so that it has only this member, and takes
+# the other crates from this checkout.
+only_member() {
     local checkout
     checkout=$(realpath --relative-to "$1" "$root")
     sed -i -E \
-        -e '/^members = \[$/,/^\]$/c members = ["producers"]' \
-        -e 's|^(sonic-[a-z]+ = \{ path = ")([^"]+"), version = "[^"]+"|\1'"$checkout"'/\2|' \
+        -e '/^members = \[$/,/^\]$/c members = ["'"$2"'"]' \
+        -e 's|^(sonic[a-z-]* = \{ path = ")([^"]+"), version = "[^"]+"|\1'"$checkout"'/\2|' \
         "$1/Cargo.toml"
-    share_builds "$1/producers"
+    share_builds "$1/$2"
     # Examples are built with the tests' helpers, which use internal crates. An empty crate will do.
     cargo_in "$1" new --vcs none --lib --name sonic-tests tests
     cargo_in "$1" update --workspace
@@ -76,7 +76,18 @@ copy_producers() {
     rm -rf "$target/module"
     mkdir -p "$target/module"
     cp -R "$root"/{Cargo.toml,Cargo.lock,README.md,models,producers} "$target/module"
-    only_producers "$target/module"
+    only_member "$target/module" producers
+}
+
+# Makes `$package`, a copy of what the root's `pyproject.toml` builds, for the same reason.
+copy_package() {
+    package=$target/package-source
+    rm -rf "$package"
+    mkdir -p "$package"
+    cp -R "$root"/{Cargo.toml,Cargo.lock,LICENSE-*,README.md,pyproject.toml,sonic-wheel} "$package"
+    mkdir "$package/sonic-python"
+    cp -R "$root/sonic-python/python" "$package/sonic-python"
+    only_member "$package" sonic-wheel
 }
 
 require_label() {

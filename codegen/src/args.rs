@@ -1,10 +1,10 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::ErrorKind;
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use sonic_schema::Target;
 
 use crate::cmssw::{ModuleKind, PackageName};
@@ -23,6 +23,7 @@ Examples:
   sonic-codegen bindings models/deepmet > src/deepmet.rs
   sonic-codegen bindings models/deepmet --check src/deepmet.rs
   sonic-codegen bindings models/deepmet --target cpp > DeepMetModel.h
+  sonic-codegen bindings models/deepmet --target pyi > deepmet.py
   sonic-codegen bindings --from-server localhost:8001 resnet50";
 
 const INSPECT_EXAMPLES: &str = "\
@@ -48,13 +49,14 @@ Examples:
 /// Without a command, it scaffolds a producer for MODEL that builds and runs as it is.
 #[derive(Parser)]
 #[command(
+    name = "sonic-codegen",
     version,
     after_help = EXAMPLES,
     arg_required_else_help = true,
     args_conflicts_with_subcommands = true,
     subcommand_negates_reqs = true
 )]
-pub struct Arguments {
+pub(crate) struct Arguments {
     #[command(subcommand)]
     pub(crate) command: Option<Command>,
 
@@ -67,9 +69,8 @@ pub struct Arguments {
 
 impl Arguments {
     /// Parses the command line, or ends the program as clap does for a wrong one.
-    #[must_use]
-    pub fn read() -> Self {
-        let arguments = Self::parse();
+    pub(crate) fn read(args: impl IntoIterator<Item = OsString>) -> Self {
+        let arguments = Self::parse_from(args);
         if let Some(conflict) = arguments.conflict() {
             let mut command = Self::command();
             command.error(ErrorKind::ArgumentConflict, conflict).exit();
@@ -80,14 +81,19 @@ impl Arguments {
     /// The conflicts that depend on the value of `--target`, which clap cannot express.
     fn conflict(&self) -> Option<&'static str> {
         let (target, package) = match &self.command {
-            None if self.scaffold.types.target == Target::Cpp => {
+            None if self.scaffold.types.target == Language::Cpp => {
                 return Some(
                     "`--target cpp` has no scaffold; `sonic-codegen bindings MODEL --target cpp` prints its header",
                 );
             }
+            None if self.scaffold.types.target == Language::Pyi => {
+                return Some(
+                    "`--target pyi` has no scaffold; `sonic-codegen bindings MODEL --target pyi` prints its stub",
+                );
+            }
             None => (self.scaffold.types.target, &self.scaffold.package),
             Some(Command::Bindings(bindings)) => {
-                let is_rust = bindings.types.target.is_rust();
+                let is_rust = matches!(bindings.types.target, Language::Rust | Language::Python);
                 if bindings.implement_for.is_some() && !is_rust {
                     return Some("`--implement-for` needs `--target rust`");
                 }
@@ -98,14 +104,14 @@ impl Arguments {
             }
             Some(_) => return None,
         };
-        (package.is_some() && target != Target::Cmssw)
+        (package.is_some() && target != Language::Cmssw)
             .then_some("`--package` needs `--target cmssw`")
     }
 }
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Print a model's types: what the derive expands to, or a C++ header
+    /// Print a model's types: what the derive expands to, a C++ header, or a stub for Python
     #[command(after_help = BINDINGS_EXAMPLES)]
     Bindings(BindingsArgs),
 
@@ -161,9 +167,9 @@ pub(crate) struct ReadingArgs {
 #[derive(Args, Default)]
 #[command(next_help_heading = "Generated types")]
 pub(crate) struct TypeArgs {
-    /// Rust, that as a Python module, a C++17 header for any client, or that header with an adapter to CMSSW
-    #[arg(long, default_value = "rust", value_parser = target_parser())]
-    pub(crate) target: Target,
+    /// Rust, that as a Python module, a C++17 header for any client, that header with an adapter to CMSSW, or the types of calls through `sonic.Model`
+    #[arg(long, default_value = "rust", value_enum)]
+    pub(crate) target: Language,
 
     /// The start of each type's name [default: the parameter `sonic.name`, or the model's name]
     #[arg(long, visible_alias = "prefix", value_name = "N")]
@@ -239,6 +245,10 @@ pub(crate) struct ScaffoldArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Where the runtime comes from [default: where this program did]")]
 pub(crate) struct RuntimeArgs {
+    /// The git URL and the commit from which pip installed this program.
+    #[arg(skip)]
+    pub(crate) installed_from: Option<(String, String)>,
+
     /// A checkout of this project
     #[arg(long = "runtime-path", value_name = "DIR", conflicts_with_all = ["git", "rev", "release", "registry"])]
     pub(crate) path: Option<PathBuf>,
@@ -320,13 +330,27 @@ pub(crate) struct CheckArgs {
     pub(crate) types: TypeArgs,
 }
 
-fn target_parser() -> impl TypedValueParser<Value = Target> {
-    PossibleValuesParser::new(["rust", "python", "cpp", "cmssw"]).map(|name| match name.as_str() {
-        "python" => Target::Python,
-        "cpp" => Target::Cpp,
-        "cmssw" => Target::Cmssw,
-        _ => Target::Rust,
-    })
+/// The values of `--target`.
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Language {
+    #[default]
+    Rust,
+    Python,
+    Cpp,
+    Cmssw,
+    Pyi,
+}
+
+impl From<Language> for Target {
+    fn from(language: Language) -> Self {
+        match language {
+            // `sonic.Model` calls whatever the Rust client can.
+            Language::Rust | Language::Pyi => Self::Rust,
+            Language::Python => Self::Python,
+            Language::Cpp => Self::Cpp,
+            Language::Cmssw => Self::Cmssw,
+        }
+    }
 }
 
 /// A tensor's name may hold `=`; an identifier may not.

@@ -4,36 +4,42 @@ use std::io::Write;
 use std::path::Path;
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
-use sonic_schema::{Diagnostic, Model, Target};
+use sonic_schema::{Diagnostic, Model};
 
-use crate::args::BindingsArgs;
-use crate::cpp;
+use crate::args::{BindingsArgs, Language};
 use crate::error::{Error, Result};
+use crate::{cpp, pyi};
 
 pub(crate) fn run(arguments: &BindingsArgs, out: &mut impl Write) -> Result {
     let config = arguments.model.load(&arguments.types)?.config;
     let mut options = arguments.model.options(&arguments.types, &config);
     options.testing = arguments.testing;
     let model = Model::new(&config, &options)?;
-    let bindings = if options.target.is_rust() {
-        sonic_bindings::source(&model, arguments.implement_for.as_deref())
-    } else {
-        cpp::header(&model, options.target, arguments.package.as_ref())
+    let bindings = match arguments.types.target {
+        Language::Rust | Language::Python => {
+            sonic_bindings::source(&model, arguments.implement_for.as_deref())
+        }
+        Language::Cpp | Language::Cmssw => {
+            cpp::header(&model, options.target, arguments.package.as_ref())
+        }
+        Language::Pyi => pyi::stub(&model),
     };
     match &arguments.check {
         None => Ok(out.write_all(bindings.as_bytes())?),
-        Some(path) => check(path, &bindings, options.target),
+        Some(path) => check(path, &bindings, arguments.types.target),
     }
 }
 
 /// Line ends and a byte-order mark make no difference, and in Rust neither does rustfmt.
-fn check(path: &Path, fresh: &str, target: Target) -> Result {
+fn check(path: &Path, fresh: &str, language: Language) -> Result {
     let stored = &sonic_text::read_file(path, 256).map_err(Error::cannot("read", path))?;
-    let is_fresh = if target.is_rust() {
-        let tokens = |text: &str| text.parse().ok().map(rust_tokens);
-        tokens(stored) == tokens(fresh)
-    } else {
-        cpp::unguarded(stored).eq(cpp::unguarded(fresh))
+    let is_fresh = match language {
+        Language::Rust | Language::Python => {
+            let tokens = |text: &str| text.parse().ok().map(rust_tokens);
+            tokens(stored) == tokens(fresh)
+        }
+        Language::Cpp | Language::Cmssw => cpp::unguarded(stored).eq(cpp::unguarded(fresh)),
+        Language::Pyi => stored.lines().eq(fresh.lines()),
     };
     if is_fresh {
         return Ok(());

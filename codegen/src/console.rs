@@ -8,7 +8,7 @@ pub(crate) use sonic_text::{printable, shown};
 use crate::error::Error;
 
 /// Says why a command failed.
-pub fn report(error: &Error) {
+pub(crate) fn report(error: &Error) {
     match error {
         Error::Problems(problems) => say(&problems.render(true)),
         Error::Output(error) => show(&Diagnostic::error(format!(

@@ -9,7 +9,7 @@ pub(crate) type Result<T = (), E = Error> = std::result::Result<T, E>;
 
 /// Why a command failed.
 #[derive(Debug)]
-pub enum Error {
+pub(crate) enum Error {
     /// Something that the user can mend.
     Problems(Diagnostics),
     /// Standard output took no more. Every other I/O error names its file, and is a problem.
@@ -27,8 +27,7 @@ impl Error {
     }
 
     /// Whether the reader has seen all that it wants, as `head` does.
-    #[must_use]
-    pub fn is_closed_pipe(&self) -> bool {
+    pub(crate) fn is_closed_pipe(&self) -> bool {
         matches!(self, Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe)
     }
 }

@@ -20,11 +20,9 @@ mod cpp;
 mod error;
 mod inspect;
 mod load;
+mod pyi;
 mod scaffold;
 mod server;
 mod template;
 
-pub use args::Arguments;
-pub use command::run;
-pub use console::report;
-pub use error::Error;
+pub use command::main;

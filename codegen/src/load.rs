@@ -91,7 +91,7 @@ impl TypeArgs {
         };
         let optional = self.optional_output.iter().map(optional);
         Options {
-            target: self.target,
+            target: self.target.into(),
             prefix: self.name.clone(),
             version: self.model_version.clone(),
             outputs: sonic_repository::output_names(config, &self.outputs),

@@ -164,6 +164,19 @@ impl Buffer {
         self.len -= count;
     }
 
+    /// Empties the buffer into words that never go back to the pool. Shared memory is copied, since
+    /// the child of a fork would see its parent use it again.
+    pub(crate) fn take_words(&mut self) -> Vec<u64> {
+        let len = mem::take(&mut self.len);
+        let mut words = mem::take(&mut self.storage);
+        words.resize(len.div_ceil(size_of::<u64>()), 0);
+        words.shrink_to_fit();
+        if let Some(region) = self.region.take() {
+            bytemuck::cast_slice_mut(&mut words)[..len].copy_from_slice(&region.bytes()[..len]);
+        }
+        words
+    }
+
     /// Shares the content without copying it. The memory returns when the last share is dropped.
     pub(crate) fn freeze(self) -> Bytes {
         Bytes::from_owner(self)

@@ -35,7 +35,11 @@ pub fn install(library: &Bound<'_, PyModule>, producers: &[Entry]) -> PyResult<(
 }
 
 /// Runs `wait` without the interpreter's lock, and meanwhile handles signals and passes messages on.
-fn waiting<T: Send, E: Into<HostError> + Send>(
+///
+/// # Errors
+///
+/// What `wait` gives, or what a signal's handler raises.
+pub fn waiting<T: Send, E: Into<HostError> + Send>(
     py: Python<'_>,
     wait: impl FnOnce(Tick<'_>) -> Result<T, E> + Send,
 ) -> PyResult<T> {
@@ -54,7 +58,7 @@ fn waiting<T: Send, E: Into<HostError> + Send>(
 
 /// A producer and its job.
 #[pyclass(frozen)]
-struct Class(Hosted);
+pub struct Class(pub Hosted);
 
 #[pymethods]
 impl Class {

@@ -8,7 +8,8 @@ use sonic_runtime::job::host::{HostError, with_sources};
 use crate::package;
 
 /// Makes one of the exceptions of `errors.py`.
-pub(crate) fn raise(py: Python<'_>, error: HostError) -> PyErr {
+#[must_use]
+pub fn raise(py: Python<'_>, error: HostError) -> PyErr {
     let made = package::import(py, "errors").and_then(|errors| match error {
         HostError::Settings(_) => errors.call_method1("SettingsError", (with_sources(&error),)),
         HostError::Event(index, reason) => errors.call_method1("EventError", (index, reason)),

@@ -43,11 +43,13 @@ macro_rules! module {
     };
 }
 
-/// What [`module!`] expands to.
+/// What [`module!`] expands to, and what the package `sonic` is built on.
 #[doc(hidden)]
 pub mod __private {
     pub use pyo3;
     pub use sonic_runtime::job::host::Hosted;
 
-    pub use crate::class::install;
+    pub use crate::class::{Class, install, waiting};
+    pub use crate::errors::raise;
+    pub use crate::logging::pass_on;
 }

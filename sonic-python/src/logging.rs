@@ -64,7 +64,12 @@ pub(crate) fn start() {
     });
 }
 
-pub(crate) fn pass_on(py: Python<'_>) -> PyResult<()> {
+/// Logs the messages that wait.
+///
+/// # Errors
+///
+/// If a handler raises.
+pub fn pass_on(py: Python<'_>) -> PyResult<()> {
     let waiting = std::mem::take(&mut *WAITING.lock());
     for (level, message) in waiting {
         let logger = package::import(py, "errors")?.getattr("logger")?;

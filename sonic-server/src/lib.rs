@@ -21,6 +21,8 @@
 
 mod array;
 mod catalogue;
+#[cfg(feature = "cli")]
+mod command;
 mod config;
 mod emulation;
 mod engine;
@@ -43,6 +45,9 @@ mod tensor;
 mod threads;
 mod trial;
 
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use crate::command::main;
 pub use crate::emulation::Emulation;
 pub use crate::error::Error;
 pub use crate::server::LocalServer;

@@ -6,14 +6,14 @@ use std::process::Command;
 
 use heck::ToKebabCase;
 use sonic_repository::network::local_file;
-use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Kind, Model, Target};
+use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Kind, Model};
 
 use super::choices::Choices;
 use super::sample::Sample;
 use super::typed::TypedModel;
 use super::upstream::Upstream;
 use super::{pages, python, quote, workspace};
-use crate::args::ScaffoldArgs;
+use crate::args::{Language, ScaffoldArgs};
 use crate::console::{self, printable};
 use crate::error::{Error, Result};
 
@@ -71,7 +71,8 @@ impl<'a> CargoPackage<'a> {
             obstacle,
             model,
             derives: !arguments.no_derive,
-            python_class: (arguments.types.target == Target::Python).then(|| python::class(model)),
+            python_class: (arguments.types.target == Language::Python)
+                .then(|| python::class(model)),
             upstream: Upstream::choose(&arguments.runtime)?,
             outer_workspace: workspace::claiming(&folder),
             model_folder: format!("{REPOSITORY}/{copy_name}"),

@@ -7,7 +7,7 @@ mod fields;
 mod folder;
 mod pages;
 mod python;
-mod quote;
+pub(crate) mod quote;
 mod sample;
 mod typed;
 mod upstream;

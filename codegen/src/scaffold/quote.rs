@@ -27,12 +27,12 @@ pub(super) fn toml(text: &str) -> String {
 }
 
 /// A Python string literal.
-pub(super) fn python(text: &str) -> String {
+pub(crate) fn python(text: &str) -> String {
     format!("\"{}\"", in_python(text))
 }
 
 /// Text for any Python string in double quotes, such as a docstring: one line of printable ASCII.
-pub(super) fn in_python(text: &str) -> String {
+pub(crate) fn in_python(text: &str) -> String {
     let mut escaped = String::new();
     for c in text.chars() {
         match c {

@@ -30,8 +30,9 @@ impl Upstream {
             let (release, registry) = (flags.release.as_deref(), flags.registry.as_deref());
             let version = release.unwrap_or(env!("CARGO_PKG_VERSION"));
             Ok(Self::remote(("version", version), ("registry", registry)))
-        } else if let Some((url, rev)) =
-            installed_source().or_else(|| split_source(option_env!("SONIC_BUILT_FROM_GIT")?))
+        } else if let Some((url, rev)) = (flags.installed_from.clone())
+            .or_else(installed_source)
+            .or_else(|| split_source(option_env!("SONIC_BUILT_FROM_GIT")?))
         {
             let url = without_credentials(&url);
             Ok(Self::remote(("git", &url), ("rev", Some(&rev))))

@@ -70,7 +70,7 @@ def test_dropped_closed_and_copied_producers_leave_no_threads_or_descriptors(ser
 
 def runner(facile):
     facile({"input": channels(1)})
-    return facile._client._runner()
+    return facile._client.runner()
 
 
 def test_copies_share_a_client_also_one_after_another_and_a_new_producer_has_its_own():

@@ -149,6 +149,15 @@ impl Client {
         self.pool.executor.run(asking).await?
     }
 
+    /// Runs `task` where the client does its I/O, so that a caller who is slow to poll holds up no
+    /// request. Dropping the future ends the task.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        task: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        self.pool.executor.run(task).await?
+    }
+
     /// How many calls at once keep the servers busy.
     #[must_use]
     pub fn useful_calls(&self) -> usize {

@@ -22,6 +22,12 @@ impl Settings {
         self
     }
 
+    /// Says whether a stand-in may answer.
+    pub fn stand_ins(mut self, stand_ins: StandIns) -> Self {
+        self.stand_ins = stand_ins;
+        self
+    }
+
     /// Uses only servers that agree with what another client has settled for the one model.
     pub fn settled(mut self, settled: Option<Settled>) -> Self {
         self.settled = settled;

@@ -217,7 +217,7 @@ impl Column {
     }
 
     /// The number of elements in an entry whose variable dimensions have these sizes.
-    fn measure(&self, sizes: &[usize]) -> Result<usize> {
+    pub(crate) fn measure(&self, sizes: &[usize]) -> Result<usize> {
         // Zeros are skipped, so that they cannot hide a size that the wire cannot carry.
         let element = self.spec.datatype.size().unwrap_or(1);
         let mut dims = resolve(self.spec, sizes).filter(|&dim| dim > 0);

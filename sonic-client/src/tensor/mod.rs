@@ -17,6 +17,7 @@ mod entries;
 mod shape;
 pub(crate) mod signature;
 mod slot;
+pub(crate) mod stack;
 mod strings;
 mod view;
 

@@ -17,3 +17,4 @@ pub use crate::settled::{Converters, Settled};
 pub use crate::tensor::batch::{EntryCursor, InputBatch, OutputBatch, bytes_of};
 pub use crate::tensor::column::Column;
 pub use crate::tensor::signature::{FixedFormat, Signature, TensorSpec};
+pub use crate::tensor::stack::StackCursor;

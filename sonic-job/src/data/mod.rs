@@ -50,8 +50,8 @@ pub(crate) use self::nesting::Tensor;
 #[cfg(feature = "host")]
 pub(crate) use self::output::Lists;
 pub use self::output::{Output, Source};
-#[cfg(feature = "parquet")]
-pub(crate) use self::value::Scalar;
+#[doc(hidden)]
+pub use self::value::Scalar;
 pub use self::value::Value;
 pub use crate::product::Text;
 

@@ -26,6 +26,7 @@ pub trait Value: Array<Element = Self> + fmt::Debug {
 
 /// What a file can hold in an element's place.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub enum Scalar<'a> {
     Null,
     Bool(bool),

@@ -8,6 +8,7 @@ mod call;
 mod command;
 mod error;
 mod program;
+mod settings;
 
 use std::ffi::OsString;
 use std::marker::PhantomData;
@@ -19,13 +20,14 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use sonic_client::settings::key_names;
 pub use sonic_client::with_sources;
-use sonic_client::{BoxError, Error, Producer, Settings};
+use sonic_client::{BoxError, Producer, Settings};
 
 pub use self::call::{Called, Prepared, Runner, Tick};
 pub use self::error::HostError;
 pub use self::program::AnyModel;
 use self::program::{Compiled, Program};
 use crate::Job;
+pub use self::settings::ClientSettings;
 use crate::event::Field;
 use crate::flags::Flags;
 pub use crate::flags::ModelFlags;
@@ -110,16 +112,7 @@ impl Hosted {
             Source::Arguments(find) => {
                 let settings = flags.settings(job)?;
                 let mut named = flags.model.clone().expect("the job takes a model");
-                let listed = settings.models.as_ref().map(|all| all.join(&named.model));
-                if named.model.exists() && settings.set_by_flag.contains("models") {
-                    let problem =
-                        "`models` applies to nothing, since MODEL is a path and not a name";
-                    return Err(Error::settings(problem).into());
-                } else if let Some(folder) =
-                    listed.filter(|own| own.is_dir() && !named.model.exists())
-                {
-                    named.model = folder;
-                }
+                named.model = settings.model_path(named.model)?;
                 find(&named, &settings.client().site_server()?)?.into_program()
             }
         };

@@ -1,5 +1,7 @@
 """The Python half of a module of producers, which a wheel has as `MODULE._sonic`."""
 
+from __future__ import annotations
+
 import atexit
 import os
 import shutil

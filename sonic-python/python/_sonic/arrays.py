@@ -1,5 +1,7 @@
 """Turns each kind of array into Arrow, and the results back into that kind."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -146,7 +148,7 @@ def _to_awkward(results: pa.Table, rows: np.ma.MaskedArray) -> Any:
 def _series_to_arrow(series: Any) -> pa.Array:
     if series.dtype == object:
         # Only a whole cell can be missing to pandas. A NaN within a list is a number.
-        cells = zip(series, series.isna(), strict=True)
+        cells = zip(series, series.isna())
         return pa.array([None if is_missing else _plain(cell) for cell, is_missing in cells])
     return pa.array(series)
 
@@ -155,7 +157,7 @@ def _plain(item: Any) -> Any:
     """Within a list, Arrow ignores an array's mask, and takes one dimension in one byte order."""
     if isinstance(item, dict):
         return {key: _plain(part) for key, part in item.items()}
-    if isinstance(item, list | tuple) and item and not np.isscalar(item[0]):
+    if isinstance(item, (list, tuple)) and item and not np.isscalar(item[0]):
         return [_plain(part) for part in item]
     if not isinstance(item, np.ndarray):
         return item
@@ -172,7 +174,7 @@ def _native(values: np.ndarray) -> np.ndarray:
 def _to_arrow(values: Any) -> pa.Array:
     if _is_from("awkward", "Array", values):
         return sys.modules["awkward"].to_arrow(values, extensionarray=False)
-    if isinstance(values, list | tuple):
+    if isinstance(values, (list, tuple)):
         return pa.array([_plain(item) for item in values])
     if not isinstance(values, np.ndarray):
         return pa.array(values)

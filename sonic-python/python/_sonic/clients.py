@@ -1,8 +1,11 @@
 """How long a producer's client lasts, and which producers share one."""
 
+from __future__ import annotations
+
 import os
 import threading
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 # Dask unpickles a copy of a producer for each task, and drops it when the task ends. The clients of
@@ -21,12 +24,18 @@ class Client:
 
     def call(self, names: list[str], table: Any) -> Any:
         try:
-            return self._runner().call(names, table)
+            return self.runner().call(names, table)
         finally:
             # An exception holds this frame, and would keep the client open after `close`.
             del self
 
-    def _runner(self) -> Any:
+    @property
+    def is_connected(self) -> bool:
+        return self._open is not None
+
+    def runner(self) -> Any:
+        if self._open is not None:
+            return self._open[0]
         with self._connecting:
             if self._open is None:
                 runner = self.prepared.connect()
@@ -53,8 +62,11 @@ def new(key: str, prepared: Any) -> Client:
     return client
 
 
-def of_copy(key: str, prepared: Any) -> Client:
+def of_copy(key: str, prepare: Callable[[], Any]) -> Client:
     """The client of the original or of an earlier copy, or else one that outlasts this copy."""
+    # Preparing may read a network or ask a server, so it is done only once, and without the lock.
+    known = _clients.get(key)
+    prepared = known.prepared if known else prepare()
     with _lock:
         client = _clients.get(key)
         if client is None:

@@ -1,5 +1,7 @@
 """Writes a job's results as a ROOT friend tree, with uproot."""
 
+from __future__ import annotations
+
 import io
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -73,7 +75,7 @@ def _branches(table: pa.Table, kept: int) -> dict[str, Any]:
     has_result = np.zeros(len(table), bool)
     for column in columns[kept:]:
         has_result |= ak.to_numpy(_filled(column.is_valid()))
-    flat = (_flatten(*named) for named in zip(table.column_names, columns, strict=True))
+    flat = (_flatten(*named) for named in zip(table.column_names, columns))
     branches = [branch for part in flat for branch in part]
     named = _by_name([*branches, (HAS_RESULT, ak.Array(has_result))])
     return {name + RECORDS * bool(array.fields): array for name, array in named.items()}
@@ -96,7 +98,7 @@ def _flatten(name: str, array: pa.Array) -> Iterator[tuple[str, Any]]:
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     if pa.types.is_struct(array.type):
-        for field, member in zip(array.type, array.flatten(), strict=True):
+        for field, member in zip(array.type, array.flatten()):
             yield from _flatten(f"{name}_{field.name}", member)
     elif array.type in TEXT or array.type in NUMBERS:
         yield name, _filled(array)

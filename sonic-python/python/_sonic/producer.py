@@ -1,16 +1,17 @@
-"""The base of every producer's class."""
+"""The bases of every producer's class, and of `sonic.Model`."""
+
+from __future__ import annotations
 
 import json
 import os
-import uuid
 from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 from . import clients, errors
 
-_Self = TypeVar("_Self", bound="Producer")
+_Self = TypeVar("_Self", bound="Handle")
 
 # A server's or a model's table takes the other settings as its defaults, so it is set last.
 _GROUPS = ("servers", "model")
@@ -20,7 +21,7 @@ def _given(value: Any) -> Any:
     """A copy, which the caller cannot go on to change, without the keys that are None."""
     if isinstance(value, Mapping):
         return {key: _given(item) for key, item in value.items() if item is not None}
-    return [_given(item) for item in value] if isinstance(value, list | tuple) else value
+    return [_given(item) for item in value] if isinstance(value, (list, tuple)) else value
 
 
 def _shown(value: Any) -> Any:
@@ -44,7 +45,7 @@ def _toml(value: object) -> str:
         return _toml(value.tolist())
     if isinstance(value, float):
         return repr(value)
-    if isinstance(value, int | str):
+    if isinstance(value, (int, str)):
         return json.dumps(value, ensure_ascii=False)
     raise TypeError(f"it cannot have a value of type {type(value).__name__}")
 
@@ -58,33 +59,80 @@ def _assignment(key: str, value: object) -> str:
         raise errors.SettingsError(f"the argument {key}: {error}") from None
 
 
-class Producer:
+class Handle:
+    """Settings that have been checked, and a client that is shared with pickled copies."""
+
+    # What messages call it.
+    _noun = "producer"
+
+    def _open(
+        self, arguments: tuple[Any, ...], settings: Mapping[str, Any], key: str | None = None
+    ) -> None:
+        """`arguments` are what `_prepare` needs beside the settings. Only a copy has a `key`."""
+        self._arguments, self._settings = arguments, _given(settings)
+        # A worker that unpickles this may have another current folder.
+        for name in {"config", "models"} & self._settings.keys():
+            self._settings[name] = Path(self._settings[name]).absolute()
+
+        def prepare() -> Any:
+            names = sorted(self._settings.keys() - {"config"}, key=lambda n: (n in _GROUPS, n))
+            assignments = [_assignment(self._key_of(name), self._settings[name]) for name in names]
+            return self._prepare(self._settings.get("config"), assignments)
+
+        self._key = key or os.urandom(16).hex()
+        client = clients.of_copy(key, prepare) if key else clients.new(self._key, prepare())
+        self._prepared = client.prepared
+        self._client: clients.Client | None = client
+
+    def _key_of(self, argument: str) -> str:
+        return argument
+
+    def _prepare(self, config: Path | None, assignments: list[str]) -> Any:
+        """The native object whose `connect` gives the client's runner."""
+        raise NotImplementedError
+
+    def _open_client(self) -> clients.Client:
+        if self._client is None:
+            raise errors.Error(f"the {self._noun} is closed")
+        return self._client
+
+    def close(self) -> None:
+        """Frees the client, once no call is running and no copy of this is open."""
+        self._client = None
+        clients.forget(self._key)
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (type(self), self._settings, self._key, self._arguments)
+
+
+class Producer(Handle):
     """Runs a model on each event of an array. The keyword arguments are the settings."""
 
-    _native: ClassVar[Any]
-    _description: ClassVar[dict[str, Any]]
+    # A compiled producer's class has these. One that is made at run time has its own.
+    _native: Any
+    _description: dict[str, Any]
 
     @classmethod
-    def subclass(cls, name: str, native: Any) -> type["Producer"]:
+    def subclass(cls, name: str, native: Any) -> type[Producer]:
         description = json.loads(native.describe())
         doc = description["about"] or cls.__doc__
         return type(name, (cls,), {"_native": native, "_description": description, "__doc__": doc})
 
     def __init__(self, **settings: Any) -> None:
-        self._settings = _given(settings)
-        # A worker that unpickles this may have another current folder.
-        for key in {"config", "models"} & self._settings.keys():
-            self._settings[key] = Path(self._settings[key]).absolute()
+        self._open((), settings)
 
+    def _key_of(self, argument: str) -> str:
         parameters = {field["name"] for field in self._description["parameters"]["members"]}
-        keys = sorted(self._settings.keys() - {"config"}, key=lambda key: (key in _GROUPS, key))
-        assignments = [
-            _assignment("producer." * (key in parameters) + key, self._settings[key])
-            for key in keys
-        ]
-        self._prepared = self._native.prepare(self._settings.get("config"), assignments)
-        self._key = uuid.uuid4().hex
-        self._client: clients.Client | None = clients.new(self._key, self._prepared)
+        return "producer." * (argument in parameters) + argument
+
+    def _prepare(self, config: Path | None, assignments: list[str]) -> Any:
+        return self._native.prepare(config, assignments)
 
     @property
     def columns(self) -> list[str]:
@@ -105,33 +153,20 @@ class Producer:
         return given.same_kind(results, has_result)
 
     def _call(self, names: list[str], table: Any) -> Any:
-        if self._client is None:
-            raise errors.Error("the producer is closed")
-        return self._client.call(names, table)
-
-    def close(self) -> None:
-        """Frees the client, once no call is running and no copy of this producer is open."""
-        self._client = None
-        clients.forget(self._key)
-
-    def __enter__(self: _Self) -> _Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (type(self), self._settings, self._key)
+        return self._open_client().call(names, table)
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"{key}={value!r}" for key, value in _shown(self._settings).items())
         return f"{type(self).__name__}({arguments})"
 
 
-def _restore(cls: type[Producer], settings: dict[str, Any], key: str | None = None) -> Producer:
-    copy = cls(**settings)
-    # A pickle of 0.1.1 has no key.
-    if key:
-        copy._key, copy._client = key, clients.of_copy(key, copy._prepared)
-        copy._prepared = copy._client.prepared
+def _restore(
+    cls: type[Handle],
+    settings: dict[str, Any],
+    key: str | None = None,
+    arguments: tuple[Any, ...] = (),
+) -> Handle:
+    """A pickle of 0.1.1 has no key and no arguments."""
+    copy = object.__new__(cls)
+    copy._open(arguments, settings, key)
     return copy

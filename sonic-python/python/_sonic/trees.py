@@ -4,6 +4,8 @@ uproot unpacks whole baskets, or whole clusters of an RNTuple, and their size is
 So each column is held one *block* of them at a time, and a batch copies a slice of every block.
 """
 
+from __future__ import annotations
+
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -57,14 +59,14 @@ class Tree:
         schema = pa.schema([column.field for column in columns])
         return pa.RecordBatchReader.from_batches(schema, self._batches(columns, schema, first_row))
 
-    def _column(self, name: str) -> "_Column":
+    def _column(self, name: str) -> _Column:
         try:
             return _Column(self.tree, name)
         except Exception as error:
             raise ValueError(f"cannot read `{name}`: {_told(error)}") from None
 
     def _batches(
-        self, columns: list["_Column"], schema: pa.Schema, row: int
+        self, columns: list[_Column], schema: pa.Schema, row: int
     ) -> Iterator[pa.RecordBatch]:
         # The job's threads take turns to read, and malloc keeps what is freed for the thread that
         # allocated it. If each unpacked blocks, each would come to keep a set of them.
@@ -90,7 +92,7 @@ def _told(error: BaseException) -> str:
 class _Column:
     """A branch or a field, and its block with the rows from `start` to `stop`."""
 
-    block: "pa.Array | _Basket"
+    block: pa.Array | _Basket
 
     def __init__(self, tree: Any, name: str) -> None:
         self.source, self.rows = tree[name], int(tree.num_entries)

@@ -6,6 +6,7 @@ mod tcp;
 mod tonic;
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::process::Command;
 
 use clap::{Parser, ValueEnum};
@@ -39,6 +40,10 @@ pub(crate) enum Kind {
     CppTuned,
     /// NVIDIA's Python client
     Python,
+    /// Our Python package's `sonic.Model`, on threads
+    SonicModel,
+    /// The same, with `await`
+    SonicModelAwait,
     /// The bytes alone, on a bare socket
     Tcp,
     /// Ours, with shared memory
@@ -50,13 +55,15 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    pub(crate) const ALL: [Self; 10] = [
+    pub(crate) const ALL: [Self; 12] = [
         Self::Sonic,
         Self::Tonic,
         Self::TonicTuned,
         Self::Cpp,
         Self::CppTuned,
         Self::Python,
+        Self::SonicModel,
+        Self::SonicModelAwait,
         Self::Tcp,
         Self::SonicShm,
         Self::CppShm,
@@ -80,6 +87,14 @@ impl Kind {
                 command.arg(sonic_tests::root().join("tests/python/bench_client.py"));
                 command.args([&server, workload.model(), &entries, &IN_FLIGHT.to_string()]);
             }
+            Self::SonicModel | Self::SonicModelAwait => {
+                // The same interpreter and numpy as for NVIDIA's client.
+                command = Command::new(tools.join("venv/bin/python"));
+                command.env("PYTHONPATH", this_program().with_file_name("sonic-package"));
+                command.arg(sonic_tests::root().join("tests/python/bench_model.py"));
+                command.args([&server, workload.model(), &entries, &IN_FLIGHT.to_string()]);
+                command.args((self == Self::SonicModelAwait).then_some("--await"));
+            }
             Self::Cpp | Self::CppTuned | Self::CppShm => {
                 command = Command::new(tools.join("perf_analyzer/run"));
                 command.args([
@@ -100,7 +115,7 @@ impl Kind {
                 }
             }
             Self::Sonic | Self::SonicShm | Self::Tonic | Self::TonicTuned | Self::Tcp => {
-                command = Command::new(std::env::current_exe().expect("this program has a path"));
+                command = Command::new(this_program());
                 command.args([SUBCOMMAND, &self.name(), workload.name(), &server]);
             }
             Self::Fill => unreachable!("it is measured in this process"),
@@ -110,6 +125,10 @@ impl Kind {
         }
         command
     }
+}
+
+fn this_program() -> PathBuf {
+    std::env::current_exe().expect("this program has a path")
 }
 
 #[derive(Parser)]
