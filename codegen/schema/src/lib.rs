@@ -34,6 +34,8 @@ mod diagnostic;
 mod model;
 mod options;
 mod read;
+#[cfg(feature = "recipe")]
+pub mod recipe;
 mod render;
 mod side;
 mod source;

@@ -157,6 +157,18 @@ impl<'a> EntryCursor<'a> {
         column.set_last(&sizes, flat.len(), |data| data.extend_from_slice(bytes))
     }
 
+    /// Like [`set`](Self::set), but gives the input's elements, which are zeros, to be written.
+    ///
+    /// # Errors
+    ///
+    /// As for [`set`](Self::set).
+    #[doc(hidden)]
+    pub fn zeros<E: Element>(&mut self, dims: &[usize]) -> Result<&'a mut [E]> {
+        let column = self.column();
+        let sizes = column.variable_sizes(E::DATATYPE, dims)?;
+        Ok(E::cast_mut(column.shape_last(&sizes)?.1))
+    }
+
     /// Like [`set`](Self::set), for a `BYTES` input.
     ///
     /// # Errors

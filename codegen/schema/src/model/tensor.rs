@@ -52,6 +52,8 @@ pub struct Tensor {
     pub element: Datatype,
     /// One entry's shape, with no batch axis. There is at least one dimension.
     pub dims: Vec<Dim>,
+    /// Whether the network has one value for each entry, which `dims` can only give as `[1]`.
+    pub is_scalar: bool,
     /// Whether an entry may leave this input out, or a reply omit this output.
     pub optional: bool,
     /// The converter in the suffix of the config's name.

@@ -129,6 +129,7 @@ impl Typer<'_> {
             datatype,
             element: element(datatype, config_converter),
             dims: written.dims.iter().map(dim).collect(),
+            is_scalar: written.dims == [1] && written.reshape.as_ref().is_some_and(Vec::is_empty),
             optional: written.optional,
             config_converter: config_converter.map(str::to_owned),
             converter: None,

@@ -1,0 +1,288 @@
+//! A value for each row of a frame.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use bytes::Bytes;
+use sonic_schema::recipe::{CollectionId, Constant};
+
+/// A position in a column. One that is past the end stands for None.
+pub(crate) type Row = u32;
+pub(crate) const NO_ROW: Row = Row::MAX;
+
+pub(crate) fn row(position: usize) -> Row {
+    position.try_into().unwrap_or(NO_ROW)
+}
+
+/// Clones share the values.
+#[derive(Clone)]
+pub(crate) struct Column {
+    pub(crate) values: Values,
+    /// Which rows are None, if any may be. Their values mean nothing.
+    pub(crate) nulls: Option<Rc<[bool]>>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Values {
+    /// So many of None, which goes with any type.
+    Null(usize),
+    Bool(Rc<[bool]>),
+    Integer(Rc<[i128]>),
+    Float(Rc<[f64]>),
+    Text(Rc<[Bytes]>),
+    Record(Rc<[Record]>),
+    /// Each list is a span of the items. Spans may overlap, and leave items out.
+    List(Rc<[Span]>, Rc<Column>),
+    /// So many lists of one length, with a column for each position.
+    Tuple(usize, Rc<[Column]>),
+}
+
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+pub(crate) struct Record {
+    pub(crate) collection: CollectionId,
+    pub(crate) row: Row,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Span {
+    pub(crate) start: Row,
+    pub(crate) end: Row,
+}
+
+impl Span {
+    pub(crate) fn len(self) -> usize {
+        (self.end - self.start) as usize
+    }
+
+    pub(crate) fn rows(self) -> Range<Row> {
+        self.start..self.end
+    }
+
+    pub(crate) fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    /// Spans of these lengths, end to end from 0.
+    pub(crate) fn all(lengths: impl Iterator<Item = usize>) -> Rc<[Self]> {
+        let mut end = 0;
+        let next = |len| {
+            let start = end;
+            end += row(len);
+            Self { start, end }
+        };
+        lengths.map(next).collect()
+    }
+}
+
+impl From<Values> for Column {
+    fn from(values: Values) -> Self {
+        let nulls = match values {
+            Values::Null(len) => Some(vec![true; len].into()),
+            _ => None,
+        };
+        Self { values, nulls }
+    }
+}
+
+/// The nearest float. Processors have an instruction only for 64 bits.
+#[expect(clippy::cast_precision_loss, reason = "the nearest is wanted")]
+pub(crate) fn to_float(integer: i128) -> f64 {
+    #[cold]
+    #[inline(never)]
+    fn of_large(integer: i128) -> f64 {
+        integer as f64
+    }
+    i64::try_from(integer).map_or_else(|_| of_large(integer), |small| small as f64)
+}
+
+pub(crate) fn map<T, U>(values: &[T], change: impl FnMut(&T) -> U) -> Rc<[U]> {
+    values.iter().map(change).collect()
+}
+
+impl Column {
+    pub(crate) fn null(len: usize) -> Self {
+        Values::Null(len).into()
+    }
+
+    pub(crate) fn of(constant: &Constant) -> Self {
+        Self::from(match constant {
+            Constant::None => Values::Null(1),
+            Constant::Bool(on) => Values::Bool([*on].into()),
+            Constant::Integer(number) => Values::Integer([*number].into()),
+            Constant::Float(number) => Values::Float([*number].into()),
+            Constant::Text(text) => Values::Text([Bytes::copy_from_slice(text.as_bytes())].into()),
+        })
+    }
+
+    /// The first `len` records of a collection.
+    pub(crate) fn records(collection: CollectionId, len: usize) -> Self {
+        Values::Record(
+            (0..row(len))
+                .map(|row| Record { collection, row })
+                .collect(),
+        )
+        .into()
+    }
+
+    pub(crate) fn list(spans: Rc<[Span]>, items: Self) -> Self {
+        Values::List(spans, Rc::new(items)).into()
+    }
+
+    /// Integers, some of which may be None.
+    pub(crate) fn positions(positions: impl Iterator<Item = Option<usize>>) -> Self {
+        let numbers: Rc<[i128]> = positions
+            .map(|own| own.map_or(-1, |own| own as i128))
+            .collect();
+        let nulls = map(&numbers, |&number| number < 0);
+        Self::from(Values::Integer(numbers)).or_null(Some(&nulls))
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        match &self.values {
+            Values::Null(len) | Values::Tuple(len, _) => *len,
+            Values::Bool(values) => values.len(),
+            Values::Integer(values) => values.len(),
+            Values::Float(values) => values.len(),
+            Values::Text(values) => values.len(),
+            Values::Record(values) => values.len(),
+            Values::List(spans, _) => spans.len(),
+        }
+    }
+
+    /// How many values it takes to copy one row.
+    pub(crate) fn width(&self) -> usize {
+        match &self.values {
+            Values::Tuple(_, parts) => parts.iter().map(Self::width).sum::<usize>().max(1),
+            _ => 1,
+        }
+    }
+
+    /// How many values it takes to copy the whole column.
+    pub(crate) fn size(&self) -> usize {
+        match &self.values {
+            Values::Tuple(len, parts) => parts.iter().map(Self::size).sum::<usize>().max(*len),
+            Values::List(spans, items) => spans.len() + items.size(),
+            _ => self.len(),
+        }
+    }
+
+    pub(crate) fn is_null(&self, row: usize) -> bool {
+        self.nulls
+            .as_ref()
+            .is_some_and(|nulls| nulls.get(row) != Some(&false))
+    }
+
+    /// The first of these rows that is None.
+    pub(crate) fn first_null(&self, rows: Range<usize>) -> Option<usize> {
+        self.nulls.as_ref()?[rows].iter().position(|&null| null)
+    }
+
+    /// The same values, but None in these rows too.
+    pub(crate) fn or_null(mut self, nulls: Option<&Rc<[bool]>>) -> Self {
+        self.nulls = match (self.nulls, nulls.filter(|nulls| nulls.contains(&true))) {
+            (Some(own), Some(other)) => {
+                Some(own.iter().zip(&**other).map(|(a, b)| a | b).collect())
+            }
+            (own, other) => own.or(other.cloned()),
+        };
+        self
+    }
+
+    pub(crate) fn bools(&self) -> Rc<[bool]> {
+        match &self.values {
+            Values::Bool(values) => Rc::clone(values),
+            _ => vec![false; self.len()].into(),
+        }
+    }
+
+    pub(crate) fn integers(&self) -> Rc<[i128]> {
+        match &self.values {
+            Values::Integer(values) => Rc::clone(values),
+            _ => map(&self.bools(), |&on| on.into()),
+        }
+    }
+
+    pub(crate) fn floats(&self) -> Rc<[f64]> {
+        match &self.values {
+            Values::Float(values) => Rc::clone(values),
+            _ => map(&self.integers(), |&integer| to_float(integer)),
+        }
+    }
+
+    pub(crate) fn texts(&self) -> Rc<[Bytes]> {
+        match &self.values {
+            Values::Text(values) => Rc::clone(values),
+            _ => vec![Bytes::new(); self.len()].into(),
+        }
+    }
+
+    pub(crate) fn as_records(&self) -> Rc<[Record]> {
+        match &self.values {
+            Values::Record(values) => Rc::clone(values),
+            _ => vec![Record::default(); self.len()].into(),
+        }
+    }
+
+    /// The values in these rows.
+    pub(crate) fn take(&self, rows: &[Row]) -> Self {
+        let len = self.len();
+        let is_in_place = |all, (own, place): (&Row, Row)| all & (*own == place);
+        if rows.len() == len && rows.iter().zip(0..).fold(true, is_in_place) {
+            return self.clone();
+        }
+        let are_all_there = rows.iter().fold(true, |all, &own| all & (own < row(len)));
+        self.gather(rows, are_all_there)
+    }
+
+    fn gather(&self, rows: &[Row], are_all_there: bool) -> Self {
+        fn gather<T: Clone + Default>(values: &[T], rows: &[Row]) -> Rc<[T]> {
+            map(rows, |&row| {
+                values.get(row as usize).cloned().unwrap_or_default()
+            })
+        }
+        let values = match &self.values {
+            Values::Null(_) => return Self::null(rows.len()),
+            Values::Bool(values) => Values::Bool(gather(values, rows)),
+            Values::Integer(values) => Values::Integer(gather(values, rows)),
+            Values::Float(values) => Values::Float(gather(values, rows)),
+            Values::Text(values) => Values::Text(gather(values, rows)),
+            Values::Record(values) => Values::Record(gather(values, rows)),
+            Values::List(spans, items) => Values::List(gather(spans, rows), Rc::clone(items)),
+            Values::Tuple(_, parts) => Values::Tuple(
+                rows.len(),
+                map(parts, |part| part.gather(rows, are_all_there)),
+            ),
+        };
+        let len = self.len();
+        let is_null = |&row: &Row| row as usize >= len || self.is_null(row as usize);
+        let nulls = (self.nulls.is_some() || !are_all_there).then(|| map(rows, is_null));
+        Self::from(values).or_null(nulls.as_ref())
+    }
+}
+
+/// The kind of values that several columns can all take. A later one holds those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Common {
+    Null,
+    Bool,
+    Integer,
+    Float,
+    Text,
+    Record,
+    Lists,
+}
+
+impl Common {
+    pub(crate) fn of<'a>(columns: impl IntoIterator<Item = &'a Column>) -> Self {
+        let own = |column: &Column| match column.values {
+            Values::Null(_) => Self::Null,
+            Values::Bool(_) => Self::Bool,
+            Values::Integer(_) => Self::Integer,
+            Values::Float(_) => Self::Float,
+            Values::Text(_) => Self::Text,
+            Values::Record(_) => Self::Record,
+            Values::List(..) | Values::Tuple(..) => Self::Lists,
+        };
+        columns.into_iter().map(own).max().unwrap_or(Self::Null)
+    }
+}

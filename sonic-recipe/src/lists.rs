@@ -1,0 +1,178 @@
+//! A column seen as lists, and the joining of columns.
+
+use std::iter::repeat_n;
+use std::rc::Rc;
+
+use crate::column::{Column, Common, Row, Span, Values, map, row};
+
+/// A column's lists. One that is None is empty here.
+#[derive(Clone)]
+pub(crate) struct Lists {
+    pub(crate) spans: Rc<[Span]>,
+    pub(crate) items: Column,
+}
+
+impl Lists {
+    pub(crate) fn of(column: &Column) -> Self {
+        let (spans, items) = match &column.values {
+            Values::List(spans, items) => (Rc::clone(spans), Column::clone(items)),
+            Values::Tuple(len, parts) => (
+                Span::all(repeat_n(parts.len(), *len)),
+                interleave(*len, parts),
+            ),
+            _ => (Span::all(repeat_n(0, column.len())), Column::null(0)),
+        };
+        let Some(nulls) = &column.nulls else {
+            return Self { spans, items };
+        };
+        let emptied = |(&span, &is_null): (&Span, _)| {
+            if is_null {
+                Span {
+                    end: span.start,
+                    ..span
+                }
+            } else {
+                span
+            }
+        };
+        let spans = spans.iter().zip(&**nulls).map(emptied).collect();
+        Self { spans, items }
+    }
+
+    /// How many items all the lists have.
+    pub(crate) fn total(&self) -> usize {
+        self.spans.iter().map(|span| span.len()).sum()
+    }
+
+    /// The same lists with their items end to end, and no others.
+    pub(crate) fn packed(&self) -> Self {
+        let spans = Span::all(self.spans.iter().map(|span| span.len()));
+        if spans == self.spans && self.total() == self.items.len() {
+            return self.clone();
+        }
+        let mut rows = Vec::with_capacity(self.total());
+        for span in &*self.spans {
+            rows.extend(span.rows());
+        }
+        let items = self.items.take(&rows);
+        Self { spans, items }
+    }
+
+    /// For packed lists, the list that each item is in.
+    pub(crate) fn owners(&self) -> Vec<Row> {
+        let mut owners = Vec::with_capacity(self.items.len());
+        for (span, owner) in self.spans.iter().zip(0..) {
+            owners.extend(repeat_n(owner, span.len()));
+        }
+        owners
+    }
+
+    /// For packed lists, the list that this item is in.
+    pub(crate) fn owner(&self, item: Row) -> Row {
+        row(self.spans.partition_point(|span| span.end <= item))
+    }
+
+    /// New lists of the items. `choose` is given each list in turn, and adds the rows to take.
+    pub(crate) fn rebuilt(&self, mut choose: impl FnMut(usize, Span, &mut Vec<Row>)) -> Column {
+        let mut rows = Vec::new();
+        let spans = Span::all(self.spans.iter().enumerate().map(|(list, &span)| {
+            let before = rows.len();
+            choose(list, span, &mut rows);
+            rows.len() - before
+        }));
+        Column::list(spans, self.items.take(&rows))
+    }
+
+    /// For each list, whether it holds a None, if any does.
+    pub(crate) fn with_nulls(&self) -> Option<Rc<[bool]>> {
+        let has_null = |span: &Span| self.items.first_null(span.range()).is_some();
+        self.items
+            .nulls
+            .as_ref()
+            .map(|_| map(&self.spans, has_null))
+    }
+}
+
+impl From<Lists> for Column {
+    fn from(lists: Lists) -> Self {
+        Self::list(lists.spans, lists.items)
+    }
+}
+
+/// The first row of every part, then the second of every part, and so on.
+pub(crate) fn interleave(len: usize, parts: &[Column]) -> Column {
+    if let [only] = parts {
+        return only.clone();
+    }
+    if Common::of(parts) == Common::Float && parts.iter().all(|part| part.nulls.is_none()) {
+        let mut all: Rc<[f64]> = repeat_n(0.0, len * parts.len()).collect();
+        for (position, part) in parts.iter().enumerate() {
+            let lists = Rc::make_mut(&mut all).chunks_exact_mut(parts.len());
+            lists
+                .zip(&*part.floats())
+                .for_each(|(list, value)| list[position] = *value);
+        }
+        return Values::Float(all).into();
+    }
+    let of_list = |list| (0..parts.len()).map(move |part| row(part * len + list));
+    concatenate(parts).take(&(0..len).flat_map(of_list).collect::<Vec<_>>())
+}
+
+/// The rows of one part after another, in the type that holds them all.
+pub(crate) fn concatenate(parts: &[Column]) -> Column {
+    fn join<T: Clone>(parts: &[Column], values: impl FnMut(&Column) -> Rc<[T]>) -> Rc<[T]> {
+        parts.iter().map(values).collect::<Vec<_>>().concat().into()
+    }
+    if let [only] = parts {
+        return only.clone();
+    }
+    let len = parts.iter().map(Column::len).sum();
+    let values = match Common::of(parts) {
+        Common::Null => return Column::null(len),
+        Common::Bool => Values::Bool(join(parts, Column::bools)),
+        Common::Integer => Values::Integer(join(parts, Column::integers)),
+        Common::Float => Values::Float(join(parts, Column::floats)),
+        Common::Text => Values::Text(join(parts, Column::texts)),
+        Common::Record => Values::Record(join(parts, Column::as_records)),
+        Common::Lists => concatenate_tuples(len, parts).unwrap_or_else(|| concatenate_lists(parts)),
+    };
+    let nulls =
+        |part: &Column| (part.nulls.clone()).unwrap_or_else(|| vec![false; part.len()].into());
+    let nulls = parts
+        .iter()
+        .any(|part| part.nulls.is_some())
+        .then(|| join(parts, nulls));
+    Column::from(values).or_null(nulls.as_ref())
+}
+
+/// Tuples of one length stay tuples, since their positions may differ in type.
+fn concatenate_tuples(len: usize, parts: &[Column]) -> Option<Values> {
+    let mut width = None;
+    for part in parts {
+        match &part.values {
+            Values::Tuple(_, own) if *width.get_or_insert(own.len()) == own.len() => {}
+            Values::Null(_) => {}
+            _ => return None,
+        }
+    }
+    let at = |position: usize| {
+        concatenate(&map(parts, |part| match &part.values {
+            Values::Tuple(_, own) => own[position].clone(),
+            _ => part.clone(),
+        }))
+    };
+    Some(Values::Tuple(len, (0..width?).map(at).collect()))
+}
+
+fn concatenate_lists(parts: &[Column]) -> Values {
+    let (mut spans, mut items, mut before) = (Vec::new(), Vec::new(), 0);
+    for lists in parts.iter().map(Lists::of) {
+        spans.extend(lists.spans.iter().map(|span| Span {
+            start: before + span.start,
+            end: before + span.end,
+        }));
+        before += row(lists.items.len());
+        items.push(lists.items);
+    }
+    Values::List(spans.into(), Rc::new(concatenate(&items)))
+}
