@@ -116,7 +116,7 @@ FORMS = {
         [<F v:F w:P> for $v in <LF> for $w in <LP> if $w.tag == $v if <B w:P>];
         [$w.v for $v in <LJ> for $w in Link if Jet[$w.idx] == $v];
         [<F v:P w:P> for $v, $w in combinations(<LP>, 2)]; [<F v:I w:F> for $v, $w in enumerate(<LF>)];
-        [<F v:F w:I> for $v, $w in zip(<LF>, <LI>)]; [$v * $w for $v, $w in zip(Jet_pt, Jet.eta)];
+        [<F v:F w:I> for $v, $w in zip(<LF>[:run], <LI>[:run])]; [$v * $w for $v, $w in zip(Jet_pt, Jet.eta)];
         [$w for $v in hits for $w in $v]; [<F>, <F>, <F>]; [<F>, *<LF>]; [*<LF>, *<LF>, <F>];
         <LF>[<I>:]; <LF>[:<I>]; <LF>[-2:<I>]; sorted(<LF>); sorted(<LF>, reverse=fill_none(<B>, True));
         pad(<LF>, abs(<I>), <F>); pad(<LF>, 3, 0.0); <LF> if <B> else <LF>; fill_none(<LF>, <LF>);
