@@ -226,7 +226,7 @@ impl Column {
     /// The values in these rows.
     pub(crate) fn take(&self, rows: &[Row]) -> Self {
         let len = self.len();
-        let is_in_place = |all, (own, place): (&Row, Row)| all & (*own == place);
+        let is_in_place = |all, (own, place): (&Row, Row)| all && *own == place;
         if rows.len() == len && rows.iter().zip(0..).fold(true, is_in_place) {
             return self.clone();
         }

@@ -79,7 +79,11 @@ pub(super) fn select(condition: &[bool], a: &Column, b: &Column) -> Column {
         Common::Float => Values::Float(pick(condition, &a.floats(), &b.floats())),
         _ => {
             let (in_a, in_b) = (0..row(a.len()), row(a.len())..row(a.len() + b.len()));
-            let rows = pick(condition, &Vec::from_iter(in_a), &Vec::from_iter(in_b));
+            let rows = pick(
+                condition,
+                &in_a.collect::<Vec<_>>(),
+                &in_b.collect::<Vec<_>>(),
+            );
             return concatenate(&[a.clone(), b.clone()]).take(&rows);
         }
     };
@@ -97,7 +101,7 @@ fn decide(decisive: bool, column: &Column) -> Rc<[bool]> {
     match &column.nulls {
         None => map(&values, |&value| value == decisive),
         Some(nulls) => combine(&values, nulls, values.len(), |&value, &is_null| {
-            (value == decisive) & !is_null
+            value == decisive && !is_null
         }),
     }
 }
@@ -105,8 +109,8 @@ fn decide(decisive: bool, column: &Column) -> Rc<[bool]> {
 /// The value of an `and` or an `or` that is `decided` or not, and may have met a None.
 fn verdict(decisive: bool, decided: &[bool], nulls: Option<Rc<[bool]>>) -> Column {
     let nulls = nulls.map(|nulls| {
-        combine(&nulls, decided, decided.len(), |has_null, is_decided| {
-            has_null & !is_decided
+        combine(&nulls, decided, decided.len(), |&has_null, is_decided| {
+            has_null && !is_decided
         })
     });
     Column::from(Values::Bool(map(decided, |&own| own == decisive))).or_null(nulls.as_ref())

@@ -90,7 +90,7 @@ fn coarse(keys: &Column) -> Column {
 /// A list with a key that is None keeps its order, and all its keys become None.
 pub(crate) fn group(lists: &Lists, keys: &Column) -> Column {
     let keys = coarse(keys);
-    let (floats, mut rows) = (keys.floats(), Vec::from_iter(0..row(keys.len())));
+    let (floats, mut rows) = (keys.floats(), (0..row(keys.len())).collect::<Vec<_>>());
     let mut unsorted = vec![false; rows.len()];
     for span in lists.spans.iter().map(|span| span.range()) {
         if keys.first_null(span.clone()).is_some() {

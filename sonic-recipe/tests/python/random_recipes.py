@@ -1,4 +1,4 @@
-"""Makes random well-typed recipes and events, and prints what the reference evaluator makes of them.
+"""Makes random well-typed recipes and events, and prints what the reference makes of them.
 
 random_recipes.py REFERENCE_FOLDER FOLDER FIRST_SEED END_SEED RECIPES_PER_SEED
 
@@ -86,51 +86,68 @@ LEAVES = {
     "X": "weight",
 }
 FORMS = {
-    "F": """<F> + <F>; <F> - <I>; <F> * <F>; <B> * <F>; <F> / <F>; <I> / <I>; <F> // <F>; <F> % <F>;
+    "F": """
+        <F> + <F>; <F> - <I>; <F> * <F>; <B> * <F>; <F> / <F>; <I> / <I>; <F> // <F>; <F> % <F>;
         -<F>; abs(<F>); sqrt(<F>); float(<I>); clip(<F>, <F>, <F>); delta_phi(<F>, <F>);
         min(<F>, <F>); max(<F>, <F>, <F>); min(<LF>); max(<LF>); float(sum(<LF>)); <LF>[<I>];
         <F> if <B> else <F>; float(<I> if <B> else <F>); fill_none(<F>, <F>); <P>.pt; <J>.tag;
         <P>['eta']; <K>.v; max(<LF>, key=lambda $v: <F v:F>); {0: 1.5, 2: -2.0, -1: nan}[<I>];
-        {'a': 1.0, 'b': 2.0}[<T>]; [<F>, <F>][<I>]; (<F>, <P>)[0]; min(<F>, <F>, key=lambda $v: -$v)""",
-    "I": """<I> + <I>; <I> - <B>; <I> * <I>; <I> // <I>; <I> % <I>; -+<I>; abs(<I>); <I> & <I>;
+        {'a': 1.0, 'b': 2.0}[<T>]; [<F>, <F>][<I>]; (<F>, <P>)[0];
+        min(<F>, <F>, key=lambda $v: -$v)""",
+    "I": """
+        <I> + <I>; <I> - <B>; <I> * <I>; <I> // <I>; <I> % <I>; -+<I>; abs(<I>); <I> & <I>;
         <I> | 4; <I> >> 1; (big + <I>) % 7; (big * <I>) % 5; (<I> << 62) % 9; <I> ** 2 % 11;
-        (<I> ** 40) % 3; int(<F>) % 6; floor(<F>) % 4; ceil(<F>) % 5; len(<LF>); len(<LP>); sum(<LI>);
-        sum(<B v:P> for $v in <LP>); argmax(<LF>); index(<J>); index(<K>); <P>.idx; <K>.idx;
-        <LI>[<I>]; min(<LI>); max(<I>, <I>); clip(<I>, <I>, <I>); <I> if <B> else <I>;
+        (<I> ** 40) % 3; int(<F>) % 6; floor(<F>) % 4; ceil(<F>) % 5; len(<LF>); len(<LP>);
+        sum(<LI>); sum(<B v:P> for $v in <LP>); argmax(<LF>); index(<J>); index(<K>); <P>.idx;
+        <K>.idx; <LI>[<I>]; min(<LI>); max(<I>, <I>); clip(<I>, <I>, <I>); <I> if <B> else <I>;
         fill_none(<I>, <I>); {1: 3, 3: 0}[<I>]; {1: 3, 2: 0}[+<F>]; len(hits)""",
-    "B": """<F> < <F>; <F> >= <I>; <I> == <I>; <F> != <F>; <I> <= <I> < <I>; <F> > <F> == <F>;
+    "B": """
+        <F> < <F>; <F> >= <I>; <I> == <I>; <F> != <F>; <I> <= <I> < <I>; <F> > <F> == <F>;
         <T> == <T>; <T> < <T>; <P> == <P>; <J> != <J>; not <B>; <B> and <B>; <B> or <B>;
         <B> and <B> or <B>; <B> & <B>; <F> is None; <P> is not None; <LF> is None; isnan(<F>);
-        isfinite(<F>); <I> in <LI>; <I> not in [1, 3]; <T> in ('a', 'µ'); <P> in <LP>; <I> in {2: 0};
-        any(<B v:F> for $v in <LF>); all([<B v:P> for $v in <LP>]); any([<B>, <B>]);
+        isfinite(<F>); <I> in <LI>; <I> not in [1, 3]; <T> in ('a', 'µ'); <P> in <LP>;
+        <I> in {2: 0}; any(<B v:F> for $v in <LF>); all([<B v:P> for $v in <LP>]); any([<B>, <B>]);
         fill_none(<B>, <B>); <B> if <B> else <B>; big > <I>""",
-    "T": "<T> if <B> else <T>; fill_none(<T>, 'z'); max(<T>, <T>); {1: 'a', 2: 'b'}[<I>]",
-    "J": """Jet[<I>]; <LJ>[<I>]; min(<LJ>, key=lambda $v: <F v:J>); max(<LJ>, key=lambda $v: <I v:J>);
+    "T": """
+        <T> if <B> else <T>; fill_none(<T>, 'z'); max(<T>, <T>); {1: 'a', 2: 'b'}[<I>]""",
+    "J": """
+        Jet[<I>]; <LJ>[<I>]; min(<LJ>, key=lambda $v: <F v:J>); max(<LJ>, key=lambda $v: <I v:J>);
         <J> if <B> else <J>; fill_none(<J>, <J>); Jet[<K>.idx]""",
-    "P": "<J>; Muon[<I>]; <LP>[<I>]; <P> if <B> else <P>; max(<LP>, key=lambda $v: <F v:P>)",
-    "K": "Link[<I>]; min(Link, key=lambda $v: <F v:K>)",
-    "LF": """<LP>.pt; [<F v:P> for $v in <LP>]; [<F v:F> for $v in <LF> if <B v:F>];
+    "P": """
+        <J>; Muon[<I>]; <LP>[<I>]; <P> if <B> else <P>; max(<LP>, key=lambda $v: <F v:P>)""",
+    "K": """
+        Link[<I>]; min(Link, key=lambda $v: <F v:K>)""",
+    "LF": """
+        <LP>.pt; [<F v:P> for $v in <LP>]; [<F v:F> for $v in <LF> if <B v:F>];
         [<F v:J w:K> for $v in <LJ> for $w in Link if $w.idx == index($v)];
         [<F v:I w:J> for $v in <LI> for $w in <LJ> if <I w:J> == $v and <B v:I w:J>];
         [<F v:I w:P> for $v in <LI> for $w in <LP> if $w.pt > 3 and $v == $w.idx];
         [<F v:F w:P> for $v in <LF> for $w in <LP> if $w.tag == $v if <B w:P>];
         [$w.v for $v in <LJ> for $w in Link if Jet[$w.idx] == $v];
-        [<F v:P w:P> for $v, $w in combinations(<LP>, 2)]; [<F v:I w:F> for $v, $w in enumerate(<LF>)];
-        [<F v:F w:I> for $v, $w in zip(<LF>[:run], <LI>[:run])]; [$v * $w for $v, $w in zip(Jet_pt, Jet.eta)];
-        [$w for $v in hits for $w in $v]; [<F>, <F>, <F>]; [<F>, *<LF>]; [*<LF>, *<LF>, <F>];
-        <LF>[<I>:]; <LF>[:<I>]; <LF>[-2:<I>]; sorted(<LF>); sorted(<LF>, reverse=fill_none(<B>, True));
-        pad(<LF>, abs(<I>), <F>); pad(<LF>, 3, 0.0); <LF> if <B> else <LF>; fill_none(<LF>, <LF>);
-        hits[<I>]; [[<F>, <F>], <LF>][<I>]; pad([[$v, <F>] for $v in <LF>], 2, [<F>, 1.0])[<I>];
+        [<F v:P w:P> for $v, $w in combinations(<LP>, 2)];
+        [<F v:I w:F> for $v, $w in enumerate(<LF>)];
+        [<F v:F w:I> for $v, $w in zip(<LF>[:run], <LI>[:run])];
+        [$v * $w for $v, $w in zip(Jet_pt, Jet.eta)]; [$w for $v in hits for $w in $v];
+        [<F>, <F>, <F>]; [<F>, *<LF>]; [*<LF>, *<LF>, <F>]; <LF>[<I>:]; <LF>[:<I>]; <LF>[-2:<I>];
+        sorted(<LF>); sorted(<LF>, reverse=fill_none(<B>, True)); pad(<LF>, abs(<I>), <F>);
+        pad(<LF>, 3, 0.0); <LF> if <B> else <LF>; fill_none(<LF>, <LF>); hits[<I>];
+        [[<F>, <F>], <LF>][<I>]; pad([[$v, <F>] for $v in <LF>], 2, [<F>, 1.0])[<I>];
         [float(sum($v)) for $v in combinations(<LF>, 3)]""",
-    "LI": """range(<I> % 7); range(<I> % 7, <I> % 7); range(<I> % 7, -3, -2); [<I v:I> for $v in <LI>];
+    "LI": """
+        range(<I> % 7); range(<I> % 7, <I> % 7); range(<I> % 7, -3, -2); [<I v:I> for $v in <LI>];
         [index($v) for $v in <LJ>]; <LP>.idx; [<I>, <I>]; sorted(<LI>, key=lambda $v: <F v:I>);
         pad([<I>, *<LI>], 4); [len([$w for $w in <LP> if $w.idx == $v]) for $v in range(4)]""",
-    "LJ": """[$v for $v in <LJ> if <B v:J>]; sorted(<LJ>, key=lambda $v: <F v:J>, reverse=True);
+    "LJ": """
+        [$v for $v in <LJ> if <B v:J>]; sorted(<LJ>, key=lambda $v: <F v:J>, reverse=True);
         <LJ>[1:]; [Jet[$v] for $v in <LI>]; [<J>, <J>]""",
-    "LP": "<LJ>; [*<LP>, *Muon]; [$v for $v in <LP> if <B v:P>]; sorted(<LP>, key=lambda $v: <I v:P>)",
-    "X": """exp(<F>); log(<F>); log10(<F>); log1p(<F>); sin(<F>); cos(<F>); tan(<F>); sinh(<F>);
+    "LP": """
+        <LJ>; [*<LP>, *Muon]; [$v for $v in <LP> if <B v:P>];
+        sorted(<LP>, key=lambda $v: <I v:P>)""",
+    "X": """
+        exp(<F>); log(<F>); log10(<F>); log1p(<F>); sin(<F>); cos(<F>); tan(<F>); sinh(<F>);
         cosh(<F>); tanh(<F>); asinh(<F>); atan(<F>); atan2(<F>, <F>); hypot(<F>, <I>); <F> ** <F>;
-        <F> ** 2; 2 ** -abs(<I> % 9); delta_r(<P>, <P>); mass(Jet[<I>], Muon[<I>]); <X> if <B> else <X>""",
+        <F> ** 2; 2 ** -abs(<I> % 9); delta_r(<P>, <P>); mass(Jet[<I>], Muon[<I>]);
+        <X> if <B> else <X>""",
 }
 LEAVES, FORMS = (
     {kind: [" ".join(form.split()) for form in forms.split(";")] for kind, forms in table.items()}
@@ -161,7 +178,7 @@ def expression(kind, depth, names):
 
 
 def recipe():
-    """Most would have only bad events, were their conditions and inputs not given values for None."""
+    """Most conditions and inputs get a value for None, or nearly every event would be bad."""
 
     def mended(kind, value, names):
         text = expression(kind, rng.randint(0, 2), names)

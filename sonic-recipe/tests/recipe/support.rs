@@ -65,7 +65,7 @@ pub(crate) fn run(
         let range = results.len()..results.len() + run.len();
         match &run[0] {
             Ok(_) => {
-                results.extend(evaluator.results(&events, range, inputs.read(), first_entry, make))
+                results.extend(evaluator.results(&events, range, inputs.read(), first_entry, make));
             }
             Err(bad) => results.push(Err(bad.clone())),
         }

@@ -131,8 +131,8 @@ impl Recipe {
             }
             "max_batch_size" => self.max_batch_size = Some(item.count()?),
             "allow_nan" => {
-                self.allow_nan =
-                    (item.value.as_bool()).ok_or_else(|| item.expected("true or false"))?
+                let given = item.value.as_bool();
+                self.allow_nan = given.ok_or_else(|| item.expected("true or false"))?;
             }
             "where" => self.filter = Some(self.expression(&item)),
             "each" => {
