@@ -1,7 +1,6 @@
-//! Messages for people go to stderr, which drops their colour unless it is welcome.
+//! Messages for people, which go to stderr.
 
-use std::io::Write;
-
+pub(crate) use sonic_repository::console::{say, show};
 use sonic_schema::Diagnostic;
 pub(crate) use sonic_text::{printable, shown};
 
@@ -15,13 +14,4 @@ pub(crate) fn report(error: &Error) {
             "cannot write to standard output: {error}"
         ))),
     }
-}
-
-pub(crate) fn show(problem: &Diagnostic) {
-    say(&problem.render(true));
-}
-
-pub(crate) fn say(text: &str) {
-    // If stderr is closed, there is nowhere left to complain.
-    _ = writeln!(anstream::stderr(), "{text}");
 }

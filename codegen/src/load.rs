@@ -2,12 +2,10 @@
 
 use sonic_repository::network::{Host, Reading};
 use sonic_repository::{Found, Loaded};
-use sonic_schema::{
-    Config, DeclaredTensor, Diagnostic, Options, ParseOptions, Side, TensorOptions,
-};
+use sonic_schema::{Config, DeclaredTensor, Options, ParseOptions, Side, TensorOptions};
 
 use crate::args::{ModelArgs, ReadingArgs, TypeArgs};
-use crate::console::{self, shown};
+use crate::console;
 use crate::error::Result;
 use crate::server;
 
@@ -28,38 +26,16 @@ impl From<&ReadingArgs> for Reading {
 impl ModelArgs {
     pub(crate) fn load(&self, types: &TypeArgs) -> Result<Loaded> {
         let found = self.find(types.pinned_version())?;
-        // The types would batch as the config says, and not as was asked.
-        let written = found.config.max_batch_size();
-        if found.networks.is_empty()
-            && (self.reading.max_batch_size).is_some_and(|asked| i64::from(asked) != written)
-        {
-            let path = shown(found.config.source().path());
-            let problem = format!("`--max-batch-size` cannot change {path}, which says {written}");
-            let help = "the flag is for a config that is completed from a network. Edit this one";
-            return Err(Diagnostic::error(problem).help(help).into());
-        }
-        Ok(found.complete(Reading::from(&self.reading))?)
+        Ok(found.complete_as_asked(Reading::from(&self.reading))?)
     }
 
     pub(crate) fn find(&self, pinned: Option<i64>) -> Result<Found> {
         let model = self.model.as_deref().expect("clap requires MODEL");
-        if let Some(address) = &self.from_server {
-            let name = model.to_string_lossy();
-            return Ok(Found {
-                config: server::fetch_config(address, self.config.as_deref(), &name)?,
-                has_config: true,
-                folder: None,
-                networks: Vec::new(),
-                pinned,
-            });
-        }
-        match sonic_repository::models(model).unwrap_or_default().first() {
-            Some(first) if first != model => {
-                let problem = format!("{} is a model repository", model.display());
-                let help = format!("name one model in it, such as {}", first.display());
-                Err(Diagnostic::error(problem).help(help).into())
+        match &self.from_server {
+            Some(address) => {
+                server::fetch_model(address, self.config.as_deref(), &model.to_string_lossy())
             }
-            _ => Ok(Found::at(model, Reading::from(&self.reading), pinned)?),
+            None => Ok(Found::one_at(model, Reading::from(&self.reading), pinned)?),
         }
     }
 

@@ -3,12 +3,11 @@
 use std::path::Path;
 
 use pollster::block_on;
-use prost::Message;
 use sonic_client::settings::Layer;
 use sonic_client::untyped::Signature;
 use sonic_client::{Client, SettingsFile};
-use sonic_repository::metadata;
-use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Model};
+use sonic_repository::Found;
+use sonic_schema::{Diagnostic, Model};
 
 use crate::console::{self, printable};
 use crate::error::{Error, Result};
@@ -50,31 +49,17 @@ impl Servers {
     }
 }
 
-pub(crate) fn fetch_config(address: &str, settings: Option<&Path>, model: &str) -> Result<Config> {
+pub(crate) fn fetch_model(address: &str, settings: Option<&Path>, model: &str) -> Result<Found> {
     let servers = Servers::new(&[address.to_owned()], settings)?;
     let (_, client) = servers.0.first().expect("one address makes one server");
     let served = block_on(client.describe(model))?;
-    let mut config = served.config.unwrap_or_default();
-    // Another server may be given this config, and has an engine of its own.
-    config.parameters.remove(sonic_proto::ENGINE_PARAMETER);
-    if config.input.is_empty() && config.output.is_empty() {
-        let whose = format!("model `{}` on {address}", printable(model));
-        metadata::complete(&mut config, &served.metadata)
-            .map_err(|why| Error::new(format!("{whose}: {why}")))?;
-        model.clone_into(&mut config.name);
-        let mut warning = Diagnostic::warning(format!(
-            "{whose} is typed from its metadata, as the server lists no tensors in a config"
-        ));
-        if config.max_batch_size == 0 {
-            warning = warning.help(
-                "metadata does not tell whether a first dimension of -1 is a batch, so it stays in `dims`. \
-                 If it is one, save the config with `inspect --pbtxt`, drop the -1 and set max_batch_size",
-            );
-        }
-        console::show(&warning);
-    }
-    let path = Path::new(address).join(model).join(CONFIG_FILE);
-    Ok(Config::from_wire(path, &config.encode_to_vec())?)
+    Ok(Found::on_server(
+        address,
+        model,
+        served.config,
+        &served.metadata,
+        console::show,
+    )?)
 }
 
 impl From<sonic_client::Error> for Error {

@@ -1,13 +1,51 @@
-//! What the commands agree on when they type a model that has been found.
+//! What the commands agree on when they find a model and type it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use sonic_schema::Config;
+use sonic_schema::{Config, Diagnostic, Diagnostics};
+use sonic_text::shown;
 
-use crate::Loaded;
+use crate::network::Reading;
+use crate::{Found, Loaded, models};
 
 /// The name under which CMS taggers keep their features, beside the config.
 pub const PREPROCESS_FILE: &str = "preprocess.json";
+
+impl Found {
+    /// Like [`at`](Self::at), for a command that takes no more than one model.
+    ///
+    /// # Errors
+    ///
+    /// As for [`at`](Self::at), or if `path` is a repository.
+    pub fn one_at(path: &Path, reading: Reading, pinned: Option<i64>) -> Result<Self, Diagnostics> {
+        match models(path).unwrap_or_default().first() {
+            Some(first) if first != path => {
+                let problem = format!("{} is a model repository", shown(path));
+                let help = format!("name one model in it, such as {}", shown(first));
+                Err(Diagnostic::error(problem).help(help).into())
+            }
+            _ => Self::at(path, reading, pinned),
+        }
+    }
+
+    /// Like [`complete`](Self::complete), for a command whose calls batch as the config says.
+    ///
+    /// # Errors
+    ///
+    /// As for [`complete`](Self::complete), or if a whole config has another limit than is asked for.
+    pub fn complete_as_asked(&self, reading: Reading) -> Result<Loaded, Diagnostics> {
+        let written = self.config.max_batch_size();
+        if self.networks.is_empty()
+            && (reading.max_batch_size).is_some_and(|asked| i64::from(asked) != written)
+        {
+            let path = shown(self.config.source().path());
+            let problem = format!("`--max-batch-size` cannot change {path}, which says {written}");
+            let help = "the flag is for a config that is completed from a network. Edit this one";
+            return Err(Diagnostic::error(problem).help(help).into());
+        }
+        self.complete(reading)
+    }
+}
 
 impl Loaded {
     /// The model's own `preprocess.json`, if it has one.

@@ -11,12 +11,14 @@
 
 mod backend;
 mod choices;
+pub mod console;
 mod fields;
 mod folder;
-pub mod metadata;
+mod metadata;
 mod model;
 pub mod network;
 mod rules;
+mod served;
 
 pub use choices::{PREPROCESS_FILE, output_names};
 pub use folder::{has_versions, models, strays, subfolders, versions};

@@ -8,11 +8,11 @@ use sonic_schema::Side;
 use sonic_text::printable;
 
 /// Fills in the inputs and outputs. `config` has at most a name and a `max_batch_size`, as FaaST's.
-///
-/// # Errors
-///
-/// If the metadata lacks a side, or has a tensor that no config could declare.
-pub fn complete(config: &mut ModelConfig, metadata: &ModelMetadataResponse) -> Result<(), String> {
+/// It fails if the metadata lacks a side, or has a tensor that no config could declare.
+pub(crate) fn complete(
+    config: &mut ModelConfig,
+    metadata: &ModelMetadataResponse,
+) -> Result<(), String> {
     if metadata.inputs.is_empty() || metadata.outputs.is_empty() {
         return Err("neither its config nor its metadata lists inputs and outputs".to_owned());
     }

@@ -69,7 +69,7 @@ impl Found {
         let networks = network::is_sparse(&config).then(|| network::served(&config, pinned));
         let networks = networks.unwrap_or_default();
         match networks.first() {
-            None if !has_config => Err(no_network(path).into()),
+            None if !has_config => Err(no_network(path, reading.host).into()),
             Some(loose) if !has_config && loose.path.parent() == Some(path) => {
                 Self::at(&loose.path, reading, pinned)
             }
@@ -149,12 +149,16 @@ pub fn local_config(path: &Path) -> Result<Config, Diagnostics> {
     Ok(config)
 }
 
-fn no_network(folder: &Path) -> Diagnostic {
+fn no_network(folder: &Path, host: Host) -> Diagnostic {
     // Hugging Face's models keep their ONNX files in `onnx`.
     let places = [folder.to_owned(), folder.join("onnx")].into_iter();
     let places = places.chain(version_folders(folder).into_iter().rev());
     let help = match places.flat_map(|place| onnx_files(&place)).next() {
         Some(file) => format!("name one network, such as {}", shown(&file)),
+        None if matches!(host, Host::Local(_)) => {
+            "another kind of network needs a server: give its name there, and `--server ADDR`"
+                .to_owned()
+        }
         None => "for another kind of network, a server that has the model gives its config: \
             `--from-server ADDR MODEL`"
             .to_owned(),

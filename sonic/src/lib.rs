@@ -8,9 +8,10 @@
 //! its exact version, and may change in any release.
 
 mod command;
-mod console;
 pub mod model;
 mod run;
+
+use sonic_repository::console;
 
 pub use command::main;
 pub use run::{hosted, run_command};

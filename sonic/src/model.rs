@@ -1,16 +1,16 @@
 //! From the argument MODEL to a checked model, and to what can run it with no server.
 
-use std::iter;
 use std::path::{Path, PathBuf};
+use std::{fs, iter};
 
-use prost::Message;
 use sonic_client::untyped::Signature;
 use sonic_client::{Client, Settings};
 use sonic_job::host::Weights;
 use sonic_repository::network::{Host, Reading};
-use sonic_repository::{Found, Loaded, metadata, output_names};
-use sonic_schema::{CONFIG_FILE, Config, Diagnostic, Diagnostics, Model, Options, ParseOptions};
+use sonic_repository::{Found, Loaded, output_names};
+use sonic_schema::{Diagnostic, Diagnostics, Model, Options, ParseOptions, is_onnx_file};
 use sonic_server::LocalServer;
+use sonic_text::shown;
 
 use crate::console;
 
@@ -47,29 +47,32 @@ impl Located {
     ///
     /// If there is no such model, or it cannot be typed.
     pub fn find(model: &Path, settings: &Settings, choices: &Choices) -> Result<Self, Diagnostics> {
-        let loaded = if model.exists() || settings.servers().is_empty() {
-            let is_local = settings.servers().is_empty();
-            let pinned = settings.model_version().and_then(|own| own.parse().ok());
-            let reading = Reading {
-                options: ParseOptions::default(),
-                max_batch_size: choices.max_batch_size,
-                host: if is_local {
-                    Host::Local(sonic_server::measure)
-                } else {
-                    Host::Triton
-                },
-                trial: sonic_server::trial,
-                warn: console::show,
-            };
-            Found::at(model, reading, pinned)?.complete(reading)?
-        } else {
-            Loaded {
-                config: ask(&model.to_string_lossy(), settings)?,
-                folder: None,
-                networks: Vec::new(),
-                pinned: None,
+        let is_local = settings.servers().is_empty();
+        let reading = Reading {
+            options: ParseOptions::default(),
+            max_batch_size: choices.max_batch_size,
+            host: if is_local {
+                Host::Local(sonic_server::measure)
+            } else {
+                Host::Triton
+            },
+            trial: sonic_server::trial,
+            warn: console::show,
+        };
+        let found = match fs::metadata(model) {
+            Ok(_) => {
+                let pinned = settings.model_version().and_then(|own| own.parse().ok());
+                Found::one_at(model, reading, pinned)?
+            }
+            Err(_) if !is_local && is_a_name(model) => ask(&model.to_string_lossy(), settings)?,
+            Err(error) => {
+                let problem = format!("cannot read the model {}: {error}", shown(model));
+                let help =
+                    "MODEL is a model's folder, an ONNX file, or with `--server ADDR` a name there";
+                return Err(Diagnostic::error(problem).help(help).into());
             }
         };
+        let loaded = found.complete_as_asked(reading)?;
         let model = Model::new(&loaded.config, &choices.options(&loaded))?;
         Ok(Self {
             signature: Signature::of(model.interface()),
@@ -87,6 +90,12 @@ impl Located {
         let path = &network.file.path;
         let names = iter::once(path.file_name()?.into()).chain(network.weight_files.clone());
         Some(Weights::Files(path.parent()?.into(), names.collect()))
+    }
+
+    /// The files that the model has been read from.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        let networks = self.loaded.networks.iter().map(|own| &own.file.path);
+        self.model.files.iter().chain(networks).cloned().collect()
     }
 
     /// The server that runs the network from where it lies, unless only a server has the model.
@@ -110,14 +119,20 @@ impl Choices {
     }
 }
 
-fn ask(name: &str, settings: &Settings) -> Result<Config, Diagnostics> {
+/// Whether `model` does not look like a mistyped path.
+fn is_a_name(model: &Path) -> bool {
+    model.file_name() == Some(model.as_os_str()) && !is_onnx_file(model)
+}
+
+fn ask(name: &str, settings: &Settings) -> Result<Found, Diagnostics> {
     let failed = |error: sonic_client::Error| Diagnostic::error(error.to_string());
     let client = Client::new(settings.clone()).map_err(failed)?;
     let served = pollster::block_on(client.describe(name)).map_err(failed)?;
-    let mut config = served.config.unwrap_or_default();
-    if config.input.is_empty() && config.output.is_empty() {
-        metadata::complete(&mut config, &served.metadata).map_err(Diagnostic::error)?;
-        name.clone_into(&mut config.name);
-    }
-    Config::from_wire(Path::new(name).join(CONFIG_FILE), &config.encode_to_vec())
+    Found::on_server(
+        "the server",
+        name,
+        served.config,
+        &served.metadata,
+        console::show,
+    )
 }

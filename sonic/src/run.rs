@@ -51,7 +51,7 @@ fn find(flags: &ModelFlags, settings: &Settings) -> Result<AnyModel, BoxError> {
 fn for_a_job(located: &Located) -> AnyModel {
     let model = &located.model;
     let local = located.weights().map(|weights| {
-        let located = located.clone();
+        let (files, located) = (located.files(), located.clone());
         LocalModel {
             fallback: Arc::new(move |cores| {
                 let mut server = located.local_server().expect("the weights are here");
@@ -59,7 +59,7 @@ fn for_a_job(located: &Located) -> AnyModel {
                 Arc::new(server)
             }),
             weights,
-            files: model.files.clone(),
+            files,
         }
     });
     AnyModel {

@@ -109,6 +109,13 @@ impl Field {
         (self.check.as_ref()).map_or(Ok(()), |check| check(self, columns))
     }
 
+    /// Like [`check`](Self::check), for a file that has the names of its columns but no types.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn check_names(&self, names: &[String]) -> Result<()> {
+        let column = |name| arrow_schema::Field::new(name, arrow_schema::DataType::Null, true);
+        self.check(&names.iter().map(column).collect())
+    }
+
     /// The field as `--column` names it.
     pub(crate) fn path(&self) -> String {
         self.path.join(".")

@@ -48,7 +48,7 @@ fn check(event: &Field, columns: &Fields) -> Result<bool, Problem> {
         Some(DataType::Struct(members)) => {
             fit::check("feature", jets.members(), &specs, members).map(|_| true)
         }
-        _ if jets.is_bound() => Ok(true),
+        _ if column.is_some() || jets.is_bound() => Ok(true),
         _ => fit::check("feature", features, &specs, columns),
     }
 }

@@ -28,10 +28,7 @@ pub(super) fn check(
         .check()
         {
             Ok(is_list) => are_lists |= is_list,
-            Err(why) => {
-                let (name, datatype, dims) = (quoted(spec.name), spec.datatype, spec.dims);
-                misfits.push(format!("{noun} {name} is {datatype} {dims:?}, but {why}"));
-            }
+            Err(why) => misfits.push(misfit(noun, spec, &why)),
         }
     }
     let all = count(misfits.len(), noun);
@@ -48,6 +45,21 @@ pub(super) fn check(
             )))
         }
     }
+}
+
+/// Why an event of text cannot fill an input, if it has only the `others` beside those that can.
+pub(super) fn missing(noun: &str, spec: &TensorSpec, others: &[String]) -> String {
+    let cure = Some(binding(spec.name, spec));
+    misfit(
+        noun,
+        spec,
+        &no_column(spec.name, others.iter().map(String::as_str), cure),
+    )
+}
+
+fn misfit(noun: &str, spec: &TensorSpec, why: &str) -> String {
+    let (name, datatype, dims) = (quoted(spec.name), spec.datatype, spec.dims);
+    format!("{noun} {name} is {datatype} {dims:?}, but {why}")
 }
 
 struct Fit<'a> {
@@ -103,7 +115,9 @@ impl Fit<'_> {
             problems.truncate(MOST_TOLD);
             return Err(problems.join("; and "));
         }
-        let mut levels = vec![None; first.map_or(0, |(_, depth)| depth)];
+        // Columns with no types are taken to have the lists that they need.
+        let any_depth = self.spec.dims.len().saturating_sub(1).min(1);
+        let mut levels = vec![None; first.map_or(any_depth, |(_, depth)| depth)];
         levels.push(Some(parts.len()));
         Ok((format!("its {} make", count(parts.len(), "column")), levels))
     }
@@ -146,46 +160,14 @@ impl Fit<'_> {
         Err(format!(
             "column {} holds {found}; convert it, or bind another with {}",
             quoted(name),
-            self.flag("COLUMN")
+            flag(&self.field.path(), "COLUMN")
         ))
     }
 
     fn missing(&self, name: &str) -> String {
         let names = self.columns.iter().map(|column| column.name().as_str());
-        let problem = format!(
-            "there is no column {}; {}",
-            quoted(name),
-            nearest(name, names)
-        );
-        if self.field.is_bound() {
-            return problem;
-        }
-        let or_stack = self.stacking().map(|how| format!(", and {how}"));
-        format!(
-            "{problem}; {} binds it to another{}",
-            self.flag("COLUMN"),
-            or_stack.unwrap_or_default()
-        )
-    }
-
-    fn flag(&self, columns: &str) -> String {
-        format!(
-            "--column {}",
-            shell_word(&format!("{}={columns}", self.field.path()))
-        )
-    }
-
-    /// How to fill the tensor from a column for each value, if it is a vector.
-    fn stacking(&self) -> Option<String> {
-        let columns = match self.spec.dims {
-            [-1] => "several".to_owned(),
-            [size] if *size > 1 => size.to_string(),
-            _ => return None,
-        };
-        Some(format!(
-            "{} makes one vector of {columns} columns",
-            self.flag("A,B,C")
-        ))
+        let cure = (!self.field.is_bound()).then(|| binding(&self.field.path(), self.spec));
+        no_column(name, names, cure)
     }
 
     /// Tells whether these are lists of entries, or else how the shape should be.
@@ -195,7 +177,7 @@ impl Fit<'_> {
             return Ok(false);
         }
         let Some(extra @ (0 | 1)) = levels.len().checked_sub(rank) else {
-            let or_stack = self.stacking().filter(|_| levels.is_empty());
+            let or_stack = stacking(&self.field.path(), self.spec).filter(|_| levels.is_empty());
             return Err(format!(
                 "an entry has {} of lists, and a list of entries has one more{}",
                 count(rank, "level"),
@@ -214,6 +196,42 @@ impl Fit<'_> {
         }
         Ok(extra == 1)
     }
+}
+
+fn no_column<'a>(name: &str, known: impl Iterator<Item = &'a str>, cure: Option<String>) -> String {
+    let cure = cure.map(|cure| format!("; {cure}")).unwrap_or_default();
+    format!(
+        "there is no column {}; {}{cure}",
+        quoted(name),
+        nearest(name, known)
+    )
+}
+
+/// How to fill a field from other columns.
+fn binding(field: &str, spec: &TensorSpec) -> String {
+    let or_stack = stacking(field, spec).map(|how| format!(", and {how}"));
+    format!(
+        "{} binds it to another{}",
+        flag(field, "COLUMN"),
+        or_stack.unwrap_or_default()
+    )
+}
+
+/// How to fill a field from a column for each value, if it is a vector.
+fn stacking(field: &str, spec: &TensorSpec) -> Option<String> {
+    let columns = match spec.dims {
+        [-1] => "several".to_owned(),
+        [size] if *size > 1 => size.to_string(),
+        _ => return None,
+    };
+    Some(format!(
+        "{} makes one vector of {columns} columns",
+        flag(field, "A,B,C")
+    ))
+}
+
+fn flag(field: &str, columns: &str) -> String {
+    format!("--column {}", shell_word(&format!("{field}={columns}")))
 }
 
 /// Such as "a list of lists of 7".

@@ -63,7 +63,7 @@ impl<'de> Visitor<'de> for FeatureNames {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Jets, A::Error> {
         let (mut columns, mut jets) = (vec![None; self.features.len()], None);
         while let Some(position) = map.next_key_seed(Position(self.fields))? {
-            let Some(index) = position else {
+            let Ok(index) = position else {
                 map.next_value::<IgnoredAny>()?;
                 continue;
             };
@@ -155,7 +155,7 @@ impl<'de> Visitor<'de> for Jet {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
         let mut features = vec![None; self.0.len()];
         while let Some(position) = map.next_key_seed(Position(self.0))? {
-            let Some(index) = position else {
+            let Ok(index) = position else {
                 map.next_value::<IgnoredAny>()?;
                 continue;
             };

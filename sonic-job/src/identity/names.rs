@@ -17,12 +17,12 @@ pub(super) fn lasting<'a>(names: impl IntoIterator<Item = &'a str>) -> &'static 
     KNOWN.lock().entry(names).or_insert_with_key(leak)
 }
 
-/// Reads a record's key as its position among these names, if it has one.
+/// Reads a record's key as its position among these names, or else as itself.
 #[derive(Clone, Copy)]
 pub(super) struct Position(pub(super) &'static [&'static str]);
 
 impl<'de> DeserializeSeed<'de> for Position {
-    type Value = Option<usize>;
+    type Value = Result<usize, String>;
 
     fn deserialize<D: Deserializer<'de>>(self, key: D) -> Result<Self::Value, D::Error> {
         key.deserialize_identifier(self)
@@ -30,13 +30,14 @@ impl<'de> DeserializeSeed<'de> for Position {
 }
 
 impl Visitor<'_> for Position {
-    type Value = Option<usize>;
+    type Value = Result<usize, String>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("the name of a field")
     }
 
     fn visit_str<E>(self, key: &str) -> Result<Self::Value, E> {
-        Ok(self.0.iter().position(|name| *name == key))
+        let position = self.0.iter().position(|name| *name == key);
+        Ok(position.ok_or_else(|| key.to_owned()))
     }
 }

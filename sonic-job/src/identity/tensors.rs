@@ -6,8 +6,8 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visi
 use sonic_client::Result;
 use sonic_client::untyped::{EntryCursor, InputBatch, TensorSpec};
 
-use super::by_datatype;
 use super::names::Position;
+use super::{by_datatype, fit};
 use crate::data::{Batch, Tensor, Text, Value};
 
 /// Reads an event as a struct with a field for each input would.
@@ -71,8 +71,9 @@ impl<'de> Visitor<'de> for InputNames {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Tensors, A::Error> {
         let mut fields: Vec<_> = self.specs.iter().map(|_| None).collect();
+        let mut others = Vec::new();
         while let Some(position) = map.next_key_seed(Position(self.names))? {
-            let Some(index) = position else {
+            let Ok(index) = position.map_err(|other| others.push(other)) else {
                 map.next_value::<IgnoredAny>()?;
                 continue;
             };
@@ -85,7 +86,12 @@ impl<'de> Visitor<'de> for InputNames {
         // A missing input comes first, since a probe asks for it with entries of any number.
         let mut inputs = self.specs.iter().zip(&given);
         if let Some((spec, _)) = inputs.find(|(spec, given)| given.is_none() && !spec.optional) {
-            return Err(de::Error::missing_field(spec.name));
+            // A probe has no other fields, and needs serde's own error.
+            return Err(if others.is_empty() {
+                de::Error::missing_field(spec.name)
+            } else {
+                de::Error::custom(fit::missing("input", spec, &others))
+            });
         }
         let mut batch = Batch::new();
         for (name, given) in self.names.iter().zip(&given) {

@@ -78,6 +78,8 @@ class Tree:
                         self.problem = f"cannot read `{name}` from row {row + 1}: {_told(error)}"
                         return
                 rows = max(1, int(BATCH_BYTES / (1 + sum(column.row_bytes for column in columns))))
+                # A resumed job gives the same bits only if batches end where they would have.
+                rows -= (row - max((column.start for column in columns), default=0)) % rows
                 stop = min(row + rows, self.rows, *(column.stop for column in columns))
                 arrays = [column.slice(row, stop) for column in columns]
                 yield pa.RecordBatch.from_arrays(arrays, schema=schema)
@@ -124,9 +126,11 @@ class _Column:
             raise ValueError(f"it has {self.edges[-1]} events, but the tree has {self.rows}")
         # The new block can then take the old one's memory.
         self.block = pa.nulls(0)
-        first = bisect_right(self.edges, row) - 1
-        end = min(bisect_left(self.edges, row + self.least_rows), len(self.edges) - 1)
-        self.start, self.stop = self.edges[first], self.edges[end]
+        # The blocks are the same from whichever row the reading starts.
+        while self.stop <= row:
+            first = bisect_right(self.edges, self.stop) - 1
+            end = min(bisect_left(self.edges, self.stop + self.least_rows), len(self.edges) - 1)
+            self.start, self.stop = self.edges[first], self.edges[end]
         if end == first + 1 and _Basket.can_hold(self.source):
             self.block = _Basket(self.source, first, self.field.type)
         else:

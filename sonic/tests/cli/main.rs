@@ -1,4 +1,8 @@
 //! The `sonic` program, as a user runs it.
 
+mod cms;
+mod columns;
+mod models;
+mod requests;
 mod support;
 mod triton;

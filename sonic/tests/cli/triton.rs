@@ -13,6 +13,19 @@ fn config(name: &str) -> String {
     format!("name: '{name}'\n{}", text.unwrap())
 }
 
+/// A model that only passes its input to another.
+const ENSEMBLE: &str = r#"
+    platform: "ensemble"
+    max_batch_size: 4
+    input { name: "first" data_type: TYPE_INT32 dims: 1 }
+    output { name: "told" data_type: TYPE_STRING dims: 1 }
+    ensemble_scheduling { step {
+        model_name: "optional"
+        model_version: -1
+        input_map { key: "base" value: "first" }
+        output_map { key: "seen" value: "told" }
+    } }"#;
+
 /// A folder with one model's config, and a real Triton that has the model.
 struct Untyped {
     folder: Folder,
@@ -27,7 +40,9 @@ impl Untyped {
             let triton = Triton::builder()
                 .echo("datatypes", &config("datatypes"))
                 .echo("shapes", &config("shapes"))
-                .model("optional", &config("optional"), describe);
+                .model("optional", &config("optional"), describe)
+                .file("chain/config.pbtxt", ENSEMBLE)
+                .file("chain/1/empty", "");
             triton.start().map(Arc::new)
         };
         let mut running = RUNNING.lock().unwrap();
@@ -130,5 +145,21 @@ fn columns_are_checked_before_the_first_event_and_optional_inputs_may_be_absent(
             json!({"n": 8, "seen": ["base=[1] more=[5, 6]"]}),
             json!({"n": 9, "seen": ["base=[2]"]}),
         ]
+    );
+}
+
+#[test]
+fn a_name_is_enough_even_for_an_ensemble() {
+    let Some(job) = Untyped::new("optional") else {
+        return;
+    };
+    job.folder.write("in.csv", "first\n4\n5\n");
+    let ran = (job.folder).run(&format!(
+        "run chain in.csv --server {}",
+        job.triton.address()
+    ));
+    assert_eq!(
+        ran.ok(),
+        ["base=[4]", "base=[5]"].map(|told| json!({"told": [told]}))
     );
 }

@@ -39,6 +39,8 @@ impl Header {
             kept: Vec::new(),
         };
         let named = (0..record.width).filter(|&position| !record.cell(position).is_empty());
+        #[cfg(feature = "parquet")]
+        event.check_names(&header.names)?;
         if event.is_record() {
             header.need_members(event, "", &event.possible_columns(""))?;
         }

@@ -4,11 +4,13 @@ use std::io::Write;
 
 use sonic_schema::Diagnostic;
 
-pub(crate) fn show(problem: &Diagnostic) {
+/// Draws an error or a warning.
+pub fn show(problem: &Diagnostic) {
     say(&problem.render(true));
 }
 
-pub(crate) fn say(text: &str) {
+/// Prints a line.
+pub fn say(text: &str) {
     // If stderr is closed, there is nowhere left to complain.
     _ = writeln!(anstream::stderr(), "{text}");
 }
