@@ -56,7 +56,7 @@ pub(crate) fn fetch_model(address: &str, settings: Option<&Path>, model: &str) -
     Ok(Found::on_server(
         address,
         model,
-        served.config,
+        served.config.ok(),
         &served.metadata,
         console::show,
     )?)

@@ -131,7 +131,7 @@ fn ask(name: &str, settings: &Settings) -> Result<Found, Diagnostics> {
     Found::on_server(
         "the server",
         name,
-        served.config,
+        served.config.ok(),
         &served.metadata,
         console::show,
     )
