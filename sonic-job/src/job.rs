@@ -47,6 +47,10 @@ pub struct Job {
     pub(crate) takes_a_model: bool,
     /// What takes the place of `fallback` and its repository.
     pub(crate) local_model: Option<LocalModel>,
+    /// The name and the text of a recipe's file, and of the flags that are laid over it.
+    pub(crate) recipe: Vec<(PathBuf, String)>,
+    /// Whether the command checks a recipe and its inputs, and runs nothing.
+    pub(crate) only_checks: bool,
 }
 
 impl Job {
@@ -67,6 +71,8 @@ impl Job {
             root: None,
             takes_a_model: false,
             local_model: None,
+            recipe: Vec::new(),
+            only_checks: false,
         }
     }
 

@@ -37,9 +37,9 @@
 //! }
 //! ```
 
-// Some items of the common modules serve only a feature. The build with every feature, which `host`
+// Some items of the common modules serve only a feature. The build with every feature, which `recipe`
 // implies, finds those that serve none.
-#![cfg_attr(not(feature = "host"), allow(dead_code, unreachable_pub))]
+#![cfg_attr(not(feature = "recipe"), allow(dead_code, unreachable_pub))]
 
 mod advice;
 mod cell;
@@ -64,6 +64,8 @@ mod outcome;
 mod pipeline;
 mod product;
 mod read;
+#[cfg(feature = "recipe")]
+mod recipe;
 mod report;
 mod rerun;
 mod resume;

@@ -107,6 +107,8 @@ pub(crate) struct Row {
     pub(crate) kept: Kept,
     /// Null for an event that has none. If columns are kept, it is a record without their names.
     pub(crate) product: Datum,
+    /// Whether the event was rejected, and the product only keeps its lists in line.
+    pub(crate) is_blank: bool,
 }
 
 /// A line of the rejects file.

@@ -93,7 +93,7 @@ impl Pipeline<'_> {
                 (Fate::Written { is_finite }, Some(product))
             }
             Ok(None) => (Fate::Dropped, None),
-            Err(StageError::BadEvent(error)) => {
+            Err(StageError::BadEvent(error, blank)) => {
                 let reject = Reject {
                     file: self.inputs[spot.input].location.name().into_owned(),
                     line: spot.line,
@@ -104,15 +104,20 @@ impl Pipeline<'_> {
                     return Err(Stop::BadEvent(place(), reject));
                 }
                 results.rejects.push(reject);
-                (Fate::Rejected, None)
+                let blank = blank.filter(|_| self.aligned);
+                let blank = blank.and_then(|own| envelope.kept.beside(self.keep, *own).ok());
+                (Fate::Rejected, blank)
             }
             Err(error) => return Err(JobError::At(place(), error.into()).into()),
         };
         results.fates.push((fate, had_entries));
         results.reached = envelope.mark;
         if let Some(product) = product.or(self.aligned.then_some(Datum::Null)) {
-            let kept = envelope.kept;
-            results.rows.push(Row { kept, product });
+            results.rows.push(Row {
+                kept: envelope.kept,
+                is_blank: matches!(fate, Fate::Rejected) && !product.is_null(),
+                product,
+            });
         }
         Ok(())
     }

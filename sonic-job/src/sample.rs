@@ -32,7 +32,7 @@ pub(crate) async fn products(
         for answer in workers::answer(stage, task.work, None).await {
             match answer {
                 Ok(answered) => products.extend(answered.product),
-                Err(StageError::BadEvent(_)) => {}
+                Err(StageError::BadEvent(..)) => {}
                 Err(_) => return products,
             }
         }

@@ -9,6 +9,9 @@ use sonic_client::{Cores, Result, Settings, SettingsFile, StandIns};
 
 const MAX_THREADS: i128 = 4096;
 
+/// What a job's identity calls the text of a recipe, and that of its flags.
+pub(crate) const RECIPE_KEYS: [&str; 2] = ["recipe", "recipe_flags"];
+
 #[derive(Clone, Default)]
 pub(crate) struct JobSettings {
     /// The client's settings, and the producer's parameters.
@@ -30,6 +33,10 @@ pub(crate) struct JobSettings {
     pub(crate) resume_tolerance: Option<f64>,
     /// The tree in ROOT files, which only a flag names.
     pub(crate) tree: Option<String>,
+    /// The text of a recipe's file, and of the flags that are laid over it.
+    pub(crate) recipe: Vec<String>,
+    /// Whether the results are the model's inputs, which only a flag says.
+    pub(crate) writes_entries: bool,
     /// The top-level keys that a flag or an argument set. Unlike a file, those are for no other job.
     pub(crate) set_by_flag: BTreeSet<String>,
 }
@@ -109,6 +116,11 @@ impl JobSettings {
         if self.aligned {
             values.insert("aligned".to_owned(), "true".to_owned());
         }
+        if self.writes_entries {
+            values.insert("entries".to_owned(), "true".to_owned());
+        }
+        let keys = RECIPE_KEYS.map(str::to_owned);
+        values.extend(keys.into_iter().zip(self.recipe.iter().cloned()));
         values.extend(self.tree.clone().map(|tree| ("tree".to_owned(), tree)));
         values
     }

@@ -119,6 +119,12 @@ impl Prepared {
         self.0.candidates(&names)
     }
 
+    /// `types` is a table, whose rows do not matter.
+    fn reads(&self, names: Vec<String>, types: &Bound<'_, PyAny>) -> PyResult<Vec<Vec<String>>> {
+        let reads = self.0.reads(&names, &stream::import(types)?.schema());
+        reads.map_err(|error| raise(types.py(), error))
+    }
+
     fn connect(&self, py: Python<'_>) -> PyResult<Runner> {
         let runner = Arc::new(waiting(py, |tick| self.0.connect(tick))?);
         Ok(Runner(ManuallyDrop::new(Mutex::new(Some(runner)))))
@@ -137,12 +143,19 @@ impl Runner {
         py: Python<'_>,
         names: Vec<String>,
         events: Option<&Bound<'_, PyAny>>,
+        types: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Called<Export>> {
         let events = events.map(stream::import).transpose()?;
+        let types = types
+            .map(stream::import)
+            .transpose()?
+            .map(|own| own.schema());
         let (results, has_result, skipped) = waiting(py, |tick| {
             let runner = self.0.lock().clone();
             let closed = || HostError::Other("the producer is closed".into());
-            runner.ok_or_else(closed)?.call(&names, events, tick)
+            runner
+                .ok_or_else(closed)?
+                .call(&names, events, types.as_deref(), tick)
         })?;
         Ok((Export::new(results), has_result, skipped))
     }

@@ -10,10 +10,16 @@ use crate::run;
 #[derive(Parser)]
 #[command(name = "sonic", version, disable_help_subcommand = true)]
 enum Command {
-    /// Run a model on files of events
+    /// Run a model or a recipe on files of events
     #[command(disable_help_flag = true)]
     Run {
         // The job has its own flags and help.
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
+    /// Check a recipe against its model and a file's columns
+    #[command(disable_help_flag = true)]
+    Check {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<OsString>,
     },
@@ -23,5 +29,6 @@ enum Command {
 pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
     match Command::parse_from(args) {
         Command::Run { args } => run::main(args),
+        Command::Check { args } => run::check_command(None).run(args),
     }
 }

@@ -9,9 +9,10 @@
 
 mod command;
 pub mod model;
+mod recipe;
 mod run;
 
 use sonic_repository::console;
 
 pub use command::main;
-pub use run::{hosted, run_command};
+pub use run::{check_command, hosted, hosted_recipe, run_command};

@@ -17,6 +17,10 @@ use crate::console;
 /// What a command or a recipe may say beside MODEL.
 #[derive(Clone, Debug, Default)]
 pub struct Choices {
+    /// Where the model's path starts, which is empty for the current folder.
+    pub folder: PathBuf,
+    /// The version to use unless the settings name one.
+    pub version: Option<String>,
     /// The most entries in a request, for a config that is completed from a network.
     pub max_batch_size: Option<i32>,
     /// The only outputs to ask for, each of which may be a list with commas. With none, all are.
@@ -59,14 +63,15 @@ impl Located {
             trial: sonic_server::trial,
             warn: console::show,
         };
-        let found = match fs::metadata(model) {
+        let path = choices.folder.join(model);
+        let found = match fs::metadata(&path) {
             Ok(_) => {
-                let pinned = settings.model_version().and_then(|own| own.parse().ok());
-                Found::one_at(model, reading, pinned)?
+                let pinned = settings.model_version().or(choices.version.as_deref());
+                Found::one_at(&path, reading, pinned.and_then(|own| own.parse().ok()))?
             }
             Err(_) if !is_local && is_a_name(model) => ask(&model.to_string_lossy(), settings)?,
             Err(error) => {
-                let problem = format!("cannot read the model {}: {error}", shown(model));
+                let problem = format!("cannot read the model {}: {error}", shown(&path));
                 let help =
                     "MODEL is a model's folder, an ONNX file, or with `--server ADDR` a name there";
                 return Err(Diagnostic::error(problem).help(help).into());
@@ -110,6 +115,7 @@ impl Choices {
     fn options(&self, model: &Loaded) -> Options {
         let beside = || model.preprocess_file().filter(|_| !self.no_preprocess);
         Options {
+            version: self.version.clone(),
             outputs: output_names(&model.config, &self.outputs),
             preprocess: self.preprocess.clone().or_else(beside),
             // A server names its label files, but does not hand them out.

@@ -1,20 +1,52 @@
-//! `sonic run`: a job on any model, each of whose inputs comes from the column of its name.
+//! `sonic run`: a job on any model or recipe. `sonic check` is its start.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sonic_client::{BoxError, Fallback, Settings};
 use sonic_job::Job;
-use sonic_job::host::{AnyModel, Hosted, LocalModel, ModelFlags, Scores};
-use sonic_schema::Tensor;
+use sonic_job::host::{AnyModel, Hosted, LocalModel, ModelFlags, RecipeFlags, Scores, WithRecipe};
+use sonic_schema::recipe::Recipe;
+use sonic_schema::{Diagnostics, Tensor};
 
 use crate::model::{Choices, Located};
+use crate::recipe;
 
 /// The job of a model that has been found, for a host that has loaded `library`.
 #[must_use]
 pub fn hosted(model: &Located, library: PathBuf) -> Hosted {
-    Hosted::of_model(job, library, for_a_job(model))
+    Hosted::of_model(job, library, for_a_job(model, None))
+}
+
+/// The job of a recipe's file, for a host that has loaded `library`. It blocks.
+///
+/// # Errors
+///
+/// If the file cannot be read, or its model cannot be found.
+pub fn hosted_recipe(
+    path: &Path,
+    settings: &Settings,
+    library: PathBuf,
+) -> Result<Hosted, Diagnostics> {
+    let (recipe, model) =
+        recipe::read(path, &RecipeFlags::default(), Choices::default(), settings)?;
+    Ok(Hosted::of_model(
+        job,
+        library,
+        for_a_job(&model, Some(recipe)),
+    ))
+}
+
+/// The command `sonic check`. It has a `library` if a host has loaded that.
+#[must_use]
+pub fn check_command(library: Option<PathBuf>) -> Hosted {
+    let job = || {
+        Job::new("sonic check").about(
+            "Checks a recipe against its model and any files, and prints its columns and results",
+        )
+    };
+    Hosted::of_arguments(job, library, find).only_checking()
 }
 
 /// The command `sonic run`, for a host that has loaded `library`. Its arguments start with MODEL.
@@ -30,7 +62,7 @@ pub(crate) fn main(args: Vec<OsString>) -> u8 {
 
 fn job() -> Job {
     Job::new("sonic run")
-        .about("Runs a model on events, and prints one JSON line for each, in order")
+        .about("Runs a model or a recipe on events, and prints one JSON line for each, in order")
 }
 
 fn find(flags: &ModelFlags, settings: &Settings) -> Result<AnyModel, BoxError> {
@@ -40,15 +72,23 @@ fn find(flags: &ModelFlags, settings: &Settings) -> Result<AnyModel, BoxError> {
         preprocess: flags.preprocess.clone(),
         no_preprocess: flags.no_preprocess,
         no_labels: flags.no_labels,
+        ..Choices::default()
     };
-    match Located::find(&flags.model, settings, &choices) {
-        Ok(located) => Ok(for_a_job(&located)),
+    let found = if recipe::is_a_recipe(&flags.model) {
+        let read = recipe::read(&flags.model, &flags.recipe, choices, settings);
+        read.map(|(recipe, located)| (Some(recipe), located))
+    } else {
+        Located::find(&flags.model, settings, &choices)
+            .and_then(|own| Ok((recipe::of_flags(&flags.recipe, &own.model)?, own)))
+    };
+    match found {
+        Ok((recipe, located)) => Ok(for_a_job(&located, recipe)),
         // A job writes that first word itself.
         Err(problems) => Err(problems.to_string().trim_start_matches("error: ").into()),
     }
 }
 
-fn for_a_job(located: &Located) -> AnyModel {
+fn for_a_job(located: &Located, recipe: Option<Recipe>) -> AnyModel {
     let model = &located.model;
     let local = located.weights().map(|weights| {
         let (files, located) = (located.files(), located.clone());
@@ -67,6 +107,10 @@ fn for_a_job(located: &Located) -> AnyModel {
         features: model.preprocess.as_ref().map(sonic_recipe::features),
         scores: model.outputs.iter().map(scores).collect(),
         local,
+        recipe: recipe.map(|recipe| WithRecipe {
+            recipe,
+            model: model.clone(),
+        }),
     }
 }
 

@@ -11,12 +11,13 @@ mod selection;
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
+use arrow_schema::DataType;
 use serde::Deserialize;
 
 use self::cell::Cell;
 use self::node::Node;
 pub(crate) use self::selection::{Leaves, Selection, innermost, items};
-use crate::event::{Problem, Result, Seed};
+use crate::event::{Fit, Problem, Result, Seed};
 use crate::product::Datum;
 
 /// Consecutive events, as columns.
@@ -26,6 +27,10 @@ pub(crate) struct Table {
     /// The same values under the names of the event's fields.
     events: Node,
     pub(crate) kept: Arc<[Column]>,
+    /// The arrays that `columns` was made of.
+    arrays: Vec<(String, ArrayRef)>,
+    /// `None` unless the event has chosen its columns.
+    pub(crate) fit: Option<Fit>,
 }
 
 impl Table {
@@ -35,13 +40,28 @@ impl Table {
         needed: impl IntoIterator<Item = (&'a String, ArrayRef)>,
         kept: impl IntoIterator<Item = ArrayRef>,
     ) -> Result<Self> {
-        let columns = Node::record(needed)?;
+        let arrays: Vec<_> = (needed.into_iter().map(|(name, own)| (name.clone(), own))).collect();
+        let columns = Node::record(arrays.iter().map(|(name, own)| (name, Arc::clone(own))))?;
         let misfit = || Problem::new("a column is not as the schema says");
         Ok(Self {
             events: selection.event.take(&columns).ok_or_else(misfit)?,
             columns,
             kept: kept.into_iter().map(Column::new).collect(),
+            arrays,
+            fit: selection.fit.clone(),
         })
+    }
+
+    /// The column at the start of `path`, with at least the members that are on that path.
+    pub(crate) fn array(&self, path: &[String]) -> Option<&ArrayRef> {
+        fn has(kind: &DataType, path: &[String]) -> bool {
+            let (DataType::Struct(members), [name, rest @ ..]) = (innermost(kind), path) else {
+                return path.is_empty();
+            };
+            (members.find(name)).is_some_and(|(_, member)| has(member.data_type(), rest))
+        }
+        let named = self.arrays.iter().filter(|(name, _)| *name == path[0]);
+        (named.map(|(_, array)| array)).find(|array| has(array.data_type(), &path[1..]))
     }
 
     pub(crate) fn event<E>(&self, row: usize, seed: impl Seed<E>) -> Result<E> {

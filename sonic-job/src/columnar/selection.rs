@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow_schema::{DataType, Fields};
 
 use super::node::{Gathered, List, Node, Values};
-use crate::event::{Field, Kind, NOT_ONE_COLUMN, Problem, Result};
+use crate::event::{Field, Fit, Kind, NOT_ONE_COLUMN, Problem, Result};
 
 pub(crate) struct Selection {
     pub(super) event: Pick,
@@ -14,6 +14,8 @@ pub(crate) struct Selection {
     pub(crate) needed: Vec<Leaves>,
     pub(crate) kept: Vec<Leaves>,
     pub(crate) kept_types: Vec<DataType>,
+    /// `None` unless the event chooses its columns.
+    pub(super) fit: Option<Fit>,
 }
 
 /// A column, or one member of the records within it.
@@ -58,6 +60,11 @@ impl Selection {
             Ok(file.leaves(file.find(name)?.ok_or_else(missing)?))
         };
         let kept: Vec<_> = keep.map(find_kept).collect::<Result<_>>()?;
+        let choice = event.chooser().map(|own| own.choose(columns));
+        let (paths, fit) = choice.transpose()?.unzip();
+        for path in paths.into_iter().flatten() {
+            file.need(&path)?;
+        }
         let event = match event.kind {
             Kind::Record(_) if event.lists == 0 => Pick::Record(file.record(event, "")?),
             Kind::Unknown if event.lists == 0 => Pick::Record(file.readable(event)?),
@@ -77,6 +84,7 @@ impl Selection {
             needed,
             kept_types: kept.iter().map(type_of).collect(),
             kept,
+            fit,
         })
     }
 
@@ -115,6 +123,26 @@ impl Neighbours<'_> {
             column: self.within.map_or(position, |record| record.column),
             range: start..start + count_leaves(&self.columns[position..=position]),
         }
+    }
+
+    /// Has a column read, or only one member of the records in it.
+    fn need(&mut self, path: &[String]) -> Result<()> {
+        let position = self
+            .find(&path[0])?
+            .expect("the path is from these columns");
+        let leaves = self.leaves(position);
+        match (innermost(self.columns[position].data_type()), &path[1..]) {
+            (DataType::Struct(columns), rest @ [_, ..]) => {
+                let mut members = Neighbours {
+                    columns,
+                    within: Some(&leaves),
+                    needed: self.needed,
+                };
+                members.need(rest)?;
+            }
+            _ => self.needed.push(leaves),
+        }
+        Ok(())
     }
 
     /// Picks every column that can be read, for an event that does not name its fields.

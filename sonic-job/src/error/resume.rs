@@ -30,6 +30,8 @@ pub(crate) enum Obstacle {
     Shard,
     #[error("the setting `{0}` has changed: it was {was}", was = .1.as_deref().unwrap_or("not set"))]
     Setting(String, Option<String>),
+    #[error("the recipe has changed, or one of --where, --each, --input and --result has")]
+    Recipe,
     #[error("the number of models has changed")]
     ModelCount,
     #[error("model `{name}` has changed: {how}")]

@@ -19,6 +19,9 @@ impl Field {
 
     /// The columns that fill the field, if a record that is bound gathers its members.
     pub(crate) fn columns(&self, prefix: &str) -> Vec<String> {
+        if let Some(chooser) = self.chooser() {
+            return chooser.likely_columns();
+        }
         let of_member = |member: &Self| match member.gathers(prefix) {
             Some(prefix) if member.column.is_some() => member.columns(&prefix),
             _ => match member.stacks() {

@@ -1,14 +1,14 @@
 //! The fields of the event's type, and the columns that they are bound to.
 
 use std::marker::PhantomData;
-use std::panic::{RefUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, RefUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use sonic_text::nearest;
 
 use super::probe::{self, Ask, Asked, Ended};
-use super::{Problem, Result, Seed};
+use super::{Chooser, Problem, Result, Seed};
 
 /// The event itself, or a field within it.
 pub(crate) struct Field {
@@ -22,6 +22,7 @@ pub(crate) struct Field {
     pub(super) ask: Ask,
     #[cfg(feature = "parquet")]
     check: Option<Check>,
+    chooser: Option<AssertUnwindSafe<Arc<dyn Chooser>>>,
 }
 
 /// Looks at a file's columns before any event is read. It is given the event, as it has been bound.
@@ -65,6 +66,30 @@ impl Field {
         Self::at(&ask, Vec::new(), &mut Vec::new())
     }
 
+    /// A record whose members are known by their names alone.
+    pub(crate) fn of_names(names: &[&'static str]) -> Self {
+        let member = |&name| Self {
+            path: vec![name],
+            ..Self::of::<()>()
+        };
+        Self {
+            kind: Kind::Record(names.iter().map(member).collect()),
+            ..Self::of::<()>()
+        }
+    }
+
+    /// An event with no fields of its own. The chooser also applies the settings' `columns`.
+    pub(crate) fn chosen_by(chooser: Arc<dyn Chooser>) -> Self {
+        Self {
+            chooser: Some(AssertUnwindSafe(chooser)),
+            ..Self::of_names(&[])
+        }
+    }
+
+    pub(crate) fn chooser(&self) -> Option<&Arc<dyn Chooser>> {
+        self.chooser.as_deref()
+    }
+
     /// `around` has the structs on the path, so that one that contains itself ends.
     fn at(ask: &Ask, path: Vec<&'static str>, around: &mut Vec<&[&str]>) -> Self {
         let demand = ask(&path, &[]);
@@ -87,6 +112,7 @@ impl Field {
             ask: Arc::clone(ask),
             #[cfg(feature = "parquet")]
             check: None,
+            chooser: None,
         }
     }
 

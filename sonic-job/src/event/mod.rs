@@ -1,5 +1,6 @@
 //! What every format has in common: the fields of the event's type, and how values fill them.
 
+mod choice;
 mod describe;
 mod field;
 mod key;
@@ -12,6 +13,9 @@ use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, Visitor};
 
+#[cfg(feature = "parquet")]
+pub(crate) use self::choice::ColumnPath;
+pub(crate) use self::choice::{Chooser, Fit, TextStart};
 pub(crate) use self::field::{BindError, Field, Kind};
 pub(crate) use self::key::Key;
 pub(crate) use self::number::{

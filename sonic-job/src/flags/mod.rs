@@ -2,6 +2,7 @@
 
 mod model;
 mod own_settings;
+mod recipe;
 mod sample;
 
 use std::cell::OnceCell;
@@ -14,6 +15,7 @@ use sonic_client::{Error, Result};
 
 pub use self::model::ModelFlags;
 use self::own_settings::OwnSettings;
+pub use self::recipe::RecipeFlags;
 use crate::compare::CompareFlags;
 use crate::read::{Location, Shard};
 use crate::settings::JobSettings;
@@ -177,7 +179,7 @@ impl Flags {
                  --out results.jsonl --resume"
             ));
         if job.takes_a_model {
-            command = ModelFlags::augment_args(command)
+            command = RecipeFlags::augment_args(ModelFlags::augment_args(command))
                 .mut_arg("events", |events| events.index(2))
                 .mut_arg("sample", |sample| sample.hide(true));
         }
@@ -189,6 +191,9 @@ impl Flags {
                 Some("tree" | "dask") => flag.hide(false),
                 _ => flag,
             });
+        }
+        if job.only_checks {
+            command = recipe::for_checking(command, name);
         }
         for &(flag, help) in &job.switches {
             // A program may have had its switch before we had a flag of that name.
@@ -213,7 +218,10 @@ impl Flags {
             return Err(clap::Error::raw(ErrorKind::UnknownArgument, problem));
         }
         if job.takes_a_model {
-            flags.model = Some(ModelFlags::from_arg_matches(&matches)?);
+            flags.model = Some(ModelFlags {
+                recipe: RecipeFlags::from_arg_matches(&matches)?,
+                ..ModelFlags::from_arg_matches(&matches)?
+            });
         }
         let switches = job.switches.iter().map(|(flag, _)| switch_id(flag));
         let switches = switches.filter(|id| matches.get_flag(id));
@@ -254,6 +262,8 @@ impl Flags {
         }
         settings.columns.extend(self.column.iter().cloned());
         settings.tree.clone_from(&self.tree);
+        settings.recipe = job.recipe.iter().map(|(_, text)| text.clone()).collect();
+        settings.writes_entries = self.model.as_ref().is_some_and(|own| own.recipe.entries);
         // A path need not be UTF-8, which a layer's text is.
         for (key, flag, path) in [
             ("models", &self.models, &mut settings.models),
@@ -318,6 +328,7 @@ impl Flags {
         if let OwnSettings::File(path) = &self.own {
             files.push(path.clone());
         }
+        files.extend(job.recipe.iter().map(|(path, _)| path.clone()));
         if let Some(model) = &job.local_model {
             files.extend(model.files.iter().cloned().chain(model.weights.all_files()));
         }

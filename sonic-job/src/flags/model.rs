@@ -4,11 +4,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::RecipeFlags;
+
 /// Which model to run, and how to read it.
 #[derive(Args, Clone, Debug)]
 #[command(about = None, long_about = None)]
 pub struct ModelFlags {
-    /// A model's folder, an ONNX file, or with --server the name of a model there
+    /// A model's folder, an ONNX file, a recipe's TOML file, or with --server the name of a model there
     #[arg(index = 1)]
     pub model: PathBuf,
 
@@ -31,6 +33,10 @@ pub struct ModelFlags {
     /// Leave out the scores by label
     #[arg(long, help_heading = HEADING)]
     pub no_labels: bool,
+
+    /// Only a job has these flags.
+    #[arg(skip)]
+    pub recipe: RecipeFlags,
 }
 
 const HEADING: &str = "The model";

@@ -8,6 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use arrow_array::{RecordBatch, RecordBatchIterator};
+use arrow_schema::Schema;
 use sonic_client::settings::Layer;
 use sonic_client::{Client, Cores};
 
@@ -20,7 +21,7 @@ use crate::flags::Flags;
 use crate::outcome::{Recipient, Results, Stop};
 use crate::pipeline::Pipeline;
 use crate::product::Datum;
-use crate::read::arrow::{BatchReader, Batches};
+use crate::read::arrow::{BatchReader, Batches, host_columns};
 use crate::read::{self, Events, RootAccess, Wanted};
 use crate::settings::JobSettings;
 use crate::tabulate::{Columns, PendingRows};
@@ -57,7 +58,7 @@ impl Prepared {
             let argument = Layer::assignment("the argument", Path::new(""), assignment)?;
             settings = settings.with(&argument)?;
         }
-        let program = hosted.program(&mut job, &flags)?;
+        let program = hosted.program_under(&mut job, &flags, &settings)?;
         let wanted = Wanted::new(program.event(), &settings, RootAccess::Unneeded)
             .map_err(HostError::settings)?;
         program.check(&settings.file)?;
@@ -85,6 +86,23 @@ impl Prepared {
     #[must_use]
     pub fn candidates(&self, names: &[String]) -> Vec<String> {
         self.wanted.candidates(names)
+    }
+
+    /// All that a call reads of the columns `names`, if the candidates have these `types`: the way
+    /// to each column, and on to a member if only that is needed.
+    ///
+    /// # Errors
+    ///
+    /// If the columns do not fit a recipe.
+    pub fn reads(&self, names: &[String], types: &Schema) -> Result<Vec<Vec<String>>> {
+        let whole = |name: &String| vec![name.clone()];
+        let Some(chooser) = self.wanted.event.chooser() else {
+            return Ok(self.candidates(names).iter().map(whole).collect());
+        };
+        let chosen = chooser.choose(&host_columns(names, types.fields()));
+        let (mut paths, _) = chosen.map_err(HostError::settings)?;
+        paths.extend(self.wanted.keep.iter().map(|keep| whole(&keep.column)));
+        Ok(paths)
     }
 
     /// Makes a client, and finds a server.
@@ -133,7 +151,8 @@ pub type Called<Rows = BatchReader> = (Rows, Vec<u8>, Vec<(u64, String)>);
 
 impl Runner {
     /// Runs the producer on each row of `events`, which has the [candidates](Prepared::candidates)
-    /// among the columns that `names` lists. With `None`, it gives only the results' types.
+    /// among the columns that `names` lists. With `None`, it gives only the results' types. If the
+    /// candidates' `types` are given, `events` need have only the [reads](Prepared::reads).
     ///
     /// # Errors
     ///
@@ -142,6 +161,7 @@ impl Runner {
         &self,
         names: &[String],
         events: Option<BatchReader>,
+        types: Option<&Schema>,
         tick: Tick<'_>,
     ) -> Result<Called> {
         let collected = RefCell::new(Collected {
@@ -151,7 +171,8 @@ impl Runner {
             skipped: Vec::new(),
         });
         if let Some(events) = events {
-            let batches = Batches::of_host("array", names, events, &self.wanted);
+            let columns = host_columns(names, types.unwrap_or(&events.schema()).fields());
+            let batches = Batches::of_host("array", &columns, &self.wanted, |_| Ok(events));
             let batches = Box::new(batches.map_err(HostError::settings)?);
             let events = Events::of_array(batches, Arc::clone(&self.wanted));
             self.run(events, &collected, tick)?;

@@ -42,7 +42,8 @@ impl Hosted {
         let mut job = self.job(args);
         job.name = job.python_command();
         run::command_line(job, |job, flags, console| {
-            let Some((address, out)) = flags.dask.as_ref().zip(flags.out.as_ref()) else {
+            let dask = flags.dask.as_ref().filter(|_| !job.only_checks);
+            let Some((address, out)) = dask.zip(flags.out.as_ref()) else {
                 return self.execute(Some(root), job, flags, console);
             };
             let names = |input: &PathBuf| (input.display().to_string(), url::shown(input).into());
@@ -68,7 +69,12 @@ impl Hosted {
         let mut flags = Flags::of(&job)?;
         flags.start_paths_at(folder);
         let settings = flags.settings(&job)?;
-        let signature = self.program(&mut job, &flags)?.signature();
+        let program = self.program(&mut job, &flags)?;
+        program.check(&settings.file)?;
+        if settings.writes_entries {
+            return Ok(serde_json::Value::Null.to_string());
+        }
+        let signature = program.signature();
         let setup = Setup::new(&mut job, &settings, &flags.compare, &Cores::all())?;
         let model = pollster::block_on(setup.client.untyped_model(signature))?;
         Ok(serde_json::to_string(&model.settled().first())?)

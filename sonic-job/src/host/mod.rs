@@ -8,6 +8,8 @@ mod call;
 mod command;
 mod error;
 mod program;
+#[cfg(feature = "recipe")]
+mod recipe;
 mod settings;
 
 use std::ffi::OsString;
@@ -26,16 +28,19 @@ pub use self::call::{Called, Prepared, Runner, Tick};
 pub use self::error::HostError;
 pub use self::program::AnyModel;
 use self::program::{Compiled, Program};
+#[cfg(feature = "recipe")]
+pub use self::recipe::WithRecipe;
 pub use self::settings::ClientSettings;
 use crate::Job;
 use crate::event::Field;
 use crate::flags::Flags;
-pub use crate::flags::ModelFlags;
+pub use crate::flags::{ModelFlags, RecipeFlags};
 pub use crate::identity::Scores;
 pub use crate::job::LocalModel;
 pub use crate::read::arrow::{BatchReader, Tree};
 pub use crate::read::{Remote, Root};
 pub use crate::resume::Weights;
+use crate::settings::JobSettings;
 
 /// Finds the model that a command line names. The settings have the servers that may be asked.
 pub type Find = fn(&ModelFlags, &Settings) -> Result<AnyModel, BoxError>;
@@ -47,11 +52,13 @@ pub struct Hosted {
     /// The library that the host has loaded. A plain program has none.
     library: Option<PathBuf>,
     source: Source,
+    only_checks: bool,
 }
 
 #[derive(Clone)]
 enum Source {
     Known(Arc<dyn Program>),
+    Model(Arc<AnyModel>),
     /// The first argument names the model, so that a cluster's worker can find it again.
     Arguments(Find),
 }
@@ -69,6 +76,7 @@ impl Hosted {
             job,
             library: Some(library),
             source: Source::Known(Arc::new(Compiled::<P>(PhantomData))),
+            only_checks: false,
         }
     }
 
@@ -77,7 +85,8 @@ impl Hosted {
         Self {
             job,
             library: Some(library),
-            source: Source::Known(model.into_program()),
+            source: Source::Model(Arc::new(model)),
+            only_checks: false,
         }
     }
 
@@ -88,7 +97,15 @@ impl Hosted {
             job,
             library,
             source,
+            only_checks: false,
         }
+    }
+
+    /// The command that checks a recipe against its model and its inputs, and runs nothing.
+    #[must_use]
+    pub fn only_checking(mut self) -> Self {
+        self.only_checks = true;
+        self
     }
 
     fn job(&self, args: Vec<OsString>) -> Job {
@@ -101,19 +118,34 @@ impl Hosted {
             models: beside.filter(|folder| folder.is_dir()).or(job.models),
             program: self.library.clone(),
             takes_a_model: matches!(self.source, Source::Arguments(_)),
+            only_checks: self.only_checks,
             ..job
         }
     }
 
     /// What the job of these flags runs. The job is told if the model is on this machine.
     fn program(&self, job: &mut Job, flags: &Flags) -> Result<Arc<dyn Program>, BoxError> {
+        let settings = match &self.source {
+            // Reading a producer's settings may print a note, which its job does itself.
+            Source::Known(_) => JobSettings::default(),
+            _ => flags.settings(job)?,
+        };
+        self.program_under(job, flags, &settings)
+    }
+
+    fn program_under(
+        &self,
+        job: &mut Job,
+        flags: &Flags,
+        settings: &JobSettings,
+    ) -> Result<Arc<dyn Program>, BoxError> {
         let program = match &self.source {
             Source::Known(program) => Arc::clone(program),
+            Source::Model(model) => model.program(settings)?,
             Source::Arguments(find) => {
-                let settings = flags.settings(job)?;
                 let mut named = flags.model.clone().expect("the job takes a model");
                 named.model = settings.model_path(named.model)?;
-                find(&named, &settings.client().site_server()?)?.into_program()
+                find(&named, &settings.client().site_server()?)?.program(settings)?
             }
         };
         job.local_model = program.local_model();
@@ -125,9 +157,14 @@ impl Hosted {
     #[must_use]
     pub fn describe(&self) -> String {
         let job = (self.job)();
-        let (parameters, event) = match &self.source {
-            Source::Known(program) => (program.parameters(), program.event()),
-            Source::Arguments(_) => (Field::of::<()>(), Field::of::<()>()),
+        let program = match &self.source {
+            Source::Known(program) => Some(Arc::clone(program)),
+            Source::Model(model) => model.program(&JobSettings::default()).ok(),
+            Source::Arguments(_) => None,
+        };
+        let (parameters, event) = match program {
+            Some(program) => (program.parameters(), program.event()),
+            None => (Field::of::<()>(), Field::of::<()>()),
         };
         let description = json!({
             "command": job.name.split_once(' ').map(|(_, command)| command),

@@ -17,7 +17,8 @@ use crate::identity::{ByFeature, ByName, Results, Scores};
 use crate::job::LocalModel;
 use crate::outcome::Stop;
 use crate::report::Console;
-use crate::stage::{AnyStage, Mapping, Merged, Stage, Typed};
+use crate::settings::JobSettings;
+use crate::stage::{AnyStage, Entries, Mapping, Merged, Stage, Typed};
 use crate::{Job, Setup, run};
 
 pub(super) type SharedStage = Box<dyn Stage + Send + Sync>;
@@ -107,38 +108,51 @@ pub struct AnyModel {
     pub scores: Vec<Option<Scores>>,
     /// `None` if only a server has the model.
     pub local: Option<LocalModel>,
+    /// What takes the place of `features` and `scores`, and of the columns of the inputs' names.
+    #[cfg(feature = "recipe")]
+    pub recipe: Option<super::WithRecipe>,
 }
 
 impl AnyModel {
-    pub(super) fn into_program(self) -> Arc<dyn Program> {
-        let Self {
-            signature, local, ..
-        } = self;
-        let results = Results::new(signature, &self.scores);
-        if let Some(features) = self.features {
-            let mapping = ByFeature::new(features, results);
-            return Arc::new(Mapped {
-                signature,
-                mapping,
-                local,
-            });
+    #[cfg_attr(not(feature = "recipe"), expect(clippy::unnecessary_wraps))]
+    pub(super) fn program(&self, settings: &JobSettings) -> Result<Arc<dyn Program>> {
+        #[cfg(feature = "recipe")]
+        if let Some(recipe) = &self.recipe {
+            return recipe.program(self, settings);
         }
-        let mapping = ByName::new(signature, results);
-        Arc::new(Mapped {
-            signature,
-            mapping,
-            local,
+        let results = if settings.writes_entries {
+            Results::of_inputs(self.signature)
+        } else {
+            Results::new(self.signature, &self.scores)
+        };
+        Ok(match self.features.clone() {
+            Some(all) => Arc::new(Mapped::new(self, ByFeature::new(all, results), settings)),
+            None => Arc::new(Mapped::new(
+                self,
+                ByName::new(self.signature, results),
+                settings,
+            )),
         })
     }
 }
 
-struct Mapped<M> {
+pub(super) struct Mapped<M> {
     signature: &'static Signature,
-    mapping: M,
+    pub(super) mapping: Arc<M>,
     local: Option<LocalModel>,
+    writes_entries: bool,
 }
 
 impl<M: Mapping> Mapped<M> {
+    pub(super) fn new(model: &AnyModel, mapping: M, settings: &JobSettings) -> Self {
+        Self {
+            signature: model.signature,
+            mapping: Arc::new(mapping),
+            local: model.local.clone(),
+            writes_entries: settings.writes_entries,
+        }
+    }
+
     fn require_plain(&self) -> Result<()> {
         if self.signature.is_plain() {
             return Ok(());
@@ -151,13 +165,46 @@ impl<M: Mapping> Mapped<M> {
     }
 
     async fn stage(&self, setup: &Setup) -> Result<SharedStage> {
-        let model = setup.client.untyped_model(self.signature).await?;
+        self.mapping.check()?;
+        let (signature, skips_bad_events) = (self.signature, setup.skips_bad_events);
+        if self.writes_entries {
+            return Ok(Box::new(Entries {
+                mapping: Arc::clone(&self.mapping),
+                signature,
+                skips_bad_events,
+            }));
+        }
+        let model = setup.client.untyped_model(signature).await?;
         setup.note(&model).await?;
         Ok(Box::new(Merged::new(
-            &self.mapping,
+            &*self.mapping,
             model,
-            setup.skips_bad_events,
+            skips_bad_events,
         )?))
+    }
+
+    /// Runs the job, whose `[producer]` has to fit `Parameters`.
+    pub(super) fn run<Parameters: DeserializeOwned>(
+        &self,
+        job: Job,
+        flags: &Flags,
+        console: &Console,
+    ) -> Stop {
+        if let Err(error) = self.require_plain() {
+            return error.into();
+        }
+        run::execute(
+            job,
+            flags,
+            console,
+            self.event(),
+            async |setup, _: Parameters| Ok(AnyStage::Shared(self.stage(setup).await?)),
+        )
+    }
+
+    /// As [`Program::check`], whatever the parameters.
+    pub(super) fn check_mapping(&self) -> Result<()> {
+        self.require_plain().and_then(|()| self.mapping.check())
     }
 }
 
@@ -180,7 +227,7 @@ impl<M: Mapping> Program for Mapped<M> {
     }
 
     fn check(&self, settings: &SettingsFile) -> Result<()> {
-        self.require_plain().and_then(|()| settings.parameters())
+        self.check_mapping().and_then(|()| settings.parameters())
     }
 
     fn connect<'a>(
@@ -192,11 +239,11 @@ impl<M: Mapping> Program for Mapped<M> {
     }
 
     fn execute(&self, job: Job, flags: &Flags, console: &Console) -> Stop {
-        if let Err(error) = self.require_plain() {
-            return error.into();
+        if job.only_checks {
+            let problem =
+                "this is a model and no recipe; `sonic-codegen check MODEL` checks a model";
+            return Error::settings(problem).into();
         }
-        run::execute(job, flags, console, self.event(), async |setup, ()| {
-            Ok(AnyStage::Shared(self.stage(setup).await?))
-        })
+        self.run::<()>(job, flags, console)
     }
 }

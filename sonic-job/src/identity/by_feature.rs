@@ -79,7 +79,7 @@ impl Mapping for ByFeature {
 
     fn gather(&self, decoded: Decoded<Jets>) -> Self::Events {
         match decoded {
-            Decoded::Each(events) => {
+            Decoded::Each(events, _) => {
                 if let Some(first) = events.iter().flatten().next() {
                     self.results.noter()(first.is_list);
                 }

@@ -73,7 +73,7 @@ impl Mapping for ByName {
 
     fn gather(&self, decoded: Decoded<Tensors>) -> Events {
         Events::Any(match decoded {
-            Decoded::Each(events) => {
+            Decoded::Each(events, _) => {
                 if let Some(first) = events.iter().flatten().next() {
                     self.results.noter()(first.batch.is_list());
                 }

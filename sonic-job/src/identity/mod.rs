@@ -11,6 +11,8 @@ mod tensors;
 
 pub(crate) use self::by_feature::ByFeature;
 pub(crate) use self::by_name::ByName;
+#[cfg(feature = "recipe")]
+pub(crate) use self::names::lasting;
 pub(crate) use self::results::Results;
 pub use self::results::Scores;
 

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde::de::{DeserializeSeed, Deserializer, Visitor};
 
 /// The same names for good. Equal lists share one copy, so a host that asks again does not grow.
-pub(super) fn lasting<'a>(names: impl IntoIterator<Item = &'a str>) -> &'static [&'static str] {
+pub(crate) fn lasting<'a>(names: impl IntoIterator<Item = &'a str>) -> &'static [&'static str] {
     static KNOWN: Mutex<BTreeMap<Vec<String>, &[&str]>> = Mutex::new(BTreeMap::new());
     let leak = |names: &Vec<String>| {
         let leaked: Vec<_> = names.iter().map(|own| &*own.clone().leak()).collect();

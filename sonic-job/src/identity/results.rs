@@ -31,6 +31,8 @@ pub(crate) struct Results {
     outputs: Vec<Output>,
     /// Whether the latest events gave lists of entries, as the examples then must.
     are_lists: Arc<AtomicBool>,
+    /// Whether the results are the inputs as they are, for `--entries`.
+    are_inputs: bool,
 }
 
 #[derive(Clone)]
@@ -54,6 +56,17 @@ struct Labels {
 impl Results {
     /// `scores` has an item for each output.
     pub(crate) fn new(signature: &'static Signature, scores: &[Option<Scores>]) -> Self {
+        Self::of_tensors(signature.outputs, scores)
+    }
+
+    pub(crate) fn of_inputs(signature: &'static Signature) -> Self {
+        Self {
+            are_inputs: true,
+            ..Self::of_tensors(signature.inputs, &[])
+        }
+    }
+
+    fn of_tensors(specs: &'static [TensorSpec], scores: &[Option<Scores>]) -> Self {
         let labels = |scores: &Scores| Labels {
             name: lasting([&*scores.name])[0],
             places: (lasting(scores.labels.iter().map(String::as_str))
@@ -70,7 +83,8 @@ impl Results {
             labels: scores.get(index).and_then(Option::as_ref).map(labels),
         };
         Self {
-            outputs: signature.outputs.iter().enumerate().map(output).collect(),
+            outputs: specs.iter().enumerate().map(output).collect(),
+            are_inputs: false,
             are_lists: Arc::default(),
         }
     }
@@ -99,10 +113,12 @@ impl Results {
     ) -> Result<Datum> {
         let mut members = Vec::with_capacity(self.outputs.len());
         for output in &self.outputs {
-            let is_given = entries.is_empty() || outputs.has(output.index);
+            let is_skipped = || !outputs.columns()[output.index].has(entries.start);
+            let is_given = entries.is_empty()
+                || (outputs.has(output.index) && !(self.are_inputs && is_skipped()));
             let own = entries.clone().filter(|_| is_given).map(|entry| {
                 let (dims, mut flat) = output.entry(outputs, entry)?;
-                if is_blank(entry - entries.start) {
+                if !self.are_inputs && is_blank(entry - entries.start) {
                     flat.fill(output.zero()?);
                 }
                 Ok((dims, flat))

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use flate2::Crc;
 
 use super::{EventReader, InputFile, Location, Mark, Piece, ReadError, Result, Wanted};
+use crate::event::Chooser;
 use crate::keep::Keep;
 
 pub(crate) struct Events {
@@ -46,6 +47,10 @@ impl Events {
 
     pub(crate) fn keep(&self) -> &[Keep] {
         &self.wanted.keep
+    }
+
+    pub(crate) fn chooser(&self) -> Option<&Arc<dyn Chooser>> {
+        self.wanted.event.chooser()
     }
 
     pub(crate) fn inputs(&self) -> Arc<[InputFile]> {
@@ -115,10 +120,16 @@ impl Events {
         most: u64,
         text: &mut Vec<u8>,
     ) -> Result<Option<Piece>, ReadError> {
-        self.advance(|reader, left, piped| {
+        let piece = self.advance(|reader, left, piped| {
             let piece = reader.next(most.min(left), text, piped)?;
             Ok(piece.map(|piece| (piece.events(), piece)))
-        })
+        })?;
+        if let (Some(piece), Some(_)) = (&piece, self.chooser()) {
+            let input = &self.inputs[self.current];
+            let surveyed = input.survey_piece(piece, text, &self.wanted);
+            surveyed.map_err(|error| input.location.explain(error))?;
+        }
+        Ok(piece)
     }
 
     /// Whether the next piece may have to be waited for.

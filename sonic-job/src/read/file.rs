@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::{fs, io};
 
 use flate2::Crc;
 use sonic_client::BoxError;
 
 use super::{FormatError, ReadError, Remote, Root, Shard, Wanted};
+use crate::event::Fit;
 use crate::url;
 
 const ALL_EVENTS: Range<u64> = 0..u64::MAX;
@@ -44,6 +45,8 @@ pub(crate) struct InputFile {
     /// The types of the columns to keep, if they are known before any event.
     #[cfg(feature = "parquet")]
     pub(crate) kept_types: Vec<arrow_schema::DataType>,
+    /// What an event that chooses its columns has made of the start of a text.
+    pub(super) fit: OnceLock<Fit>,
 }
 
 impl Location {
@@ -146,7 +149,16 @@ impl InputFile {
             parts: None,
             #[cfg(feature = "parquet")]
             kept_types: Vec::new(),
+            fit: OnceLock::new(),
         }
+    }
+
+    /// Makes the checks that come before a job's first event. It uses up the start of a pipe.
+    pub(crate) fn check(location: Location, wanted: &Arc<Wanted>) -> Result<(), ReadError> {
+        let input = Self::whole(location);
+        let opened = input.location.open(wanted);
+        let checked = opened.and_then(|mut reader| input.survey(&mut *reader, wanted));
+        checked.map_err(|error| input.location.explain(error))
     }
 
     /// Opens each of the job's files, so that a mistake in the last does not wait for hours.
@@ -174,6 +186,10 @@ impl InputFile {
                 let mut reader = location.open(wanted).map_err(named)?;
                 #[cfg(feature = "parquet")]
                 reader.kept_types().clone_into(&mut input.kept_types);
+                if reader.is_text() && wanted.event.chooser().is_some() {
+                    input.survey(&mut *reader, wanted).map_err(named)?;
+                    reader = location.open(wanted).map_err(named)?;
+                }
                 if !part.is_whole() {
                     let events = reader.skip(u64::MAX, &mut Crc::new()).map_err(named)?;
                     input.events = part.of(events);

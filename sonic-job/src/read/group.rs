@@ -12,12 +12,12 @@ use sonic_client::Result;
 use super::decode::{Decoder, Tasks};
 use super::{Envelope, Piece, Spot, Task};
 use crate::columnar::Table;
-use crate::event::Seed;
+use crate::event::{Fit, Seed};
 
 /// The events of one task, as their format gives them.
 pub(crate) enum Decoded<Event> {
-    /// Events of text, each of which has been read by itself.
-    Each(Vec<Result<Event>>),
+    /// Events of text, each of which has been read by itself, and what the text's start has shown.
+    Each(Vec<Result<Event>>, Option<Fit>),
     Rows(Arc<Table>, Range<usize>),
 }
 
@@ -70,7 +70,11 @@ impl Decoder<'_> {
         };
         let (_core, mut events) = (self.cores.take(), events.into_iter());
         let mut tasks = self.cut(envelopes.into_iter(), len, most, |own| {
-            gather(Decoded::Each(events.by_ref().take(own.len()).collect()))
+            let fit = self.inputs[self.input].fit.get().cloned();
+            gather(Decoded::Each(
+                events.by_ref().take(own.len()).collect(),
+                fit,
+            ))
         });
         tasks.extend(failure.map(Err));
         tasks

@@ -19,6 +19,7 @@ mod head;
 mod open;
 mod root;
 mod shard;
+mod survey;
 mod text;
 
 use std::ops::Range;
@@ -60,8 +61,10 @@ impl Wanted {
         settings: &JobSettings,
         root: RootAccess,
     ) -> Result<Arc<Self>, BindError> {
-        for (field, column) in &settings.columns {
-            event.bind(field, column)?;
+        if event.chooser().is_none() {
+            for (field, column) in &settings.columns {
+                event.bind(field, column)?;
+            }
         }
         Ok(Arc::new(Self {
             is_bound: event.is_bound(),
@@ -88,7 +91,8 @@ impl Wanted {
         }
         let mut columns = self.event.possible_columns("");
         columns.extend(self.keep.iter().map(|keep| keep.column.clone()));
-        let wanted = names.iter().filter(|name| columns.contains(name));
+        let may_use = |name: &str| self.event.chooser().is_some_and(|own| own.may_use(name));
+        let wanted = (names.iter()).filter(|name| columns.contains(name) || may_use(name));
         wanted.cloned().collect()
     }
 }
@@ -114,6 +118,11 @@ pub(crate) trait EventReader: Send {
 
     /// Goes back over some events of the latest piece, if they are still at hand.
     fn step_back(&mut self, _events: usize) -> bool {
+        false
+    }
+
+    /// Whether the pieces are text, which has no schema.
+    fn is_text(&self) -> bool {
         false
     }
 

@@ -290,6 +290,10 @@ impl<S: Spans> Pieces<S> {
 }
 
 impl<S: Spans> EventReader for Pieces<S> {
+    fn is_text(&self) -> bool {
+        true
+    }
+
     fn next(&mut self, most: u64, text: &mut Vec<u8>, piped: &mut Crc) -> Result<Option<Piece>> {
         let Some(first) = self.read(text, piped)? else {
             return Ok(None);

@@ -10,7 +10,7 @@ use super::model::{ModelIdentity, known_change};
 use super::stamp::{CHECKSUM_BUDGET, Fingerprint, Stamp};
 use crate::error::{FileError, Obstacle, cannot_read};
 use crate::read::{InputFile, Location};
-use crate::settings::JobSettings;
+use crate::settings::{JobSettings, RECIPE_KEYS};
 use crate::url;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -142,7 +142,11 @@ impl JobIdentity {
         for &key in now.keys().chain(was.keys()) {
             let was = was.get(key).copied();
             if now.get(key).copied() != was {
-                return Err(Obstacle::Setting(key.into(), was.cloned()));
+                return Err(if RECIPE_KEYS.contains(&key) {
+                    Obstacle::Recipe
+                } else {
+                    Obstacle::Setting(key.into(), was.cloned())
+                });
             }
         }
         Ok(())

@@ -21,6 +21,11 @@ pub(crate) trait Mapping: Sized + Send + Sync + 'static {
     /// The fields that are read from an event, and what checks a file's columns against them.
     fn fields(&self) -> Field;
 
+    /// Finds the mistakes that are left once the files have been checked, before any server is asked.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// The mapping for a model that has been connected, whose settings may leave outputs out.
     fn connected_to(&self, model: &Model) -> Result<Self>;
 
@@ -47,6 +52,11 @@ pub(crate) trait Mapping: Sized + Send + Sync + 'static {
         outputs: &OutputBatch,
     ) -> Vec<Result<Option<Datum>>>;
 
+    /// What keeps the lists of an aligned output in line, in place of a bad event's product.
+    fn blank(&self, _: &Self::Events, _event: usize) -> Option<Datum> {
+        None
+    }
+
     /// Made-up products, which show the results' types where the real ones do not.
     fn examples(&self) -> Vec<Datum>;
 }
@@ -70,6 +80,11 @@ impl Run<'_> {
     /// The places of the run's entries among those of the task. The outputs have only these.
     pub(crate) fn entries(self) -> Range<usize> {
         self.bounds[0]..self.bounds[self.bounds.len() - 1]
+    }
+
+    /// Where an event's entries start in the outputs. The event may be the one after the last.
+    pub(crate) fn first_entry(self, event: usize) -> usize {
+        self.bounds[event - self.first] - self.bounds[0]
     }
 
     /// Each event's place in the task, with the places of its entries in the outputs.

@@ -46,14 +46,7 @@ impl<M: Mapping> Merged<M> {
         let (mapping, events) = (&*self.mapping, &group.events);
         let mut inputs = self.model.inputs();
         let (state, counts) = mapping.fill(events, &mut inputs);
-        let mut sheet = Sheet::new(counts.len(), group.repeated, self.skips_bad_events);
-        let mut bounds = vec![0];
-        for (event, count) in counts.into_iter().enumerate() {
-            bounds.push(bounds[event] + count.as_ref().unwrap_or(&0));
-            if let Err(error) = count {
-                sheet.enter(event, Err(error.into()));
-            }
-        }
+        let (mut sheet, bounds) = Sheet::new(counts, group.repeated, self.skips_bad_events);
         let run_of = |events: Range<usize>| Run {
             first: events.start,
             bounds: &bounds[events.start..=events.end],
@@ -106,7 +99,7 @@ impl<M: Mapping> Merged<M> {
                 }
             }
         }
-        sheet.into_answers()
+        sheet.into_answers(|event| mapping.blank(events, event))
     }
 
     fn filled(&self, events: &M::Events) -> InputBatch {
@@ -144,8 +137,20 @@ fn events_per_task(model: &Signature) -> usize {
     if !model.can_merge() {
         return 1;
     }
-    let fitting = MOST_BYTES / entry_bytes(model).max(1);
-    fitting.min(model.max_batch_size).clamp(1, MOST_EVENTS)
+    fitting_events(model).min(model.max_batch_size).max(1)
+}
+
+/// As many events as one task should have, whatever the model takes at once.
+pub(super) fn fitting_events(model: &Signature) -> usize {
+    (MOST_BYTES / entry_bytes(model).max(1)).clamp(1, MOST_EVENTS)
+}
+
+/// Makes tasks of `most` events.
+pub(super) fn divide(mapping: &Arc<impl Mapping>, most: usize) -> Divide {
+    let mapping = Arc::clone(mapping);
+    Divide::new(most, move |piece, decoder| {
+        decoder.together(piece, most, mapping.seed(), |own| mapping.gather(own))
+    })
 }
 
 impl<M: Mapping> Stage for Merged<M> {
@@ -154,11 +159,7 @@ impl<M: Mapping> Stage for Merged<M> {
     }
 
     fn divide(&self) -> Divide {
-        let mapping = Arc::clone(&self.mapping);
-        let most = events_per_task(self.model.signature());
-        Divide::new(most, move |piece, decoder| {
-            decoder.together(piece, most, mapping.seed(), |own| mapping.gather(own))
-        })
+        divide(&self.mapping, events_per_task(self.model.signature()))
     }
 
     fn answer(&self, work: Work) -> LocalBoxFuture<'_, Vec<Answer>> {
@@ -172,7 +173,7 @@ impl<M: Mapping> Stage for Merged<M> {
 }
 
 /// The answers of a task, which come in any order.
-struct Sheet {
+pub(super) struct Sheet {
     answers: Vec<Option<Answer>>,
     /// The events whose answers are wanted. None is, past an event that ends the job.
     wanted: Range<usize>,
@@ -182,13 +183,26 @@ struct Sheet {
 }
 
 impl Sheet {
-    fn new(events: usize, repeated: usize, skips_bad_events: bool) -> Self {
-        Self {
-            answers: (0..events).map(|_| None).collect(),
-            wanted: repeated..events,
+    /// A sheet with the events that could not be filled, and the bounds of all events' entries.
+    pub(super) fn new(
+        counts: Vec<Result<usize>>,
+        repeated: usize,
+        skips_bad_events: bool,
+    ) -> (Self, Vec<usize>) {
+        let mut sheet = Self {
+            answers: counts.iter().map(|_| None).collect(),
+            wanted: repeated..counts.len(),
             open: repeated,
             skips_bad_events,
+        };
+        let mut bounds = vec![0];
+        for (event, count) in counts.into_iter().enumerate() {
+            bounds.push(bounds[event] + count.as_ref().unwrap_or(&0));
+            if let Err(error) = count {
+                sheet.enter(event, Err(error.into()));
+            }
         }
+        (sheet, bounds)
     }
 
     /// An event keeps its first answer.
@@ -197,14 +211,14 @@ impl Sheet {
             return;
         }
         match answer {
-            Err(StageError::BadEvent(_)) if self.skips_bad_events => {}
+            Err(StageError::BadEvent(..)) if self.skips_bad_events => {}
             Err(_) => self.wanted.end = event + 1,
             Ok(_) => {}
         }
         self.answers[event] = Some(answer);
     }
 
-    fn enter_products(&mut self, run: Run<'_>, products: Vec<Result<Option<Datum>>>) {
+    pub(super) fn enter_products(&mut self, run: Run<'_>, products: Vec<Result<Option<Datum>>>) {
         for ((event, entries), product) in run.each().zip(products) {
             let answered = |product| Answered {
                 product,
@@ -225,8 +239,15 @@ impl Sheet {
         self.open >= self.wanted.end
     }
 
-    fn into_answers(mut self) -> Vec<Answer> {
-        let wanted = self.answers.drain(self.wanted);
-        (wanted.map(|answer| answer.unwrap_or(Err(StageError::Unanswered)))).collect()
+    pub(super) fn into_answers(mut self, blank: impl Fn(usize) -> Option<Datum>) -> Vec<Answer> {
+        let complete = |(answer, event)| match answer {
+            Some(Err(StageError::BadEvent(why, _))) => {
+                Err(StageError::BadEvent(why, blank(event).map(Box::new)))
+            }
+            Some(answer) => answer,
+            None => Err(StageError::Unanswered),
+        };
+        let wanted = self.answers.drain(self.wanted.clone());
+        wanted.zip(self.wanted).map(complete).collect()
     }
 }

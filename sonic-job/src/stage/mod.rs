@@ -1,6 +1,8 @@
 //! The middle of a job, which takes a piece of events and gives a result or an error for each.
 
 #[cfg(feature = "host")]
+mod entries;
+#[cfg(feature = "host")]
 mod mapping;
 #[cfg(feature = "host")]
 mod merged;
@@ -11,6 +13,7 @@ use futures_util::future::LocalBoxFuture;
 pub(crate) use self::typed::Typed;
 #[cfg(feature = "host")]
 pub(crate) use self::{
+    entries::Entries,
     mapping::{Mapping, Run},
     merged::Merged,
 };
@@ -72,9 +75,10 @@ pub(crate) struct Answered {
 /// Why an event has no result.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum StageError {
-    /// The event is at fault, so that others may well succeed.
-    #[error(transparent)]
-    BadEvent(sonic_client::Error),
+    /// The event is at fault, so that others may well succeed. An aligned output has the datum in
+    /// its place, if there is one.
+    #[error("{}", sonic_client::with_sources(.0))]
+    BadEvent(sonic_client::Error, Option<Box<Datum>>),
     #[error(transparent)]
     Call(sonic_client::Error),
     #[error("the producer panicked")]
@@ -86,7 +90,7 @@ pub(crate) enum StageError {
 impl From<sonic_client::Error> for StageError {
     fn from(error: sonic_client::Error) -> Self {
         if error.is_event_specific() {
-            Self::BadEvent(error)
+            Self::BadEvent(error, None)
         } else {
             Self::Call(error)
         }

@@ -114,7 +114,7 @@ fn type_of(values: &[&Datum]) -> Result<DataType> {
     }
 }
 
-pub(super) fn build(values: &[&Datum], kind: &DataType) -> Built {
+pub(crate) fn build(values: &[&Datum], kind: &DataType) -> Built {
     match kind {
         DataType::Boolean => collect::<BooleanArray, _>(values, kind, |value| match value {
             Datum::Bool(on) => Some(*on),

@@ -13,6 +13,8 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, StructArray, new_null_array};
 use arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields, Schema, SchemaRef};
 
+#[cfg(feature = "recipe")]
+pub(crate) use self::build::build;
 pub(crate) use self::pending::PendingRows;
 use self::unify::unify_members;
 use crate::columnar::{Column, innermost};

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use arrow_array::{RecordBatch, RecordBatchIterator};
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
-use arrow_schema::{ArrowError, DataType};
+use arrow_schema::{ArrowError, DataType, Metadata};
 use serde_json::Value;
 use sonic_client::{BoxError, Cores};
 
@@ -22,6 +22,7 @@ use super::files::Files;
 use super::parquet;
 use super::sink::Sink;
 use crate::error::{FileError, cannot_read, cannot_write};
+use crate::event::Chooser;
 use crate::outcome::{Row, Stop};
 use crate::product::Datum;
 use crate::read::{Events, Root};
@@ -30,6 +31,11 @@ use crate::tabulate::{self, Columns, PendingRows};
 
 /// The key under which the file's metadata says what made it.
 const METADATA_KEY: &str = "sonic";
+
+/// For the writer of a friend tree: the key of the JSON that names the collection of each result
+/// that has one, and the column that marks the blanks of rejected events.
+const COLLECTIONS_KEY: &str = "sonic.collections";
+const IS_BLANK: &str = "sonic.isBlank";
 
 pub(super) struct Spool {
     draft: Draft,
@@ -40,6 +46,7 @@ pub(super) struct Spool {
     kept: usize,
     /// What writes the output, if that is ROOT.
     root: Option<Arc<dyn Root>>,
+    chooser: Option<Arc<dyn Chooser>>,
     cores: Cores,
 }
 
@@ -58,6 +65,7 @@ impl Spool {
             pending: PendingRows::new(events.keep()),
             kept: events.keep().len(),
             root: files.root.clone(),
+            chooser: events.chooser().cloned(),
             cores: cores.clone(),
         };
         for input in events.inputs().iter() {
@@ -102,8 +110,18 @@ impl Spool {
 
     /// Makes the output from the spool.
     fn write_file(&self, path: &Path, state: &State) -> Result<(), BoxError> {
-        let metadata = [(METADATA_KEY, state.job.provenance())];
-        let schema = Arc::new(self.columns.schema().with_metadata(metadata));
+        let mut metadata = vec![(METADATA_KEY, state.job.provenance())];
+        if let (Some(chooser), Some(_)) = (&self.chooser, &self.root) {
+            metadata.push((
+                COLLECTIONS_KEY,
+                serde_json::to_string(&chooser.collections())?,
+            ));
+        }
+        let schema = Arc::new(
+            self.columns
+                .schema()
+                .with_metadata(Metadata::from_iter(metadata)),
+        );
         let common = Arc::clone(&schema);
         let spooled = batches(BufReader::new(File::open(&self.file.path)?)).map(move |batch| {
             Columns::conform(&batch?, &common)
@@ -150,8 +168,13 @@ impl Sink for Spool {
             self.spool_pending()
                 .map_err(cannot_write(&self.draft.out))?;
         }
-        for Row { kept, product } in rows {
-            self.pending.push(kept, product);
+        for mut row in rows {
+            if let (Datum::Record(members), true) = (&mut row.product, row.is_blank)
+                && self.root.is_some()
+            {
+                members.push((IS_BLANK.into(), Datum::Bool(true)));
+            }
+            self.pending.push(row.kept, row.product);
         }
         Ok(())
     }

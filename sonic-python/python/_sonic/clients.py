@@ -22,9 +22,9 @@ class Client:
         # The native runner, and what closes it.
         self._open: tuple[Any, weakref.finalize[[], Client]] | None = None
 
-    def call(self, names: list[str], table: Any) -> Any:
+    def call(self, names: list[str], table: Any, types: Any = None) -> Any:
         try:
-            return self.runner().call(names, table)
+            return self.runner().call(names, table, types)
         finally:
             # An exception holds this frame, and would keep the client open after `close`.
             del self

@@ -104,6 +104,13 @@ impl Recipe {
         Ok(self)
     }
 
+    /// The recipe with no `[results]`, so that each output is one.
+    #[must_use]
+    pub fn without_results(mut self) -> Self {
+        self.results.clear();
+        self
+    }
+
     /// The folder from which the model's path starts.
     #[must_use]
     pub fn folder(&self) -> &Path {

@@ -91,6 +91,17 @@ pub struct Node {
 }
 
 impl Program {
+    /// The positions among the model's outputs of those that are used. One may come several times.
+    pub fn outputs(&self) -> impl Iterator<Item = usize> {
+        self.nodes.iter().filter_map(|node| match &node.operation {
+            Operation::Field(stored) => match stored[..] {
+                [(_, Stored::Output(position))] => Some(position),
+                _ => None,
+            },
+            _ => None,
+        })
+    }
+
     /// The smallest part of an input's expression that is known to give the value at these indices.
     #[must_use]
     pub fn place_within<'a>(&'a self, input: &'a Input, mut indices: &[usize]) -> &'a Place {

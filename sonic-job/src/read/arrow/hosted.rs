@@ -8,6 +8,7 @@ use flate2::Crc;
 use sonic_client::BoxError;
 
 use super::{Batches, RowCursor};
+use crate::event::Problem;
 use crate::read::{EventReader, FormatError, Piece, Result, Wanted};
 
 /// Columns on their way to or from a host.
@@ -32,19 +33,32 @@ pub trait Tree: Send {
     fn problem(&self) -> BoxError;
 }
 
+/// The columns of which some are `typed`. The others are there for messages, and have no type.
+pub(crate) fn host_columns(names: &[String], typed: &Fields) -> Fields {
+    let others = names.iter().filter(|name| typed.find(name).is_none());
+    let others = others.map(|name| Arc::new(Field::new(name, DataType::Null, true)));
+    typed.iter().cloned().chain(others).collect()
+}
+
 impl Batches {
-    /// `names` are those of all columns, for messages. `reader` has the ones that may be needed.
+    /// `read` is told the names of the columns that are needed, and may give others too.
     pub(crate) fn of_host(
         format: &'static str,
-        names: &[String],
-        mut reader: BatchReader,
+        columns: &Fields,
         wanted: &Wanted,
+        read: impl FnOnce(&[String]) -> Result<BatchReader, BoxError>,
     ) -> Result<Self> {
-        let given = reader.schema().fields().clone();
-        let others = names.iter().filter(|name| given.find(name).is_none());
-        let others = others.map(|name| Arc::new(Field::new(name, DataType::Null, true)));
-        let columns: Fields = given.iter().cloned().chain(others).collect();
-        Self::new(format, &columns, wanted, |projection| {
+        Self::new(format, columns, wanted, |needed| {
+            let names: Vec<_> = needed
+                .iter()
+                .map(|&own| columns[own].name().clone())
+                .collect();
+            let mut reader = read(&names).map_err(FormatError::Host)?;
+            let given = reader.schema();
+            let projection = names.iter().map(|name| given.index_of(name));
+            let projection: Vec<_> = projection
+                .collect::<Result<_, _>>()
+                .map_err(Problem::from)?;
             Ok(Box::new(move |_| {
                 let batch = reader.next().map(|batch| batch?.project(&projection));
                 Ok(batch.transpose()?.map(|batch| (batch, 0)))
@@ -55,6 +69,7 @@ impl Batches {
 
 pub(crate) struct RootFile {
     tree: Box<dyn Tree>,
+    columns: Fields,
     wanted: Arc<Wanted>,
     cursor: RowCursor,
     /// The steps of the tree from some row on. They are asked for anew after a skip.
@@ -63,21 +78,36 @@ pub(crate) struct RootFile {
 
 impl RootFile {
     pub(crate) fn new(tree: Box<dyn Tree>, size: u64, wanted: &Arc<Wanted>) -> Result<Self> {
-        let rows = tree.rows();
+        let (rows, typed) = (tree.rows(), types(&*tree, wanted));
+        let columns = host_columns(tree.names(), &typed.map_err(FormatError::Host)?);
         Ok(Self {
             // Starting at the end reads no event, and finds a missing column.
-            steps: steps(&*tree, rows, wanted)?,
+            steps: steps(&*tree, &columns, rows, wanted)?,
             cursor: RowCursor { row: 0, rows, size },
             wanted: Arc::clone(wanted),
+            columns,
             tree,
         })
     }
 }
 
-fn steps(tree: &dyn Tree, first_row: u64, wanted: &Wanted) -> Result<Batches> {
-    let reader = tree.read(&wanted.candidates(tree.names()), first_row);
-    let reader = reader.map_err(FormatError::Host)?;
-    let mut steps = Batches::of_host("ROOT file", tree.names(), reader, wanted)?;
+/// The types of the columns that may be needed.
+fn types(tree: &dyn Tree, wanted: &Wanted) -> Result<Fields, BoxError> {
+    let of = |names: &[String]| Ok(tree.read(names, tree.rows())?.schema().fields().clone());
+    let names = wanted.candidates(tree.names());
+    match of(&names) {
+        // A branch that cannot be read gets no type, and matters only if it is chosen.
+        Err(_) if wanted.event.chooser().is_some() => {
+            let readable = names.chunks(1).flat_map(of);
+            Ok(readable.flat_map(|one| one.to_vec()).collect())
+        }
+        all => all,
+    }
+}
+
+fn steps(tree: &dyn Tree, columns: &Fields, first_row: u64, wanted: &Wanted) -> Result<Batches> {
+    let read = |names: &_| tree.read(names, first_row);
+    let mut steps = Batches::of_host("ROOT file", columns, wanted, read)?;
     steps.row = first_row;
     Ok(steps)
 }
@@ -85,7 +115,7 @@ fn steps(tree: &dyn Tree, first_row: u64, wanted: &Wanted) -> Result<Batches> {
 impl EventReader for RootFile {
     fn next(&mut self, most: u64, text: &mut Vec<u8>, piped: &mut Crc) -> Result<Option<Piece>> {
         if self.steps.row != self.cursor.row {
-            self.steps = steps(&*self.tree, self.cursor.row, &self.wanted)?;
+            self.steps = steps(&*self.tree, &self.columns, self.cursor.row, &self.wanted)?;
         }
         let piece = self.steps.next(most, text, piped)?;
         self.cursor.row = self.steps.row;

@@ -14,6 +14,8 @@ use sonic_client::Cores;
 pub(crate) use self::batches::Batches;
 pub(crate) use self::guard::unwinding;
 pub(super) use self::hosted::RootFile;
+#[cfg(feature = "host")]
+pub(crate) use self::hosted::host_columns;
 pub use self::hosted::{BatchReader, Tree};
 pub(super) use self::parquet::ParquetFile;
 use super::{Result, Wanted};

@@ -52,6 +52,13 @@ impl Header {
         if header.is_one_value {
             let others: Vec<_> = named.filter(|at| !header.kept.contains(at)).collect();
             header.need_only(&others, event)?;
+        } else if let Some(chooser) = event.chooser() {
+            for position in named {
+                if chooser.may_use(&header.names[position]) {
+                    header.find(&header.names[position])?;
+                    header.need(position, false);
+                }
+            }
         } else if !event.is_record() {
             for position in named {
                 header.find(&header.names[position])?;

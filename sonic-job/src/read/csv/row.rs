@@ -19,6 +19,11 @@ pub(crate) struct Row {
 }
 
 impl Row {
+    /// The names of all the file's columns.
+    pub(crate) fn names(&self) -> &[String] {
+        &self.header.names
+    }
+
     /// Fails unless the row has one cell for each column.
     fn check(&self) -> Result<()> {
         let (Record { width, .. }, names) = (&self.record, &self.header.names);
@@ -68,9 +73,10 @@ impl Row {
         }
         let is_record = !self.header.is_one_value;
         let mut json = String::with_capacity(2 * self.record.raw.len());
+        json.extend(is_record.then_some('{'));
         for needed in &self.header.needed {
             if is_record {
-                json.extend([if json.is_empty() { "{" } else { "," }, &needed.key, ":"]);
+                json.extend([if json.len() == 1 { "" } else { "," }, &needed.key, ":"]);
             }
             self.read(needed.position, |text| {
                 match text {

@@ -1,0 +1,134 @@
+//! A recipe as a hosted job, and `sonic check`.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use futures_util::future::LocalBoxFuture;
+use sonic_client::untyped::Signature;
+use sonic_client::{BoxError, Result, SettingsFile};
+use sonic_schema::recipe::Recipe;
+
+use super::program::{AnyModel, Mapped, Program, SharedStage};
+use crate::error::FileError;
+use crate::event::Field;
+use crate::flags::Flags;
+use crate::job::LocalModel;
+use crate::outcome::Stop;
+use crate::read::{InputFile, Location, Wanted};
+use crate::recipe::ByRecipe;
+use crate::report::Console;
+use crate::settings::JobSettings;
+use crate::stage::Mapping;
+use crate::{Job, Setup};
+
+/// A recipe, and the model that it is for.
+#[derive(Clone)]
+pub struct WithRecipe {
+    /// The recipe with any flags laid over it. The job sets its parameters.
+    pub recipe: Recipe,
+    /// The model's types.
+    pub model: sonic_schema::Model,
+}
+
+impl AnyModel {
+    /// A recipe's job, with no model on this machine yet.
+    #[must_use]
+    pub fn of_recipe(recipe: Recipe, model: sonic_schema::Model) -> Self {
+        Self {
+            signature: Signature::of(model.interface()),
+            features: None,
+            scores: Vec::new(),
+            local: None,
+            recipe: Some(WithRecipe { recipe, model }),
+        }
+    }
+}
+
+impl WithRecipe {
+    pub(super) fn program(
+        &self,
+        of: &AnyModel,
+        settings: &JobSettings,
+    ) -> Result<Arc<dyn Program>> {
+        let Self { recipe, model } = self;
+        let (mut own_recipe, mut own_model) = (recipe.clone(), model.clone());
+        if settings.writes_entries {
+            own_recipe = own_recipe.without_results();
+            own_model.outputs.clone_from(&model.inputs);
+        }
+        let mapping = ByRecipe::new(own_recipe, own_model, settings)?;
+        Ok(Arc::new(OfRecipe {
+            mapped: Mapped::new(of, mapping, settings),
+            recipe: recipe.clone(),
+        }))
+    }
+}
+
+struct OfRecipe {
+    mapped: Mapped<ByRecipe>,
+    recipe: Recipe,
+}
+
+impl OfRecipe {
+    /// Checks each file as a job would before its first event, and prints what would be read and
+    /// written.
+    fn check_files(&self, job: &Job, flags: &Flags) -> Result<(), BoxError> {
+        let (mapping, settings) = (&self.mapped.mapping, flags.settings(job)?);
+        let wanted = Wanted::new(self.event(), &settings, job.root_access())?;
+        let list = flags.files_from.as_deref();
+        let mut descriptions = Vec::new();
+        for location in Location::all(&flags.events, list, job.root.as_deref())? {
+            InputFile::check(location, &wanted)?;
+            descriptions.push(mapping.describe());
+        }
+        self.check(&settings.file)?;
+        if descriptions.is_empty() {
+            descriptions.push(mapping.describe());
+        }
+        descriptions.dedup();
+        match io::stdout().write_all(descriptions.join("\n").as_bytes()) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            printed => Ok(printed.map_err(FileError::Stdout)?),
+        }
+    }
+}
+
+impl Program for OfRecipe {
+    fn signature(&self) -> &'static Signature {
+        self.mapped.signature()
+    }
+
+    fn event(&self) -> Field {
+        self.mapped.mapping.fields()
+    }
+
+    fn parameters(&self) -> Field {
+        Field::of_names(crate::identity::lasting(self.recipe.parameters()))
+    }
+
+    fn local_model(&self) -> Option<LocalModel> {
+        self.mapped.local_model()
+    }
+
+    fn check(&self, _: &SettingsFile) -> Result<()> {
+        self.mapped.check_mapping()
+    }
+
+    fn connect<'a>(
+        &'a self,
+        setup: &'a Setup,
+        settings: &'a SettingsFile,
+    ) -> LocalBoxFuture<'a, Result<SharedStage>> {
+        self.mapped.connect(setup, settings)
+    }
+
+    fn execute(&self, mut job: Job, flags: &Flags, console: &Console) -> Stop {
+        if job.only_checks {
+            return (self.check_files(&job, flags)).map_or_else(Stop::from, |()| Stop::Finished);
+        }
+        let sources = self.recipe.sources.iter();
+        job.recipe = (sources.map(|own| (own.path().into(), own.text().into()))).collect();
+        // The recipe has checked its parameters itself.
+        self.mapped.run::<serde_json::Value>(job, flags, console)
+    }
+}
