@@ -217,17 +217,11 @@ fn binding(field: &str, spec: &TensorSpec) -> String {
     )
 }
 
-/// How to fill a field from a column for each value, if it is a vector.
+/// How to fill a field from a column for each value, if it is a vector of a fixed size.
 fn stacking(field: &str, spec: &TensorSpec) -> Option<String> {
-    let columns = match spec.dims {
-        [-1] => "several".to_owned(),
-        [size] if *size > 1 => size.to_string(),
-        _ => return None,
-    };
-    Some(format!(
-        "{} makes one vector of {columns} columns",
-        flag(field, "A,B,C")
-    ))
+    let &[size] = spec.dims else { return None };
+    let flag = flag(field, "A,B,C");
+    (size > 1).then(|| format!("{flag} makes one vector of {size} columns"))
 }
 
 fn flag(field: &str, columns: &str) -> String {

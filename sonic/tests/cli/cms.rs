@@ -57,7 +57,7 @@ pq.write_table(pa.table(columns), 'columns.parquet')",
     assert_eq!(results[4]["softmax"], json!([vec![0.0; 8]]));
     assert_eq!(run("jets.parquet").ok(), results);
     assert_eq!(run("columns.parquet").ok(), results);
-    run("cms/events/deepmet.parquet").fails(&["the columns do not fit 41 features"]);
+    run("cms/events/deepmet.parquet").fails(&["the columns do not fit 33 features"]);
 }
 
 #[test]

@@ -55,7 +55,7 @@ fn a_mistake_in_the_model_or_the_arguments_says_what_to_do() {
             "name one model in it, such as repo/facile_all_v2",
         ),
         ("repo/facile_all_v2 in --max-batch-size 3", "cannot change"),
-        ("repo/facile_all_v2 in --model-version 7", "version"),
+        ("repo/facile_all_v2 in --model-version 7", "7/model.onnx"),
         ("net.onnx in --models repo", "`models` applies to nothing"),
         ("net.onnx", "names a model but no events"),
         ("net.onnx in.root", "the `sonic` of the pip package reads"),
@@ -82,10 +82,9 @@ fn no_output_replaces_a_file_of_the_model() {
         ("repo/facile_all_v2", "repo/facile_all_v2/1/model.onnx"),
     ] {
         let before = fs::read(folder.path(out)).unwrap();
-        let ran = folder.run(&format!(
-            "run {model} in --out {out} --overwrite {STAND_IN}"
-        ));
-        ran.fails(&["input"]);
+        let run = |args| folder.run(&format!("run {model} in --overwrite {args} {STAND_IN}"));
+        run(format!("--out {out}")).fails(&[out]);
+        run(format!("--out out --on-error skip --rejects {out}")).fails(&[out, "input"]);
         assert!(fs::read(folder.path(out)).unwrap() == before);
     }
 }
@@ -121,7 +120,7 @@ fn with_a_server_a_path_is_checked_against_it_and_falls_back_as_the_policy_says(
     let config = fs::read_to_string(root().join("tests/models/echo/config.pbtxt")).unwrap();
     folder.write("mine/config.pbtxt", config.replace("dims: 2", "dims: 3"));
     folder.write("pairs", r#"{"x": [1, 2], "n": 3}"#);
-    run("mine pairs").fails(&["`x`", "[3]", "[2]"]);
+    run("mine pairs").fails(&["`x`", "[-1, 3]", "[-1, 2]"]);
     folder.write("job.toml", format!("servers = ['{server}']"));
     let by_name = folder.run("run echo pairs --config job.toml");
     assert_eq!(by_name.ok(), [json!({"y": [1.0, 2.0], "m": [3]})]);

@@ -148,19 +148,24 @@ pq.write_table(table, 'in.parquet', row_group_size=430)
 with pa.ipc.new_stream('in.arrows', table.schema) as stream:
     stream.write_table(table, 430)",
     );
-    for input in ["in.jsonl", "in.parquet", "in.arrows", "-"] {
+    for (index, input) in ["in.jsonl", "in.parquet", "in.arrows", "-"]
+        .iter()
+        .enumerate()
+    {
         let run = |args: &str| {
             let args = format!("{input} {args} --set resume_tolerance=inf");
             let mut command = command_in(&folder.path(""), &line(&mock, &args));
             command.stdin(std::fs::File::open(folder.path("in.arrows")).unwrap());
             Ran::from(command.output().unwrap())
         };
-        run("--on-error skip --out whole --overwrite").ok();
-        run("--out parts --overwrite").fails(&["568", "567 written"]);
-        run("--out parts --resume").fails(&["568", "567 written"]);
-        run("--out parts --resume --on-error skip").ok();
-        assert_eq!(folder.read("parts").lines().count(), 899, "{input}");
-        assert!(folder.read("parts") == folder.read("whole"), "{input}");
+        let [whole, parts] = ["whole", "parts"].map(|name| format!("{name}{index}"));
+        run(&format!("--out {whole} --on-error skip")).ok();
+        for _ in 0..2 {
+            run(&format!("--out {parts} --resume")).fails(&["568", "567 written"]);
+        }
+        run(&format!("--out {parts} --resume --on-error skip")).ok();
+        assert_eq!(folder.read(&parts).lines().count(), 899, "{input}");
+        assert!(folder.read(&parts) == folder.read(&whole), "{input}");
     }
 }
 
