@@ -179,7 +179,7 @@ fn a_pipe_gets_each_result_at_once_and_only_a_pipe_gets_advice() {
     let mut stdin = job.stdin.take().unwrap();
     for n in 0..3 {
         writeln!(stdin, "{}", json!({"n": n})).unwrap();
-        assert_eq!(parse(&results.next().unwrap().unwrap()), echoes(n..n + 1));
+        assert_eq!(parse(&results.next().unwrap().unwrap()), echoes(n..=n));
     }
     stdin.write_all(events(1000).as_bytes()).unwrap();
     drop(stdin);
