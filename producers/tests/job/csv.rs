@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::support::{Folder, Run, gzip, lines, parse};
+use crate::support::{Folder, Run, assert_near, gzip, lines, parse};
 
 fn read(text: &str, flags: &str) -> Run {
     (Folder::new().write("in.csv", text)).run(&format!("odd cells in.csv {flags}"))
@@ -42,6 +42,13 @@ fn a_table_gives_the_same_events_however_it_was_saved() {
             let run = folder.pipe(text.as_bytes(), &format!("odd cells {name}"));
             assert_eq!(run.ok(), expected, "{name}: {text:?}");
         }
+    }
+}
+
+#[test]
+fn json_under_the_name_of_a_table_is_still_json() {
+    for text in ["{\"id\": 1}\n", "[\n{\"id\": 1}]"] {
+        assert_eq!(read(text, "").ok(), [json!({"id": 1})]);
     }
 }
 
@@ -130,6 +137,8 @@ fn a_bad_row_costs_only_itself_unless_a_quote_has_joined_it_to_others() {
         json!([[4, "x,c"], [5, "3"], [6, "4,\"d\"e"]])
     );
 
+    let crashed = format!("id,name\n1,a{}z\n", "\0".repeat(4096));
+    read(&crashed, "--on-error skip").fails(&["in.csv:2: ", "zero bytes", "cannot be skipped"]);
     for text in ["id,name\n1,\"a\n2,b\n", "id,name\n1,\"a\n2,\"b\"\n3,c\n"] {
         read(text, "--on-error skip").fails(&["in.csv:2: column `name`", "cannot be skipped"]);
     }
@@ -146,6 +155,22 @@ fn columns_are_bound_and_gathered_as_in_other_formats() {
         run.ok(),
         [json!({"id": 7, "name": null, "weight": 7.0, "met": met, "jets": [jet], "labels": {}})]
     );
+}
+
+#[test]
+fn several_columns_make_one_vector_of_numbers_or_texts() {
+    let run = read("id,a,b\n1,007,2.50\n", "--column tags=a,b");
+    assert_eq!(run.ok(), [json!({"id": 1, "tags": ["007", "2.50"]})]);
+
+    let values = vec!["3"; 47].join(",");
+    let names = Vec::from_iter((0..47).map(|n| format!("c{n}"))).join(",");
+    let folder = Folder::new();
+    folder.write("in.csv", format!("{names}\n{values}\n"));
+    // The stand-in gives a weighted mean.
+    let results = folder
+        .run(&format!("facile in.csv --column input={names}"))
+        .ok();
+    assert_near(&results[0]["output"][0], 3, 1e-4);
 }
 
 #[test]

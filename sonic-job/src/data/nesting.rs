@@ -6,7 +6,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Unexp
 
 use super::Text;
 use super::value::{Scalar, Value};
-use crate::event::{EXACT_INTEGERS, TEXT_CELL};
+use crate::event::{EXACT_INTEGERS, TEXT_CELL, TEXT_CELLS};
 
 const UNEVEN: &str = "lists of uneven depth";
 
@@ -37,8 +37,10 @@ impl<V: Value> Tensor<V> {
             value_depth: None,
         };
         let holds_text = V::read(Scalar::Bytes(&[])).is_some();
-        if holds_text && shape.iter().all(|&size| size == 1) {
-            from.deserialize_newtype_struct(TEXT_CELL, Level(&mut nesting, 0))?;
+        if holds_text {
+            let is_single = shape.iter().all(|&size| size == 1);
+            let name = if is_single { TEXT_CELL } else { TEXT_CELLS };
+            from.deserialize_newtype_struct(name, Level(&mut nesting, 0))?;
         } else {
             Level(&mut nesting, 0).deserialize(from)?;
         }

@@ -168,6 +168,12 @@ impl Field {
         self.lists == 0 && (self.ask)(&self.path, &[]).is_text
     }
 
+    /// Whether the field's values are texts, however many it has.
+    pub(crate) fn holds_text(&self) -> bool {
+        let demand = (self.ask)(&self.path, &[]);
+        demand.is_text || demand.is_texts
+    }
+
     /// Binds the field at a path such as `pf.dxy`.
     pub(crate) fn bind(&mut self, path: &str, column: &str) -> Result<(), BindError> {
         let Kind::Record(members) = &mut self.kind else {

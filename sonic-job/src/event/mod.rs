@@ -27,6 +27,9 @@ pub(crate) use self::problem::{Problem, Result, shortened};
 /// The name of the newtype by which a field that takes any value says that a cell of CSV is text.
 pub(crate) const TEXT_CELL: &str = "$sonic::TextCell";
 
+/// As [`TEXT_CELL`], for a field of several texts, which one cell gives as a list.
+pub(crate) const TEXT_CELLS: &str = "$sonic::TextCells";
+
 /// Why a file's columns do not fit an event that is a list or a single value.
 pub(crate) const NOT_ONE_COLUMN: &str = "the event is one value and not a record, so the file must have one column beside those to keep";
 

@@ -13,7 +13,7 @@ use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{self, Deserializer, IntoDeserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
-use super::{Seed, TEXT_CELL, alike};
+use super::{Seed, TEXT_CELL, TEXT_CELLS, alike};
 
 /// A list of itself would be followed for ever.
 const MAX_LISTS: usize = 32;
@@ -26,7 +26,9 @@ pub(super) struct Demand {
     /// What the type expects, in its own words.
     pub(super) expected: String,
     pub(super) asked: Asked,
+    /// Whether the value is one text, or a tensor of several.
     pub(super) is_text: bool,
+    pub(super) is_texts: bool,
     /// How a struct answered the fields that it was offered.
     pub(super) ended: Ended,
 }
@@ -122,6 +124,7 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         visitor: V,
     ) -> Result<V::Value, Ended> {
         self.demand.borrow_mut().is_text |= name == TEXT_CELL;
+        self.demand.borrow_mut().is_texts |= name == TEXT_CELLS;
         visitor.visit_newtype_struct(self)
     }
 

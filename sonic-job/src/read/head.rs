@@ -23,7 +23,7 @@ pub(super) enum Format {
     Table,
 }
 
-/// `is_named_table` tells that the file's name promises CSV, which only a `{` belies.
+/// `is_named_table` tells that the file's name promises CSV, which only an object belies.
 ///
 /// The bytes that are read go into `head`. No more are read than it takes to tell, as a pipe may
 /// be waiting for the first result.
@@ -36,6 +36,7 @@ pub(super) fn format(
     let mut text = Head { reader, head };
     let events_are_lists = match text.token()? {
         None | Some(b'{') => false,
+        Some(b'[') if is_named_table && text.token()? == Some(b'{') => false,
         Some(_) if is_named_table => return Ok(Format::Table),
         Some(b'[') => !event.is_record() && text.holds_lists(event)?,
         Some(_) if text.has_json(event)? => false,

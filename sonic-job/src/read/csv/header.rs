@@ -30,15 +30,15 @@ pub(super) struct Needed {
 }
 
 impl Header {
-    pub(super) fn new(record: &Record, wanted: &Wanted) -> Result<Self> {
+    pub(super) fn new(names: Vec<String>, record: &Record, wanted: &Wanted) -> Result<Self> {
         let event = &wanted.event;
         let mut header = Self {
-            names: names(record)?,
+            names,
             needed: Vec::new(),
             is_one_value: event.lists > 0 || matches!(event.kind, Kind::Scalar),
             kept: Vec::new(),
         };
-        let named = (0..record.width).filter(|&position| !record.cell(position).is_empty());
+        let titled = (0..record.width).filter(|&position| !record.cell(position).is_empty());
         #[cfg(feature = "parquet")]
         event.check_names(&header.names)?;
         if event.is_record() {
@@ -50,17 +50,17 @@ impl Header {
             header.kept.push(position);
         }
         if header.is_one_value {
-            let others: Vec<_> = named.filter(|at| !header.kept.contains(at)).collect();
+            let others: Vec<_> = titled.filter(|at| !header.kept.contains(at)).collect();
             header.need_only(&others, event)?;
         } else if let Some(chooser) = event.chooser() {
-            for position in named {
+            for position in titled {
                 if chooser.may_use(&header.names[position]) {
                     header.find(&header.names[position])?;
                     header.need(position, false);
                 }
             }
         } else if !event.is_record() {
-            for position in named {
+            for position in titled {
                 header.find(&header.names[position])?;
                 header.need(position, false);
             }
@@ -112,7 +112,7 @@ impl Header {
         let positions: Option<Vec<_>> = found.collect::<Result<_>>()?;
         let positions = positions.unwrap_or_default();
         for &position in &positions {
-            self.need(position, false);
+            self.need(position, field.holds_text());
         }
         Ok(!positions.is_empty())
     }
@@ -169,7 +169,7 @@ fn letters(name: &str) -> impl Iterator<Item = char> {
     letters.flat_map(char::to_lowercase)
 }
 
-fn names(record: &Record) -> Result<Vec<String>> {
+pub(super) fn names(record: &Record) -> Result<Vec<String>> {
     if record.too_long || record.width > MAX_COLUMNS {
         return Err(Problem::new("the header is too long"));
     }

@@ -44,7 +44,9 @@ impl CsvText {
             records.next(0)?;
         }
         let first = next_filled(&mut records, MAX_COLUMNS)?.ok_or(FormatError::NoHeader)?;
-        let header = Header::new(&first, wanted).map_err(|problem| match promised {
+        let names = header::names(&first)
+            .map_err(|problem| FormatError::InLine(first.line, io::Error::other(problem)))?;
+        let header = Header::new(names, &first, wanted).map_err(|problem| match promised {
             Some(_) => FormatError::Header(first.line, problem),
             None => FormatError::NeitherJsonNorCsv(first.line, problem),
         })?;

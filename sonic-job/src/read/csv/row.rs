@@ -33,6 +33,11 @@ impl Row {
                 &name.unwrap_or_else(|| format!("{}", position + 1)),
             ));
         }
+        if self.has_gap() {
+            return Err(Problem::new(
+                "the row has a run of zero bytes, as a crash leaves in the place of text",
+            ));
+        }
         let cure = match names.get(*width) {
             _ if *width == names.len() => return Ok(()),
             Some(name) => format!(
@@ -50,9 +55,15 @@ impl Row {
         )))
     }
 
-    /// Whether a misplaced quote may have joined several rows into this one.
+    /// Whether a block of the disk was never written. A few zeros are only a cell's padding.
+    fn has_gap(&self) -> bool {
+        let raw = &self.record.raw;
+        raw.contains(&0) && memchr::memmem::find(raw, &[0; 512]).is_some()
+    }
+
+    /// Whether a gap or a misplaced quote may have joined several rows into this one.
     pub(crate) fn may_hold_others(&self) -> bool {
-        self.record.spans_lines() && self.check().is_err()
+        self.has_gap() || (self.record.spans_lines() && self.check().is_err())
     }
 
     fn read<T>(&self, position: usize, read: impl FnOnce(&str) -> Result<T>) -> Result<T> {
