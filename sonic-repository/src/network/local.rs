@@ -62,8 +62,9 @@ impl Network {
         let runs = measure(self)
             .map_err(|why| Diagnostic::error(format!("cannot run {}: {why}", self.shown())))?;
         let (is_estimator, rows) = (self.is_estimator, self.rows());
-        for (position, Port { tensor, .. }) in self.outputs.iter_mut().enumerate() {
-            let Ok(TensorType { shape, .. }) = tensor else {
+        for (position, Port { name, tensor }) in self.outputs.iter_mut().enumerate() {
+            // Labels that are not one for each column would name the wrong scores.
+            let (Ok(TensorType { shape, .. }), None) = (tensor, self.labels.get(name)) else {
                 continue;
             };
             let seen: Vec<_> = runs.iter().map(|run| &run[position][..]).collect();

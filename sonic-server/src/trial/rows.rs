@@ -15,8 +15,9 @@ use crate::engine::Fault;
 /// The first range suits indices and masks. The others reach both sides of most thresholds.
 const RANGES: [Range<i16>; 3] = [0..2, -3..3, 0..100];
 
-/// Is tried only if no other range moves an answer, as in a tree that cuts on raw energies.
-const WIDE_RANGE: Range<i16> = -30_000..30_000;
+/// Each is tried only while no range has moved an answer. The first suits a softmax that saturates,
+/// and the others a tree that cuts on raw energies.
+const LAST_RESORTS: [Range<i16>; 4] = [0..1, -1000..1000, -30_000..30_000, 0..30_000];
 
 /// How far, as a share of an output's largest value, another batch size may move it by rounding.
 const TOLERANCE: f32 = 0.01;
@@ -42,8 +43,8 @@ impl Trial<'_> {
         let mut refusal = None;
         for length in LENGTHS {
             let (mut has_run, mut has_responded) = (false, false);
-            for range in RANGES.iter().chain(iter::repeat_n(&WIDE_RANGE, 4)) {
-                if *range == WIDE_RANGE && (has_responded || !has_run) {
+            for range in RANGES.iter().chain(&LAST_RESORTS) {
+                if LAST_RESORTS.contains(range) && (has_responded || !has_run) {
                     break;
                 }
                 let mut make = || self.entry(length, range, &mut random);

@@ -2,6 +2,7 @@
 
 mod cms;
 mod columns;
+mod engines;
 mod models;
 mod requests;
 mod support;
