@@ -30,9 +30,9 @@ MODELS: dict[str, tuple[int, str, str | None]] = {
     "selu": (13, "y = Selu (x)", "Selu"),
     "gru": (14, f"{GRU}, linear_before_reset = 1> (s, w3, r3) {LAST}", None),
     "gru_reset_first": (14, f"{GRU}> (s, w3, r3) {LAST}", "linear_before_reset"),
-    "hard_gru": (
+    "relu_gru": (
         14,
-        f'{GRU}, linear_before_reset = 1, activations = ["HardSigmoid", "Tanh"]> (s, w3, r3) {LAST}',
+        f'{GRU}, linear_before_reset = 1, activations = ["Relu", "Tanh"]> (s, w3, r3) {LAST}',
         "activations",
     ),
     "blank_inputs": (14, f'{LSTM}, "", "", "", "", "") {LAST}', None),
@@ -41,7 +41,8 @@ MODELS: dict[str, tuple[int, str, str | None]] = {
     "peepholes": (14, f'{LSTM}, "", "", "", "", peep) {LAST}', "peepholes"),
 }
 
-CONSTANTS = """int64[3] cube = {3, 2, 2}, int64[1] flat = {-1}, float half = {0.5}, float zero = {0},
+CONSTANTS = """
+    int64[3] cube = {3, 2, 2}, int64[1] flat = {-1}, float half = {0.5}, float zero = {0},
     bool no = {0}, bool yes = {1}, int32[2] whole = {3, 3}, int32[2] short = {3, 1},
     float[1, 3, 2] w3 = {1, -2, 3, 1, -1, 2}, float[1, 3, 1] r3 = {1, 2, -1},
     float[1, 4, 2] w4 = {1, -2, 3, 1, -1, 2, 1, 1}, float[1, 4, 1] r4 = {1, 2, -1, 1},

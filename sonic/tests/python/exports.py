@@ -1,4 +1,4 @@
-"""Writes graphs such as skl2onnx and onnxmltools export by default, into the folder that is named."""
+"""Writes graphs such as skl2onnx and onnxmltools export, into the folder that is named."""
 
 import os
 import sys
