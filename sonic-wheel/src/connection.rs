@@ -6,16 +6,16 @@ use parking_lot::Mutex;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use sonic_client::untyped::{Model, Signature};
+use sonic_client::untyped::{Model, OutputBatch, Signature};
 use sonic_client::{Client, Result};
 use sonic_text::quoted;
 
-use crate::arrays;
+use crate::arrays::{self, Layout};
 use crate::errors::failure;
 use crate::options::Options;
 use crate::responses::Responses;
 use crate::sequence::Sequence;
-use crate::task::Task;
+use crate::task::{self, Task};
 
 /// Only `close` frees the client: in the child of a fork, a drop would wait for threads that do not
 /// exist.
@@ -51,7 +51,19 @@ impl Connection {
             let name = quoted(signature.name);
             return Err(PyTypeError::new_err(format!("model {name} {advice}")));
         }
-        Ok((client, Options::apply(options, &model)))
+        Ok((client, Options::apply(options, model)))
+    }
+
+    fn plain_call(
+        &self,
+        inputs: &Bound<'_, PyDict>,
+        options: Option<&Options>,
+    ) -> PyResult<(impl Future<Output = Result<OutputBatch>> + use<>, Layout)> {
+        let (client, model) = self.handles_for(inputs.py(), Way::Call, options)?;
+        let (batch, layout) = arrays::read(&model, inputs)?;
+        // On the client's thread, a call wakes its caller only once.
+        let call = Box::pin(async move { model.infer(batch, None).await });
+        Ok((async move { client.run(call).await }, layout))
     }
 }
 
@@ -64,12 +76,13 @@ enum Way {
 
 #[pymethods]
 impl Connection {
-    fn call(&self, inputs: &Bound<'_, PyDict>, options: Option<&Options>) -> PyResult<Task> {
-        let (client, model) = self.handles_for(inputs.py(), Way::Call, options)?;
-        let (batch, layout) = arrays::read(&model, inputs)?;
-        // On the client's thread, a call wakes its caller only once.
-        let call = Box::pin(async move { model.infer(batch, None).await });
-        let call = async move { client.run(call).await };
+    fn call(&self, inputs: &Bound<'_, PyDict>, options: Option<&Options>) -> PyResult<Py<PyAny>> {
+        let (call, layout) = self.plain_call(inputs, options)?;
+        layout.write(inputs.py(), task::wait(inputs.py(), call)?)
+    }
+
+    fn call_async(&self, inputs: &Bound<'_, PyDict>, options: Option<&Options>) -> PyResult<Task> {
+        let (call, layout) = self.plain_call(inputs, options)?;
         Ok(Task::new(call, move |py, outputs| {
             layout.write(py, outputs)
         }))

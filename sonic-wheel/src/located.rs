@@ -6,14 +6,14 @@ use pyo3::prelude::*;
 use sonic::model::{self, Choices};
 use sonic_client::untyped::{Signature, TensorSpec};
 use sonic_client::{Client, Fallback, Settings};
-use sonic_job::host::{ClientSettings, HostError};
-use sonic_python::__private::{Class, waiting};
+use sonic_job::host::ClientSettings;
+use sonic_python::__private::Class;
 use sonic_text::{quoted, suggest};
 
 use crate::arrays;
 use crate::connection::Connection;
 use crate::errors::{bad_settings, raise};
-use crate::task::Task;
+use crate::task;
 
 #[pyclass(frozen)]
 pub(crate) struct Located {
@@ -54,10 +54,9 @@ impl Located {
             no_labels: keywords.no_labels,
             ..Choices::default()
         };
-        let found = waiting(py, |_| {
-            let found = model::Located::find(&given.model, &given.settings, &choices);
-            Ok::<_, HostError>(found)
-        })?;
+        let (model, settings) = (given.model.clone(), given.settings.clone());
+        let find = move || model::Located::find(&model, &settings, &choices);
+        let found = task::wait_for_thread(py, find)?;
         let found = found.map_err(|problems| {
             let text = problems.to_string();
             bad_settings(py, text.strip_prefix("error: ").unwrap_or(&text).trim_end())
@@ -108,10 +107,9 @@ impl Located {
     }
 
     /// Makes a client, and finds a server.
-    fn connect(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+    fn connect(&self, py: Python<'_>) -> PyResult<Connection> {
         let client = Client::new(self.settings()).map_err(|error| raise(py, error))?;
-        let connecting = Connection::open(client, self.signature);
-        Task::new(connecting, |py, open| Ok(Py::new(py, open)?.into_any())).wait(py)
+        task::wait(py, Connection::open(client, self.signature))
     }
 }
 

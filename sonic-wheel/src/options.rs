@@ -37,9 +37,9 @@ impl Options {
 }
 
 impl Options {
-    pub(crate) fn apply(options: Option<&Self>, model: &Model) -> Model {
+    pub(crate) fn apply(options: Option<&Self>, model: Model) -> Model {
         let layers = options.into_iter().flat_map(|options| &options.0);
-        layers.fold(model.clone(), |model, layer| model.with(layer.clone()))
+        layers.fold(model, |model, layer| model.with(layer.clone()))
     }
 }
 

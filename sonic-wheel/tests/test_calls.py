@@ -5,6 +5,7 @@ import json
 import os
 import pickle
 import signal
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -120,6 +121,20 @@ except KeyboardInterrupt:
         until(hold.exists)
         python.send_signal(signal.SIGINT)
         assert python.wait(60) == 7
+
+
+def test_ctrl_c_interrupts_the_search_for_a_model():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        script = f"""
+import signal, sonic
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    sonic.Model("any", servers=["127.0.0.1:{silent.getsockname()[1]}"], connect_timeout=600)
+except KeyboardInterrupt:
+    raise SystemExit(7)"""
+        with subprocess.Popen([sys.executable, "-c", script]) as python, silent.accept()[0]:
+            python.send_signal(signal.SIGINT)
+            assert python.wait(60) == 7
 
 
 def test_sequences_keep_their_own_state(triton):

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import tomllib
 from importlib import metadata
 from pathlib import Path
 
@@ -15,7 +16,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import tomllib
 import uproot
 from distributed import LocalCluster
 
@@ -48,7 +48,10 @@ def features_of(trees):
 
 
 def test_a_forest_gives_its_probabilities_by_label(trees):
-    found, expected = results(trees / "forest.onnx", trees / "events.jsonl"), expected_of(trees, "forest")
+    found, expected = (
+        results(trees / "forest.onnx", trees / "events.jsonl"),
+        expected_of(trees, "forest"),
+    )
     assert np.ravel([row["output_label"] for row in found]).tolist() == expected["output_label"]
     for row, scores in zip(found, expected["output_probability"], strict=True):
         assert row["output_probability_scores"] == [pytest.approx(scores, abs=1e-6)]
@@ -68,7 +71,7 @@ def test_an_xgboost_model_runs_as_a_job_on_arrays_and_on_events(trees):
     ]:
         assert isinstance(found, kind)
         columns = found.to_pydict() if kind is pa.Table else found
-        label, probabilities = (np.stack(list(columns[key])) for key in expected)
+        label, probabilities = (np.array([*map(np.asarray, columns[key])]) for key in expected)
         assert label.ravel().tolist() == expected["label"]
         np.testing.assert_allclose(probabilities, expected["probabilities"], atol=1e-6)
 
@@ -101,7 +104,10 @@ def test_cms_networks_equal_onnx_runtime(cms, name):
 
 def test_particlenet_takes_named_features_as_events(cms):
     lines = [(cms / f"events/particlenet{end}.jsonl").read_text() for end in ["", ".expected"]]
-    events, expected = (ak.from_json(own.replace("null", '"NaN"'), line_delimited=True, nan_string="NaN") for own in lines)
+    events, expected = (
+        ak.from_json(own.replace("null", '"NaN"'), line_delimited=True, nan_string="NaN")
+        for own in lines
+    )
     found = sonic.Model(cms / "models/particlenet_AK4")(events).softmax_scores
     for label in expected.jets.fields:
         pair = (ak.flatten(own[label]) for own in [found, expected.jets])
@@ -148,7 +154,7 @@ def test_a_closed_pipe_is_quiet():
 
 
 def start(program, *args):
-    pipes = {name: subprocess.PIPE for name in ["stdin", "stdout", "stderr"]}
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     return subprocess.Popen([PROGRAMS / program, *args], env=BARE, text=True, **pipes)
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from functools import cache
 from typing import Any
 
 from . import _native
@@ -21,7 +22,12 @@ def joined(inputs: Mapping[str, Any] | None, named: dict[str, Any]) -> dict[str,
 
 
 def finish(task: _native.Task) -> Awaitable[Any]:
+    return _finisher()(task)
+
+
+@cache
+def _finisher() -> Callable[[_native.Task], Awaitable[Any]]:
     # The commands import this package too, and asyncio would slow their start.
     from . import _awaiting
 
-    return _awaiting.finish(task)
+    return _awaiting.finish

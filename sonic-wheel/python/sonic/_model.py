@@ -118,18 +118,19 @@ class Model(Handle):
             if self._layers:
                 raise SettingsError("the options of `with_options` are for arrays, not for events")
             return self._producer()(inputs)
-        _client, connection = self._connection()
+        client = self._open_client()
         try:
-            return connection.call(joined(inputs, named), self._options).wait()
+            return client.runner().call(joined(inputs, named), self._options)
         finally:
             # An exception holds this frame, and would keep the client open after `close`.
-            del _client
+            del client
 
     async def call_async(self, inputs: Mapping[str, Any] | None = None, /, **named: Any) -> Arrays:
         """The call, for asyncio. Cancelling it cancels the request."""
         _client, connection = await self._connection_async()
         try:
-            outputs: Arrays = await finish(connection.call(joined(inputs, named), self._options))
+            call = connection.call_async(joined(inputs, named), self._options)
+            outputs: Arrays = await finish(call)
             return outputs
         finally:
             del _client

@@ -112,8 +112,10 @@ fn numbers<W: Pod, E: Value>(
     wide: Datatype,
     scalar: impl Fn(W) -> Scalar<'static>,
 ) -> Result<Vec<E>, Refusal> {
+    // numpy goes first, since it raises an exception for a broadcast array that memory cannot hold.
+    let widened = in_rows(array, dtype(array.py(), wide)?)?;
     let mut values = Vec::with_capacity(array.len());
-    with_bytes(&in_rows(array, dtype(array.py(), wide)?)?, |bytes| {
+    with_bytes(&widened, |bytes| {
         let wide = bytes.chunks_exact(size_of::<W>());
         values.extend(wide.map_while(|own| E::read(scalar(bytemuck::pod_read_unaligned(own)))));
     });
@@ -124,7 +126,7 @@ fn numbers<W: Pod, E: Value>(
 }
 
 fn objects<E: Value>(array: &Array<'_>) -> Result<Vec<E>, Refusal> {
-    let mut values = Vec::with_capacity(array.len());
+    let mut values = Vec::new();
     for item in array.getattr("flat")?.try_iter()? {
         let mut item = item?;
         if !item.is_instance_of::<PyFloat>() && !item.is_instance_of::<PyInt>() {
