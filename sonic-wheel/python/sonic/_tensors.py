@@ -8,16 +8,16 @@ import numpy as np
 
 
 def dtype(datatype: str) -> np.dtype[Any]:
-    if datatype == "BYTES":
-        return np.dtype(object)
-    if datatype != "BF16":
-        number: np.dtype[Any] = np.dtype(datatype.lower().replace("fp", "float"))
-        return number
-    try:
-        import ml_dtypes
-    except ImportError:
-        return np.dtype(np.float32)
-    return np.dtype(ml_dtypes.bfloat16)
+    name = "object" if datatype == "BYTES" else datatype.lower().replace("fp", "float")
+    if datatype == "BF16":
+        try:
+            # That gives numpy the name.
+            import ml_dtypes  # noqa: F401
+
+            name = "bfloat16"
+        except ImportError:
+            name = "float32"
+    return np.dtype(name)
 
 
 def as_array(value: Any) -> np.ndarray[Any, Any] | None:
