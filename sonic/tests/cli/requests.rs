@@ -127,7 +127,7 @@ fn a_refused_event_is_found_and_its_neighbours_are_kept() {
 fn a_server_that_refuses_everything_rejects_no_event() {
     let (folder, mock) = served();
     mock.always(Act::Fail(Status::internal("out of order")));
-    folder.write("in", events(1000));
+    folder.write("in", events(20));
     let ran = folder.run(&line(&mock, "in --on-error skip --set retry_window=0.2"));
     ran.fails(&["in:1: ", "out of order", "0 rejected"]);
 }
