@@ -1,5 +1,7 @@
 //! The two steps of a producer.
 
+use std::any::Any;
+
 use crate::{Result, SonicModel};
 
 /// Turns an event into a model's inputs, and the model's outputs into a product.
@@ -37,5 +39,13 @@ pub trait Producer: SonicModel + Send + Sync {
     fn keep(&self, product: &Self::Product) -> bool {
         _ = product;
         true
+    }
+
+    /// The recipe that the derive has embedded, which a job evaluates on many events at once.
+    /// Only `sonic-job` knows its type.
+    #[doc(hidden)]
+    #[must_use]
+    fn embedded_recipe() -> Option<&'static dyn Any> {
+        None
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::ident::{self, Language};
 use super::{Dim, Tensor};
-use crate::{Config, Datatype, DeclaredTensor, Diagnostic, Source};
+use crate::{Config, Datatype, DeclaredTensor, Diagnostic, Source, Target};
 
 /// The scores of an output that has a label file.
 #[derive(Clone, Debug)]
@@ -23,6 +23,23 @@ pub struct Scores {
 }
 
 impl Scores {
+    fn new(tensor: &Tensor, file: Arc<[Label]>) -> Self {
+        let name = tensor.identifier.trim_end_matches('_');
+        Self {
+            method: format!("{name}_scores"),
+            type_suffix: format!("{}Scores", ident::camel_case(name)),
+            width: width(&tensor.dims, file.len()),
+            file,
+        }
+    }
+
+    pub(super) fn of(tensor: &Tensor, texts: &[&str]) -> Self {
+        Self::new(
+            tensor,
+            labels(texts.iter().copied(), Language::of(Target::Rust)),
+        )
+    }
+
     /// The labels from index 0, less any that lie past the last element.
     #[must_use]
     pub fn labels(&self) -> &[Label] {
@@ -69,13 +86,7 @@ pub(super) fn scores(
             Arc::clone(&files[&path])
         }
     };
-    let name = tensor.identifier.trim_end_matches('_');
-    Ok(Some(Scores {
-        method: format!("{name}_scores"),
-        type_suffix: format!("{}Scores", ident::camel_case(name)),
-        width: width(&tensor.dims, file.len()),
-        file,
-    }))
+    Ok(Some(Scores::new(tensor, file)))
 }
 
 /// Labels index the fixed dimensions at the end of a shape, if those have room for them.

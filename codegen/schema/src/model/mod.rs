@@ -21,7 +21,9 @@ pub use tensor::{Dim, Tensor};
 
 use self::typing::Typer;
 use crate::diagnostic::{Report, quoted};
-use crate::{BackendTraits, Checksum, Config, Diagnostic, Diagnostics, OptionKey, Options};
+use crate::{
+    BackendTraits, Checksum, Config, Diagnostic, Diagnostics, OptionKey, Options, Source, Target,
+};
 
 /// The config parameter that sets the default prefix of the generated types.
 const NAME_PARAMETER: &str = "sonic.name";
@@ -77,7 +79,8 @@ impl Model {
         let kind = Kind::new(config, options, &mut files, &mut report);
         report.finish()?;
 
-        let read = |path| Preprocess::read(path, config, &inputs, options.target);
+        let read =
+            |path| Preprocess::parse(&Source::read_utf8(path)?, config, &inputs, options.target);
         let preprocess = options.preprocess.as_deref().map(read).transpose();
         let preprocess = preprocess.map_err(|errors| errors.caused_by(OptionKey::Preprocess))?;
         files.extend(options.preprocess.clone());
@@ -98,6 +101,26 @@ impl Model {
             preprocess,
             files,
         })
+    }
+
+    /// Adds what other files held, to a model that was made without them: the `labels` of each
+    /// output, if it has any, and a `preprocess.json`.
+    ///
+    /// # Errors
+    ///
+    /// If that file does not fit the config.
+    pub fn with_embedded(
+        mut self,
+        config: &Config,
+        labels: &[&[&str]],
+        preprocess: Option<&Source>,
+    ) -> Result<Self, Diagnostics> {
+        for (output, texts) in self.outputs.iter_mut().zip(labels) {
+            output.scores = (!texts.is_empty()).then(|| Scores::of(output, texts));
+        }
+        let parse = |source| Preprocess::parse(source, config, &self.inputs, Target::Rust);
+        self.preprocess = preprocess.map(parse).transpose()?;
+        Ok(self)
     }
 }
 

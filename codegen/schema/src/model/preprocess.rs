@@ -1,7 +1,6 @@
 //! A CMS tagger's `preprocess.json`, checked against its config.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use super::ident::Language;
 use super::json::{Json, Object};
@@ -79,13 +78,12 @@ impl Normalisation {
 }
 
 impl Preprocess {
-    pub(super) fn read(
-        path: &Path,
+    pub(super) fn parse(
+        source: &Source,
         config: &Config,
         inputs: &[Tensor],
         target: Target,
     ) -> Result<Self, Diagnostics> {
-        let source = Source::read_utf8(path)?;
         let mut reader = Reader {
             language: Language::of(target),
             preprocess: Self::default(),
@@ -93,7 +91,7 @@ impl Preprocess {
             collections: HashMap::new(),
             report: Report::default(),
         };
-        reader.file(&Json::parse(&source)?.object()?, inputs, &config.inputs())?;
+        reader.file(&Json::parse(source)?.object()?, inputs, &config.inputs())?;
         reader.report.finish()?;
         Ok(reader.preprocess)
     }
