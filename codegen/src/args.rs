@@ -13,6 +13,7 @@ const EXAMPLES: &str = "\
 Examples:
   sonic-codegen models/deepmet --out deepmet-producer
   sonic-codegen resnet50.onnx --max-batch-size 32
+  sonic-codegen models/deepmet --target recipe > deepmet.toml
   sonic-codegen models/deepmet --target python
   sonic-codegen models/deepmet --target cmssw --package RecoMET/DeepMet
   sonic-codegen --from-server localhost:8001 resnet50
@@ -91,6 +92,20 @@ impl Arguments {
                     "`--target pyi` has no scaffold; `sonic-codegen bindings MODEL --target pyi` prints its stub",
                 );
             }
+            None if self.scaffold.types.target == Language::Recipe
+                && self.scaffold.out.is_some() =>
+            {
+                return Some(
+                    "`--target recipe` makes no folder; save what it prints with `> FILE.toml`",
+                );
+            }
+            None if self.scaffold.types.target == Language::Recipe
+                && self.scaffold.types.preprocess.is_some() =>
+            {
+                return Some(
+                    "`--preprocess` cannot change a recipe, which uses the model's own preprocess.json",
+                );
+            }
             None => (self.scaffold.types.target, &self.scaffold.package),
             Some(Command::Bindings(bindings)) => {
                 let is_rust = matches!(bindings.types.target, Language::Rust | Language::Python);
@@ -167,7 +182,7 @@ pub(crate) struct ReadingArgs {
 #[derive(Args, Default)]
 #[command(next_help_heading = "Generated types")]
 pub(crate) struct TypeArgs {
-    /// Rust, that as a Python module, a C++17 header for any client, that header with an adapter to CMSSW, or the types of calls through `sonic.Model`
+    /// Rust, that as a Python module, a C++17 header for any client, that header with an adapter to CMSSW, the types of calls through `sonic.Model`, or a recipe to start from
     #[arg(long, default_value = "rust", value_enum)]
     pub(crate) target: Language,
 
@@ -339,13 +354,14 @@ pub(crate) enum Language {
     Cpp,
     Cmssw,
     Pyi,
+    Recipe,
 }
 
 impl From<Language> for Target {
     fn from(language: Language) -> Self {
         match language {
-            // `sonic.Model` calls whatever the Rust client can.
-            Language::Rust | Language::Pyi => Self::Rust,
+            // `sonic.Model` and recipes call whatever the Rust client can.
+            Language::Rust | Language::Pyi | Language::Recipe => Self::Rust,
             Language::Python => Self::Python,
             Language::Cpp => Self::Cpp,
             Language::Cmssw => Self::Cmssw,

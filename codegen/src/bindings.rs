@@ -8,6 +8,7 @@ use sonic_schema::{Diagnostic, Model};
 
 use crate::args::{BindingsArgs, Language};
 use crate::error::{Error, Result};
+use crate::scaffold::recipe;
 use crate::{cpp, pyi};
 
 pub(crate) fn run(arguments: &BindingsArgs, out: &mut impl Write) -> Result {
@@ -23,6 +24,7 @@ pub(crate) fn run(arguments: &BindingsArgs, out: &mut impl Write) -> Result {
             cpp::header(&model, options.target, arguments.package.as_ref())
         }
         Language::Pyi => pyi::stub(&model),
+        Language::Recipe => recipe::starter(&model, &arguments.model)?,
     };
     match &arguments.check {
         None => Ok(out.write_all(bindings.as_bytes())?),
@@ -39,7 +41,7 @@ fn check(path: &Path, fresh: &str, language: Language) -> Result {
             tokens(stored) == tokens(fresh)
         }
         Language::Cpp | Language::Cmssw => cpp::unguarded(stored).eq(cpp::unguarded(fresh)),
-        Language::Pyi => stored.lines().eq(fresh.lines()),
+        Language::Pyi | Language::Recipe => stored.lines().eq(fresh.lines()),
     };
     if is_fresh {
         return Ok(());

@@ -4,7 +4,7 @@ use sonic_repository::network::{Host, Reading};
 use sonic_repository::{Found, Loaded};
 use sonic_schema::{Config, DeclaredTensor, Options, ParseOptions, Side, TensorOptions};
 
-use crate::args::{ModelArgs, ReadingArgs, TypeArgs};
+use crate::args::{Language, ModelArgs, ReadingArgs, TypeArgs};
 use crate::console;
 use crate::error::Result;
 use crate::server;
@@ -25,17 +25,26 @@ impl From<&ReadingArgs> for Reading {
 
 impl ModelArgs {
     pub(crate) fn load(&self, types: &TypeArgs) -> Result<Loaded> {
-        let found = self.find(types.pinned_version())?;
-        Ok(found.complete_as_asked(Reading::from(&self.reading))?)
+        let mut reading = Reading::from(&self.reading);
+        if types.target == Language::Recipe {
+            // As `sonic run` reads it, which takes networks that Triton does not.
+            reading.host = Host::Local(sonic_server::measure);
+        }
+        let found = self.find_as(reading, types.pinned_version())?;
+        Ok(found.complete_as_asked(reading)?)
     }
 
     pub(crate) fn find(&self, pinned: Option<i64>) -> Result<Found> {
+        self.find_as(Reading::from(&self.reading), pinned)
+    }
+
+    fn find_as(&self, reading: Reading, pinned: Option<i64>) -> Result<Found> {
         let model = self.model.as_deref().expect("clap requires MODEL");
         match &self.from_server {
             Some(address) => {
                 server::fetch_model(address, self.config.as_deref(), &model.to_string_lossy())
             }
-            None => Ok(Found::one_at(model, Reading::from(&self.reading), pinned)?),
+            None => Ok(Found::one_at(model, reading, pinned)?),
         }
     }
 

@@ -19,8 +19,9 @@ pub(super) fn toml(text: &str) -> String {
     for c in text.chars() {
         match c {
             '"' | '\\' => quoted.extend(['\\', c]),
-            _ if c.is_control() => _ = write!(quoted, "\\u{:04X}", u32::from(c)),
-            _ => quoted.push(c),
+            _ if c == '\'' || c.escape_debug().len() == 1 => quoted.push(c),
+            ..='\u{FFFF}' => _ = write!(quoted, "\\u{:04X}", u32::from(c)),
+            _ => _ = write!(quoted, "\\U{:08X}", u32::from(c)),
         }
     }
     quoted + "\""

@@ -12,6 +12,7 @@ mod load_rules;
 mod metadata;
 mod minimal;
 mod network;
+mod recipe;
 mod round_trip;
 mod scaffold;
 mod signature;

@@ -129,6 +129,12 @@ impl Recipe {
         self.parameters.iter().map(|own| own.name.text.as_str())
     }
 
+    /// Whether a table's key of this name needs quotes, lest it be taken for a misplaced one.
+    #[must_use]
+    pub fn is_top_level_key(name: &str) -> bool {
+        KEYS.contains(&name)
+    }
+
     fn set(&mut self, item: Item<'_>) -> Result<(), Diagnostic> {
         match item.name.text.as_str() {
             "model" => self.model = Some((item.text("a path")?.to_owned(), item.place)),
@@ -327,7 +333,7 @@ impl<'a> Item<'a> {
     /// TOML gives a table all the keys below its heading, so a `where` there would choose nothing.
     fn require_own_name(&self) -> Result<(), Diagnostic> {
         let key = self.name.place.text();
-        if !KEYS.contains(&key) {
+        if !Recipe::is_top_level_key(key) {
             return Ok(());
         }
         let error = self
