@@ -3,6 +3,7 @@
 mod cms;
 mod columns;
 mod engines;
+mod manual;
 mod models;
 mod requests;
 mod support;
