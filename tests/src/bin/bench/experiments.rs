@@ -17,6 +17,13 @@ use crate::measure::{Observer, Running, measure};
 use crate::report::Report;
 use crate::workload::Workload;
 
+const MUON_CONFIG: &str = r#"
+    backend: "python"
+    max_batch_size: 100000
+    input { name: "x" data_type: TYPE_FP32 dims: 6 }
+    output { name: "probabilities" data_type: TYPE_FP32 dims: 2 }
+"#;
+
 /// Real Triton, with models that do nothing.
 pub(crate) struct Bench {
     triton: Triton,
@@ -25,8 +32,11 @@ pub(crate) struct Bench {
 
 impl Bench {
     pub(crate) fn start() -> Self {
-        let mut builder = Triton::builder();
-        for model in ["deepmet", "facile_all_v2"] {
+        let idle = include_str!("../../../python/idle_model.py");
+        let mut builder = Triton::builder()
+            .model("muon_id", MUON_CONFIG, idle)
+            .file("particlenet_AK4/particlenet_labels.txt", "");
+        for model in ["deepmet", "facile_all_v2", "particlenet_AK4"] {
             let config = fs::read_to_string(root().join("models").join(model).join("config.pbtxt"));
             let config = config.expect("the project has the model");
             // The server's batcher would only add waiting.
@@ -34,11 +44,7 @@ impl Bench {
                 .lines()
                 .filter(|line| !line.starts_with("dynamic_batching"))
                 .collect();
-            builder = builder.model(
-                model,
-                &lines.join("\n"),
-                include_str!("../../../python/idle_model.py"),
-            );
+            builder = builder.model(model, &lines.join("\n"), idle);
         }
         let triton = builder.start().expect("`scripts/bench` installs Triton");
         let observer = Observer::new(triton.address());

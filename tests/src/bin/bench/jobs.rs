@@ -1,17 +1,16 @@
 //! Whole jobs on PFNano's columns, from the start of the process to its exit.
 
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use sonic_tests::{analysis_python, root, run_python, shared};
-use tempfile::TempDir;
+use sonic_tests::shared;
 
 use crate::clients::TUNED_ALLOCATOR;
 use crate::experiments::beside_this_program;
 use crate::report::Report;
+use crate::workplace::{Usage, Workplace};
 
-const EVENTS: u32 = 5_000;
+pub(crate) const EVENTS: u32 = 5_000;
 
 /// Each file's name, its number of events, and its number of columns that no job needs.
 const FILES: [(&str, u32, u32); 5] = [
@@ -22,30 +21,18 @@ const FILES: [(&str, u32, u32); 5] = [
     ("long.root", 10 * EVENTS, 0),
 ];
 
-pub(crate) struct Jobs {
-    python: PathBuf,
-    folder: TempDir,
-}
+pub(crate) struct Jobs(Workplace);
 
 impl Jobs {
     /// `None` without CMS's events, which the files repeat.
     pub(crate) fn prepare() -> Option<Self> {
-        let (source, python) = (shared("cms/events/pfnano.parquet")?, analysis_python()?);
-        let folder = TempDir::new().expect("a folder can be made");
+        let (source, place) = (shared("cms/events/pfnano.parquet")?, Workplace::new()?);
         for (name, events, unused) in FILES {
-            let (target, counts) = (
-                folder.path().join(name),
-                [events, unused].map(|n| n.to_string()),
-            );
-            let arguments = [
-                source.as_path(),
-                &target,
-                Path::new(&counts[0]),
-                Path::new(&counts[1]),
-            ];
-            run_python(&python, "tests/python/bench_events.py", &arguments);
+            let mut script = place.script("bench_events.py");
+            script.arg(&source).arg(name);
+            place.run(script.args([events, unused].map(|count| count.to_string())));
         }
-        Some(Self { python, folder })
+        Some(Self(place))
     }
 
     pub(crate) fn compare(&self, server: SocketAddr, report: &mut Report) {
@@ -53,7 +40,11 @@ impl Jobs {
         for (file, events, _) in FILES {
             let (name, format) = file.split_once('.').unwrap_or((file, "parquet"));
             let mut record = |name: &str, command: &mut Command| {
-                let [cpu, seconds, megabytes] = self.usage(command);
+                let Usage {
+                    cpu,
+                    seconds,
+                    megabytes,
+                } = self.0.measure(command);
                 let events = f64::from(events);
                 report.add(
                     &format!("{format}_job_cpu_per_event"),
@@ -67,11 +58,11 @@ impl Jobs {
                 );
                 report.add(&format!("{format}_job_peak_megabytes"), name, megabytes);
             };
-            let mut job = self.measured();
-            match format {
-                "root" => job.arg(&self.python).args(["-m", "sonic_producers"]),
-                _ => job.arg(&binary),
-            };
+            let mut job = Command::new(&binary);
+            if format == "root" {
+                job = self.0.python();
+                job.args(["-m", "sonic_producers"]);
+            }
             let flags = "--keep run,luminosityBlock,event --overwrite --quiet --set use_shared_memory=false";
             job.args(["deepmet-pfnano", file, "--server", &server])
                 .args(flags.split(' '));
@@ -83,13 +74,8 @@ impl Jobs {
             record("sonic", &mut job);
 
             let peer = || {
-                let (mut peer, script) =
-                    (self.measured(), root().join("tests/python/bench_job.py"));
-                peer.arg(&self.python).arg(script).args([
-                    file,
-                    &server,
-                    &format!("python.{format}"),
-                ]);
+                let mut peer = self.0.script("bench_job.py");
+                peer.args([file, &server, &format!("python.{format}")]);
                 peer
             };
             record("python", &mut peer());
@@ -98,31 +84,5 @@ impl Jobs {
                 record("coffea", peer().arg("coffea"));
             }
         }
-    }
-
-    /// Runs the arguments that are added to it.
-    fn measured(&self) -> Command {
-        let mut command = Command::new(&self.python);
-        command.arg(root().join("tests/python/usage.py"));
-        // `scripts/bench` installs the module there. No program is to pay for idle BLAS threads.
-        command
-            .env("PYTHONPATH", beside_this_program("python"))
-            .env("OPENBLAS_NUM_THREADS", "1");
-        command
-    }
-
-    fn usage(&self, command: &mut Command) -> [f64; 3] {
-        let output = command
-            .current_dir(self.folder.path())
-            .output()
-            .expect("Python starts");
-        assert!(
-            output.status.success(),
-            "{}",
-            String::from_utf8_lossy(&output.stderr)
-        );
-        let figures = String::from_utf8_lossy(&output.stdout);
-        let figures: Vec<_> = figures.split_whitespace().flat_map(str::parse).collect();
-        figures.try_into().expect("the script prints three figures")
     }
 }

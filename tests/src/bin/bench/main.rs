@@ -7,8 +7,10 @@ mod experiments;
 mod jobs;
 mod measure;
 mod pool;
+mod recipes;
 mod report;
 mod workload;
+mod workplace;
 
 use std::cell::LazyCell;
 use std::path::PathBuf;
@@ -18,6 +20,7 @@ use clap::Parser;
 use crate::clients::Kind;
 use crate::experiments::Bench;
 use crate::jobs::Jobs;
+use crate::recipes::Recipes;
 use crate::report::Report;
 use crate::workload::Workload;
 
@@ -40,6 +43,14 @@ struct Arguments {
     /// Compare whole jobs with Python's, and measure nothing else
     #[arg(long, conflicts_with_all = ["all", "only"])]
     jobs: bool,
+
+    /// Of whole jobs, measure only the recipes
+    #[arg(long, conflicts_with_all = ["all", "jobs", "only", "pool"])]
+    recipes: bool,
+
+    /// Divide the recipes' numbers of events by N, for a trial
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    shrink: u32,
 
     /// How often each figure is measured
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
@@ -81,6 +92,9 @@ fn main() {
     let jobs = (arguments.jobs || arguments.all)
         .then(Jobs::prepare)
         .flatten();
+    let recipes = (arguments.recipes || arguments.jobs || arguments.all)
+        .then(|| Recipes::prepare(arguments.shrink, bench.address()))
+        .flatten();
     let mut report = Report::default();
     for round in 1..=arguments.rounds {
         eprintln!("round {round} of {}", arguments.rounds);
@@ -91,7 +105,10 @@ fn main() {
         if let Some(jobs) = &jobs {
             jobs.compare(bench.address(), &mut report);
         }
-        if arguments.jobs {
+        if let Some(recipes) = &recipes {
+            recipes.compare(&mut report);
+        }
+        if arguments.jobs || arguments.recipes {
             continue;
         }
         bench.compare(workloads, kinds, &mut report);
