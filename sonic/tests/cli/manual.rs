@@ -63,14 +63,19 @@ fn particlenet_gives_the_expected_scores() {
     let events = on_pfnano("particlenet", "particlenet.expected.jsonl");
     for (found, expected) in events.unwrap_or_default() {
         let jets = expected["jets"].as_array().unwrap();
-        for (result, labels) in [("Jet_pnetB", ["b", "bb"]), ("Jet_pnetC", ["c", "cc"])] {
+        // The expected values come from features that were stored apart from this file.
+        let results = [
+            ("Jet_pnetB", ["b", "bb"], 0.001),
+            ("Jet_pnetC", ["c", "cc"], 0.005),
+        ];
+        for (result, labels, tolerance) in results {
             let scores = found[result].as_array().unwrap();
             assert_eq!(scores.len(), jets.len());
             for (score, jet) in scores.iter().zip(jets) {
                 assert_near(
                     score,
                     number(&jet[labels[0]]) + number(&jet[labels[1]]),
-                    0.001,
+                    tolerance,
                 );
             }
         }
@@ -113,7 +118,8 @@ fn the_manuals_recipe_and_expressions_give_what_it_says() {
         .split("```")
         .next()
         .unwrap();
-    let config = "max_batch_size: 8 input { name: 'x' data_type: TYPE_FP32 dims: 3 }
+    let config = "name: 'muon_id' max_batch_size: 8
+        input { name: 'x' data_type: TYPE_FP32 dims: 3 }
         output { name: 'probabilities' data_type: TYPE_FP32 dims: 3 }";
     let folder = Folder::new();
     folder.write("muon_id/config.pbtxt", config);

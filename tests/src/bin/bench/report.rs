@@ -44,7 +44,7 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(
             f,
-            "Medians and ranges. A client's figure, and all CPU, is in µs a request."
+            "Medians and ranges. A figure is in µs of CPU a request, unless its name says otherwise."
         )?;
         for (group, figures) in &self.0 {
             writeln!(f, "\n{group}")?;
