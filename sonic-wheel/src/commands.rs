@@ -31,6 +31,12 @@ pub(crate) fn run_command(library: PathBuf) -> Class {
     Class(sonic::run_command(library))
 }
 
+/// `sonic check`, with ROOT files.
+#[pyfunction]
+pub(crate) fn check_command(library: PathBuf) -> Class {
+    Class(sonic::check_command(Some(library)))
+}
+
 #[pyfunction]
 pub(crate) fn codegen_main(
     py: Python<'_>,

@@ -12,6 +12,7 @@ mod connection;
 mod errors;
 mod located;
 mod options;
+mod recipe;
 mod responses;
 mod sequence;
 mod slot;
@@ -36,6 +37,9 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<options::Options>()?;
     module.add_function(wrap_pyfunction!(commands::sonic_main, module)?)?;
     module.add_function(wrap_pyfunction!(commands::run_command, module)?)?;
+    module.add_function(wrap_pyfunction!(commands::check_command, module)?)?;
+    module.add_function(wrap_pyfunction!(recipe::recipe_parameters, module)?)?;
+    module.add_function(wrap_pyfunction!(recipe::recipe_producer, module)?)?;
     module.add_function(wrap_pyfunction!(commands::codegen_main, module)?)?;
     module.add_function(wrap_pyfunction!(commands::server_main, module)?)?;
     module.add_function(wrap_pyfunction!(use_onnx_runtime, module)?)

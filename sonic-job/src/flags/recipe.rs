@@ -58,5 +58,9 @@ pub(super) fn for_checking(command: Command, name: &str) -> Command {
         .mut_arg("model", |own| {
             own.value_name("RECIPE").help("A recipe's TOML file")
         })
+        .mut_arg("column", |own| {
+            own.value_name("NAME=COLUMN")
+                .help("Give a column, or a whole collection, another name; repeatable")
+        })
         .after_help(format!("Example:\n  {name} muon_id.toml events.parquet"))
 }

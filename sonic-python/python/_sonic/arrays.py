@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,8 @@ from . import errors
 
 # Chooses from all names those of the columns that may be needed.
 Choose = Callable[[list[str]], list[str]]
+# Tells from all names, and a table that shows some types, the way to each value that is needed.
+Reads = Callable[[list[str], pa.Table], list[list[str]]]
 
 
 @dataclass
@@ -25,6 +28,8 @@ class Events:
     convert: Callable[[pa.Table, np.ma.MaskedArray], Any]
     # Which of the caller's events the table has, if some are None.
     is_present: np.ndarray | None = None
+    # Shows the types of the columns that may be needed, if `table` has only those that are.
+    types: pa.Table | None = None
 
     def index(self, row: int) -> int:
         return row if self.is_present is None else int(np.flatnonzero(self.is_present)[row])
@@ -38,9 +43,12 @@ class Events:
         return self.convert(pa.table(results), rows)
 
 
-def wrap(events: Any, choose: Choose, needed: list[str]) -> Events:
+def wrap(
+    events: Any, choose: Choose, needed: list[str], members: Mapping[str, list[str]] | None = None
+) -> Events:
+    """With `members`, a column of records stays one. It need have only those that are listed."""
     if _is_from("awkward", "Array", events):
-        return _from_awkward(events, choose, needed)
+        return _from_awkward(events, choose, needed, members)
     if isinstance(events, Mapping):
         names = [name for name in events if isinstance(name, str)]
         columns = {name: events[name] for name in choose(names)}
@@ -62,6 +70,37 @@ def wrap(events: Any, choose: Choose, needed: list[str]) -> Events:
         f"events must be an awkward array, an Arrow table, a data frame or a dict of numpy arrays, "
         f"not {type(events).__name__}"
     )
+
+
+def wrap_by_types(events: Any, choose: Choose, needed: list[str], reads: Reads) -> Events:
+    """Finds the types of the columns that may be needed, and then takes only what `reads` says."""
+    sample = events
+    if _is_from("awkward", "Array", events):
+        sample = type(events)(events.layout.form.length_zero_array())
+    elif hasattr(events, "__arrow_c_stream__") and not hasattr(events, "__len__"):
+        # A stream can be read only once.
+        sample = events = pa.table(events)
+
+    def only(names: list[str]) -> Choose:
+        return lambda given: [name for name in given if name in names]
+
+    names = wrap(sample, only([]), needed, {}).names
+    try:
+        types = wrap(sample, choose, needed, {}).table
+    except errors.SettingsError:
+        # A column that cannot be converted gets no type, and matters only if it is read.
+        usable = {}
+        for name in choose(names):
+            with suppress(errors.SettingsError):
+                usable[name] = wrap(sample, only([name]), needed, {}).table[name][:0]
+        types = pa.table(usable)
+    paths = reads(names, types)
+    members: dict[str, list[str]] = {}
+    for name, *inner in paths:
+        if [name] not in paths and inner[0] not in members.setdefault(name, []):
+            members[name].append(inner[0])
+    given = wrap(events, only([path[0] for path in paths]), needed, members)
+    return replace(given, types=types.slice(0, 0))
 
 
 def _spread(results: pa.Table, rows: np.ma.MaskedArray) -> pa.Table:
@@ -95,7 +134,9 @@ def _is_from(library: str, kind: str, value: Any) -> bool:
     return library in sys.modules and isinstance(value, getattr(sys.modules[library], kind))
 
 
-def _from_awkward(events: Any, choose: Choose, needed: list[str]) -> Events:
+def _from_awkward(
+    events: Any, choose: Choose, needed: list[str], members: Mapping[str, list[str]] | None
+) -> Events:
     import awkward as ak
 
     if ak.backend(events) != "cpu":
@@ -115,10 +156,14 @@ def _from_awkward(events: Any, choose: Choose, needed: list[str]) -> Events:
     paths: dict[str, tuple[str, ...]] = {name: (name,) for name in events.fields}
     # NanoEvents has `PFCands_pt` as `PFCands.pt`.
     for collection in {name.partition("_")[0] for name in needed} & paths.keys():
-        members = {f"{collection}_{name}": (collection, name) for name in events[collection].fields}
-        paths = {**members, **paths}
+        flat = {f"{collection}_{name}": (collection, name) for name in events[collection].fields}
+        paths = {**flat, **paths}
     names = list(paths)
     chosen = choose(names)
+    if members is not None:
+        columns = {name: events[paths[name]] for name in chosen}
+        columns.update({name: columns[name][fields] for name, fields in members.items()})
+        return Events(names, _table(columns, _to_arrow), _to_awkward, is_present)
     # A collection that is gathered from its members need not be loaded whole.
     chosen = [name for name in chosen if not any(paths[other][:-1] == (name,) for other in chosen)]
     table = _table({name: events[paths[name]] for name in chosen}, _to_arrow)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,12 @@ IS_NULL = "_isNull"
 # Ends uproot's key for a list of records, which must not be the name of one of their branches.
 RECORDS = "[]"
 
+# The job names, under this key of the metadata, the collection that each result lines up with.
+COLLECTIONS = b"sonic.collections"
+
+# This column marks the rejected events whose lists have been filled with nulls to stay in line.
+IS_BLANK = "sonic.isBlank"
+
 # The types that a branch can have, as they are or converted.
 TEXT = {pa.string(), pa.large_string(), pa.string_view()}
 NUMBERS = {pa.null(), pa.bool_(), pa.float16(), pa.float32(), pa.float64()}
@@ -36,7 +43,7 @@ def write_tree(file: Path, name: str, stream: Any, kept: int) -> None:
     results = pa.RecordBatchReader.from_stream(stream)
     with file.open("w+b") as opened, uproot.recreate(opened) as folder:
         folder["sonic"] = results.schema.metadata[b"sonic"].decode()
-        tree = _make_tree(folder, name, results.schema)
+        tree = _make_tree(folder, name, results.schema, kept)
         for table in _baskets(results):
             tree.extend(_branches(table, kept))
 
@@ -44,12 +51,12 @@ def write_tree(file: Path, name: str, stream: Any, kept: int) -> None:
 def check_branches(stream: Any) -> None:
     """Fails as `write_tree` would on these columns, which it is given only at the job's end."""
     with uproot.recreate(io.BytesIO()) as folder:
-        _make_tree(folder, "Events", pa.RecordBatchReader.from_stream(stream).schema)
+        _make_tree(folder, "Events", pa.RecordBatchReader.from_stream(stream).schema, 0)
 
 
-def _make_tree(folder: Any, name: str, schema: pa.Schema) -> Any:
+def _make_tree(folder: Any, name: str, schema: pa.Schema, kept: int) -> Any:
     no_rows = pa.Table.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
-    types = {key: array.type.content for key, array in _branches(no_rows, 0).items()}
+    types = {key: array.type.content for key, array in _branches(no_rows, kept).items()}
     return folder.mktree(
         name,
         types,
@@ -71,14 +78,75 @@ def _baskets(results: pa.RecordBatchReader) -> Iterator[pa.Table]:
 
 
 def _branches(table: pa.Table, kept: int) -> dict[str, Any]:
-    columns = [column.combine_chunks() for column in table.columns]
+    columns = {name: table[name].combine_chunks() for name in table.column_names}
+    blanks = columns.pop(IS_BLANK, None)
     has_result = np.zeros(len(table), bool)
-    for column in columns[kept:]:
+    for column in list(columns.values())[kept:]:
         has_result |= ak.to_numpy(_filled(column.is_valid()))
-    flat = (_flatten(*named) for named in zip(table.column_names, columns))
-    branches = [branch for part in flat for branch in part]
+    if blanks is not None:
+        has_result &= ak.to_numpy(_filled(blanks.is_null()))
+
+    owners = json.loads((table.schema.metadata or {}).get(COLLECTIONS, "{}"))
+    branches: list[tuple[str, Any]] = []
+    for collection in dict.fromkeys(owners.values()):
+        names = [
+            name
+            for position, (name, column) in enumerate(columns.items())
+            if owners.get(name) == collection
+            or (position < kept and _is_list(column) and f"{name}_".startswith(f"{collection}_"))
+        ]
+        if names:
+            lists = {name: columns[name] for name in names}
+            branches += _counted_together(collection, lists, columns.get(f"n{collection}"))
+            owners |= dict.fromkeys([*names, f"n{collection}"], collection)
+    others = (_flatten(name, column) for name, column in columns.items() if name not in owners)
+    branches = [branch for part in others for branch in part] + branches
     named = _by_name([*branches, (HAS_RESULT, ak.Array(has_result))])
     return {name + RECORDS * bool(array.fields): array for name, array in named.items()}
+
+
+def _counted_together(
+    collection: str, lists: Mapping[str, pa.Array], counter: pa.Array | None
+) -> Iterator[tuple[str, Any]]:
+    """Makes one list of records of a collection's lists, so that they share its counter."""
+    lengths = {name: _lengths(column) for name, column in lists.items()}
+    counts = np.max([*lengths.values(), *([] if counter is None else [_filled(counter)])], axis=0)
+    counts, members = counts.astype(np.int64), []
+    for name, column in lists.items():
+        if (lengths[name] != counts).any():
+            column = _padded(name, column, counts)
+        ending = _branch_name(name).removeprefix(_branch_name(collection))
+        for key, values in _flatten(name, column):
+            if key != _branch_name(name):
+                yield key, values
+            elif values.fields:
+                members += [(ending + field, values[field]) for field in values.fields]
+            else:
+                members.append((ending, values))
+    yield _branch_name(collection), ak.zip(_by_name(members))
+
+
+def _padded(name: str, lists: pa.Array, counts: np.ndarray) -> pa.Array:
+    """Gives nulls to each event that has no items, as a rejected one may not."""
+    lengths = _lengths(lists)
+    if ((lengths != counts) & (lengths > 0)).any():
+        raise ValueError(f"`{name}` differs in length from the other lists of its collection")
+    is_given = np.repeat(lengths > 0, counts)
+    items = lists.flatten().take(pa.array(is_given.cumsum() - 1, mask=~is_given))
+    return pa.LargeListArray.from_arrays(np.append(0, counts.cumsum()), items)
+
+
+def _is_list(array: pa.Array) -> bool:
+    return hasattr(array, "value_lengths") and not pa.types.is_map(array.type)
+
+
+def _lengths(lists: pa.Array) -> np.ndarray:
+    return np.asarray(ak.to_numpy(_filled(lists.value_lengths())), np.int64)
+
+
+def _branch_name(name: str) -> str:
+    """ROOT reads other characters as parts of a branch's type."""
+    return "".join(letter if letter.isalnum() else "_" for letter in name)
 
 
 def _by_name(branches: Iterable[tuple[str, Any]]) -> dict[str, Any]:
@@ -93,8 +161,7 @@ def _by_name(branches: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 
 def _flatten(name: str, array: pa.Array) -> Iterator[tuple[str, Any]]:
     """Gives flat arrays, and lists of flat records, whose fields are their branches' endings."""
-    # ROOT reads other characters as parts of a branch's type.
-    name = "".join(letter if letter.isalnum() else "_" for letter in name)
+    name = _branch_name(name)
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     if pa.types.is_struct(array.type):
@@ -104,7 +171,7 @@ def _flatten(name: str, array: pa.Array) -> Iterator[tuple[str, Any]]:
         yield name, _filled(array)
         if not (pa.types.is_floating(array.type) or pa.types.is_null(array.type)):
             yield name + IS_NULL, _filled(array.is_null())
-    elif hasattr(array, "value_lengths") and not pa.types.is_map(array.type):
+    elif _is_list(array):
         yield from _collections(name, array)
     else:
         raise ValueError(f"`{name}` has the type {array.type}, which a branch cannot have")
@@ -112,7 +179,7 @@ def _flatten(name: str, array: pa.Array) -> Iterator[tuple[str, Any]]:
 
 def _collections(name: str, lists: pa.Array) -> Iterator[tuple[str, Any]]:
     """A list within a list becomes a member with its lengths, and a collection of its values."""
-    counts = ak.values_astype(_filled(lists.value_lengths()), np.int64)
+    counts = _lengths(lists)
     flat = []
     for key, values in _flatten(name, lists.flatten()):
         if values.ndim > 1:

@@ -7,9 +7,12 @@ import os
 from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import clients, errors
+
+if TYPE_CHECKING:
+    from . import arrays
 
 _Self = TypeVar("_Self", bound="Handle")
 
@@ -141,19 +144,22 @@ class Producer(Handle):
 
     def __call__(self, events: Any) -> Any:
         """Gives the same kind of array, with None for each event that is dropped or skipped."""
-        from . import arrays
-
-        given = arrays.wrap(events, self._prepared.candidates, self.columns)
+        given = self._wrap(events)
         try:
-            results, has_result, skipped = self._call(given.names, given.table)
+            results, has_result, skipped = self._call(given.names, given.table, given.types)
         except errors.EventError as error:
             raise errors.EventError(given.index(error.index), error.reason) from None
         for row, reason in skipped:
             errors.logger.warning("skipped event %d: %s", given.index(row), reason)
         return given.same_kind(results, has_result)
 
-    def _call(self, names: list[str], table: Any) -> Any:
-        return self._open_client().call(names, table)
+    def _wrap(self, events: Any) -> arrays.Events:
+        from . import arrays
+
+        return arrays.wrap(events, self._prepared.candidates, self.columns)
+
+    def _call(self, names: list[str], table: Any, types: Any = None) -> Any:
+        return self._open_client().call(names, table, types)
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"{key}={value!r}" for key, value in _shown(self._settings).items())

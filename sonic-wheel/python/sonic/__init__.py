@@ -10,6 +10,7 @@ from ._errors import CallError, Error, EventError, InputError, SequenceLostError
 from ._kinds import Responses, Sequence
 from ._model import Model
 from ._native import __version__
+from ._recipe import Recipe
 from ._types import Events, Strings, Tensor
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "Events",
     "InputError",
     "Model",
+    "Recipe",
     "Responses",
     "Sequence",
     "SequenceLostError",
@@ -28,7 +30,7 @@ __all__ = [
     "__version__",
 ]
 
-for _class in (CallError, InputError, Model, Responses, Sequence, SequenceLostError, Tensor):
+for _class in (CallError, InputError, Model, Recipe, Responses, Sequence, SequenceLostError, Tensor):
     _class.__module__ = __name__
 
 _engine.name_library()

@@ -19,9 +19,16 @@ class Run(Producer):
     _native = _native.run_command(_native.__file__)
 
 
+class Check(Producer):
+    """`sonic check`."""
+
+    _native = _native.check_command(_native.__file__)
+
+
 def sonic() -> NoReturn:
-    if sys.argv[1:2] == ["run"]:
-        _run("sonic", lambda args: run_job(Run, args[2:]))
+    # These commands have ROOT files only within Python.
+    if job := {"run": Run, "check": Check}.get("".join(sys.argv[1:2])):
+        _run("sonic", lambda args: run_job(job, args[2:]))
     _run("sonic", _native.sonic_main)
 
 

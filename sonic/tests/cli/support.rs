@@ -54,6 +54,12 @@ impl Folder {
         sonic_in(self.0.path(), line)
     }
 
+    /// Runs `line`, followed by words that may have spaces.
+    pub(crate) fn run_with(&self, line: &str, words: &[&str]) -> Ran {
+        let mut command = command_in(self.0.path(), line);
+        command.args(words).output().unwrap().into()
+    }
+
     /// Runs code that has `pa` and `pq`, and gives the lines of JSON that it prints.
     #[track_caller]
     pub(crate) fn python(&self, code: &str) -> Vec<Value> {
