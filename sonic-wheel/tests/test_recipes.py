@@ -159,6 +159,14 @@ def test_nano_events_load_only_what_is_used(cms, recipe):
     assert {getattr(own, "branch", own) for own in loaded} == {"nMuon", "Muon_pt", "Muon_eta"}
 
 
+def test_nano_events_give_a_member_under_another_name(cms, recipe):
+    events = nano_events(cms / "events/pfnano.root")
+    producer = sonic.Recipe(recipe, columns={"Muon_eta": "Muon_pt"})
+    expected = ak.mask(events.Muon.pt, events.Muon.pt > 5)
+    assert ak.any(events.Muon.eta[events.Muon.pt > 5] < 0)
+    assert producer(events).Muon_scaled.to_list() == expected.to_list()
+
+
 def test_parameters_are_keywords_and_a_pickle_has_them(recipe):
     original = sonic.Recipe(recipe, scale=2)
     copy = pickle.loads(pickle.dumps(original))

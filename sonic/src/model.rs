@@ -31,6 +31,8 @@ pub struct Choices {
     pub no_preprocess: bool,
     /// Whether to pass over the model's label files.
     pub no_labels: bool,
+    /// Whether only the interface is wanted, so that the engine at hand need not run the network.
+    pub runs_nothing: bool,
 }
 
 /// A model whose interface is known.
@@ -55,10 +57,10 @@ impl Located {
         let reading = Reading {
             options: ParseOptions::default(),
             max_batch_size: choices.max_batch_size,
-            host: if is_local {
-                Host::Local(sonic_server::measure)
-            } else {
-                Host::Triton
+            host: match (is_local, choices.runs_nothing) {
+                (true, true) => Host::Local(|own| sonic_server::measure(own).or(Ok(Vec::new()))),
+                (true, false) => Host::Local(sonic_server::measure),
+                (false, _) => Host::Triton,
             },
             trial: sonic_server::trial,
             warn: console::show,

@@ -46,6 +46,7 @@ pub fn check_command(library: Option<PathBuf>) -> Hosted {
             "Checks a recipe against its model and any files, and prints its columns and results",
         )
     };
+    let find = |flags: &_, settings: &_| find_for(flags, settings, true);
     Hosted::of_arguments(job, library, find).only_checking()
 }
 
@@ -66,12 +67,21 @@ fn job() -> Job {
 }
 
 fn find(flags: &ModelFlags, settings: &Settings) -> Result<AnyModel, BoxError> {
+    find_for(flags, settings, flags.recipe.entries)
+}
+
+fn find_for(
+    flags: &ModelFlags,
+    settings: &Settings,
+    runs_nothing: bool,
+) -> Result<AnyModel, BoxError> {
     let choices = Choices {
         max_batch_size: flags.max_batch_size,
         outputs: flags.outputs.clone(),
         preprocess: flags.preprocess.clone(),
         no_preprocess: flags.no_preprocess,
         no_labels: flags.no_labels,
+        runs_nothing,
         ..Choices::default()
     };
     let found = if recipe::is_a_recipe(&flags.model) {

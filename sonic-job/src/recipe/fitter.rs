@@ -98,6 +98,9 @@ impl Fitter {
         }
         let renamed = columns.iter().flat_map(|(column, kind)| {
             let names = self.names.in_recipe(column).into_iter();
+            // Records would go on giving their own member, in place of the one that is bound.
+            let has_records = matches!(kind.innermost(), Kind::Record(_));
+            let names = names.filter(move |name| !(has_records && self.names.binds_within(name)));
             names.map(|name| (name, kind.clone()))
         });
         let fitted = self.check(&renamed.collect());

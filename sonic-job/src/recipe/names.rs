@@ -102,6 +102,12 @@ impl Names {
         all.filter(|name| self.in_file(name) == column).collect()
     }
 
+    /// Whether a column with the prefix `name` is bound.
+    pub(super) fn binds_within(&self, name: &str) -> bool {
+        let is_within = |own: &String| own != name && prefixes(own).any(|prefix| prefix == name);
+        self.bound.keys().any(is_within)
+    }
+
     pub(super) fn may_use(&self, column: &str) -> bool {
         if self.bound.is_empty() {
             return self.is_used(column);

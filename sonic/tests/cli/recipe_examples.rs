@@ -70,6 +70,24 @@ fn the_small_examples_agree_with_the_reference() {
 }
 
 #[test]
+fn a_check_and_the_entries_need_no_engine_that_can_run_the_network() {
+    let Some(shared) = sonic_tests::shared("recipes") else {
+        return;
+    };
+    let folder = Folder::new();
+    std::os::unix::fs::symlink(shared, folder.path("recipes")).unwrap();
+    folder.write("in.jsonl", r#"{"a": 1}"#);
+    for line in [
+        "check recipes/examples/muon.toml",
+        "run recipes/examples/models/forest.onnx in.jsonl --entries --input x=pad([a],6)",
+    ] {
+        let mut command = command_in(&folder.path(""), line);
+        let ran = Ran::from(command.env_remove("ORT_DYLIB_PATH").output().unwrap());
+        assert_eq!(ran.status, Some(0), "{}", ran.stderr);
+    }
+}
+
+#[test]
 fn deepmet_agrees_with_the_reference_and_with_cmssw() {
     let Some((found, folder)) = example("deepmet", 0.01) else {
         return;
