@@ -35,6 +35,9 @@ Muon_place = "index(mu)"
 MUONS = [[{"pt": 10.0, "eta": 1.0}, {"pt": 2.0, "eta": 1.0}], [], [{"pt": 20.0, "eta": 2.0}]]
 SCALED = [[10, None], [], [20]]
 
+# NanoEvents warns of each cross-reference that a file lacks.
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:coffea")
+
 
 @pytest.fixture
 def examples(cms):
@@ -113,7 +116,8 @@ def test_results_share_the_counter_of_their_collection(recipe, keep):
 
 
 def test_nano_events_see_a_result_beside_the_muons_own_fields(cms, examples):
-    keep = ["--keep", "run,luminosityBlock,event,Muon_pt"]
+    own = ",".join(f"Muon_{name}" for name in ["pt", "eta", "phi", "mass", "charge"])
+    keep = ["--keep", f"run,luminosityBlock,event,{own}"]
     run("sonic", "run", examples / "muon.toml", cms / "events/pfnano.root", "--out=o.root", *keep)
     muons = nano_events("o.root").Muon
     assert ak.all(np.isnan(muons.score) == (muons.pt <= 5)) and ak.any(muons.pt > 5)

@@ -30,7 +30,16 @@ __all__ = [
     "__version__",
 ]
 
-for _class in (CallError, InputError, Model, Recipe, Responses, Sequence, SequenceLostError, Tensor):
+for _class in (
+    CallError,
+    InputError,
+    Model,
+    Recipe,
+    Responses,
+    Sequence,
+    SequenceLostError,
+    Tensor,
+):
     _class.__module__ = __name__
 
 _engine.name_library()
