@@ -1,5 +1,6 @@
 //! A job from its command line to its exit status.
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -49,21 +50,25 @@ pub(crate) fn command_line(job: Job, run: impl FnOnce(Job, &Flags, &Console) -> 
             let stop = run(job, &flags, &console);
             console.end(&stop, |message| flags.paths().fold(message, scrub))
         }
-        Err(error) if error.use_stderr() => {
-            let args = job.arguments();
-            let words = args.iter().filter_map(|arg| arg.to_str());
-            let values = words.map(|word| match word.split_once('=') {
-                Some((flag, value)) if flag.starts_with("--") => Path::new(value),
-                _ => Path::new(word),
-            });
-            Console::new(true).say(values.fold(error.to_string(), scrub).trim_end());
-            2
-        }
-        Err(help) => {
-            _ = help.print();
-            0
-        }
+        Err(error) => explain_usage(&error, &job.arguments()),
     }
+}
+
+/// Prints the help, or a mistake in `args` without any token in them, and gives the exit status.
+#[must_use]
+pub fn explain_usage(error: &clap::Error, args: &[OsString]) -> u8 {
+    if !error.use_stderr() {
+        _ = error.print();
+        return 0;
+    }
+    let words = args.iter().filter_map(|arg| arg.to_str());
+    let values = words.map(|word| match word.split_once('=') {
+        Some((flag, value)) if flag.starts_with("--") => Path::new(value),
+        _ => Path::new(word),
+    });
+    let message = values.fold(error.to_string(), |text, path| url::scrub(&text, path));
+    Console::new(true).say(message.trim_end());
+    2
 }
 
 /// Does what [`main`] does once the flags are parsed.

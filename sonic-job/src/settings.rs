@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZero;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::slice;
 
 use sonic_client::settings::{Item, Layer, Value};
 use sonic_client::{Cores, Result, Settings, SettingsFile, StandIns};
@@ -73,6 +74,22 @@ impl JobSettings {
             }
         }
         Ok(self)
+    }
+
+    /// Lays `--set`, `--server` and `--model-version` on top, which were given in `folder`.
+    pub(crate) fn with_flags(
+        mut self,
+        folder: &Path,
+        set: &[String],
+        servers: &[String],
+        version: Option<&String>,
+    ) -> Result<Self> {
+        for assignment in set {
+            self = self.with(&Layer::assignment("--set", folder, assignment)?)?;
+        }
+        let version = version.map(slice::from_ref).unwrap_or_default();
+        self.with(&Layer::flag("--server", "servers", servers))?
+            .with(&Layer::flag("--model-version", "model_version", version))
     }
 
     /// TOML reads an unquoted `pf.dxy` as a table within a table, which means the same here.
@@ -164,8 +181,6 @@ fn comma_separated(item: &Item) -> Result<Vec<String>> {
 
 #[cfg(test)]
 mod tests {
-    use std::path::Path;
-
     use sonic_client::settings::PROGRAM_KEYS;
 
     use super::*;

@@ -104,13 +104,24 @@ impl Setup {
             ));
         }
         Ok(Self {
-            client: Client::new(settings.clone())?,
-            comparer: Comparer::new(compare, &settings)?,
-            settings,
             repository: job.models.clone(),
             weights: local.map(|model| model.weights.clone()),
             skips_bad_events: job.skips_bad_events,
             served_locally,
+            ..Self::of_client(settings, compare)?
+        })
+    }
+
+    /// Takes the client's settings as they are, and knows nothing of any fallback in them.
+    pub(crate) fn of_client(settings: Settings, compare: &CompareFlags) -> Result<Self> {
+        Ok(Self {
+            client: Client::new(settings.clone())?,
+            comparer: Comparer::new(compare, &settings)?,
+            settings,
+            repository: None,
+            weights: None,
+            skips_bad_events: false,
+            served_locally: Arc::default(),
             connected: RefCell::default(),
         })
     }

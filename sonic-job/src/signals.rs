@@ -27,10 +27,14 @@ impl Signals {
     }
 
     pub(crate) async fn next(&mut self) -> Stop {
+        Stop::Signal(self.next_number().await)
+    }
+
+    pub(crate) async fn next_number(&mut self) -> u8 {
         poll_fn(|context| {
             for (number, listener) in &mut self.0 {
                 if listener.poll_recv(context).is_ready() {
-                    return Poll::Ready(Stop::Signal(*number));
+                    return Poll::Ready(*number);
                 }
             }
             Poll::Pending

@@ -7,10 +7,14 @@
 //! The command line is the interface for users. This library serves the Python package, which pins
 //! its exact version, and may change in any release.
 
+mod bench;
+mod call;
 mod command;
+mod made_up;
 pub mod model;
 mod recipe;
 mod run;
+mod tool;
 
 use sonic_repository::console;
 

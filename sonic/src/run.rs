@@ -61,12 +61,12 @@ pub(crate) fn main(args: Vec<OsString>) -> u8 {
     Hosted::of_arguments(job, None, find).run(args)
 }
 
-fn job() -> Job {
+pub(crate) fn job() -> Job {
     Job::new("sonic run")
         .about("Runs a model or a recipe on events, and prints one JSON line for each, in order")
 }
 
-fn find(flags: &ModelFlags, settings: &Settings) -> Result<AnyModel, BoxError> {
+pub(crate) fn find(flags: &ModelFlags, settings: &Settings) -> Result<AnyModel, BoxError> {
     find_for(flags, settings, flags.recipe.entries)
 }
 

@@ -51,7 +51,9 @@ fn tolerance(text: &str) -> Result<f64, &'static str> {
     }
 }
 
-fn svg_file(text: &str) -> Result<PathBuf, &'static str> {
+/// Parses the value of `--plot`.
+#[expect(clippy::missing_errors_doc, reason = "clap shows the error")]
+pub fn svg_file(text: &str) -> Result<PathBuf, &'static str> {
     match Path::new(text).extension() {
         Some(ending) if ending.eq_ignore_ascii_case("svg") => Ok(text.into()),
         _ => Err("the picture is an SVG, so its name must end in .svg"),

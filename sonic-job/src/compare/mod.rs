@@ -22,6 +22,8 @@ use sonic_client::{Client, Error, Result, Settings, SettingsFile, Stats};
 
 use self::difference::Difference;
 pub(crate) use self::flags::CompareFlags;
+#[cfg(feature = "host")]
+pub use self::flags::svg_file;
 pub(crate) use self::owners::{CURRENT_EVENTS, Owners};
 use self::plot::Panel;
 use self::tap::Tap;

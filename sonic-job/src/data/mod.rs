@@ -33,6 +33,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[cfg(feature = "host")]
+mod dense;
 mod input;
 mod nesting;
 mod output;

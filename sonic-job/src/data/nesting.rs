@@ -14,11 +14,11 @@ const UNEVEN: &str = "lists of uneven depth";
 #[derive(Clone)]
 pub(crate) struct Tensor<V> {
     pub(super) values: Vec<V>,
-    rank: usize,
+    pub(super) rank: usize,
     /// The dimensions of one entry after another.
-    dims: Vec<usize>,
+    pub(super) dims: Vec<usize>,
     /// Where each entry's values start, and where the last one's end.
-    bounds: Vec<usize>,
+    pub(super) bounds: Vec<usize>,
     pub(crate) is_list: bool,
 }
 

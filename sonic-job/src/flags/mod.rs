@@ -141,13 +141,15 @@ pub(crate) struct Flags {
     pub(crate) model: Option<ModelFlags>,
 }
 
-fn binding(text: &str) -> Result<(String, String), &'static str> {
+/// Parses the value of `--column`.
+#[expect(clippy::missing_errors_doc, reason = "clap shows the error")]
+pub fn binding(text: &str) -> Result<(String, String), &'static str> {
     let (field, column) = text.split_once('=').ok_or("expected FIELD=COLUMN")?;
     Ok((field.trim().to_owned(), column.trim().to_owned()))
 }
 
 /// A URL would otherwise be quoted as a missing file, with any token in it.
-fn require_paths(paths: [&Option<PathBuf>; 2]) -> Result<()> {
+pub(crate) fn require_paths<const N: usize>(paths: [&Option<PathBuf>; N]) -> Result<()> {
     match (paths.into_iter().flatten()).find(|path| url::of(path).is_some()) {
         Some(path) => Err(Error::settings(format!(
             "{} must be a path: only events can be at a URL",
@@ -248,13 +250,9 @@ impl Flags {
             Some(path) => JobSettings::over(job.defaults.clone()).with(self.config_layer(path)?)?,
             None => self.own_settings(job)?,
         };
-        for assignment in &self.set {
-            settings = settings.with(&Layer::assignment("--set", &self.folder, assignment)?)?;
-        }
-        let version = self.model_version.as_slice();
+        let version = self.model_version.as_ref();
+        settings = settings.with_flags(&self.folder, &self.set, &self.server, version)?;
         for flag in [
-            Layer::flag("--server", "servers", &self.server),
-            Layer::flag("--model-version", "model_version", version),
             Layer::flag("--on-error", "on_error", self.on_error.as_slice()),
             Layer::flag("--keep", "keep", &self.keep),
         ] {

@@ -11,6 +11,7 @@ mod program;
 #[cfg(feature = "recipe")]
 mod recipe;
 mod settings;
+pub mod tool;
 
 use std::ffi::OsString;
 use std::marker::PhantomData;
@@ -40,6 +41,7 @@ pub use crate::job::LocalModel;
 pub use crate::read::arrow::{BatchReader, Tree};
 pub use crate::read::{Remote, Root};
 pub use crate::resume::Weights;
+pub use crate::run::explain_usage;
 use crate::settings::JobSettings;
 
 /// Finds the model that a command line names. The settings have the servers that may be asked.

@@ -1,6 +1,7 @@
 //! The recipe of a model that has none: each input, or each named feature, comes from the column of
 //! its name, and a result has every output. A scaffold that nobody has edited does the same.
 
+mod argument;
 mod by_feature;
 mod by_name;
 mod fit;
@@ -9,6 +10,7 @@ mod names;
 mod results;
 mod tensors;
 
+pub use self::argument::{Argument, Arguments};
 pub(crate) use self::by_feature::ByFeature;
 pub(crate) use self::by_name::ByName;
 #[cfg(feature = "recipe")]

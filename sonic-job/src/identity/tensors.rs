@@ -26,14 +26,25 @@ pub(crate) struct Tensors {
 }
 
 /// The entries that an event gives for one input.
-struct Given {
-    len: usize,
-    is_list: bool,
+pub(super) struct Given {
+    pub(super) len: usize,
+    pub(super) is_list: bool,
     #[expect(clippy::type_complexity, reason = "an alias would only hide it")]
     set: Box<dyn Fn(usize, &mut EntryCursor<'_>) -> Result<()> + Send>,
 }
 
 impl Tensors {
+    /// Fails unless all that are `given` have the same number of entries.
+    pub(super) fn new(specs: &[TensorSpec], given: Vec<Option<Given>>) -> Result<Self> {
+        let mut batch = Batch::new();
+        for (spec, given) in specs.iter().zip(&given) {
+            if let Some(given) = given {
+                batch = batch.add(spec.name, given.len, given.is_list)?;
+            }
+        }
+        Ok(Self { given, batch })
+    }
+
     /// Appends all the entries or none, and tells how many.
     pub(super) fn push_to(&self, inputs: &mut InputBatch) -> Result<usize> {
         let before = inputs.len();
@@ -93,19 +104,13 @@ impl<'de> Visitor<'de> for InputNames {
                 de::Error::custom(fit::missing("input", spec, &others))
             });
         }
-        let mut batch = Batch::new();
-        for (name, given) in self.names.iter().zip(&given) {
-            if let Some(given) = given {
-                let added = batch.add(name, given.len, given.is_list);
-                batch = added.map_err(de::Error::custom)?;
-            }
-        }
-        Ok(Tensors { given, batch })
+        Tensors::new(self.specs, given).map_err(de::Error::custom)
     }
 }
 
 /// Reads the field of one input, which may be null if the input is optional.
-struct InputField(&'static TensorSpec, Option<bool>);
+#[derive(Clone, Copy)]
+pub(super) struct InputField(pub(super) &'static TensorSpec, pub(super) Option<bool>);
 
 impl<'de> DeserializeSeed<'de> for InputField {
     type Value = Option<Given>;
@@ -133,8 +138,8 @@ impl<'de> Visitor<'de> for InputField {
     fn visit_some<D: Deserializer<'de>>(self, field: D) -> Result<Self::Value, D::Error> {
         let given = by_datatype!(
             self.0.datatype,
-            |E| Given::read::<E, D>(&self, field, |to, (dims, flat)| to.set(dims, flat)),
-            Given::read::<Text, D>(&self, field, |to, (dims, flat)| to.set_strings(dims, flat))
+            |E| Given::read::<E, D>(self, field, |to, (dims, flat)| to.set(dims, flat)),
+            Given::read::<Text, D>(self, field, |to, (dims, flat)| to.set_strings(dims, flat))
         );
         given.map(Some)
     }
@@ -144,16 +149,19 @@ impl<'de> Visitor<'de> for InputField {
 type Setter<V> = fn(&mut EntryCursor<'_>, (&[usize], &[V])) -> Result<()>;
 
 impl Given {
-    fn read<'de, V: Value, D: Deserializer<'de>>(
-        &InputField(spec, is_list): &InputField,
-        field: D,
-        set: Setter<V>,
-    ) -> Result<Self, D::Error> {
-        let tensor = Tensor::read(spec.dims, is_list, field)?;
-        Ok(Self {
+    pub(super) fn new<V: Value>(tensor: Tensor<V>, set: Setter<V>) -> Self {
+        Self {
             len: tensor.len(),
             is_list: tensor.is_list,
             set: Box::new(move |index, to| set(to, tensor.entry(index))),
-        })
+        }
+    }
+
+    fn read<'de, V: Value, D: Deserializer<'de>>(
+        InputField(spec, is_list): InputField,
+        field: D,
+        set: Setter<V>,
+    ) -> Result<Self, D::Error> {
+        Ok(Self::new(Tensor::read(spec.dims, is_list, field)?, set))
     }
 }

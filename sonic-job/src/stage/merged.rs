@@ -167,6 +167,13 @@ impl<M: Mapping> Stage for Merged<M> {
         Box::pin(async move { self.answer_all(&group).await })
     }
 
+    fn entries(&self, work: Work) -> Option<(InputBatch, Vec<Result<usize>>)> {
+        let group = work.downcast::<Group<M::Events>>().expect(OWN_TASKS);
+        let mut inputs = self.model.inputs();
+        let (_, counts) = self.mapping.fill(&group.events, &mut inputs);
+        Some((inputs, counts))
+    }
+
     fn examples(&self) -> Option<Vec<Datum>> {
         Some(self.mapping.examples())
     }

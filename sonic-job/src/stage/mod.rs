@@ -9,6 +9,7 @@ mod merged;
 mod typed;
 
 use futures_util::future::LocalBoxFuture;
+use sonic_client::untyped::InputBatch;
 
 pub(crate) use self::typed::Typed;
 #[cfg(feature = "host")]
@@ -34,6 +35,12 @@ pub(crate) trait Stage {
 
     /// Answers each event of a task that [`divide`](Self::divide) has made, in order.
     fn answer(&self, work: Work) -> LocalBoxFuture<'_, Vec<Answer>>;
+
+    /// The entries that [`answer`](Self::answer) would send, and how many each event has or why it
+    /// is a bad one. A producer makes its calls itself, and so gives `None`.
+    fn entries(&self, _: Work) -> Option<(InputBatch, Vec<sonic_client::Result<usize>>)> {
+        None
+    }
 
     /// Made-up products that show the results' types, if the stage needs no sample for that.
     fn examples(&self) -> Option<Vec<Datum>> {

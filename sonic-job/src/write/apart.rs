@@ -34,7 +34,7 @@ impl FileId {
 }
 
 /// Fails if one of the files to be written cannot be, or is also read or written as another.
-pub(super) fn check_apart(
+pub(crate) fn check_apart(
     written: &[PathBuf],
     writes_stdout: bool,
     inputs: &[Location],

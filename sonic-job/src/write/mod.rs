@@ -21,6 +21,8 @@ use std::{io, thread};
 use tokio::sync::{Semaphore, oneshot, watch};
 use tokio::task::spawn_blocking;
 
+#[cfg(feature = "host")]
+pub(crate) use self::apart::check_apart;
 pub(crate) use self::journal::Journal;
 pub(crate) use self::outlet::Outlet;
 use crate::outcome::{Outcome, Recipient, Results, Stop};

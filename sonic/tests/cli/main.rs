@@ -1,5 +1,7 @@
 //! The `sonic` program, as a user runs it.
 
+mod bench;
+mod call;
 mod cms;
 mod columns;
 mod engines;
@@ -9,5 +11,6 @@ mod recipe_examples;
 mod recipe_inputs;
 mod recipes;
 mod requests;
+mod served;
 mod support;
 mod triton;

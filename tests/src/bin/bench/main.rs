@@ -1,6 +1,7 @@
 //! The side-by-side benchmark. `scripts/bench` builds and runs it, and `docs/performance.md` has
 //! the method.
 
+mod analyzer;
 mod chart;
 mod clients;
 mod experiments;
@@ -72,6 +73,10 @@ struct Arguments {
     #[arg(long, value_name = "PROGRAM", requires = "pool")]
     baseline: Option<PathBuf>,
 
+    /// Compare the figures of `sonic bench` with those of NVIDIA's tool, and measure nothing else
+    #[arg(long, conflicts_with_all = ["all", "jobs", "only", "peers", "chart", "pool"])]
+    perf_analyzer: bool,
+
     /// Also draw the comparison as SVG
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
@@ -95,9 +100,14 @@ fn main() {
     let recipes = (arguments.recipes || arguments.jobs || arguments.all)
         .then(|| Recipes::prepare(arguments.shrink, bench.address()))
         .flatten();
+    let sleeping = arguments.perf_analyzer.then(analyzer::start);
     let mut report = Report::default();
     for round in 1..=arguments.rounds {
         eprintln!("round {round} of {}", arguments.rounds);
+        if let Some(triton) = &sleeping {
+            analyzer::compare(triton, &mut report);
+            continue;
+        }
         if arguments.pool {
             pool::measure(arguments.baseline.as_deref(), &mut report);
             continue;
