@@ -81,14 +81,18 @@ def nano_events(path, schema=NanoAODSchema, **options):
 @pytest.mark.parametrize("name", ["deepmet", "event", "grid", "muon", "particlenet"])
 def test_each_example_agrees_with_the_reference(cms, examples, name):
     path, tree = examples / f"{name}.toml", cms / "events/pfnano.root"
-    expected = rows(run(sys.executable, examples.parent / "reference.py", path, tree))
+    # The reference takes seconds for each event of the grid.
+    count = 1 if name == "grid" else 10
+    branches = ["Jet*", "MET_*", "Muon_*", "PFCands_*", "SV_*", "event"]
+    ak.to_parquet(uproot.open(tree)["Events"].arrays(filter_name=branches)[:count], "in.parquet")
+    expected = rows(run(sys.executable, examples.parent / "reference.py", path, "in.parquet"))
     tolerance = 0.01 if name == "deepmet" else 1e-4
     for file in [tree, cms / "events/pfnano_rntuple.root"]:
-        assert_close(rows(run("sonic", "run", path, file)), expected, tolerance)
+        assert_close(rows(run("sonic", "run", path, file))[:count], expected, tolerance)
     with sonic.Recipe(path) as recipe:
         flat = uproot.open(tree)["Events"].arrays(recipe.columns)
         for events in [flat, nano_events(tree)]:
-            assert_close(recipe(events).to_list(), expected, tolerance)
+            assert_close(recipe(events[:count]).to_list(), expected, tolerance)
 
 
 def test_check_takes_a_root_file_and_suggests_from_all_its_branches(cms, examples):

@@ -13,7 +13,7 @@ use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, Visitor};
 
-#[cfg(feature = "parquet")]
+#[cfg(feature = "recipe")]
 pub(crate) use self::choice::ColumnPath;
 pub(crate) use self::choice::{Chooser, Fit, TextStart};
 pub(crate) use self::field::{BindError, Field, Kind};

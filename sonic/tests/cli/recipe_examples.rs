@@ -35,14 +35,13 @@ fn example(name: &str, tolerance: f64) -> Option<(Vec<Value>, Folder)> {
     for data in ["cms", "recipes"] {
         std::os::unix::fs::symlink(sonic_tests::shared(data)?, folder.path(data)).unwrap();
     }
-    let (recipe, tree) = (
-        format!("recipes/examples/{name}.toml"),
-        "cms/events/pfnano.root",
-    );
+    let recipe = format!("recipes/examples/{name}.toml");
+    // The reference takes seconds for each event of the grid.
+    let events = if name == "grid" { 1 } else { 10 };
     folder.python(&format!(
         "import awkward as ak, json, uproot
 prefixes = ['Jet*', 'MET_*', 'Muon_*', 'PFCands_*', 'SV_*', 'event']
-events = uproot.open('{tree}')['Events'].arrays(filter_name=prefixes)
+events = uproot.open('cms/events/pfnano.root')['Events'].arrays(filter_name=prefixes)[:{events}]
 ak.to_parquet(events, 'in.parquet')
 with open('in.jsonl', 'w') as file:
     for event in events.to_list():
@@ -50,7 +49,7 @@ with open('in.jsonl', 'w') as file:
     ));
     let mut reference = Command::new(sonic_tests::analysis_python()?);
     reference.current_dir(folder.path(""));
-    reference.args(["recipes/reference.py", &recipe, tree]);
+    reference.args(["recipes/reference.py", &recipe, "in.parquet"]);
     let expected = Value::from(Ran::from(reference.output().unwrap()).ok());
 
     let [found, _] = ["in.parquet", "in.jsonl"].map(|file| {

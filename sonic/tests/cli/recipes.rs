@@ -1,5 +1,8 @@
 //! Recipes as jobs, against a mock that gives each entry back.
 
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
 use serde_json::{Value, json};
 use sonic_tests::{Act, Mock};
 use tonic::Status;
@@ -249,11 +252,34 @@ fn check_prints_the_columns_and_the_results() {
 }
 
 #[test]
-fn two_servers_are_compared_and_a_recipe_gives_a_load_test_its_entries() {
+fn two_servers_are_compared() {
     let job = Muons::new();
     let other = Mock::serve(job.folder.path("r/pairs"));
     let compare = format!("--compare {} --tolerance 0 --ranges", other.address());
     let ran = job.run(&format!("r/muon.toml in.jsonl {compare}"));
     assert_eq!(ran.ok(), sums(&json!([[12.0, null], [], [24.0]])));
     ran.says(&["`y`", "20"]);
+}
+
+#[test]
+fn a_load_test_sends_the_entries_that_a_recipe_makes() {
+    let job = Muons::new();
+    let seen = Arc::new(Mutex::new(BTreeSet::new()));
+    let noted = Arc::clone(&seen);
+    job.mock.script(move |request| {
+        noted
+            .lock()
+            .unwrap()
+            .insert(request.raw_input_contents[0].to_vec());
+        Act::Echo
+    });
+    let load = "--batch 1 --concurrency 8 --duration 0 --warm-up 0 --set producer.scale=2 --json";
+    let server = job.mock.address();
+    job.folder
+        .run(&format!(
+            "bench r/muon.toml in.jsonl {load} --server {server}"
+        ))
+        .ok();
+    let entries = [[20_f32, 2.0], [40.0, 4.0]].map(|own| own.map(f32::to_le_bytes).concat());
+    assert_eq!(*seen.lock().unwrap(), entries.into());
 }
