@@ -15,7 +15,6 @@ pub(crate) enum Obstacle {
     File(FileError),
     #[error("{0} is not the file that the job wrote")]
     Replaced(PathBuf),
-    #[cfg(feature = "parquet")]
     #[error("it is complete, and the input now has more events")]
     Complete,
     #[error("the inputs have changed: there were {0}, and there are {1}")]

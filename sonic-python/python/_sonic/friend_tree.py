@@ -110,8 +110,11 @@ def _counted_together(
 ) -> Iterator[tuple[str, Any]]:
     """Makes one list of records of a collection's lists, so that they share its counter."""
     lengths = {name: _lengths(column) for name, column in lists.items()}
-    counts = np.max([*lengths.values(), *([] if counter is None else [_filled(counter)])], axis=0)
-    counts, members = counts.astype(np.int64), []
+    if counter is not None:
+        if not (pa.types.is_integer(counter.type) or pa.types.is_null(counter.type)):
+            raise ValueError(f"two branches would be named `n{collection}`")
+        lengths[f"n{collection}"] = ak.to_numpy(_filled(counter.cast(pa.int64())))
+    counts, members = np.max(list(lengths.values()), axis=0), []
     for name, column in lists.items():
         if (lengths[name] != counts).any():
             column = _padded(name, column, counts)

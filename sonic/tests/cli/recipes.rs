@@ -166,7 +166,7 @@ fn a_rejected_event_keeps_its_lists_in_line_whoever_refuses_it() {
     );
     let rejects = parse(&job.folder.read("rejects.jsonl"));
     assert_eq!(
-        Value::from_iter(rejects.iter().map(|own| own["line"].clone())),
+        (rejects.iter().map(|own| own["line"].clone())).collect::<Value>(),
         json!([2, 3])
     );
 }
