@@ -169,9 +169,10 @@ def test_nano_events_load_only_what_is_used(cms, recipe):
 
 def test_nano_events_give_a_member_under_another_name(cms, recipe):
     events = nano_events(cms / "events/pfnano.root")
-    producer = sonic.Recipe(recipe, columns={"Muon_eta": "Muon_pt"})
-    expected = ak.mask(events.Muon.pt, events.Muon.pt > 5)
-    assert ak.any(events.Muon.eta[events.Muon.pt > 5] < 0)
+    columns = {"Muon_pt": "Muon_nTrackerLayers", "Muon_eta": "Muon_pt"}
+    producer, layers = sonic.Recipe(recipe, columns=columns), events.Muon.nTrackerLayers
+    expected = ak.mask(layers, layers > 5)
+    assert ak.any(layers > 5)
     assert producer(events).Muon_scaled.to_list() == expected.to_list()
 
 
