@@ -131,16 +131,9 @@ impl Results {
     pub(super) fn examples(&self) -> Vec<Datum> {
         let (mut members, is_list) = (Vec::new(), self.are_lists.load(Ordering::Relaxed));
         for output in &self.outputs {
-            // One element shows the types, unless there are labels to show too.
-            let last_label = output
-                .labels
-                .iter()
-                .flat_map(|own| own.places.values())
-                .max();
-            let set = output.labels.as_ref().and_then(|labels| labels.width);
-            let mut dims = vec![1; output.spec.dims.len().max(1)];
-            dims[0] = set.or(last_label.map(|last| last + 1)).unwrap_or(1);
-            let entry = output.zero().map(|zero| (&dims[..], vec![zero; dims[0]]));
+            let dims = output.example_dims();
+            let zeros = |zero| (&dims[..], vec![zero; dims.iter().product()]);
+            let entry = output.zero().map(zeros);
             if output
                 .add_to(&mut members, iter::once(entry), is_list)
                 .is_err()
@@ -170,6 +163,21 @@ impl Output {
             recorded
         };
         Ok((dims, flat?))
+    }
+
+    /// A shape that shows every label, and every element that CSV has a column for.
+    fn example_dims(&self) -> Vec<usize> {
+        let labelled = self.labels.as_ref().and_then(|labels| {
+            let past_last = || labels.places.values().max().map(|last| last + 1);
+            labels.width.or_else(past_last)
+        });
+        let needed = labelled.unwrap_or(1);
+        if self.least_dims.iter().product::<usize>() >= needed {
+            return self.least_dims.clone();
+        }
+        let mut dims = vec![1; self.least_dims.len().max(1)];
+        dims[0] = needed;
+        dims
     }
 
     fn zero(&self) -> Result<Datum> {

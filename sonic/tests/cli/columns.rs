@@ -157,6 +157,16 @@ print(json.dumps(pq.read_table('a.parquet')['p_out_scores'].to_pylist()))",
 }
 
 #[test]
+fn a_csv_with_no_events_has_a_column_for_each_element_of_an_output() {
+    let Some(job) = Echo::new(&[("x", "FP32", "2")]) else {
+        return;
+    };
+    job.0.write("in.csv", "a,b\n");
+    job.run("in.csv --column x=a,b --out out.csv").ok();
+    assert_eq!(job.0.read("out.csv").trim_end(), "x_out.0,x_out.1");
+}
+
+#[test]
 fn a_result_has_only_the_outputs_that_are_asked_for() {
     let Some(job) = Echo::new(&[("a", "INT8", "1"), ("b", "INT8", "1")]) else {
         return;
