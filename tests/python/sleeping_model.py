@@ -1,4 +1,4 @@
-"""A Triton model that sleeps for 10 ms over each batch, and then gives its input `x` back as `y`."""
+"""A Triton model that sleeps for 10 ms over each batch, then gives its input `x` back as `y`."""
 
 import time
 from typing import Any

@@ -95,7 +95,7 @@ proptest! {
         assert!(!recipe.contains(['\0', '\r', '\x1b', '\u{202e}']), "{recipe:?}");
 
         let table: toml::Table = recipe.parse().unwrap();
-        let keys = |name: &str| Vec::from_iter(table[name].as_table().unwrap().keys().cloned());
+        let keys = |name: &str| table[name].as_table().unwrap().keys().cloned().collect::<Vec<_>>();
         assert_eq!(table.len(), 4, "{recipe}");
         assert_eq!(table["model"].as_str(), Some(&*folder));
         assert_eq!([keys("let"), keys("inputs"), keys("results")], [vec![], vec![input], vec![output]]);

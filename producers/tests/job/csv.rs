@@ -117,7 +117,7 @@ fn what_is_ambiguous_is_refused_with_its_place_and_cure() {
         read(text, "").fails(message);
     }
     let utf16 = "\u{feff}id\n1\n".encode_utf16().flat_map(u16::to_le_bytes);
-    (Folder::new().write("in.csv", Vec::from_iter(utf16)))
+    (Folder::new().write("in.csv", utf16.collect::<Vec<_>>()))
         .run("odd cells in.csv")
         .fails(&["line 1", "save the file as UTF-8"]);
     assert_eq!(read("a,id\nb,1\nTotal,2\nc,3\n", "").ok().len(), 3);
@@ -163,7 +163,7 @@ fn several_columns_make_one_vector_of_numbers_or_texts() {
     assert_eq!(run.ok(), [json!({"id": 1, "tags": ["007", "2.50"]})]);
 
     let values = vec!["3"; 47].join(",");
-    let names = Vec::from_iter((0..47).map(|n| format!("c{n}"))).join(",");
+    let names = (0..47).map(|n| format!("c{n}")).collect::<Vec<_>>().join(",");
     let folder = Folder::new();
     folder.write("in.csv", format!("{names}\n{values}\n"));
     // The stand-in gives a weighted mean.
@@ -299,7 +299,7 @@ fn shards_and_a_resumed_job_give_the_rows_of_the_whole() {
     let folder = Folder::new();
     folder.write(
         "in.csv",
-        format!("id,name\n{}", String::from_iter((0..1000).map(row))),
+        format!("id,name\n{}", (0..1000).map(row).collect::<String>()),
     );
     let job = "odd cells in.csv --on-error skip";
     let shard = |index| folder.run(&format!("{job} --shard {index}/3")).ok();

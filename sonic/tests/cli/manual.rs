@@ -136,7 +136,7 @@ fn the_manuals_recipe_and_expressions_give_what_it_says() {
     let results = idioms
         .zip('a'..)
         .map(|(idiom, name)| format!("{name} = \"{idiom}\"\n"));
-    let recipe = recipe.replace(".onnx", "") + &Vec::from_iter(results).concat();
+    let recipe = recipe.replace(".onnx", "") + &results.collect::<Vec<_>>().concat();
     folder.write("muon_id.toml", recipe);
     let mock = sonic_tests::Mock::serve(folder.path("muon_id"));
     let line = format!("run muon_id.toml event.jsonl --server {}", mock.address());
