@@ -163,7 +163,10 @@ fn several_columns_make_one_vector_of_numbers_or_texts() {
     assert_eq!(run.ok(), [json!({"id": 1, "tags": ["007", "2.50"]})]);
 
     let values = vec!["3"; 47].join(",");
-    let names = (0..47).map(|n| format!("c{n}")).collect::<Vec<_>>().join(",");
+    let names = (0..47)
+        .map(|n| format!("c{n}"))
+        .collect::<Vec<_>>()
+        .join(",");
     let folder = Folder::new();
     folder.write("in.csv", format!("{names}\n{values}\n"));
     // The stand-in gives a weighted mean.
