@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use proc_macro2::Span;
 use quote::ToTokens;
-use sonic_schema::{ConverterChoice, Kind, OptionKey, Options, ParseOptions, Side, TensorOptions};
+use sonic_schema::{
+    ConverterChoice, Diagnostic, Diagnostics, Kind, OptionKey, Options, ParseOptions, Side,
+    TensorOptions,
+};
 use syn::meta::ParseNestedMeta;
 use syn::parse::{Parse, ParseStream};
 use syn::{
@@ -14,6 +17,7 @@ use syn::{
 #[derive(Default)]
 pub(crate) struct Attrs {
     pub(crate) config: Option<LitStr>,
+    pub(crate) recipe: Option<LitStr>,
     pub(crate) parse: ParseOptions,
     pub(crate) options: Options,
     pub(crate) spans: HashMap<OptionKey, Span>,
@@ -28,10 +32,20 @@ impl Attrs {
         combine(errors).map_or(Ok(()), Err)
     }
 
+    /// Each diagnostic underlines the option that caused it, or else `path`.
+    pub(crate) fn error(&self, errors: &Diagnostics, path: &LitStr) -> Error {
+        let errors = errors.iter().map(|error| {
+            let option = error.option.and_then(|option| self.spans.get(&option));
+            Error::new(option.copied().unwrap_or(path.span()), untitled(error))
+        });
+        combine(errors).expect("diagnostics are never empty")
+    }
+
     fn option(&mut self, meta: &ParseNestedMeta<'_>) -> Result<()> {
         let key = meta.path.require_ident()?;
         match key.to_string().as_str() {
             "config" => set_once(&mut self.config, key, meta.value()?.parse()?)?,
+            "recipe" => set_once(&mut self.recipe, key, meta.value()?.parse()?)?,
             "prefix" => {
                 let prefix: LitStr = meta.value()?.parse()?;
                 set_once(&mut self.options.prefix, key, prefix.value())?;
@@ -157,6 +171,13 @@ pub(crate) fn combine(errors: impl Iterator<Item = Error>) -> Option<Error> {
     })
 }
 
+/// The drawing less its first word, which rustc adds itself.
+pub(crate) fn untitled(diagnostic: &Diagnostic) -> String {
+    let drawn = diagnostic.to_string();
+    let parts = drawn.split_once(": ");
+    parts.map_or(&*drawn, |(_, rest)| rest).to_owned()
+}
+
 /// What to say of a key that is no option of a model.
 fn refusal_of(key: &str) -> String {
     match key {
@@ -165,8 +186,8 @@ fn refusal_of(key: &str) -> String {
             "`{key}` belongs to a tensor: write `input(\"name\", {key} = …)` or `output(…)`"
         ),
         _ => format!(
-            "unknown option `{key}`; the choices are `config`, `prefix`, `version`, `outputs`, \
-             `preprocess`, `no_labels`, `sequence`, `decoupled`, `testing`, \
+            "unknown option `{key}`; the choices are `config`, `recipe`, `prefix`, `version`, \
+             `outputs`, `preprocess`, `no_labels`, `sequence`, `decoupled`, `testing`, \
              `allow_unknown_fields`, `input`, `output` and `tensor`"
         ),
     }

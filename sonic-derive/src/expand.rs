@@ -1,54 +1,84 @@
 //! From the struct and its attributes to the bindings.
 
-use std::env;
-use std::path::{self, Path, PathBuf};
+use std::path::Path;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use sonic_bindings::{Implementor, Scope};
-use sonic_schema::{Config, Diagnostic, Diagnostics, Model};
+use sonic_schema::{Config, Diagnostic, Model};
 use syn::ext::IdentExt;
-use syn::{Data, DeriveInput, Error, Result, parse_quote};
+use syn::{Data, DeriveInput, Error, LitStr, Result, parse_quote};
 
-use crate::attr::{Attrs, combine};
+use crate::attr::{Attrs, untitled};
 use crate::fallback;
+use crate::files::{locate, track};
 
 pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
     let mut attrs = Attrs::default();
     let read = attrs.read(&input.attrs);
     let prefix = &mut attrs.options.prefix;
     let prefix = prefix.get_or_insert_with(|| default_prefix(input)).clone();
-    read.and_then(|()| refuse_field_attributes(input))
-        .and_then(|()| try_expand(input, attrs))
-        .unwrap_or_else(|error| fallback::expand(&prefix, &input.vis, &implementor(input), &error))
+    attrs.options.preprocess = attrs.options.preprocess.as_deref().map(locate);
+    let recipe = attrs.recipe.clone();
+    let expanded = read.and_then(|()| refuse_field_attributes(input));
+    let expanded = expanded.and_then(|()| match &recipe {
+        Some(path) => from_recipe(input, attrs, path),
+        None => from_config(input, attrs),
+    });
+    expanded.unwrap_or_else(|error| {
+        fallback::expand(
+            &prefix,
+            &input.vis,
+            &implementor(input),
+            recipe.is_some(),
+            &error,
+        )
+    })
 }
 
-fn try_expand(input: &DeriveInput, mut attrs: Attrs) -> Result<TokenStream> {
-    let path = attrs.config.as_ref().ok_or_else(|| {
+fn from_config(input: &DeriveInput, attrs: Attrs) -> Result<TokenStream> {
+    let path = &attrs.config.clone().ok_or_else(|| {
         let message = "name the model's config: `#[sonic(config = \"models/NAME/config.pbtxt\")]`";
         Error::new(input.ident.span(), message)
     })?;
-    attrs.options.preprocess = attrs.options.preprocess.as_deref().map(locate);
-    let to_error = |errors: Diagnostics| {
-        let errors = errors.iter().map(|error| {
-            let option = error.option.and_then(|option| attrs.spans.get(&option));
-            Error::new(option.copied().unwrap_or(path.span()), untitled(error))
-        });
-        combine(errors).expect("diagnostics are never empty")
-    };
+    let to_error = |errors| attrs.error(&errors, path);
     let config = Config::load(locate(Path::new(&path.value())), attrs.parse).map_err(to_error)?;
     let model = Model::new(&config, &attrs.options).map_err(to_error)?;
+    Ok(bindings(input, attrs, &config, &model, path))
+}
 
+#[cfg(feature = "recipe")]
+fn from_recipe(input: &DeriveInput, mut attrs: Attrs, path: &LitStr) -> Result<TokenStream> {
+    let checked = crate::recipe::Checked::read(path, &mut attrs)?;
+    let mut tokens = bindings(input, attrs, &checked.config, &checked.model, path);
+    tokens.extend(checked.expand(input, path)?);
+    Ok(tokens)
+}
+
+#[cfg(not(feature = "recipe"))]
+fn from_recipe(_: &DeriveInput, _: Attrs, path: &LitStr) -> Result<TokenStream> {
+    let message =
+        "a recipe needs a feature: add `features = [\"recipe\"]` to `sonic-runtime` in Cargo.toml";
+    Err(Error::new(path.span(), message))
+}
+
+fn bindings(
+    input: &DeriveInput,
+    attrs: Attrs,
+    config: &Config,
+    model: &Model,
+    path: &LitStr,
+) -> TokenStream {
     let scope = Scope {
         implementor: Some(implementor(input)),
         visibility: input.vis.to_token_stream(),
         spans: attrs.spans,
     };
-    let mut tokens = sonic_bindings::expand(&model, &scope);
+    let mut tokens = sonic_bindings::expand(model, &scope);
     tokens.extend(model.files.iter().filter_map(|file| track(file)));
     let warning = config.source().byte_order_mark_warning();
     tokens.extend(warning.map(|warning| warn(&warning, path.span())));
-    Ok(tokens)
+    tokens
 }
 
 /// Empty for a struct that is called just `Producer`, which leaves the choice to the config.
@@ -82,31 +112,6 @@ fn implementor(input: &DeriveInput) -> Implementor {
         ty: quote!(#name #arguments),
         where_clause: where_clause.into_token_stream(),
     }
-}
-
-/// Resolves a path from the crate's folder, and spells it from rustc's, as rustc's messages do.
-fn locate(written: &Path) -> PathBuf {
-    let path = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default()).join(written);
-    match env::current_dir().map(|here| path.strip_prefix(here)) {
-        Ok(Ok(shorter)) if shorter.file_name().is_some() => shorter.to_owned(),
-        _ => path,
-    }
-}
-
-/// Makes cargo rebuild the crate when the file changes.
-fn track(file: &Path) -> Option<TokenStream> {
-    let file = path::absolute(file).ok()?;
-    let file = file.to_str()?;
-    Some(quote!(
-        const _: &[u8] = ::core::include_bytes!(#file);
-    ))
-}
-
-/// The drawing less its first word, which rustc adds itself.
-fn untitled(diagnostic: &Diagnostic) -> String {
-    let drawn = diagnostic.to_string();
-    let parts = drawn.split_once(": ");
-    parts.map_or(&*drawn, |(_, rest)| rest).to_owned()
 }
 
 /// Stable Rust lets a macro warn only by using something deprecated.

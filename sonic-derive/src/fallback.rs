@@ -11,6 +11,7 @@ pub(crate) fn expand(
     prefix: &str,
     visibility: &Visibility,
     implementor: &Implementor,
+    is_producer: bool,
     error: &Error,
 ) -> TokenStream {
     let names = ["Inputs", "Entry", "Slices", "Features", "Outputs"];
@@ -21,7 +22,9 @@ pub(crate) fn expand(
     let mut errors = error.into_iter().map(Error::into_compile_error);
     let first = errors.next();
     let head = implementor.head(&quote!(SonicModel));
+    let producer = is_producer.then(|| producer(implementor, &inputs));
     quote! {
+        #producer
         #visibility type #inputs = <[(); #first] as ::core::iter::IntoIterator>::Item;
         #(#errors)*
         #visibility type #entry<'a> = #inputs;
@@ -45,6 +48,39 @@ pub(crate) fn expand(
             }
 
             fn wrap_outputs(_: ::sonic_runtime::__private::OutputBatch) -> #outputs {
+                ::core::unreachable!()
+            }
+        }
+    }
+}
+
+/// What a recipe would have implemented, in terms of the error type `unknown`.
+fn producer(implementor: &Implementor, unknown: &Ident) -> TokenStream {
+    let (head, ty) = (implementor.head(&quote!(Producer)), &implementor.ty);
+    let deserialize = implementor.generics.is_empty().then(|| {
+        quote! {
+            impl<'de> ::sonic_runtime::__private::serde::Deserialize<'de> for #ty {
+                fn deserialize<D>(_: D) -> ::core::result::Result<Self, D::Error>
+                where
+                    D: ::sonic_runtime::__private::serde::Deserializer<'de>,
+                {
+                    ::core::unreachable!()
+                }
+            }
+        }
+    });
+    quote! {
+        #deserialize
+        #head {
+            type Event = #unknown;
+            type State = ();
+            type Product = #unknown;
+
+            fn acquire(&self, _: &#unknown, _: &mut #unknown) -> ::sonic_runtime::Result<()> {
+                ::core::unreachable!()
+            }
+
+            fn produce(&self, _: &#unknown, (): (), _: &#unknown) -> ::sonic_runtime::Result<#unknown> {
                 ::core::unreachable!()
             }
         }

@@ -4,6 +4,9 @@
 mod attr;
 mod expand;
 mod fallback;
+mod files;
+#[cfg(feature = "recipe")]
+mod recipe;
 
 use proc_macro::TokenStream;
 use syn::{DeriveInput, parse_macro_input};
@@ -15,7 +18,8 @@ use syn::{DeriveInput, parse_macro_input};
 ///
 /// | In `#[sonic(…)]` | Meaning |
 /// |---|---|
-/// | `config = "models/deepmet/config.pbtxt"` | The config, or its folder. Required |
+/// | `config = "models/deepmet/config.pbtxt"` | The config, or its folder. Required, unless a recipe names it |
+/// | `recipe = "muons.toml"` | Implement `Producer` and `Deserialize` too, from this recipe. It needs the feature `recipe` |
 /// | `prefix = "DeepMet"` | The start of each generated type's name |
 /// | `version = "1"` | The model version to use unless the settings name one, or `"latest"` |
 /// | `outputs = ["softmax"]` | Ask for these outputs only |

@@ -26,6 +26,10 @@ impl Job {
         P::Event: DeserializeOwned + Send + 'static,
         P::Product: Serialize,
     {
+        #[cfg(feature = "recipe")]
+        if let Some(model) = crate::host::AnyModel::embedded_in::<P>() {
+            return model.run(self);
+        }
         self.run_in_parallel(Setup::process::<P>)
     }
 

@@ -86,3 +86,8 @@ mod write;
 pub use self::entry::parse_event;
 pub use self::job::Job;
 pub use self::setup::Setup;
+#[cfg(feature = "recipe")]
+#[doc(hidden)]
+pub use crate::recipe::{EmbeddedRecipe, RecipeState, RecipeTexts};
+#[cfg(feature = "recipe")]
+pub use crate::recipe::{RecipeEvent, RecipeResults};

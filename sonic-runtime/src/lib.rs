@@ -29,7 +29,8 @@
 //! | Use FPGA servers too | [`convert`] |
 //! | Run over files of events | The `job` module, behind the feature of that name |
 //!
-//! The other features are `tls`, which is on by default, `metrics`, `parquet`, `ndarray` and `fixed`.
+//! The other features are `tls`, which is on by default, `metrics`, `parquet`, `recipe`, `ndarray`
+//! and `fixed`.
 
 #[doc(inline)]
 pub use sonic_client::{

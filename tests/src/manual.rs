@@ -15,6 +15,9 @@ mod derive_overview {}
 #[doc = include_str!("../../docs/jobs.md")]
 mod jobs {}
 
+#[doc = include_str!("../../docs/recipes.md")]
+mod recipes {}
+
 #[doc = include_str!("../../docs/settings.md")]
 mod settings {}
 

@@ -21,7 +21,11 @@ impl Source {
     }
 
     /// Reads a file beside a config, such as one of labels, all of which must be UTF-8.
-    pub(crate) fn read_utf8(path: &Path) -> Result<Self, Diagnostic> {
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be read, is too large or is not UTF-8.
+    pub fn read_utf8(path: &Path) -> Result<Self, Diagnostic> {
         let text = sonic_text::read_file(path, MAX_TEXT_MIB).map_err(cannot_read(path))?;
         Ok(Self::new(path, &text))
     }

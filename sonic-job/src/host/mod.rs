@@ -74,6 +74,10 @@ impl Hosted {
         P::Event: DeserializeOwned + Send + 'static,
         P::Product: Serialize,
     {
+        #[cfg(feature = "recipe")]
+        if let Some(model) = AnyModel::embedded_in::<P>() {
+            return Self::of_model(job, library, model);
+        }
         Self {
             job,
             library: Some(library),

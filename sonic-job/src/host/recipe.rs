@@ -1,11 +1,12 @@
 //! A recipe as a hosted job, and `sonic check`.
 
 use std::io::{self, Write};
+use std::process::ExitCode;
 use std::sync::Arc;
 
 use futures_util::future::LocalBoxFuture;
 use sonic_client::untyped::Signature;
-use sonic_client::{BoxError, Result, SettingsFile};
+use sonic_client::{BoxError, Producer, Result, SettingsFile};
 use sonic_schema::recipe::Recipe;
 
 use super::program::{AnyModel, Mapped, Program, SharedStage};
@@ -15,11 +16,11 @@ use crate::flags::Flags;
 use crate::job::LocalModel;
 use crate::outcome::Stop;
 use crate::read::{InputFile, Location, Wanted};
-use crate::recipe::ByRecipe;
+use crate::recipe::{ByRecipe, EmbeddedRecipe};
 use crate::report::Console;
 use crate::settings::JobSettings;
 use crate::stage::Mapping;
-use crate::{Job, Setup};
+use crate::{Job, Setup, run};
 
 /// A recipe, and the model that it is for.
 #[derive(Clone)]
@@ -31,6 +32,29 @@ pub struct WithRecipe {
 }
 
 impl AnyModel {
+    /// The recipe of a producer that was derived from one.
+    pub(crate) fn embedded_in<P: Producer>() -> Option<Self> {
+        let (recipe, model) = EmbeddedRecipe::of::<P>()?.parsed().clone();
+        Some(Self {
+            signature: P::SIGNATURE,
+            features: None,
+            scores: Vec::new(),
+            local: None,
+            recipe: Some(WithRecipe { recipe, model }),
+        })
+    }
+
+    /// Runs the job as a program's `main`.
+    pub(crate) fn run(&self, job: Job) -> ExitCode {
+        let status = run::command_line(job, |job, flags, console| {
+            match flags.settings(&job).and_then(|all| self.program(&all)) {
+                Ok(program) => program.execute(job, flags, console),
+                Err(error) => error.into(),
+            }
+        });
+        status.into()
+    }
+
     /// A recipe's job, with no model on this machine yet.
     #[must_use]
     pub fn of_recipe(recipe: Recipe, model: sonic_schema::Model) -> Self {

@@ -1,5 +1,6 @@
 //! A recipe as a job's mapping. `sonic-recipe` evaluates it, on arrays that are made here.
 
+mod embedded;
 mod fitter;
 mod guess;
 mod kinds;
@@ -15,6 +16,7 @@ use sonic_client::{Error, Result};
 use sonic_schema::recipe::Recipe;
 use sonic_text::quoted;
 
+pub use self::embedded::{EmbeddedRecipe, RecipeEvent, RecipeResults, RecipeState, RecipeTexts};
 use self::fitter::{Fitted, Fitter};
 use self::text::{Members, Start};
 use crate::event::{Field, Seed};

@@ -34,10 +34,7 @@ impl<M: Mapping> Stage for Entries<M> {
             let mut inputs = InputBatch::unpooled(self.signature, self.signature.inputs);
             let (state, counts) = mapping.fill(events, &mut inputs);
             let (mut sheet, bounds) = Sheet::new(counts, group.repeated, self.skips_bad_events);
-            let run = Run {
-                first: 0,
-                bounds: &bounds,
-            };
+            let run = Run::whole(&bounds);
             sheet.enter_products(run, mapping.results(events, &state, run, inputs.read()));
             sheet.into_answers(|event| mapping.blank(events, event))
         })

@@ -71,7 +71,12 @@ pub(crate) struct Run<'a> {
     pub(super) bounds: &'a [usize],
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    /// All the events of a task, whose entries have these `bounds`.
+    pub(crate) fn whole(bounds: &'a [usize]) -> Self {
+        Self { first: 0, bounds }
+    }
+
     /// The places of the events in their task.
     pub(crate) fn events(self) -> Range<usize> {
         self.first..self.first + self.bounds.len() - 1

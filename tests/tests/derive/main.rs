@@ -7,5 +7,6 @@ mod crates;
 mod features;
 mod inert;
 mod labels;
+mod recipe;
 mod round_trip;
 mod triton;
