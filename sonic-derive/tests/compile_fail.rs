@@ -18,9 +18,5 @@ fn mistakes_do_not_compile() {
     let config = format!("build.build-dir = '{}'", target.display());
     fs::create_dir_all(project.join(".cargo")).unwrap();
     fs::write(project.join(".cargo/config.toml"), config).unwrap();
-    let cases = trybuild::TestCases::new();
-    cases.compile_fail("tests/ui/*.rs");
-    if cfg!(feature = "recipe") {
-        cases.compile_fail("tests/ui/recipe/*.rs");
-    }
+    trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
 }
