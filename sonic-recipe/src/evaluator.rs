@@ -121,7 +121,7 @@ impl Evaluator {
     /// Appends the entries of all events to `batch`. It tells how many each event has, or why it is
     /// a bad one and has none.
     pub fn fill(&self, events: &Events, batch: &mut InputBatch) -> Vec<Result<usize, BadEvent>> {
-        in_slices(events, 0..events.len, |range, counts| {
+        in_slices(&self.for_inputs, events, 0..events.len, |range, counts| {
             let slice = Slice {
                 events,
                 range,
@@ -145,7 +145,7 @@ impl Evaluator {
         first_entry: impl Fn(usize) -> usize,
         make: impl Fn(&Answer<'_>) -> T,
     ) -> Vec<Result<T, BadEvent>> {
-        in_slices(events, range, |range, results| {
+        in_slices(&self.for_results, events, range, |range, results| {
             let answers = Some((outputs, first_entry(range.start)..first_entry(range.end)));
             let outcome = self.run(
                 &self.for_results,
@@ -372,15 +372,13 @@ fn push_each(
 /// Has `work` add an outcome for each event of one slice after another. If it fails for several
 /// events it must have done nothing, and is given fewer.
 fn in_slices<'a, T>(
+    plan: &Plan,
     events: &Events,
     range: Range<usize>,
     mut work: impl FnMut(Range<usize>, &mut Vec<Result<T, BadEvent>>) -> Result<(), Fault<'a>>,
 ) -> Vec<Result<T, BadEvent>> {
-    let values = events
-        .arrays
-        .iter()
-        .map(leaves)
-        .fold(events.len, usize::max);
+    let lengths = plan.reads().map(|read| leaves(&events.arrays[read]));
+    let values = lengths.fold(events.len, usize::max);
     let usual = (SLICE_VALUES * events.len / values.max(1)).max(1);
     let (mut all, mut start, mut len) = (Vec::with_capacity(range.len()), range.start, usual);
     while start < range.end {

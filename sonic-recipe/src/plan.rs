@@ -23,6 +23,16 @@ pub(crate) struct Plan {
     pub(crate) results: Vec<StepId>,
 }
 
+impl Plan {
+    /// The positions of the events' arrays that the steps load.
+    pub(crate) fn reads(&self) -> impl Iterator<Item = usize> {
+        self.steps.iter().filter_map(|step| match step.action {
+            Action::Load(Load::Member(read, ..)) => Some(read),
+            _ => None,
+        })
+    }
+}
+
 pub(crate) struct Step {
     pub(crate) action: Action,
     pub(crate) operands: Vec<StepId>,

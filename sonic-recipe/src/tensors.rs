@@ -273,22 +273,9 @@ impl Flat {
 
     fn numbers<E: Number>(&self, title: &str, allow_nan: bool, context: &mut Context) -> Vec<E> {
         let fits = |number: Option<E>| number.is_some_and(|own| allow_nan | own.is_finite());
-        let mut all_fit = true;
-        let mut note = |number: Option<E>| {
-            all_fit &= fits(number);
-            number.unwrap_or_default()
-        };
-        let numbers = match &self.values.values {
-            Values::Float(floats) => floats
-                .iter()
-                .map(|&float| note(E::of_float(float)))
-                .collect(),
-            _ => self
-                .values
-                .integers()
-                .iter()
-                .map(|&integer| note(E::of_integer(integer)))
-                .collect(),
+        let (numbers, all_fit) = match &self.values.values {
+            Values::Float(floats) => converted(floats, E::of_float, fits),
+            _ => converted(&self.values.integers(), E::of_integer, fits),
         };
         if all_fit {
             return numbers;
@@ -316,6 +303,21 @@ impl Flat {
         }
         numbers
     }
+}
+
+/// The values as numbers of a tensor, and whether all of them fit. This loop is vectorised.
+fn converted<T: Copy, E: Number>(
+    values: &[T],
+    convert: impl Fn(T) -> Option<E>,
+    fits: impl Fn(Option<E>) -> bool,
+) -> (Vec<E>, bool) {
+    let (mut numbers, mut all_fit) = (vec![E::default(); values.len()], true);
+    for (number, &value) in numbers.iter_mut().zip(values) {
+        let own = convert(value);
+        all_fit &= fits(own);
+        *number = own.unwrap_or_default();
+    }
+    (numbers, all_fit)
 }
 
 /// These entries of an output, as nested lists. One that the reply left out is None.

@@ -53,8 +53,24 @@ pub(super) fn find(
     Ok(match Common::of([&keys, x]) {
         Common::Float => search(&keys.floats(), &keys, &x.floats()),
         Common::Text => search(&keys.texts(), &keys, &x.texts()),
-        _ => search(&keys.integers(), &keys, &x.integers()),
+        _ => look_up(&keys, &x.integers())
+            .unwrap_or_else(|| search(&keys.integers(), &keys, &x.integers())),
     })
+}
+
+/// The position of each value among integer keys, from a table, unless that would outweigh the values.
+fn look_up(keys: &Column, values: &[i128]) -> Option<Column> {
+    let integers = keys.integers();
+    let least = *integers.iter().min()?;
+    let slot = |value: i128| usize::try_from(value - least).ok();
+    let last = slot(*integers.iter().max()?).filter(|&last| last < values.len())?;
+    let mut table = vec![None; last + 1];
+    // Of equal keys, the first is found.
+    for position in (0..keys.len()).rev().filter(|&own| !keys.is_null(own)) {
+        table[slot(integers[position])?] = Some(position);
+    }
+    let find = |&value: &i128| *table.get(slot(value)?)?;
+    Some(Column::positions(values.iter().map(find)))
 }
 
 /// `a` where the condition holds, and otherwise `b`. Either may be one value for all rows.
