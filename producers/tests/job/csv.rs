@@ -33,7 +33,7 @@ fn a_table_gives_the_same_events_however_it_was_saved() {
         plain.replace(',', "\t"),
         plain.replace(',', " , "),
         plain.replace('\n', ",\n"),
-        plain.replace('\n', "\n\n  \n,,\n"),
+        format!(",,\n{},,\n\n,,\n", plain.replace('\n', "\n\n  \n")),
         format!("\u{feff}sep=|\r\n{}", plain.replace(',', "|")),
         "\"\",\"name\",\"a;b\",\"id\",\"x\"\n0,\"a \"\"b\"\"\",\"1,5\",\"1\",\"2.5\"\n1,é,[1 2],2,\"\"".to_owned(),
     ] {
@@ -93,6 +93,20 @@ fn an_empty_cell_is_a_null_and_never_nan() {
         .run("odd flattened in.csv")
         .fails(&["in.csv:3: ", "found null"]);
     read("id\n\"\"\n", "").fails(&["in.csv:2: field `id`", "an empty cell"]);
+}
+
+#[test]
+fn an_empty_row_among_others_keeps_its_place() {
+    let text = "id,x\n,\n1,2\n,\n\n,\n3,4\n,\n";
+    read(text, "").fails(&["in.csv:2: the row has only empty cells"]);
+    let results = read(text, "--on-error skip --aligned").ok();
+    let ids: Value = results.iter().map(|own| own["id"].clone()).collect();
+    assert_eq!(ids, json!([null, 1, null, null, 3]));
+}
+
+#[test]
+fn a_field_is_bound_only_once() {
+    read("id,a,b\n1,2,3\n", "--column x=a --column x=b").fails(&["`x` twice", "`a`", "`b`"]);
 }
 
 #[test]

@@ -6,12 +6,14 @@ mod recipe;
 mod sample;
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgGroup, Args, CommandFactory, FromArgMatches, Parser};
 use sonic_client::settings::Layer;
 use sonic_client::{Error, Result};
+use sonic_text::quoted;
 
 pub use self::model::ModelFlags;
 use self::own_settings::OwnSettings;
@@ -148,6 +150,20 @@ pub fn binding(text: &str) -> Result<(String, String), &'static str> {
     Ok((field.trim().to_owned(), column.trim().to_owned()))
 }
 
+pub(crate) fn unique_bindings(flags: &[(String, String)]) -> Result<BTreeMap<String, String>> {
+    let mut bindings = BTreeMap::new();
+    for (field, column) in flags {
+        let earlier = bindings.insert(field.clone(), column.clone());
+        if let Some(earlier) = earlier.filter(|own| own != column) {
+            let [field, earlier, column] = [field, &earlier, column].map(|own| quoted(own));
+            return Err(Error::settings(format!(
+                "--column binds {field} twice, to {earlier} and to {column}"
+            )));
+        }
+    }
+    Ok(bindings)
+}
+
 /// A URL would otherwise be quoted as a missing file, with any token in it.
 pub(crate) fn require_paths<const N: usize>(paths: [&Option<PathBuf>; N]) -> Result<()> {
     match (paths.into_iter().flatten()).find(|path| url::of(path).is_some()) {
@@ -258,7 +274,7 @@ impl Flags {
         ] {
             settings = settings.with(&flag)?;
         }
-        settings.columns.extend(self.column.iter().cloned());
+        settings.columns.extend(unique_bindings(&self.column)?);
         settings.tree.clone_from(&self.tree);
         settings.recipe = job.recipe.iter().map(|(_, text)| text.clone()).collect();
         settings.writes_entries = self.model.as_ref().is_some_and(|own| own.recipe.entries);

@@ -74,7 +74,7 @@ impl Names {
             return Ok(());
         };
         let help = if column.contains(',') {
-            "a recipe makes a vector with a list, as in `[a, b, c]`".to_owned()
+            "a recipe makes a vector with a list, as in --input 'NAME=[a, b, c]'".to_owned()
         } else {
             nearest(column, all().collect::<BTreeSet<_>>())
         };

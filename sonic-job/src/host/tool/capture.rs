@@ -11,6 +11,7 @@ use sonic_client::{BoxError, Cores};
 use super::Session;
 use crate::Job;
 use crate::error::JobError;
+use crate::flags::unique_bindings;
 use crate::host::AnyModel;
 use crate::read::{self, Events, InputFile, Location, Wanted};
 
@@ -36,7 +37,7 @@ impl Session {
         what: &Capture<'_>,
     ) -> Result<Vec<InputBatch>, BoxError> {
         let mut settings = self.job.clone();
-        settings.columns.extend(what.columns.iter().cloned());
+        settings.columns.extend(unique_bindings(what.columns)?);
         settings.keep.clear();
         let program = model.program(&settings)?;
         let wanted = Wanted::new(program.event(), &settings, what.job.root_access())?;

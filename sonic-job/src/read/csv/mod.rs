@@ -7,6 +7,7 @@ mod header;
 mod records;
 mod row;
 
+use std::collections::VecDeque;
 use std::io::{self, BufReader, Cursor, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -26,8 +27,10 @@ use super::{FormatError, Result, Wanted};
 pub(super) struct CsvText {
     records: Records,
     header: Arc<Header>,
-    /// A row that had to be read to tell that the one before it was not the last.
+    /// The next row that is not empty, once it has been read.
     ahead: Option<Record>,
+    /// The lines of the rows of only empty cells that come before that.
+    empty_rows: VecDeque<u64>,
     has_rows: bool,
     bytes_read: Arc<AtomicU64>,
     is_piped: bool,
@@ -43,7 +46,7 @@ impl CsvText {
         if dialect.has_hint {
             records.next(0)?;
         }
-        let first = next_filled(&mut records, MAX_COLUMNS)?.ok_or(FormatError::NoHeader)?;
+        let first = first_filled(&mut records)?.ok_or(FormatError::NoHeader)?;
         let names = header::names(&first)
             .map_err(|problem| FormatError::InLine(first.line, io::Error::other(problem)))?;
         let header = Header::new(names, &first, wanted).map_err(|problem| match promised {
@@ -54,25 +57,39 @@ impl CsvText {
             records,
             header: Arc::new(header),
             ahead: None,
+            empty_rows: VecDeque::new(),
             has_rows: false,
             bytes_read: stream.bytes_read,
             is_piped: stream.is_piped,
         })
     }
 
+    /// Spreadsheets leave empty rows at the end of a file. Elsewhere, one may be an event of nulls.
+    fn look_ahead(&mut self) -> io::Result<()> {
+        while self.ahead.is_none() {
+            match self.records.next(self.header.names.len())? {
+                Some(record) if record.is_blank() => self.empty_rows.push_back(record.line),
+                Some(record) => self.ahead = Some(record),
+                None => {
+                    self.empty_rows.clear();
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn next_row(&mut self) -> io::Result<Option<Row>> {
+        self.look_ahead()?;
         let width = self.header.names.len();
-        let record = match self.ahead.take() {
-            None => next_filled(&mut self.records, width)?,
-            ahead => ahead,
-        };
-        let Some(record) = record else {
+        let empty = (self.empty_rows.pop_front()).map(|line| self.records.blank(line, width));
+        let Some(record) = empty.or_else(|| self.ahead.take()) else {
             return Ok(None);
         };
         let may_be_total =
             self.has_rows && width > 1 && record.cells().next().is_some_and(is_total);
         if may_be_total {
-            self.ahead = next_filled(&mut self.records, width)?;
+            self.look_ahead()?;
         }
         self.has_rows = true;
         Ok(Some(Row {
@@ -88,9 +105,9 @@ fn is_total(label: &[u8]) -> bool {
     (labels.iter()).any(|own| label.eq_ignore_ascii_case(own.as_bytes()))
 }
 
-fn next_filled(records: &mut Records, most: usize) -> io::Result<Option<Record>> {
+fn first_filled(records: &mut Records) -> io::Result<Option<Record>> {
     loop {
-        match records.next(most)? {
+        match records.next(MAX_COLUMNS)? {
             Some(record) if record.is_blank() => {}
             other => return Ok(other),
         }

@@ -192,6 +192,18 @@ impl Records {
         }
     }
 
+    /// A record that [is blank](Record::is_blank), in place of one that was not worth keeping.
+    pub(super) fn blank(&self, line: u64, width: usize) -> Record {
+        let width = width.max(2);
+        Record {
+            line,
+            raw: vec![self.delimiter; width - 1],
+            ends: vec![0; width],
+            width,
+            ..Record::default()
+        }
+    }
+
     pub(super) fn is_unfinished(&self) -> bool {
         self.unfinished.is_some()
     }

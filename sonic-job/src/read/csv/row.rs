@@ -38,6 +38,11 @@ impl Row {
                 "the row has a run of zero bytes, as a crash leaves in the place of text",
             ));
         }
+        if self.record.is_blank() {
+            return Err(Problem::new(
+                "the row has only empty cells; remove it, or if it is an event, add a column that numbers the rows",
+            ));
+        }
         let cure = match names.get(*width) {
             _ if *width == names.len() => return Ok(()),
             Some(name) => format!(
