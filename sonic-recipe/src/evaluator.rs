@@ -21,8 +21,9 @@ use crate::planner::plan;
 use crate::reads::Reads;
 use crate::tensors::{Flat, Slot};
 
-/// About how many values of its longest column a slice has, so that its steps stay in the cache.
-const SLICE_VALUES: usize = 4096;
+/// About how many values of its longest column a slice has. With fewer, starting each step costs
+/// more than its work, and with more the steps leave the cache.
+const SLICE_VALUES: usize = 1 << 15;
 
 /// A recipe that has been checked against a model and a file's columns.
 ///

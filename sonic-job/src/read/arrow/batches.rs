@@ -23,6 +23,7 @@ pub(crate) struct Batches {
     format: &'static str,
     read: ReadBatch,
     selection: Selection,
+    piece_bytes: usize,
     /// The positions in the file of the columns that a batch has.
     projection: Vec<usize>,
     /// The batch in use, its rows that are left, and about how many bytes each has.
@@ -47,6 +48,7 @@ impl Batches {
             format,
             read: open(projection.clone())?,
             selection,
+            piece_bytes: super::piece_bytes(wanted),
             projection,
             current: None,
             row: 0,
@@ -93,7 +95,7 @@ impl EventReader for Batches {
             let table = guarded(self.format, || self.table(&batch))?;
             self.current = Some((Arc::new(table), 0..batch.num_rows(), row_bytes));
         };
-        let rows = rows_per_piece(row_bytes, most).min(left.len());
+        let rows = rows_per_piece(self.piece_bytes, row_bytes, most).min(left.len());
         let (before, end) = (self.row, left.start + rows);
         self.row += rows as u64;
         self.current = Some((Arc::clone(&table), end..left.end, row_bytes));

@@ -33,9 +33,17 @@ pub(crate) struct Rows {
     pub(super) table: Box<dyn FnOnce(&Cores) -> Result<Arc<Table>> + Send>,
 }
 
-/// A piece has about 1 MiB, so that it stays in a core's cache, and `most` rows or fewer.
-fn rows_per_piece(row_bytes: usize, most: u64) -> usize {
-    ((1 << 20) / row_bytes.max(1)).clamp(1, size(most).max(1))
+/// About how large a piece is. A small one stays in a core's cache. But a recipe pays for each
+/// column of each piece, and makes a request for each shape of entries in it.
+fn piece_bytes(wanted: &Wanted) -> usize {
+    match wanted.event.chooser() {
+        Some(_) => 4 << 20,
+        None => 1 << 20,
+    }
+}
+
+fn rows_per_piece(piece_bytes: usize, row_bytes: usize, most: u64) -> usize {
+    (piece_bytes / row_bytes.max(1)).clamp(1, size(most).max(1))
 }
 
 fn size(count: u64) -> usize {

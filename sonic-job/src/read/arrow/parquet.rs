@@ -39,6 +39,7 @@ pub(crate) struct ParquetFile {
     /// The number of rows before each row group, and after the last.
     bounds: Vec<u64>,
     cursor: RowCursor,
+    piece_bytes: usize,
     /// Brings the readers of the last piece, if the next continues its row group. They always
     /// decode this number of rows.
     handed_on: Option<(usize, Vec<mpsc::Receiver<ColumnReader>>)>,
@@ -81,6 +82,7 @@ impl ParquetFile {
             }),
             bounds,
             cursor: RowCursor { row: 0, rows, size },
+            piece_bytes: super::piece_bytes(wanted),
             handed_on: None,
         })
     }
@@ -107,7 +109,7 @@ impl EventReader for ParquetFile {
             return Ok(None);
         };
         let row_bytes = size(self.columns.decoded_bytes(group) / (end - start));
-        let usual = rows_per_piece(row_bytes, most);
+        let usual = rows_per_piece(self.piece_bytes, row_bytes, most);
         let rows = usual.min(size(end - before));
         let stretch = Stretch {
             group,
