@@ -63,8 +63,8 @@ fn look_up(keys: &Column, values: &[i128]) -> Option<Column> {
     let integers = keys.integers();
     let least = *integers.iter().min()?;
     let slot = |value: i128| usize::try_from(value - least).ok();
-    let last = slot(*integers.iter().max()?).filter(|&last| last < values.len())?;
-    let mut table = vec![None; last + 1];
+    let width = slot(*integers.iter().max()?).filter(|&width| width < values.len())?;
+    let mut table = vec![None; width + 1];
     // Of equal keys, the first is found.
     for position in (0..keys.len()).rev().filter(|&own| !keys.is_null(own)) {
         table[slot(integers[position])?] = Some(position);
