@@ -338,6 +338,18 @@ fn shards_and_a_resumed_job_give_the_rows_of_the_whole() {
 }
 
 #[test]
+fn an_empty_row_in_a_pipe_holds_no_result_back() {
+    let folder = Folder::new();
+    let mut command = folder.job("odd cells -");
+    let mut job = command.stdin(Stdio::piped()).spawn().unwrap();
+    write!(job.stdin.as_ref().unwrap(), "id,name\r\n7,a\r\n,\r\n").unwrap();
+    let mut results = BufReader::new(job.stdout.take().unwrap()).lines();
+    assert_eq!(parse(&results.next().unwrap().unwrap())[0]["id"], 7);
+    assert!(job.wait().unwrap().success());
+    assert!(results.next().is_none());
+}
+
+#[test]
 fn a_pipe_is_answered_row_by_row_and_a_row_that_never_ends_is_refused() {
     let folder = Folder::new();
     let mut job = folder
@@ -349,7 +361,7 @@ fn a_pipe_is_answered_row_by_row_and_a_row_that_never_ends_is_refused() {
     let mut results = BufReader::new(job.stdout.take().unwrap()).lines();
     write!(stdin, "id,name\r\n").unwrap();
     for number in 0..3 {
-        write!(stdin, "{number},a\r\n,\r\n").unwrap();
+        write!(stdin, "{number},a\r\n\r\n").unwrap();
         assert_eq!(parse(&results.next().unwrap().unwrap())[0]["id"], number);
     }
     write!(stdin, "3,").unwrap();
