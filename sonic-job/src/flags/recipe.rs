@@ -33,8 +33,9 @@ pub struct RecipeFlags {
     #[arg(long, value_name = "NAME=EXPR", value_parser = definition)]
     pub input: Vec<(String, String)>,
 
-    /// Give a result, such as 'score=outputs.y[0]'; repeatable [default: each output]
+    /// The results to add or replace.
     #[arg(long, value_name = "NAME=EXPR", value_parser = definition)]
+    #[arg(help = "Give a result, such as 'score=outputs.y[0]'; repeatable [default: each output]")]
     pub result: Vec<(String, String)>,
 
     /// Write the inputs that the model would get, and call nothing
