@@ -21,8 +21,6 @@ pub struct Events {
     pub arrays: Vec<ArrayRef>,
     /// How many events there are, and so how many rows each array has.
     pub len: usize,
-    /// Whether a null among floats is NaN, as it is in JSON.
-    pub null_is_nan: bool,
 }
 
 /// What a recipe makes of a column of this type.
@@ -98,7 +96,7 @@ pub(crate) fn member(array: &ArrayRef, name: &str) -> Option<ArrayRef> {
 }
 
 /// The values of an array. Any records in it are those of `records`, in their order.
-pub(crate) fn column(array: &ArrayRef, records: Option<CollectionId>, null_is_nan: bool) -> Column {
+pub(crate) fn column(array: &ArrayRef, records: Option<CollectionId>) -> Column {
     fn numbers<T: ArrowPrimitiveType<Native: Into<N>>, N>(array: &ArrayRef) -> Rc<[N]> {
         map(array.as_primitive::<T>().values(), |&number| number.into())
     }
@@ -133,23 +131,15 @@ pub(crate) fn column(array: &ArrayRef, records: Option<CollectionId>, null_is_na
         DataType::Dictionary(..) if !array.as_any_dictionary().values().is_empty() => {
             let array = array.as_any_dictionary();
             let rows = map(&array.normalized_keys(), |&key| row(key));
-            column(array.values(), records, false).take(&rows).values
+            column(array.values(), records).take(&rows).values
         }
         _ => match lists(array) {
-            Some((spans, items)) => {
-                Values::List(spans, Rc::new(column(&items, records, null_is_nan)))
-            }
+            Some((spans, items)) => Values::List(spans, Rc::new(column(&items, records))),
             None => Values::Null(array.len()),
         },
     };
     let nulls = array.logical_nulls().filter(|nulls| nulls.null_count() > 0);
     let nulls: Option<Rc<[bool]>> =
         nulls.map(|nulls| nulls.iter().map(|is_valid| !is_valid).collect());
-    match (&values, &nulls) {
-        (Values::Float(floats), Some(nulls)) if null_is_nan => {
-            let or_nan = |(&float, &is_null): (&f64, &bool)| if is_null { f64::NAN } else { float };
-            Values::Float(floats.iter().zip(&**nulls).map(or_nan).collect()).into()
-        }
-        _ => Column::from(values).or_null(nulls.as_ref()),
-    }
+    Column::from(values).or_null(nulls.as_ref())
 }

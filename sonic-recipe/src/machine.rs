@@ -342,10 +342,7 @@ fn stored(load: &Load, operands: &[&Column], slice: &Slice<'_>, context: &mut Co
             let column = events.arrays[*read].slice(*start, end - start);
             let array =
                 (path[1..].iter()).try_fold(column, |array, name| arrow::member(&array, name));
-            array.map_or_else(
-                || Column::null(0),
-                |array| arrow::column(&array, *records, events.null_is_nan),
-            )
+            array.map_or_else(|| Column::null(0), |array| arrow::column(&array, *records))
         }
         Load::Gathered(collection) => {
             let lists = Lists::of(operands[0]);

@@ -7,6 +7,7 @@ use sonic_client::preprocess::Features;
 use sonic_client::untyped::{InputBatch, Model, OutputBatch, TensorSpec};
 use sonic_client::{Datatype, Error, Result, with_sources};
 
+use super::each_row;
 use super::jets::{FeatureNames, JETS, Jets, SHAPE};
 use super::names::lasting;
 use super::{Results, fit};
@@ -93,12 +94,7 @@ impl Mapping for ByFeature {
                     are_lists,
                     ..self.names
                 };
-                let read = |row| {
-                    table
-                        .event(row, names)
-                        .map_err(|problem| problem.to_string())
-                };
-                rows.map(read).collect()
+                each_row(&table, rows, names)
             }
         }
     }

@@ -7,7 +7,7 @@ use sonic_client::{Error, Result, with_sources};
 
 use super::names::lasting;
 use super::tensors::{InputNames, Tensors};
-use super::{Results, by_datatype, fit};
+use super::{Results, by_datatype, each_row, fit};
 use crate::columnar::Table;
 use crate::event::{Field, Seed};
 use crate::product::Datum;
@@ -90,12 +90,7 @@ impl Mapping for ByName {
                     are_lists,
                     ..self.names
                 };
-                let read = |row| {
-                    table
-                        .event(row, names)
-                        .map_err(|problem| problem.to_string())
-                };
-                rows.map(read).collect()
+                each_row(&table, rows, names)
             }
         })
     }

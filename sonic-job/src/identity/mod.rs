@@ -10,6 +10,8 @@ mod names;
 mod results;
 mod tensors;
 
+use std::ops::Range;
+
 pub use self::argument::{Argument, Arguments};
 pub(crate) use self::by_feature::ByFeature;
 pub(crate) use self::by_name::ByName;
@@ -17,6 +19,8 @@ pub(crate) use self::by_name::ByName;
 pub(crate) use self::names::lasting;
 pub(crate) use self::results::Results;
 pub use self::results::Scores;
+use crate::columnar::Table;
+use crate::event::Seed;
 
 /// Evaluates `$plain` with `$E` as the Rust type of a datatype, or else `$text`.
 macro_rules! by_datatype {
@@ -37,3 +41,9 @@ macro_rules! by_datatype {
 }
 
 use by_datatype;
+
+/// The event of each row, or why it is a bad one.
+fn each_row<E>(table: &Table, rows: Range<usize>, seed: impl Seed<E>) -> Vec<Result<E, String>> {
+    let read = |row| table.event(row, seed).map_err(|own| own.to_string());
+    rows.map(read).collect()
+}

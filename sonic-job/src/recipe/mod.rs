@@ -113,7 +113,6 @@ impl Mapping for ByRecipe {
                 let events = sonic_recipe::Events {
                     arrays: arrays.expect("a table has all that was chosen"),
                     len: rows.len(),
-                    null_is_nan: false,
                 };
                 vec![Part {
                     places: 0..rows.len(),

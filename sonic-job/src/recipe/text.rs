@@ -238,12 +238,7 @@ fn push_run(parts: &mut Vec<Part>, types: &Typed<'_>, events: &[Vec<Member>]) {
     let arrays = (fitted.reads.iter()).map(|path| kinds::array(columns, path, events));
     match arrays.collect() {
         Ok(arrays) => {
-            let events = sonic_recipe::Events {
-                arrays,
-                len,
-                // That would also make NaN of a key that is absent.
-                null_is_nan: false,
-            };
+            let events = sonic_recipe::Events { arrays, len };
             push(parts, len, Ok((Arc::clone(fitted), events)));
         }
         Err(problem) if len == 1 => push(parts, 1, Err(problem.to_string())),

@@ -52,7 +52,6 @@ pub(crate) fn run(
     let events = Events {
         arrays: arrays.collect(),
         len: table.num_rows(),
-        null_is_nan: false,
     };
     let signature = Signature::of(model.interface());
     let mut inputs = InputBatch::unpooled(signature, signature.inputs);
