@@ -1,5 +1,7 @@
 //! The input columns that `--keep` copies into each result.
 
+use sonic_text::{nearest, quoted};
+
 use crate::event::{BindError, Problem};
 use crate::product::Datum;
 use crate::{cell, json};
@@ -46,6 +48,59 @@ impl Keep {
         }
         Ok(all)
     }
+
+    /// Whether this is a pattern that is yet to be [expanded](expand), and has that column.
+    pub(crate) fn matches(&self, column: &str) -> bool {
+        is_pattern(&self.name) && self.name == self.column && matches(&self.column, column)
+    }
+}
+
+/// A copy with a name of its own is one column.
+pub(crate) fn is_pattern(written: &str) -> bool {
+    written.contains(['*', '?']) && !written.contains('=')
+}
+
+/// Puts in the place of each pattern those of `columns` that it matches, unless it is one's name.
+pub(crate) fn expand(written: &[String], columns: &[String]) -> Result<Vec<String>, BindError> {
+    let mut all = Vec::new();
+    for text in written {
+        if !is_pattern(text) || columns.contains(text) {
+            all.push(text.clone());
+            continue;
+        }
+        let before = all.len();
+        all.extend(columns.iter().filter(|own| matches(text, own)).cloned());
+        if all.len() == before {
+            return Err(BindError::NoMatch {
+                pattern: quoted(text),
+                nearest: nearest(text, columns.iter().map(String::as_str)),
+            });
+        }
+    }
+    Ok(all)
+}
+
+/// `*` is any text and `?` any character, but neither is a `/`. So a sub-branch, which has one name
+/// with its parent's before a `/` and one without, matches once.
+fn matches(pattern: &str, name: &str) -> bool {
+    let name: Vec<_> = name.chars().collect();
+    // Whether the pattern so far matches the name up to each place.
+    let mut reached = vec![false; name.len() + 1];
+    reached[0] = true;
+    for wanted in pattern.chars() {
+        if wanted == '*' {
+            for (place, &found) in name.iter().enumerate() {
+                reached[place + 1] |= reached[place] && found != '/';
+            }
+        } else {
+            for (place, &found) in name.iter().enumerate().rev() {
+                let fits = wanted == found || (wanted == '?' && found != '/');
+                reached[place + 1] = reached[place] && fits;
+            }
+            reached[0] = false;
+        }
+    }
+    reached[name.len()]
 }
 
 impl Kept {

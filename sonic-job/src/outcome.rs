@@ -111,6 +111,15 @@ pub(crate) struct Row {
     pub(crate) is_blank: bool,
 }
 
+/// What the rows of a job's part do not show, though its output must have it as the others do.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Lack {
+    /// The types of the kept columns.
+    Kept,
+    /// Those of the products, too.
+    Products,
+}
+
 /// A line of the rejects file.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Reject {

@@ -97,6 +97,8 @@ struct Run<'a> {
     settings: JobSettings,
     wanted: Arc<Wanted>,
     inputs: Arc<[InputFile]>,
+    /// The inputs of the whole job, if this run writes one of several outputs.
+    whole_job: Vec<Location>,
     outlet: Outlet,
     cores: Cores,
 }
@@ -109,7 +111,6 @@ impl<'a> Run<'a> {
         fields: Field,
     ) -> Result<Self, BoxError> {
         let mut settings = flags.settings(&job)?;
-        let wanted = Wanted::new(fields, &settings, job.root_access())?;
         let locations = if let Some(sample) = flags.sample(&job, &settings)? {
             if settings.stand_ins == StandIns::Refused {
                 settings.stand_ins = StandIns::UnlessSubstituted;
@@ -119,11 +120,14 @@ impl<'a> Run<'a> {
             let list = flags.files_from.as_deref();
             Location::all(&flags.events, list, job.root.as_deref())?
         };
+        settings.keep = read::expand_keep(&settings.keep, &locations, || job.root_access())?;
+        let wanted = Wanted::new(fields, &settings, job.root_access())?;
         let read = [locations.clone(), flags.other_inputs(&job, &settings)].concat();
         let outlet = Outlet::new(flags, &settings, &wanted, &read)?;
         settings.aligned |= outlet.must_be_aligned();
         Ok(Self {
             inputs: InputFile::all(&locations, flags.shard, &wanted)?,
+            whole_job: flags.shard.map(|_| locations).unwrap_or_default(),
             cores: settings.cores(),
             job,
             flags,
@@ -244,7 +248,9 @@ impl<'a> Run<'a> {
         let findings = comparer.findings(&stats, &self.inputs);
 
         let sample = sample::products(self.job.sample, stage, &self.cores);
-        let outcome = writer.finish(stop, models, sample).await;
+        let first =
+            |lack| sample::first_rows(&self.whole_job, &self.wanted, lack, stage, &self.cores);
+        let outcome = writer.finish(stop, models, first, sample).await;
         client.clone().close().await;
         // A stage that merges events itself leaves only those of a pipe to go one by one.
         let go_alone =

@@ -1,19 +1,25 @@
-//! Runs the job's sample, to learn the types that the real results do not show.
+//! Runs events that are not the job's own, to learn the types that its results do not show.
 //!
 //! A part of the input may have no events, or no jets. Its results must still have the columns of
 //! the other parts, or readers that join them would lose or refuse some.
 
 use std::pin::pin;
+use std::slice;
+use std::sync::Arc;
 
 use futures_util::stream::{self, StreamExt};
 use sonic_client::Cores;
 
+use crate::outcome::{Lack, Row};
 use crate::product::Datum;
-use crate::read::{self, Events, InputFile, Location, Wanted};
+use crate::read::{self, Events, FIRST_INPUTS, InputFile, Location, Wanted};
 use crate::stage::{Stage, StageError};
 use crate::workers;
 
-/// The sample's products. An event that fails is left out, so that it cannot fail the real job.
+/// How many of the whole job's events a part looks at.
+const FIRST_EVENTS: usize = 64;
+
+/// The sample's products, unless the stage knows its types.
 pub(crate) async fn products(
     sample: Option<&'static [u8]>,
     stage: &dyn Stage,
@@ -25,17 +31,65 @@ pub(crate) async fn products(
     let inputs = sample.map(|sample| InputFile::whole(Location::Sample(sample)));
     let wanted = Wanted::unbound(stage.fields());
     let events = Events::new(inputs.into_iter().collect(), wanted);
-    let tasks = read::tasks_ahead(events, stage.divide(), false, cores);
-    let mut tasks = pin!(stream::iter(tasks).flatten());
-    let mut products = Vec::new();
-    while let Some(Ok(task)) = tasks.next().await {
-        for answer in workers::answer(stage, task.work, None).await {
-            match answer {
-                Ok(answered) => products.extend(answered.product),
-                Err(StageError::BadEvent(..)) => {}
-                Err(_) => return products,
+    let rows = rows(events, usize::MAX, Lack::Products, stage, cores).await;
+    let products = rows.into_iter().map(|row| row.product);
+    products.filter(|own| !own.is_null()).collect()
+}
+
+/// The first rows of the whole job, which are the same whichever part asks. Unlike the sample, they
+/// show the kept columns, and what a product copies from its event.
+pub(crate) async fn first_rows(
+    whole_job: &[Location],
+    wanted: &Arc<Wanted>,
+    lack: Lack,
+    stage: &dyn Stage,
+    cores: &Cores,
+) -> Vec<Row> {
+    for location in whole_job.iter().take(FIRST_INPUTS) {
+        let opened = InputFile::all(slice::from_ref(location), None, wanted).ok();
+        if let Some(input) = opened.filter(|own| !own.iter().any(InputFile::is_piped)) {
+            let events = Events::new(input, Arc::clone(wanted));
+            let rows = rows(events, FIRST_EVENTS, lack, stage, cores).await;
+            if !rows.is_empty() {
+                return rows;
             }
         }
     }
-    products
+    Vec::new()
+}
+
+/// The first `most` rows. An event that fails has no product, so that it cannot fail the real job.
+pub(crate) async fn rows(
+    events: Events,
+    most: usize,
+    lack: Lack,
+    stage: &dyn Stage,
+    cores: &Cores,
+) -> Vec<Row> {
+    let keep = events.keep().to_vec();
+    let tasks = read::tasks_ahead(events, stage.divide(), false, cores);
+    let mut tasks = pin!(stream::iter(tasks).flatten());
+    let mut rows = Vec::new();
+    while rows.len() < most
+        && let Some(Ok(task)) = tasks.next().await
+    {
+        let mut answers = match lack {
+            Lack::Products => workers::answer(stage, task.work, None).await.into_iter(),
+            Lack::Kept => Vec::new().into_iter(),
+        };
+        for envelope in task.envelopes.into_iter().take(most - rows.len()) {
+            let product = match answers.next() {
+                Some(Ok(answered)) => answered.product,
+                Some(Err(StageError::BadEvent(..))) | None => None,
+                Some(Err(_)) => return rows,
+            };
+            let product = product.and_then(|own| envelope.kept.beside(&keep, own).ok());
+            rows.push(Row {
+                kept: envelope.kept,
+                product: product.unwrap_or(Datum::Null),
+                is_blank: false,
+            });
+        }
+    }
+    rows
 }

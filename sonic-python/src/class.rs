@@ -2,6 +2,7 @@
 
 #![expect(clippy::needless_pass_by_value, reason = "pyo3 makes owned arguments")]
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
@@ -117,6 +118,27 @@ impl Prepared {
 
     fn candidates(&self, names: Vec<String>) -> Vec<String> {
         self.0.candidates(&names)
+    }
+
+    fn members(&self) -> BTreeMap<String, Vec<String>> {
+        self.0.members()
+    }
+
+    fn result_types(
+        &self,
+        names: Vec<String>,
+        events: &Bound<'_, PyAny>,
+        types: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<Option<Export>> {
+        let (py, events) = (events.py(), stream::import(events)?);
+        let types = types
+            .map(stream::import)
+            .transpose()?
+            .map(|own| own.schema());
+        let found = waiting(py, |tick| {
+            self.0.result_types(&names, events, types.as_deref(), tick)
+        })?;
+        Ok(found.map(Export::new))
     }
 
     /// `types` is a table, whose rows do not matter.

@@ -19,6 +19,7 @@ const FILES: &[(&str, &str)] = with_text!(
     "_sonic/command.py",
     "_sonic/errors.py",
     "_sonic/friend_tree.py",
+    "_sonic/lazy.py",
     "_sonic/producer.py",
     "_sonic/stubs.py",
     "_sonic/trees.py",

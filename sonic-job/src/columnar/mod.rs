@@ -6,7 +6,9 @@
 mod cell;
 mod flat;
 mod node;
+mod retype;
 mod selection;
+mod tensors;
 
 use std::sync::Arc;
 
@@ -16,7 +18,9 @@ use serde::Deserialize;
 
 use self::cell::Cell;
 use self::node::Node;
+pub(crate) use self::retype::Retype;
 pub(crate) use self::selection::{Leaves, Selection, innermost, items};
+pub(crate) use self::tensors::SHAPED;
 use crate::event::{Fit, Problem, Result, Seed};
 use crate::product::Datum;
 
@@ -40,7 +44,11 @@ impl Table {
         needed: impl IntoIterator<Item = (&'a String, ArrayRef)>,
         kept: impl IntoIterator<Item = ArrayRef>,
     ) -> Result<Self> {
-        let arrays: Vec<_> = (needed.into_iter().map(|(name, own)| (name.clone(), own))).collect();
+        let shaped = |(name, array): (&String, _)| match selection.tensors.find(name) {
+            Some((_, field)) => Ok((name.clone(), SHAPED.array(field, &array)?)),
+            None => Ok((name.clone(), array)),
+        };
+        let arrays: Vec<_> = needed.into_iter().map(shaped).collect::<Result<_>>()?;
         let columns = Node::record(arrays.iter().map(|(name, own)| (name, Arc::clone(own))))?;
         let misfit = || Problem::new("a column is not as the schema says");
         Ok(Self {

@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_schema::{DataType, Fields};
+use arrow_schema::{DataType, FieldRef, Fields};
 
+use super::SHAPED;
 use super::node::{Gathered, List, Node, Values};
 use crate::event::{Field, Fit, Kind, NOT_ONE_COLUMN, Problem, Result};
 
@@ -13,7 +14,9 @@ pub(crate) struct Selection {
     /// What the event needs, in the order of the file.
     pub(crate) needed: Vec<Leaves>,
     pub(crate) kept: Vec<Leaves>,
-    pub(crate) kept_types: Vec<DataType>,
+    pub(crate) kept_types: Vec<FieldRef>,
+    /// The columns that have tensors, as they are stored.
+    pub(super) tensors: Fields,
     /// `None` unless the event chooses its columns.
     pub(super) fit: Option<Fit>,
 }
@@ -45,10 +48,12 @@ type Picks = Vec<(String, Pick)>;
 
 impl Selection {
     pub(crate) fn new<'a>(
-        columns: &Fields,
+        stored: &Fields,
         event: &Field,
         keep: impl Iterator<Item = &'a str>,
     ) -> Result<Self> {
+        let columns = &SHAPED.fields(stored)?;
+        event.check(columns)?;
         let mut needed = Vec::new();
         let mut file = Neighbours {
             columns,
@@ -78,11 +83,13 @@ impl Selection {
         };
         needed.sort_by_key(|leaves| (leaves.column, leaves.range.start, leaves.range.end));
         needed.dedup();
-        let type_of = |kept: &Leaves| columns[kept.column].data_type().clone();
+        let type_of = |kept: &Leaves| Arc::clone(&stored[kept.column]);
+        let tensors = stored.iter().filter(|own| SHAPED.touches(own));
         Ok(Self {
             event,
             needed,
             kept_types: kept.iter().map(type_of).collect(),
+            tensors: tensors.cloned().collect(),
             kept,
             fit,
         })
@@ -304,8 +311,8 @@ fn is_readable(kind: &DataType) -> bool {
     }
 }
 
-fn count_leaves(columns: &[arrow_schema::FieldRef]) -> usize {
-    let count = |column: &arrow_schema::FieldRef| match innermost(column.data_type()) {
+fn count_leaves(columns: &[FieldRef]) -> usize {
+    let count = |column: &FieldRef| match innermost(column.data_type()) {
         DataType::Struct(members) => count_leaves(members),
         DataType::Map(entries, _) => count_leaves(std::slice::from_ref(entries)),
         _ => 1,

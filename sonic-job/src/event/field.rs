@@ -37,7 +37,7 @@ pub(crate) enum Kind {
     Unknown,
 }
 
-/// Why the settings `columns` and `keep` fit no file at all.
+/// Why the settings `columns` and `keep` cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum BindError {
     #[error(
@@ -52,6 +52,8 @@ pub(crate) enum BindError {
     },
     #[error("--keep gives two columns the name `{0}`")]
     KeptTwice(String),
+    #[error("no column matches the pattern {pattern} to keep; {nearest}")]
+    NoMatch { pattern: String, nearest: String },
 }
 
 impl Field {

@@ -1,6 +1,7 @@
 //! Calls a producer on a host's arrays, and collects the results in memory.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::sync::{Arc, OnceLock};
@@ -14,7 +15,9 @@ use sonic_client::{Client, Cores};
 
 use super::error::Result;
 use super::program::{Program, SharedStage};
+use super::rehearsal::{Outline, Rehearsal};
 use super::{HostError, Hosted};
+use crate::columnar::SHAPED;
 use crate::compare::CompareFlags;
 use crate::event::Problem;
 use crate::flags::Flags;
@@ -22,12 +25,12 @@ use crate::outcome::{Recipient, Results, Stop};
 use crate::pipeline::Pipeline;
 use crate::product::Datum;
 use crate::read::arrow::{BatchReader, Batches, host_columns};
-use crate::read::{self, Events, RootAccess, Wanted};
+use crate::read::{self, EventReader, Events, RootAccess, Wanted};
 use crate::settings::JobSettings;
 use crate::tabulate::{Columns, PendingRows};
 use crate::window::Window;
 use crate::workers::{self, Workers};
-use crate::{Setup, sample};
+use crate::{Setup, keep, sample};
 
 /// How often a call that is waiting lets the host look at its signals.
 const TICK: Duration = Duration::from_millis(50);
@@ -36,11 +39,14 @@ const TICK: Duration = Duration::from_millis(50);
 pub type Tick<'a> = &'a mut dyn FnMut() -> bool;
 
 /// A producer with settings that have been checked.
+#[derive(Clone)]
 pub struct Prepared {
     hosted: Hosted,
     program: Arc<dyn Program>,
     settings: JobSettings,
+    /// Any patterns to keep are as they were written.
     wanted: Arc<Wanted>,
+    rehearsal: Arc<OnceLock<Rehearsal>>,
 }
 
 impl Prepared {
@@ -67,6 +73,7 @@ impl Prepared {
             program,
             settings,
             wanted,
+            rehearsal: Arc::default(),
         })
     }
 
@@ -88,6 +95,99 @@ impl Prepared {
         self.wanted.candidates(names)
     }
 
+    /// For each column of records of which only some members can be needed, those members.
+    #[must_use]
+    pub fn members(&self) -> BTreeMap<String, Vec<String>> {
+        let (mut all, mut whole) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        for field in self.wanted.event.members() {
+            match field.possible_columns("") {
+                members if members.is_empty() => whole.push(field.column("")),
+                members => all.entry(field.column("")).or_default().extend(members),
+            }
+        }
+        let is_kept = |name: &String| {
+            (self.wanted.keep.iter()).any(|own| own.column == *name || own.matches(name))
+        };
+        all.retain(|name, _| !whole.contains(name) && !is_kept(name));
+        all
+    }
+
+    /// What is wanted of an array with these columns.
+    fn wanted(&self, names: &[String]) -> Result<Arc<Wanted>> {
+        if !self.settings.keep.iter().any(|own| keep::is_pattern(own)) {
+            return Ok(Arc::clone(&self.wanted));
+        }
+        let mut settings = self.settings.clone();
+        settings.keep = keep::expand(&settings.keep, names).map_err(HostError::settings)?;
+        Wanted::new(self.program.event(), &settings, RootAccess::Unneeded)
+            .map_err(HostError::settings)
+    }
+
+    /// Checks the columns of an array, and begins those of its results.
+    fn open(
+        &self,
+        names: &[String],
+        events: BatchReader,
+        types: Option<&Schema>,
+    ) -> Result<(Outline, Batches, Columns)> {
+        let given = events.schema();
+        let outline = Outline {
+            columns: host_columns(names, types.unwrap_or(&given).fields()),
+            wanted: self.wanted(names)?,
+            given,
+        };
+        let batches = Batches::of_host("array", &outline.columns, &outline.wanted, |_| Ok(events));
+        let batches = batches.map_err(HostError::settings)?;
+        let mut columns = Columns::new(&outline.wanted.keep);
+        (columns.include_kept(batches.kept_types())).map_err(HostError::settings)?;
+        Ok((outline, batches, columns))
+    }
+
+    /// Fills in the types that `columns` lacks, with no server.
+    fn rehearse(
+        &self,
+        columns: &mut Columns,
+        array: Option<&Outline>,
+        tick: Tick<'_>,
+    ) -> Result<()> {
+        let rehearsal = if let Some(made) = self.rehearsal.get() {
+            made
+        } else {
+            let stage = self.program.rehearsal(&self.settings.file)?;
+            let sample = self.hosted.job(Vec::new()).sample;
+            self.rehearsal.get_or_init(|| Rehearsal::new(stage, sample))
+        };
+        let cores = self.settings.cores();
+        ticking(&cores, tick, rehearsal.teach(columns, array, &cores))
+    }
+
+    /// A stream of no rows with the types that [`Runner::call`] would give for these arguments, if
+    /// those can be told with no server.
+    ///
+    /// # Errors
+    ///
+    /// If a column is missing or does not fit.
+    pub fn result_types(
+        &self,
+        names: &[String],
+        events: BatchReader,
+        types: Option<&Schema>,
+        tick: Tick<'_>,
+    ) -> Result<Option<BatchReader>> {
+        let (outline, _, mut columns) = self.open(names, events, types)?;
+        self.rehearse(&mut columns, Some(&outline), tick)?;
+        let is_known = !columns.has_unknown_types() && !self.chooses_outputs();
+        let no_rows = RecordBatchIterator::new([], columns.schema().into());
+        Ok(is_known.then(|| Box::new(no_rows) as BatchReader))
+    }
+
+    /// Whether the settings leave outputs out, which only a connected model resolves.
+    fn chooses_outputs(&self) -> bool {
+        let keys =
+            (self.settings.client()).tensor_keys([self.program.signature().name].into_iter());
+        keys.keys().any(|key| key.ends_with("outputs"))
+    }
+
     /// All that a call reads of the columns `names`, if the candidates have these `types`: the way
     /// to each column, and on to a member if only that is needed.
     ///
@@ -99,9 +199,15 @@ impl Prepared {
         let Some(chooser) = self.wanted.event.chooser() else {
             return Ok(self.candidates(names).iter().map(whole).collect());
         };
-        let chosen = chooser.choose(&host_columns(names, types.fields()));
+        let types = SHAPED.fields(types.fields()).map_err(HostError::settings)?;
+        let chosen = chooser.choose(&host_columns(names, &types));
         let (mut paths, _) = chosen.map_err(HostError::settings)?;
-        paths.extend(self.wanted.keep.iter().map(|keep| whole(&keep.column)));
+        paths.extend(
+            self.wanted(names)?
+                .keep
+                .iter()
+                .map(|keep| whole(&keep.column)),
+        );
         Ok(paths)
     }
 
@@ -121,7 +227,7 @@ impl Prepared {
         ticking(&cores, tick, setup.refuse_unused_settings())??;
         let skips_bad_events = settings.skips_bad_events;
         Ok(Runner {
-            wanted: Arc::clone(&self.wanted),
+            prepared: self.clone(),
             skips_bad_events,
             window: Window::new(&setup.client, &setup.signatures(), skips_bad_events),
             client: setup.client,
@@ -135,7 +241,7 @@ impl Prepared {
 
 /// A connected producer, which any number of threads may call at once.
 pub struct Runner {
-    wanted: Arc<Wanted>,
+    prepared: Prepared,
     skips_bad_events: bool,
     window: Window,
     client: Client,
@@ -164,32 +270,33 @@ impl Runner {
         types: Option<&Schema>,
         tick: Tick<'_>,
     ) -> Result<Called> {
+        let Some(events) = events else {
+            let results = self.in_one_schema(Columns::new(&[]), &[], None, tick)?;
+            return Ok((results, Vec::new(), Vec::new()));
+        };
+        let (outline, batches, columns) = self.prepared.open(names, events, types)?;
         let collected = RefCell::new(Collected {
-            pending: PendingRows::new(&self.wanted.keep),
+            pending: PendingRows::new(&outline.wanted.keep),
             batches: Vec::new(),
             has_result: Vec::new(),
             skipped: Vec::new(),
         });
-        if let Some(events) = events {
-            let columns = host_columns(names, types.unwrap_or(&events.schema()).fields());
-            let batches = Batches::of_host("array", &columns, &self.wanted, |_| Ok(events));
-            let batches = Box::new(batches.map_err(HostError::settings)?);
-            let events = Events::of_array(batches, Arc::clone(&self.wanted));
-            self.run(events, &collected, tick)?;
-        }
+        let events = Events::of_array(Box::new(batches), Arc::clone(&outline.wanted));
+        self.run(events, &collected, tick)?;
         let mut collected = collected.into_inner();
         collected.make_batch();
         let batches: Result<Vec<_>, _> = collected.batches.into_iter().collect();
-        let results = self.in_one_schema(&batches.map_err(HostError::other)?, tick)?;
+        let batches = batches.map_err(HostError::other)?;
+        let results = self.in_one_schema(columns, &batches, Some(&outline), tick)?;
         Ok((results, collected.has_result, collected.skipped))
     }
 
     /// Runs `events` to their end.
     fn run(&self, events: Events, results: &impl Recipient, tick: Tick<'_>) -> Result<()> {
-        let (stage, cores) = (&*self.stage, &self.cores);
+        let (stage, cores, keep) = (&*self.stage, &self.cores, events.keep().to_vec());
         let pipeline = Pipeline {
             inputs: &events.inputs(),
-            keep: &self.wanted.keep,
+            keep: &keep,
             skips_bad_events: self.skips_bad_events,
             aligned: true,
             window: &self.window,
@@ -207,11 +314,20 @@ impl Runner {
         }
     }
 
-    /// Gives all batches the same columns. The sample shows the types that they do not.
-    fn in_one_schema(&self, batches: &[RecordBatch], tick: Tick<'_>) -> Result<BatchReader> {
-        let mut columns = Columns::new(&self.wanted.keep);
+    /// Gives all batches the same columns. A rehearsal shows the types that they do not. If zeros
+    /// hide some from it, as from a producer that cuts on a score, the sample goes to the model.
+    fn in_one_schema(
+        &self,
+        mut columns: Columns,
+        batches: &[RecordBatch],
+        array: Option<&Outline>,
+        tick: Tick<'_>,
+    ) -> Result<BatchReader> {
         for batch in batches {
             columns.include(batch).map_err(HostError::other)?;
+        }
+        if columns.has_unknown_types() && !self.prepared.chooses_outputs() {
+            self.prepared.rehearse(&mut columns, array, tick)?;
         }
         if columns.has_unknown_types() {
             columns.learn(self.sample_products(tick)?);

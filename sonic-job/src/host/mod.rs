@@ -10,6 +10,7 @@ mod error;
 mod program;
 #[cfg(feature = "recipe")]
 mod recipe;
+mod rehearsal;
 mod settings;
 pub mod tool;
 

@@ -18,7 +18,7 @@ use crate::job::LocalModel;
 use crate::outcome::Stop;
 use crate::report::Console;
 use crate::settings::JobSettings;
-use crate::stage::{AnyStage, Entries, Mapping, Merged, Stage, Typed};
+use crate::stage::{AnyStage, Entries, Mapping, Merged, Stage, Typed, rehearse};
 use crate::{Job, Setup, run};
 
 pub(super) type SharedStage = Box<dyn Stage + Send + Sync>;
@@ -35,6 +35,9 @@ pub(super) trait Program: Send + Sync {
 
     /// Finds the mistakes that need no server to be seen.
     fn check(&self, settings: &SettingsFile) -> Result<()>;
+
+    /// A stage that calls no model, and whose products have the types of the real ones.
+    fn rehearsal(&self, settings: &SettingsFile) -> Result<SharedStage>;
 
     fn connect<'a>(
         &'a self,
@@ -71,6 +74,12 @@ where
 
     fn check(&self, settings: &SettingsFile) -> Result<()> {
         settings.parameters::<P>().map(drop)
+    }
+
+    fn rehearsal(&self, settings: &SettingsFile) -> Result<SharedStage> {
+        let producer: P = settings.parameters()?;
+        let process = async move |event: &P::Event| rehearse(&producer, event).map(Some);
+        Ok(Box::new(Typed::new(process)))
     }
 
     fn connect<'a>(
@@ -164,15 +173,19 @@ impl<M: Mapping> Mapped<M> {
         )))
     }
 
+    fn entries(&self, skips_bad_events: bool) -> SharedStage {
+        Box::new(Entries {
+            mapping: Arc::clone(&self.mapping),
+            signature: self.signature,
+            skips_bad_events,
+        })
+    }
+
     async fn stage(&self, setup: &Setup) -> Result<SharedStage> {
         self.mapping.check()?;
         let (signature, skips_bad_events) = (self.signature, setup.skips_bad_events);
         if self.writes_entries {
-            return Ok(Box::new(Entries {
-                mapping: Arc::clone(&self.mapping),
-                signature,
-                skips_bad_events,
-            }));
+            return Ok(self.entries(skips_bad_events));
         }
         let model = setup.client.untyped_model(signature).await?;
         setup.note(&model).await?;
@@ -228,6 +241,11 @@ impl<M: Mapping> Program for Mapped<M> {
 
     fn check(&self, settings: &SettingsFile) -> Result<()> {
         self.check_mapping().and_then(|()| settings.parameters())
+    }
+
+    /// The stage is asked only for its examples.
+    fn rehearsal(&self, _: &SettingsFile) -> Result<SharedStage> {
+        Ok(self.entries(false))
     }
 
     fn connect<'a>(

@@ -15,7 +15,7 @@ use crate::event::Field;
 use crate::flags::Flags;
 use crate::job::LocalModel;
 use crate::outcome::Stop;
-use crate::read::{InputFile, Location, Wanted};
+use crate::read::{InputFile, Location, Wanted, expand_keep};
 use crate::recipe::{ByRecipe, EmbeddedRecipe};
 use crate::report::Console;
 use crate::settings::JobSettings;
@@ -97,11 +97,13 @@ impl OfRecipe {
     /// Checks each file as a job would before its first event, and prints what would be read and
     /// written.
     fn check_files(&self, job: &Job, flags: &Flags) -> Result<(), BoxError> {
-        let (mapping, settings) = (&self.mapped.mapping, flags.settings(job)?);
-        let wanted = Wanted::new(self.event(), &settings, job.root_access())?;
+        let (mapping, mut settings) = (&self.mapped.mapping, flags.settings(job)?);
         let list = flags.files_from.as_deref();
+        let locations = Location::all(&flags.events, list, job.root.as_deref())?;
+        settings.keep = expand_keep(&settings.keep, &locations, || job.root_access())?;
+        let wanted = Wanted::new(self.event(), &settings, job.root_access())?;
         let mut descriptions = Vec::new();
-        for location in Location::all(&flags.events, list, job.root.as_deref())? {
+        for location in locations {
             InputFile::check(location, &wanted)?;
             descriptions.push(mapping.describe());
         }
@@ -136,6 +138,10 @@ impl Program for OfRecipe {
 
     fn check(&self, _: &SettingsFile) -> Result<()> {
         self.mapped.check_mapping()
+    }
+
+    fn rehearsal(&self, settings: &SettingsFile) -> Result<SharedStage> {
+        self.mapped.rehearsal(settings)
     }
 
     fn connect<'a>(

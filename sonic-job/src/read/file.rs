@@ -44,7 +44,7 @@ pub(crate) struct InputFile {
     pub(crate) parts: Option<Vec<Range<u64>>>,
     /// The types of the columns to keep, if they are known before any event.
     #[cfg(feature = "parquet")]
-    pub(crate) kept_types: Vec<arrow_schema::DataType>,
+    pub(crate) kept_types: Vec<arrow_schema::FieldRef>,
     /// What an event that chooses its columns has made of the start of a text.
     pub(super) fit: OnceLock<Fit>,
 }

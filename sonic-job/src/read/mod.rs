@@ -17,6 +17,7 @@ mod file;
 mod group;
 mod head;
 mod open;
+mod patterns;
 mod root;
 mod shard;
 mod survey;
@@ -35,6 +36,7 @@ pub(crate) use self::events::Events;
 pub(crate) use self::file::{InputFile, Location};
 #[cfg(feature = "host")]
 pub(crate) use self::group::{Decoded, Group};
+pub(crate) use self::patterns::{FIRST_INPUTS, expand_keep};
 pub(crate) use self::root::RootAccess;
 pub use self::root::{Remote, Root};
 pub(crate) use self::shard::Shard;
@@ -92,7 +94,9 @@ impl Wanted {
         let mut columns = self.event.possible_columns("");
         columns.extend(self.keep.iter().map(|keep| keep.column.clone()));
         let may_use = |name: &str| self.event.chooser().is_some_and(|own| own.may_use(name));
-        let wanted = (names.iter()).filter(|name| columns.contains(name) || may_use(name));
+        let may_keep = |name: &str| self.keep.iter().any(|own| own.matches(name));
+        let wanted =
+            (names.iter()).filter(|name| columns.contains(name) || may_use(name) || may_keep(name));
         wanted.cloned().collect()
     }
 }
@@ -131,7 +135,7 @@ pub(crate) trait EventReader: Send {
 
     /// The types of the columns to keep, if the format has types.
     #[cfg(feature = "parquet")]
-    fn kept_types(&self) -> &[arrow_schema::DataType] {
+    fn kept_types(&self) -> &[arrow_schema::FieldRef] {
         &[]
     }
 

@@ -6,6 +6,8 @@ mod entries;
 mod mapping;
 #[cfg(feature = "host")]
 mod merged;
+#[cfg(feature = "host")]
+mod rehearsal;
 mod typed;
 
 use futures_util::future::LocalBoxFuture;
@@ -17,6 +19,7 @@ pub(crate) use self::{
     entries::Entries,
     mapping::{Mapping, Run},
     merged::Merged,
+    rehearsal::rehearse,
 };
 use crate::event::Field;
 use crate::product::Datum;

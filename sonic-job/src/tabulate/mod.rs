@@ -5,6 +5,7 @@
 
 mod build;
 mod cells;
+mod collections;
 mod pending;
 mod unify;
 
@@ -15,6 +16,7 @@ use arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields, Schema, Schema
 
 #[cfg(feature = "recipe")]
 pub(crate) use self::build::build;
+pub(crate) use self::collections::Collections;
 pub(crate) use self::pending::PendingRows;
 use self::unify::unify_members;
 use crate::columnar::{Column, innermost};
@@ -59,11 +61,18 @@ impl Columns {
     }
 
     /// Includes the types that an input has for the columns to keep.
-    pub(crate) fn include_kept(&mut self, types: &[DataType]) -> Result<()> {
+    pub(crate) fn include_kept(&mut self, types: &[FieldRef]) -> Result<()> {
         let mut kept = Vec::new();
-        for (own, kind) in self.fields.iter().zip(types) {
-            let copy = pending::compact(new_null_array(kind, 0))?;
-            kept.push(field(own.name(), &copy));
+        for (own, stored) in self.fields.iter().zip(types) {
+            let copy = pending::compact(new_null_array(stored.data_type(), 0))?;
+            let mut extension = stored.metadata().clone();
+            extension.retain(|key, _| key.starts_with("ARROW:extension:"));
+            let kind = copy.data_type().clone();
+            kept.push(
+                Field::new(own.name(), kind, true)
+                    .with_metadata(extension)
+                    .into(),
+            );
         }
         self.fields = unify_members(&self.fields, &kept)?;
         Ok(())

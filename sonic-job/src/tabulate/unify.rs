@@ -69,14 +69,22 @@ fn unify_integers(a: &DataType, b: &DataType) -> DataType {
 }
 
 pub(super) fn unify_members(a: &Fields, b: &[FieldRef]) -> Result<Fields> {
-    let nullable = |member: &Field| Field::new(member.name(), member.data_type().clone(), true);
+    let nullable = |member: &Field| member.clone().with_nullable(true);
     let mut members: Vec<_> = a.iter().map(|member| nullable(member)).collect();
     let positions: HashMap<_, _> = a.iter().map(|member| member.name()).zip(0..).collect();
     for member in b {
         if let Some(&position) = positions.get(member.name()) {
             let own: &mut Field = &mut members[position];
             let both = unify(own.data_type(), member.data_type());
-            own.set_data_type(both.map_err(|problem| problem.in_field(member.name()))?);
+            let both = both.map_err(|problem| problem.in_field(member.name()))?;
+            // The metadata names any extension type, which holds only for the type that it came with.
+            if *own.data_type() != both {
+                let is_theirs = *member.data_type() == both && own.data_type().is_null();
+                *own = Field::new(member.name(), both, true);
+                if is_theirs {
+                    own.set_metadata(member.metadata().clone());
+                }
+            }
         } else {
             members.push(nullable(member));
         }

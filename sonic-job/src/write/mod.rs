@@ -25,7 +25,7 @@ use tokio::task::spawn_blocking;
 pub(crate) use self::apart::check_apart;
 pub(crate) use self::journal::Journal;
 pub(crate) use self::outlet::Outlet;
-use crate::outcome::{Outcome, Recipient, Results, Stop};
+use crate::outcome::{Lack, Outcome, Recipient, Results, Row, Stop};
 use crate::product::Datum;
 use crate::report::Console;
 use crate::resume::ModelIdentity;
@@ -68,12 +68,13 @@ impl Writer {
         self.writing.closed().await;
     }
 
-    /// Writes what is left. A failure to write takes the place of `stop`. `sample` gives products
-    /// whose types stand in for those that the results do not show.
-    pub(crate) async fn finish(
+    /// Writes what is left. A failure to write takes the place of `stop`. The types that the results
+    /// do not show come from the `first_rows` of the whole job, or else from the `sample`.
+    pub(crate) async fn finish<Rows: Future<Output = Vec<Row>>>(
         self,
         mut stop: Stop,
         models: Vec<ModelIdentity>,
+        first_rows: impl FnOnce(Lack) -> Rows,
         sample: impl Future<Output = Vec<Datum>>,
     ) -> Outcome {
         const NO_PANIC: &str = "the writer does not panic";
@@ -81,7 +82,15 @@ impl Writer {
         let (mut journal, lacks_types) = self.ended.await.expect(NO_PANIC);
         match lacks_types {
             Err(failure) => stop = failure,
-            Ok(true) if matches!(stop, Stop::Finished) => journal.sink.learn_types(sample.await),
+            Ok(lacks_types) if matches!(stop, Stop::Finished) => {
+                let lack = lacks_types.then_some(Lack::Products);
+                if let Some(lack) = lack.or(journal.sink.lacks_as_a_part()) {
+                    journal.sink.learn_rows(first_rows(lack).await);
+                }
+                if journal.lacks_types() {
+                    journal.sink.learn_types(sample.await);
+                }
+            }
             Ok(_) => {}
         }
         let closing = spawn_blocking(move || journal.close(stop, &models));

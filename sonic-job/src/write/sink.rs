@@ -1,7 +1,7 @@
 //! Where results go, in whatever format.
 
 use crate::error::FileError;
-use crate::outcome::{Row, Stop};
+use crate::outcome::{Lack, Row, Stop};
 use crate::product::Datum;
 use crate::resume::{Fingerprint, State};
 
@@ -16,6 +16,14 @@ pub(super) trait Sink: Send {
     fn lacks_types(&mut self) -> bool {
         false
     }
+
+    /// What a part of a job must learn from the whole job's first rows, whatever its own rows are.
+    fn lacks_as_a_part(&self) -> Option<Lack> {
+        None
+    }
+
+    /// Makes room in the file's columns for rows that it does not get.
+    fn learn_rows(&mut self, _rows: Vec<Row>) {}
 
     /// Takes the types that the file lacks from other products.
     fn learn_types(&mut self, _products: Vec<Datum>) {}

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use arrow_array::{RecordBatch, RecordBatchIterator};
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
-use arrow_schema::{ArrowError, DataType, Metadata};
+use arrow_schema::{ArrowError, FieldRef, Metadata};
 use serde_json::Value;
 use sonic_client::{BoxError, Cores};
 
@@ -23,16 +23,17 @@ use super::parquet;
 use super::sink::Sink;
 use crate::error::{FileError, cannot_read, cannot_write};
 use crate::event::Chooser;
-use crate::outcome::{Row, Stop};
+use crate::keep::{Keep, Kept};
+use crate::outcome::{Lack, Row, Stop};
 use crate::product::Datum;
 use crate::read::{Events, Root};
 use crate::resume::{Fingerprint, State};
-use crate::tabulate::{self, Columns, PendingRows};
+use crate::tabulate::{self, Collections, Columns, PendingRows};
 
 /// The key under which the file's metadata says what made it.
 const METADATA_KEY: &str = "sonic";
 
-/// For the writer of a friend tree: the key of the JSON that names the collection of each result
+/// For the writer of a friend tree: the key of the JSON that names the collection of each column
 /// that has one, and the column that marks the blanks of rejected events.
 const COLLECTIONS_KEY: &str = "sonic.collections";
 const IS_BLANK: &str = "sonic.isBlank";
@@ -43,7 +44,10 @@ pub(super) struct Spool {
     /// The columns of all rows in the spool.
     columns: Columns,
     pending: PendingRows,
-    kept: usize,
+    keep: Vec<Keep>,
+    /// Whether the inputs state the types of the kept columns, as text does not.
+    knows_kept: bool,
+    collections: Collections,
     /// What writes the output, if that is ROOT.
     root: Option<Arc<dyn Root>>,
     chooser: Option<Arc<dyn Chooser>>,
@@ -63,7 +67,10 @@ impl Spool {
             file,
             columns: Columns::new(events.keep()),
             pending: PendingRows::new(events.keep()),
-            kept: events.keep().len(),
+            keep: events.keep().to_vec(),
+            knows_kept: (events.inputs().iter())
+                .all(|own| own.kept_types.len() == events.keep().len()),
+            collections: Collections::default(),
             root: files.root.clone(),
             chooser: events.chooser().cloned(),
             cores: cores.clone(),
@@ -76,7 +83,7 @@ impl Spool {
         Ok(spool)
     }
 
-    fn include_kept(&mut self, types: &[DataType]) -> Result<(), BoxError> {
+    fn include_kept(&mut self, types: &[FieldRef]) -> Result<(), BoxError> {
         if types.is_empty() {
             return Ok(());
         }
@@ -91,15 +98,30 @@ impl Spool {
 
     fn include_spooled(&mut self) -> Result<(), BoxError> {
         let mut spooled = batches(BufReader::new(File::open(&self.file.path)?));
-        spooled.try_for_each(|batch| Ok(self.columns.include(&batch?)?))
+        spooled.try_for_each(|batch| self.include(&batch?))
+    }
+
+    fn include(&mut self, batch: &RecordBatch) -> Result<(), BoxError> {
+        if self.root.is_some() {
+            self.collections.include(batch, self.keep.len());
+        }
+        Ok(self.columns.include(batch)?)
+    }
+
+    /// Includes the kept columns of rows that are not written.
+    fn include_kept_of(&mut self, rows: impl Iterator<Item = Kept>) -> Result<(), BoxError> {
+        let mut pending = PendingRows::new(&self.keep);
+        rows.for_each(|kept| pending.push(kept, Datum::Null));
+        (pending.to_batch()?).map_or(Ok(()), |batch| self.include(&batch))
     }
 
     fn spool_pending(&mut self) -> Result<(), BoxError> {
-        let core = self.cores.take();
+        let cores = self.cores.clone();
+        let core = cores.take();
         let Some(batch) = self.pending.to_batch()? else {
             return Ok(());
         };
-        self.columns.include(&batch)?;
+        self.include(&batch)?;
         let mut stream = StreamWriter::try_new(Vec::new(), batch.schema_ref())?;
         stream.write(&batch)?;
         drop(core);
@@ -111,11 +133,11 @@ impl Spool {
     /// Makes the output from the spool.
     fn write_file(&self, path: &Path, state: &State) -> Result<(), BoxError> {
         let mut metadata = vec![(METADATA_KEY, state.job.provenance())];
-        if let (Some(chooser), Some(_)) = (&self.chooser, &self.root) {
-            metadata.push((
-                COLLECTIONS_KEY,
-                serde_json::to_string(&chooser.collections())?,
-            ));
+        if self.root.is_some() {
+            let columns = self.columns.schema();
+            let mut all = self.collections.of(columns.fields(), self.keep.len());
+            all.extend(self.chooser.iter().flat_map(|own| own.collections()));
+            metadata.push((COLLECTIONS_KEY, serde_json::to_string(&all)?));
         }
         let schema = Arc::new(
             self.columns
@@ -129,7 +151,7 @@ impl Spool {
         });
         let results = RecordBatchIterator::new(spooled, schema);
         match &self.root {
-            Some(root) => root.write(path, Box::new(results), self.kept)?,
+            Some(root) => root.write(path, Box::new(results), self.keep.len())?,
             None => parquet::write(path, results)?,
         }
         Ok(())
@@ -188,6 +210,18 @@ impl Sink for Spool {
     fn lacks_types(&mut self) -> bool {
         // The commit that follows would meet an error again, and report it.
         !self.draft.is_published && self.spool_pending().is_ok() && self.columns.has_unknown_types()
+    }
+
+    fn lacks_as_a_part(&self) -> Option<Lack> {
+        (!self.draft.is_published && !self.knows_kept).then_some(Lack::Kept)
+    }
+
+    fn learn_rows(&mut self, rows: Vec<Row>) {
+        let (kept, products): (Vec<_>, _) =
+            rows.into_iter().map(|row| (row.kept, row.product)).unzip();
+        // Rows that do not fit these columns are for their own part to report.
+        _ = self.include_kept_of(kept.into_iter());
+        self.columns.learn(products);
     }
 
     fn learn_types(&mut self, products: Vec<Datum>) {

@@ -18,6 +18,8 @@ from . import errors
 Choose = Callable[[list[str]], list[str]]
 # Tells from all names, and a table that shows some types, the way to each value that is needed.
 Reads = Callable[[list[str], pa.Table], list[list[str]]]
+# Gives, for some columns of records, the only members that may be needed.
+Members = Callable[[], Mapping[str, list[str]]]
 
 
 @dataclass
@@ -44,11 +46,11 @@ class Events:
 
 
 def wrap(
-    events: Any, choose: Choose, needed: list[str], members: Mapping[str, list[str]] | None = None
+    events: Any, choose: Choose, needed: list[str], members: Members = dict, gathers: bool = True
 ) -> Events:
-    """With `members`, a column of records stays one. It need have only those that are listed."""
+    """If it `gathers`, a column of records is left out once some of its members are columns."""
     if _is_from("awkward", "Array", events):
-        return _from_awkward(events, choose, needed, members)
+        return _from_awkward(events, choose, needed, members(), gathers)
     if isinstance(events, Mapping):
         names = [name for name in events if isinstance(name, str)]
         columns = {name: events[name] for name in choose(names)}
@@ -84,22 +86,22 @@ def wrap_by_types(events: Any, choose: Choose, needed: list[str], reads: Reads) 
     def only(names: list[str]) -> Choose:
         return lambda given: [name for name in given if name in names]
 
-    names = wrap(sample, only([]), needed, {}).names
+    names = wrap(sample, only([]), needed, gathers=False).names
     try:
-        types = wrap(sample, choose, needed, {}).table
+        types = wrap(sample, choose, needed, gathers=False).table
     except errors.SettingsError:
         # A column that cannot be converted gets no type, and matters only if it is read.
         usable = {}
         for name in choose(names):
             with suppress(errors.SettingsError):
-                usable[name] = wrap(sample, only([name]), needed, {}).table[name][:0]
+                usable[name] = wrap(sample, only([name]), needed, gathers=False).table[name][:0]
         types = pa.table(usable)
     paths = reads(names, types)
     members: dict[str, list[str]] = {}
     for name, *inner in paths:
         if [name] not in paths and inner[0] not in members.setdefault(name, []):
             members[name].append(inner[0])
-    given = wrap(events, only([path[0] for path in paths]), needed, members)
+    given = wrap(events, only([path[0] for path in paths]), needed, lambda: members, gathers=False)
     return replace(given, types=types.slice(0, 0))
 
 
@@ -135,21 +137,26 @@ def _is_from(library: str, kind: str, value: Any) -> bool:
 
 
 def _from_awkward(
-    events: Any, choose: Choose, needed: list[str], members: Mapping[str, list[str]] | None
+    events: Any, choose: Choose, needed: list[str], members: Mapping[str, list[str]], gathers: bool
 ) -> Events:
+    """Touches only the columns that it takes, since the others may be yet to be read."""
     import awkward as ak
 
-    if ak.backend(events) != "cpu":
+    if ak.backend(events) not in ("cpu", "typetracer"):
         raise TypeError(
             f"the array's values must be in memory, but its backend is {ak.backend(events)}"
         )
-    is_present = None
-    if isinstance(events.type.content, ak.types.OptionType):
+    has_values, is_present = not is_typetracer(events), None
+    if has_values and isinstance(events.type.content, ak.types.OptionType):
         is_present = ~ak.to_numpy(ak.is_none(events))
-        events = ak.drop_none(events, axis=0)
+
+    def present(values: Any) -> Any:
+        return values if is_present is None else values[is_present]
+
     if events.ndim > 1 or not events.fields:
         # The event is a list or a single value, or the array is empty and has no type.
-        nothing = {name: pa.nulls(0) for name in needed if len(events) == 0}
+        events = present(events)
+        nothing = {name: pa.nulls(0) for name in needed if has_values and len(events) == 0}
         table = pa.table(nothing) if nothing else _table({"events": events}, _to_arrow)
         return Events(table.column_names, table, _to_awkward, is_present)
 
@@ -160,14 +167,17 @@ def _from_awkward(
         paths = {**flat, **paths}
     names = list(paths)
     chosen = choose(names)
-    if members is not None:
-        columns = {name: events[paths[name]] for name in chosen}
-        columns.update({name: columns[name][fields] for name, fields in members.items()})
-        return Events(names, _table(columns, _to_arrow), _to_awkward, is_present)
-    # A collection that is gathered from its members need not be loaded whole.
-    chosen = [name for name in chosen if not any(paths[other][:-1] == (name,) for other in chosen)]
-    table = _table({name: events[paths[name]] for name in chosen}, _to_arrow)
-    names = [name for name in names if name in chosen or name not in choose([name])]
+    if gathers:
+        gathered = {paths[name][0] for name in chosen if len(paths[name]) > 1}
+        chosen = [name for name in chosen if name not in gathered]
+        names = [name for name in names if name in chosen or name not in choose([name])]
+
+    def column(name: str) -> Any:
+        values = events[paths[name]]
+        fields = [field for field in values.fields if field in members.get(name, ())]
+        return present(values[fields] if fields else values)
+
+    table = _table({name: column(name) for name in chosen}, _to_arrow)
     return Events(names, table, _to_awkward, is_present)
 
 
@@ -188,6 +198,26 @@ def _to_awkward(results: pa.Table, rows: np.ma.MaskedArray) -> Any:
         return array
     index = ak.index.Index64(rows.filled(-1))
     return ak.Array(ak.contents.IndexedOptionArray.simplified(index, array.layout))
+
+
+def to_optional(results: pa.Table, rows: np.ma.MaskedArray) -> Any:
+    """An awkward array in which anything may be None, so that its type hangs on no value."""
+    import awkward as ak
+
+    index = ak.index.Index64(rows.filled(-1))
+    return ak.Array(ak.contents.IndexedOptionArray.simplified(index, ak.from_arrow(results).layout))
+
+
+def is_typetracer(values: Any) -> bool:
+    """Whether this is an awkward array with a type but no values."""
+    is_awkward = _is_from("awkward", "Array", values)
+    return is_awkward and sys.modules["awkward"].backend(values) == "typetracer"
+
+
+def typetracer(results: Any) -> Any:
+    """An array of unknown length, with the type that `to_optional` gives such results."""
+    no_rows = to_optional(pa.table(results), np.ma.masked_array([], dtype=np.int64))
+    return type(no_rows)(no_rows.layout.to_typetracer(forget_length=True))
 
 
 def _series_to_arrow(series: Any) -> pa.Array:
@@ -217,6 +247,10 @@ def _native(values: np.ndarray) -> np.ndarray:
 
 
 def _to_arrow(values: Any) -> pa.Array:
+    if is_typetracer(values):
+        # This tells dask-awkward that the values will be needed.
+        sys.modules["awkward"].typetracer.touch_data(values)
+        values = type(values)(values.layout.form.length_zero_array())
     if _is_from("awkward", "Array", values):
         return sys.modules["awkward"].to_arrow(values, extensionarray=False)
     if isinstance(values, (list, tuple)):

@@ -26,7 +26,7 @@ IS_NULL = "_isNull"
 # Ends uproot's key for a list of records, which must not be the name of one of their branches.
 RECORDS = "[]"
 
-# The job names, under this key of the metadata, the collection that each result lines up with.
+# The job names, under this key of the metadata, the collection that each column lines up with.
 COLLECTIONS = b"sonic.collections"
 
 # This column marks the rejected events whose lists have been filled with nulls to stay in line.
@@ -78,7 +78,7 @@ def _baskets(results: pa.RecordBatchReader) -> Iterator[pa.Table]:
 
 
 def _branches(table: pa.Table, kept: int) -> dict[str, Any]:
-    columns = {name: table[name].combine_chunks() for name in table.column_names}
+    columns = {name: _stored(table[name].combine_chunks()) for name in table.column_names}
     blanks = columns.pop(IS_BLANK, None)
     has_result = np.zeros(len(table), bool)
     for column in list(columns.values())[kept:]:
@@ -139,6 +139,11 @@ def _padded(name: str, lists: pa.Array, counts: np.ndarray) -> pa.Array:
     return pa.LargeListArray.from_arrays(np.append(0, counts.cumsum()), items)
 
 
+def _stored(array: pa.Array) -> pa.Array:
+    """ROOT has no extension types, such as those that awkward gives its lists."""
+    return array.storage if isinstance(array, pa.ExtensionArray) else array
+
+
 def _is_list(array: pa.Array) -> bool:
     return hasattr(array, "value_lengths") and not pa.types.is_map(array.type)
 
@@ -164,7 +169,7 @@ def _by_name(branches: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 
 def _flatten(name: str, array: pa.Array) -> Iterator[tuple[str, Any]]:
     """Gives flat arrays, and lists of flat records, whose fields are their branches' endings."""
-    name = _branch_name(name)
+    name, array = _branch_name(name), _stored(array)
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     if pa.types.is_struct(array.type):

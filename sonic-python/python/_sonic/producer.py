@@ -9,7 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from . import clients, errors
+from . import clients, errors, lazy
 
 if TYPE_CHECKING:
     from . import arrays
@@ -144,7 +144,22 @@ class Producer(Handle):
 
     def __call__(self, events: Any) -> Any:
         """Gives the same kind of array, with None for each event that is dropped or skipped."""
+        return lazy.on_partitions(self, events) if lazy.is_dask(events) else self._run(events)
+
+    def _producer(self) -> Producer:
+        return self
+
+    def _run(self, events: Any, is_partition: bool = False) -> Any:
+        from . import arrays
+
+        if arrays.is_typetracer(events):
+            given = self._wrap(events)
+            described = given.names, given.table, given.types
+            known = self._open_client().prepared.result_types(*described)
+            return arrays.typetracer(known or self._call(*described)[0])
         given = self._wrap(events)
+        if is_partition:
+            given.convert = arrays.to_optional
         try:
             results, has_result, skipped = self._call(given.names, given.table, given.types)
         except errors.EventError as error:
@@ -156,7 +171,7 @@ class Producer(Handle):
     def _wrap(self, events: Any) -> arrays.Events:
         from . import arrays
 
-        return arrays.wrap(events, self._prepared.candidates, self.columns)
+        return arrays.wrap(events, self._prepared.candidates, self.columns, self._prepared.members)
 
     def _call(self, names: list[str], table: Any, types: Any = None) -> Any:
         return self._open_client().call(names, table, types)

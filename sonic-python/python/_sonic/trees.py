@@ -7,6 +7,7 @@ So each column is held one *block* of them at a time, and a batch copies a slice
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -49,7 +50,8 @@ class Tree:
             raise ValueError(f"there is no tree `{name}`; --tree can name one of {trees}")
         self.tree = folder[name]
         self.rows = int(self.tree.num_entries)
-        self.names = list(self.tree.keys(recursive=False))
+        self.paths = _paths(self.tree)
+        self.names = list(self.paths)
         # Why a stream ended early. An exception would reach the job with a traceback in its text.
         # A stream of no columns ends at once, since its batches have no rows.
         self.problem = "none of its columns is needed, so its events cannot be read"
@@ -61,7 +63,7 @@ class Tree:
 
     def _column(self, name: str) -> _Column:
         try:
-            return _Column(self.tree, name)
+            return _Column(self.tree, name, self.paths[name])
         except Exception as error:
             raise ValueError(f"cannot read `{name}`: {_told(error)}") from None
 
@@ -86,6 +88,18 @@ class Tree:
                 row = stop
 
 
+def _paths(tree: Any) -> dict[str, str]:
+    """uproot's key for each name of a branch or a field.
+
+    A part of a split object is `Jet/Jet.PT` among uproot's keys, and `Jet.PT` in its arrays. It has
+    the second name too, unless another branch has that.
+    """
+    paths = {path: path for path in tree.keys(recursive=True)}
+    parts = [(path.rpartition("/")[2], path) for path in paths if "/" in path]
+    counts = Counter(name for name, _ in parts)
+    return paths | {name: path for name, path in parts if counts[name] == 1 and name not in paths}
+
+
 def _told(error: BaseException) -> str:
     """uproot's messages go on with the file's name, and dumps of its bytes."""
     return str(error).strip().partition("\n")[0] or type(error).__name__
@@ -96,8 +110,8 @@ class _Column:
 
     block: pa.Array | _Basket
 
-    def __init__(self, tree: Any, name: str) -> None:
-        self.source, self.rows = tree[name], int(tree.num_entries)
+    def __init__(self, tree: Any, name: str, path: str) -> None:
+        self.source, self.rows = tree[path], int(tree.num_entries)
         self.start = self.stop = 0
         self.row_bytes = 0.0
         self.has_objects = False

@@ -14,6 +14,7 @@ from ._calls import finish, joined
 from ._errors import SettingsError
 from ._kinds import Responses, Sequence
 from ._sonic.clients import Client
+from ._sonic.lazy import is_dask, on_partitions
 from ._sonic.producer import Handle, Producer
 from ._types import Events, Tensor
 
@@ -117,7 +118,7 @@ class Model(Handle):
         if inputs is not None and not named and not isinstance(inputs, Mapping):
             if self._layers:
                 raise SettingsError("the options of `with_options` are for arrays, not for events")
-            return self._producer()(inputs)
+            return on_partitions(self, inputs) if is_dask(inputs) else self._producer()(inputs)
         client = self._open_client()
         try:
             return client.runner().call(joined(inputs, named), self._options)

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
-use arrow_schema::{ArrowError, DataType, Fields};
+use arrow_schema::{ArrowError, FieldRef, Fields};
 use flate2::Crc;
 use sonic_client::BoxError;
 
@@ -120,7 +120,7 @@ impl EventReader for Batches {
         true
     }
 
-    fn kept_types(&self) -> &[DataType] {
+    fn kept_types(&self) -> &[FieldRef] {
         &self.selection.kept_types
     }
 

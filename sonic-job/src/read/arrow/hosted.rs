@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::RecordBatchReader;
-use arrow_schema::{DataType, Field, Fields};
+use arrow_schema::{DataType, Field, FieldRef, Fields};
 use flate2::Crc;
 use sonic_client::BoxError;
 
@@ -129,7 +129,7 @@ impl EventReader for RootFile {
         Ok(self.cursor.skip(events))
     }
 
-    fn kept_types(&self) -> &[DataType] {
+    fn kept_types(&self) -> &[FieldRef] {
         self.steps.kept_types()
     }
 

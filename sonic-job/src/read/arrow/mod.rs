@@ -51,7 +51,6 @@ fn size(count: u64) -> usize {
 }
 
 fn select(columns: &arrow_schema::Fields, wanted: &Wanted) -> Result<Selection> {
-    wanted.event.check(columns)?;
     let keep = wanted.keep.iter().map(|keep| keep.column.as_str());
     Ok(Selection::new(columns, &wanted.event, keep)?)
 }

@@ -12,7 +12,7 @@ use std::sync::{Arc, mpsc};
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Int64Type, TimestampNanosecondType};
 use arrow_array::{ArrayRef, RecordBatch};
-use arrow_schema::DataType;
+use arrow_schema::FieldRef;
 use flate2::Crc;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
@@ -138,7 +138,7 @@ impl EventReader for ParquetFile {
         Ok(self.cursor.skip(events))
     }
 
-    fn kept_types(&self) -> &[DataType] {
+    fn kept_types(&self) -> &[FieldRef] {
         &self.columns.selection.kept_types
     }
 

@@ -20,7 +20,7 @@ use super::sink::Sink;
 use crate::error::{FileError, cannot_write};
 use crate::json;
 use crate::keep::Keep;
-use crate::outcome::{Row, Stop};
+use crate::outcome::{Lack, Row, Stop};
 use crate::product::Datum;
 use crate::resume::{Fingerprint, State};
 
@@ -30,7 +30,7 @@ pub(super) struct Csv {
     pub(super) spool: Appender,
     pub(super) keep: Vec<Keep>,
     pub(super) has_products: bool,
-    /// The products that give the header to a job that has none of its own.
+    /// Results that are not written, but that the header must hold.
     pub(super) examples: Vec<Datum>,
     pub(super) cores: Cores,
 }
@@ -44,14 +44,14 @@ impl Csv {
     fn layout(&self) -> Result<Layout, BoxError> {
         let kept = (self.keep.iter()).map(|keep| (keep.name.clone(), Layout::Unknown));
         let mut layout = Layout::Record(kept.collect());
-        for row in self.spooled()? {
-            layout.include(&row?);
-        }
         for example in &self.examples {
             // An example takes the form that the spool would give it.
             let mut line = String::new();
             push_json(&mut line, &Datum::Record(example.clone().into_members()));
             layout.include(&json::parse(&line)?);
+        }
+        for row in self.spooled()? {
+            layout.include(&row?);
         }
         Ok(layout)
     }
@@ -93,6 +93,17 @@ impl Sink for Csv {
         !self.draft.is_published && !self.has_products
     }
 
+    /// Whether a list is spread over columns depends on the lengths of all that are seen.
+    fn lacks_as_a_part(&self) -> Option<Lack> {
+        (!self.draft.is_published).then_some(Lack::Products)
+    }
+
+    fn learn_rows(&mut self, rows: Vec<Row>) {
+        self.has_products |= rows.iter().any(|row| !row.product.is_null());
+        let record = |row| super::jsonl::record(row, &self.keep).ok();
+        self.examples = rows.into_iter().filter_map(record).collect();
+    }
+
     fn learn_types(&mut self, products: Vec<Datum>) {
         if products.is_empty() {
             let name = self.draft.out.display();
@@ -100,7 +111,7 @@ impl Sink for Csv {
                 "there is no result, so the header of {name} lacks the product's columns"
             );
         }
-        self.examples = products;
+        self.examples.extend(products);
     }
 
     fn complete(&mut self, state: Option<&mut State>) -> Result<(), FileError> {
