@@ -94,7 +94,10 @@ def _paths(tree: Any) -> dict[str, str]:
     A part of a split object is `Jet/Jet.PT` among uproot's keys, and `Jet.PT` in its arrays. It has
     the second name too, unless another branch has that.
     """
-    paths = {path: path for path in tree.keys(recursive=True)}
+    keys = tree.keys(recursive=isinstance(tree, uproot.TTree))
+    # uproot takes many seconds to list an RNTuple's keys recursively.
+    keys += [field.path for field in getattr(tree, "all_fields", ()) if field.path]
+    paths = {path: path for path in keys}
     parts = [(path.rpartition("/")[2], path) for path in paths if "/" in path]
     counts = Counter(name for name, _ in parts)
     return paths | {name: path for name, path in parts if counts[name] == 1 and name not in paths}
