@@ -42,6 +42,7 @@
 #![cfg_attr(not(feature = "recipe"), allow(dead_code, unreachable_pub))]
 
 mod advice;
+mod beside;
 mod cell;
 #[cfg(feature = "parquet")]
 mod columnar;
@@ -62,6 +63,7 @@ mod json;
 mod keep;
 mod outcome;
 mod pipeline;
+mod plan;
 mod product;
 mod read;
 #[cfg(feature = "recipe")]

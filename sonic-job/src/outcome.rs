@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use sonic_client::with_sources;
+use sonic_client::{Cause, with_sources};
 
-use crate::error::JobError;
+use crate::error::{FileError, JobError};
 use crate::keep::Kept;
 use crate::product::Datum;
-use crate::read::Mark;
+use crate::read::{BadFile, Mark, ReadError};
 
 /// Why a job ended.
 #[derive(Debug)]
@@ -18,6 +18,7 @@ pub(crate) enum Stop {
     PipeClosed,
     Signal(u8),
     AllRejected,
+    AllFilesBad,
     /// The event at this place is at fault.
     BadEvent(String, Reject),
     Failed(JobError),
@@ -29,10 +30,42 @@ impl Stop {
         match self {
             Self::Finished | Self::PipeClosed | Self::Signal(_) => None,
             Self::AllRejected => Some("every event was rejected".to_owned()),
+            Self::AllFilesBad => Some("no file could be read".to_owned()),
             Self::BadEvent(place, Reject { reason, .. }) => Some(format!("{place}: {reason}")),
             Self::Failed(error) => Some(with_sources(error)),
         }
     }
+
+    /// What would get the same command past this, if anything is known to.
+    pub(crate) fn remedy(&self) -> Option<Remedy> {
+        let of_call = match self {
+            Self::BadEvent(..) => return Some(Remedy::SkipEvents),
+            Self::Failed(JobError::Read(ReadError::Bad(_))) => return Some(Remedy::SkipFiles),
+            Self::Failed(JobError::File(FileError::Write(_, cause))) => {
+                return cause.is::<std::io::Error>().then_some(Remedy::RunAgain);
+            }
+            Self::Failed(JobError::Client(error)) => error,
+            Self::Failed(JobError::Start(error) | JobError::At(_, error)) => {
+                error.downcast_ref()?
+            }
+            _ => return None,
+        };
+        let passes = |cause| {
+            matches!(
+                cause,
+                Cause::Unreachable | Cause::TimedOut | Cause::Overloaded | Cause::Unavailable
+            )
+        };
+        matches!(of_call, sonic_client::Error::Call(call) if passes(call.cause()))
+            .then_some(Remedy::RunAgain)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Remedy {
+    RunAgain,
+    SkipEvents,
+    SkipFiles,
 }
 
 impl<E: Into<JobError>> From<E> for Stop {
@@ -41,17 +74,46 @@ impl<E: Into<JobError>> From<E> for Stop {
     }
 }
 
-/// What the summary tells.
+/// How a job, or one of its outputs, has ended.
 pub(crate) struct Outcome {
     pub(crate) stop: Stop,
-    /// The events of this run and of earlier ones.
-    pub(crate) total: Tally,
-    /// The number of events that earlier runs did.
-    pub(crate) resumed: u64,
-    /// The rejects file, if any event went there.
-    pub(crate) rejects: Option<PathBuf>,
+    pub(crate) totals: Totals,
     /// The output, if it can be resumed.
     pub(crate) resumable: Option<PathBuf>,
+}
+
+impl<S: Into<Stop>> From<S> for Outcome {
+    fn from(stop: S) -> Self {
+        Self {
+            stop: stop.into(),
+            totals: Totals::default(),
+            resumable: None,
+        }
+    }
+}
+
+/// What the summary counts.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Totals {
+    /// The events of this run and of earlier ones.
+    pub(crate) events: Tally,
+    /// The number of events that earlier runs did.
+    pub(crate) resumed: u64,
+    /// The rejects files to which any event went.
+    pub(crate) rejects: Vec<String>,
+    pub(crate) bad_files: Vec<BadFile>,
+}
+
+impl Totals {
+    pub(crate) fn add(&mut self, more: Self) {
+        self.events.written += more.events.written;
+        self.events.dropped += more.events.dropped;
+        self.events.rejected += more.events.rejected;
+        self.events.not_finite += more.events.not_finite;
+        self.resumed += more.resumed;
+        self.rejects.extend(more.rejects);
+        self.bad_files.extend(more.bad_files);
+    }
 }
 
 /// What became of some events.
@@ -90,6 +152,7 @@ pub(crate) struct Results {
     /// A row for each written event, or in an aligned output for every event.
     pub(crate) rows: Vec<Row>,
     pub(crate) rejects: Vec<Reject>,
+    pub(crate) bad_files: Vec<BadFile>,
     /// How far the inputs had been read after the last event.
     pub(crate) reached: Mark,
 }

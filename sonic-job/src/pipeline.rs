@@ -24,6 +24,7 @@ pub(crate) struct Pipeline<'a> {
     pub(crate) inputs: &'a [InputFile],
     pub(crate) keep: &'a [Keep],
     pub(crate) skips_bad_events: bool,
+    pub(crate) skips_bad_files: bool,
     /// Whether an event without a product gets a null result.
     pub(crate) aligned: bool,
     pub(crate) window: &'a Window,
@@ -63,7 +64,13 @@ impl Pipeline<'_> {
 
     fn add_tasks(&self, tasks: Vec<AnsweredTask>, results: &mut Results) -> Result<(), Stop> {
         for task in tasks {
-            let (envelopes, answers) = task?;
+            let (envelopes, answers) = match task {
+                Err(ReadError::Bad(file)) if self.skips_bad_files => {
+                    results.bad_files.push(file);
+                    continue;
+                }
+                task => task?,
+            };
             results.fates.reserve(envelopes.len());
             results.rows.reserve(envelopes.len());
             // An event that its stage has passed over ends the job, and is not lost in silence.
@@ -108,6 +115,7 @@ impl Pipeline<'_> {
                 let blank = blank.and_then(|own| envelope.kept.beside(self.keep, *own).ok());
                 (Fate::Rejected, blank)
             }
+            Err(StageError::Call(error)) => return Err(JobError::At(place(), error.into()).into()),
             Err(error) => return Err(JobError::At(place(), error.into()).into()),
         };
         results.fates.push((fate, had_entries));

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -12,12 +14,25 @@ use tracing_subscriber::Registry;
 use tracing_subscriber::fmt::format::{DefaultFields, Writer};
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 
-use crate::outcome::{Outcome, Stop};
+use crate::outcome::{Outcome, Remedy, Stop, Totals};
 
 #[derive(Clone)]
 pub(crate) struct Console {
     bar: ProgressBar,
     quiet: bool,
+    /// The events of this run.
+    events: Arc<AtomicU64>,
+    /// The bytes in the inputs of earlier outputs.
+    position: u64,
+}
+
+/// What a summary tells of the requests of a run.
+#[derive(Clone, Copy)]
+pub(crate) struct Speed<'a> {
+    pub(crate) stats: &'a Stats,
+    pub(crate) elapsed: Duration,
+    /// The setting to advise, if any.
+    pub(crate) batch_size: Option<usize>,
 }
 
 impl Console {
@@ -36,8 +51,20 @@ impl Console {
 
     /// Leaves the subscriber alone, as a job inside another program must.
     pub(crate) fn unsubscribed(quiet: bool) -> Self {
-        let bar = ProgressBar::hidden();
-        Self { bar, quiet }
+        Self {
+            bar: ProgressBar::hidden(),
+            quiet,
+            events: Arc::default(),
+            position: 0,
+        }
+    }
+
+    /// The console for an output whose inputs come after so many bytes.
+    pub(crate) fn after(&self, position: u64) -> Self {
+        Self {
+            position,
+            ..self.clone()
+        }
     }
 
     /// Shows the bar, if stderr is a terminal. Progress counts in bytes of the input files.
@@ -60,10 +87,11 @@ impl Console {
         self.bar.enable_steady_tick(Duration::from_millis(200));
     }
 
-    pub(crate) fn advance(&self, events: u64, position: u64) {
-        if !self.bar.is_hidden() {
+    pub(crate) fn advance(&self, more: u64, position: u64) {
+        if !self.bar.is_hidden() && more > 0 {
+            let events = self.events.fetch_add(more, Ordering::Relaxed) + more;
             let rate = rate(events, self.bar.elapsed());
-            self.bar.set_position(position);
+            self.bar.set_position(self.position + position);
             self.bar
                 .set_message(format!("{} events, {rate}", HumanCount(events)));
         }
@@ -77,32 +105,51 @@ impl Console {
         self.bar.suspend(|| io::stdout().write_all(lines))
     }
 
-    /// Tells how the job went. `batch_size` is the setting to advise, if any.
+    /// Tells how the job went. It had so many `files`, and lists the bad ones in `list`.
     pub(crate) fn summarise(
         &self,
         outcome: &Outcome,
-        stats: &Stats,
-        elapsed: Duration,
-        batch_size: Option<usize>,
+        (files, list): (usize, &Path),
+        speed: Option<Speed<'_>>,
     ) {
         self.bar.finish_and_clear();
-        if matches!(outcome.stop, Stop::PipeClosed) {
+        let Outcome {
+            stop,
+            totals,
+            resumable,
+        } = outcome;
+        if matches!(stop, Stop::PipeClosed) {
             return;
         }
         if !self.quiet {
-            self.say(&summary(outcome, stats, elapsed, batch_size).join("\n"));
+            self.say(&summary(totals, files, speed).join("\n"));
         }
-        if let Some(path) = &outcome.rejects {
-            let (count, path) = (outcome.total.rejected, path.display());
-            tracing::warn!("{path} has the rejected events ({count}), with the reasons");
+        if let count @ 1.. = totals.bad_files.len() {
+            tracing::warn!(
+                "{} lists the skipped files ({count}), with the causes",
+                list.display()
+            );
         }
-        if let count @ 1.. = outcome.total.not_finite {
+        if let Some((first, others)) = totals.rejects.split_first() {
+            let count = totals.events.rejected;
+            let subject = match others.len() {
+                0 => format!("{first} has"),
+                more => format!("{first} and {more} more like it have"),
+            };
+            tracing::warn!("{subject} the rejected events ({count}), with the reasons");
+        }
+        if let count @ 1.. = totals.events.not_finite {
             tracing::warn!("some results ({count}) have a number that is NaN or infinite");
         }
-        if let Some(path) = outcome.resumable.as_deref().map(Path::display)
-            && let Stop::Signal(_) | Stop::BadEvent(..) | Stop::Failed(_) = outcome.stop
+        if let Some(path) = resumable.as_deref().map(Path::display)
+            && let Stop::Signal(_) | Stop::BadEvent(..) | Stop::Failed(_) = stop
         {
-            tracing::info!("the results so far are saved; --resume continues {path}");
+            let condition = match stop.remedy() {
+                Some(Remedy::SkipEvents) => ", and with --on-error skip passes a bad event",
+                Some(Remedy::SkipFiles) => ", and with --on-file-error skip passes a bad file",
+                _ => "",
+            };
+            tracing::info!("the results so far are saved; --resume continues {path}{condition}");
         }
     }
 
@@ -157,16 +204,15 @@ impl FormatEvent<Registry, DefaultFields> for Plain {
     }
 }
 
-fn summary(
-    outcome: &Outcome,
-    stats: &Stats,
-    elapsed: Duration,
-    batch_size: Option<usize>,
-) -> Vec<String> {
+fn summary(totals: &Totals, files: usize, speed: Option<Speed<'_>>) -> Vec<String> {
     let mut lines = Vec::new();
     let mut row = |label: &str, value: String| lines.push(format!("{label:<11}{value}"));
 
-    let (total, resumed) = (outcome.total, outcome.resumed);
+    let skipped = totals.bad_files.len();
+    if files > 1 || skipped > 0 {
+        row("files", format!("{files} ({skipped} skipped)"));
+    }
+    let (total, resumed) = (totals.events, totals.resumed);
     let (written, dropped, rejected) = (total.written, total.dropped, total.rejected);
     let fates = format!("{written} written, {dropped} dropped, {rejected} rejected");
     row("events", format!("{} ({fates})", total.events()));
@@ -174,6 +220,14 @@ fn summary(
         let note = "the rest is about this run";
         row("resumed", format!("after event {resumed}; {note}"));
     }
+    let Some(Speed {
+        stats,
+        elapsed,
+        batch_size,
+    }) = speed
+    else {
+        return lines;
+    };
     let rate = rate(total.events() - resumed, elapsed);
     row("rate", format!("{rate} over {elapsed:.2?}"));
     let [median, p99, max] = [50.0, 99.0, 100.0].map(|share| stats.latency(share));

@@ -4,7 +4,6 @@
 //! the other parts, or readers that join them would lose or refuse some.
 
 use std::pin::pin;
-use std::slice;
 use std::sync::Arc;
 
 use futures_util::stream::{self, StreamExt};
@@ -12,7 +11,7 @@ use sonic_client::Cores;
 
 use crate::outcome::{Lack, Row};
 use crate::product::Datum;
-use crate::read::{self, Events, FIRST_INPUTS, InputFile, Location, Wanted};
+use crate::read::{self, Events, Extent, FIRST_INPUTS, InputFile, Location, Source, Wanted};
 use crate::stage::{Stage, StageError};
 use crate::workers;
 
@@ -39,16 +38,16 @@ pub(crate) async fn products(
 /// The first rows of the whole job, which are the same whichever part asks. Unlike the sample, they
 /// show the kept columns, and what a product copies from its event.
 pub(crate) async fn first_rows(
-    whole_job: &[Location],
+    whole_job: &[Source],
     wanted: &Arc<Wanted>,
     lack: Lack,
     stage: &dyn Stage,
     cores: &Cores,
 ) -> Vec<Row> {
-    for location in whole_job.iter().take(FIRST_INPUTS) {
-        let opened = InputFile::all(slice::from_ref(location), None, wanted).ok();
+    for source in whole_job.iter().take(FIRST_INPUTS) {
+        let opened = InputFile::all(vec![source.clone()], Extent::default(), wanted).ok();
         if let Some(input) = opened.filter(|own| !own.iter().any(InputFile::is_piped)) {
-            let events = Events::new(input, Arc::clone(wanted));
+            let events = Events::new(input.into(), Arc::clone(wanted));
             let rows = rows(events, FIRST_EVENTS, lack, stage, cores).await;
             if !rows.is_empty() {
                 return rows;

@@ -34,6 +34,8 @@ pub(crate) struct JobSettings {
     pub(crate) resume_tolerance: Option<f64>,
     /// The tree in ROOT files, which only a flag names.
     pub(crate) tree: Option<String>,
+    /// The most events to run, which only a flag says.
+    pub(crate) limit: Option<u64>,
     /// The text of a recipe's file, and of the flags that are laid over it.
     pub(crate) recipe: Vec<String>,
     /// Whether the results are the model's inputs, which only a flag says.
@@ -138,6 +140,10 @@ impl JobSettings {
         }
         let keys = RECIPE_KEYS.map(str::to_owned);
         values.extend(keys.into_iter().zip(self.recipe.iter().cloned()));
+        values.extend(
+            self.limit
+                .map(|limit| ("limit".to_owned(), limit.to_string())),
+        );
         values.extend(self.tree.clone().map(|tree| ("tree".to_owned(), tree)));
         values
     }

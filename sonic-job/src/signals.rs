@@ -21,6 +21,11 @@ impl Signals {
             (2, signal(SignalKind::interrupt())?),
             (15, signal(SignalKind::terminate())?),
         ];
+        // Once this signal is caught, a write past `ulimit -f` gives an error in place of a crash.
+        #[cfg(target_os = "linux")]
+        drop(signal(SignalKind::from_raw(
+            rustix::process::Signal::XFSZ.as_raw(),
+        ))?);
         #[cfg(windows)]
         let listeners = vec![(2, ctrl_c()?)];
         Ok(Self(listeners))

@@ -17,15 +17,15 @@ const SHORTEST_TOKEN: usize = 8;
 /// Stands for what has been cut out of a URL.
 const CUT: &str = "…";
 
-/// The URL that `path` is, if it is one.
+/// The URL that `path` is, if it is one and no file has that name.
 pub(crate) fn of(path: &Path) -> Option<&str> {
-    path.to_str().filter(|name| name.contains("://"))
+    (path.to_str()).filter(|name| name.contains("://") && !path.exists())
 }
 
 /// A path or a URL as messages and files may have it.
 pub(crate) fn shown(path: &Path) -> Cow<'_, str> {
     match path.to_string_lossy() {
-        url if url.contains("://") => hide(&url).0.into(),
+        url if url.contains("://") && !path.exists() => hide(&url).0.into(),
         name => match hide_in_name(&name) {
             hidden if hidden != name && !path.exists() => hidden.into(),
             _ => name,

@@ -5,13 +5,13 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::mem::ManuallyDrop;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use sonic_runtime::job::host::{self, Called, HostError, Hosted, Tick};
+use sonic_runtime::job::host::{self, Called, HostError, Hosted, TaskEnded, Tick};
 
 use crate::errors::{in_python, raise};
 use crate::root::Uproot;
@@ -77,31 +77,34 @@ impl Class {
         waiting(py, |_| host::Prepared::new(hosted, config, &assignments)).map(Prepared)
     }
 
-    fn main(&self, py: Python<'_>, args: Vec<OsString>, distribute: Py<PyAny>) -> u8 {
-        let root = |tree| Uproot::for_tree(tree, true);
-        let distribute = |address: &str, inputs, out: &Path, quiet| {
-            let arguments = (address, inputs, out.as_os_str(), quiet);
-            in_python(|py| distribute.call1(py, arguments).map(drop))
+    /// `cluster` is a `Cluster` of `cluster.py`.
+    fn main(&self, py: Python<'_>, args: Vec<OsString>, cluster: Py<PyAny>) -> u8 {
+        let run_tasks = |address: &str, tasks: Vec<String>, ended: TaskEnded<'_>| {
+            in_python(|py| {
+                let endings = cluster.bind(py).call_method1("run", (address, tasks))?;
+                for ending in endings.try_iter()? {
+                    let (position, has_run, text, warnings) = ending?.extract()?;
+                    ended(
+                        position,
+                        if has_run { Ok(text) } else { Err(text) },
+                        warnings,
+                    );
+                }
+                Ok(())
+            })
         };
-        py.detach(|| self.0.main(root, args, distribute))
+        py.detach(|| self.0.main(&Uproot::new(true), args, &run_tasks))
     }
 
-    fn settle(&self, py: Python<'_>, args: Vec<OsString>, folder: PathBuf) -> PyResult<String> {
-        waiting(py, |_| self.0.settle(args, &folder))
-    }
-
-    fn run_file(
+    fn run_task(
         &self,
         py: Python<'_>,
         args: Vec<OsString>,
         folder: PathBuf,
-        files: [PathBuf; 2],
-        settled: &str,
-        only_checks: bool,
-    ) -> PyResult<()> {
-        let root = |tree| Uproot::for_tree(tree, false);
+        task: &str,
+    ) -> PyResult<String> {
         waiting(py, |_| {
-            (self.0).run_file(root, args, &folder, files, settled, only_checks)
+            self.0.run_task(&Uproot::new(false), args, &folder, task)
         })
     }
 }

@@ -20,8 +20,10 @@ pub(crate) struct Uproot {
 }
 
 impl Uproot {
-    pub(crate) fn for_tree(tree: String, owns_process: bool) -> Arc<dyn Root> {
-        Arc::new(Self { tree, owns_process })
+    /// The job names the tree.
+    pub(crate) fn new(owns_process: bool) -> Self {
+        let tree = String::new();
+        Self { tree, owns_process }
     }
 
     /// Imports `trees.py`. If the process is the job's, this function of `tuning.py` runs first.
@@ -34,6 +36,11 @@ impl Uproot {
 }
 
 impl Root for Uproot {
+    fn for_tree(&self, name: &str) -> Arc<dyn Root> {
+        let tree = name.to_owned();
+        Arc::new(Self { tree, ..*self })
+    }
+
     fn find(&self, url: &str) -> Result<Remote, BoxError> {
         in_python(|py| {
             let trees = self.trees(py, "prepare_for_urls")?;

@@ -63,7 +63,8 @@ impl Listener {
                 Cores::rest();
                 // This closes the sockets without waiting for a network that is still computing.
                 runtime.shutdown_background();
-            })?;
+            })
+            .map_err(|error| io::Error::other(format!("cannot start a thread: {error}")))?;
         Ok(Self {
             address,
             running: Some((stop, thread)),

@@ -258,6 +258,16 @@ pub(crate) fn channel_event(number: u32) -> Value {
     json!({"event": number, "input": vec![number; 47]})
 }
 
+/// JSON Lines of such events.
+pub(crate) fn channel_events(numbers: impl IntoIterator<Item = u32>) -> String {
+    lines(numbers.into_iter().map(channel_event))
+}
+
+/// The values of one key in each result.
+pub(crate) fn column(results: &[Value], key: &str) -> Value {
+    results.iter().map(|result| result[key].clone()).collect()
+}
+
 /// The first jet of the sample.
 pub(crate) fn jet() -> Value {
     parse(sonic_producers::particlenet::SAMPLE)[0]["jets"][0].take()

@@ -9,7 +9,7 @@ use super::{FileError, JobError};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Obstacle {
-    #[error("{0} is missing")]
+    #[error("{0} is missing, and no job is known to have finished the file")]
     NoState(PathBuf),
     #[error(transparent)]
     File(FileError),
@@ -25,6 +25,8 @@ pub(crate) enum Obstacle {
     Input(String),
     #[error("the input has changed within its first {0} events")]
     Events(u64),
+    #[error("the number of --friend flags has changed")]
+    Friends,
     #[error("--shard gives this job other events than before")]
     Shard,
     #[error("the setting `{0}` has changed: it was {was}", was = .1.as_deref().unwrap_or("not set"))]

@@ -38,6 +38,14 @@ pub(crate) enum OutError {
     WrittenTwice(PathBuf, PathBuf),
     #[error("cannot write {0}: it is also an input ({1})")]
     IsInput(PathBuf, String),
+    #[error(
+        "{0} and {1} would both be written to {2}; `/./` in a path makes the folders after it part of the name"
+    )]
+    SharedOutput(String, String, PathBuf),
+    #[error(
+        "{{}} in --out stands for the name of a file, and neither stdin nor the sample has one"
+    )]
+    Nameless,
     #[error("cannot write {0}: it is part of a model")]
     InModel(PathBuf),
 }

@@ -1,5 +1,6 @@
 //! The command line, and the settings that it adds up to.
 
+mod files;
 mod model;
 mod own_settings;
 mod recipe;
@@ -15,11 +16,12 @@ use sonic_client::settings::Layer;
 use sonic_client::{Error, Result};
 use sonic_text::quoted;
 
+pub(crate) use self::files::FileTask;
 pub use self::model::ModelFlags;
 use self::own_settings::OwnSettings;
 pub use self::recipe::RecipeFlags;
 use crate::compare::CompareFlags;
-use crate::read::{Location, Shard};
+use crate::read::Shard;
 use crate::settings::JobSettings;
 use crate::{Job, url};
 
@@ -28,11 +30,11 @@ use crate::{Job, url};
 #[command(group(ArgGroup::new("written").multiple(true)))]
 #[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub(crate) struct Flags {
-    /// Files of events: JSON Lines, a JSON array, CSV, TSV, gzip of those, Parquet or Arrow IPC; `-` is stdin
+    /// Files of events: JSON Lines, a JSON array, CSV, TSV, gzip of those, Parquet or Arrow IPC; or folders, or wildcards; `-` is stdin
     pub(crate) events: Vec<PathBuf>,
 
     /// Run the built-in sample of made-up events
-    #[arg(long, conflicts_with_all = ["events", "files_from", "dask"])]
+    #[arg(long, conflicts_with_all = ["events", "files_from", "dask", "friend"])]
     sample: bool,
 
     /// Also read the files that this one lists, one a line
@@ -42,6 +44,14 @@ pub(crate) struct Flags {
     /// Do only part I of N, from 0; the parts in order are the whole
     #[arg(long, value_name = "I/N")]
     pub(crate) shard: Option<Shard>,
+
+    /// Do only the first N events
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub(crate) limit: Option<u64>,
+
+    /// Add the columns of this file, whose rows line up with the input's; {} stands for the input's name; repeatable
+    #[arg(long, value_name = "FILE")]
+    friend: Vec<PathBuf>,
 
     /// Fill a field from this column, a vector from A,B,C, or a list of records from the lists COLUMN_*; repeatable
     #[arg(long, value_name = "FIELD=COLUMN", value_parser = binding)]
@@ -75,7 +85,7 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
 
-    /// Write the results here, as JSON Lines unless it ends in .parquet, .csv or .tsv, and the progress to FILE.resume
+    /// Write the results here, as JSON Lines unless it ends in .parquet, .csv or .tsv; with {} for its name, each input gets its own
     #[arg(long, value_name = "FILE", group = "written")]
     pub(crate) out: Option<PathBuf>,
 
@@ -91,7 +101,11 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "stop|skip")]
     on_error: Option<String>,
 
-    /// Where skipped events go [default: FILE.rejects.jsonl, or rejects.jsonl without --out]
+    /// What a missing or damaged file does: stop the job, or go on a list [default: stop]
+    #[arg(long, value_name = "stop|skip", value_parser = ["stop", "skip"], hide_possible_values = true)]
+    on_file_error: Option<String>,
+
+    /// Where skipped events go [default: beside --out, or rejects.jsonl without --out]
     #[arg(long, value_name = "FILE")]
     rejects: Option<PathBuf>,
 
@@ -114,17 +128,13 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "NAME", hide = true)]
     pub(crate) tree: Option<String>,
 
-    /// Run each file as a task of this Dask scheduler; {} in --out stands for the file's name
-    #[arg(long, value_name = "ADDRESS", hide = true, requires = "out", conflicts_with_all = ["shard", "rejects"])]
+    /// Run each file as a task of this Dask scheduler, with an output of its own
+    #[arg(long, value_name = "ADDRESS", hide = true, requires = "out", conflicts_with_all = ["shard", "rejects", "limit"])]
     pub(crate) dask: Option<String>,
 
-    /// Whether the job is one file's task inside another program, which has the signals.
+    /// `None` unless the job is a task inside another program, which has the signals.
     #[arg(skip)]
-    pub(crate) is_task: bool,
-
-    /// Whether the task ends once it knows that its output can be resumed, and writes nothing.
-    #[arg(skip)]
-    pub(crate) only_checks: bool,
+    pub(crate) task: Option<FileTask>,
 
     /// The folder in which the flags were given, which is empty for the current one.
     #[arg(skip)]
@@ -276,6 +286,7 @@ impl Flags {
         }
         settings.columns.extend(unique_bindings(&self.column)?);
         settings.tree.clone_from(&self.tree);
+        settings.limit = self.limit;
         settings.recipe = job.recipe.iter().map(|(_, text)| text.clone()).collect();
         settings.writes_entries = self.model.as_ref().is_some_and(|own| own.recipe.entries);
         // A path need not be UTF-8, which a layer's text is.
@@ -301,7 +312,19 @@ impl Flags {
                 "`rejects` applies to nothing, since no event is skipped: add --on-error skip",
             ));
         }
-        Ok(settings)
+        let of_one_output = [
+            (
+                "`rejects`",
+                settings.rejects.is_some() && settings.skips_bad_events,
+            ),
+            ("--compare or --ranges", self.compare.is_on()),
+        ];
+        match of_one_output.into_iter().find(|(_, is_given)| *is_given) {
+            Some((what, _)) if self.has_output_for_each() => Err(Error::settings(format!(
+                "{what} needs one output, and this job has one for each input"
+            ))),
+            _ => Ok(settings),
+        }
     }
 
     fn config_layer(&self, path: &Path) -> Result<&Layer> {
@@ -333,28 +356,5 @@ impl Flags {
             }
         }
         self.folder = folder.into();
-    }
-
-    /// The files that are read beside the events.
-    pub(crate) fn other_inputs(&self, job: &Job, settings: &JobSettings) -> Vec<Location> {
-        let mut files: Vec<_> = settings.client().files().cloned().collect();
-        files.extend(self.files_from.iter().chain(&self.config).cloned());
-        if let OwnSettings::File(path) = &self.own {
-            files.push(path.clone());
-        }
-        files.extend(job.recipe.iter().map(|(path, _)| path.clone()));
-        if let Some(model) = &job.local_model {
-            files.extend(model.files.iter().cloned().chain(model.weights.all_files()));
-        }
-        files.iter().flat_map(|path| Location::at(path)).collect()
-    }
-
-    /// The paths and URLs beside the events, which an error may quote.
-    pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
-        let read = [&self.files_from, &self.config, &self.models];
-        let written = [&self.out, &self.rejects, &self.compare.plot];
-        let paths = read.into_iter().chain(written).filter_map(Option::as_deref);
-        let paths = paths.chain(self.model.iter().map(|flags| &*flags.model));
-        paths.chain(self.dask.as_deref().map(Path::new))
     }
 }

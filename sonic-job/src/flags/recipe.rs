@@ -3,8 +3,9 @@
 use clap::{Args, Command};
 
 /// The flags that bear on a check.
-const CHECKED: [&str; 11] = [
+const CHECKED: [&str; 12] = [
     "files-from",
+    "friend",
     "column",
     "keep",
     "server",

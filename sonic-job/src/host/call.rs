@@ -298,6 +298,7 @@ impl Runner {
             inputs: &events.inputs(),
             keep: &keep,
             skips_bad_events: self.skips_bad_events,
+            skips_bad_files: false,
             aligned: true,
             window: &self.window,
         };

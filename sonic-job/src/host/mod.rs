@@ -5,6 +5,7 @@
 //! the same code as in any job.
 
 mod call;
+mod cluster;
 mod command;
 mod error;
 mod program;
@@ -27,6 +28,7 @@ pub use sonic_client::with_sources;
 use sonic_client::{BoxError, Producer, Settings};
 
 pub use self::call::{Called, Prepared, Runner, Tick};
+pub use self::cluster::{RunTasks, TaskEnded};
 pub use self::error::HostError;
 pub use self::program::AnyModel;
 use self::program::{Compiled, Program};

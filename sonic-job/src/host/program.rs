@@ -15,7 +15,7 @@ use crate::event::Field;
 use crate::flags::Flags;
 use crate::identity::{ByFeature, ByName, Results, Scores};
 use crate::job::LocalModel;
-use crate::outcome::Stop;
+use crate::outcome::Outcome;
 use crate::report::Console;
 use crate::settings::JobSettings;
 use crate::stage::{AnyStage, Entries, Mapping, Merged, Stage, Typed, rehearse};
@@ -45,7 +45,7 @@ pub(super) trait Program: Send + Sync {
         settings: &'a SettingsFile,
     ) -> LocalBoxFuture<'a, Result<SharedStage>>;
 
-    fn execute(&self, job: Job, flags: &Flags, console: &Console) -> Stop;
+    fn execute(&self, job: Job, flags: &Flags, console: &Console) -> Outcome;
 }
 
 pub(super) struct Compiled<P>(pub(super) PhantomData<fn() -> P>);
@@ -93,7 +93,7 @@ where
         })
     }
 
-    fn execute(&self, job: Job, flags: &Flags, console: &Console) -> Stop {
+    fn execute(&self, job: Job, flags: &Flags, console: &Console) -> Outcome {
         run::execute(
             job,
             flags,
@@ -202,7 +202,7 @@ impl<M: Mapping> Mapped<M> {
         job: Job,
         flags: &Flags,
         console: &Console,
-    ) -> Stop {
+    ) -> Outcome {
         if let Err(error) = self.require_plain() {
             return error.into();
         }
@@ -256,7 +256,7 @@ impl<M: Mapping> Program for Mapped<M> {
         Box::pin(self.stage(setup))
     }
 
-    fn execute(&self, job: Job, flags: &Flags, console: &Console) -> Stop {
+    fn execute(&self, job: Job, flags: &Flags, console: &Console) -> Outcome {
         if job.only_checks {
             let problem =
                 "this is a model and no recipe; `sonic-codegen check MODEL` checks a model";

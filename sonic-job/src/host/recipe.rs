@@ -14,8 +14,8 @@ use crate::error::FileError;
 use crate::event::Field;
 use crate::flags::Flags;
 use crate::job::LocalModel;
-use crate::outcome::Stop;
-use crate::read::{InputFile, Location, Wanted, expand_keep};
+use crate::outcome::{Outcome, Stop};
+use crate::read::{InputFile, Wanted, expand_keep};
 use crate::recipe::{ByRecipe, EmbeddedRecipe};
 use crate::report::Console;
 use crate::settings::JobSettings;
@@ -98,13 +98,12 @@ impl OfRecipe {
     /// written.
     fn check_files(&self, job: &Job, flags: &Flags) -> Result<(), BoxError> {
         let (mapping, mut settings) = (&self.mapped.mapping, flags.settings(job)?);
-        let list = flags.files_from.as_deref();
-        let locations = Location::all(&flags.events, list, job.root.as_deref())?;
-        settings.keep = expand_keep(&settings.keep, &locations, || job.root_access())?;
+        let sources = flags.sources(&job.root_access())?;
+        settings.keep = expand_keep(&settings.keep, &sources, &job.root_access())?;
         let wanted = Wanted::new(self.event(), &settings, job.root_access())?;
         let mut descriptions = Vec::new();
-        for location in locations {
-            InputFile::check(location, &wanted)?;
+        for source in sources {
+            InputFile::check(source, &wanted)?;
             descriptions.push(mapping.describe());
         }
         self.check(&settings.file)?;
@@ -152,9 +151,10 @@ impl Program for OfRecipe {
         self.mapped.connect(setup, settings)
     }
 
-    fn execute(&self, mut job: Job, flags: &Flags, console: &Console) -> Stop {
+    fn execute(&self, mut job: Job, flags: &Flags, console: &Console) -> Outcome {
         if job.only_checks {
-            return (self.check_files(&job, flags)).map_or_else(Stop::from, |()| Stop::Finished);
+            let checked = self.check_files(&job, flags);
+            return checked.map_or_else(Stop::from, |()| Stop::Finished).into();
         }
         let sources = self.recipe.sources.iter();
         job.recipe = (sources.map(|own| (own.path().into(), own.text().into()))).collect();

@@ -3,6 +3,7 @@
 //! Each thread in turn books its place in a queue and takes a piece, then decodes the piece while
 //! the next thread takes another.
 
+use std::future::ready;
 use std::sync::Arc;
 use std::{io, thread};
 
@@ -42,6 +43,7 @@ pub(crate) fn tasks_ahead(
     cores: &Cores,
 ) -> io::Result<impl Stream<Item = Result<Task, ReadError>> + use<>> {
     let threads = cores.count().get().min(MAX_THREADS);
+    let mut progress = Progress::at(events.done_in_current());
     let (queue, booked) = mpsc::channel(2 * threads);
     let shared = Arc::new(Shared {
         turn: Mutex::new(Some(Turn { events, queue })),
@@ -61,14 +63,61 @@ pub(crate) fn tasks_ahead(
                     text.clear();
                     text.shrink_to(BUDGET as usize / MAX_THREADS);
                 }
-            })?;
+            })
+            .map_err(no_thread)?;
     }
     let pieces = stream::unfold(booked, |mut booked| async move {
         let panicked = |_| vec![Err(ReadError::Panicked)];
         let tasks = booked.recv().await?.await.unwrap_or_else(panicked);
         Some((tasks, booked))
     });
-    Ok(pieces.flat_map(stream::iter))
+    let tasks = pieces.flat_map(stream::iter);
+    Ok(tasks.filter_map(move |task| ready(progress.admit(task))))
+}
+
+/// Follows the tasks in order. Later pieces of a bad file may be decoded before its damage is seen.
+struct Progress {
+    input: usize,
+    /// How many of that input's events have been admitted.
+    events: u64,
+    is_bad: bool,
+}
+
+impl Progress {
+    fn at((input, events): (usize, u64)) -> Self {
+        Self {
+            input,
+            events,
+            is_bad: false,
+        }
+    }
+
+    /// Leaves out what follows the damage in a bad file, and tells how many events came before it.
+    fn admit(&mut self, mut task: Result<Task, ReadError>) -> Option<Result<Task, ReadError>> {
+        let input = match &task {
+            Ok(task) => task.envelopes.first()?.spot.input,
+            Err(ReadError::Bad(file)) => file.input,
+            Err(_) => return Some(task),
+        };
+        if input != self.input {
+            *self = Self::at((input, 0));
+        }
+        match &mut task {
+            _ if self.is_bad => return None,
+            Ok(task) => self.events += task.envelopes.len() as u64,
+            Err(ReadError::Bad(file)) => (file.events, self.is_bad) = (self.events, true),
+            Err(_) => {}
+        }
+        Some(task)
+    }
+}
+
+/// The system's own words, "Resource temporarily unavailable", do not say which.
+#[expect(clippy::needless_pass_by_value, reason = "it is for `map_err`")]
+pub(crate) fn no_thread(error: io::Error) -> io::Error {
+    io::Error::other(format!(
+        "cannot start a thread, so the limit on memory or on processes is too low: {error}"
+    ))
 }
 
 /// Makes a task of the next event on this thread, and reads no further.
@@ -95,6 +144,7 @@ impl Shared {
         let core = (!events.may_wait()).then(|| self.cores.take());
         let piece = match events.next(self.divide.events_per_piece(), text) {
             Ok(Some(piece)) => piece,
+            Err(bad @ ReadError::Bad(_)) => return place.send(vec![Err(bad)]).ok(),
             ended => {
                 *turn = None;
                 _ = place.send(ended.err().map(Err).into_iter().collect());

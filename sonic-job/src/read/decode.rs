@@ -133,7 +133,8 @@ impl<'a> Decoder<'a> {
         match event {
             Err(problem) if is_unbounded() => {
                 let place = envelope.spot.within(&self.inputs);
-                Err(ReadError::Unbounded { place, problem })
+                let error = ReadError::Unbounded { place, problem };
+                Err(self.inputs[self.input].blame(self.input, error))
             }
             event => Ok(Task::of_one(event, envelope)),
         }
@@ -186,7 +187,7 @@ impl<'a> Decoder<'a> {
     pub(super) fn table(&self, piece: Rows) -> Result<Arc<Table>, ReadError> {
         (piece.table)(self.cores).map_err(|error| {
             let error = super::FormatError::FromRow(piece.before + 1, error.into());
-            self.inputs[self.input].location.explain(error)
+            self.inputs[self.input].explain(self.input, error)
         })
     }
 

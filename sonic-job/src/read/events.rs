@@ -1,10 +1,12 @@
 //! The events of all inputs, one after another.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use flate2::Crc;
 
-use super::{EventReader, InputFile, Location, Mark, Piece, ReadError, Result, Wanted};
+use super::location::retrying;
+use super::{BadFile, EventReader, InputFile, Location, Mark, Piece, ReadError, Result, Wanted};
 use crate::event::Chooser;
 use crate::keep::Keep;
 
@@ -21,6 +23,10 @@ pub(crate) struct Events {
     piped: Crc,
     /// How many of the next events an earlier run has done.
     repeated: usize,
+    /// The most events to take.
+    limit: u64,
+    /// The inputs that an earlier run has found bad, each with how many events it took from there.
+    cut_short: BTreeMap<usize, u64>,
 }
 
 impl Events {
@@ -34,7 +40,29 @@ impl Events {
             passed: 0,
             piped: Crc::new(),
             repeated: 0,
+            limit: u64::MAX,
+            cut_short: BTreeMap::new(),
         }
+    }
+
+    pub(crate) fn at_most(self, limit: Option<u64>) -> Self {
+        let limit = limit.unwrap_or(u64::MAX);
+        Self { limit, ..self }
+    }
+
+    /// Ends these inputs where an earlier run did, even if they have been mended.
+    pub(crate) fn leave_out(&mut self, files: &[BadFile]) {
+        self.cut_short = files.iter().map(|bad| (bad.input, bad.events)).collect();
+    }
+
+    /// The current input, and how many of the job's events in it are done.
+    pub(super) fn done_in_current(&self) -> (usize, u64) {
+        let done =
+            |(_, used): &(_, u64)| used.saturating_sub(self.inputs[self.current].events.start);
+        (
+            self.current,
+            self.open.as_ref().map_or(0, done) + self.repeated as u64,
+        )
     }
 
     /// The events of a host's array.
@@ -99,7 +127,7 @@ impl Events {
                 return Ok(());
             }
             let named = |error| input.location.explain(error);
-            *reader = input.location.open(&self.wanted).map_err(named)?;
+            *reader = input.open(&self.wanted).map_err(named)?;
             reader.skip(start, &mut self.piped).map_err(named)?;
         }
         (*used, self.repeated) = (start, events);
@@ -138,38 +166,70 @@ impl Events {
         next.any(InputFile::is_piped)
     }
 
-    /// Takes a `step` in the first input that has events left, and counts those that it used.
-    fn advance<T>(
-        &mut self,
-        mut step: impl FnMut(&mut dyn EventReader, u64, &mut Crc) -> Result<Option<(u64, T)>>,
-    ) -> Result<Option<T>, ReadError> {
-        while let Some(input) = self.inputs.get(self.current) {
-            let named = |error| input.location.explain(error);
-            let (reader, used) = match &mut self.open {
-                Some(open) => open,
-                unopened => {
-                    let mut reader = input.location.open(&self.wanted).map_err(named)?;
-                    let used = reader.skip(input.events.start, &mut self.piped);
-                    unopened.insert((reader, used.map_err(named)?))
-                }
+    /// Takes a `step` in the first input that has events left, and counts those that it used. After
+    /// a bad file, the next step is in the next input.
+    fn advance<T>(&mut self, mut step: impl Step<T>) -> Result<Option<T>, ReadError> {
+        let inputs = self.inputs();
+        while let Some(input) = inputs
+            .get(self.current)
+            .filter(|_| self.passed < self.limit)
+        {
+            let stepped = match (self.cut_short.get(&self.current), &input.unreadable) {
+                (Some(0), _) => Ok(None),
+                (_, Some(why)) => Err(ReadError::Bad(input.as_bad(self.current, why.clone()))),
+                _ => retrying(input.is_remote(), |is_retry| {
+                    self.step_in(input, is_retry, &mut step)
+                })
+                .map_err(|error| input.explain(self.current, error)),
             };
-            let left = input.events.end - *used;
-            if left > 0
-                && let Some((events, value)) =
-                    step(&mut **reader, left, &mut self.piped).map_err(named)?
-            {
-                *used += events;
-                self.passed += events;
-                return Ok(Some(value));
-            }
-            if *used == 0 && left > 0 && !matches!(input.location, Location::Array) {
-                // A failed export looks like this.
-                tracing::warn!("{} has no events", input.location.name());
+            if let Ok(Some(_)) = stepped {
+                return stepped;
             }
             self.bytes_before += input.bytes.end - input.bytes.start;
-            self.open = None;
+            (self.open, self.repeated) = (None, 0);
             self.current += 1;
+            stepped?;
+        }
+        Ok(None)
+    }
+
+    /// With `reopens`, the input is opened anew at the same event.
+    fn step_in<T>(
+        &mut self,
+        input: &InputFile,
+        reopens: bool,
+        step: &mut impl Step<T>,
+    ) -> Result<Option<T>> {
+        let (reader, used) = match &mut self.open {
+            Some(open) if !reopens => open,
+            other => {
+                let start = other.as_ref().map_or(input.events.start, |(_, used)| *used);
+                let mut reader = input.open(&self.wanted)?;
+                let used = reader.skip(start, &mut self.piped)?;
+                other.insert((reader, used))
+            }
+        };
+        let cut = self.cut_short.get(&self.current);
+        let end = cut.map_or(input.events.end, |events| {
+            input.events.start.saturating_add(*events)
+        });
+        let left = end.saturating_sub(*used).min(self.limit - self.passed);
+        if left > 0
+            && let Some((events, value)) = step(&mut **reader, left, &mut self.piped)?
+        {
+            *used += events;
+            self.passed += events;
+            return Ok(Some(value));
+        }
+        if *used == 0 && left > 0 && !matches!(input.location, Location::Array) {
+            // A failed export looks like this.
+            tracing::warn!("{} has no events", input.location.name());
         }
         Ok(None)
     }
 }
+
+/// Uses at most so many of a reader's events, and tells how many. It gives `None` at the end.
+trait Step<T>: FnMut(&mut dyn EventReader, u64, &mut Crc) -> Result<Option<(u64, T)>> {}
+
+impl<T, F: FnMut(&mut dyn EventReader, u64, &mut Crc) -> Result<Option<(u64, T)>>> Step<T> for F {}

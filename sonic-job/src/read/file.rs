@@ -1,41 +1,25 @@
 //! The files that a job is given, and its share of each.
 
-use std::borrow::Cow;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
-use std::{fs, io};
 
 use flate2::Crc;
-use sonic_client::BoxError;
 
-use super::{FormatError, ReadError, Remote, Root, Shard, Wanted};
+use super::location::retrying;
+use super::shard::Share;
+use super::{BadFile, FormatError, Location, ReadError, Result, Shard, Source, Wanted};
 use crate::event::Fit;
-use crate::url;
 
 const ALL_EVENTS: Range<u64> = 0..u64::MAX;
 
-#[derive(Clone, Debug)]
-pub(crate) enum Location {
-    File {
-        path: PathBuf,
-        size: u64,
-    },
-    /// A ROOT file at a URL, which only [`name`](Self::name) may show.
-    Remote {
-        url: PathBuf,
-        file: Remote,
-    },
-    /// A named pipe or a device, which can be read only once.
-    Pipe(PathBuf),
-    Stdin,
-    Sample(&'static [u8]),
-    /// A host's array, whose reader is open already.
-    Array,
-}
-
 pub(crate) struct InputFile {
+    /// Of its partition keys, the source has only those that the job may use.
+    pub(crate) source: Source,
     pub(crate) location: Location,
+    /// One for each of the source's friends.
+    pub(crate) friends: Vec<Location>,
+    /// Why the file is skipped whole, if it is.
+    pub(crate) unreadable: Option<String>,
     /// The events that are this job's, from 0.
     pub(super) events: Range<u64>,
     /// About where the job's events are in the file, for the progress bar.
@@ -49,102 +33,22 @@ pub(crate) struct InputFile {
     pub(super) fit: OnceLock<Fit>,
 }
 
-impl Location {
-    /// The files of `paths`, and then those of `list`.
-    pub(crate) fn named(paths: &[PathBuf], list: Option<&Path>) -> Result<Vec<PathBuf>, ReadError> {
-        let listed = list.map(read_list).transpose()?.unwrap_or_default();
-        Ok([paths, &listed].concat())
-    }
-
-    /// The files that are [named](Self::named).
-    pub(crate) fn all(
-        paths: &[PathBuf],
-        list: Option<&Path>,
-        root: Option<&dyn Root>,
-    ) -> Result<Vec<Self>, ReadError> {
-        let locate = |path: &Path| -> Result<Self, BoxError> {
-            let Some((root, url)) = root.zip(url::of(path)) else {
-                return Ok(Self::at(path)?);
-            };
-            let (file, url) = (root.find(url)?, url.into());
-            Ok(Self::Remote { url, file })
-        };
-        (Self::named(paths, list)?.into_iter())
-            .map(|path| locate(&path).map_err(|error| ReadError::Unreachable(path, error)))
-            .collect()
-    }
-
-    pub(crate) fn at(path: &Path) -> io::Result<Self> {
-        if path == Path::new("-") {
-            return Ok(Self::Stdin);
-        }
-        let (metadata, path) = (fs::metadata(path)?, path.to_owned());
-        if metadata.is_dir() {
-            Err(io::Error::other("it is a folder; name the files in it"))
-        } else if metadata.is_file() {
-            let size = metadata.len();
-            Ok(Self::File { path, size })
-        } else {
-            Ok(Self::Pipe(path))
-        }
-    }
-
-    pub(crate) fn name(&self) -> Cow<'_, str> {
-        match self {
-            Self::File { path, .. } | Self::Remote { url: path, .. } | Self::Pipe(path) => {
-                url::shown(path)
-            }
-            Self::Stdin => "stdin".into(),
-            Self::Sample(_) => "sample".into(),
-            Self::Array => "the array".into(),
-        }
-    }
-
-    pub(super) fn explain(&self, error: FormatError) -> ReadError {
-        ReadError::Contents(self.clone(), error.into())
-    }
-
-    /// The message of `error`, in which a library may have quoted the URL.
-    pub(super) fn scrub(&self, error: &FormatError) -> String {
-        match self {
-            Self::Remote { url, .. } => url::scrub(&error.to_string(), url),
-            _ => error.to_string(),
-        }
-    }
-
-    pub(super) fn size(&self) -> Option<u64> {
-        match self {
-            Self::File { size, .. } => Some(*size),
-            Self::Remote { file, .. } => Some(file.size),
-            Self::Array => Some(0),
-            _ => None,
-        }
-    }
-}
-
-/// One path a line, without blank lines and `#` comments.
-fn read_list(list: &Path) -> Result<Vec<PathBuf>, ReadError> {
-    const MAX_MIB: u32 = 256;
-    let text = if list == Path::new("-") {
-        sonic_text::read(io::stdin(), MAX_MIB)
-    } else {
-        sonic_text::read_file(list, MAX_MIB)
-    };
-    let text = text.map_err(|error| ReadError::List(list.into(), error))?;
-    let lines = text.lines().map(str::trim);
-    let paths = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let paths: Vec<_> = paths.map(PathBuf::from).collect();
-    if paths.is_empty() {
-        return Err(ReadError::EmptyList(list.into()));
-    }
-    Ok(paths)
+/// Which of the inputs' events a job takes.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Extent {
+    pub(crate) shard: Option<Shard>,
+    pub(crate) limit: Option<u64>,
+    pub(crate) skips_bad_files: bool,
 }
 
 impl InputFile {
     pub(crate) fn whole(location: Location) -> Self {
         Self {
+            source: Source::default(),
             bytes: 0..location.size().unwrap_or(0),
             location,
+            friends: Vec::new(),
+            unreadable: None,
             events: ALL_EVENTS,
             parts: None,
             #[cfg(feature = "parquet")]
@@ -153,52 +57,127 @@ impl InputFile {
         }
     }
 
+    pub(crate) fn of_sample(
+        events: &'static [u8],
+        shard: Option<Shard>,
+    ) -> Result<Arc<[Self]>, ReadError> {
+        match (Location::Sample(events), shard) {
+            (sample, Some(_)) => Err(ReadError::Unshardable(sample)),
+            (sample, None) => Ok([Self::whole(sample)].into()),
+        }
+    }
+
     /// Makes the checks that come before a job's first event. It uses up the start of a pipe.
-    pub(crate) fn check(location: Location, wanted: &Arc<Wanted>) -> Result<(), ReadError> {
-        let input = Self::whole(location);
-        let opened = input.location.open(wanted);
+    pub(crate) fn check(source: Source, wanted: &Arc<Wanted>) -> Result<(), ReadError> {
+        let input = Self::all(vec![source], Extent::default(), wanted)?.remove(0);
+        if !input.is_piped() {
+            return Ok(());
+        }
+        let opened = input.open(wanted);
         let checked = opened.and_then(|mut reader| input.survey(&mut *reader, wanted));
         checked.map_err(|error| input.location.explain(error))
     }
 
     /// Opens each of the job's files, so that a mistake in the last does not wait for hours.
     pub(crate) fn all(
-        locations: &[Location],
-        shard: Option<Shard>,
+        sources: Vec<Source>,
+        extent: Extent,
         wanted: &Arc<Wanted>,
-    ) -> Result<Arc<[Self]>, ReadError> {
-        let size = |location: &Location| match (location.size(), shard) {
-            (None, Some(_)) => Err(ReadError::Unshardable(location.clone())),
-            (size, _) => Ok(size.unwrap_or(0)),
+    ) -> Result<Vec<Self>, ReadError> {
+        let shares = match extent.shard {
+            Some(shard) => shard.shares(&sizes(&sources, extent, wanted)?),
+            None => vec![Some(Share::WHOLE); sources.len()],
         };
-        let sizes: Vec<_> = locations.iter().map(size).collect::<Result<_, _>>()?;
-        let portions = shard.unwrap_or(Shard::WHOLE).shares(&sizes);
-
-        let mut inputs = Vec::new();
-        for ((location, size), part) in locations.iter().zip(sizes).zip(portions) {
-            let Some(part) = part else { continue };
-            let named = |error| location.explain(error);
-            let mut input = Self {
-                bytes: part.of(size),
-                ..Self::whole(location.clone())
+        let (mut inputs, mut left) = (Vec::new(), extent.limit);
+        for (mut source, share) in sources.into_iter().zip(shares) {
+            let Some(share) = share.filter(|_| left != Some(0)) else {
+                continue;
             };
-            if location.size().is_some() {
-                let mut reader = location.open(wanted).map_err(named)?;
-                #[cfg(feature = "parquet")]
-                reader.kept_types().clone_into(&mut input.kept_types);
-                if reader.is_text() && wanted.event.chooser().is_some() {
-                    input.survey(&mut *reader, wanted).map_err(named)?;
-                    reader = location.open(wanted).map_err(named)?;
+            source.keys.retain(|key| wanted.may_use_key(&key.name));
+            let missing = Self::whole(Location::Missing(source.path.clone()));
+            let mut input = Self { source, ..missing };
+            let prepared = input.prepare(share, &mut left, wanted);
+            match prepared.map_err(|error| input.blame(inputs.len(), error)) {
+                Err(ReadError::Bad(bad)) if extent.skips_bad_files => {
+                    input.unreadable = Some(bad.message);
                 }
-                if !part.is_whole() {
-                    let events = reader.skip(u64::MAX, &mut Crc::new()).map_err(named)?;
-                    input.events = part.of(events);
-                    input.parts = reader.bytes_of(&input.events);
-                }
+                prepared => prepared?,
             }
             inputs.push(input);
         }
-        Ok(inputs.into())
+        Ok(inputs)
+    }
+
+    /// Finds the file and opens it. `left` is how many more events the job wants.
+    fn prepare(
+        &mut self,
+        share: Share,
+        left: &mut Option<u64>,
+        wanted: &Arc<Wanted>,
+    ) -> Result<(), ReadError> {
+        self.location = Location::of(&self.source.path, &wanted.root)?;
+        for friend in &self.source.friends {
+            self.friends.push(Location::of(&friend.path, &wanted.root)?);
+        }
+        let Some(size) = self.location.size() else {
+            return Ok(());
+        };
+        self.bytes = share.of(size);
+        let inspected = retrying(self.is_remote(), |_| self.inspect(share, *left, wanted));
+        let events = inspected.map_err(|error| self.location.explain(error))?;
+        *left = left.map(|left| left.saturating_sub(events));
+        Ok(())
+    }
+
+    /// Gives how many events the job has in the file, counted only as far as `limit`.
+    fn inspect(&mut self, share: Share, limit: Option<u64>, wanted: &Arc<Wanted>) -> Result<u64> {
+        let mut reader = self.open(wanted)?;
+        reader.check_friends()?;
+        #[cfg(feature = "parquet")]
+        reader.kept_types().clone_into(&mut self.kept_types);
+        if reader.is_text() && wanted.event.chooser().is_some() {
+            self.survey(&mut *reader, wanted)?;
+            reader = self.open(wanted)?;
+        }
+        if share.is_whole() {
+            // A file that breaks off is reported when the job gets there.
+            return Ok((reader.skip(limit.unwrap_or(0), &mut Crc::new())).unwrap_or(0));
+        }
+        self.events = share.of(reader.skip(u64::MAX, &mut Crc::new())?);
+        self.parts = reader.bytes_of(&self.events);
+        Ok(self.events.end - self.events.start)
+    }
+
+    /// Makes an error that of a bad file, if it is one that a job could go on after. `position` is
+    /// that of this input.
+    pub(super) fn blame(&self, position: usize, error: ReadError) -> ReadError {
+        let is_named = matches!(self.location, Location::File { .. } | Location::Missing(_));
+        if (is_named || self.is_remote()) && error.is_of_a_bad_file() {
+            return ReadError::Bad(self.as_bad(position, error.to_string()));
+        }
+        error
+    }
+
+    pub(super) fn explain(&self, position: usize, error: FormatError) -> ReadError {
+        self.blame(position, self.location.explain(error))
+    }
+
+    pub(crate) fn as_bad(&self, input: usize, message: String) -> BadFile {
+        BadFile {
+            input,
+            listed: self.source.listed(),
+            message,
+            events: 0,
+        }
+    }
+
+    /// The file and its friends.
+    pub(crate) fn locations(&self) -> impl Iterator<Item = &Location> {
+        [&self.location].into_iter().chain(&self.friends)
+    }
+
+    pub(super) fn is_remote(&self) -> bool {
+        (self.locations()).any(|location| matches!(location, Location::Remote { .. }))
     }
 
     /// Whether the input can be read only once, and may have to be waited for.
@@ -211,9 +190,18 @@ impl InputFile {
         (self.events != ALL_EVENTS).then(|| self.events.clone())
     }
 
-    pub(crate) fn total_bytes(inputs: &[Self]) -> Option<u64> {
-        let share = |input: &Self| input.bytes.end - input.bytes.start;
-        let is_known = inputs.iter().all(|input| input.location.size().is_some());
-        is_known.then(|| inputs.iter().map(share).sum())
+    /// The job's share of the file, unless that is a pipe.
+    pub(crate) fn own_bytes(&self) -> Option<u64> {
+        (!self.is_piped()).then(|| self.bytes.end - self.bytes.start)
     }
+}
+
+/// A file that only one shard missed would move that shard's cuts, so none is skipped here.
+fn sizes(sources: &[Source], extent: Extent, wanted: &Wanted) -> Result<Vec<u64>, ReadError> {
+    let size = |source: &Source| match Location::of(&source.path, &wanted.root) {
+        Ok(location) => location.size().ok_or(ReadError::Unshardable(location)),
+        Err(error) if extent.skips_bad_files => Err(ReadError::Unsized(error.into())),
+        Err(error) => Err(error),
+    };
+    sources.iter().map(size).collect()
 }

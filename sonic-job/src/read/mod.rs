@@ -13,13 +13,18 @@ mod envelope;
 mod error;
 mod events;
 mod file;
+mod friends;
 #[cfg(feature = "host")]
 mod group;
 mod head;
+mod keys;
+mod location;
+mod naming;
 mod open;
 mod patterns;
 mod root;
 mod shard;
+mod source;
 mod survey;
 mod text;
 
@@ -28,18 +33,23 @@ use std::sync::Arc;
 
 use flate2::Crc;
 
-pub(crate) use self::ahead::{STACK_BYTES, next_task, tasks_ahead};
+pub(crate) use self::ahead::{STACK_BYTES, next_task, no_thread, tasks_ahead};
 pub(crate) use self::decode::{Divide, Task, Work};
 pub(crate) use self::envelope::{Envelope, Mark, Spot};
-pub(crate) use self::error::{FormatError, ReadError, Result};
+pub(crate) use self::error::{BadFile, FormatError, ReadError, Result};
 pub(crate) use self::events::Events;
-pub(crate) use self::file::{InputFile, Location};
+pub(crate) use self::file::{Extent, InputFile};
+pub(crate) use self::friends::befriend;
 #[cfg(feature = "host")]
 pub(crate) use self::group::{Decoded, Group};
-pub(crate) use self::patterns::{FIRST_INPUTS, expand_keep};
+pub(crate) use self::keys::Key;
+pub(crate) use self::location::Location;
+pub(crate) use self::naming::sources;
+pub(crate) use self::patterns::{FIRST_INPUTS, expand_keep, representatives};
 pub(crate) use self::root::RootAccess;
 pub use self::root::{Remote, Root};
 pub(crate) use self::shard::Shard;
+pub(crate) use self::source::{Source, fixed_folder, is_for_each_input};
 use crate::event::{BindError, Field};
 use crate::keep::Keep;
 use crate::settings::JobSettings;
@@ -99,6 +109,12 @@ impl Wanted {
             (names.iter()).filter(|name| columns.contains(name) || may_use(name) || may_keep(name));
         wanted.cloned().collect()
     }
+
+    /// Whether a partition key could be needed. An event that names no fields gets none unasked.
+    fn may_use_key(&self, name: &str) -> bool {
+        let is_kept = self.keep.iter().any(|keep| keep.column == name);
+        is_kept || (self.event.is_record() && !self.candidates(&[name.to_owned()]).is_empty())
+    }
 }
 
 /// One open input. `piped` is the checksum of what has come through pipes.
@@ -118,6 +134,11 @@ pub(crate) trait EventReader: Send {
             text.clear();
         }
         Ok(events - left)
+    }
+
+    /// Fails if the file's friends have other events.
+    fn check_friends(&self) -> Result<()> {
+        Ok(())
     }
 
     /// Goes back over some events of the latest piece, if they are still at hand.

@@ -6,13 +6,19 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use flate2::Crc;
 use flate2::read::MultiGzDecoder;
 
+#[cfg(feature = "parquet")]
+use super::arrow::{Batches, FileTree, ParquetFile, Tree, TreeFile};
 use super::csv::CsvText;
 use super::head::{self, Format};
 use super::text::{JsonText, Pieces};
-use super::{EventReader, FormatError, Location, Result, RootAccess, Wanted};
+use super::{
+    EventReader, FormatError, InputFile, Key, Location, Piece, Result, RootAccess, Wanted,
+};
 use crate::endings;
+use crate::event::Field;
 
 const GZIP: &[u8] = b"\x1f\x8b";
 const PARQUET: &[u8] = b"PAR1";
@@ -64,42 +70,153 @@ pub(crate) struct ByteStream {
     pub(super) is_piped: bool,
 }
 
-impl Location {
+/// What the first bytes of an input show.
+enum Contents<'a> {
+    Root(&'a Path),
+    Parquet(&'a Path),
+    ArrowFile(&'a Path),
+    ArrowStream(ByteStream),
+    Text {
+        stream: ByteStream,
+        is_gzipped: bool,
+    },
+}
+
+impl InputFile {
+    /// A file with no events has nothing to read, so it may lack any column.
     pub(super) fn open(&self, wanted: &Arc<Wanted>) -> Opened {
+        let opened = self.open_for(wanted);
+        let has_no_events = || {
+            #[cfg(feature = "parquet")]
+            if let Ok(tree) = self.joined(&wanted.root) {
+                return tree.rows() == 0;
+            }
+            let reader = self.open_for(&Wanted::unbound(Field::of::<serde_json::Value>()));
+            matches!(
+                reader.and_then(|mut own| own.skip(1, &mut Crc::new())),
+                Ok(0)
+            )
+        };
+        match opened {
+            Err(FormatError::Columns(_) | FormatError::Header(..))
+                if !self.is_piped() && has_no_events() =>
+            {
+                Ok(Box::new(NoEvents))
+            }
+            opened => opened,
+        }
+    }
+
+    fn open_for(&self, wanted: &Arc<Wanted>) -> Opened {
+        let (tree, keys) = (self.source.tree.as_deref(), &self.source.keys);
+        match self.location.contents()? {
+            Contents::Root(_) if wanted.root.host(tree).is_none() => Err(wanted.root.refusal()),
+            Contents::Text { .. } | Contents::ArrowStream(_) if !self.friends.is_empty() => {
+                Err(FormatError::Unjoinable)
+            }
+            contents if tree.is_some() && !matches!(contents, Contents::Root(_)) => {
+                Err(FormatError::NoTrees)
+            }
+            Contents::Text { stream, is_gzipped } => {
+                self.location.open_text(stream, is_gzipped, keys, wanted)
+            }
+            contents => self.open_columns(contents, wanted),
+        }
+    }
+
+    #[cfg(feature = "parquet")]
+    fn open_columns(&self, contents: Contents<'_>, wanted: &Arc<Wanted>) -> Opened {
+        let size = self.location.size().unwrap_or(0);
+        let is_alone = self.friends.is_empty() && self.source.keys.is_empty();
+        Ok(match contents {
+            Contents::ArrowStream(stream) => Box::new(Batches::of_stream(stream, wanted)?),
+            Contents::Parquet(path) if is_alone => Box::new(ParquetFile::open(path, size, wanted)?),
+            Contents::ArrowFile(path) if is_alone => {
+                Box::new(Batches::of_file(path, size, wanted)?)
+            }
+            _ if is_alone => {
+                let tree = self
+                    .location
+                    .open_tree(self.source.tree.as_deref(), &wanted.root)?;
+                Box::new(TreeFile::new(tree, size, wanted)?)
+            }
+            _ => Box::new(TreeFile::new(
+                Box::new(self.joined(&wanted.root)?),
+                size,
+                wanted,
+            )?),
+        })
+    }
+
+    #[cfg(not(feature = "parquet"))]
+    #[expect(clippy::unused_self, reason = "the form with the feature uses it")]
+    fn open_columns(&self, _: Contents<'_>, _: &Arc<Wanted>) -> Opened {
+        Err(FormatError::NeedsFeature)
+    }
+}
+
+impl Location {
+    fn contents(&self) -> Result<Contents<'_>> {
         let inner: Bytes = match self {
-            Self::File { path, .. } | Self::Pipe(path) => Box::new(File::open(path)?),
-            Self::Remote { url, file } => return open_root(url, file.size, wanted),
+            Self::File { path, .. } | Self::Missing(path) | Self::Pipe(path) => {
+                Box::new(File::open(path)?)
+            }
+            Self::Remote { url, .. } => return Ok(Contents::Root(url)),
             Self::Stdin => Box::new(io::stdin()),
             Self::Sample(bytes) => Box::new(*bytes),
             Self::Array => Box::new(io::empty()),
         };
         let bytes_read = Arc::<AtomicU64>::default();
         let (mut magic, mut reader) = sniff(Counted(inner, Arc::clone(&bytes_read)))?;
+        match self {
+            Self::File { path, .. } if magic.starts_with(ROOT) => return Ok(Contents::Root(path)),
+            Self::File { path, .. } if magic.starts_with(PARQUET) => {
+                return Ok(Contents::Parquet(path));
+            }
+            Self::File { path, .. } if magic == ARROW_FILE => return Ok(Contents::ArrowFile(path)),
+            _ => {}
+        }
         let is_gzipped = magic.starts_with(GZIP);
-        let is_plain_file = matches!(self, Self::File { .. }) && !is_gzipped;
         if is_gzipped {
             (magic, reader) = sniff(Gunzip(MultiGzDecoder::new(reader)))?;
         }
-        let is_piped = self.size().is_none();
         let stream = ByteStream {
             reader,
             bytes_read,
-            is_piped,
+            is_piped: self.size().is_none(),
         };
-        let is = |start: &[u8]| magic.starts_with(start);
-        if is(ARROW_STREAM) || (is_plain_file && (is(PARQUET) || is(ARROW_FILE))) {
-            return self.open_columns(&magic, stream, wanted);
+        match UNREADABLE
+            .iter()
+            .find(|(start, _)| magic.starts_with(start))
+        {
+            Some((_, what)) => Err(FormatError::Unsupported(what)),
+            None if magic.starts_with(ARROW_STREAM) => Ok(Contents::ArrowStream(stream)),
+            None => Ok(Contents::Text { stream, is_gzipped }),
         }
-        if let (Self::File { path, size }, true) = (self, is_plain_file && is(ROOT)) {
-            return open_root(path, *size, wanted);
-        }
-        if let Some((_, what)) = UNREADABLE.iter().find(|(start, _)| is(start)) {
-            return Err(FormatError::Unsupported(what));
-        }
-        self.open_text(stream, is_gzipped, wanted)
     }
 
-    fn open_text(&self, mut stream: ByteStream, is_gzipped: bool, wanted: &Wanted) -> Opened {
+    /// Opens a file any of whose rows can be read next.
+    #[cfg(feature = "parquet")]
+    pub(super) fn open_tree(&self, tree: Option<&str>, root: &RootAccess) -> Result<Box<dyn Tree>> {
+        if self.size().is_none() {
+            return Err(FormatError::Unjoinable);
+        }
+        match (self.contents()?, root.host(tree)) {
+            (Contents::Root(path), Some(host)) => host.open(path).map_err(FormatError::Host),
+            (Contents::Root(_), None) => Err(root.refusal()),
+            (Contents::Parquet(path), _) => Ok(Box::new(FileTree::of_parquet(path)?)),
+            (Contents::ArrowFile(path), _) => Ok(Box::new(FileTree::of_arrow(path)?)),
+            _ => Err(FormatError::Unjoinable),
+        }
+    }
+
+    fn open_text(
+        &self,
+        mut stream: ByteStream,
+        is_gzipped: bool,
+        keys: &[Key],
+        wanted: &Wanted,
+    ) -> Opened {
         let path = match self {
             Self::File { path, .. } | Self::Pipe(path) => path,
             _ => Path::new(""),
@@ -116,48 +233,22 @@ impl Location {
         stream.reader = Box::new(Cursor::new(head).chain(reader));
         Ok(match format {
             Format::Json { events_are_lists } => {
-                Pieces::of(JsonText::new(stream, events_are_lists))
+                Pieces::of(JsonText::new(stream, events_are_lists, keys))
             }
-            Format::Table => Pieces::of(CsvText::new(stream, delimiter, wanted)?),
+            Format::Table => Pieces::of(CsvText::new(stream, delimiter, keys, wanted)?),
         })
-    }
-
-    #[cfg(feature = "parquet")]
-    fn open_columns(&self, magic: &[u8], stream: ByteStream, wanted: &Wanted) -> Opened {
-        use super::arrow::{Batches, ParquetFile};
-        Ok(match self {
-            Self::File { path, size } if magic.starts_with(PARQUET) => {
-                Box::new(ParquetFile::open(path, *size, wanted)?)
-            }
-            Self::File { path, size } if magic == ARROW_FILE => {
-                Box::new(Batches::of_file(path, *size, wanted)?)
-            }
-            _ => Box::new(Batches::of_stream(stream, wanted)?),
-        })
-    }
-
-    #[cfg(not(feature = "parquet"))]
-    #[expect(clippy::unused_self, reason = "the form with the feature uses it")]
-    fn open_columns(&self, _: &[u8], _: ByteStream, _: &Wanted) -> Opened {
-        Err(FormatError::NeedsFeature)
     }
 }
 
-#[cfg_attr(not(feature = "parquet"), expect(unused_variables))]
-fn open_root(name: &Path, size: u64, wanted: &Arc<Wanted>) -> Opened {
-    match &wanted.root {
-        #[cfg(feature = "parquet")]
-        RootAccess::Host(root) => {
-            let tree = root.open(name).map_err(FormatError::Host)?;
-            Ok(Box::new(super::arrow::RootFile::new(tree, size, wanted)?))
-        }
-        #[cfg(not(feature = "parquet"))]
-        RootAccess::Host(_) => Err(FormatError::NeedsFeature),
-        RootAccess::Python { owner, command } => Err(FormatError::NeedsPython {
-            owner,
-            command: command.clone(),
-        }),
-        RootAccess::Unneeded => Err(FormatError::Unsupported("a ROOT file")),
+struct NoEvents;
+
+impl EventReader for NoEvents {
+    fn next(&mut self, _: u64, _: &mut Vec<u8>, _: &mut Crc) -> Result<Option<Piece>> {
+        Ok(None)
+    }
+
+    fn position(&self) -> u64 {
+        0
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use super::{InputFile, Location, RootAccess, Wanted};
+use super::{InputFile, Location, RootAccess, Source, Wanted};
 use crate::event::{BindError, Chooser, Field, Fit, Problem, Result, TextStart};
 use crate::{json, keep};
 
@@ -15,17 +15,17 @@ pub(crate) const FIRST_INPUTS: usize = 100;
 /// `inputs` are those of the whole job, so that all its parts keep the same columns.
 pub(crate) fn expand_keep(
     written: &[String],
-    inputs: &[Location],
-    root: impl Fn() -> RootAccess,
+    inputs: &[Source],
+    root: &RootAccess,
 ) -> Result<Vec<String>, BindError> {
     if !written.iter().any(|own| keep::is_pattern(own)) {
         return Ok(written.to_vec());
     }
     let (mut mismatch, mut has_pipe) = (None, false);
     for input in inputs.iter().take(FIRST_INPUTS) {
-        if input.size().is_none() {
+        if is_pipe(input) {
             has_pipe = true;
-        } else if let Some(names) = column_names(input, root()) {
+        } else if let Some(names) = column_names(input, root) {
             match keep::expand(written, &names) {
                 Ok(columns) => return Ok(columns),
                 Err(error) => _ = mismatch.get_or_insert(error),
@@ -39,13 +39,25 @@ pub(crate) fn expand_keep(
     mismatch.map_or_else(|| Ok(names.cloned().collect()), Err)
 }
 
+/// A few of the first inputs that have columns. Each of many outputs can go by these.
+pub(crate) fn representatives(inputs: &[Source], root: &RootAccess) -> Vec<Source> {
+    const FEW: usize = 4;
+    let has_columns = |input: &&Source| !is_pipe(input) && column_names(input, root).is_some();
+    let first = inputs.iter().take(FIRST_INPUTS);
+    first.filter(has_columns).take(FEW).cloned().collect()
+}
+
+fn is_pipe(input: &Source) -> bool {
+    Location::at(&input.path).is_ok_and(|location| location.size().is_none())
+}
+
 /// `None` for a file with no columns, or one that cannot be read, which the job itself reports.
-fn column_names(input: &Location, root: RootAccess) -> Option<Vec<String>> {
+fn column_names(input: &Source, root: &RootAccess) -> Option<Vec<String>> {
     let listing = Arc::new(Listing::default());
     let wanted = Wanted::new(
         Field::chosen_by(Arc::clone(&listing) as _),
         &crate::settings::JobSettings::default(),
-        root,
+        root.clone(),
     );
     _ = InputFile::check(input.clone(), &wanted.ok()?);
     listing.0.get().filter(|names| !names.is_empty()).cloned()

@@ -7,10 +7,12 @@ use std::sync::Arc;
 
 use sonic_client::BoxError;
 
+use super::FormatError;
 #[cfg(feature = "parquet")]
 use super::arrow::{BatchReader, Tree};
 
 /// Who reads and writes a job's ROOT files.
+#[derive(Clone)]
 pub(crate) enum RootAccess {
     Host(Arc<dyn Root>),
     /// The program has no host, so messages name the command that has one, and whose it is.
@@ -22,12 +24,37 @@ pub(crate) enum RootAccess {
     Unneeded,
 }
 
+impl RootAccess {
+    /// The host, for the tree of this name or else the job's.
+    pub(crate) fn host(&self, tree: Option<&str>) -> Option<Arc<dyn Root>> {
+        match (self, tree) {
+            (Self::Host(root), Some(tree)) => Some(root.for_tree(tree)),
+            (Self::Host(root), None) => Some(Arc::clone(root)),
+            _ => None,
+        }
+    }
+
+    /// Why a ROOT file cannot be read with no host.
+    pub(super) fn refusal(&self) -> FormatError {
+        match self {
+            Self::Python { owner, command } => FormatError::NeedsPython {
+                owner,
+                command: command.clone(),
+            },
+            _ => FormatError::Unsupported("a ROOT file"),
+        }
+    }
+}
+
 /// What a host does with ROOT files.
 #[allow(
     clippy::missing_errors_doc,
     reason = "they are those of the host's library"
 )]
 pub trait Root: Send + Sync {
+    /// The same, for the trees of another name.
+    fn for_tree(&self, name: &str) -> Arc<dyn Root>;
+
     /// Finds the file at `url`.
     fn find(&self, url: &str) -> Result<Remote, BoxError>;
 

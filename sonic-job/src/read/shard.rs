@@ -25,7 +25,13 @@ pub(super) struct Share {
 const MAX_SHARDS: u32 = 1_000_000;
 
 impl Shard {
-    pub(super) const WHOLE: Self = Self { index: 0, count: 1 };
+    /// The positions of the shard's files among so many, if it takes only whole ones.
+    pub(crate) fn whole_files(self, files: usize) -> Range<usize> {
+        let cut = |index: u32| (files as u128 * u128::from(index)).div_ceil(self.count.into());
+        let [start, end] =
+            [self.index, self.index + 1].map(|index| cut(index).try_into().unwrap_or(files));
+        start..end
+    }
 
     /// The shard's part of each file of these sizes. Every shard has an empty file, to warn of.
     pub(super) fn shares(self, sizes: &[u64]) -> Vec<Option<Share>> {
@@ -44,6 +50,12 @@ impl Shard {
 }
 
 impl Share {
+    pub(super) const WHOLE: Self = Self {
+        start: 0,
+        end: 1,
+        whole: 1,
+    };
+
     pub(super) fn is_whole(self) -> bool {
         self.end - self.start == self.whole
     }

@@ -10,7 +10,7 @@ use flate2::Crc;
 use super::envelope::Unit;
 use super::head::{BYTE_ORDER_MARK, MAX_EVENT_BYTES};
 use super::open::{ByteStream, Bytes};
-use super::{EventReader, FormatError, Piece, Result};
+use super::{EventReader, FormatError, Key, Piece, Result};
 
 /// A piece ends with the event that takes it past this size.
 const PIECE_BYTES: usize = 64 << 10;
@@ -58,6 +58,7 @@ pub(super) struct JsonText {
     arrangement: Arrangement,
     /// Whether `[` starts an event, and not an array of events.
     events_are_lists: bool,
+    keys: Vec<Key>,
     /// The line of the next byte.
     line: u64,
     events: u64,
@@ -120,13 +121,14 @@ impl Brackets {
 }
 
 impl JsonText {
-    pub(super) fn new(stream: ByteStream, events_are_lists: bool) -> Self {
+    pub(super) fn new(stream: ByteStream, events_are_lists: bool, keys: &[Key]) -> Self {
         Self {
             reader: BufReader::with_capacity(128 << 10, stream.reader),
             bytes_read: stream.bytes_read,
             is_piped: stream.is_piped,
             arrangement: Arrangement::Unknown,
             events_are_lists,
+            keys: keys.to_vec(),
             line: 1,
             events: 0,
             unfinished: None,
@@ -247,6 +249,9 @@ impl Spans for JsonText {
         text.truncate(start + own.trim_ascii_end().len());
         if self.is_piped {
             piped.update(&text[start..]);
+        }
+        for key in &self.keys {
+            key.add_to_json(text, start);
         }
         Ok(Some(Span {
             range: start..text.len(),

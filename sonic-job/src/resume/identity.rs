@@ -1,6 +1,6 @@
 //! All that decides a job's results, and so has to be the same when it is resumed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use super::Weights;
 use super::model::{ModelIdentity, known_change};
 use super::stamp::{CHECKSUM_BUDGET, Fingerprint, Stamp};
 use crate::error::{FileError, Obstacle, cannot_read};
-use crate::read::{InputFile, Location};
+use crate::read::{BadFile, InputFile, Key, Location};
 use crate::settings::{JobSettings, RECIPE_KEYS};
 use crate::url;
 
@@ -24,7 +24,7 @@ pub(crate) struct JobIdentity {
     pub(super) program: Option<Stamp>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct InputIdentity {
     /// The name is only for messages, since files may move between runs.
     name: String,
@@ -36,13 +36,49 @@ struct InputIdentity {
     /// A shard's events, if they are not all of the file's.
     #[serde(skip_serializing_if = "Option::is_none")]
     events: Option<Range<u64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tree: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    keys: Vec<Key>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    friends: Vec<Self>,
+    /// Whether the file could not be opened, so that nothing else is known of it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_unreadable: bool,
 }
 
 impl InputIdentity {
     fn new(input: &InputFile, budget: &mut u64) -> Result<Self, FileError> {
-        let (stamp, header) = match &input.location {
+        if input.unreadable.is_some() {
+            let name = input.location.name().into_owned();
+            return Ok(Self {
+                name,
+                is_unreadable: true,
+                ..Self::default()
+            });
+        }
+        let own = Self::at(&input.location, input.parts.as_deref(), budget)?;
+        let friends = input
+            .friends
+            .iter()
+            .map(|friend| Self::at(friend, None, budget));
+        Ok(Self {
+            events: input.own_events(),
+            tree: input.source.tree.clone(),
+            keys: input.source.keys.clone(),
+            friends: friends.collect::<Result<_, _>>()?,
+            ..own
+        })
+    }
+
+    fn at(
+        location: &Location,
+        parts: Option<&[Range<u64>]>,
+        budget: &mut u64,
+    ) -> Result<Self, FileError> {
+        let (stamp, header) = match location {
             Location::File { path, .. } => {
-                let stamp = Stamp::of(path, input.parts.as_deref(), budget);
+                let stamp = Stamp::of(path, parts, budget);
                 (Some(stamp.map_err(cannot_read(path))?), None)
             }
             Location::Remote { file, .. } => {
@@ -52,21 +88,35 @@ impl InputIdentity {
             }
             _ => (None, None),
         };
+        let name = location.name().into_owned();
         Ok(Self {
-            name: input.location.name().into_owned(),
+            name,
             stamp,
             header,
-            events: input.own_events(),
+            ..Self::default()
         })
     }
 
     fn check(&self, before: &Self) -> Result<(), Obstacle> {
-        if self.stamp == before.stamp && known_change(before.header, self.header).is_none() {
-            return Ok(());
+        if self.events != before.events {
+            return Err(Obstacle::Shard);
+        }
+        if self.friends.len() != before.friends.len() {
+            return Err(Obstacle::Friends);
+        }
+        // Up to 0.1.1, a path gave no keys.
+        let has_same_keys = self.keys == before.keys || before.keys.is_empty();
+        if self.stamp == before.stamp
+            && known_change(before.header, self.header).is_none()
+            && self.tree == before.tree
+            && has_same_keys
+        {
+            let mut friends = self.friends.iter().zip(&before.friends);
+            return friends.try_for_each(|(now, was)| now.check(was));
         }
         // Release 0.1.1 stored a URL whole.
         match url::shown(before.name.as_ref()).into_owned() {
-            was if was == self.name => Err(Obstacle::Input(was)),
+            was if was == self.name || was.is_empty() => Err(Obstacle::Input(self.name.clone())),
             was => Err(Obstacle::OtherInput(was, self.name.clone())),
         }
     }
@@ -102,17 +152,35 @@ impl JobIdentity {
 
     /// What an output's metadata says about its making, as JSON.
     #[cfg(feature = "parquet")]
-    pub(crate) fn provenance(&self) -> String {
+    pub(crate) fn provenance(&self, skipped_files: usize) -> String {
         let models: Vec<_> = self.models.iter().map(ModelIdentity::provenance).collect();
-        serde_json::json!({"models": models, "settings": self.settings}).to_string()
+        let mut all = serde_json::json!({"models": models, "settings": self.settings});
+        if skipped_files > 0 {
+            all["files"] =
+                serde_json::json!({"named": self.inputs.len(), "skipped": skipped_files});
+        }
+        all.to_string()
+    }
+
+    #[cfg(feature = "parquet")]
+    pub(super) fn forget_names(&mut self) {
+        for input in &mut self.inputs {
+            input.name.clear();
+            input.friends.iter_mut().for_each(|own| own.name.clear());
+        }
     }
 
     pub(crate) fn has_input(&self, name: &str) -> bool {
         self.inputs.iter().any(|input| input.name == name)
     }
 
-    /// This job as the continuation of `before`, or the first thing that is not as it was.
-    pub(crate) fn continuing(mut self, before: &Self) -> Result<Self, Obstacle> {
+    /// This job as the continuation of `before`, or the first thing that is not as it was. The
+    /// `bad_files` that it has skipped stay skipped, and so may have changed.
+    pub(crate) fn continuing(
+        mut self,
+        before: &Self,
+        bad_files: &[BadFile],
+    ) -> Result<Self, Obstacle> {
         if self.inputs.len() != before.inputs.len() {
             return Err(Obstacle::InputCount(before.inputs.len(), self.inputs.len()));
         }
@@ -122,11 +190,14 @@ impl JobIdentity {
         for model in &self.models {
             self.check_settings(before, Some(&model.table))?;
         }
-        let mut inputs = self.inputs.iter().zip(&before.inputs);
-        if inputs.clone().any(|(now, was)| now.events != was.events) {
-            return Err(Obstacle::Shard);
+        let skipped: HashSet<_> = bad_files.iter().map(|file| file.input).collect();
+        for (position, (now, was)) in self.inputs.iter_mut().zip(&before.inputs).enumerate() {
+            if now.is_unreadable || skipped.contains(&position) {
+                now.clone_from(was);
+            } else if !was.is_unreadable {
+                now.check(was)?;
+            }
         }
-        inputs.try_for_each(|(now, was)| now.check(was))?;
         if self.models.len() != before.models.len() {
             return Err(Obstacle::ModelCount);
         }

@@ -1,6 +1,8 @@
 //! What a job records beside its output, and how a later run tells whether it may go on from there.
 
 mod digest;
+#[cfg(feature = "parquet")]
+pub(crate) mod embedded;
 mod examples;
 mod identity;
 mod model;
@@ -13,5 +15,5 @@ pub(crate) use self::identity::JobIdentity;
 pub(crate) use self::model::ModelIdentity;
 pub(crate) use self::replay::{Products, Replay};
 pub(crate) use self::stamp::Fingerprint;
-pub(crate) use self::state::{Checkpoint, State, with_suffix};
+pub(crate) use self::state::{Checkpoint, State};
 pub use self::weights::Weights;

@@ -9,11 +9,15 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+#[cfg(feature = "parquet")]
+use super::embedded::read as embedded;
 use super::examples::Examples;
 use super::identity::JobIdentity;
 use super::stamp::{Fingerprint, Stamp};
+use crate::beside;
 use crate::error::{FileError, cannot_read, cannot_write};
 use crate::outcome::Tally;
+use crate::read::BadFile;
 
 /// A field that the first release lacked has a default, and so needs no new version.
 const VERSION: u32 = 1;
@@ -26,11 +30,17 @@ pub(crate) struct State {
     /// The output that the state describes.
     #[serde(skip)]
     pub(crate) out: PathBuf,
+    /// Whether the state is in the footer of that output, and so needs no file of its own.
+    #[serde(skip)]
+    pub(crate) is_embedded: bool,
     version: u32,
     pub(crate) job: JobIdentity,
     /// The file that rejects go to.
     pub(crate) rejects_path: Option<String>,
     pub(crate) done: Checkpoint,
+    /// The inputs that were skipped before the checkpoint, whole or from some event on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) bad_files: Vec<BadFile>,
     /// The lines that are being appended to the rejects, beyond those that `done` counts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) announced_rejects: Option<Fingerprint>,
@@ -54,13 +64,6 @@ pub(crate) struct Checkpoint {
     /// The start of the file that grows: the output or its spool.
     pub(crate) out: Fingerprint,
     pub(crate) rejects: Fingerprint,
-}
-
-/// `path` with more at the end of its name.
-pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
 }
 
 impl State {
@@ -99,12 +102,24 @@ impl State {
         self.is_always_json || self.is_of_first_release() || self.job.program == Some(FIRST_RELEASE)
     }
 
-    pub(crate) fn path(out: &Path) -> PathBuf {
-        with_suffix(out, ".resume")
+    /// The state for a file that will be passed on, so with no path in it, and with nothing that
+    /// depends on when the checkpoints were.
+    #[cfg(feature = "parquet")]
+    pub(super) fn without_names(&self) -> Self {
+        let mut state = self.clone();
+        state.job.forget_names();
+        (state.rejects_path, state.done.out) = (None, Fingerprint::default());
+        for file in &mut state.bad_files {
+            (file.listed, file.message) = Default::default();
+        }
+        state
     }
 
-    pub(crate) fn draft(out: &Path) -> PathBuf {
-        with_suffix(out, ".resume.tmp")
+    /// Removes the state's own file if the output has the state too.
+    pub(crate) fn leave_to_output(&self) {
+        if embedded(&self.out).is_some() {
+            _ = fs::remove_file(beside::state(&self.out));
+        }
     }
 
     pub(crate) fn load(out: &Path) -> Result<Option<Self>, FileError> {
@@ -113,10 +128,13 @@ impl State {
             version: u32,
         }
 
-        let path = Self::path(out);
-        let text = match fs::read(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            text => text.map_err(cannot_read(&path))?,
+        let path = beside::state(out);
+        let (path, text) = match fs::read(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => match embedded(out) {
+                Some(text) => (out.to_owned(), text),
+                None => return Ok(None),
+            },
+            text => (path.clone(), text.map_err(cannot_read(&path))?),
         };
         let damaged = |error| FileError::Damaged(path.clone(), error);
         let Versioned { version } = serde_json::from_slice(&text).map_err(damaged)?;
@@ -124,12 +142,19 @@ impl State {
             return Err(FileError::LaterFormat(path, version, VERSION));
         }
         let mut state: Self = serde_json::from_slice(&text).map_err(damaged)?;
-        state.out = out.into();
+        (state.out, state.is_embedded) = (out.into(), path == out);
+        if state.is_embedded {
+            state.published = Some(Fingerprint::of_file(out).map_err(cannot_read(out))?);
+        }
         Ok(Some(state))
     }
 
     pub(crate) fn save(&self) -> Result<(), FileError> {
-        let (path, draft) = (Self::path(&self.out), Self::draft(&self.out));
+        if self.is_embedded {
+            return Ok(());
+        }
+        let path = beside::state(&self.out);
+        let draft = beside::of_state(&self.out, beside::STATE_DRAFT);
         let replace = || {
             let mut file = File::create(&draft)?;
             file.write_all(&serde_json::to_vec_pretty(self)?)?;
@@ -139,4 +164,9 @@ impl State {
         let replaced = replace().inspect_err(|_| _ = fs::remove_file(&draft));
         replaced.map_err(cannot_write(&path))
     }
+}
+
+#[cfg(not(feature = "parquet"))]
+fn embedded(_: &Path) -> Option<Vec<u8>> {
+    None
 }

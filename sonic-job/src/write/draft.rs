@@ -44,11 +44,15 @@ impl Draft {
         state: Option<&mut State>,
         write: impl FnOnce(&Path, &State) -> Result<(), BoxError>,
     ) -> Result<(), FileError> {
-        if let Some(state) = state.filter(|_| !self.is_published) {
+        let Some(state) = state else {
+            return Ok(());
+        };
+        if !self.is_published {
             let published = write(&self.path, state).and_then(|()| self.rename(state));
             let published = published.inspect_err(|_| _ = fs::remove_file(&self.path));
             published.map_err(cannot_write(&self.out))?;
         }
+        state.leave_to_output();
         // The spool has served its purpose, and a later run would remove it.
         _ = fs::remove_file(&self.spool);
         Ok(())

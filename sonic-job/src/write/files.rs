@@ -10,11 +10,11 @@ use sonic_client::BoxError;
 
 use super::apart::real;
 use super::appender::{Appender, size};
-use crate::endings;
 use crate::error::{FileError, JobError, Obstacle, OutError, cannot_read};
 use crate::keep::Keep;
-use crate::read::{Root, RootAccess, Wanted};
-use crate::resume::{Fingerprint, Products, State, with_suffix};
+use crate::read::{Root, RootAccess};
+use crate::resume::{Fingerprint, Products, State};
+use crate::{beside, endings};
 
 #[derive(Clone)]
 pub(super) struct Files {
@@ -29,18 +29,23 @@ pub(super) struct Files {
 
 impl Files {
     /// `None` for a pipe or a device. Fails if the name promises a format that it would not have.
-    pub(super) fn at(out: &Path, resume: bool, wanted: &Wanted) -> Result<Option<Self>, OutError> {
+    pub(super) fn at(
+        out: &Path,
+        resume: bool,
+        root: &RootAccess,
+        tree: Option<&str>,
+    ) -> Result<Option<Self>, OutError> {
         let (out, ending) = (out.to_owned(), out.extension().unwrap_or_default());
         // The first release wrote JSON Lines under most names, and such a job may be unfinished.
         let is_begun =
             || matches!(State::load(&out), Ok(Some(state)) if state.began_in_first_release());
         let is_spooled = endings::is_other_than_json(ending) && !(resume && is_begun());
         let delimiter = endings::delimiter(ending).filter(|_| is_spooled);
-        let root = match (ending.to_str(), &wanted.root) {
+        let root = match (ending.to_str(), root) {
             _ if !is_spooled || delimiter.is_some() => None,
             (Some("parquet"), _) if cfg!(feature = "parquet") => None,
             (Some("parquet"), _) => return Err(OutError::NeedsParquet(out)),
-            (Some("root"), RootAccess::Host(root)) => Some(Arc::clone(root)),
+            (Some("root"), RootAccess::Host(_)) => root.host(tree),
             (Some("root"), RootAccess::Python { owner, command }) => {
                 return Err(OutError::NeedsPython(out, owner, command.clone()));
             }
@@ -61,7 +66,7 @@ impl Files {
     /// The file that grows as the job runs.
     pub(super) fn growing(&self) -> PathBuf {
         if self.is_spooled {
-            with_suffix(&State::path(&self.out), ".rows")
+            beside::of_state(&self.out, beside::SPOOL)
         } else {
             self.out.clone()
         }
@@ -69,12 +74,16 @@ impl Files {
 
     /// The draft is beside the real output, since a rename is one step only within a file system.
     pub(super) fn draft(&self) -> PathBuf {
-        with_suffix(&State::path(&real(&self.out)), ".draft")
+        beside::of_state(&real(&self.out), beside::DRAFT)
     }
 
     pub(super) fn all(&self) -> Vec<PathBuf> {
         let out = &self.out;
-        let mut all = vec![out.clone(), State::path(out), State::draft(out)];
+        let mut all = vec![
+            out.clone(),
+            beside::state(out),
+            beside::of_state(out, beside::STATE_DRAFT),
+        ];
         if self.is_spooled {
             all.extend([self.growing(), self.draft()]);
         }

@@ -1,12 +1,15 @@
 //! The sink and the rejects file, and the checkpoints that keep them in step.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::BadFileList;
 use super::jsonl::append_line;
 use super::rejects::Rejects;
 use super::sink::Sink;
 use crate::error::FileError;
-use crate::outcome::{Outcome, Results, Stop};
+use crate::outcome::{Outcome, Results, Stop, Totals};
+use crate::read::{BadFile, InputFile};
 use crate::resume::{Checkpoint, Fingerprint, ModelIdentity, State};
 
 /// The least and the most time between checkpoints. Each waits for the disk, so they grow rarer.
@@ -22,17 +25,27 @@ pub(crate) struct Journal {
     state: Option<State>,
     /// What the next checkpoint will say, and when.
     done: Checkpoint,
+    bad_files: Vec<BadFile>,
+    /// Where those are listed and what they are among, unless another keeps the list.
+    list: Option<(BadFileList, Arc<[InputFile]>)>,
     due: Instant,
     started: Instant,
     resumed: u64,
 }
 
 impl Journal {
-    pub(super) fn new(sink: Box<dyn Sink>, rejects: Option<Rejects>, state: Option<State>) -> Self {
+    pub(super) fn new(
+        sink: Box<dyn Sink>,
+        rejects: Option<Rejects>,
+        list: Option<(BadFileList, Arc<[InputFile]>)>,
+        state: Option<State>,
+    ) -> Self {
         let done = state.as_ref().map(|state| state.done).unwrap_or_default();
         Self {
             sink,
             rejects,
+            bad_files: state.iter().flat_map(|own| own.bad_files.clone()).collect(),
+            list,
             state,
             done,
             due: Instant::now() + PAUSES.0,
@@ -43,6 +56,10 @@ impl Journal {
 
     /// Counts the events only once their results and their rejects are both taken.
     pub(super) fn write(&mut self, results: Results) -> Result<(), Stop> {
+        if results.fates.is_empty() {
+            self.bad_files.extend(results.bad_files);
+            return Ok(());
+        }
         if let Some(state) = &mut self.state {
             let examples = state.examples.get_or_insert_default();
             examples.choose_from(&results, self.done.events.events());
@@ -61,6 +78,7 @@ impl Journal {
         for (fate, _) in results.fates {
             self.done.events.count(fate);
         }
+        self.bad_files.extend(results.bad_files);
         self.done.piped_crc32 = results.reached.piped_crc32;
         self.done.into_piece = results.reached.into_piece;
         Ok(())
@@ -75,8 +93,9 @@ impl Journal {
     }
 
     fn checkpoint(&mut self) -> Result<(), FileError> {
+        let now = (self.done.events.events(), self.bad_files.len());
         let is_behind =
-            |state: &&mut State| state.done.events.events() != self.done.events.events();
+            |state: &&mut State| (state.done.events.events(), state.bad_files.len()) != now;
         let Some(state) = self.state.as_mut().filter(is_behind) else {
             return Ok(());
         };
@@ -90,6 +109,7 @@ impl Journal {
             self.done.rejects = rejects.commit()?;
         }
         (state.done, state.announced_rejects) = (self.done, None);
+        state.bad_files.clone_from(&self.bad_files);
         state.save()?;
         let pause = (self.started.elapsed() / 4).max(begun.elapsed() * 10);
         self.due = Instant::now() + pause.clamp(PAUSES.0, PAUSES.1);
@@ -99,6 +119,23 @@ impl Journal {
     fn has_rejected_all(&self) -> bool {
         let total = self.done.events;
         total.rejected > 0 && total.rejected == total.events()
+    }
+
+    fn has_read_no_file(&self) -> bool {
+        let is_all = |(_, inputs): &(_, Arc<[_]>)| self.bad_files.len() == inputs.len().max(1);
+        self.done.events.events() == 0 && self.list.as_ref().is_some_and(is_all)
+    }
+
+    fn list_bad_files(&self, is_finished: bool) -> Result<(), FileError> {
+        let is_listed = self.state.as_ref().is_some_and(|state| state.is_embedded);
+        let Some((list, inputs)) = self.list.as_ref().filter(|_| !is_listed) else {
+            return Ok(());
+        };
+        let done = inputs
+            .iter()
+            .filter(|_| is_finished)
+            .map(|own| own.source.listed());
+        list.update(&self.bad_files, done)
     }
 
     /// Whether the output, if it is to be completed, has types that no product has shown.
@@ -112,9 +149,15 @@ impl Journal {
         if let Some(state) = &mut self.state {
             state.job.include(models);
         }
-        let stop = match (stop, self.checkpoint()) {
+        let is_finished = matches!(stop, Stop::Finished);
+        let stop = match (
+            stop,
+            self.checkpoint()
+                .and_then(|()| self.list_bad_files(is_finished)),
+        ) {
             (Stop::Finished | Stop::Signal(_), Err(error)) => error.into(),
             (Stop::Finished, _) if self.has_rejected_all() => Stop::AllRejected,
+            (Stop::Finished, _) if self.has_read_no_file() => Stop::AllFilesBad,
             (Stop::Finished, _) => (self.sink.complete(self.state.as_mut()))
                 .map_or_else(Stop::from, |()| Stop::Finished),
             (stop, _) => stop,
@@ -122,9 +165,12 @@ impl Journal {
         let rejects = self.rejects.filter(|_| self.done.events.rejected > 0);
         Outcome {
             stop,
-            total: self.done.events,
-            resumed: self.resumed,
-            rejects: rejects.map(|rejects| rejects.file.path),
+            totals: Totals {
+                events: self.done.events,
+                resumed: self.resumed,
+                rejects: Vec::from_iter(rejects.map(|own| own.file.path.display().to_string())),
+                bad_files: self.bad_files,
+            },
             resumable: self.state.map(|state| state.out),
         }
     }

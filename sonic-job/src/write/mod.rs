@@ -2,8 +2,10 @@
 
 mod apart;
 mod appender;
+mod bad_files;
 mod csv;
 mod draft;
+mod each;
 mod files;
 mod journal;
 mod jsonl;
@@ -23,10 +25,15 @@ use tokio::task::spawn_blocking;
 
 #[cfg(feature = "host")]
 pub(crate) use self::apart::check_apart;
+pub(crate) use self::bad_files::BadFileList;
+#[cfg(feature = "host")]
+pub(crate) use self::each::is_begun;
+pub(crate) use self::each::outputs;
 pub(crate) use self::journal::Journal;
-pub(crate) use self::outlet::Outlet;
+pub(crate) use self::outlet::{Opened, Outlet};
 use crate::outcome::{Lack, Outcome, Recipient, Results, Row, Stop};
 use crate::product::Datum;
+use crate::read::no_thread;
 use crate::report::Console;
 use crate::resume::ModelIdentity;
 
@@ -49,12 +56,14 @@ impl Writer {
         let room = Arc::new(Semaphore::new(permits));
         let ((writing, is_writing), own_room) = (watch::channel(()), Arc::clone(&room));
         let thread = thread::Builder::new().name("sonic-write".to_owned());
-        thread.spawn(move || {
-            let drained = drain(&results, &mut journal, &console, &own_room);
-            drop(is_writing);
-            let lacks_types = drained.map(|()| journal.lacks_types());
-            _ = end.send((journal, lacks_types));
-        })?;
+        thread
+            .spawn(move || {
+                let drained = drain(&results, &mut journal, &console, &own_room);
+                drop(is_writing);
+                let lacks_types = drained.map(|()| journal.lacks_types());
+                _ = end.send((journal, lacks_types));
+            })
+            .map_err(no_thread)?;
         Ok(Self {
             queue,
             room,
@@ -108,7 +117,7 @@ impl Recipient for Writer {
     }
 
     fn send(&self, results: Results) {
-        if !results.fates.is_empty() {
+        if !results.fates.is_empty() || !results.bad_files.is_empty() {
             // If the thread has ended, `finish` tells why.
             _ = self.queue.send(results);
         }
@@ -121,7 +130,6 @@ fn drain(
     console: &Console,
     room: &Semaphore,
 ) -> Result<(), Stop> {
-    let mut events = 0;
     loop {
         let mut results = match queue.recv_timeout(journal.checkpoint_if_due()?) {
             Ok(results) => results,
@@ -129,15 +137,17 @@ fn drain(
             Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(()),
         };
         for more in queue.try_iter() {
+            if !more.fates.is_empty() {
+                results.reached = more.reached;
+            }
             results.fates.extend(more.fates);
             results.rows.extend(more.rows);
             results.rejects.extend(more.rejects);
-            results.reached = more.reached;
+            results.bad_files.extend(more.bad_files);
         }
         let (taken, position) = (results.fates.len(), results.reached.position);
-        events += taken as u64;
         journal.write(results)?;
         room.add_permits(taken);
-        console.advance(events, position);
+        console.advance(taken as u64, position);
     }
 }

@@ -55,7 +55,12 @@ pub(super) fn check(schema: &Schema) -> Result<(), BoxError> {
     Ok(())
 }
 
-pub(super) fn write(path: &Path, results: impl RecordBatchReader) -> Result<(), BoxError> {
+/// `state` goes into the footer alone, so that it is no part of the schema.
+pub(super) fn write(
+    path: &Path,
+    results: impl RecordBatchReader,
+    state: KeyValue,
+) -> Result<(), BoxError> {
     let given = results.schema();
     let fields = IN_MILLISECONDS.fields(given.fields())?;
     let schema = Arc::new(Schema::new_with_metadata(fields, given.metadata().clone()));
@@ -68,7 +73,7 @@ pub(super) fn write(path: &Path, results: impl RecordBatchReader) -> Result<(), 
         .set_dictionary_enabled(false)
         .set_coerce_types(true)
         .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))
-        .set_key_value_metadata(Some(metadata.collect()));
+        .set_key_value_metadata(Some(metadata.chain([state]).collect()));
     let mut writer = ArrowWriter::try_new(
         File::create(path)?,
         Arc::clone(&schema),

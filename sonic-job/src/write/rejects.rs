@@ -4,12 +4,13 @@
 //! So lines wait in memory, and the state announces them before they are appended.
 
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::appender::{Appender, size};
+use crate::beside;
 use crate::error::{FileError, cannot_read, cannot_write};
 use crate::outcome::Reject;
-use crate::resume::{Fingerprint, State, with_suffix};
+use crate::resume::{Fingerprint, State};
 
 pub(super) struct Rejects {
     pub(super) file: Appender,
@@ -22,22 +23,16 @@ impl Rejects {
         Self { file, waiting }
     }
 
-    /// Where an output's rejects go by default.
-    pub(super) fn beside(out: &Path) -> PathBuf {
-        with_suffix(out, ".rejects.jsonl")
-    }
-
     /// Cuts what follows the counted lines, if it is all from the job that left `earlier`.
     pub(super) fn take_back(&self, earlier: &State) -> Result<(), FileError> {
         self.cut_if(|rest| wrote(earlier, rest))
     }
 
-    /// Empties the file for a job that replaces `out`, if the lines are those of that output.
-    pub(super) fn start_again(&self, out: &Path) -> Result<(), FileError> {
-        if self.file.path == Self::beside(out) {
+    /// Empties the file for a job that replaces `out`, if the lines are those that `replaced` counts.
+    pub(super) fn start_again(&self, out: &Path, replaced: Option<State>) -> Result<(), FileError> {
+        if self.file.path == beside::rejects(out) {
             return self.file.cut();
         }
-        let replaced = State::load(out).ok().flatten();
         self.cut_if(|all| replaced.is_some_and(|state| state.done.rejects == Fingerprint::of(all)))
     }
 

@@ -27,7 +27,7 @@ use crate::keep::{Keep, Kept};
 use crate::outcome::{Lack, Row, Stop};
 use crate::product::Datum;
 use crate::read::{Events, Root};
-use crate::resume::{Fingerprint, State};
+use crate::resume::{Fingerprint, State, embedded};
 use crate::tabulate::{self, Collections, Columns, PendingRows};
 
 /// The key under which the file's metadata says what made it.
@@ -132,7 +132,7 @@ impl Spool {
 
     /// Makes the output from the spool.
     fn write_file(&self, path: &Path, state: &State) -> Result<(), BoxError> {
-        let mut metadata = vec![(METADATA_KEY, state.job.provenance())];
+        let mut metadata = vec![(METADATA_KEY, state.job.provenance(state.bad_files.len()))];
         if self.root.is_some() {
             let columns = self.columns.schema();
             let mut all = self.collections.of(columns.fields(), self.keep.len());
@@ -152,7 +152,7 @@ impl Spool {
         let results = RecordBatchIterator::new(spooled, schema);
         match &self.root {
             Some(root) => root.write(path, Box::new(results), self.keep.len())?,
-            None => parquet::write(path, results)?,
+            None => parquet::write(path, results, embedded::entry(state)?)?,
         }
         Ok(())
     }

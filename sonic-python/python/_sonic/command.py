@@ -7,10 +7,11 @@ import os
 import signal
 import sys
 from collections.abc import Mapping
-from functools import partial
+from contextlib import closing
 from typing import NoReturn
 
-from . import cluster, remove_temporary_files
+from . import remove_temporary_files
+from .cluster import Cluster
 from .producer import Producer
 
 
@@ -35,7 +36,8 @@ def become_a_job() -> None:
 
 
 def run_job(producer: type[Producer], args: list[str]) -> int:
-    return int(producer._native.main(args, partial(cluster.distribute, producer, args)))
+    with closing(Cluster(producer, args)) as cluster:
+        return int(producer._native.main(args, cluster))
 
 
 def _run(package: str, commands: Mapping[str | None, type[Producer]], args: list[str]) -> int:

@@ -10,6 +10,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import awkward as ak
@@ -43,8 +44,9 @@ class Tree:
     """A TTree or an RNTuple."""
 
     def __init__(self, file: str, name: str) -> None:
-        # As a dict, so that a colon in the name is not taken for the start of an object's.
-        folder = uproot.open({file: None}, array_cache=None)
+        # uproot would find a chain of URLs in a path with `::`, and an object's name after a colon.
+        source = Path(file).open("rb") if Path(file).exists() else {file: None}  # noqa: SIM115
+        folder = uproot.open(source, array_cache=None)
         trees = folder.keys(cycle=False, filter_classname=["TTree", "TNtuple*", "ROOT::*RNTuple"])
         if name not in trees:
             raise ValueError(f"there is no tree `{name}`; --tree can name one of {trees}")

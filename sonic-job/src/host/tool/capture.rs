@@ -13,7 +13,7 @@ use crate::Job;
 use crate::error::JobError;
 use crate::flags::unique_bindings;
 use crate::host::AnyModel;
-use crate::read::{self, Events, InputFile, Location, Wanted};
+use crate::read::{self, Events, Extent, InputFile, Wanted};
 
 /// What to [capture](Session::capture).
 pub struct Capture<'a> {
@@ -41,8 +41,8 @@ impl Session {
         settings.keep.clear();
         let program = model.program(&settings)?;
         let wanted = Wanted::new(program.event(), &settings, what.job.root_access())?;
-        let locations = Location::all(&[what.events.to_owned()], None, None)?;
-        let inputs = InputFile::all(&locations, None, &wanted)?;
+        let sources = read::sources(&[what.events.to_owned()], None)?;
+        let inputs: Arc<[_]> = InputFile::all(sources, Extent::default(), &wanted)?.into();
 
         self.until_interrupted(async {
             let stage = program.connect(&self.setup, &settings.file).await?;

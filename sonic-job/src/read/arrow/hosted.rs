@@ -14,8 +14,8 @@ use crate::read::{EventReader, FormatError, Piece, Result, Wanted};
 /// Columns on their way to or from a host.
 pub type BatchReader = Box<dyn RecordBatchReader + Send>;
 
-/// An open tree of a ROOT file.
-pub trait Tree: Send {
+/// Columns that can be read from any row on, as those of a tree in a ROOT file.
+pub trait Tree: Send + Sync {
     /// The names of the tree's columns.
     fn names(&self) -> &[String];
 
@@ -31,6 +31,15 @@ pub trait Tree: Send {
 
     /// Why the batches of a read ended before the last row.
     fn problem(&self) -> BoxError;
+
+    /// Fails if the tree is joined from files that have different events.
+    ///
+    /// # Errors
+    ///
+    /// Also if their numbers cannot be read.
+    fn check_friends(&self) -> Result<(), BoxError> {
+        Ok(())
+    }
 }
 
 /// The columns of which some are `typed`. The others are there for messages, and have no type.
@@ -67,7 +76,7 @@ impl Batches {
     }
 }
 
-pub(crate) struct RootFile {
+pub(crate) struct TreeFile {
     tree: Box<dyn Tree>,
     columns: Fields,
     wanted: Arc<Wanted>,
@@ -76,7 +85,7 @@ pub(crate) struct RootFile {
     steps: Batches,
 }
 
-impl RootFile {
+impl TreeFile {
     pub(crate) fn new(tree: Box<dyn Tree>, size: u64, wanted: &Arc<Wanted>) -> Result<Self> {
         let (rows, typed) = (tree.rows(), types(&*tree, wanted));
         let columns = host_columns(tree.names(), &typed.map_err(FormatError::Host)?);
@@ -112,7 +121,7 @@ fn steps(tree: &dyn Tree, columns: &Fields, first_row: u64, wanted: &Wanted) -> 
     Ok(steps)
 }
 
-impl EventReader for RootFile {
+impl EventReader for TreeFile {
     fn next(&mut self, most: u64, text: &mut Vec<u8>, piped: &mut Crc) -> Result<Option<Piece>> {
         if self.steps.row != self.cursor.row {
             self.steps = steps(&*self.tree, &self.columns, self.cursor.row, &self.wanted)?;
@@ -127,6 +136,10 @@ impl EventReader for RootFile {
 
     fn skip(&mut self, events: u64, _: &mut Crc) -> Result<u64> {
         Ok(self.cursor.skip(events))
+    }
+
+    fn check_friends(&self) -> Result<()> {
+        self.tree.check_friends().map_err(FormatError::Host)
     }
 
     fn kept_types(&self) -> &[FieldRef] {

@@ -14,7 +14,7 @@ use super::guard::guarded;
 use crate::read::open::ByteStream;
 use crate::read::{Result, Wanted};
 
-const FORMAT: &str = "Arrow data";
+pub(super) const FORMAT: &str = "Arrow data";
 
 impl Batches {
     pub(crate) fn of_file(path: &Path, size: u64, wanted: &Wanted) -> Result<Self> {

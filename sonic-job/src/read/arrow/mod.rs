@@ -1,10 +1,13 @@
 //! The formats that give Arrow's columns, one row an event.
 
 mod batches;
+mod file_trees;
 mod guard;
 mod hosted;
 mod ipc;
+mod joined;
 mod parquet;
+mod row_sizes;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,11 +15,13 @@ use std::sync::Arc;
 use sonic_client::Cores;
 
 pub(crate) use self::batches::Batches;
+pub(super) use self::file_trees::FileTree;
 pub(crate) use self::guard::unwinding;
-pub(super) use self::hosted::RootFile;
+pub(super) use self::hosted::TreeFile;
 #[cfg(feature = "host")]
 pub(crate) use self::hosted::host_columns;
 pub use self::hosted::{BatchReader, Tree};
+pub(super) use self::joined::{Joined, Member};
 pub(super) use self::parquet::ParquetFile;
 use super::{Result, Wanted};
 use crate::columnar::{Selection, Table};

@@ -13,6 +13,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Int64Type, TimestampNanosecondType};
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::FieldRef;
+use arrow_select::concat::concat;
 use flate2::Crc;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
@@ -27,11 +28,12 @@ use parquet::file::metadata::{
 use sonic_client::Cores;
 
 use super::guard::guarded;
+use super::row_sizes::RowSizes;
 use super::{RowCursor, Rows, rows_per_piece, size};
 use crate::columnar::{Leaves, Selection, Table};
 use crate::read::{EventReader, FormatError, Piece, Result, Wanted};
 
-const FORMAT: &str = "Parquet file";
+pub(super) const FORMAT: &str = "Parquet file";
 const TOO_FEW_ROWS: &str = "it has fewer rows than the footer counts";
 
 pub(crate) struct ParquetFile {
@@ -40,6 +42,8 @@ pub(crate) struct ParquetFile {
     bounds: Vec<u64>,
     cursor: RowCursor,
     piece_bytes: usize,
+    /// The latest row group, with the sizes of its rows and the most that one step may decode.
+    weighed: Option<(usize, RowSizes, usize)>,
     /// Brings the readers of the last piece, if the next continues its row group. They always
     /// decode this number of rows.
     handed_on: Option<(usize, Vec<mpsc::Receiver<ColumnReader>>)>,
@@ -59,21 +63,14 @@ struct Stretch {
     /// How many of the group's rows come before the piece.
     offset: usize,
     rows: usize,
+    /// How many of them a reader decodes at once.
+    step: usize,
 }
 
 impl ParquetFile {
     pub(crate) fn open(path: &Path, size: u64, wanted: &Wanted) -> Result<Self> {
-        let metadata = guarded(FORMAT, || footer(path))?;
-        let (mut bounds, mut rows) = (vec![0], 0_u64);
-        for group in metadata.metadata().row_groups() {
-            rows = rows.saturating_add(group.num_rows().cast_unsigned());
-            bounds.push(rows);
-        }
-        let stated = metadata.metadata().file_metadata().num_rows();
-        if u64::try_from(stated) != Ok(rows) {
-            let cause = format!("its footer counts {stated} rows, and its row groups {rows}");
-            return Err(FormatError::Damaged(FORMAT, cause.into()));
-        }
+        let (metadata, bounds) = footer(path)?;
+        let rows = bounds[bounds.len() - 1];
         Ok(Self {
             columns: Arc::new(SelectedColumns {
                 path: path.to_owned(),
@@ -83,12 +80,29 @@ impl ParquetFile {
             bounds,
             cursor: RowCursor { row: 0, rows, size },
             piece_bytes: super::piece_bytes(wanted),
+            weighed: None,
             handed_on: None,
         })
     }
 }
 
-fn footer(path: &Path) -> Result<ArrowReaderMetadata, ParquetError> {
+/// The footer, and the number of rows before each row group and after the last.
+pub(super) fn footer(path: &Path) -> Result<(ArrowReaderMetadata, Vec<u64>)> {
+    let metadata = guarded(FORMAT, || parse_footer(path))?;
+    let (mut bounds, mut rows) = (vec![0], 0_u64);
+    for group in metadata.metadata().row_groups() {
+        rows = rows.saturating_add(group.num_rows().cast_unsigned());
+        bounds.push(rows);
+    }
+    let stated = metadata.metadata().file_metadata().num_rows();
+    if u64::try_from(stated) != Ok(rows) {
+        let cause = format!("its footer counts {stated} rows, and its row groups {rows}");
+        return Err(FormatError::Damaged(FORMAT, cause.into()));
+    }
+    Ok((metadata, bounds))
+}
+
+fn parse_footer(path: &Path) -> Result<ArrowReaderMetadata, ParquetError> {
     // Statistics are most of the footer of a wide file.
     let options = ArrowReaderOptions::new()
         .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
@@ -108,27 +122,41 @@ impl EventReader for ParquetFile {
         let (start, Some(&end)) = (self.bounds[group], self.bounds.get(group + 1)) else {
             return Ok(None);
         };
-        let row_bytes = size(self.columns.decoded_bytes(group) / (end - start));
-        let usual = rows_per_piece(self.piece_bytes, row_bytes, most);
-        let rows = usual.min(size(end - before));
+        let (_, sizes, step) = match &mut self.weighed {
+            Some(weighed) if weighed.0 == group => weighed,
+            other => {
+                let chunks = self.columns.chunks(group);
+                let sizes = RowSizes::of(&self.columns.path, &(start..end), chunks)?;
+                let step = sizes.step(self.piece_bytes);
+                other.insert((group, sizes, step))
+            }
+        };
+        let usual = rows_per_piece(self.piece_bytes, sizes.mean, most);
+        let (offset, step) = (size(before - start), usual.min(*step));
+        // Among large rows the steps are short, and a piece takes as many as it has room for.
+        let fits = |rows: &usize| sizes.bytes(offset..offset + rows) <= self.piece_bytes;
+        let longer = (2 * step..=usual).step_by(step).take_while(fits).last();
+        let rows = longer.unwrap_or(step).min(size(end - before));
+        let bytes = sizes.bytes(offset..offset + rows);
         let stretch = Stretch {
             group,
-            offset: size(before - start),
+            offset,
             rows,
+            step,
         };
         self.cursor.row += rows as u64;
 
         let columns = Arc::clone(&self.columns);
         let channels = columns.selection.leaves().map(|_| mpsc::sync_channel(1));
         let (hand_on, handed_on): (Vec<_>, _) = channels.unzip();
-        let handed_on = (self.cursor.row < end).then_some((usual, handed_on));
+        let handed_on = (self.cursor.row < end).then_some((step, handed_on));
         let earlier = std::mem::replace(&mut self.handed_on, handed_on);
-        let earlier = earlier.and_then(|(batch, readers)| (batch == usual).then_some(readers));
+        let earlier = earlier.and_then(|(batch, readers)| (batch == step).then_some(readers));
         let decode = move |cores: &_| columns.decode(stretch, earlier.as_deref(), &hand_on, cores);
         Ok(Some(Piece::Rows(Rows {
             before,
             range: 0..rows,
-            bytes: rows.saturating_mul(row_bytes),
+            bytes,
             table: Box::new(decode),
         })))
     }
@@ -167,15 +195,6 @@ impl SelectedColumns {
         leaves.filter_map(|leaf| chunks.get(leaf))
     }
 
-    /// A dictionary makes numbers small in the file, so they count as four bytes at least.
-    fn decoded_bytes(&self, group: usize) -> u64 {
-        let bytes = |chunk: &ColumnChunkMetaData| {
-            let least = chunk.num_values().saturating_mul(4);
-            chunk.uncompressed_size().max(least).unsigned_abs()
-        };
-        self.chunks(group).map(bytes).fold(0, u64::saturating_add)
-    }
-
     fn decode(
         &self,
         stretch: Stretch,
@@ -190,11 +209,17 @@ impl SelectedColumns {
             let _core = cores.take();
             let read = || {
                 let mut reader = handed.map_or_else(|| self.reader(range, stretch), Ok)?;
-                let batch = reader.next().transpose()?;
+                let steps = reader.by_ref().take(stretch.rows.div_ceil(stretch.step));
+                let steps = steps.collect::<Result<Vec<_>, _>>()?;
                 // The last piece of a row group has nobody to hand it to.
                 _ = hand_on[index].send(reader);
-                match batch.as_ref().map(RecordBatch::columns) {
-                    Some([array]) if array.len() == stretch.rows => Ok(Arc::clone(array)),
+                let steps: Vec<_> = steps
+                    .iter()
+                    .flat_map(RecordBatch::columns)
+                    .map(AsRef::as_ref)
+                    .collect();
+                match concat(&steps) {
+                    Ok(array) if array.len() == stretch.rows => Ok(array),
                     _ => Err(ParquetError::General(TOO_FEW_ROWS.to_owned())),
                 }
             };
@@ -221,7 +246,7 @@ impl SelectedColumns {
         let builder = ReaderBuilder::new_with_metadata(file, self.metadata.clone())
             .with_projection(mask)
             .with_row_groups(vec![piece.group])
-            .with_batch_size(piece.rows);
+            .with_batch_size(piece.step);
         match piece.offset {
             0 => builder.build(),
             offset => builder.with_offset(offset).build(),

@@ -6,13 +6,15 @@ use super::records::Record;
 use crate::cell;
 use crate::event::{Field, Kind, NOT_ONE_COLUMN, Problem, Result};
 use crate::json;
-use crate::read::Wanted;
+use crate::read::{Key, Wanted};
 
 pub(super) const MAX_COLUMNS: usize = 1 << 20;
 
 pub(super) struct Header {
     /// A column with no name has the one that pandas gives it, such as `Unnamed: 0`.
     pub(super) names: Vec<String>,
+    /// The values of the last names, which are partition keys and not in the file.
+    pub(super) keys: Vec<String>,
     /// The columns that the event needs.
     pub(super) needed: Vec<Needed>,
     /// Whether the event is the value of its one column, and not a record.
@@ -30,15 +32,27 @@ pub(super) struct Needed {
 }
 
 impl Header {
-    pub(super) fn new(names: Vec<String>, record: &Record, wanted: &Wanted) -> Result<Self> {
+    pub(super) fn new(
+        mut names: Vec<String>,
+        record: &Record,
+        keys: &[Key],
+        wanted: &Wanted,
+    ) -> Result<Self> {
         let event = &wanted.event;
+        let keys: Vec<_> = keys
+            .iter()
+            .filter(|key| !names.contains(&key.name))
+            .collect();
+        names.extend(keys.iter().map(|key| key.name.clone()));
         let mut header = Self {
             names,
+            keys: keys.into_iter().map(Key::cell).collect(),
             needed: Vec::new(),
             is_one_value: event.lists > 0 || matches!(event.kind, Kind::Scalar),
             kept: Vec::new(),
         };
         let titled = (0..record.width).filter(|&position| !record.cell(position).is_empty());
+        let titled = titled.chain(record.width..header.names.len());
         #[cfg(feature = "parquet")]
         event.check_names(&header.names)?;
         if event.is_record() {
@@ -72,6 +86,11 @@ impl Header {
             )));
         }
         Ok(header)
+    }
+
+    /// How many columns the file has.
+    pub(super) fn width(&self) -> usize {
+        self.names.len() - self.keys.len()
     }
 
     fn names(&self) -> impl Iterator<Item = &str> {

@@ -22,7 +22,7 @@ pub(super) use self::row::Row;
 use super::envelope::Unit;
 use super::open::ByteStream;
 use super::text::{Span, Spans};
-use super::{FormatError, Result, Wanted};
+use super::{FormatError, Key, Result, Wanted};
 
 pub(super) struct CsvText {
     records: Records,
@@ -38,7 +38,12 @@ pub(super) struct CsvText {
 
 impl CsvText {
     /// `promised` is the delimiter that the file's name promises, if it has such a name.
-    pub(super) fn new(stream: ByteStream, promised: Option<u8>, wanted: &Wanted) -> Result<Self> {
+    pub(super) fn new(
+        stream: ByteStream,
+        promised: Option<u8>,
+        keys: &[Key],
+        wanted: &Wanted,
+    ) -> Result<Self> {
         let (mut reader, mut head) = (BufReader::new(stream.reader), Vec::new());
         let dialect = Dialect::read(&mut reader, &mut head, promised.unwrap_or(b','))?;
         let input = Box::new(Cursor::new(head).chain(reader));
@@ -49,10 +54,11 @@ impl CsvText {
         let first = first_filled(&mut records)?.ok_or(FormatError::NoHeader)?;
         let names = header::names(&first)
             .map_err(|problem| FormatError::InLine(first.line, io::Error::other(problem)))?;
-        let header = Header::new(names, &first, wanted).map_err(|problem| match promised {
-            Some(_) => FormatError::Header(first.line, problem),
-            None => FormatError::NeitherJsonNorCsv(first.line, problem),
-        })?;
+        let header =
+            Header::new(names, &first, keys, wanted).map_err(|problem| match promised {
+                Some(_) => FormatError::Header(first.line, problem),
+                None => FormatError::NeitherJsonNorCsv(first.line, problem),
+            })?;
         Ok(Self {
             records,
             header: Arc::new(header),
@@ -67,7 +73,7 @@ impl CsvText {
     /// Spreadsheets leave empty rows at the end of a file. Elsewhere, one may be an event of nulls.
     fn look_ahead(&mut self) -> io::Result<()> {
         while self.ahead.is_none() {
-            match self.records.next(self.header.names.len())? {
+            match self.records.next(self.header.width())? {
                 Some(record) if record.is_blank() => self.empty_rows.push_back(record.line),
                 Some(record) => self.ahead = Some(record),
                 None => {
@@ -81,7 +87,7 @@ impl CsvText {
 
     fn next_row(&mut self) -> io::Result<Option<Row>> {
         self.look_ahead()?;
-        let width = self.header.names.len();
+        let width = self.header.width();
         let empty = (self.empty_rows.pop_front()).map(|line| self.records.blank(line, width));
         let Some(record) = empty.or_else(|| self.ahead.take()) else {
             return Ok(None);

@@ -26,7 +26,8 @@ impl Row {
 
     /// Fails unless the row has one cell for each column.
     fn check(&self) -> Result<()> {
-        let (Record { width, .. }, names) = (&self.record, &self.header.names);
+        let (Record { width, .. }, names) = (&self.record, self.names());
+        let names = &names[..self.header.width()];
         if let Some(position) = self.record.misquoted {
             let name = names.get(position).map(|name| quoted(name));
             return Err(misquoted(
@@ -72,7 +73,10 @@ impl Row {
     }
 
     fn read<T>(&self, position: usize, read: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-        let value = json::text(self.record.cell(position)).and_then(read);
+        let value = match position.checked_sub(self.header.width()) {
+            Some(key) => read(&self.header.keys[key]),
+            None => json::text(self.record.cell(position)).and_then(read),
+        };
         value.map_err(|problem| {
             let name = quoted(&self.header.names[position]);
             Problem::new(format!("column {name}: {problem}"))
