@@ -39,7 +39,9 @@ def examples(cms):
 )
 def test_nano_aod_agrees_with_the_reference(examples, sample):
     recipe, file = examples / "muon.toml", SAMPLES / sample
-    expected = rows(run(sys.executable, examples.parent / "reference.py", recipe, file))
+    # The reference takes half a minute to list the fields of the RNTuple, which has the same events.
+    same = str(file).replace("_rntuple", "")
+    expected = rows(run(sys.executable, examples.parent / "reference.py", recipe, same))
     assert_close(rows(run("sonic", "run", recipe, file)), expected, 1e-4)
 
     run("sonic", "run", recipe, file, "--keep", "run,Muon_p*,Jet_eta,Jet_pt", "--out", "o.root")
@@ -85,6 +87,29 @@ def test_the_parts_of_split_objects_are_columns(examples, sample, tree, pt, eta)
     assert x.any()
     np.testing.assert_allclose(found["score"], expected[:, 0], atol=1e-4)
     assert (found[pt].to_pylist(), found["eta"].to_pylist()) == (pts.to_list(), etas.to_list())
+
+
+@pytest.mark.parametrize(
+    ("sample", "tree", "jets", "pt"),
+    [
+        ("treemaker.root", "PreSelection", "Jets", "fCoordinates.fPt"),
+        ("delphes.root", "Delphes", "Jet", "PT"),
+        ("PHYSLITE_example.root", "CollectionTree", "AnalysisJetsAuxDyn", "pt"),
+    ],
+)
+def test_the_parts_of_a_split_object_are_a_collection(examples, sample, tree, jets, pt):
+    Path("r.toml").write_text(f"""
+        model = "{examples}/models/dense.onnx"
+        each = "jet in Jet"
+        inputs.x = "pad([1], 8)"
+        results.Jet_twice = "2 * jet.{pt.replace(".", "_")}"
+    """)
+    flags = ["--tree", tree, "--column", f"Jet={jets}", "--out", "o.root"]
+    run("sonic", "run", "r.toml", SAMPLES / sample, *flags)
+    found = uproot.open("o.root")[tree][f"{jets}_twice"]
+    expected = 2 * uproot.open(SAMPLES / sample)[tree][f"{jets}.{pt}"].array()
+    assert found.count_branch.name == f"n{jets}"
+    assert found.array().to_list() == expected.to_list()
 
 
 def test_a_pattern_keeps_each_part_of_a_split_object_once(examples):

@@ -11,6 +11,7 @@ use sonic_schema::recipe::{Kind, Program, Recipe};
 use sonic_schema::{Diagnostics, Model};
 use sonic_text::{count, printable};
 
+use super::dotted::{alias, with_aliases};
 use super::guess;
 use super::names::{Names, prefixes};
 use super::text::Start;
@@ -96,14 +97,15 @@ impl Fitter {
         if let Some(known) = self.cache.lock().get(columns) {
             return known.clone();
         }
-        let renamed = columns.iter().flat_map(|(column, kind)| {
+        let (all, originals) = with_aliases(columns);
+        let renamed = all.iter().flat_map(|(column, kind)| {
             let names = self.names.in_recipe(column).into_iter();
             // Records would go on giving their own member, in place of the one that is bound.
             let has_records = matches!(kind.innermost(), Kind::Record(_));
             let names = names.filter(move |name| !(has_records && self.names.binds_within(name)));
             names.map(|name| (name, kind.clone()))
         });
-        let fitted = self.check(&renamed.collect());
+        let fitted = self.check(&renamed.collect(), &originals);
         let mut cache = self.cache.lock();
         if cache.len() == MOST_CACHED {
             cache.clear();
@@ -114,16 +116,25 @@ impl Fitter {
 
     /// Fits the columns of a whole file, and not those of one event.
     pub(super) fn fit_file(&self, columns: &Columns) -> Result<Arc<Fitted>> {
-        (self.names).require_bound(&columns.iter().map(|(name, _)| name.as_str()))?;
+        let aliases: Vec<_> = columns.iter().filter_map(|(name, _)| alias(name)).collect();
+        let names = columns.iter().map(|(name, _)| name).chain(&aliases);
+        self.names.require_bound(&names.map(String::as_str))?;
         let fitted = self.fit(columns).map_err(Problem::new)?;
         *self.latest.lock() = Some(Arc::clone(&fitted));
         Ok(fitted)
     }
 
-    /// `columns` have the recipe's names.
-    fn check(&self, columns: &Columns) -> Result<Arc<Fitted>, Mistakes> {
+    /// `columns` have the recipe's names. `originals` has the file's column for each alias.
+    fn check(
+        &self,
+        columns: &Columns,
+        originals: &HashMap<String, String>,
+    ) -> Result<Arc<Fitted>, Mistakes> {
         let evaluator = Evaluator::new(&self.recipe, &self.model, columns).map_err(Mistakes)?;
-        let in_file = |path: &ColumnPath| [&[self.names.in_file(&path[0])], &path[1..]].concat();
+        let in_file = |path: &ColumnPath| {
+            let name = self.names.in_file(&path[0]);
+            [&[originals.get(&name).cloned().unwrap_or(name)], &path[1..]].concat()
+        };
         let results = evaluator
             .program()
             .results
@@ -149,7 +160,8 @@ impl Fitter {
 
     fn guessed(&self) -> Option<Arc<Fitted>> {
         let names = &self.alone.as_ref().ok()?.file_names;
-        (self.check(&guess::columns(&self.recipe, &self.model, names))).ok()
+        let columns = guess::columns(&self.recipe, &self.model, names);
+        self.check(&columns, &HashMap::new()).ok()
     }
 }
 

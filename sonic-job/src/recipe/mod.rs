@@ -1,5 +1,6 @@
 //! A recipe as a job's mapping. `sonic-recipe` evaluates it, on arrays that are made here.
 
+mod dotted;
 mod embedded;
 mod fitter;
 mod guess;

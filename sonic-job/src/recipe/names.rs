@@ -6,6 +6,7 @@ use std::iter;
 use sonic_client::{Error, Result};
 use sonic_text::{nearest, quoted};
 
+use super::dotted::alias;
 use crate::event::Problem;
 
 pub(super) struct Names {
@@ -109,6 +110,10 @@ impl Names {
     }
 
     pub(super) fn may_use(&self, column: &str) -> bool {
+        self.may_use_as(column) || alias(column).is_some_and(|own| self.may_use_as(&own))
+    }
+
+    fn may_use_as(&self, column: &str) -> bool {
         if self.bound.is_empty() {
             return self.is_used(column);
         }
