@@ -14,6 +14,7 @@ pub(crate) struct Keep {
 }
 
 /// One event's values of the columns to keep.
+#[derive(Clone)]
 pub(crate) enum Kept {
     /// There are no values if the event could not be read.
     Values(Vec<Datum>),

@@ -166,6 +166,7 @@ pub(crate) enum Fate {
 }
 
 /// One event's result.
+#[derive(Clone)]
 pub(crate) struct Row {
     pub(crate) kept: Kept,
     /// Null for an event that has none. If columns are kept, it is a record without their names.

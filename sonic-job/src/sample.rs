@@ -3,6 +3,7 @@
 //! A part of the input may have no events, or no jets. Its results must still have the columns of
 //! the other parts, or readers that join them would lose or refuse some.
 
+use std::cell::OnceCell;
 use std::pin::pin;
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use futures_util::stream::{self, StreamExt};
 use sonic_client::Cores;
 
 use crate::outcome::{Lack, Row};
+use crate::plan::Plan;
 use crate::product::Datum;
 use crate::read::{self, Events, Extent, FIRST_INPUTS, InputFile, Location, Source, Wanted};
 use crate::stage::{Stage, StageError};
@@ -37,7 +39,33 @@ pub(crate) async fn products(
 
 /// The first rows of the whole job, which are the same whichever part asks. Unlike the sample, they
 /// show the kept columns, and what a product copies from its event.
-pub(crate) async fn first_rows(
+#[derive(Default)]
+pub(crate) struct FirstRows {
+    kept: OnceCell<Vec<Row>>,
+    with_products: OnceCell<Vec<Row>>,
+}
+
+impl FirstRows {
+    /// They are read once, however many outputs ask.
+    pub(crate) async fn get(
+        &self,
+        plan: &Plan,
+        lack: Lack,
+        stage: &dyn Stage,
+        cores: &Cores,
+    ) -> Vec<Row> {
+        let known = match lack {
+            Lack::Kept => &self.kept,
+            Lack::Products => &self.with_products,
+        };
+        if known.get().is_none() {
+            _ = known.set(first_rows(&plan.whole_job, &plan.wanted, lack, stage, cores).await);
+        }
+        known.get().cloned().unwrap_or_default()
+    }
+}
+
+async fn first_rows(
     whole_job: &[Source],
     wanted: &Arc<Wanted>,
     lack: Lack,

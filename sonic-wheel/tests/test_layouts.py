@@ -39,7 +39,7 @@ def examples(cms):
 )
 def test_nano_aod_agrees_with_the_reference(examples, sample):
     recipe, file = examples / "muon.toml", SAMPLES / sample
-    # The reference takes half a minute to list the fields of the RNTuple, which has the same events.
+    # The reference is slow to list the fields of the RNTuple, which has the same events.
     same = str(file).replace("_rntuple", "")
     expected = rows(run(sys.executable, examples.parent / "reference.py", recipe, same))
     assert_close(rows(run("sonic", "run", recipe, file)), expected, 1e-4)
@@ -139,6 +139,17 @@ def test_a_tensor_column_has_its_shape(axes):
     assert written["input"].combine_chunks().to_numpy_ndarray().tolist() == values.tolist()
 
 
+def test_a_recipe_indexes_tensors_within_lists(examples):
+    tensors = pa.FixedShapeTensorArray.from_numpy_ndarray(np.arange(24.0).reshape(4, 2, 3))
+    Path("r.toml").write_text(f"""
+        model = "{examples}/models/dense.onnx"
+        inputs.x = "pad([1], 8)"
+        results.corner = "grids[0][1][2]"
+    """)
+    table = pa.table({"grids": pa.ListArray.from_arrays([0, 1, 4], tensors)})
+    assert sonic.Recipe("r.toml")(table)["corner"].to_pylist() == [5, 11]
+
+
 def test_kept_columns_keep_their_types():
     seconds = pa.timestamp("s", "UTC")
     kept = {
@@ -213,3 +224,14 @@ def test_all_shards_have_the_columns_of_the_whole_job(source, out):
     for shard in range(3):
         run(sys.executable, *job, "--shard", f"{shard}/3", "--out", f"{shard}.{out}")
         assert columns(f"{shard}.{out}") == columns(f"all.{out}")
+
+
+@pytest.mark.parametrize("out", ["parquet", "root", "csv"])
+def test_a_file_with_no_branches_gets_the_columns_of_the_others(examples, out):
+    with uproot.recreate("bare.root") as file:
+        file.mktree("Events", {"other": "f4"})
+    files = ["bare.root", SAMPLES / "nano_dy_empty.root", SAMPLES / "nano_dy.root"]
+    keep = ["--keep", "run,Muon_p*,Jet_pt"]
+    run("sonic", "run", examples / "muon.toml", *files, *keep, "--out", "to/{}." + out)
+    bare, empty, full = (columns(f"to/{Path(file).stem}.{out}") for file in files)
+    assert bare == empty == full and "Muon_phi" in str(full)

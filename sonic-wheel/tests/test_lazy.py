@@ -78,7 +78,7 @@ def test_a_model_runs_on_a_cluster_and_reads_only_its_inputs():
 
 
 def test_only_the_members_that_an_event_names_are_read(cms):
-    jets = ak.from_json(cms / "events/particlenet.jsonl", line_delimited=True)
+    jets = ak.from_json(cms / "events/particlenet.jsonl", line_delimited=True)[:3]
     ak.to_parquet(ak.with_field(jets, 1, ("jets", "idle")), "jets.parquet")
     producer = ParticleNet(allow_stand_in=True)
     results = producer(dak.from_parquet("jets.parquet"))

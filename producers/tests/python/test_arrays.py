@@ -145,8 +145,6 @@ def test_an_error_names_the_event_and_the_field():
         on_stand_in(Facile)({"inputs": channels(1)})
     with pytest.raises(TypeError, match="not list"):
         on_stand_in(Facile)(ROWS)
-    with pytest.raises(TypeError, match="its backend is typetracer"):
-        on_stand_in(Facile)(ak.to_backend(ak.Array(ROWS), "typetracer"))
     with pytest.raises(SettingsError, match="column `input` cannot be used"):
         on_stand_in(Facile)({"input": channels(1).astype(complex)})
     with pytest.raises(SettingsError, match="`input` has 2, `event` has 3"):

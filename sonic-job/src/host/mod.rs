@@ -8,11 +8,13 @@ mod call;
 mod cluster;
 mod command;
 mod error;
+mod prepared;
 mod program;
 #[cfg(feature = "recipe")]
 mod recipe;
 mod rehearsal;
 mod settings;
+mod tick;
 pub mod tool;
 
 use std::ffi::OsString;
@@ -27,14 +29,16 @@ use sonic_client::settings::key_names;
 pub use sonic_client::with_sources;
 use sonic_client::{BoxError, Producer, Settings};
 
-pub use self::call::{Called, Prepared, Runner, Tick};
+pub use self::call::{Called, Runner};
 pub use self::cluster::{RunTasks, TaskEnded};
 pub use self::error::HostError;
+pub use self::prepared::Prepared;
 pub use self::program::AnyModel;
 use self::program::{Compiled, Program};
 #[cfg(feature = "recipe")]
 pub use self::recipe::WithRecipe;
 pub use self::settings::ClientSettings;
+pub use self::tick::Tick;
 use crate::Job;
 use crate::event::Field;
 use crate::flags::Flags;

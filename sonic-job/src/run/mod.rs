@@ -17,6 +17,7 @@ use crate::flags::Flags;
 use crate::outcome::Outcome;
 use crate::plan::Plan;
 use crate::report::Console;
+use crate::sample::FirstRows;
 use crate::settings::JobSettings;
 use crate::signals::Signals;
 use crate::stage::AnyStage;
@@ -93,6 +94,7 @@ struct Run<'a> {
     console: &'a Console,
     settings: JobSettings,
     plan: Plan,
+    first_rows: FirstRows,
     cores: Cores,
 }
 
@@ -106,6 +108,7 @@ impl<'a> Run<'a> {
         let mut settings = flags.settings(&job)?;
         Ok(Self {
             plan: Plan::new(&job, flags, &mut settings, fields)?,
+            first_rows: FirstRows::default(),
             cores: settings.cores(),
             job,
             flags,

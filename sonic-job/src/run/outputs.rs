@@ -10,7 +10,7 @@ use crate::compare::Findings;
 use crate::error::JobError;
 use crate::outcome::{Outcome, Stop, Totals};
 use crate::pipeline::Pipeline;
-use crate::plan::{Part, Plan};
+use crate::plan::Part;
 use crate::read::{self, BadFile, Events, InputFile, ReadError};
 use crate::report::Speed;
 use crate::resume::JobIdentity;
@@ -259,10 +259,7 @@ impl Outputs<'_, '_, '_> {
             let findings = (!run.flags.has_output_for_each())
                 .then(|| setup.comparer.findings(&stats, &part.inputs));
             *measured = Some((started, stats, findings));
-            let Plan {
-                whole_job, wanted, ..
-            } = &run.plan;
-            let first = |lack| sample::first_rows(whole_job, wanted, lack, stage, cores);
+            let first = |lack| run.first_rows.get(&run.plan, lack, stage, cores);
             let sample = sample::products(run.job.sample, stage, cores);
             writer.finish(stop, models, first, sample).await
         };
