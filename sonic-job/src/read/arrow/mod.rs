@@ -6,6 +6,7 @@ mod guard;
 mod hosted;
 mod ipc;
 mod joined;
+mod lists;
 mod parquet;
 mod row_sizes;
 

@@ -17,17 +17,18 @@ use arrow_select::concat::concat;
 use flate2::Crc;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader as ColumnReader,
-    ParquetRecordBatchReaderBuilder as ReaderBuilder,
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder as ReaderBuilder,
 };
 use parquet::basic::Type;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{
     ColumnChunkMetaData, ParquetMetaDataReader, ParquetStatisticsPolicy,
 };
+use parquet::file::serialized_reader::SerializedPageReader;
 use sonic_client::Cores;
 
 use super::guard::guarded;
+use super::lists::{Chunk, ColumnReader};
 use super::row_sizes::RowSizes;
 use super::{RowCursor, Rows, rows_per_piece, size};
 use crate::columnar::{Leaves, Selection, Table};
@@ -208,16 +209,12 @@ impl SelectedColumns {
             let handed = handed.map_err(|_| FormatError::EarlierRows)?;
             let _core = cores.take();
             let read = || {
-                let mut reader = handed.map_or_else(|| self.reader(range, stretch), Ok)?;
+                let mut reader = handed.map_or_else(|| self.reader(*column, range, stretch), Ok)?;
                 let steps = reader.by_ref().take(stretch.rows.div_ceil(stretch.step));
                 let steps = steps.collect::<Result<Vec<_>, _>>()?;
                 // The last piece of a row group has nobody to hand it to.
                 _ = hand_on[index].send(reader);
-                let steps: Vec<_> = steps
-                    .iter()
-                    .flat_map(RecordBatch::columns)
-                    .map(AsRef::as_ref)
-                    .collect();
+                let steps: Vec<_> = steps.iter().map(AsRef::as_ref).collect();
                 match concat(&steps) {
                     Ok(array) if array.len() == stretch.rows => Ok(array),
                     _ => Err(ParquetError::General(TOO_FEW_ROWS.to_owned())),
@@ -239,18 +236,39 @@ impl SelectedColumns {
         guarded(FORMAT, || Table::new(&self.selection, needed, kept)).map(Arc::new)
     }
 
-    fn reader(&self, leaves: &Range<usize>, piece: Stretch) -> Result<ColumnReader, ParquetError> {
+    fn reader(
+        &self,
+        column: usize,
+        leaves: &Range<usize>,
+        piece: Stretch,
+    ) -> Result<ColumnReader, ParquetError> {
         // Clones of one open file would share their position.
         let file = File::open(&self.path)?;
+        let group = self.metadata.metadata().row_group(piece.group);
+        if let Some([only]) = group.columns().get(leaves.clone()) {
+            let (file, rows) = (file.try_clone()?, size(group.num_rows().cast_unsigned()));
+            let chunk = Chunk {
+                leaf: only.column_descr_ptr(),
+                pages: Box::new(SerializedPageReader::new(file.into(), only, rows, None)?),
+                offset: piece.offset,
+                rows: piece.step,
+            };
+            if let Some(lists) = chunk.into_lists(self.metadata.schema().field(column).data_type())
+            {
+                return lists;
+            }
+        }
         let mask = ProjectionMask::leaves(self.metadata.parquet_schema(), leaves.clone());
         let builder = ReaderBuilder::new_with_metadata(file, self.metadata.clone())
             .with_projection(mask)
             .with_row_groups(vec![piece.group])
             .with_batch_size(piece.step);
-        match piece.offset {
-            0 => builder.build(),
-            offset => builder.with_offset(offset).build(),
-        }
+        let batches = match piece.offset {
+            0 => builder.build()?,
+            offset => builder.with_offset(offset).build()?,
+        };
+        let only_column = |batch: RecordBatch| Arc::clone(batch.column(0));
+        Ok(Box::new(batches.map(move |own| Ok(only_column(own?)))))
     }
 }
 
