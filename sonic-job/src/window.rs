@@ -10,6 +10,10 @@ use sonic_client::untyped::Signature;
 /// The most bytes that the events in flight may hold.
 const BUDGET: usize = 128 << 20;
 
+/// The bytes of events that stand for one request, if they share requests. With more, they would
+/// only leave the cache while they wait.
+const REQUEST_BYTES: usize = 256 << 10;
+
 /// About what an event in flight takes beside its fixed-size tensors, its result included.
 const EVENT_BYTES: usize = 1 << 10;
 
@@ -22,6 +26,8 @@ pub(crate) struct Window {
     widest: usize,
     /// No task is added to so many events.
     fitting: usize,
+    /// Nor is one added to so many for each request that the width allows.
+    per_request: usize,
     client: Client,
 }
 
@@ -36,6 +42,7 @@ impl Window {
             usual,
             widest: usual.saturating_add(extra),
             fitting: (BUDGET / event_bytes).max(2),
+            per_request: (REQUEST_BYTES / event_bytes).max(1),
             client: client.clone(),
         }
     }
@@ -61,7 +68,7 @@ impl Window {
                 width = width.saturating_mul(2).min(self.widest);
             }
             while running.len() < width
-                && events < self.fitting
+                && events < self.fitting.min(width.saturating_mul(self.per_request))
                 && let Poll::Ready(Some((size, task))) = tasks.poll_next_unpin(context)
             {
                 running.push_back(task);
