@@ -69,15 +69,16 @@ impl Executor {
         &self,
         task: impl Future<Output = T> + Send + 'static,
     ) -> Result<T> {
-        let (mut sender, receiver) = oneshot::channel();
-        self.spawn(async move {
-            tokio::select! {
-                result = task => drop(sender.send(result)),
-                () = sender.closed() => {}
+        struct Running<T>(JoinHandle<T>);
+
+        impl<T> Drop for Running<T> {
+            fn drop(&mut self) {
+                self.0.abort();
             }
-        });
+        }
+        let mut running = Running(self.spawn(task));
         let stopped = |_| Error::Settings("the client's tokio runtime has stopped".to_owned());
-        receiver.await.map_err(stopped)
+        (&mut running.0).await.map_err(stopped)
     }
 
     pub(crate) fn sleep(&self, duration: Duration) -> Sleep {

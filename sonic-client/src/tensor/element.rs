@@ -19,6 +19,26 @@ pub trait Element: Array<Element = Self> + NoUninit {
     fn cast_mut(bytes: &mut [u8]) -> &mut [Self];
 }
 
+/// Evaluates `$plain` with `$E` as the [`Element`] of a datatype, or else `$text`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! by_datatype {
+    ($datatype:expr, |$E:ident| $plain:expr, $text:expr) => {
+        $crate::by_datatype!($datatype, $E, $plain, $text; Bool bool, Uint8 u8, Uint16 u16,
+            Uint32 u32, Uint64 u64, Int8 i8, Int16 i16, Int32 i32, Int64 i64,
+            Fp16 $crate::tensor::f16, Bf16 $crate::tensor::bf16, Fp32 f32, Fp64 f64)
+    };
+    ($datatype:expr, $E:ident, $plain:expr, $text:expr; $($variant:ident $type:ty),*) => {
+        match $datatype {
+            $($crate::Datatype::$variant => {
+                type $E = $type;
+                $plain
+            })*
+            _ => $text,
+        }
+    };
+}
+
 /// An element, or arrays of one nested to any depth.
 pub trait Array: Sealed + Clone + Send + Sync + 'static {
     /// The innermost type: an [`Element`], or a job's `Text`.

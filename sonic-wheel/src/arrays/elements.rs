@@ -8,8 +8,8 @@ use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyString};
-use sonic_client::Datatype;
-use sonic_client::tensor::{Element, bf16, f16};
+use sonic_client::tensor::Element;
+use sonic_client::{Datatype, by_datatype};
 use sonic_job::data::{Scalar, Value};
 use sonic_text::printable;
 
@@ -47,22 +47,11 @@ pub(super) fn encode<T>(
         }
         return Ok(with_bytes(&in_rows(array, wanted)?, copy));
     }
-    match datatype {
-        Datatype::Bool => convert::<bool, T>(array, copy),
-        Datatype::Uint8 => convert::<u8, T>(array, copy),
-        Datatype::Uint16 => convert::<u16, T>(array, copy),
-        Datatype::Uint32 => convert::<u32, T>(array, copy),
-        Datatype::Uint64 => convert::<u64, T>(array, copy),
-        Datatype::Int8 => convert::<i8, T>(array, copy),
-        Datatype::Int16 => convert::<i16, T>(array, copy),
-        Datatype::Int32 => convert::<i32, T>(array, copy),
-        Datatype::Int64 => convert::<i64, T>(array, copy),
-        Datatype::Fp16 => convert::<f16, T>(array, copy),
-        Datatype::Bf16 => convert::<bf16, T>(array, copy),
-        Datatype::Fp32 => convert::<f32, T>(array, copy),
-        Datatype::Fp64 => convert::<f64, T>(array, copy),
-        _ => Ok(copy(&strings(array)?)),
-    }
+    by_datatype!(
+        datatype,
+        |E| convert::<E, T>(array, copy),
+        Ok(copy(&strings(array)?))
+    )
 }
 
 /// The array with this dtype and in row-major order, which is itself if it has both.

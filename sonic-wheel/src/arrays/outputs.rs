@@ -1,15 +1,18 @@
-//! A call's outputs as a dict of arrays, which take over the buffers that the reply was put in.
+//! A call's outputs as a dict of arrays. Large ones take over the buffers that the reply was put in.
 
-use numpy::{PyArray1, PyArrayDescrMethods, PyUntypedArray};
+use numpy::{PyArray1, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
-use sonic_client::Datatype;
-use sonic_client::tensor::bf16;
+use sonic_client::tensor::{Element, bf16};
 use sonic_client::untyped::{Column, Model, OutputBatch};
+use sonic_client::{Datatype, by_datatype};
 use sonic_text::quoted;
 
 use super::dtype;
 use crate::errors::failure;
+
+/// Up to this size, a copy costs less than handing a buffer over to numpy.
+const COPIED_BYTES: usize = 4 << 10;
 
 /// What the caller expects of a call's outputs.
 #[derive(Clone)]
@@ -82,6 +85,15 @@ fn array<'py>(
             let halves = column.bytes().as_chunks().0.iter();
             let singles = halves.map(|&bytes| bf16::from_le_bytes(bytes).to_f32());
             PyArray1::from_iter(py, singles).into_any()
+        }
+        _ if datatype != Datatype::Bf16 && column.bytes().len() <= COPIED_BYTES => {
+            return by_datatype!(
+                datatype,
+                |E| PyArray1::from_slice(py, E::cast(column.bytes()))
+                    .reshape(shape)
+                    .map(Bound::into_any),
+                unreachable!("text has an arm of its own")
+            );
         }
         _ => {
             let words = PyArray1::from_vec(py, outputs.take_words(index));
