@@ -62,7 +62,7 @@ impl Rerun {
         };
         let answer = match answer.ok_or(JobError::Interrupted)? {
             Ok(answered) => as_written(answered),
-            Err(StageError::BadEvent(error, _)) => Err(error.into()),
+            Err(StageError::BadEvent(error, _)) => Err((*error).into()),
             Err(error) => return Err(JobError::At(place, error.into())),
         };
         Ok(Some(Redone { place, answer }))

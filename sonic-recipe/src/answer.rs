@@ -11,7 +11,7 @@ use crate::tensors::single;
 
 /// How one result is written.
 pub(crate) struct Format {
-    name: &'static str,
+    pub(crate) name: &'static str,
     kind: Kind,
     is_single: bool,
 }
@@ -158,7 +158,7 @@ impl Serialize for Cell<'_> {
             Values::Tuple(_, parts) => {
                 serializer.collect_seq(parts.iter().map(|part| item(part, self.row)))
             }
-            Values::Null(_) | Values::Record(_) => serializer.serialize_none(),
+            Values::Null(_) | Values::Record(_) | Values::Stored(_) => serializer.serialize_none(),
         }
     }
 }

@@ -1,13 +1,10 @@
 //! Events as Arrow's arrays, and their values as columns.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{
-    Float16Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, UInt8Type,
-    UInt16Type, UInt32Type, UInt64Type,
-};
-use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, GenericListArray, OffsetSizeTrait};
+use arrow_array::{Array, ArrayRef, GenericListArray, OffsetSizeTrait};
 use arrow_schema::DataType;
 use bytes::Bytes;
 use sonic_schema::recipe::{CollectionId, Kind};
@@ -50,56 +47,50 @@ pub fn kind_of(datatype: &DataType) -> Kind {
     }
 }
 
-/// The lists of an array, and only the items that they span.
-fn lists(array: &dyn Array) -> Option<(Rc<[Span]>, ArrayRef)> {
-    fn with_offsets<O: OffsetSizeTrait>(array: &GenericListArray<O>) -> (Rc<[Span]>, ArrayRef) {
-        let offsets = array.value_offsets();
-        let (first, last) = (offsets[0].as_usize(), offsets[array.len()].as_usize());
-        let lengths = offsets
-            .windows(2)
-            .map(|ends| (ends[1] - ends[0]).as_usize());
-        (
-            Span::all(lengths),
-            array.values().slice(first, last - first),
-        )
+/// Only the items that the lists of an array span.
+fn items(array: &dyn Array) -> Option<ArrayRef> {
+    fn spanned<O: OffsetSizeTrait>(array: &GenericListArray<O>) -> ArrayRef {
+        let [first, last] = [0, array.len()].map(|end| array.value_offsets()[end].as_usize());
+        array.values().slice(first, last - first)
     }
     Some(match array.data_type() {
-        DataType::List(_) => with_offsets(array.as_list::<i32>()),
-        DataType::LargeList(_) => with_offsets(array.as_list::<i64>()),
+        DataType::List(_) => spanned(array.as_list::<i32>()),
+        DataType::LargeList(_) => spanned(array.as_list::<i64>()),
         _ => {
             let array = array.as_fixed_size_list_opt()?;
-            let len = array.value_length().try_into().ok()?;
-            (
-                Span::all(std::iter::repeat_n(len, array.len())),
-                array.values().slice(0, len * array.len()),
-            )
+            let len = usize::try_from(array.value_length()).ok()?;
+            array.values().slice(0, len * array.len())
         }
     })
 }
 
-/// How many values the longest array within this one has.
-pub(crate) fn leaves(array: &ArrayRef) -> usize {
-    let within = match (lists(array), array.as_struct_opt()) {
-        (Some((_, items)), _) => leaves(&items),
-        (_, Some(records)) => records.columns().iter().map(leaves).max().unwrap_or(0),
-        _ => 0,
-    };
-    within.max(array.len())
+/// Where the lists of an array are among its [`items`], of which there are `total`.
+fn spans(array: &dyn Array, total: usize) -> Rc<[Span]> {
+    fn between<O: OffsetSizeTrait>(offsets: &[O]) -> Rc<[Span]> {
+        let place = |offset: O| row((offset - offsets[0]).as_usize());
+        let span = |(&start, &end)| Span {
+            start: place(start),
+            end: place(end),
+        };
+        offsets.iter().zip(&offsets[1..]).map(span).collect()
+    }
+    match array.data_type() {
+        DataType::List(_) => between(array.as_list::<i32>().value_offsets()),
+        DataType::LargeList(_) => between(array.as_list::<i64>().value_offsets()),
+        _ => Span::all(std::iter::repeat_n(total / array.len().max(1), array.len())),
+    }
 }
 
 /// A member of the records in an array, through any lists.
 pub(crate) fn member(array: &ArrayRef, name: &str) -> Option<ArrayRef> {
-    match lists(array) {
-        Some((_, items)) => member(&items, name),
+    match items(array) {
+        Some(items) => member(&items, name),
         None => array.as_struct_opt()?.column_by_name(name).cloned(),
     }
 }
 
 /// The values of an array. Any records in it are those of `records`, in their order.
 pub(crate) fn column(array: &ArrayRef, records: Option<CollectionId>) -> Column {
-    fn numbers<T: ArrowPrimitiveType<Native: Into<N>>, N>(array: &ArrayRef) -> Rc<[N]> {
-        map(array.as_primitive::<T>().values(), |&number| number.into())
-    }
     fn texts<'a, T: AsRef<[u8]> + ?Sized + 'a>(
         texts: impl IntoIterator<Item = Option<&'a T>>,
     ) -> Values {
@@ -110,17 +101,7 @@ pub(crate) fn column(array: &ArrayRef, records: Option<CollectionId>) -> Column 
     }
     let values = match array.data_type() {
         DataType::Boolean => Values::Bool(array.as_boolean().values().iter().collect()),
-        DataType::Int8 => Values::Integer(numbers::<Int8Type, _>(array)),
-        DataType::Int16 => Values::Integer(numbers::<Int16Type, _>(array)),
-        DataType::Int32 => Values::Integer(numbers::<Int32Type, _>(array)),
-        DataType::Int64 => Values::Integer(numbers::<Int64Type, _>(array)),
-        DataType::UInt8 => Values::Integer(numbers::<UInt8Type, _>(array)),
-        DataType::UInt16 => Values::Integer(numbers::<UInt16Type, _>(array)),
-        DataType::UInt32 => Values::Integer(numbers::<UInt32Type, _>(array)),
-        DataType::UInt64 => Values::Integer(numbers::<UInt64Type, _>(array)),
-        DataType::Float16 => Values::Float(numbers::<Float16Type, _>(array)),
-        DataType::Float32 => Values::Float(numbers::<Float32Type, _>(array)),
-        DataType::Float64 => Values::Float(numbers::<Float64Type, _>(array)),
+        kind if kind.is_integer() || kind.is_floating() => Values::Stored(Arc::clone(array)),
         DataType::Utf8 => texts(array.as_string::<i32>()),
         DataType::LargeUtf8 => texts(array.as_string::<i64>()),
         DataType::Utf8View => texts(array.as_string_view()),
@@ -133,8 +114,8 @@ pub(crate) fn column(array: &ArrayRef, records: Option<CollectionId>) -> Column 
             let rows = map(&array.normalized_keys(), |&key| row(key));
             column(array.values(), records).take(&rows).values
         }
-        _ => match lists(array) {
-            Some((spans, items)) => Values::List(spans, Rc::new(column(&items, records))),
+        _ => match items(array) {
+            Some(items) => Values::List(spans(array, items.len()), column(&items, records).into()),
             None => Values::Null(array.len()),
         },
     };

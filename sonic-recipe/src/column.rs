@@ -1,8 +1,11 @@
 //! A value for each row of a frame.
 
+use std::convert::identity;
 use std::ops::Range;
 use std::rc::Rc;
 
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, types};
 use bytes::Bytes;
 use sonic_schema::recipe::{CollectionId, Constant};
 
@@ -35,6 +38,9 @@ pub(crate) enum Values {
     List(Rc<[Span]>, Rc<Column>),
     /// So many lists of one length, with a column for each position.
     Tuple(usize, Rc<[Column]>),
+    /// Numbers as a file has them, of which only those that are used will be converted. No operation
+    /// meets these, since a field is [`read`](Column::read).
+    Stored(ArrayRef),
 }
 
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
@@ -74,6 +80,40 @@ impl Span {
     }
 }
 
+/// Whether these are all the rows of a column of `len`, in their order.
+pub(crate) fn are_in_place(rows: impl ExactSizeIterator<Item = Row>, len: usize) -> bool {
+    // With no early end, the loop is vectorised.
+    let moved = |any, (own, place)| any | (own ^ place);
+    rows.len() == len && rows.zip(0..row(len)).fold(0, moved) == 0
+}
+
+fn gather<T: Clone + Default, U>(values: &[T], rows: &[Row], change: impl Fn(T) -> U) -> Rc<[U]> {
+    map(rows, |&row| {
+        change(values.get(row as usize).cloned().unwrap_or_default())
+    })
+}
+
+/// The values of an array of numbers, or those in some of its rows.
+fn numbers(array: &ArrayRef, rows: Option<&[Row]>) -> Values {
+    fn converted<T: Copy + Default + Into<N>, N>(all: &[T], rows: Option<&[Row]>) -> Rc<[N]> {
+        match rows {
+            Some(rows) => gather(all, rows, T::into),
+            None => map(all, |&number| number.into()),
+        }
+    }
+    macro_rules! convert {
+        ($($type:ident $variant:ident),*) => {
+            $(if let Some(array) = array.as_primitive_opt::<types::$type>() {
+                return Values::$variant(converted(array.values(), rows));
+            })*
+        };
+    }
+    convert!(Float32Type Float, Float64Type Float, Float16Type Float,
+        Int32Type Integer, Int64Type Integer, Int16Type Integer, Int8Type Integer,
+        UInt32Type Integer, UInt64Type Integer, UInt16Type Integer, UInt8Type Integer);
+    unreachable!("only integers and floats stay as they are stored")
+}
+
 impl From<Values> for Column {
     fn from(values: Values) -> Self {
         let nulls = match values {
@@ -93,6 +133,11 @@ pub(crate) fn to_float(integer: i128) -> f64 {
         integer as f64
     }
     i64::try_from(integer).map_or_else(|_| of_large(integer), |small| small as f64)
+}
+
+/// Unlike `contains`, this does not stop early, and so is vectorised.
+fn any(all: &[bool]) -> bool {
+    all.iter().fold(false, |any, own| any | own)
 }
 
 pub(crate) fn map<T, U>(values: &[T], change: impl FnMut(&T) -> U) -> Rc<[U]> {
@@ -146,6 +191,7 @@ impl Column {
             Values::Text(values) => values.len(),
             Values::Record(values) => values.len(),
             Values::List(spans, _) => spans.len(),
+            Values::Stored(array) => array.len(),
         }
     }
 
@@ -179,7 +225,7 @@ impl Column {
 
     /// The same values, but None in these rows too.
     pub(crate) fn or_null(mut self, nulls: Option<&Rc<[bool]>>) -> Self {
-        self.nulls = match (self.nulls, nulls.filter(|nulls| nulls.contains(&true))) {
+        self.nulls = match (self.nulls, nulls.filter(|nulls| any(nulls))) {
             (Some(own), Some(other)) => {
                 Some(own.iter().zip(&**other).map(|(a, b)| a | b).collect())
             }
@@ -223,39 +269,49 @@ impl Column {
         }
     }
 
+    /// The same values, with none left as they are stored.
+    pub(crate) fn read(&self) -> Self {
+        let values = match &self.values {
+            Values::Stored(array) => numbers(array, None),
+            Values::List(spans, items) => Values::List(Rc::clone(spans), Rc::new(items.read())),
+            other => other.clone(),
+        };
+        let nulls = self.nulls.clone();
+        Self { values, nulls }
+    }
+
     /// The values in these rows.
     pub(crate) fn take(&self, rows: &[Row]) -> Self {
-        let len = self.len();
-        let is_in_place = |all, (own, place): (&Row, Row)| all && *own == place;
-        if rows.len() == len && rows.iter().zip(0..).fold(true, is_in_place) {
+        if are_in_place(rows.iter().copied(), self.len()) {
             return self.clone();
         }
-        let are_all_there = rows.iter().fold(true, |all, &own| all & (own < row(len)));
-        self.gather(rows, are_all_there)
+        let len = row(self.len());
+        let missing = rows.iter().filter(|&&own| own >= len).count();
+        self.gather(rows, missing == 0)
     }
 
     fn gather(&self, rows: &[Row], are_all_there: bool) -> Self {
-        fn gather<T: Clone + Default>(values: &[T], rows: &[Row]) -> Rc<[T]> {
-            map(rows, |&row| {
-                values.get(row as usize).cloned().unwrap_or_default()
-            })
-        }
         let values = match &self.values {
             Values::Null(_) => return Self::null(rows.len()),
-            Values::Bool(values) => Values::Bool(gather(values, rows)),
-            Values::Integer(values) => Values::Integer(gather(values, rows)),
-            Values::Float(values) => Values::Float(gather(values, rows)),
-            Values::Text(values) => Values::Text(gather(values, rows)),
-            Values::Record(values) => Values::Record(gather(values, rows)),
-            Values::List(spans, items) => Values::List(gather(spans, rows), Rc::clone(items)),
+            Values::Bool(values) => Values::Bool(gather(values, rows, identity)),
+            Values::Integer(values) => Values::Integer(gather(values, rows, identity)),
+            Values::Float(values) => Values::Float(gather(values, rows, identity)),
+            Values::Text(values) => Values::Text(gather(values, rows, identity)),
+            Values::Record(values) => Values::Record(gather(values, rows, identity)),
+            Values::Stored(array) => numbers(array, Some(rows)),
+            Values::List(spans, items) => {
+                Values::List(gather(spans, rows, identity), Rc::clone(items))
+            }
             Values::Tuple(_, parts) => Values::Tuple(
                 rows.len(),
                 map(parts, |part| part.gather(rows, are_all_there)),
             ),
         };
-        let len = self.len();
-        let is_null = |&row: &Row| row as usize >= len || self.is_null(row as usize);
-        let nulls = (self.nulls.is_some() || !are_all_there).then(|| map(rows, is_null));
+        let len = row(self.len());
+        let nulls = match &self.nulls {
+            Some(nulls) => Some(map(rows, |&row| *nulls.get(row as usize).unwrap_or(&true))),
+            None => (!are_all_there).then(|| map(rows, |&row| row >= len)),
+        };
         Self::from(values).or_null(nulls.as_ref())
     }
 }
@@ -282,6 +338,7 @@ impl Common {
             Values::Text(_) => Self::Text,
             Values::Record(_) => Self::Record,
             Values::List(..) | Values::Tuple(..) => Self::Lists,
+            Values::Stored(_) => unreachable!("a field is read before it is used"),
         };
         columns.into_iter().map(own).max().unwrap_or(Self::Null)
     }

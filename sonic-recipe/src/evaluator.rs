@@ -1,6 +1,7 @@
 //! A recipe that is ready to run on the events of one schema.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use sonic_client::preprocess::Features;
 use sonic_client::untyped::{InputBatch, OutputBatch};
@@ -9,7 +10,7 @@ use sonic_schema::{Diagnostics, Model, Place};
 use sonic_text::quoted;
 
 use crate::answer::{Answer, Format};
-use crate::arrow::{Events, leaves};
+use crate::arrow::Events;
 use crate::column::{Column, Span, Values, row};
 use crate::fault::{BadEvent, Fault, Faults, Problem};
 use crate::features::features;
@@ -21,9 +22,9 @@ use crate::planner::plan;
 use crate::reads::Reads;
 use crate::tensors::{Flat, Slot};
 
-/// About how many values of its longest column a slice has. With fewer, starting each step costs
+/// About how many values the largest step of a slice makes. With fewer, starting each step costs
 /// more than its work, and with more the steps leave the cache.
-const SLICE_VALUES: usize = 1 << 15;
+const SLICE_VALUES: usize = 1 << 16;
 
 /// A recipe that has been checked against a model and a file's columns.
 ///
@@ -50,6 +51,8 @@ struct Outcome<'a> {
     columns: Vec<Column>,
     /// In the rows of events.
     faults: Faults<'a>,
+    /// The most values that one step has made.
+    largest: usize,
 }
 
 impl Evaluator {
@@ -107,6 +110,13 @@ impl Evaluator {
         })
     }
 
+    /// Gives the results these names in each [`Answer`].
+    pub fn rename_results(&mut self, names: &[&'static str]) {
+        for (format, name) in self.formats.iter_mut().zip(names) {
+            format.name = name;
+        }
+    }
+
     /// The checked recipe.
     #[must_use]
     pub fn program(&self) -> &Program {
@@ -122,7 +132,7 @@ impl Evaluator {
     /// Appends the entries of all events to `batch`. It tells how many each event has, or why it is
     /// a bad one and has none.
     pub fn fill(&self, events: &Events, batch: &mut InputBatch) -> Vec<Result<usize, BadEvent>> {
-        in_slices(&self.for_inputs, events, 0..events.len, |range, counts| {
+        in_slices(&self.for_inputs, 0..events.len, |range, counts| {
             let slice = Slice {
                 events,
                 range,
@@ -132,7 +142,8 @@ impl Evaluator {
             match &self.features {
                 Some(features) => self.push_features(features, &mut outcome, &slice, batch, counts),
                 None => self.push_tensors(&mut outcome, &slice, batch, counts),
-            }
+            }?;
+            Ok(outcome.largest)
         })
     }
 
@@ -146,7 +157,7 @@ impl Evaluator {
         first_entry: impl Fn(usize) -> usize,
         make: impl Fn(&Answer<'_>) -> T,
     ) -> Vec<Result<T, BadEvent>> {
-        in_slices(&self.for_results, events, range, |range, results| {
+        in_slices(&self.for_results, range, |range, results| {
             let answers = Some((outputs, first_entry(range.start)..first_entry(range.end)));
             let outcome = self.run(
                 &self.for_results,
@@ -175,7 +186,7 @@ impl Evaluator {
                         .map_or_else(|| Ok(make(&answer)), |fault| Err(fault.into())),
                 );
             }
-            Ok(())
+            Ok(outcome.largest)
         })
     }
 
@@ -249,6 +260,7 @@ impl Evaluator {
                 .collect(),
             entries,
             faults,
+            largest: machine.largest,
         })
     }
 
@@ -273,6 +285,7 @@ impl Evaluator {
                 problem: Problem::TooLarge,
             };
             let flat = Flat::new(column, &slot, &mut context).map_err(too_large)?;
+            outcome.largest = outcome.largest.max(flat.len());
             all.push(finish(position, flat, &mut context));
             let blame = |(entry, problem): (_, Problem)| {
                 let place = self.program.place_within(input, problem.indices());
@@ -370,30 +383,32 @@ fn push_each(
     }
 }
 
-/// Has `work` add an outcome for each event of one slice after another. If it fails for several
-/// events it must have done nothing, and is given fewer.
+/// Has `work` add an outcome for each event of one slice after another, and tell how large its
+/// largest step was. If it fails for several events it must have done nothing, and is given fewer.
 fn in_slices<'a, T>(
     plan: &Plan,
-    events: &Events,
-    range: Range<usize>,
-    mut work: impl FnMut(Range<usize>, &mut Vec<Result<T, BadEvent>>) -> Result<(), Fault<'a>>,
+    Range { mut start, end }: Range<usize>,
+    mut work: impl FnMut(Range<usize>, &mut Vec<Result<T, BadEvent>>) -> Result<usize, Fault<'a>>,
 ) -> Vec<Result<T, BadEvent>> {
-    let lengths = plan.reads().map(|read| leaves(&events.arrays[read]));
-    let values = lengths.fold(events.len, usize::max);
-    let usual = (SLICE_VALUES * events.len / values.max(1)).max(1);
-    let (mut all, mut start, mut len) = (Vec::with_capacity(range.len()), range.start, usual);
-    while start < range.end {
-        let end = range.end.min(start + len);
-        match work(start..end, &mut all) {
-            Err(_) if end - start > 1 => {
-                len = (end - start) / 2;
+    let (mut all, mut most) = (
+        Vec::with_capacity(end - start),
+        plan.slice_len.load(Relaxed),
+    );
+    while start < end {
+        let len = most.min(end - start);
+        match work(start..start + len, &mut all) {
+            Err(_) if len > 1 => {
+                most = len / 2;
                 continue;
             }
             Err(fault) => all.push(Err((&fault).into())),
-            // It grows back slowly, so that little is tried in vain where all events are large.
-            Ok(()) => len = usual.min(len + len / 4 + 1),
+            // It grows slowly, so that little is tried in vain where all events are large.
+            Ok(largest) => {
+                most = (SLICE_VALUES * len / largest.max(1)).clamp(1, most + most / 4 + 1);
+            }
         }
-        start = end;
+        start += len;
     }
+    plan.slice_len.store(most, Relaxed);
     all
 }

@@ -46,25 +46,58 @@ impl Lists {
 
     /// The same lists with their items end to end, and no others.
     pub(crate) fn packed(&self) -> Self {
-        let spans = Span::all(self.spans.iter().map(|span| span.len()));
-        if spans == self.spans && self.total() == self.items.len() {
+        let gap = |any, (a, b): (&Span, &Span)| any | (a.end ^ b.start);
+        if let [first, rest @ ..] = &*self.spans
+            && self.spans.iter().zip(rest).fold(first.start, gap) == 0
+            && self.spans[rest.len()].end == row(self.items.len())
+        {
             return self.clone();
         }
-        let mut rows = Vec::with_capacity(self.total());
-        for span in &*self.spans {
-            rows.extend(span.rows());
+        let rows = self.for_items(|_, span, position| span.start.wrapping_add(position));
+        Self {
+            spans: Span::all(self.spans.iter().map(|span| span.len())),
+            items: self.items.take(&rows),
         }
-        let items = self.items.take(&rows);
-        Self { spans, items }
+    }
+
+    /// A number for each item of one list after another, from the list's row, its span and the
+    /// item's position in it. `number` is also asked for a few positions past a list's end.
+    pub(crate) fn for_items(&self, number: impl Fn(Row, Span, Row) -> Row) -> Vec<Row> {
+        // Most lists are short, and then a loop of their own length would mostly be mispredicted.
+        const STRIDE: usize = 8;
+        let (mut all, mut end) = (vec![0; self.total() + STRIDE], 0);
+        for (&span, list) in self.spans.iter().zip(0..) {
+            let (head, tail) = all[end..][..span.len().max(STRIDE)].split_at_mut(STRIDE);
+            let write = |(own, position): (&mut Row, Row)| *own = number(list, span, position);
+            head.iter_mut().zip(0..row(STRIDE)).for_each(write);
+            (tail.iter_mut().zip(row(STRIDE)..span.end - span.start)).for_each(write);
+            end += span.len();
+        }
+        all.truncate(end);
+        all
     }
 
     /// For packed lists, the list that each item is in.
     pub(crate) fn owners(&self) -> Vec<Row> {
-        let mut owners = Vec::with_capacity(self.items.len());
-        for (span, owner) in self.spans.iter().zip(0..) {
-            owners.extend(repeat_n(owner, span.len()));
+        self.for_items(|list, _, _| list)
+    }
+
+    /// Of packed lists, those items for which a condition holds.
+    pub(crate) fn filtered(&self, holds: &[bool]) -> Self {
+        // Nothing here branches on the condition, which is hard to predict.
+        let [mut rows, mut kept_before] = [(); 2].map(|()| vec![0; holds.len() + 1]);
+        let mut kept = 0;
+        for ((item, &holds), after) in (0..).zip(holds).zip(&mut kept_before[1..]) {
+            rows[kept as usize] = item;
+            kept += Row::from(holds);
+            *after = kept;
         }
-        owners
+        let spans = map(&self.spans, |span| Span {
+            start: kept_before[span.start as usize],
+            end: kept_before[span.end as usize],
+        });
+        let items = self.items.take(&rows[..kept as usize]);
+        Self { spans, items }
     }
 
     /// For packed lists, the list that this item is in.
@@ -106,10 +139,9 @@ pub(crate) fn interleave(len: usize, parts: &[Column]) -> Column {
     }
     if Common::of(parts) == Common::Float && parts.iter().all(|part| part.nulls.is_none()) {
         let mut all: Rc<[f64]> = repeat_n(0.0, len * parts.len()).collect();
+        let lists = Rc::make_mut(&mut all);
         for (position, part) in parts.iter().enumerate() {
-            let lists = Rc::make_mut(&mut all).chunks_exact_mut(parts.len());
-            lists
-                .zip(&*part.floats())
+            (lists.chunks_exact_mut(parts.len()).zip(&*part.floats()))
                 .for_each(|(list, value)| list[position] = *value);
         }
         return Values::Float(all).into();

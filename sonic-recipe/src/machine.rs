@@ -7,7 +7,7 @@ use sonic_client::untyped::OutputBatch;
 use sonic_schema::recipe::{CollectionId, Operation, Program};
 
 use crate::arrow::{self, Events};
-use crate::column::{Column, NO_ROW, Record, Row, Span, Values, map, row};
+use crate::column::{Column, NO_ROW, Record, Row, Span, Values, are_in_place, map, row};
 use crate::fault::{Fault, Faults, MAX_VALUES, MAX_WORK, Problem};
 use crate::kernels::{self, Context, TooLarge};
 use crate::lists::{Lists, concatenate};
@@ -55,6 +55,8 @@ pub(crate) struct Machine<'a> {
     frame_rows: Vec<usize>,
     /// What is wrong with events whatever is computed from them.
     pub(crate) damaged: Faults<'a>,
+    /// The most values that one step has made, or gone through.
+    pub(crate) largest: usize,
 }
 
 impl<'a> Machine<'a> {
@@ -69,6 +71,7 @@ impl<'a> Machine<'a> {
             values: Vec::with_capacity(plan.steps.len()),
             frame_rows: vec![0; plan.steps.len()],
             damaged: Faults::default(),
+            largest: 0,
         };
         let mut work = 0;
         for (id, step) in plan.steps.iter().enumerate() {
@@ -98,6 +101,7 @@ impl<'a> Machine<'a> {
                 }
             };
             work += context.used;
+            machine.largest = machine.largest.max(context.used).max(context.rows);
             if let (Action::Loop, Values::List(_, items)) = (&step.action, &computed.column.values)
             {
                 machine.frame_rows[id] = items.len();
@@ -140,6 +144,9 @@ impl<'a> Machine<'a> {
             }
             (Action::Field(collections), [record, ..]) => {
                 record.made_into(field(collections, &columns, context)?)
+            }
+            (Action::SineAndCosine, [angle]) => {
+                angle.made_into(kernels::sine_and_cosine(&angle.column.floats()))
             }
             (Action::AsList, [list]) => list.made_into(Lists::of(&list.column).into()),
             (Action::Loop, [list]) => list.made_into(packed(&list.column, context)?.into()),
@@ -255,14 +262,8 @@ fn packed(list: &Column, context: &mut Context) -> Result<Lists, TooLarge> {
 
 /// Where each item of packed lists is in its list.
 fn positions(lists: &Lists) -> Column {
-    let mut positions = vec![0; lists.items.len()];
-    for span in &*lists.spans {
-        positions[span.range()]
-            .iter_mut()
-            .zip(0..)
-            .for_each(|(own, position)| *own = position);
-    }
-    Values::Integer(positions.into()).into()
+    let positions = lists.for_items(|_, _, position| position);
+    Values::Integer(map(&positions, |&position| position.into())).into()
 }
 
 fn field(
@@ -270,10 +271,17 @@ fn field(
     columns: &[&Column],
     context: &mut Context,
 ) -> Result<Column, TooLarge> {
-    let (records, stored) = (
-        columns[0].as_records(),
-        map(&columns[1..], |&own| own.clone()),
-    );
+    let records = columns[0].as_records();
+    let rows = records.iter().map(|record| record.row);
+    if let [_, only] = columns {
+        context.reserve(records.len(), only)?;
+        return Ok(if are_in_place(rows.clone(), only.len()) {
+            only.read()
+        } else {
+            only.take(&rows.collect::<Vec<_>>()).read()
+        });
+    }
+    let stored = map(&columns[1..], |own| own.read());
     let (spans, all) = (
         Span::all(stored.iter().map(Column::len)),
         concatenate(&stored),
@@ -284,10 +292,7 @@ fn field(
         Some(own) if (record.row as usize) < spans[own].len() => spans[own].start + record.row,
         _ => NO_ROW,
     };
-    Ok(match collections {
-        [_] => all.take(&map(&records, |record| record.row)),
-        _ => all.take(&map(&records, find)),
-    })
+    Ok(all.take(&map(&records, find)))
 }
 
 fn repeat<'a>(
@@ -320,13 +325,15 @@ fn gather<'a>(
 }
 
 fn filter(lists: &Lists, condition: &Column, context: &mut Context) -> Column {
-    let holds = condition.bools();
-    lists.rebuilt(|list, span, rows| {
-        if condition.first_null(span.range()).is_some() {
-            context.problems.push((row(list), Problem::NoCondition));
-        }
-        rows.extend(span.rows().filter(|&item| holds[item as usize]));
-    })
+    let with_nulls = Lists {
+        spans: Rc::clone(&lists.spans),
+        items: condition.clone(),
+    }
+    .with_nulls();
+    let open = with_nulls.iter().flat_map(|all| all.iter().zip(0..));
+    let open = open.filter_map(|(is_open, list)| is_open.then_some((list, Problem::NoCondition)));
+    context.problems.extend(open);
+    lists.filtered(&condition.bools()).into()
 }
 
 /// Loads values. Its problems are in the rows of events.

@@ -1,5 +1,7 @@
 //! The steps that evaluate a recipe.
 
+use std::sync::atomic::AtomicUsize;
+
 use sonic_schema::recipe::{CollectionId, NodeId, Operation};
 
 /// A step's position in its plan. Its operands come before it.
@@ -21,16 +23,8 @@ pub(crate) struct Plan {
     pub(crate) filter: Option<(StepId, NodeId)>,
     /// For each entry, the values that the plan was made for.
     pub(crate) results: Vec<StepId>,
-}
-
-impl Plan {
-    /// The positions of the events' arrays that the steps load.
-    pub(crate) fn reads(&self) -> impl Iterator<Item = usize> {
-        self.steps.iter().filter_map(|step| match step.action {
-            Action::Load(Load::Member(read, ..)) => Some(read),
-            _ => None,
-        })
-    }
+    /// How many events the next slice has, by the size of those before. No value depends on it.
+    pub(crate) slice_len: AtomicUsize,
 }
 
 pub(crate) struct Step {
@@ -50,6 +44,8 @@ pub(crate) enum Action {
     Load(Load),
     /// (record, stored…) A field, with what is stored for each of these collections.
     Field(Vec<CollectionId>),
+    /// (angle) A pair of the sine and the cosine, which cost no more than either.
+    SineAndCosine,
     /// (list) The same lists, but not as a tuple.
     AsList,
     /// (list) The same lists, with each item after its position.

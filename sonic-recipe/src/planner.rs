@@ -10,6 +10,8 @@ use crate::kernels::broadcasts;
 use crate::plan::{Action, Frame, Load, Plan, Step, StepId};
 use crate::reads::Reads;
 
+const FIRST_SLICE_LEN: usize = 32;
+
 struct Planner<'a> {
     program: &'a Program,
     reads: &'a Reads,
@@ -86,6 +88,7 @@ pub(crate) fn plan(program: &Program, reads: &Reads, values: &[NodeId], anchor: 
         all_items,
         filter,
         results,
+        slice_len: FIRST_SLICE_LEN.into(),
     }
 }
 
@@ -190,6 +193,11 @@ impl Planner<'_> {
                     &operands,
                     self.steps[operands[0]].frame,
                 )
+            }
+            &Operation::Function(own @ (Function::Sin | Function::Cos)) => {
+                let angle = self.value(node.operands[0]);
+                let both = self.step(Action::SineAndCosine, &[angle], self.steps[angle].frame);
+                self.apply(&Operation::Item((own == Function::Cos).into()), vec![both])
             }
             operation => {
                 let operands: Vec<_> = node.operands.iter().map(|&own| self.value(own)).collect();

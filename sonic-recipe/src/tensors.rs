@@ -1,35 +1,19 @@
 //! From columns to a request's tensors, and from an answer's tensors to columns.
 
+use std::fmt::Debug;
 use std::ops::Range;
 use std::rc::Rc;
 
 use bytes::Bytes;
 use half::{bf16, f16};
-use sonic_client::Datatype;
 use sonic_client::tensor::Element;
 use sonic_client::untyped::{EntryCursor, OutputBatch};
+use sonic_client::{Datatype, by_datatype};
 
 use crate::column::{Column, Span, Values, map, row, to_float};
 use crate::fault::{Part, Problem};
 use crate::kernels::{Context, TooLarge, whole};
 use crate::lists::{Lists, interleave};
-
-/// Evaluates `$number` with `$E` as the Rust type of a datatype, or else `$text`.
-macro_rules! by_datatype {
-    ($datatype:expr, |$E:ident| $number:expr, $text:expr) => {
-        by_datatype!($datatype, $E, $number, $text; Bool bool, Uint8 u8, Uint16 u16, Uint32 u32,
-            Uint64 u64, Int8 i8, Int16 i16, Int32 i32, Int64 i64, Fp16 f16, Bf16 bf16, Fp32 f32, Fp64 f64)
-    };
-    ($datatype:expr, $E:ident, $number:expr, $text:expr; $($variant:ident $type:ty),*) => {
-        match $datatype {
-            $(Datatype::$variant => {
-                type $E = $type;
-                $number
-            })*
-            _ => $text,
-        }
-    };
-}
 
 /// An element of a tensor that is not text.
 trait Number: Element + Default {
@@ -154,6 +138,11 @@ impl Flat {
         Ok(flat)
     }
 
+    /// How many values all entries have.
+    pub(crate) fn len(&self) -> usize {
+        self.values.len()
+    }
+
     /// The part of an entry that is at `position`, once so many of its axes have been taken apart.
     fn part(&self, title: &str, entry: usize, axes: usize, mut position: usize) -> Part {
         let mut indices = self.dims[entry * self.rank..][..axes].to_vec();
@@ -247,12 +236,12 @@ impl Flat {
         by_datatype!(
             datatype,
             |E| {
-                let numbers = self.numbers::<E>(title, allow_nan, context);
-                Box::new(move |entry, cursor| {
-                    let (dims, values) = self.entry(entry, &numbers);
-                    cursor.zeros::<E>(dims)?[..values.len()].copy_from_slice(values);
-                    Ok(())
-                })
+                if let Values::Float(floats) = self.values.values.clone() {
+                    self.number_writer(floats, E::of_float, title, allow_nan, context)
+                } else {
+                    let integers = self.values.integers();
+                    self.number_writer(integers, E::of_integer, title, allow_nan, context)
+                }
             },
             {
                 let texts = self.values.texts();
@@ -271,53 +260,39 @@ impl Flat {
         )
     }
 
-    fn numbers<E: Number>(&self, title: &str, allow_nan: bool, context: &mut Context) -> Vec<E> {
-        let fits = |number: Option<E>| number.is_some_and(|own| allow_nan | own.is_finite());
-        let (numbers, all_fit) = match &self.values.values {
-            Values::Float(floats) => converted(floats, E::of_float, fits),
-            _ => converted(&self.values.integers(), E::of_integer, fits),
-        };
-        if all_fit {
-            return numbers;
-        }
-        let (floats, integers) = (self.values.floats(), self.values.integers());
-        let is_float = matches!(self.values.values, Values::Float(_));
-        let number = |own: usize| {
-            if is_float {
-                E::of_float(floats[own])
-            } else {
-                E::of_integer(integers[own])
+    /// The values are checked now, and converted on their way into the request.
+    fn number_writer<T: Copy + Debug + 'static, E: Number>(
+        self,
+        values: Rc<[T]>,
+        convert: impl Fn(T) -> Option<E> + 'static,
+        title: &str,
+        allow_nan: bool,
+        context: &mut Context,
+    ) -> Writer {
+        let fits = |value: T| convert(value).is_some_and(|own| allow_nan | own.is_finite());
+        // With no early end, the loop is vectorised.
+        if !values.iter().fold(true, |all, &value| all & fits(value)) {
+            let floats = self.values.floats();
+            for (entry, span) in self.spans.iter().enumerate() {
+                let Some(own) = span.range().find(|&own| !fits(values[own])) else {
+                    continue;
+                };
+                let part = self.part(title, entry, self.rank, own - span.range().start);
+                let problem = match (convert(values[own]), floats[own]) {
+                    (Some(_), float) if !float.is_finite() => Problem::NotFinite(part, float),
+                    _ => Problem::Unfit(part, E::DATATYPE, format!("{:?}", values[own])),
+                };
+                context.problems.push((row(entry), problem));
             }
-        };
-        for (entry, span) in self.spans.iter().enumerate() {
-            let Some(own) = span.range().find(|&own| !fits(number(own))) else {
-                continue;
-            };
-            let part = self.part(title, entry, self.rank, own - span.range().start);
-            let problem = match (number(own), floats[own]) {
-                (Some(_), float) if !float.is_finite() => Problem::NotFinite(part, float),
-                (_, float) if is_float => Problem::Unfit(part, E::DATATYPE, format!("{float:?}")),
-                _ => Problem::Unfit(part, E::DATATYPE, integers[own].to_string()),
-            };
-            context.problems.push((row(entry), problem));
         }
-        numbers
+        Box::new(move |entry, cursor| {
+            let (dims, values) = self.entry(entry, &values);
+            for (number, &value) in cursor.zeros(dims)?.iter_mut().zip(values) {
+                *number = convert(value).unwrap_or_default();
+            }
+            Ok(())
+        })
     }
-}
-
-/// The values as numbers of a tensor, and whether all of them fit. This loop is vectorised.
-fn converted<T: Copy, E: Number>(
-    values: &[T],
-    convert: impl Fn(T) -> Option<E>,
-    fits: impl Fn(Option<E>) -> bool,
-) -> (Vec<E>, bool) {
-    let (mut numbers, mut all_fit) = (vec![E::default(); values.len()], true);
-    for (number, &value) in numbers.iter_mut().zip(values) {
-        let own = convert(value);
-        all_fit &= fits(own);
-        *number = own.unwrap_or_default();
-    }
-    (numbers, all_fit)
 }
 
 /// These entries of an output, as nested lists. One that the reply left out is None.

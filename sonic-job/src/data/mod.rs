@@ -139,25 +139,3 @@ impl Batch {
 mod sealed {
     pub trait Sealed {}
 }
-
-/// Evaluates `$plain` with `$E` as the Rust type of a datatype, or else `$text`.
-#[cfg(feature = "host")]
-macro_rules! by_datatype {
-    ($datatype:expr, |$E:ident| $plain:expr, $text:expr) => {
-        $crate::data::by_datatype!($datatype, $E, $plain, $text; Bool bool, Uint8 u8, Uint16 u16, Uint32 u32,
-            Uint64 u64, Int8 i8, Int16 i16, Int32 i32, Int64 i64, Fp16 half::f16, Bf16 half::bf16,
-            Fp32 f32, Fp64 f64)
-    };
-    ($datatype:expr, $E:ident, $plain:expr, $text:expr; $($variant:ident $type:ty),*) => {
-        match $datatype {
-            $(sonic_client::Datatype::$variant => {
-                type $E = $type;
-                $plain
-            })*
-            _ => $text,
-        }
-    };
-}
-
-#[cfg(feature = "host")]
-pub(crate) use by_datatype;

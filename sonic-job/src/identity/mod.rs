@@ -12,6 +12,8 @@ mod tensors;
 
 use std::ops::Range;
 
+use sonic_client::by_datatype;
+
 pub use self::argument::{Argument, Arguments};
 pub(crate) use self::by_feature::ByFeature;
 pub(crate) use self::by_name::ByName;
@@ -20,7 +22,6 @@ pub(crate) use self::names::lasting;
 pub(crate) use self::results::Results;
 pub use self::results::Scores;
 use crate::columnar::Table;
-use crate::data::by_datatype;
 use crate::event::Seed;
 
 /// The event of each row, or why it is a bad one.

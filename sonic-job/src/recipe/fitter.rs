@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow_schema::Fields;
 use parking_lot::Mutex;
-use sonic_recipe::{Answer, Evaluator, kind_of};
+use sonic_recipe::{Evaluator, kind_of};
 use sonic_schema::recipe::{Kind, Program, Recipe};
 use sonic_schema::{Diagnostics, Model};
 use sonic_text::{count, printable};
@@ -17,7 +17,6 @@ use super::names::{Names, prefixes};
 use super::text::Start;
 use crate::event::{Chooser, ColumnPath, Fit, Problem, Result, TextStart};
 use crate::identity::lasting;
-use crate::product::Datum;
 
 /// JSON can have other types in every event, and the job must not grow with them.
 const MOST_CACHED: usize = 256;
@@ -130,7 +129,7 @@ impl Fitter {
         columns: &Columns,
         originals: &HashMap<String, String>,
     ) -> Result<Arc<Fitted>, Mistakes> {
-        let evaluator = Evaluator::new(&self.recipe, &self.model, columns).map_err(Mistakes)?;
+        let mut evaluator = Evaluator::new(&self.recipe, &self.model, columns).map_err(Mistakes)?;
         let in_file = |path: &ColumnPath| {
             let name = self.names.in_file(&path[0]);
             [&[originals.get(&name).cloned().unwrap_or(name)], &path[1..]].concat()
@@ -143,11 +142,13 @@ impl Fitter {
                 Some(_) => self.names.in_file(&own.name),
                 None => own.name.clone(),
             });
+        let results = lasting(results.collect::<Vec<_>>().iter().map(String::as_str));
+        evaluator.rename_results(results);
         let reads = evaluator.reads().iter();
         Ok(Arc::new(Fitted {
             kinds: reads.clone().map(|path| kind_at(columns, path)).collect(),
             reads: reads.map(in_file).collect(),
-            results: lasting(results.collect::<Vec<_>>().iter().map(String::as_str)),
+            results,
             evaluator,
         }))
     }
@@ -205,16 +206,6 @@ impl Chooser for Fitter {
 }
 
 impl Fitted {
-    pub(super) fn product(&self, answer: &Answer<'_>) -> Result<Datum> {
-        let mut product = Datum::of(answer)?;
-        if let Datum::Record(members) = &mut product {
-            for ((name, _), &own) in members.iter_mut().zip(self.results) {
-                *name = own.into();
-            }
-        }
-        Ok(product)
-    }
-
     pub(super) fn describe(&self) -> String {
         let program = self.evaluator.program();
         let columns = self.reads.iter().zip(&self.kinds).map(|(path, kind)| {

@@ -161,9 +161,12 @@ impl Mapping for ByRecipe {
                 first..first + len,
                 outputs,
                 |event| run.first_entry(part.places.start + event),
-                |answer| fitted.product(answer).map(Some).map_err(Error::event),
+                |answer| Datum::of(answer),
             );
-            products.extend((made.into_iter()).map(|own| own.map_err(Error::event)?));
+            let product = |own: Result<Result<_, _>, _>| {
+                own.map_err(Error::event)?.map(Some).map_err(Error::event)
+            };
+            products.extend(made.into_iter().map(product));
             start += len;
         }
         products
@@ -174,11 +177,11 @@ impl Mapping for ByRecipe {
         let (fitted, events) = part.events.as_ref().ok()?;
         fitted.evaluator.program().each.as_ref()?;
         let answer = fitted.evaluator.blank(events, event - part.places.start);
-        fitted.product(&answer).ok()
+        Datum::of(&answer).ok()
     }
 
     fn examples(&self) -> Vec<Datum> {
-        let example = |own: Arc<Fitted>| own.evaluator.example(|all| own.product(all)).ok();
+        let example = |own: Arc<Fitted>| own.evaluator.example(|all| Datum::of(all)).ok();
         self.0.typical().and_then(example).into_iter().collect()
     }
 }

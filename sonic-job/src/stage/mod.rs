@@ -82,15 +82,15 @@ pub(crate) struct Answered {
     pub(crate) had_entries: bool,
 }
 
-/// Why an event has no result.
+/// Why an event has no result. The errors are boxed, so that each good event's answer stays small.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum StageError {
     /// The event is at fault, so that others may well succeed. An aligned output has the datum in
     /// its place, if there is one.
     #[error("{}", sonic_client::with_sources(.0))]
-    BadEvent(sonic_client::Error, Option<Box<Datum>>),
+    BadEvent(Box<sonic_client::Error>, Option<Box<Datum>>),
     #[error(transparent)]
-    Call(sonic_client::Error),
+    Call(Box<sonic_client::Error>),
     #[error("the producer panicked")]
     Panicked,
     #[error("the event got no answer, which is a bug in sonic-job")]
@@ -100,9 +100,9 @@ pub(crate) enum StageError {
 impl From<sonic_client::Error> for StageError {
     fn from(error: sonic_client::Error) -> Self {
         if error.is_event_specific() {
-            Self::BadEvent(error, None)
+            Self::BadEvent(error.into(), None)
         } else {
-            Self::Call(error)
+            Self::Call(error.into())
         }
     }
 }

@@ -24,7 +24,7 @@ fn zeros(model: &Signature, inputs: &OutputBatch) -> Result<OutputBatch> {
             let dims: Vec<_> = dims
                 .map(|&dim| dim.try_into().unwrap_or(variable))
                 .collect();
-            crate::data::by_datatype!(
+            sonic_client::by_datatype!(
                 spec.datatype,
                 |E| cursor.zeros::<E>(&dims).map(drop),
                 cursor.set_strings(&dims, &vec![""; dims.iter().product()])

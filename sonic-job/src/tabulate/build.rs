@@ -47,7 +47,7 @@ fn members(value: &Datum) -> impl Iterator<Item = &Member> {
         Datum::Record(members) | Datum::Tuple(members) => members.as_slice(),
         _ => &[],
     };
-    members.iter().filter(|(_, value)| *value != Datum::Skipped)
+    (members.iter()).filter(|(_, value)| !matches!(value, Datum::Skipped))
 }
 
 fn items(value: &Datum) -> &[Datum] {
@@ -77,10 +77,14 @@ fn by_member<'a>(records: &[&'a Datum]) -> Result<Vec<(&'a str, Vec<&'a Datum>)>
 }
 
 fn type_of(values: &[&Datum]) -> Result<DataType> {
-    let (mut kind, mut has_lists) = (DataType::Null, false);
+    let (mut kind, mut has_lists, mut has_records) = (DataType::Null, false, false);
     for value in values {
         let own = match value {
-            Datum::Null | Datum::Skipped | Datum::Tuple(_) | Datum::Record(_) => continue,
+            Datum::Null | Datum::Skipped => continue,
+            Datum::Tuple(_) | Datum::Record(_) => {
+                has_records = true;
+                continue;
+            }
             Datum::List(_) => {
                 has_lists = true;
                 continue;
@@ -99,6 +103,9 @@ fn type_of(values: &[&Datum]) -> Result<DataType> {
     if has_lists {
         let items: Vec<_> = values.iter().flat_map(|value| items(value)).collect();
         kind = unify(&kind, &DataType::new_list(type_of(&items)?, true))?;
+    }
+    if !has_records {
+        return Ok(kind);
     }
     let member = |(name, values): (&str, Vec<_>)| {
         let kind = type_of(&values).map_err(|problem| problem.in_field(name))?;

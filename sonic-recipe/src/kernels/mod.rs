@@ -1,5 +1,6 @@
 //! What each operation does to whole columns.
 
+mod angles;
 mod logic;
 mod making;
 mod numbers;
@@ -11,6 +12,7 @@ use std::rc::Rc;
 
 use sonic_schema::recipe::Operation;
 
+pub(crate) use self::angles::sine_and_cosine;
 pub(crate) use self::numbers::whole;
 pub(crate) use self::order::{group, matches};
 use crate::column::{Column, Row, Values, map};
