@@ -10,7 +10,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -74,6 +73,8 @@ namespace sonic {
         if (!areInputsMatched_)
           matchInputs(inputs, tensors);
         const auto size = checkedSize(inputs);
+        std::vector<Lengths> lengths(Model::kHasLinks ? size : 0);
+        addLengths(inputs, lengths);
         bool isRagged = false;
         inputs.forEach([&](const auto& column) {
           refuseOmission(column);
@@ -95,13 +96,13 @@ namespace sonic {
             binding.send(column, tensors.at(binding.name()));
           });
         }
-        sent_ = Sent{size, isRagged};
+        sent_ = Sent{size, isRagged, std::move(lengths)};
         spare_ = std::move(inputs);
       }
 
       /// Call this once in `produce`, `filter` or `analyze`. The result holds until the next call.
       const Outputs& receive(const TritonOutputMap& tensors) {
-        const std::optional<Sent> sent = std::exchange(sent_, std::nullopt);
+        std::optional<Sent> sent = std::exchange(sent_, std::nullopt);
         if (!sent)
           throw cms::Exception("LogicError")
               << "model `" << Model::kName << "`: each receive() needs a send() before it";
@@ -116,6 +117,7 @@ namespace sonic {
             if (column.size() != sent->size)
               detail::fail(column.tensor().name, "the reply has ", column.size(), " entries, not ", sent->size);
           });
+          addLengths(outputs_, sent->lengths);
         }
         return outputs_;
       }
@@ -126,7 +128,15 @@ namespace sonic {
       struct Sent {
         unsigned size;
         bool isRagged;
+        /// Those of each entry, if the model has linked dimensions.
+        std::vector<Lengths> lengths;
       };
+
+      template <typename Columns>
+      static void addLengths(const Columns& columns, std::vector<Lengths>& lengths) {
+        for (std::size_t index = 0; index < lengths.size(); ++index)
+          lengths[index].add(columns, index);
+      }
 
       void choose(const std::string& tensor, const std::string& converter) {
         if (inputBindings_.count(tensor) + outputBindings_.count(tensor) == 0)
@@ -138,11 +148,13 @@ namespace sonic {
         }
       }
 
+      /// A server may take more shapes than we send.
       void matchInputs(const Inputs& inputs, const TritonInputMap& tensors) {
+        const auto fits = [](std::int64_t ours, std::int64_t theirs) { return theirs == kVariable || ours == theirs; };
         std::string differences = differencesOf(inputs, [&](const auto& column) {
           detail::Binding& binding = inputBindings_.at(column.tensor().name);
           binding.match(column, tensors);
-          compareShape(column, tensors.at(binding.name()).shape(), std::equal_to<>());
+          compareShape(column, tensors.at(binding.name()).shape(), fits);
         });
         for (const auto& tensor : tensors) {
           if (inputBindings_.count(detail::splitConverter(tensor.first).first) == 0)

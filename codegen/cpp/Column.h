@@ -12,6 +12,7 @@
 #include <tuple>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 namespace sonic {
   inline namespace library {
@@ -22,6 +23,8 @@ namespace sonic {
       /// The converter that the suffix names, if there is one. The tensor then holds `float`.
       std::string_view converter;
       bool optional;
+      /// The name of each dimension, or an empty string. The list is empty if none has one.
+      std::vector<std::string_view> dimNames = {};
     };
 
     /// Triton's name for an element type. BOOL is `char`, because `std::vector<bool>` has no bytes to send.

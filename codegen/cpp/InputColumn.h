@@ -1,9 +1,11 @@
 #pragma once
 
 #include "Column.h"
+#include "Lengths.h"
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <iterator>
 #include <vector>
 
@@ -124,6 +126,12 @@ namespace sonic {
         column.entries_.emplace_back();
       }
 
+      /// For an input with linked dimensions, whose shape has to agree with the entry's others in `batch`.
+      template <typename... Columns>
+      Slot(InputColumn<T, kSizes...>& column, const Batch<Columns...>& batch) : Slot(column) {
+        addOthers_ = [&batch](Lengths& lengths, std::size_t index) { lengths.add(batch, index); };
+      }
+
       /// Gives the entry these sizes, one for each variable dimension, and returns it filled with zeros.
       template <typename... Sizes>
       View<T, kSizes...> shape(Sizes... sizes) const {
@@ -136,6 +144,11 @@ namespace sonic {
           if (size == kVariable && next != given.end())
             size = *next++;
         }
+        if (addOthers_ && !column_.has(index_)) {
+          Lengths lengths;
+          addOthers_(lengths, index_);
+          lengths.add(column_.tensor(), index_, shape);
+        }
         return column_.give(index_, shape);
       }
 
@@ -145,6 +158,21 @@ namespace sonic {
     private:
       Owner& column_;
       std::size_t index_;
+      std::function<void(Lengths&, std::size_t)> addOthers_;
+    };
+
+    /// An optional input of an entry from `pushShaped`, which has given it its sizes.
+    template <typename T, std::int64_t... kSizes>
+    class Linked {
+    public:
+      template <typename... Sizes>
+      Linked(const Slot<T, kSizes...>& slot, Sizes... sizes) : include_([=] { return slot.shape(sizes...); }) {}
+
+      /// Includes the input, and returns it filled with zeros.
+      View<T, kSizes...> include() const { return include_(); }
+
+    private:
+      std::function<View<T, kSizes...>()> include_;
     };
   }  // namespace library
 }  // namespace sonic

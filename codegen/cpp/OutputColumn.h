@@ -27,6 +27,9 @@ namespace sonic {
       auto begin() const { return detail::Cursor<const OutputColumn&>(*this, 0); }
       auto end() const { return detail::Cursor<const OutputColumn&>(*this, size()); }
 
+      bool has(std::size_t index) const { return index < size(); }
+      Shape shape(std::size_t index) const { return (*this)[index].shape(); }
+
       /// The values of all entries, one after the other.
       const std::vector<T>& values() const { return values_; }
 

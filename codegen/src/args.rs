@@ -24,6 +24,7 @@ Examples:
   sonic-codegen bindings models/deepmet > src/deepmet.rs
   sonic-codegen bindings models/deepmet --check src/deepmet.rs
   sonic-codegen bindings models/deepmet --target cpp > DeepMetModel.h
+  sonic-codegen bindings models > src/models.rs
   sonic-codegen bindings models/deepmet --target pyi > deepmet.py
   sonic-codegen bindings --from-server localhost:8001 resnet50";
 
@@ -31,6 +32,7 @@ const INSPECT_EXAMPLES: &str = "\
 Examples:
   sonic-codegen inspect models/deepmet
   sonic-codegen inspect --json models/deepmet/config.pbtxt
+  sonic-codegen inspect --graph models/pipeline
   sonic-codegen inspect --pbtxt resnet50.onnx > config.pbtxt
   sonic-codegen inspect --pbtxt --from-server localhost:8001 resnet50 > config.pbtxt";
 
@@ -38,7 +40,8 @@ const CHECK_EXAMPLES: &str = "\
 Examples:
   sonic-codegen check models
   sonic-codegen check models/deepmet --server localhost:8001
-  sonic-codegen check models/deepmet --config sonic.toml";
+  sonic-codegen check models/deepmet --config sonic.toml
+  sonic-codegen check models --against localhost:8001";
 
 const CONVERT_EXAMPLES: &str = "\
 Examples:
@@ -126,11 +129,11 @@ impl Arguments {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Print a model's types: what the derive expands to, a C++ header, or a stub for Python
+    /// Print the types of a model or a repository: what the derive expands to, a C++ header, or a stub for Python
     #[command(after_help = BINDINGS_EXAMPLES)]
     Bindings(BindingsArgs),
 
-    /// Print a model's signature
+    /// Print the signature of a model, or of each in a repository
     #[command(after_help = INSPECT_EXAMPLES)]
     Inspect(InspectArgs),
 
@@ -320,6 +323,10 @@ pub(crate) struct InspectArgs {
     #[arg(long, conflicts_with = "json")]
     pub(crate) pbtxt: bool,
 
+    /// Print an ensemble's steps and tensors as a Mermaid flowchart
+    #[arg(long, conflicts_with_all = ["json", "pbtxt"])]
+    pub(crate) graph: bool,
+
     #[command(flatten)]
     pub(crate) model: ModelArgs,
 }
@@ -333,6 +340,14 @@ pub(crate) struct CheckArgs {
     /// Compare each model with this server's, tensor by tensor. Repeatable
     #[arg(long, value_name = "ADDR")]
     pub(crate) server: Vec<String>,
+
+    /// Only list the changes from this model, repository or server, and fail if one would break its clients
+    #[arg(long, value_name = "OLD", conflicts_with_all = ["server", "preprocess"])]
+    pub(crate) against: Option<PathBuf>,
+
+    /// Print those changes as JSON
+    #[arg(long, requires = "against")]
+    pub(crate) json: bool,
 
     /// A job's settings file, with servers and the certificates and tokens that they need
     #[arg(long, value_name = "FILE.toml")]

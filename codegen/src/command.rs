@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use crate::args::{Arguments, Command};
 use crate::error::Result;
-use crate::{bindings, check, console, convert, inspect, scaffold};
+use crate::{against, bindings, check, console, convert, inspect, scaffold};
 
 /// Runs the program with `args`, which start with its name, and gives the exit status.
 ///
@@ -31,7 +31,10 @@ fn run(arguments: &Arguments, out: &mut impl Write) -> Result {
         None => scaffold::run(&arguments.model, &arguments.scaffold, out),
         Some(Command::Bindings(arguments)) => bindings::run(arguments, out),
         Some(Command::Inspect(arguments)) => inspect::run(arguments, out),
-        Some(Command::Check(arguments)) => check::run(arguments, out),
+        Some(Command::Check(arguments)) => match &arguments.against {
+            Some(old) => against::run(arguments, old, out),
+            None => check::run(arguments, out),
+        },
         Some(Command::Convert { converter }) => convert::run(converter, io::stdin(), out),
     }
 }

@@ -9,6 +9,7 @@
 //! The command line is the interface for users. This library serves the other `sonic-*` crates,
 //! which pin its exact version, and may change in any release.
 
+mod against;
 mod args;
 mod bindings;
 mod check;
@@ -18,9 +19,11 @@ mod console;
 mod convert;
 mod cpp;
 mod error;
+mod graph;
 mod inspect;
 mod load;
 mod pyi;
+mod repository;
 mod scaffold;
 mod server;
 mod template;

@@ -18,6 +18,7 @@ impl From<&ReadingArgs> for Reading {
             max_batch_size: arguments.max_batch_size,
             host: Host::Triton,
             trial: sonic_server::trial,
+            confirm_links: sonic_server::confirm_links,
             warn: console::show,
         }
     }

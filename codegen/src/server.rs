@@ -4,7 +4,7 @@ use std::path::Path;
 
 use pollster::block_on;
 use sonic_client::settings::Layer;
-use sonic_client::untyped::Signature;
+use sonic_client::untyped::{ServedModel, Signature};
 use sonic_client::{Client, SettingsFile};
 use sonic_repository::Found;
 use sonic_schema::{Diagnostic, Model};
@@ -49,10 +49,21 @@ impl Servers {
     }
 }
 
+pub(crate) fn connect(address: &str, settings: Option<&Path>) -> Result<Client> {
+    let mut servers = Servers::new(&[address.to_owned()], settings)?;
+    let (_, client) = servers.0.pop().expect("one address makes one server");
+    Ok(client)
+}
+
 pub(crate) fn fetch_model(address: &str, settings: Option<&Path>, model: &str) -> Result<Found> {
-    let servers = Servers::new(&[address.to_owned()], settings)?;
-    let (_, client) = servers.0.first().expect("one address makes one server");
-    let served = block_on(client.describe(model))?;
+    found(
+        address,
+        model,
+        block_on(connect(address, settings)?.describe(model))?,
+    )
+}
+
+pub(crate) fn found(address: &str, model: &str, served: ServedModel) -> Result<Found> {
     Ok(Found::on_server(
         address,
         model,

@@ -34,6 +34,8 @@ pub struct TensorInterface {
     pub datatype: Datatype,
     /// One entry's shape, with -1 for a variable dimension.
     pub dims: Vec<i64>,
+    /// The name of each dimension, or an empty string. The list is empty if none has one.
+    pub dim_names: Vec<String>,
     /// Whether an entry or a reply may leave the tensor out.
     pub optional: bool,
     /// The converter in the suffix of the config's name.

@@ -25,6 +25,6 @@ pub mod inference;
 pub use datatype::{Datatype, datatype_number, numbered_datatype};
 pub use interface::{Interface, TensorInterface};
 pub use names::{
-    CONVERTER_MARKER, DESIGN_PARAMETER, ENGINE_PARAMETER, LATEST_VERSION, SERVER_CONVERTER_PREFIX,
-    STAND_IN_PARAMETER, split_converter,
+    CONVERTER_MARKER, DESIGN_PARAMETER, DIMS_PREFIX, ENGINE_PARAMETER, LATEST_VERSION,
+    SERVER_CONVERTER_PREFIX, STAND_IN_PARAMETER, split_converter,
 };

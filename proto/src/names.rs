@@ -10,6 +10,10 @@ pub const STAND_IN_PARAMETER: &str = "sonic.stand_in";
 /// tensor whose name follows.
 pub const SERVER_CONVERTER_PREFIX: &str = "sonic.server_converter.";
 
+/// Begins the config parameter that repeats the `dims` of the tensor whose name follows, with names
+/// for variable ones. Dimensions of one name have one length in an entry.
+pub const DIMS_PREFIX: &str = "sonic.dims.";
+
 /// The config parameter that names the design in which a server computes, if that is not the
 /// network in floats. Servers with the same design give the same results.
 pub const DESIGN_PARAMETER: &str = "sonic.design";

@@ -29,10 +29,16 @@ pub fn models(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
     }
 }
 
+/// Whether `path` is a folder of models' folders.
+#[must_use]
+pub fn is_repository(path: &Path) -> bool {
+    models(path).is_ok_and(|models| models != [path])
+}
+
 /// A warning for each folder of a repository that [`models`] passes over. None is an error, because
 /// a server that is told which models to load never looks at the others.
 pub fn strays(path: &Path) -> impl Iterator<Item = Diagnostic> {
-    let is_repository = models(path).is_ok_and(|models| models != [path]);
+    let is_repository = is_repository(path);
     let mut folders = subfolders(path).unwrap_or_default();
     folders.retain(|folder| is_repository && (!is_model(folder) || is_hidden(folder)));
     folders.into_iter().map(|folder| {

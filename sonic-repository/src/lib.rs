@@ -21,6 +21,6 @@ mod rules;
 mod served;
 
 pub use choices::{PREPROCESS_FILE, output_names};
-pub use folder::{has_versions, models, strays, subfolders, versions};
+pub use folder::{has_versions, is_repository, models, strays, subfolders, versions};
 pub use model::{Found, Loaded, local_config};
 pub use rules::{Triton, Verdict, data_files};

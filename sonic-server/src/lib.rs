@@ -55,5 +55,5 @@ pub use crate::server::LocalServer;
 pub use crate::{
     obstacle::obstacle,
     runner::use_onnx_runtime,
-    trial::{measure, trial},
+    trial::{confirm_links, measure, trial},
 };

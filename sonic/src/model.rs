@@ -63,6 +63,7 @@ impl Located {
                 (false, _) => Host::Triton,
             },
             trial: sonic_server::trial,
+            confirm_links: sonic_server::confirm_links,
             warn: console::show,
         };
         let path = choices.folder.join(model);

@@ -3,6 +3,7 @@
 #include "Awkward.h"
 #include "Datatypes.h"
 #include "Labelled.h"
+#include "Linked.h"
 #include "Optional.h"
 #include "Rows.h"
 #include "Shapes.h"
@@ -230,6 +231,30 @@ namespace {
     inputs.forEach([](const auto& column) { check(column.size() == 3); });
   }
 
+  void linkedDimensionsAgree() {
+    sonic::LinkedInputs inputs;
+    const auto shaped = inputs.pushShaped(3, 5);
+    shaped.ids = {4, 5, 6};
+    shaped.types.include().fill(2);
+    shaped.free.shape(9);
+    for (const auto* name : {"ids", "mask", "words", "types"})
+      check(sent(inputs, name).shape == Shape{3});
+    check(sent(inputs, "spans").shape == Shape{2, 5, 3});
+
+    const auto entry = inputs.push();
+    entry.ids.shape(2);
+    checkRefusal("tensor `mask`: entry 1 has 3 for the linked dimension `length`, but `ids` has 2",
+                 [&] { entry.mask.shape(3); });
+    check(entry.mask.shape(2).size() == 2);
+
+    sonic::LinkedOutputs outputs;
+    outputs.forEach([](auto& column) { column.append(Shape{1}, Shape{7}); });
+    sonic::Lengths lengths;
+    lengths.add(inputs, 0);
+    checkRefusal("tensor `tags`: entry 0 has 1 for the linked dimension `length`, but `ids` has 3",
+                 [&] { lengths.add(outputs, 0); });
+  }
+
   void awkwardNamesSurvive() {
     check(sonic::AwkwardModel::kName == "9 lives\n*/ ```rust" && sonic::AwkwardModel::kMaxBatchSize == 1000000);
     sonic::AwkwardInputs inputs;
@@ -249,6 +274,7 @@ int main() {
   aReplyHasToFitTheConfig();
   scoresGoByLabel();
   featuresAreNormalisedCutAndPadded();
+  linkedDimensionsAgree();
   awkwardNamesSurvive();
   return failures > 0;
 }

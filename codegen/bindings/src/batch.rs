@@ -10,7 +10,11 @@ use crate::tokens::{field, ident, number, tensor_module};
 impl Emitter<'_> {
     /// A batch's method `push`, and the struct `entry` that it returns, less its head.
     pub(crate) fn push(&self, entry: &Ident, tensors: &[Tensor]) -> (TokenStream, TokenStream) {
-        let (fields, takes): (Vec<_>, Vec<_>) = tensors.iter().map(|own| self.slot(own)).unzip();
+        let member = |tensor: &Tensor| {
+            let (name, (ty, take)) = (ident(&tensor.identifier), self.slot(tensor));
+            (field(tensor, &ty), quote!(#name: entry.#take()))
+        };
+        let (fields, takes): (Vec<_>, Vec<_>) = tensors.iter().map(member).unzip();
         let method = quote! {
             #[doc = " Appends an entry, whose arrays start as zeros."]
             #[inline]
@@ -22,8 +26,8 @@ impl Emitter<'_> {
         (method, quote!(#entry<'a> { #(#fields),* }))
     }
 
-    /// The declaration of a tensor's field in an entry, and its initialiser in `push`.
-    fn slot(&self, tensor: &Tensor) -> (TokenStream, TokenStream) {
+    /// The type of a tensor's field in an entry, and the method of a cursor that gives it.
+    pub(crate) fn slot(&self, tensor: &Tensor) -> (TokenStream, Ident) {
         let (module, variable) = (tensor_module(), number(tensor.variable_dims()));
         let (ty, take) = if tensor.element == Datatype::Bytes {
             match tensor.fixed_elements().map(number) {
@@ -41,8 +45,7 @@ impl Emitter<'_> {
                 (quote!(#module Slot<'a, #shape, #variable>), "slot")
             }
         };
-        let (name, take) = (ident(&tensor.identifier), ident(take));
-        (field(tensor, &ty), quote!(#name: entry.#take()))
+        (ty, ident(take))
     }
 
     /// The type in which all entries of a tensor are read, and the method of a batch that gives it.

@@ -20,6 +20,7 @@ impl Emitter<'_> {
         let entry_head = self.struct_head(&format!("One entry's inputs to {model}."), &debug);
 
         let (push, entry) = self.push(&entry, &self.model.inputs);
+        let (push_shaped, shaped_entry) = self.push_shaped();
         let counts = counts();
         let (bulk_method, bulk_items) = match &self.model.inputs[..] {
             [only] if only.is_array() => self.bulk_of_one(only),
@@ -33,12 +34,15 @@ impl Emitter<'_> {
             #[allow(dead_code, clippy::type_complexity)]
             impl #inputs {
                 #push
+                #push_shaped
                 #bulk_method
                 #from_features
                 #counts
             }
 
             #entry_head #entry
+
+            #shaped_entry
 
             #bulk_items
         }

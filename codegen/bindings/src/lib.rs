@@ -23,6 +23,7 @@ mod expand;
 mod features;
 mod inputs;
 mod outputs;
+mod shaped;
 mod signature;
 #[cfg(feature = "source")]
 mod source;
@@ -37,6 +38,6 @@ pub use emitter::{Implementor, Scope};
 pub use expand::expand;
 #[cfg(feature = "source")]
 #[doc(hidden)]
-pub use source::source;
+pub use source::{modules, source};
 #[doc(hidden)]
 pub use tokens::{code, describe, element_type, shape_type};

@@ -77,7 +77,9 @@ impl Emitter<'_> {
             Dim::Fixed(size) => number(*size).into_token_stream(),
             Dim::Variable => quote!(-1),
         });
+        let names = &tensor.dim_names;
         let calls = [
+            (!names.is_empty()).then(|| quote!(.dim_names(&[#(#names),*]))),
             tensor.optional.then(|| quote!(.optional())),
             (tensor.config_converter.as_ref()).map(|name| quote!(.config_converter(#name))),
             self.converter_call(tensor),

@@ -1,5 +1,7 @@
 //! The bindings as a file.
 
+use std::fmt::Write;
+
 use sonic_schema::Model;
 
 use crate::emitter::{Implementor, Scope};
@@ -16,6 +18,30 @@ use crate::tokens::code;
 /// If `implementor`, or a Rust path in the model's options, is not a type.
 #[must_use]
 pub fn source(model: &Model, implementor: Option<&str>) -> String {
+    let (name, items) = (code(&model.name), items(model, implementor));
+    format!("// @generated from the config of the model {name}. Do not edit.\n{items}")
+}
+
+/// Like [`source`], for a repository. Each model comes with the name of its module.
+#[must_use]
+pub fn modules(models: &[(String, Model)]) -> String {
+    let mut file =
+        "// @generated from the configs of a model repository. Do not edit.\n".to_owned();
+    for (module, model) in models {
+        let name = code(&model.name);
+        _ = write!(
+            file,
+            "\n/// The types of the model {name}.\npub mod {module} {{\n"
+        );
+        for line in items(model, None).trim_start().lines() {
+            file.extend([if line.is_empty() { "" } else { "    " }, line, "\n"]);
+        }
+        file.push_str("}\n");
+    }
+    file
+}
+
+fn items(model: &Model, implementor: Option<&str>) -> String {
     const CHECKED: &str = "callers check the paths, and the rest is ours";
     let scope = Scope {
         implementor: implementor.map(|path| Implementor {
@@ -25,8 +51,7 @@ pub fn source(model: &Model, implementor: Option<&str>) -> String {
         ..Scope::default()
     };
     let file = syn::parse2(expand(model, &scope)).expect(CHECKED);
-    let (name, items) = (code(&model.name), space_out(&prettyplease::unparse(&file)));
-    format!("// @generated from the config of the model {name}. Do not edit.\n{items}")
+    space_out(&prettyplease::unparse(&file))
 }
 
 /// prettyplease leaves no blank lines, so one goes between items and between methods.

@@ -25,8 +25,9 @@ pub fn code(text: &str) -> String {
 #[must_use]
 pub fn describe(tensor: &Tensor) -> String {
     let optional = if tensor.optional { ", optional" } else { "" };
-    let (name, dims) = (code(&tensor.name), tensor.dims_text());
-    format!("{name}: {} `{dims}`{optional}.", tensor.datatype)
+    let dims = tensor.named_dims().unwrap_or_else(|| tensor.dims_text());
+    let (name, dims) = (code(&tensor.name), code(&dims));
+    format!("{name}: {} {dims}{optional}.", tensor.datatype)
 }
 
 /// The declaration of a tensor's field, with its doc.

@@ -50,7 +50,8 @@ pub use config::{
 };
 pub use diagnostic::{Diagnostic, Diagnostics, Place, Report, Severity};
 pub use model::{
-    Dim, Feature, Kind, Label, Model, Normalisation, Preprocess, PreprocessedInput, Scores, Tensor,
+    Dim, Feature, Kind, Label, Model, Normalisation, Preprocess, PreprocessedInput, Scores,
+    Shaping, Tensor, module_name,
 };
 pub use options::{ConverterChoice, OptionKey, Options, ParseOptions, TensorOptions};
 pub use read::MAX_TEXT_BYTES;

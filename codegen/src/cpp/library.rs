@@ -10,6 +10,7 @@ const CORE: &[&str] = &[
     include_str!("../../cpp/Half.h"),
     include_str!("../../cpp/View.h"),
     include_str!("../../cpp/Column.h"),
+    include_str!("../../cpp/Lengths.h"),
     include_str!("../../cpp/InputColumn.h"),
     include_str!("../../cpp/OutputColumn.h"),
     include_str!("../../cpp/Scores.h"),

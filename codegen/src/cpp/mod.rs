@@ -13,12 +13,11 @@ use crate::template::render;
 #[derive(Template)]
 #[template(path = "cpp/header.h.j2", escape = "none")]
 struct Header<'a> {
-    model: &'a Model,
-    guard: String,
+    origin: &'a str,
+    guard: &'a str,
     parts: Vec<library::Part>,
     core: &'a str,
-    namespace: String,
-    types: String,
+    models: Vec<Section>,
 }
 
 /// The types of one model.
@@ -29,27 +28,70 @@ struct Types<'a> {
     has_adapter: bool,
 }
 
+/// A model's types in their namespaces.
+struct Section {
+    outer: String,
+    inner: String,
+    types: String,
+}
+
+impl Section {
+    /// The library and each model sit in an inline namespace that is named by a digest of their
+    /// text. So headers of different releases, or of different configs with one prefix, can meet in
+    /// a program without the linker taking one's functions for the other's.
+    fn new(outer: String, model: &Model, target: Target) -> Self {
+        let has_adapter = target == Target::Cmssw;
+        let types = render(&Types { model, has_adapter });
+        let inner = format!("model_{}", digest([library::namespace().as_str(), &types]));
+        Self {
+            outer,
+            inner,
+            types,
+        }
+    }
+}
+
 /// The header of a model. For CMSSW it has the adapter too, and `package` names its guard.
-///
-/// The library and the model each sit in an inline namespace that is named by a digest of their
-/// text. So headers of different releases, or of different configs with one prefix, can meet in a
-/// program without the linker taking one's functions for the other's.
 pub(crate) fn header(model: &Model, target: Target, package: Option<&PackageName>) -> String {
-    let has_adapter = target == Target::Cmssw;
-    let core = library::namespace();
-    let types = render(&Types { model, has_adapter });
-    let namespace = format!("model_{}", digest([core.as_str(), &types]));
+    let section = Section::new("sonic".to_owned(), model, target);
     let guard = match package {
         Some(package) => format!("{}_{}Model_h", package.joined_by("_"), model.prefix),
-        None => format!("Sonic_{namespace}"),
+        None => format!("Sonic_{}", section.inner),
     };
+    let origin = format!("the config of the model {}", text::string(&model.name));
+    assemble(&origin, &guard, vec![section], target)
+}
+
+/// Like [`header`], for a repository. Each model comes with the name of its namespace.
+pub(crate) fn namespaces(
+    models: &[(String, Model)],
+    target: Target,
+    package: Option<&PackageName>,
+) -> String {
+    let section = |(name, model): &_| Section::new(format!("sonic::models::{name}"), model, target);
+    let sections: Vec<_> = models.iter().map(section).collect();
+    let names = digest(sections.iter().flat_map(|own| [&*own.outer, &own.inner]));
+    let guard = match package {
+        Some(package) => format!("{}_Models_h", package.joined_by("_")),
+        None => format!("Sonic_models_{names}"),
+    };
+    assemble(
+        "the configs of a model repository",
+        &guard,
+        sections,
+        target,
+    )
+}
+
+fn assemble(origin: &str, guard: &str, models: Vec<Section>, target: Target) -> String {
+    let core = &library::namespace();
+    let parts = library::parts(core, target == Target::Cmssw);
     render(&Header {
-        model,
+        origin,
         guard,
-        parts: library::parts(&core, has_adapter),
-        core: &core,
-        namespace,
-        types,
+        parts,
+        core,
+        models,
     })
 }
 

@@ -44,7 +44,8 @@ fn float(value: f32) -> String {
 /// A tensor's name, datatype and shape, for a comment.
 pub(crate) fn describe(tensor: &Tensor) -> String {
     let optional = if tensor.optional { ", optional" } else { "" };
-    let (name, dims) = (string(&tensor.name), tensor.dims_text());
+    let dims = (tensor.named_dims()).map_or_else(|| tensor.dims_text(), |named| string(&named));
+    let name = string(&tensor.name);
     format!("{name}: {} {dims}{optional}.", tensor.element)
 }
 
@@ -70,12 +71,43 @@ pub(super) fn typed(template: &str, tensor: &Tensor) -> String {
 pub(super) fn declaration(tensor: &Tensor) -> String {
     let converter = tensor.config_converter.as_deref().unwrap_or_default();
     let (name, converter) = (view(&tensor.name), view(converter));
-    format!("core::Tensor{{{name}, {converter}, {}}}", tensor.optional)
+    let dim_names: Vec<_> = tensor.dim_names.iter().map(|own| view(own)).collect();
+    let dim_names = match &dim_names[..] {
+        [] => String::new(),
+        // With no type, two literals would be taken for the ends of a range.
+        names => format!(
+            ", {{std::string_view({})}}",
+            names.join("), std::string_view(")
+        ),
+    };
+    format!(
+        "core::Tensor{{{name}, {converter}, {}{dim_names}}}",
+        tensor.optional
+    )
 }
 
 /// The type of an input's field in an entry.
 pub(super) fn field(input: &Tensor) -> String {
     typed(if has_slot(input) { "Slot" } else { "View" }, input)
+}
+
+/// The type of an input's field in an entry from `pushShaped`.
+pub(super) fn shaped_field(input: &Tensor) -> String {
+    match (input.dim_names.is_empty(), input.optional) {
+        (true, _) => field(input),
+        (false, true) => typed("Linked", input),
+        (false, false) => typed("View", input),
+    }
+}
+
+/// What initialises that field, from the `entry` of `push` and the arguments for its `sizes`.
+pub(super) fn shaped_value(input: &Tensor, sizes: &[String]) -> String {
+    let (slot, listed) = (format!("entry.{}", input.identifier), sizes.join(", "));
+    match (sizes, input.optional) {
+        ([], _) => slot,
+        (_, true) => format!("{{{slot}, {listed}}}"),
+        (_, false) => format!("{slot}.shape({listed})"),
+    }
 }
 
 pub(super) fn scores_base(output: &Tensor, scores: &Scores) -> String {

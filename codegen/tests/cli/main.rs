@@ -1,5 +1,6 @@
 //! The `sonic-codegen` program, run as a user would.
 
+mod against;
 mod bindings;
 mod check;
 mod convert;
@@ -13,6 +14,7 @@ mod metadata;
 mod minimal;
 mod network;
 mod recipe;
+mod repository;
 mod round_trip;
 mod scaffold;
 mod signature;

@@ -152,3 +152,31 @@ axis("pooled", "y = ReduceSum (x, rows)")
 axis("constant", "y = Sub (x, x)")
 axis("foreign", "y = nobody.Knows (x)")
 axis("foreign_named", "y = nobody.Knows (x)", first="BatchSize")
+
+
+def links(name, nodes, inputs="ab", axis_name="length"):
+    """A network that gives the second axis of every tensor one name, rightly or not."""
+    ports = ", ".join(f"float[batch, length] {own}" for own in inputs)
+    text = f"""<ir_version: 8, opset_import: ["" : 15, "nobody" : 1]>
+    g ({ports}) => (float[batch, length] y) <int64[1] first = {{0}}> {{ {nodes} }}"""
+    network = onnx.parser.parse_model(text)
+    for port in [*network.graph.input, *network.graph.output]:
+        port.type.tensor_type.shape.dim[1].dim_param = axis_name
+    save(f"links/{name}", network)
+
+
+PRODUCT = "y = Mul (a, b)"
+links("product", PRODUCT)
+links("comma", PRODUCT, axis_name="n,m")
+links("unknown", PRODUCT, axis_name="unk__7")
+links("none", PRODUCT, axis_name="None")
+links("question", PRODUCT, axis_name="?")
+links("joined", "y = Concat <axis = 1> (a, b)")
+links("two_pairs", "p = Mul (a, b) q = Mul (c, d) y = Concat <axis = 1> (p, q)", inputs="abcd")
+links("doubled", "p = Mul (a, b) y = Concat <axis = 1> (p, p)")
+links(
+    "filtered",
+    "p = Mul (a, b) sums = ReduceSum (p, first) at = NonZero (sums) top = Gather (at, first) "
+    "y = Cast <to = 1> (top)",
+)
+links("foreign", "y = nobody.Knows (a, b)")

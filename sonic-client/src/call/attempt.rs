@@ -122,11 +122,11 @@ impl Request<'_> {
             && self.has_a_tensor_to_share(&session.plan)
             && let Some(reply) = Box::pin(self.exchange_shared(session)).await?
         {
-            return Ok(reply);
+            return reply.linked_to(|| self.part.lengths());
         }
         let body = self.inline_body(session);
         let message = self.transmit(session, body, 0).await?;
-        Reply::check_inline(session, message, self.part.entries)
+        Reply::check_inline(session, message, self.part.entries)?.linked_to(|| self.part.lengths())
     }
 
     pub(super) fn transmit(

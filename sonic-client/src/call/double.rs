@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::stream::{self, StreamExt};
 use parking_lot::Mutex;
 
-use super::part::check_given;
+use super::part::check_entry;
 use super::{Caller, Flow};
 use crate::tensor::{InputBatch, OutputBatch, Signature};
 use crate::{Error, Result};
@@ -70,7 +70,7 @@ impl Double {
 }
 
 pub(crate) fn check_inputs(batch: &InputBatch) -> Result<()> {
-    (0..batch.len()).try_for_each(|entry| check_given(&batch.0.columns, entry))
+    (0..batch.len()).try_for_each(|entry| check_entry(&batch.0.columns, entry))
 }
 
 /// Some `entries` of a reply, as a server would have sent them.

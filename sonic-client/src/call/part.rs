@@ -11,7 +11,7 @@ use super::options::Extras;
 use crate::Result;
 use crate::buffer::BufferPool;
 use crate::check::{Plan, WireTensor};
-use crate::tensor::{Column, InputBatch, MAX_MESSAGE_BYTES, Signature};
+use crate::tensor::{Column, InputBatch, Lengths, MAX_MESSAGE_BYTES, Signature};
 
 /// A generous bound on what a request spends on one tensor beside its name, shape and data.
 const FIELD_OVERHEAD: usize = 32;
@@ -61,7 +61,7 @@ impl Part {
         }
     }
 
-    /// Groups a batch, whose required inputs must all have been given.
+    /// Groups a batch, each of whose entries must pass [`check_entry`].
     pub(super) fn by_shape(batch: InputBatch, context: &CallContext) -> Result<Vec<Self>> {
         let len = batch.len();
         let columns: Arc<[_]> = batch.0.columns.into_iter().map(Column::freeze).collect();
@@ -79,10 +79,12 @@ impl Part {
         }
         let mut part_of_shape = HashMap::new();
         for entry in 0..len {
-            check_given(&columns, entry)?;
             let shape: Vec<_> = columns.iter().map(|own| own.recorded_dims(entry)).collect();
             let index = *part_of_shape.entry(shape).or_insert(parts.len());
-            parts.resize_with(parts.len().max(index + 1), empty);
+            if index == parts.len() {
+                check_entry(&columns, entry)?;
+                parts.push(empty());
+            }
             parts[index].push(member(entry..entry + 1));
         }
         Ok(parts)
@@ -121,6 +123,12 @@ impl Part {
     pub(super) fn recorded_dims(&self, input: usize) -> Option<&[usize]> {
         let first = self.members[0].entries.start;
         self.column(input).recorded_dims(first)
+    }
+
+    /// The named lengths that every entry here has.
+    pub(super) fn lengths(&self) -> Lengths {
+        let first = &self.members[0];
+        lengths(&first.columns, first.entries.start).unwrap_or_default()
     }
 
     pub(super) fn has_shape_of(&self, other: &Self) -> bool {
@@ -251,8 +259,9 @@ impl Part {
     }
 }
 
-/// Refuses an entry that lacks a required input.
-pub(super) fn check_given(columns: &[Column<impl AsRef<[u8]>>], entry: usize) -> Result<()> {
+/// Refuses an entry that lacks a required input, or whose linked dimensions disagree. Only the
+/// entry's shapes count.
+pub(super) fn check_entry(columns: &[Column<impl AsRef<[u8]>>], entry: usize) -> Result<()> {
     let left_out = columns.iter().filter(|column| !column.has(entry));
     if let Some(column) = left_out.clone().find(|column| !column.spec.optional) {
         return Err(column.error(format!(
@@ -264,5 +273,14 @@ pub(super) fn check_given(columns: &[Column<impl AsRef<[u8]>>], entry: usize) ->
             "entry {entry} leaves out every input, but a request needs one"
         )));
     }
-    Ok(())
+    lengths(columns, entry).map(drop)
+}
+
+fn lengths(columns: &[Column<impl AsRef<[u8]>>], entry: usize) -> Result<Lengths> {
+    let mut lengths = Lengths::default();
+    for column in columns {
+        let added = lengths.add(column.spec, column.recorded_dims(entry).unwrap_or_default());
+        added.map_err(|problem| column.error(format!("entry {entry} {problem}")))?;
+    }
+    Ok(lengths)
 }

@@ -14,7 +14,7 @@ use crate::buffer::Buffer;
 use crate::check::{Plan, WireTensor};
 use crate::failure::Failure;
 use crate::pool::Session;
-use crate::tensor::split_string;
+use crate::tensor::{Lengths, split_string};
 use crate::transport::Stencil;
 
 /// A reply that fits its request, still in the server's types.
@@ -136,6 +136,20 @@ impl Reply {
         Self::of(session, response, wire_size, entries, Vec::new())
     }
 
+    /// The reply, unless a linked dimension differs from another output's, or from what was `sent`.
+    pub(super) fn linked_to(self, sent: impl FnOnce() -> Lengths) -> Result<Self, Failure> {
+        let outputs = &self.session.plan.outputs;
+        if outputs.iter().all(|own| own.spec.dim_names.is_empty()) {
+            return Ok(self);
+        }
+        let mut lengths = sent();
+        for (WireTensor { spec, .. }, answer) in outputs.iter().zip(&self.tensors) {
+            let added = lengths.add(spec, answer.as_ref().map_or(&[], |own| &own.dims));
+            added.map_err(|why| bad_output(spec.name, &why))?;
+        }
+        Ok(self)
+    }
+
     /// A reply of no entries, which stands for the first response of a request that gets none.
     pub(super) fn empty(session: &Arc<Session>) -> Self {
         Self {
@@ -168,8 +182,7 @@ impl Reply {
         let size = wire_size + shared.iter().flatten().map(Buffer::len).sum::<usize>();
         let mut shared = shared.into_iter();
         let tensors = plan.outputs.iter().map(|tensor| {
-            let name = tensor.spec.name;
-            let bad = |why| Failure::bad_reply(format!("output `{name}` of the reply {why}"));
+            let bad = |why: String| bad_output(tensor.spec.name, &why);
             read(response, plan, tensor, entries, shared.next().flatten()).map_err(bad)
         });
         Ok(Self {
@@ -179,6 +192,10 @@ impl Reply {
             ..Self::empty(session)
         })
     }
+}
+
+fn bad_output(name: &str, why: &str) -> Failure {
+    Failure::bad_reply(format!("output `{name}` of the reply {why}"))
 }
 
 #[expect(clippy::needless_pass_by_value, reason = "it is given to `map_err`")]

@@ -22,7 +22,7 @@ use crate::failure::{Failure, Fault};
 use crate::meters::count_failed_request;
 use crate::pool::{Lease, Session};
 use crate::retry::Occasion;
-use crate::tensor::OutputBatch;
+use crate::tensor::{Lengths, OutputBatch};
 use crate::transport::Body;
 
 /// The parameter by which Triton says of each response whether it is the last.
@@ -40,6 +40,8 @@ pub struct Flow<'a> {
 pub(super) struct LaterResponses {
     session: Arc<Session>,
     body: Body,
+    /// The named lengths of the request.
+    lengths: Lengths,
     /// Whether the server has yet to send its first message, or has said that another follows.
     expects_more: bool,
     /// A stream keeps its place among the server's requests in flight.
@@ -57,6 +59,7 @@ impl Request<'_> {
         let mut rest = Box::new(LaterResponses {
             session: Arc::clone(session),
             body: session.connection.infer_stream(headers, body).await?,
+            lengths: self.part.lengths(),
             expects_more: true,
             lease: None,
         });
@@ -131,7 +134,8 @@ impl Caller {
             let response = message.infer_response.unwrap_or_default();
             rest.expects_more = says_more_follow(&response);
             if !response.outputs.is_empty() {
-                return Reply::streamed(session, &response, size).map(Some);
+                let reply = Reply::streamed(session, &response, size)?;
+                return reply.linked_to(|| rest.lengths.clone()).map(Some);
             }
         }
         if rest.expects_more {

@@ -6,12 +6,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use prost::Message;
-use sonic_proto::STAND_IN_PARAMETER;
+use sonic_proto::inference::model_metadata_response::TensorMetadata;
 use sonic_proto::inference::repository_index_response::ModelIndex;
 use sonic_proto::inference::{
     ModelConfig, ModelConfigRequest, ModelConfigResponse, ModelMetadataRequest,
     ModelMetadataResponse, RepositoryIndexRequest, RepositoryIndexResponse,
 };
+use sonic_proto::{Datatype, STAND_IN_PARAMETER, numbered_datatype};
 
 use super::version_order;
 use crate::executor::Executor;
@@ -36,6 +37,31 @@ pub struct ServedModel {
 }
 
 impl ServedModel {
+    /// What Triton would say of a model with this whole config.
+    pub(super) fn of(config: ModelConfig) -> Self {
+        let batch = (config.max_batch_size > 0).then_some(-1);
+        let tensor = |name: &String, datatype: i32, dims: &[i64]| {
+            let datatype = numbered_datatype(datatype);
+            TensorMetadata {
+                name: name.clone(),
+                datatype: datatype.map_or("INVALID", Datatype::wire_name).to_owned(),
+                shape: batch.into_iter().chain(dims.iter().copied()).collect(),
+            }
+        };
+        let inputs = (config.input.iter()).map(|own| tensor(&own.name, own.data_type, &own.dims));
+        let outputs = (config.output.iter()).map(|own| tensor(&own.name, own.data_type, &own.dims));
+        Self {
+            version: None,
+            metadata: ModelMetadataResponse {
+                inputs: inputs.collect(),
+                outputs: outputs.collect(),
+                ..ModelMetadataResponse::default()
+            },
+            config: Ok(config),
+            no_index: None,
+        }
+    }
+
     pub(crate) fn is_stand_in(&self) -> bool {
         self.parameter(STAND_IN_PARAMETER) == Some("true")
     }

@@ -14,6 +14,8 @@ pub(crate) mod batch;
 pub(crate) mod column;
 mod element;
 mod entries;
+mod lengths;
+mod linked;
 mod shape;
 pub(crate) mod signature;
 mod slot;
@@ -26,6 +28,8 @@ pub(crate) use column::Column;
 pub use element::{Array, Element, FixedPoint};
 pub use entries::Entries;
 pub use half::{bf16, f16};
+pub(crate) use lengths::Lengths;
+pub use linked::Linked;
 pub use shape::{Fixed, Nested, Shape, Var};
 pub(crate) use signature::{
     ConverterChoice, FixedFormat, MAX_MESSAGE_BYTES, Signature, TensorSpec,

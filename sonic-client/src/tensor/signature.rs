@@ -139,6 +139,7 @@ pub struct TensorSpec {
     pub datatype: Datatype,
     pub dims: &'static [i64],
     pub optional: bool,
+    pub(crate) dim_names: &'static [&'static str],
     pub(crate) converter: Option<ConverterChoice>,
     pub(crate) config_converter: Option<&'static str>,
     /// The format of the elements, if they are of a type of the `fixed` crate.
@@ -164,7 +165,9 @@ pub struct FixedFormat {
 
 impl TensorSpec {
     fn of(tensor: &'static TensorInterface) -> Self {
+        let dim_names = tensor.dim_names.iter().map(String::as_str);
         Self {
+            dim_names: dim_names.collect::<Vec<_>>().leak(),
             optional: tensor.optional,
             config_converter: tensor.config_converter.as_deref(),
             ..Self::new(&tensor.name, tensor.datatype, &tensor.dims)
@@ -180,6 +183,7 @@ impl TensorSpec {
             datatype,
             dims,
             optional: false,
+            dim_names: &[],
             converter: None,
             config_converter: None,
             fixed_point: None,
@@ -190,6 +194,13 @@ impl TensorSpec {
     #[must_use]
     pub const fn optional(mut self) -> Self {
         self.optional = true;
+        self
+    }
+
+    /// A name for each dimension, or an empty string. Those of one name have one length in an entry.
+    #[must_use]
+    pub const fn dim_names(mut self, names: &'static [&'static str]) -> Self {
+        self.dim_names = names;
         self
     }
 

@@ -12,7 +12,7 @@ pub use self::model::Model;
 pub use self::observer::Observer;
 pub use self::sequence::Sequence;
 pub use crate::call::{Flow, noting_entries};
-pub use crate::check::ServedModel;
+pub use crate::check::{Breaks, Change, ServedModel, changes};
 pub use crate::settled::{Converters, Settled};
 pub use crate::tensor::batch::{EntryCursor, InputBatch, OutputBatch, bytes_of};
 pub use crate::tensor::column::Column;

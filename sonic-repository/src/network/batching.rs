@@ -118,5 +118,6 @@ fn obstacle(network: &Network) -> Option<String> {
 }
 
 fn is_named_batch(port: &Port) -> bool {
-    (port.tensor.as_ref()).is_ok_and(|tensor| tensor.first_axis.to_lowercase().contains("batch"))
+    let first = port.tensor.iter().find_map(|own| own.axis_names.first());
+    first.is_some_and(|name| name.to_lowercase().contains("batch"))
 }

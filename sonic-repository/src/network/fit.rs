@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use prost::Message;
+use sonic_proto::DIMS_PREFIX;
 use sonic_proto::inference::model_config::SchedulingChoice;
 use sonic_proto::inference::{ModelConfig, ModelDynamicBatching, ModelTensorReshape};
 use sonic_schema::{Config, Datatype, Diagnostic, Diagnostics, Entry, ParseOptions, Side, Source};
@@ -11,6 +12,7 @@ use sonic_text::quoted;
 use super::batching::{Batching, Rows, batching};
 use super::compare::compare;
 use super::interface::{Network, Port};
+use super::links::{self, Confirm};
 use super::local::Host;
 use super::locate::NetworkFile;
 use crate::backend::ONNX_PLATFORM;
@@ -33,6 +35,8 @@ pub struct Reading {
     pub host: Host,
     /// Runs a network to see whether its first axis is a batch. This crate has no engine.
     pub trial: fn(&Network) -> Rows,
+    /// Runs a network to see which of its axes have to agree.
+    pub confirm_links: Confirm,
     /// Shows a warning.
     pub warn: fn(&Diagnostic),
 }
@@ -132,6 +136,10 @@ pub(super) fn complete(
             ([_, dims @ ..], true) | (dims, false) => (dims, None),
         };
         declare(&mut added, side, name, datatype, dims, reshape);
+    }
+    // Links that the config writes itself stand alone, so that one can overrule the network's.
+    if !(config.parameters().keys()).any(|key| key.starts_with(DIMS_PREFIX)) {
+        added.parameters = links::parameters(network, &sides, size > 0, reading.confirm_links);
     }
     if root.set("name").is_none() {
         config.name().clone_into(&mut added.name);

@@ -50,8 +50,8 @@ pub struct TensorType {
     pub datatype: Result<Datatype, String>,
     /// The sizes, with -1 for any. `None` if not even the rank is declared.
     pub shape: Option<Vec<i64>>,
-    /// The exporter's name for the first axis, such as `batch_size`, or an empty string.
-    pub(super) first_axis: String,
+    /// The exporter's name for each axis that it declares, such as `batch_size`, or an empty string.
+    pub(super) axis_names: Vec<String>,
 }
 
 impl Port {

@@ -45,7 +45,7 @@ impl NetworkFile {
                 port.tensor = Ok(TensorType {
                     datatype: Ok(Datatype::Fp32),
                     shape: Some(vec![rows, signed(labels.len())]),
-                    first_axis: String::new(),
+                    axis_names: Vec::new(),
                 });
             }
             network.labels.insert(name, labels);

@@ -251,11 +251,10 @@ fn port(info: ValueInfo) -> Port {
         let dims = tensor.shape.map(|shape| shape.dim);
         // ONNX Runtime takes a name, no value or a negative one for any size, but takes 0 as it is.
         let size = |dim: &Dimension| dim.value.map_or(-1, |size| size.max(-1));
-        let first = dims.iter().flatten().next();
         TensorType {
             datatype: datatype(tensor.elem_type),
             shape: dims.as_ref().map(|dims| dims.iter().map(size).collect()),
-            first_axis: first.map(|dim| dim.param.clone()).unwrap_or_default(),
+            axis_names: dims.into_iter().flatten().map(|dim| dim.param).collect(),
         }
     });
     Port {

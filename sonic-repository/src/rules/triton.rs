@@ -43,8 +43,9 @@ impl<'a> Triton<'a> {
     /// A server that has `models`, each a folder or a config file.
     #[must_use]
     pub fn new(models: &'a [PathBuf], mut reading: Reading) -> Self {
-        // Triton completes a config without the user's flag.
+        // Triton completes a config without the user's flag, and links no dimensions.
         reading.max_batch_size = None;
+        reading.confirm_links = |_, _, _| Vec::new();
         let folders = models.iter().filter_map(|path| {
             let folder = if path.is_dir() { path } else { path.parent()? };
             Some((folder.file_name()?, folder))

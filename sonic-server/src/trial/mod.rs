@@ -1,5 +1,6 @@
 //! Runs a network on made-up values, to learn what its file does not say.
 
+mod links;
 mod rows;
 mod shapes;
 mod values;
@@ -13,6 +14,7 @@ use rten_tensor::{AsView, Layout, Tensor};
 use sonic_repository::network::{Network, Port};
 use sonic_text::printable;
 
+pub use self::links::confirm_links;
 pub use self::rows::trial;
 pub use self::shapes::measure;
 use crate::array::Array;

@@ -5,6 +5,7 @@ mod call;
 mod cms;
 mod columns;
 mod engines;
+mod links;
 mod manual;
 mod models;
 mod recipe_examples;

@@ -11,6 +11,7 @@ mod control;
 mod fallback;
 mod fleet;
 mod in_place;
+mod links;
 mod merging;
 mod metrics;
 mod model_check;

@@ -53,6 +53,18 @@ async fn every_difference_is_listed_and_nothing_is_retried() {
 }
 
 #[tokio::test]
+async fn a_server_may_take_more_shapes_but_may_not_give_more() {
+    let mock = Mock::serve("models/echo");
+    mock.state().config.input[0].dims = vec![-1];
+    assert_echoes(&connect(Echo, on([&mock])).await.1, 0..3).await;
+    mock.state().config.output[0].dims = vec![-1];
+    assert_says(
+        &refusal::<Echo>(on([&mock])).await,
+        &["output `y`: expected the shape [-1, 2], but the server has [-1, -1]"],
+    );
+}
+
+#[tokio::test]
 async fn a_variable_first_dimension_is_not_taken_for_a_batch() {
     let mock = Mock::serve("models/signed");
     {

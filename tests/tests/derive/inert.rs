@@ -11,18 +11,19 @@ use sonic_tests::{Edit, hostile_text};
 
 /// The bindings of a model that has `text` wherever a config and the files beside it take any.
 fn bindings(text: &str) -> String {
-    let escaped = |format: fn(&mut String, u16) -> std::fmt::Result| {
+    // Protobuf and JSON agree on this spelling.
+    let literal = |text: &str| {
         let mut escaped = String::new();
         text.encode_utf16()
-            .try_for_each(|unit| format(&mut escaped, unit))
+            .try_for_each(|unit| write!(escaped, "\\u{unit:04x}"))
             .unwrap();
-        escaped
+        format!("\"{escaped}\"")
     };
-    // Protobuf and JSON agree on this spelling.
-    let string = format!("\"{}\"", escaped(|out, unit| write!(out, "\\u{unit:04x}")));
+    let string = literal(text);
     let config = r#"
         name: TEXT
-        input { name: TEXT data_type: TYPE_FP32 dims: [ 1, 4 ] }
+        input { name: TEXT data_type: TYPE_FP32 dims: [ 1, -1 ] }
+        parameters { key: "sonic.dims." TEXT value { string_value: "1, n" LENGTH } }
         output { name: TEXT "_DataConverter:" TEXT data_type: TYPE_FP32 dims: 1 label_filename: "labels" }
         parameters { key: "sonic.name" value { string_value: TEXT } }
         model_repository_agents { agents { name: "checksum" parameters { key: TEXT value: TEXT } } }"#;
@@ -31,6 +32,7 @@ fn bindings(text: &str) -> String {
 
     let folder = tempfile::tempdir().unwrap();
     let path = |file| folder.path().join(file);
+    let config = config.edited("LENGTH", &literal(&text.replace(',', "")));
     fs::write(path("config.pbtxt"), config.edited("TEXT", &string)).unwrap();
     fs::write(path("preprocess.json"), preprocess.edited("TEXT", &string)).unwrap();
     fs::write(

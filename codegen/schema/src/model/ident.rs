@@ -83,6 +83,18 @@ impl Language {
     }
 }
 
+/// The name of the module or namespace that holds a model's bindings among those of a repository.
+#[must_use]
+pub fn module_name(model: &str, target: Target) -> String {
+    // In C++ these would hide the namespaces that the bindings name.
+    let taken: &[_] = if target.is_rust() {
+        &[]
+    } else {
+        &["std", "sonic"]
+    };
+    Language::of(target).member(model, "model", taken)
+}
+
 /// A part of a type's name, which may start with a digit.
 pub(super) fn camel_case(text: &str) -> String {
     spell_in_ascii(text).to_upper_camel_case()

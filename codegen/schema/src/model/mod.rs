@@ -4,6 +4,7 @@ mod ident;
 mod json;
 mod kind;
 mod labels;
+mod lengths;
 mod preprocess;
 mod signature;
 mod support;
@@ -14,8 +15,10 @@ use std::path::PathBuf;
 
 use sonic_proto::LATEST_VERSION;
 
+pub use ident::module_name;
 pub use kind::Kind;
 pub use labels::{Label, Scores};
+pub use lengths::Shaping;
 pub use preprocess::{Feature, Normalisation, Preprocess, PreprocessedInput};
 pub use tensor::{Dim, Tensor};
 
@@ -48,6 +51,8 @@ pub struct Model {
     pub inputs: Vec<Tensor>,
     /// The selected outputs, in the config's order. There is at least one.
     pub outputs: Vec<Tensor>,
+    /// How an entry is pushed with its linked dimensions, if an input has any.
+    pub shaping: Option<Shaping>,
     /// The digests that the config lists.
     pub checksums: Vec<Checksum>,
     /// The named features, if a `preprocess.json` was given.
@@ -72,6 +77,7 @@ impl Model {
         let mut typer = Typer {
             config,
             options,
+            dim_names: lengths::dim_names(config, &mut report),
             files: &mut files,
             report: &mut report,
         };
@@ -95,6 +101,7 @@ impl Model {
             version: options.version.clone(),
             kind,
             testing: options.testing,
+            shaping: Shaping::new(&inputs, options.target),
             inputs,
             outputs,
             checksums: config.checksums(),

@@ -30,6 +30,7 @@ fn interface(tensor: &Tensor) -> TensorInterface {
         name: tensor.name.clone(),
         datatype: tensor.element,
         dims: (tensor.dims.iter().map(|dim| size(dim).unwrap_or(-1))).collect(),
+        dim_names: tensor.dim_names.clone(),
         optional: tensor.optional,
         config_converter: tensor.config_converter.clone(),
     }

@@ -52,6 +52,8 @@ pub struct Tensor {
     pub element: Datatype,
     /// One entry's shape, with no batch axis. There is at least one dimension.
     pub dims: Vec<Dim>,
+    /// The name of each dimension, or an empty string. The list is empty if none has one.
+    pub dim_names: Vec<String>,
     /// Whether the network has one value for each entry, which `dims` can only give as `[1]`.
     pub is_scalar: bool,
     /// Whether an entry may leave this input out, or a reply omit this output.
@@ -106,6 +108,18 @@ impl Tensor {
             optional: false,
             ..self.clone()
         }
+    }
+
+    /// The shape with the names of its linked dimensions, such as `[2, length]`, if it has any. The
+    /// names are free text.
+    #[must_use]
+    pub fn named_dims(&self) -> Option<String> {
+        let word = |(name, dim): (&String, &Dim)| match name.as_str() {
+            "" => dim.to_string(),
+            _ => name.clone(),
+        };
+        let words: Vec<_> = self.dim_names.iter().zip(&self.dims).map(word).collect();
+        (!words.is_empty()).then(|| format!("[{}]", words.join(", ")))
     }
 
     /// The shape as a config writes it, such as `[2, -1]`.

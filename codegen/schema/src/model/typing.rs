@@ -1,6 +1,6 @@
 //! Applies the options to the config's tensors, and gives each its identifier and element type.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
 use sonic_proto::split_converter;
@@ -34,6 +34,8 @@ fn find(all: &[DeclaredTensor<'_>], name: &str, side: Option<Side>) -> Result<()
 pub(super) struct Typer<'a> {
     pub(super) config: &'a Config,
     pub(super) options: &'a Options,
+    /// The names of the dimensions, by tensor.
+    pub(super) dim_names: BTreeMap<&'a str, Vec<String>>,
     /// Gets the label files that were read.
     pub(super) files: &'a mut Vec<PathBuf>,
     pub(super) report: &'a mut Report,
@@ -129,6 +131,7 @@ impl Typer<'_> {
             datatype,
             element: element(datatype, config_converter),
             dims: written.dims.iter().map(dim).collect(),
+            dim_names: self.dim_names.get(name).cloned().unwrap_or_default(),
             is_scalar: written.dims == [1] && written.reshape.as_ref().is_some_and(Vec::is_empty),
             optional: written.optional,
             config_converter: config_converter.map(str::to_owned),

@@ -4,6 +4,7 @@ mod diagnostics;
 mod files;
 mod kinds;
 mod limits;
+mod links;
 mod model;
 mod preprocess;
 mod printing;

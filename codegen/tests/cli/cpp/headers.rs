@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use sonic_tests::{Edit, root, shared};
+use sonic_tests::{Edit, root};
 
 use super::area::{Area, diagnose};
+use crate::repository::cms_repository;
 use crate::support::{SMALL, assert_has, run};
 
 const DIALECTS: [(&str, &str); 4] = [
@@ -14,28 +15,22 @@ const DIALECTS: [(&str, &str); 4] = [
     ("clang++", "c++20"),
 ];
 
-fn cms_configs() -> Option<Vec<PathBuf>> {
-    let corpus = glob::Pattern::escape(shared("configs")?.to_str().unwrap());
-    let groups = ["cms-*", "sonic-models"].map(|group| format!("{corpus}/{group}/*"));
-    let models = groups.iter().flat_map(|group| glob::glob(group).unwrap());
-    Some(models.map(Result::unwrap).collect())
-}
-
 /// A module uses every tensor of its header, so the templates are compiled and not only parsed.
 #[test]
 fn the_40_cms_configs_compile_with_both_compilers_and_standards() {
-    let (Some(area), Some(models)) = (Area::new(), cms_configs()) else {
+    let Some(area) = Area::new() else { return };
+    let Some(models) = cms_repository(&area.0) else {
         return;
     };
-    assert_eq!(models.len(), 40);
-    let mut files = Vec::new();
+    let header = area.0.codegen(&["bindings", "cms", "--target=cpp"]);
+    let header = header.success().stdout;
+    assert_eq!(header.matches("\nnamespace sonic::models::").count(), 40);
+    area.0.write("Cms.h", header);
     for (index, model) in models.iter().enumerate() {
         let kind = ["producer", "filter", "analyzer"][index % 3];
         area.package(&format!("Test/Full{index}"), model, &["--module", kind]);
-        area.header(&format!("Core{index}"), model);
-        files.push(PathBuf::from(format!("Core{index}.h")));
     }
-    area.unite(files.into_iter().chain(area.modules()));
+    area.unite([PathBuf::from("Cms.h")].into_iter().chain(area.modules()));
     for (compiler, standard) in DIALECTS {
         diagnose(area.cmssw_compiler(compiler, standard), "all.cc").success();
     }
@@ -44,7 +39,7 @@ fn the_40_cms_configs_compile_with_both_compilers_and_standards() {
 #[test]
 fn the_types_hold_what_they_are_given_and_refuse_what_does_not_fit() {
     let Some(area) = Area::new() else { return };
-    for name in "Awkward Datatypes Labelled Optional Rows Shapes Tagger Tau".split(' ') {
+    for name in "Awkward Datatypes Labelled Linked Optional Rows Shapes Tagger Tau".split(' ') {
         area.header(name, format!("tests/configs/{}", name.to_lowercase()));
     }
     run(&mut area.program("types.cc", &["-Wframe-larger-than=65536"])).success();

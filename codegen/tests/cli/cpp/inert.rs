@@ -29,8 +29,10 @@ fn names_and_labels_stay_text() {
     for (index, text) in BREAKOUTS.iter().enumerate() {
         let (literal, output) = (octal_literal(text), text.replace('\0', ""));
         let config = format!(
-            "name: {literal} input {{ name: {literal} data_type: TYPE_FP32 dims: 1 }}
+            "name: {literal} input {{ name: {literal} data_type: TYPE_FP32 dims: [2, -1] }}
+             parameters {{ key: 'sonic.dims.' {literal} value {{ string_value: '2, n' {} }} }}
              output {{ name: {} data_type: TYPE_FP32 dims: 9 label_filename: 'labels' }}",
+            octal_literal(&text.replace(',', "")),
             octal_literal(&output)
         );
         area.0

@@ -7,10 +7,12 @@ use crate::support::{Ran, run};
 
 const PRELUDE: &str = r#"
 #include "DeepMet.h"
+#include "Linked.h"
 #include "Optional.h"
 #include "ParticleNet.h"
 #define PARAMETERS sonic::DeepMetEntry& met, sonic::DeepMetOutputs& metOut, sonic::OptionalEntry& ints, \
-    sonic::ParticleNetEntry& jet, sonic::ParticleNetOutputs& jetOut, sonic::ParticleNetFeatures& features
+    sonic::ParticleNetEntry& jet, sonic::ParticleNetOutputs& jetOut, sonic::ParticleNetFeatures& features, \
+    sonic::LinkedInputs& texts
 "#;
 
 /// A statement in which `<wrong|right>` is the choice, and what the error has to say.
@@ -64,6 +66,7 @@ const MISTAKES: &[(&str, &str)] = &[
         "metOut.output_bias_add()[0]< = {1, 2}|>;",
         "an output cannot be changed",
     ),
+    ("texts.pushShaped(3, 5).mask.shape(<4|>);", "shape"),
     ("met.input[1]< = |.assign>(met.input[0]);", "deleted"),
 ];
 
@@ -77,6 +80,7 @@ const REPEATED_BY_CLANG: [&str; 3] = [
 fn area() -> Option<Area> {
     let area = Area::new()?;
     area.header("DeepMet", "models/deepmet")
+        .header("Linked", "tests/configs/linked")
         .header("Optional", "tests/configs/optional")
         .header("ParticleNet", "models/particlenet_AK4");
     area.0.write("prelude.h", PRELUDE);

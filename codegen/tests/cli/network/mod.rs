@@ -3,6 +3,7 @@
 mod batching;
 mod comparison;
 mod completion;
+mod links;
 
 use std::fs;
 use std::path::{Path, PathBuf};
