@@ -40,11 +40,12 @@ pub(crate) fn is_ours(name: &str) -> bool {
 }
 
 /// Those who read a folder of tables pass over a name that starts with `_`. Up to 0.1.1 no name did,
-/// and such a file is still used.
+/// and an output that has such files keeps to them.
 fn named(out: &Path, suffix: &str) -> PathBuf {
     let plain = with_suffix(out, suffix);
     let ending = out.extension().unwrap_or_default();
-    if (ending != "parquet" && endings::delimiter(ending).is_none()) || plain.exists() {
+    let is_table = ending == "parquet" || endings::delimiter(ending).is_some();
+    if !is_table || plain.exists() || with_suffix(out, STATE).exists() {
         return plain;
     }
     let mut name = OsString::from("_");

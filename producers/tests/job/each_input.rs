@@ -14,7 +14,7 @@ fn each_input_gets_an_output_under_its_subfolders_and_a_second_run_does_the_rest
     let folder = Folder::new();
     folder
         .write("in/a/x.jsonl", channel_events([1, 2]))
-        .write("in/b/x.jsonl", "bad");
+        .write("in/b/x.jsonl", channel_events([9]) + "bad");
     let job = "facile in --out out/met_{}.jsonl";
     folder.run(job).fails(&["in/b/x.jsonl"]);
     let modified = || {
@@ -55,8 +55,7 @@ fn two_inputs_never_share_an_output() {
 
     folder.run("facile ././a/x ././b/x --out out/{}").ok();
     assert_eq!(events(&folder, "out/b/x"), json!([2]));
-    folder.write("a/x.out", channel_events([4]));
-    folder.run("facile a/x a/x.out --out a/{}x.out").ok();
+    folder.write("a/xx.out", channel_events([4]));
     folder
         .run("facile a/xx.out a/x --out a/{}x.out --overwrite")
         .fails(&["it is also an input"]);

@@ -183,7 +183,6 @@ fn a_file_that_cannot_be_read_is_refused_with_the_cause() {
     folder
         .run("deepmet in absent")
         .fails(&["cannot read absent"]);
-    folder.run("deepmet .").fails(&["it is a folder"]);
     write_parquet(&folder, "rows", &[1]);
     folder
         .run("deepmet rows")

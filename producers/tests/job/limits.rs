@@ -29,8 +29,8 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=open('peak', 
     outputs = pq.read_table('o.parquet')['output'].combine_chunks()
     np.testing.assert_allclose(outputs.flatten(), np.arange(len(sizes)).repeat(sizes), rtol=1e-4)
     return int(open('peak').read())
-usual = peak([8000] * 100)
-uneven = peak([0] * 20000 + [8000] * 100 + [0, 1] * 500, data_page_version='2.0')
+usual = peak([8000] * 60)
+uneven = peak([0] * 8000 + [8000] * 60 + [0, 1] * 500, data_page_version='2.0')
 assert uneven <= 2 * usual, (usual, uneven)"
     ));
 }

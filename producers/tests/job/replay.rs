@@ -27,6 +27,10 @@ fn set_weight(server: &Mock, weight: f32) {
 /// Makes it a state of 0.1.1.
 fn remove_examples(folder: &Folder, out: &str) {
     let name = format!("{out}.resume");
+    for suffix in ["", ".rows"].iter().filter(|_| out == "out.parquet") {
+        let [now, then] = ["_", ""].map(|start| folder.path(&format!("{start}{name}{suffix}")));
+        std::fs::rename(now, then).unwrap();
+    }
     let mut state: Value = serde_json::from_str(&folder.read(&name)).unwrap();
     state.as_object_mut().unwrap().remove("examples").unwrap();
     for model in state["job"]["models"].as_array_mut().unwrap() {

@@ -236,20 +236,15 @@ fn a_parquet_file_has_its_name_only_when_it_is_whole() {
         assert_eq!(column(&folder.parquet("out.parquet"), "event"), [1, 3]);
         assert_eq!(
             folder.list(""),
-            [
-                "in",
-                "out.parquet",
-                "out.parquet.rejects.jsonl",
-                "out.parquet.resume"
-            ]
+            ["_out.parquet.rejects.jsonl", "in", "out.parquet"]
         );
         if round == 1 {
             fs::remove_file(folder.path("out.parquet")).unwrap();
-            fs::remove_file(folder.path("out.parquet.rejects.jsonl")).unwrap();
+            fs::remove_file(folder.path("_out.parquet.rejects.jsonl")).unwrap();
         }
     }
     folder.write("out.parquet", "mine");
-    run("--resume").fails(&["is not the file that the job wrote"]);
+    run("--resume").fails(&["is not known as one that the job wrote"]);
     assert_eq!(folder.read("out.parquet"), "mine");
 
     folder
@@ -317,7 +312,7 @@ with pa.ipc.new_file('union', pa.schema({'event': pa.int64(), 'kind': either.typ
     folder
         .run("odd late views --keep kind --out views.parquet")
         .fails(&["row 20001"]);
-    assert!(folder.size("views.parquet.resume.rows") < 3 * folder.size("views"));
+    assert!(folder.size("_views.parquet.resume.rows") < 3 * folder.size("views"));
     folder
         .run("odd late union --keep kind --out union.parquet")
         .fails(&["error: union: cannot keep its columns"]);

@@ -87,7 +87,7 @@ pq.write_table(pa.Table.from_pylist(rows), 'in', row_group_size=700)"
         .ok();
 
     let done = || {
-        let state = std::fs::read(folder.path("out.parquet.resume")).unwrap_or_default();
+        let state = std::fs::read(folder.path("_out.parquet.resume")).unwrap_or_default();
         let state: Value = serde_json::from_slice(&state).unwrap_or_default();
         state["done"]["events"]["written"].as_u64().unwrap_or(0)
     };
@@ -120,8 +120,8 @@ pq.write_table(pa.Table.from_pylist(rows), 'in', row_group_size=700)"
     assert_eq!(found["rows"].as_array().unwrap().len() as u64, EVENTS);
     assert_eq!(found, folder.parquet("whole.parquet"));
     assert_eq!(
-        folder.read("out.parquet.rejects.jsonl"),
-        folder.read("whole.parquet.rejects.jsonl")
+        folder.read("_out.parquet.rejects.jsonl"),
+        folder.read("_whole.parquet.rejects.jsonl")
     );
 }
 

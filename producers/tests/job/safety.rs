@@ -14,8 +14,8 @@ fn no_file_of_the_job_is_an_input_under_any_name() {
         "in",
         "a.resume",
         "b.resume.tmp",
-        "c.parquet.resume.rows",
-        "d.parquet.resume.draft",
+        "_c.parquet.resume.rows",
+        "_d.parquet.resume.draft",
     ];
     for name in names {
         folder.write(name, &events);
@@ -33,8 +33,8 @@ fn no_file_of_the_job_is_an_input_under_any_name() {
         "in --out out --on-error skip --rejects hard",
         "a.resume --out a",
         "b.resume.tmp --out b",
-        "c.parquet.resume.rows --out c.parquet",
-        "d.parquet.resume.draft --out d.parquet",
+        "_c.parquet.resume.rows --out c.parquet",
+        "_d.parquet.resume.draft --out d.parquet",
         "--files-from list --out in",
         "--files-from list --out list",
         "in --config config --out config",

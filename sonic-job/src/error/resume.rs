@@ -9,7 +9,7 @@ use super::{FileError, JobError};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Obstacle {
-    #[error("{0} is missing, and no job is known to have finished the file")]
+    #[error("{0} is missing, and the file is not known as one that the job wrote")]
     NoState(PathBuf),
     #[error(transparent)]
     File(FileError),

@@ -8,7 +8,7 @@ use sonic_client::{BoxError, Stats};
 use super::Run;
 use crate::compare::Findings;
 use crate::error::JobError;
-use crate::outcome::{Outcome, Stop, Totals};
+use crate::outcome::{Outcome, Remedy, Stop, Totals};
 use crate::pipeline::Pipeline;
 use crate::plan::Part;
 use crate::read::{self, BadFile, Events, InputFile, ReadError};
@@ -84,7 +84,12 @@ impl Outputs<'_, '_, '_> {
             let is_checked = !flags.overwrite && (list.is_some() || only_checks);
             finished.push(match self.check(part, is_checked).await {
                 Ok(totals) => totals,
-                Err(stop) => return stop.into(),
+                Err(stop) => {
+                    if matches!(stop, Stop::Failed(JobError::Resume(..))) {
+                        tracing::info!("deleting an output starts only that file again");
+                    }
+                    return stop.into();
+                }
             });
         }
         let (mut all, mut done, mut position) = (Outcome::from(Stop::Finished), Vec::new(), 0);
@@ -145,7 +150,8 @@ impl Outputs<'_, '_, '_> {
         }
     }
 
-    /// A bad file gets no output. One that an earlier run wrote for it is left alone.
+    /// An input that is at fault gets no output, so that it starts afresh once it is mended. An
+    /// output that this run has not opened is left alone.
     async fn fill_one_of_each(
         &mut self,
         part: &Part,
@@ -157,14 +163,20 @@ impl Outputs<'_, '_, '_> {
             Some(why) => ReadError::Bad(input.as_bad(0, why.clone())).into(),
             None => self.fill(part, limit, position).await,
         };
-        let Stop::Failed(JobError::Read(ReadError::Bad(file))) = outcome.stop else {
+        let remedy = outcome.stop.remedy();
+        if !matches!(remedy, Some(Remedy::SkipEvents | Remedy::SkipFiles)) {
             return outcome;
-        };
+        }
         if outcome.resumable.is_some() {
             part.outlet.discard();
         }
-        let events = part.outlet.events_in_output();
-        ReadError::Bad(BadFile { events, ..file }).into()
+        match outcome.stop {
+            Stop::Failed(JobError::Read(ReadError::Bad(file))) => {
+                let events = part.outlet.events_in_output();
+                ReadError::Bad(BadFile { events, ..file }).into()
+            }
+            stop => stop.into(),
+        }
     }
 
     /// Opens the output, and passes over the events that an earlier run has done.
