@@ -1,6 +1,7 @@
 """`scripts/test-python` installs the modules and runs these tests."""
 
 import http.server
+import itertools
 import json
 import os
 import re
@@ -81,10 +82,21 @@ def serve():
 
 @pytest.fixture
 def web(tmp_path):
-    """The address of a server of the scratch folder's files, whole or by ranges of bytes."""
+    """The address of a server of the scratch folder's files, whole or by ranges of bytes.
+
+    If there is a file `outage`, it fails the requests whose numbers are in that, and writes the
+    latest number to `requests`.
+    """
+    numbers = itertools.count()
 
     class Files(http.server.BaseHTTPRequestHandler):
         def do_HEAD(self):
+            outage, number = tmp_path / "outage", str(next(numbers))
+            if outage.exists():
+                (tmp_path / "requests").write_text(number)
+                if number in outage.read_text().split():
+                    self.send_error(503)
+                    return b""
             file = tmp_path / self.path.partition("?")[0].lstrip("/")
             data = file.read_bytes() if file.exists() else b""
             if wanted := re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", "")):

@@ -77,11 +77,23 @@ def test_one_bad_file_fails_the_job_but_not_the_other_files(client):
     dask = ["--dask", client.scheduler.address]
     ran = job("facile", "bad.jsonl", "good.jsonl", *dask, "--out", "{}.out", status=1)
     assert "bad.jsonl:1: field `input`" in ran.stderr
-    assert "1 of 2 files failed" in ran.stderr
+    assert "1 of 2 files failed; with --on-error skip" in ran.stderr
+    assert "the same command" not in ran.stderr
     assert Path("good.out").read_text().startswith('{"output":[')
     for out, cause in [("{}.jsonl", "also an input"), ("one.root", "a name with {}")]:
         assert cause in job("facile", "good.jsonl", *dask, "--out", out, status=1).stderr
     assert "both be written" in job("facile", "a/x", "b/x", *dask, "--out", "o", status=1).stderr
+
+
+def test_the_submitter_sees_the_warnings_and_the_totals_of_its_workers(client):
+    for name in ["a", "b"]:
+        Path(f"{name}.jsonl").write_text(f'{{"input": {[2] * 47}}}\n{{"input": [1]}}')
+    Path("c.jsonl").write_text("")
+    dask = ["--dask", client.scheduler.address, "--on-error", "skip", "--out", "out"]
+    report = job("facile", "*.jsonl", *dask).stderr
+    assert f"warning: {Path('c.jsonl').absolute()} has no events" in report
+    assert "events     4 (2 written, 0 dropped, 2 rejected)" in report
+    assert "_a.parquet.rejects.jsonl and 1 more like it have the rejected events (2)" in report
 
 
 def test_a_second_run_finishes_with_the_same_function_or_writes_nothing(client):

@@ -137,6 +137,29 @@ def test_a_token_in_a_url_is_never_told_and_may_be_renewed(web, form):
     assert not any(b"sesame" in path.read_bytes() for path in Path().iterdir())
 
 
+def test_a_remote_read_that_fails_is_tried_again(web):
+    def run_with_outage(*numbers):
+        Path("outage").write_text(" ".join(map(str, numbers)))
+        ran = job("facile", f"http://{web}/a.root", "--on-file-error", "skip")
+        return ran.stdout, int(Path("requests").read_text())
+
+    write_channels("a.root", range(5))
+    expected, last = run_with_outage()
+    assert len(expected.splitlines()) == 5
+    # The first request finds the file, and the last one reads its events.
+    for step in [1, last + 1]:
+        found, last = run_with_outage(last + step)
+        assert found == expected
+
+
+def test_a_local_name_may_have_colons_and_wildcards():
+    write_channels("a.root", range(5))
+    for name in ["store::disk:part.root.1", "a.root:Events", "[ab]*.root"]:
+        write_channels("b.root", range(2))
+        Path("b.root").rename(name)
+        assert len(job("facile", name).stdout.splitlines()) == 2
+
+
 def test_a_bad_file_is_told_without_a_traceback():
     write_channels("a.root", range(5))
     Path("cut.root").write_bytes(Path("a.root").read_bytes()[:400])
