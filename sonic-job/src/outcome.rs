@@ -105,6 +105,15 @@ pub(crate) struct Totals {
 }
 
 impl Totals {
+    /// How a job ends that has come to the end of so many files.
+    pub(crate) fn verdict(&self, files: usize) -> Stop {
+        match self.events.events() {
+            0 if files > 0 && self.bad_files.len() == files => Stop::AllFilesBad,
+            all @ 1.. if all == self.events.rejected => Stop::AllRejected,
+            _ => Stop::Finished,
+        }
+    }
+
     pub(crate) fn add(&mut self, more: Self) {
         self.events.written += more.events.written;
         self.events.dropped += more.events.dropped;

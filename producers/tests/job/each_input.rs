@@ -149,9 +149,11 @@ assert b'in/a' not in open('out/a.parquet', 'rb').read()"
 
     folder.write("in/d", "{}");
     folder.write("in/c2.root", "");
-    folder.run(job).fails(&["every event was rejected"]);
+    folder.run(job).says(&["1 rejected"]).ok();
     assert!(
         folder.size("out/_d.parquet.rejects.jsonl") > 0 && folder.size("out/_bad-files.txt") > 0
     );
     read("out/*.parquet");
+    let only_bad = job.replace(" in ", " in/d ");
+    folder.run(&only_bad).fails(&["every event was rejected"]);
 }

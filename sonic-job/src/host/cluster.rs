@@ -223,9 +223,7 @@ impl Submitter<'_> {
             )
             .into());
         }
-        if all.totals.bad_files.len() == files {
-            all.stop = Stop::AllFilesBad;
-        }
+        all.stop = all.totals.verdict(files);
         Ok(all)
     }
 

@@ -1,5 +1,6 @@
 //! A job from its command line to its exit status.
 
+mod each;
 mod outputs;
 
 use std::ffi::OsString;

@@ -1,4 +1,4 @@
-//! Fills a job's outputs one after another, once its stage is connected.
+//! Fills an output once the job's stage is connected, and ends the job.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -8,16 +8,16 @@ use sonic_client::{BoxError, Stats};
 use super::Run;
 use crate::compare::Findings;
 use crate::error::JobError;
-use crate::outcome::{Outcome, Remedy, Stop, Totals};
+use crate::outcome::{Outcome, Stop};
 use crate::pipeline::Pipeline;
 use crate::plan::Part;
-use crate::read::{self, BadFile, Events, InputFile, ReadError};
+use crate::read::{self, Events, InputFile};
 use crate::report::Speed;
 use crate::resume::JobIdentity;
 use crate::signals::Signals;
 use crate::window::Window;
 use crate::workers::Workers;
-use crate::write::{BadFileList, Journal, Opened, Writer};
+use crate::write::{Journal, Opened, Writer};
 use crate::{Setup, advice, rerun, sample};
 
 pub(super) struct Outputs<'a, 'scope, 'env> {
@@ -48,7 +48,9 @@ impl Outputs<'_, '_, '_> {
             .as_ref()
             .map(|list| (plan.inputs().count(), &*list.path));
         let Some((started, stats, findings)) = self.measured else {
-            if let (Some(files), Stop::Finished | Stop::AllFilesBad) = (files, &outcome.stop) {
+            if let (Some(files), Stop::Finished | Stop::AllFilesBad | Stop::AllRejected) =
+                (files, &outcome.stop)
+            {
                 console.summarise(&outcome, files, None);
             }
             return outcome;
@@ -74,113 +76,8 @@ impl Outputs<'_, '_, '_> {
         outcome
     }
 
-    async fn fill_each(&mut self, parts: &[Part], list: Option<&BadFileList>) -> Outcome {
-        let flags = self.run.flags;
-        let only_checks = flags.task.as_ref().is_some_and(|task| task.only_checks);
-        // A new output has nothing of its own to show that the model or the code has changed, so
-        // the others are checked before anything is written.
-        let mut finished = Vec::new();
-        for part in parts {
-            let is_checked = !flags.overwrite && (list.is_some() || only_checks);
-            finished.push(match self.check(part, is_checked).await {
-                Ok(totals) => totals,
-                Err(stop) => {
-                    if matches!(stop, Stop::Failed(JobError::Resume(..))) {
-                        tracing::info!("deleting an output starts only that file again");
-                    }
-                    return stop.into();
-                }
-            });
-        }
-        let (mut all, mut done, mut position) = (Outcome::from(Stop::Finished), Vec::new(), 0);
-        for (part, finished) in parts.iter().zip(finished).filter(|_| !only_checks) {
-            let (input, events) = (&part.inputs[0], all.totals.events.events());
-            let left = self
-                .run
-                .settings
-                .limit
-                .map(|limit| limit.saturating_sub(events));
-            if left == Some(0) {
-                break;
-            }
-            let outcome = match finished {
-                Some(totals) => Outcome {
-                    totals,
-                    ..Stop::Finished.into()
-                },
-                None => self.fill_one_of_each(part, left, position).await,
-            };
-            position += input.own_bytes().unwrap_or(0);
-            all.totals.add(outcome.totals);
-            match outcome.stop {
-                Stop::Finished => done.push(&input.source),
-                Stop::Failed(JobError::Read(ReadError::Bad(file)))
-                    if list.is_some() && flags.skips_bad_files() =>
-                {
-                    all.totals.bad_files.push(file);
-                }
-                stop => {
-                    all.stop = stop;
-                    break;
-                }
-            }
-        }
-        if all.totals.bad_files.len() == parts.len().max(1) {
-            all.stop = Stop::AllFilesBad;
-        }
-        let done = done.into_iter().map(read::Source::listed);
-        match list.map(|list| list.update(&all.totals.bad_files, done)) {
-            Some(Err(error)) => error.into(),
-            _ => all,
-        }
-    }
-
-    /// Fails if the output has been begun and cannot be resumed. Gives its totals if it is finished.
-    async fn check(&mut self, part: &Part, is_checked: bool) -> Result<Option<Totals>, Stop> {
-        let input = &part.inputs[0];
-        // A pipe is read only once, and a bad file is reported in its turn.
-        if !is_checked || !part.outlet.is_begun() || input.is_piped() || input.unreadable.is_some()
-        {
-            return Ok(None);
-        }
-        match self.open(part, self.run.settings.limit, true).await {
-            Ok((_, Opened::Finished(totals))) => Ok(Some(totals)),
-            Ok(_) | Err(Stop::Failed(JobError::Read(ReadError::Bad(_)))) => Ok(None),
-            Err(stop) => Err(stop),
-        }
-    }
-
-    /// An input that is at fault gets no output, so that it starts afresh once it is mended. An
-    /// output that this run has not opened is left alone.
-    async fn fill_one_of_each(
-        &mut self,
-        part: &Part,
-        limit: Option<u64>,
-        position: u64,
-    ) -> Outcome {
-        let input = &part.inputs[0];
-        let outcome = match &input.unreadable {
-            Some(why) => ReadError::Bad(input.as_bad(0, why.clone())).into(),
-            None => self.fill(part, limit, position).await,
-        };
-        let remedy = outcome.stop.remedy();
-        if !matches!(remedy, Some(Remedy::SkipEvents | Remedy::SkipFiles)) {
-            return outcome;
-        }
-        if outcome.resumable.is_some() {
-            part.outlet.discard();
-        }
-        match outcome.stop {
-            Stop::Failed(JobError::Read(ReadError::Bad(file))) => {
-                let events = part.outlet.events_in_output();
-                ReadError::Bad(BadFile { events, ..file }).into()
-            }
-            stop => stop.into(),
-        }
-    }
-
     /// Opens the output, and passes over the events that an earlier run has done.
-    async fn open(
+    pub(super) async fn open(
         &mut self,
         part: &Part,
         limit: Option<u64>,
@@ -204,7 +101,7 @@ impl Outputs<'_, '_, '_> {
     }
 
     /// `position` is the number of bytes in the inputs of earlier outputs.
-    async fn fill(&mut self, part: &Part, limit: Option<u64>, position: u64) -> Outcome {
+    pub(super) async fn fill(&mut self, part: &Part, limit: Option<u64>, position: u64) -> Outcome {
         match self.open(part, limit, false).await {
             Ok((events, Opened::Journal(journal))) => {
                 let processing = self.process(part, events, *journal, position);
@@ -222,15 +119,8 @@ impl Outputs<'_, '_, '_> {
         journal: Journal,
         position: u64,
     ) -> Result<Outcome, BoxError> {
-        let (
-            Run {
-                settings,
-                cores,
-                console,
-                ..
-            },
-            setup,
-        ) = (self.run, self.setup);
+        let (run, setup) = (self.run, self.setup);
+        let (settings, cores, console) = (&run.settings, &run.cores, run.console);
         let started = self.measured.take().map(|(started, ..)| started);
         let skips = settings.skips_bad_events;
         let window = Window::new(&setup.client, &setup.signatures(), skips);
@@ -258,7 +148,7 @@ impl Outputs<'_, '_, '_> {
             () = writer.failed() => Stop::Finished,
         };
 
-        let (measured, run) = (&mut self.measured, self.run);
+        let measured = &mut self.measured;
         let ending = async {
             if matches!(stop, Stop::Finished)
                 && let Err(error) = setup.confirm_weights().await

@@ -26,7 +26,7 @@ pub(crate) struct Journal {
     /// What the next checkpoint will say, and when.
     done: Checkpoint,
     bad_files: Vec<BadFile>,
-    /// Where those are listed and what they are among, unless another keeps the list.
+    /// Where those are listed, and the job's inputs. `None` if the job has an output for each.
     list: Option<(BadFileList, Arc<[InputFile]>)>,
     due: Instant,
     started: Instant,
@@ -116,14 +116,25 @@ impl Journal {
         Ok(())
     }
 
-    fn has_rejected_all(&self) -> bool {
-        let total = self.done.events;
-        total.rejected > 0 && total.rejected == total.events()
+    fn totals(&self) -> Totals {
+        let rejects = self
+            .rejects
+            .iter()
+            .filter(|_| self.done.events.rejected > 0);
+        Totals {
+            events: self.done.events,
+            resumed: self.resumed,
+            rejects: rejects
+                .map(|own| own.file.path.display().to_string())
+                .collect(),
+            bad_files: self.bad_files.clone(),
+        }
     }
 
-    fn has_read_no_file(&self) -> bool {
-        let is_all = |(_, inputs): &(_, Arc<[_]>)| self.bad_files.len() == inputs.len().max(1);
-        self.done.events.events() == 0 && self.list.as_ref().is_some_and(is_all)
+    /// One output of many may have only rejected events, since its input may have only one.
+    fn verdict(&self) -> Stop {
+        let of_whole_job = |(_, inputs): &(_, Arc<[_]>)| self.totals().verdict(inputs.len());
+        self.list.as_ref().map_or(Stop::Finished, of_whole_job)
     }
 
     fn list_bad_files(&self, is_finished: bool) -> Result<(), FileError> {
@@ -140,7 +151,7 @@ impl Journal {
 
     /// Whether the output, if it is to be completed, has types that no product has shown.
     pub(super) fn lacks_types(&mut self) -> bool {
-        !self.has_rejected_all() && self.sink.lacks_types()
+        matches!(self.verdict(), Stop::Finished) && self.sink.lacks_types()
     }
 
     /// Saves the progress and, if the job has finished well, completes the output. `models` are as
@@ -156,21 +167,16 @@ impl Journal {
                 .and_then(|()| self.list_bad_files(is_finished)),
         ) {
             (Stop::Finished | Stop::Signal(_), Err(error)) => error.into(),
-            (Stop::Finished, _) if self.has_rejected_all() => Stop::AllRejected,
-            (Stop::Finished, _) if self.has_read_no_file() => Stop::AllFilesBad,
-            (Stop::Finished, _) => (self.sink.complete(self.state.as_mut()))
-                .map_or_else(Stop::from, |()| Stop::Finished),
+            (Stop::Finished, _) => match self.verdict() {
+                Stop::Finished => (self.sink.complete(self.state.as_mut()))
+                    .map_or_else(Stop::from, |()| Stop::Finished),
+                refusal => refusal,
+            },
             (stop, _) => stop,
         };
-        let rejects = self.rejects.filter(|_| self.done.events.rejected > 0);
         Outcome {
             stop,
-            totals: Totals {
-                events: self.done.events,
-                resumed: self.resumed,
-                rejects: Vec::from_iter(rejects.map(|own| own.file.path.display().to_string())),
-                bad_files: self.bad_files,
-            },
+            totals: self.totals(),
             resumable: self.state.map(|state| state.out),
         }
     }
