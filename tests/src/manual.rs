@@ -3,6 +3,9 @@
 #[doc = include_str!("../../docs/converters.md")]
 mod converters {}
 
+#[doc = include_str!("../../docs/contracts.md")]
+mod contracts {}
+
 #[doc = include_str!("../../docs/server.md")]
 mod server {}
 
