@@ -32,7 +32,8 @@ namespace sonic {
           if (known == lengths_.end()) {
             lengths_.push_back(own);
           } else if (known->size != own.size) {
-            const auto found = detail::join("entry ", index, " has ", own.size, " for the linked dimension `", own.name);
+            const auto found =
+                detail::join("entry ", index, " has ", own.size, " for the linked dimension `", own.name);
             detail::fail(own.tensor, found, "`, but `", known->tensor, "` has ", known->size);
           }
         }

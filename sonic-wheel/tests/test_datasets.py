@@ -103,7 +103,9 @@ def test_each_good_file_gets_its_friend_although_the_job_is_killed(recipe, data_
     with ExitStack() as stack:
         if on_dask:
             options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": "dask"}
-            cluster = stack.enter_context(LocalCluster(n_workers=2, threads_per_worker=1, **options))
+            cluster = stack.enter_context(
+                LocalCluster(n_workers=2, threads_per_worker=1, **options)
+            )
             worker, *_ = stack.enter_context(Client(cluster)).run(os.getpid).values()
             job += ["--dask", cluster.scheduler_address]
         command = [PROGRAMS / "sonic", *job]

@@ -62,9 +62,10 @@ class Cluster:
         positions = {future: position for position, future in enumerate(futures)}
         for future in distributed.as_completed(futures):
             try:
-                yield positions[future], True, *future.result()
+                has_run, (answer, warnings) = True, future.result()
             except Exception as error:
-                yield positions[future], False, str(error), []
+                has_run, answer, warnings = False, str(error), []
+            yield positions[future], has_run, answer, warnings
             # Otherwise Dask would run it again if its worker were lost.
             future.release()
 
