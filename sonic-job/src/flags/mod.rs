@@ -57,7 +57,7 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "FIELD=COLUMN", value_parser = binding)]
     column: Vec<(String, String)>,
 
-    /// Copy these columns into each result; NAME=COLUMN renames one
+    /// Copy these columns into each result; `*` matches any letters, and NAME=COLUMN renames one
     #[arg(long, value_name = "A,B")]
     keep: Vec<String>,
 
