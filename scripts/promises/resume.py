@@ -34,13 +34,15 @@ def rows(path: Path, release: Path) -> list[str]:
 
 
 def check(job: Job, program: list[str]) -> None:
-    def outputs(folder: Path) -> dict[str, list[str]]:
-        names = [job.out, job.rejects]
-        return {name: rows(folder / name, job.folder / "whole" / name) for name in names}
+    def outputs(folder: Path, prefix: str = "") -> dict[str, list[str]]:
+        paths = {job.out: folder / job.out, job.rejects: folder / f"{prefix}{job.rejects}"}
+        return {name: rows(path, job.folder / "whole" / name) for name, path in paths.items()}
 
     with job.scratch() as folder:
         job.finish(program, folder, *ALLOW_STAND_IN)
-        old, new = outputs(job.folder / "whole"), outputs(folder)
+        # Beside a new Parquet output, names start with `_`. One of a release keeps its own.
+        prefix = "_" if job.out.endswith(".parquet") else ""
+        old, new = outputs(job.folder / "whole"), outputs(folder, prefix)
     is_aligned = "--aligned" in job.arguments or job.out == "out.root"
     for left in sorted((job.folder / "stopped").iterdir()):
         case, done = f"{job.folder.name} after {left.name}", job.progress(left)

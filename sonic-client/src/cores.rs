@@ -66,9 +66,10 @@ impl Cores {
         self.0.is_some()
     }
 
-    /// Waits for a core.
+    /// Waits for a core, unless this thread took one on waking.
     pub fn take(&self) -> Core {
-        let turn = self.0.as_ref().and_then(|limit| {
+        let limit = (self.0.as_ref()).filter(|_| AWAKE.with_borrow(Option::is_none));
+        let turn = limit.and_then(|limit| {
             // Inside a tokio task, a spent budget would wait for a yield that never comes.
             pollster::block_on(unconstrained(Arc::clone(&limit.idle).acquire_owned())).ok()
         });
@@ -79,7 +80,7 @@ impl Cores {
     /// [`Self::rest`], which it calls when it parks and when it ends.
     pub fn on_waking(&self) -> impl Fn() + Send + Sync + use<> {
         let cores = self.clone();
-        move || AWAKE.set(Some(cores.take()))
+        move || AWAKE.set(Some(AWAKE.take().unwrap_or_else(|| cores.take())))
     }
 
     /// Gives back the core that this thread took on waking.
@@ -118,6 +119,7 @@ mod tests {
             let on_waking = cores.on_waking();
             for _ in 0..200 {
                 on_waking();
+                drop(cores.take());
                 compute();
                 Cores::rest();
             }

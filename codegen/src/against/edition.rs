@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use prost::Message;
-use sonic_proto::inference::ModelConfig;
 use sonic_proto::inference::model_config::SchedulingChoice;
+use sonic_proto::inference::{ModelConfig, ModelSequenceBatching};
 use sonic_proto::split_converter;
 use sonic_repository::network::Reading;
 use sonic_repository::{Found, Loaded};
@@ -83,7 +83,8 @@ impl Edition {
             let policy = config.model_transaction_policy.get_or_insert_default();
             policy.decoupled = model.kind.decoupled;
             if know_steps {
-                let sequences = || SchedulingChoice::SequenceBatching(Default::default());
+                let sequences =
+                    || SchedulingChoice::SequenceBatching(ModelSequenceBatching::default());
                 config.scheduling_choice = model.kind.sequence.map(|_| sequences());
             }
         }

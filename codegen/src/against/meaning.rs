@@ -5,7 +5,7 @@ use std::path::Path;
 
 use sonic_client::untyped::{Breaks, Change};
 use sonic_repository::PREPROCESS_FILE;
-use sonic_schema::{Model, Side, Source, Tensor};
+use sonic_schema::{Model, Scores, Side, Source, Tensor};
 use sonic_text::quoted;
 
 use super::MODEL;
@@ -92,17 +92,17 @@ pub(super) fn links(was: &Model, now: &Model) -> Vec<Change> {
 /// The inputs' axes that have the name of a tensor's `axis`.
 fn linked_axes<'a>(model: &'a Model, tensor: &Tensor, axis: usize) -> Vec<(&'a str, usize)> {
     let name = tensor.dim_names.get(axis).filter(|name| !name.is_empty());
-    let axes = model.inputs.iter().flat_map(|input| {
+    let linked = model.inputs.iter().flat_map(|input| {
         let names = input.dim_names.iter().enumerate();
         names.filter_map(move |(axis, own)| (Some(own) == name).then_some((&*input.name, axis)))
     });
-    axes.collect()
+    linked.collect()
 }
 
 /// A client has the old labels compiled in, so each has to keep its place.
 pub(super) fn labels(was: &Model, now: &Model) -> Vec<Change> {
     fn texts(output: &Tensor) -> Vec<&str> {
-        let labels = output.scores.iter().flat_map(|scores| scores.labels());
+        let labels = output.scores.iter().flat_map(Scores::labels);
         labels.map(|label| label.text.as_str()).collect()
     }
     let compare = |(subject, old, new): (String, _, _)| {

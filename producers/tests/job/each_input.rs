@@ -38,6 +38,17 @@ fn each_input_gets_an_output_under_its_subfolders_and_a_second_run_does_the_rest
 }
 
 #[test]
+fn an_output_with_no_rows_is_finished_on_one_core() {
+    let folder = Folder::new();
+    folder.write("in/a", "").write("in/b", channel_events([1]));
+    folder
+        .run("facile in --out out/{}.parquet --threads 1")
+        .says(&["1 written"])
+        .ok();
+    assert_eq!(folder.list("out"), ["out/a.parquet", "out/b.parquet"]);
+}
+
+#[test]
 fn two_inputs_never_share_an_output() {
     let folder = Folder::new();
     folder

@@ -181,6 +181,7 @@ fn a_file_that_cannot_be_read_is_refused_with_the_cause() {
             .fails(&["error: in:", cause]);
     }
     folder
+        .write("in", &plain)
         .run("deepmet in absent")
         .fails(&["cannot read absent"]);
     write_parquet(&folder, "rows", &[1]);

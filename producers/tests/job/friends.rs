@@ -24,7 +24,7 @@ fn with_files() -> Option<Folder> {
 
 #[track_caller]
 fn assert_in_line(results: &[Value]) {
-    assert_eq!(column(results, "event"), Value::from_iter(0..1000));
+    assert_eq!(column(results, "event"), (0..1000).collect::<Value>());
     for result in results {
         assert_near(&result["output"][0], result["event"].clone(), 0.01);
     }

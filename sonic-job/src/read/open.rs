@@ -14,9 +14,7 @@ use super::arrow::{Batches, FileTree, ParquetFile, Tree, TreeFile};
 use super::csv::CsvText;
 use super::head::{self, Format};
 use super::text::{JsonText, Pieces};
-use super::{
-    EventReader, FormatError, InputFile, Key, Location, Piece, Result, RootAccess, Wanted,
-};
+use super::{EventReader, FormatError, InputFile, Key, Location, Piece, Result, Wanted};
 use crate::endings;
 use crate::event::Field;
 
@@ -197,7 +195,11 @@ impl Location {
 
     /// Opens a file any of whose rows can be read next.
     #[cfg(feature = "parquet")]
-    pub(super) fn open_tree(&self, tree: Option<&str>, root: &RootAccess) -> Result<Box<dyn Tree>> {
+    pub(super) fn open_tree(
+        &self,
+        tree: Option<&str>,
+        root: &super::RootAccess,
+    ) -> Result<Box<dyn Tree>> {
         if self.size().is_none() {
             return Err(FormatError::Unjoinable);
         }

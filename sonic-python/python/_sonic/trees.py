@@ -6,6 +6,7 @@ So each column is held one *block* of them at a time, and a batch copies a slice
 
 from __future__ import annotations
 
+import weakref
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator
@@ -47,6 +48,8 @@ class Tree:
         # uproot would find a chain of URLs in a path with `::`, and an object's name after a colon.
         source = Path(file).open("rb") if Path(file).exists() else {file: None}  # noqa: SIM115
         folder = uproot.open(source, array_cache=None)
+        # uproot's objects refer to each other, so the file would stay open until a full collection.
+        weakref.finalize(self, folder.close).atexit = False
         trees = folder.keys(cycle=False, filter_classname=["TTree", "TNtuple*", "ROOT::*RNTuple"])
         if name not in trees:
             raise ValueError(f"there is no tree `{name}`; --tree can name one of {trees}")

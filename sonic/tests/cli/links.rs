@@ -22,7 +22,10 @@ fn only_the_event_whose_lengths_disagree_is_refused_and_no_server_sees_it() {
         lines(events.map(|(ids, mask)| json!({"ids": ids, "mask": mask}))),
     );
     let server = format!("--server {}", mock.address());
-    for recipe in ["", "--input ids=ids --input mask=mask --result tags=tags"] {
+    for recipe in [
+        "",
+        "--input ids=ids --input mask=mask --result tags=outputs.tags",
+    ] {
         let job = format!("run tokens in {server} {recipe}");
         folder.run(&job).fails(&["in:2", PROBLEM]);
         let results = folder.run(&format!("{job} --on-error skip")).ok();

@@ -11,7 +11,7 @@ struct Linked;
 
 async fn served() -> (Mock, Model<Linked>) {
     let mock = Mock::serve("configs/linked");
-    mock.state().config.name = "linked".to_owned();
+    "linked".clone_into(&mut mock.state().config.name);
     let model = Client::new(on([&mock])).unwrap().model().await.unwrap();
     (mock, model)
 }

@@ -24,7 +24,7 @@ fn bindings(text: &str) -> String {
         name: TEXT
         input { name: TEXT data_type: TYPE_FP32 dims: [ 1, -1 ] }
         parameters { key: "sonic.dims." TEXT value { string_value: "1, n" LENGTH } }
-        output { name: TEXT "_DataConverter:" TEXT data_type: TYPE_FP32 dims: 1 label_filename: "labels" }
+        output { name: "y" TEXT "_DataConverter:" TEXT data_type: TYPE_FP32 dims: 1 label_filename: "labels" }
         parameters { key: "sonic.name" value { string_value: TEXT } }
         model_repository_agents { agents { name: "checksum" parameters { key: TEXT value: TEXT } } }"#;
     let preprocess = r#"{ "input_names": [TEXT], TEXT: { "var_names": [TEXT], "var_length": 4, "var_infos": {

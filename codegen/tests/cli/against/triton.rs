@@ -45,6 +45,7 @@ const EDITS: &[&[(&str, &str)]] = &[
     &[("[2]", "[-1]")],
     &[("FP32 dims: [2]", "FP64 dims: [2]")],
     &[("size: 8", "size: 4")],
+    &[("size: 8", "size: 16"), ("[3]", "[-1]")],
     &[
         ("size: 8", "size: 0"),
         ("[3]", "[-1, 3]"),
@@ -121,7 +122,8 @@ fn request(config: &Config, model: &str, is_largest: bool) -> ModelInferRequest 
     }
     if let Some(id) = kind.sequence {
         let id = match id {
-            Datatype::Bytes => ParameterChoice::StringParam("one".to_owned()),
+            // Triton 2.51 pads a shorter id to this length, and its Python backend refuses the padding.
+            Datatype::Bytes => ParameterChoice::StringParam("1".repeat(128)),
             _ => ParameterChoice::Int64Param(1),
         };
         let yes = || ParameterChoice::BoolParam(true);

@@ -27,7 +27,7 @@ fn names_and_labels_stay_text() {
     };
     let mut checks = String::new();
     for (index, text) in BREAKOUTS.iter().enumerate() {
-        let (literal, output) = (octal_literal(text), text.replace('\0', ""));
+        let (literal, output) = (octal_literal(text), format!("y{}", text.replace('\0', "")));
         let config = format!(
             "name: {literal} input {{ name: {literal} data_type: TYPE_FP32 dims: [2, -1] }}
              parameters {{ key: 'sonic.dims.' {literal} value {{ string_value: '2, n' {} }} }}
