@@ -12,7 +12,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import uproot
-from coffea.nanoevents import NanoEventsFactory
+from coffea.nanoevents import BaseSchema, NanoEventsFactory
 from distributed import Client, LocalCluster
 
 from .conftest import BARE, PROGRAMS, run, until
@@ -42,7 +42,8 @@ def recipe(cms):
 def write_events(path, seed, events=20, tree="Events"):
     random = np.random.default_rng(seed)
     counts = random.integers(0, 4, events)
-    values = {key: random.normal(size=counts.sum()).astype("f4") for key in ["pt", "eta", "phi"]}
+    keys = ["pt", "eta", "phi", "mass"]
+    values = {key: random.normal(size=counts.sum()).astype("f4") for key in keys}
     branches = {
         "run": np.ones(events, "u4"),
         "luminosityBlock": np.ones(events, "u4"),
@@ -61,10 +62,11 @@ def scores(muons):
 
 def with_friend(parent, friend):
     """The parent's muons with the friend's scores, as coffea reads them."""
-    factories = [NanoEventsFactory.from_root({path: "Events"}) for path in [parent, friend]]
-    parent, friend = (factory.events() for factory in factories)
-    assert parent.event.to_list() == friend.event.to_list()
-    return ak.with_field(parent.Muon, friend.Muon.score, "score")
+    events = NanoEventsFactory.from_root({parent: "Events"}).events()
+    friend = NanoEventsFactory.from_root({friend: "Events"}, schemaclass=BaseSchema).events()
+    assert events.event.to_list() == friend.event.to_list()
+    events["Muon", "score"] = friend.Muon_score
+    return events.Muon
 
 
 @pytest.fixture(scope="module")

@@ -46,10 +46,13 @@ class Tree:
 
     def __init__(self, file: str, name: str) -> None:
         # uproot would find a chain of URLs in a path with `::`, and an object's name after a colon.
-        source = Path(file).open("rb") if Path(file).exists() else {file: None}  # noqa: SIM115
+        is_local = Path(file).exists()
+        source = Path(file).open("rb") if is_local else {file: None}  # noqa: SIM115
         folder = uproot.open(source, array_cache=None)
         # uproot's objects refer to each other, so the file would stay open until a full collection.
         weakref.finalize(self, folder.close).atexit = False
+        if is_local and (size := Path(file).stat().st_size) < folder.file.fEND:
+            raise ValueError(f"the file is cut short: it has {size} of {folder.file.fEND} bytes")
         trees = folder.keys(cycle=False, filter_classname=["TTree", "TNtuple*", "ROOT::*RNTuple"])
         if name not in trees:
             raise ValueError(f"there is no tree `{name}`; --tree can name one of {trees}")
