@@ -34,9 +34,11 @@ pub(crate) fn bad_files(out: &Path) -> PathBuf {
 pub(crate) fn is_ours(name: &str) -> bool {
     let mut companions = [STATE_DRAFT, SPOOL, DRAFT].into_iter();
     let name = (companions.find_map(|own| name.strip_suffix(own))).unwrap_or(name);
-    [STATE, REJECTS, BAD_FILES]
-        .iter()
-        .any(|own| name.ends_with(own))
+    let is_list = name.starts_with("bad-files.") && name.strip_suffix(".txt").is_some();
+    is_list
+        || [STATE, REJECTS, BAD_FILES]
+            .iter()
+            .any(|own| name.ends_with(own))
 }
 
 /// Those who read a folder of tables pass over a name that starts with `_`. Up to 0.1.1 no name did,

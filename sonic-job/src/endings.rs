@@ -16,6 +16,12 @@ pub(crate) fn is_other_than_json(ending: &OsStr) -> bool {
     (OTHER_THAN_JSON.iter()).any(|other| ending.eq_ignore_ascii_case(other))
 }
 
+/// Whether this is the ending of a format that a job reads, and that is not text.
+pub(crate) fn is_columnar(ending: &str) -> bool {
+    let mut all = "arrow arrows feather ipc parq parquet pq root".split(' ');
+    all.any(|own| ending.eq_ignore_ascii_case(own))
+}
+
 /// The delimiter of the table that this ending promises.
 pub(crate) fn delimiter(ending: &OsStr) -> Option<u8> {
     match ending.to_ascii_lowercase().to_str()? {

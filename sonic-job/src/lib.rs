@@ -61,6 +61,8 @@ mod identity;
 mod job;
 mod json;
 mod keep;
+#[cfg(feature = "parquet")]
+mod kept_types;
 mod outcome;
 mod pipeline;
 mod plan;

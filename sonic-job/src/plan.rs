@@ -48,7 +48,7 @@ impl Plan {
         };
         let whole_job = match (&flags.task, flags.name_of_each(), flags.shard) {
             (Some(task), ..) => task.whole_job.clone(),
-            (_, Some(_), _) => read::representatives(&sources, &root),
+            (_, Some(_), _) => read::representatives(&sources, &root).collect(),
             (.., Some(_)) => sources.iter().take(FIRST_INPUTS).cloned().collect(),
             _ => Vec::new(),
         };
@@ -63,6 +63,7 @@ impl Plan {
         let planner = Planner {
             flags,
             settings,
+            whole_job: &whole_job,
             wanted: Wanted::new(event, settings, root)?,
             other_inputs: flags.other_inputs(job, settings),
         };
@@ -85,6 +86,8 @@ impl Plan {
 struct Planner<'a> {
     flags: &'a Flags,
     settings: &'a JobSettings,
+    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
+    whole_job: &'a [Source],
     wanted: Arc<Wanted>,
     other_inputs: Vec<Location>,
 }
@@ -123,10 +126,11 @@ impl Planner<'_> {
             return Ok((parts, Some(BadFileList::of(Some(name), flags.shard))));
         }
         let outlet = self.outlet(flags.out.clone(), &sources)?;
+        write::check_not_searched(flags.out.as_slice(), &sources)?;
         outlet.check_not_at_urls(&sources, root)?;
         let inputs = match sample {
             Some(sample) => InputFile::of_sample(sample, flags.shard)?,
-            None => InputFile::all(sources, extent, &self.wanted)?.into(),
+            None => self.inputs(sources, extent, &outlet)?.into(),
         };
         let list = outlet.bad_files.clone();
         Ok((vec![Part { inputs, outlet }], Some(list)))
@@ -144,12 +148,40 @@ impl Planner<'_> {
             .zip(&sources)
             .map(outlet)
             .collect::<Result<_, _>>()?;
-        let inputs = InputFile::all(sources, extent, &self.wanted)?.into_iter();
+        let Some(first) = outlets.first() else {
+            return Ok(Vec::new());
+        };
+        let keep = self
+            .wanted
+            .keep
+            .iter()
+            .filter(|_| first.has_types() && !first.must_be_aligned());
+        let is_in_a_path = |name: &&String| sources.iter().any(|own| own.passes_on_key(name));
+        if let Some(name) = keep.map(|own| &own.name).find(is_in_a_path) {
+            return Err(OutError::KeyTwice(name.clone()).into());
+        }
+        let inputs = self.inputs(sources, extent, first)?.into_iter();
         let part = |(input, outlet)| Part {
             inputs: Arc::from([input]),
             outlet,
         };
         Ok(inputs.zip(outlets).map(part).collect())
+    }
+
+    #[cfg_attr(not(feature = "parquet"), expect(unused_mut, unused_variables))]
+    fn inputs(
+        &self,
+        sources: Vec<Source>,
+        extent: Extent,
+        outlet: &Outlet,
+    ) -> Result<Vec<InputFile>, BoxError> {
+        let mut inputs = InputFile::all(sources, extent, &self.wanted)?;
+        #[cfg(feature = "parquet")]
+        if outlet.has_types() {
+            let is_alone = self.flags.task.is_none() && self.flags.shard.is_none();
+            crate::kept_types::settle(&mut inputs, is_alone, self.whole_job, &self.wanted)?;
+        }
+        Ok(inputs)
     }
 
     fn outlet(&self, out: Option<PathBuf>, sources: &[Source]) -> Result<Outlet, BoxError> {

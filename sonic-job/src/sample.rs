@@ -13,7 +13,9 @@ use sonic_client::Cores;
 use crate::outcome::{Lack, Row};
 use crate::plan::Plan;
 use crate::product::Datum;
-use crate::read::{self, Events, Extent, FIRST_INPUTS, InputFile, Location, Source, Wanted};
+use crate::read::{
+    self, Events, Extent, FIRST_INPUTS, InputFile, Location, REPRESENTATIVES, Source, Wanted,
+};
 use crate::stage::{Stage, StageError};
 use crate::workers;
 
@@ -72,17 +74,23 @@ async fn first_rows(
     stage: &dyn Stage,
     cores: &Cores,
 ) -> Vec<Row> {
+    let (mut all, mut files) = (Vec::new(), 0);
     for source in whole_job.iter().take(FIRST_INPUTS) {
         let opened = InputFile::all(vec![source.clone()], Extent::default(), wanted).ok();
-        if let Some(input) = opened.filter(|own| !own.iter().any(InputFile::is_piped)) {
-            let events = Events::new(input.into(), Arc::clone(wanted));
-            let rows = rows(events, FIRST_EVENTS, lack, stage, cores).await;
-            if !rows.is_empty() {
-                return rows;
-            }
+        let Some(input) = opened.filter(|own| !own.iter().any(InputFile::is_piped)) else {
+            continue;
+        };
+        // Text states no types, so more of it tells more of the kept columns.
+        let tells_all = input.iter().all(|own| own.states_kept_types(&wanted.keep));
+        let events = Events::new(input.into(), Arc::clone(wanted));
+        let rows = rows(events, FIRST_EVENTS, lack, stage, cores).await;
+        files += usize::from(!rows.is_empty());
+        all.extend(rows);
+        if files == REPRESENTATIVES || (files > 0 && tells_all) {
+            break;
         }
     }
-    Vec::new()
+    all
 }
 
 /// The first `most` rows. An event that fails has no product, so that it cannot fail the real job.

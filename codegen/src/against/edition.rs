@@ -17,8 +17,8 @@ pub(super) struct Edition {
     loaded: Loaded,
     /// The `name` that the config itself writes.
     pub(super) written_name: Option<String>,
-    /// The versions that are served. There are none if they are not known.
-    pub(super) versions: Vec<i64>,
+    /// The versions that are served, if they are known.
+    pub(super) versions: Option<Vec<i64>>,
 }
 
 impl Edition {
@@ -27,13 +27,19 @@ impl Edition {
         let found = Found::at(path, reading, arguments.types.pinned_version())?;
         let present = sonic_repository::versions(found.config.folder()).unwrap_or_default();
         let versions = match found.config.version_policy() {
-            VersionPolicy::Specific(listed) if present.is_empty() => listed,
-            policy => policy.select(present),
+            VersionPolicy::Specific(listed) if present.is_empty() => Some(listed),
+            // The configs may be kept without their weights.
+            _ if present.is_empty() => None,
+            policy => {
+                let mut selected = policy.select(present.clone());
+                selected.retain(|own| present.contains(own));
+                Some(selected)
+            }
         };
         Self::new(&found, versions, reading)
     }
 
-    pub(super) fn new(found: &Found, versions: Vec<i64>, reading: Reading) -> Result<Self> {
+    pub(super) fn new(found: &Found, versions: Option<Vec<i64>>, reading: Reading) -> Result<Self> {
         let name = found.config.root().set("name");
         Ok(Self {
             loaded: found.complete(reading)?,
@@ -49,6 +55,11 @@ impl Edition {
     /// Whether there is only what a server says, which includes no other file.
     pub(super) fn is_served(&self) -> bool {
         self.loaded.folder.is_none()
+    }
+
+    /// Whether dimensions with no link are known to be free, as they are not in any older config.
+    pub(super) fn states_links(&self, model: &Model) -> bool {
+        model.has_links() || !self.loaded.networks.is_empty()
     }
 
     pub(super) fn preprocess_file(&self) -> Option<PathBuf> {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use sonic_client::untyped::{Breaks, Change};
 use sonic_repository::PREPROCESS_FILE;
-use sonic_schema::{Model, Scores, Side, Source, Tensor};
+use sonic_schema::{Dim, Model, Scores, Side, Source, Tensor};
 use sonic_text::quoted;
 
 use super::MODEL;
@@ -22,15 +22,14 @@ pub(super) fn name(old: &Edition, new: &Edition) -> Option<Change> {
 }
 
 /// A client may be pinned to any version, unless the flags tell to which.
-pub(super) fn versions(old: &Edition, new: &Edition, pinned: Option<i64>) -> Vec<Change> {
-    let (was, now) = (&old.versions, &new.versions);
-    if was.is_empty() || now.is_empty() {
+pub(super) fn versions(old: &Edition, new: &Edition, used: Option<&str>) -> Vec<Change> {
+    let (Some(was), Some(now)) = (&old.versions, &new.versions) else {
         return Vec::new();
-    }
+    };
     let change =
         |version, summary, breaks| Change::new(&format!("version {version}"), summary, breaks);
     let gone = was.iter().filter(|own| !now.contains(own)).map(|&own| {
-        let is_used = pinned.is_none_or(|pinned| pinned == own);
+        let is_used = now.is_empty() || used.is_none_or(|used| used.parse() == Ok(own));
         change(
             own,
             "it is no longer served",
@@ -54,8 +53,9 @@ fn pairs<'a>(
     })
 }
 
-/// Triton ignores links. But a client relies on those of outputs, and refuses a reply that breaks one.
-pub(super) fn links(was: &Model, now: &Model) -> Vec<Change> {
+/// A client refuses a reply that breaks a link it relies on. And the network refuses inputs that break
+/// a new one, though unless the old model `states_links`, it may always have.
+pub(super) fn links(was: &Model, now: &Model, states_links: bool) -> Vec<Change> {
     let sides = [
         (Side::Input, &was.inputs, &now.inputs),
         (Side::Output, &was.outputs, &now.outputs),
@@ -63,30 +63,40 @@ pub(super) fn links(was: &Model, now: &Model) -> Vec<Change> {
     let mut changes = Vec::new();
     for (side, before, after) in sides {
         for (subject, old, new) in pairs(side, before, after) {
-            let is_lost = |axis| {
-                let kept = linked_axes(now, new, axis);
-                linked_axes(was, old, axis)
-                    .iter()
-                    .any(|own| !kept.contains(own))
+            let has_more = |one: (&Model, &Tensor), other: (&Model, &Tensor)| {
+                (0..old.dims.len()).any(|axis| {
+                    let others = linked_axes(other.0, other.1, axis);
+                    let is_itself = |own| side == Side::Input && own == (&*old.name, axis);
+                    let mut linked = linked_axes(one.0, one.1, axis).into_iter();
+                    linked
+                        .any(|own| !is_itself(own) && !others.contains(&own) && was_free(was, own))
+                })
             };
-            let breaks = side == Side::Output && (0..old.dims.len()).any(is_lost);
+            let breaks = match side {
+                Side::Input => {
+                    (states_links && has_more((now, new), (was, old))).then_some(Breaks::Requests)
+                }
+                Side::Output => has_more((was, old), (now, new)).then_some(Breaks::Replies),
+            };
             let [before, after] =
                 [old, new].map(|own| own.named_dims().unwrap_or_else(|| own.dims_text()));
             let summary = if old.dim_names != new.dim_names {
                 format!("the linked dimensions {before} are now {after}")
-            } else if breaks {
-                format!("{before} is no longer linked to the same inputs")
+            } else if breaks.is_some() {
+                format!("{before} is linked to other inputs than it was")
             } else {
                 continue;
             };
-            changes.push(Change::new(
-                &subject,
-                summary,
-                breaks.then_some(Breaks::Replies),
-            ));
+            changes.push(Change::new(&subject, summary, breaks));
         }
     }
     changes
+}
+
+/// Whether old clients choose the length of this axis of an input.
+fn was_free(was: &Model, (input, axis): (&str, usize)) -> bool {
+    let mut inputs = was.inputs.iter();
+    inputs.any(|own| own.name == input && own.dims.get(axis) == Some(&Dim::Variable))
 }
 
 /// The inputs' axes that have the name of a tensor's `axis`.

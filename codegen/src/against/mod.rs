@@ -65,7 +65,7 @@ fn changes(old: &Edition, new: &Edition, arguments: &CheckArgs) -> Result<Vec<Ch
     changes.extend(meaning::versions(
         old,
         new,
-        arguments.types.pinned_version(),
+        arguments.types.model_version.as_deref(),
     ));
     let (was, now) = match (
         old.typed(&arguments.types, true),
@@ -86,7 +86,7 @@ fn changes(old: &Edition, new: &Edition, arguments: &CheckArgs) -> Result<Vec<Ch
         before,
         after,
     )?);
-    changes.extend(meaning::links(&was, &now));
+    changes.extend(meaning::links(&was, &now, old.states_links(&was)));
     if !old.is_served() {
         changes.extend(meaning::labels(&was, &now));
         changes.extend(meaning::features((old, &was), (new, &now))?);

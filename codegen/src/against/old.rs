@@ -63,7 +63,8 @@ impl Old {
                 served => {
                     let served = served?;
                     let versions = served.metadata.versions.iter();
-                    let versions = versions.filter_map(|own| own.parse().ok()).collect();
+                    let versions: Vec<_> = versions.filter_map(|own| own.parse().ok()).collect();
+                    let versions = Some(versions).filter(|own| !own.is_empty());
                     let found = server::found(address, name, served)?;
                     Some(Edition::new(&found, versions, (&arguments.reading).into())?)
                 }

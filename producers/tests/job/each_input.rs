@@ -168,3 +168,51 @@ assert b'in/a' not in open('out/a.parquet', 'rb').read()"
     let only_bad = job.replace(" in ", " in/d ");
     folder.run(&only_bad).fails(&["every event was rejected"]);
 }
+
+#[test]
+fn overwriting_leaves_nothing_of_an_earlier_job_for_a_bad_file() {
+    let folder = Folder::new();
+    folder
+        .write("a", channel_events([1]))
+        .write("b", channel_events([2]));
+    let job = "facile a b --out out/{} --on-file-error skip";
+    folder.run(job).ok();
+    folder.write("b", "PAR1").run(job).ok();
+    assert_eq!(events(&folder, "out/b"), json!([2]));
+    folder.run(&format!("{job} --overwrite")).ok();
+    assert_eq!(
+        folder.list("out"),
+        ["out/_bad-files.txt", "out/a", "out/a.resume"]
+    );
+}
+
+#[test]
+fn a_kept_column_has_one_type_in_all_outputs_or_the_job_refuses() {
+    let Some(folder) = Folder::with_python() else {
+        return;
+    };
+    folder.python(
+        "import json
+for name, kind, q in [('a', 'float32', 1), ('b', 'float64', 0.1)]:
+    pq.write_table(pa.table(dict(input=[[1.0] * 47], q=pa.array([q], kind))), name)
+    json.dump(dict(input=[1] * 47, q=q), open(name + '.json', 'w'))",
+    );
+    let run = |job: &str| folder.run(&format!("facile --keep q --overwrite {job}"));
+    for jobs in [
+        &["a b --out out/{}.parquet"][..],
+        &["a.json b.json --out out/{}.parquet"],
+        &[
+            "b a --shard 0/2 --out out/b.parquet",
+            "b a --shard 1/2 --out out/{}.parquet",
+        ],
+    ] {
+        for job in jobs {
+            run(job).ok();
+        }
+        folder.python(
+            "assert all(pq.read_schema(f'out/{n}.parquet').field('q').type == 'double' for n in 'ab')",
+        );
+    }
+    run("a b --shard 1/2 --out out/{}.parquet")
+        .fails(&["`q` needs Float64, but all outputs have the Float32 of a"]);
+}

@@ -28,6 +28,7 @@ fn a_folder_and_a_wildcard_give_their_data_files_in_the_order_of_their_paths() {
         "2.jsonl.resume",
         "2.jsonl.rejects.jsonl",
         "3.root.resume.rows",
+        "bad-files.0-of-2.txt",
     ] {
         folder.write(&format!("d/{bookkeeping}"), channel_events([99]));
     }
@@ -35,6 +36,8 @@ fn a_folder_and_a_wildcard_give_their_data_files_in_the_order_of_their_paths() {
         ("d", json!([1, 2, 3, 4, 5])),
         ("./d/", json!([1, 2, 3, 4, 5])),
         ("d/*", json!([1, 2, 3, 4, 5])),
+        ("d/**", json!([1, 2, 3, 4, 5])),
+        ("d/[^1]*.jsonl", json!([2, 4])),
         ("./d/*.jsonl", json!([1, 2, 4])),
         ("d/**/*.jsonl", json!([1, 2, 4, 5])),
         ("d/b.jsonl d/[12]?.jsonl", json!([4, 1])),
@@ -59,6 +62,9 @@ fn a_path_that_exists_is_that_file() {
     folder
         .run("facile a1:Tree")
         .fails(&["a1: only a ROOT file has trees"]);
+    folder
+        .run("facile b[1]/*:Tree")
+        .fails(&["b[1]/x: only a ROOT file has trees"]);
 }
 
 #[test]
@@ -74,10 +80,45 @@ fn a_name_that_finds_nothing_or_stale_rows_is_refused() {
         ("empty", "the folder empty has no file of events"),
         ("empty/*.root", "cannot read empty/*.root"),
         ("delta", "delta is a Delta table"),
+        ("delta/*", "delta is a Delta table"),
         ("loop", "loop"),
+        ("loop/**/a", "are one folder"),
     ] {
         folder.run(&format!("facile {name}")).fails(&[cause]);
     }
+}
+
+#[test]
+fn an_output_that_the_next_run_would_read_is_refused() {
+    let folder = Folder::new();
+    folder.write("in/a.jsonl", channel_events([1]));
+    for job in [
+        "in --out in/z.jsonl",
+        ". --out z.jsonl",
+        "in --out in/scores/{}.jsonl",
+        "in/*.jsonl --out ./in/../in/{}_s.jsonl",
+        "i* --out inner/{}.jsonl",
+    ] {
+        let ran = folder.run(&format!("facile {job}"));
+        ran.fails(&["the next run would find it"]);
+    }
+    assert_eq!(folder.list("in"), ["in/a.jsonl"]);
+    for job in ["in --out in/_scores/{}", "in/*.jsonl --out in/sub/{}.jsonl"] {
+        folder.run(&format!("facile {job}")).ok();
+    }
+}
+
+#[test]
+fn a_key_has_one_type_whichever_partitions_are_named() {
+    let folder = Folder::new();
+    for partition in ["t/n=1/era=2016", "t/n=2/era=2016APV"] {
+        folder.write(&format!("{partition}/a"), channel_events([1]));
+    }
+    let rows = folder.run("facile t/n=1/era=2016/a --keep era").ok();
+    assert_eq!(rows[0]["era"], "2016");
+    folder
+        .run("facile t --keep era --out out/{}.parquet")
+        .fails(&["give the column `era` already"]);
 }
 
 #[test]

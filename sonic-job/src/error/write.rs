@@ -39,6 +39,16 @@ pub(crate) enum OutError {
     #[error("cannot write {0}: it is also an input ({1})")]
     IsInput(PathBuf, String),
     #[error(
+        "cannot write {0}: the next run would find it in {1}, and take it for an input; \
+         write to another folder, or to one whose name starts with `_`"
+    )]
+    Searched(PathBuf, PathBuf),
+    #[error(
+        "the outputs' folders give the column `{0}` already, and pyarrow refuses a file that has it too; \
+         leave it out of --keep, or rename it"
+    )]
+    KeyTwice(String),
+    #[error(
         "{0} and {1} would both be written to {2}; `/./` in a path makes the folders after it part of the name"
     )]
     SharedOutput(String, String, PathBuf),

@@ -95,7 +95,7 @@ impl Hosted {
             Task::File(task, settled) => (Some(task), settled),
             Task::Settle(first) => {
                 job.root = Some(root.for_tree(flags.tree()));
-                let whole_job = read::representatives(&first, &job.root_access());
+                let whole_job: Vec<_> = read::representatives(&first, &job.root_access()).collect();
                 return Ok(serde_json::to_string(&(
                     self.settle(job, &flags)?,
                     whole_job,

@@ -29,6 +29,11 @@ pub(crate) enum ReadError {
         .0.display()
     )]
     DeltaTable(PathBuf),
+    #[error(
+        "{} and {} are one folder, whose events would be read twice",
+        .0.display(), .1.display()
+    )]
+    FolderTwice(PathBuf, PathBuf),
     #[error("cannot read {}: {}", url::shown(.0), url::scrub(&.1.to_string(), .0))]
     Unreachable(PathBuf, BoxError),
     #[error("--shard needs plain files, and {} is not one", .0.name())]
@@ -62,6 +67,8 @@ pub(crate) struct BadFile {
     pub(crate) input: usize,
     /// How many of its events came before the damage, and have their results.
     pub(crate) events: u64,
+    /// The position of the first of those, which a shard's cut may have moved.
+    pub(crate) first: u64,
     /// Its line in a list of files.
     pub(crate) listed: String,
     pub(crate) message: String,
@@ -104,6 +111,8 @@ pub(crate) enum FormatError {
         "it is empty or blank, which a .{0} file never is; a copy or an export may have failed"
     )]
     Blank(String),
+    #[error("it has text, but not the events that a .{0} file would; a download may have failed")]
+    Misnamed(String),
     #[error(
         "its only line could be one event or an array of events; write an array of events over \
          several lines, as `jq .` does for many and `jq [.]` for one"

@@ -8,7 +8,9 @@ use flate2::Crc;
 use super::location::retrying;
 use super::shard::Share;
 use super::{BadFile, FormatError, Location, ReadError, Result, Shard, Source, Wanted};
+use crate::endings;
 use crate::event::Fit;
+use crate::keep::Keep;
 
 const ALL_EVENTS: Range<u64> = 0..u64::MAX;
 
@@ -136,7 +138,14 @@ impl InputFile {
         #[cfg(feature = "parquet")]
         reader.kept_types().clone_into(&mut self.kept_types);
         if reader.is_text() && wanted.event.chooser().is_some() {
-            self.survey(&mut *reader, wanted)?;
+            let promised = endings::other_format(&self.source.path);
+            let promised = promised.filter(|own| endings::is_columnar(own));
+            match (self.survey(&mut *reader, wanted), promised) {
+                (Err(FormatError::Columns(_)), Some(format)) => {
+                    return Err(FormatError::Misnamed(format.to_owned()));
+                }
+                (surveyed, _) => surveyed?,
+            }
             reader = self.open(wanted)?;
         }
         if share.is_whole() {
@@ -168,7 +177,16 @@ impl InputFile {
             listed: self.source.listed(),
             message,
             events: 0,
+            first: self.events.start,
         }
+    }
+
+    /// Whether the types of the kept columns are known before any event, as those of text are not.
+    pub(crate) fn states_kept_types(&self, keep: &[Keep]) -> bool {
+        #[cfg(feature = "parquet")]
+        return self.kept_types.len() == keep.len();
+        #[cfg(not(feature = "parquet"))]
+        keep.is_empty()
     }
 
     /// The file and its friends.

@@ -1,10 +1,12 @@
 //! Partition keys: in the layout of Hive and Spark, a folder `year=2018` gives its files a column.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
 use super::Source;
 use crate::{json, url};
@@ -27,14 +29,29 @@ pub(super) enum KeyKind {
     Text,
 }
 
-/// Gives each source the keys in its path. A key has one kind for all of them.
+/// Gives each source the keys in its path. A key has one kind for all of them, and for the other
+/// partitions of their tables, so that a job over some of the files agrees with one over all.
 pub(super) fn add_to(sources: &mut [Source]) {
-    let mut kinds = BTreeMap::new();
+    let (mut kinds, mut tables) = (BTreeMap::new(), BTreeSet::new());
+    let mut note = |key: &Key| {
+        let kind = kinds.entry(key.name.clone()).or_insert(key.kind);
+        *kind = key.kind.max(*kind);
+    };
     for source in sources.iter_mut() {
         source.keys = in_path(&source.path);
-        for key in &source.keys {
-            let kind = kinds.entry(key.name.clone()).or_insert(key.kind);
-            *kind = key.kind.max(*kind);
+        source.keys.iter().for_each(&mut note);
+        tables.extend(table_of(&source.path));
+    }
+    for (table, depth) in tables {
+        let walk = WalkDir::new(table).min_depth(1).max_depth(depth);
+        let entries = walk.follow_links(true).into_iter();
+        let partitions = entries
+            .filter_entry(|own| own.file_type().is_dir() && key_of(own.file_name()).is_some());
+        for key in partitions
+            .flatten()
+            .filter_map(|own| key_of(own.file_name()))
+        {
+            note(&key);
         }
     }
     for key in sources.iter_mut().flat_map(|source| &mut source.keys) {
@@ -42,22 +59,36 @@ pub(super) fn add_to(sources: &mut [Source]) {
     }
 }
 
+/// The folder above a file's innermost partitions, and how many levels of them there are.
+fn table_of(file: &Path) -> Option<(PathBuf, usize)> {
+    let is_partition = |folder: &&Path| folder.file_name().and_then(key_of).is_some();
+    let folders = file
+        .ancestors()
+        .skip(1)
+        .skip_while(|own| !is_partition(own));
+    let partitions: Vec<_> = folders.take_while(is_partition).collect();
+    let table = Path::new(".").join(partitions.last()?.parent()?);
+    Some((table, partitions.len()))
+}
+
 /// Of two folders with one key, the inner counts.
-fn in_path(path: &Path) -> Vec<Key> {
+pub(super) fn in_path(path: &Path) -> Vec<Key> {
     let path = url::shown(path);
-    let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let mut keys = Vec::<Key>::new();
-    for folder in Path::new(&*path).iter().rev().skip(1) {
-        let Some((name, text)) = folder.to_str().and_then(|own| own.split_once('=')) else {
-            continue;
-        };
-        let (name, text) = (decoded(name), (text != NULL).then(|| decoded(text)));
-        if keys.iter().all(|inner| inner.name != name) {
-            let kind = text.as_deref().map_or(KeyKind::Integer, kind_of);
-            keys.push(Key { name, text, kind });
+    for key in Path::new(&*path).iter().rev().skip(1).filter_map(key_of) {
+        if keys.iter().all(|inner| inner.name != key.name) {
+            keys.push(key);
         }
     }
     keys
+}
+
+fn key_of(folder: &OsStr) -> Option<Key> {
+    let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let (name, text) = folder.to_str()?.split_once('=')?;
+    let (name, text) = (decoded(name), (text != NULL).then(|| decoded(text)));
+    let kind = text.as_deref().map_or(KeyKind::Integer, kind_of);
+    Some(Key { name, text, kind })
 }
 
 fn kind_of(text: &str) -> KeyKind {

@@ -1,5 +1,6 @@
 //! Opens an input in the format that its first bytes show.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read};
 use std::path::Path;
@@ -237,7 +238,17 @@ impl Location {
             Format::Json { events_are_lists } => {
                 Pieces::of(JsonText::new(stream, events_are_lists, keys))
             }
-            Format::Table => Pieces::of(CsvText::new(stream, delimiter, keys, wanted)?),
+            Format::Table => {
+                let table = CsvText::new(stream, delimiter, keys, wanted)?;
+                // Any line passes for a header, even a web server's "Not Found".
+                let json = path.extension().and_then(OsStr::to_str);
+                let json = json.filter(|own| own.contains("json"));
+                let columnar = endings::other_format(path).filter(|own| endings::is_columnar(own));
+                if let Some(format) = json.or(columnar) {
+                    return Err(FormatError::Misnamed(format.to_owned()));
+                }
+                Pieces::of(table)
+            }
         })
     }
 }

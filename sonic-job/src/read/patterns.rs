@@ -10,6 +10,8 @@ use crate::{json, keep};
 /// How many of the first inputs are tried, since one may be empty or broken.
 pub(crate) const FIRST_INPUTS: usize = 100;
 
+pub(crate) const REPRESENTATIVES: usize = 4;
+
 /// `written` with the columns of the first input that has a match for each pattern in their place.
 ///
 /// `inputs` are those of the whole job, so that all its parts keep the same columns.
@@ -40,11 +42,13 @@ pub(crate) fn expand_keep(
 }
 
 /// A few of the first inputs that have columns. Each of many outputs can go by these.
-pub(crate) fn representatives(inputs: &[Source], root: &RootAccess) -> Vec<Source> {
-    const FEW: usize = 4;
+pub(crate) fn representatives(
+    inputs: &[Source],
+    root: &RootAccess,
+) -> impl Iterator<Item = Source> {
     let has_columns = |input: &&Source| !is_pipe(input) && column_names(input, root).is_some();
     let first = inputs.iter().take(FIRST_INPUTS);
-    first.filter(has_columns).take(FEW).cloned().collect()
+    first.filter(has_columns).take(REPRESENTATIVES).cloned()
 }
 
 fn is_pipe(input: &Source) -> bool {

@@ -3,10 +3,12 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::keys::Key;
+use super::keys::{self, Key};
+use super::search::Search;
 use crate::url;
 
 /// In the name of an output or a friend, this stands for the name of each input.
@@ -20,6 +22,9 @@ pub(crate) struct Source {
     pub(crate) tree: Option<String>,
     /// The last folders of the path, if a search has led through them.
     pub(super) subfolders: PathBuf,
+    /// What has found the file, unless it was named.
+    #[serde(skip)]
+    pub(crate) search: Option<Arc<Search>>,
     pub(crate) keys: Vec<Key>,
     pub(crate) friends: Vec<Friend>,
 }
@@ -75,6 +80,12 @@ impl Source {
             filled.push(part);
         }
         folder.join(&self.subfolders).join(filled)
+    }
+
+    /// Whether the folders that [`Self::fill`] makes again give a column of this name.
+    pub(crate) fn passes_on_key(&self, name: &str) -> bool {
+        let keys = keys::in_path(&self.subfolders.join(self.file_name()));
+        keys.iter().any(|key| key.name == name)
     }
 
     /// The line of a list that names this input, without any token.

@@ -90,7 +90,7 @@ impl Outputs<'_, '_, '_> {
     }
 
     /// An input that is at fault gets no output, so that it starts afresh once it is mended. An
-    /// output that this run has not opened is left alone.
+    /// output that this run has not opened is left alone, unless it is to be overwritten.
     async fn fill_one_of_each(
         &mut self,
         part: &Part,
@@ -106,7 +106,9 @@ impl Outputs<'_, '_, '_> {
         if !matches!(remedy, Some(Remedy::SkipEvents | Remedy::SkipFiles)) {
             return outcome;
         }
-        if outcome.resumable.is_some() {
+        // What an earlier job left would pass for this one's.
+        let replaces = self.run.flags.overwrite && input.unreadable.is_some();
+        if outcome.resumable.is_some() || replaces {
             part.outlet.discard();
         }
         match outcome.stop {

@@ -1,12 +1,13 @@
 //! Checks that no file that a job writes is another of its files, under whatever name or link.
 
 use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
 use same_file::Handle;
 
 use crate::error::OutError;
-use crate::read::Location;
+use crate::read::{Location, Source};
 
 /// The most links that Linux follows.
 const MAX_LINKS: usize = 40;
@@ -73,6 +74,23 @@ pub(crate) fn check_apart(
     Ok(())
 }
 
+/// Fails if the next run of the command, or another shard, would take an output for an input.
+pub(crate) fn check_not_searched(outs: &[PathBuf], sources: &[Source]) -> Result<(), OutError> {
+    let mut searches: Vec<_> = sources.iter().flat_map(|own| &own.search).collect();
+    searches.dedup_by(|one, other| Arc::ptr_eq(one, other));
+    let outs = outs
+        .iter()
+        .filter(|out| !searches.is_empty() && *out != Path::new("-"));
+    let outs: Vec<_> = outs.map(|out| (out, real(out))).collect();
+    for search in searches {
+        let would_find = search.would_find();
+        if let Some((out, _)) = outs.iter().find(|(_, real)| would_find(real)) {
+            return Err(OutError::Searched((*out).clone(), search.name.clone()));
+        }
+    }
+    Ok(())
+}
+
 /// Fails if one of the files to be written is a model's config, or in one of its versions.
 pub(super) fn check_not_models(written: &[PathBuf], repository: &Path) -> Result<(), OutError> {
     let models: Vec<_> = (fs::read_dir(repository).into_iter().flatten().flatten())
@@ -99,6 +117,16 @@ pub(super) fn real(path: &Path) -> PathBuf {
         path.pop();
         path.push(target);
     }
-    let in_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    in_folder().unwrap_or(path)
+    let in_folder = |folder: &Path| {
+        Some(
+            folder
+                .canonicalize()
+                .ok()?
+                .join(path.strip_prefix(folder).ok()?),
+        )
+    };
+    path.ancestors()
+        .skip(1)
+        .find_map(in_folder)
+        .unwrap_or(path.clone())
 }

@@ -74,11 +74,11 @@ impl BadFileList {
 fn entry(file: &BadFile) -> String {
     let mut entry = format!("# {}\n", printable(&file.message));
     if let Ok(events @ 1..) = usize::try_from(file.events) {
-        _ = writeln!(
-            entry,
-            "# The output has the results of its first {}.",
-            count(events, "event")
-        );
+        let which = match (file.first, count(events, "event")) {
+            (0, events) => format!("its first {events}"),
+            (first, events) => format!("{events} that follow its first {first}"),
+        };
+        _ = writeln!(entry, "# The output has the results of {which}.");
     }
     if file.listed.contains(['\n', '\r']) {
         entry + "# No list can name it: " + &printable(&file.listed) + "\n"

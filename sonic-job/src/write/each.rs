@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::apart::{check_apart, real};
+use super::apart::{check_apart, check_not_searched, real};
 use super::appender::size;
 use crate::beside;
 use crate::error::{JobError, OutError, cannot_write};
@@ -29,6 +29,7 @@ pub(crate) fn outputs(
         }
     }
     refuse_inputs(sources, &outs, root)?;
+    check_not_searched(&outs, sources)?;
     for folder in outs.iter().filter_map(|out| out.parent()) {
         fs::create_dir_all(folder).map_err(cannot_write(folder))?;
     }

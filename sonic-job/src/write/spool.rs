@@ -68,8 +68,7 @@ impl Spool {
             columns: Columns::new(events.keep()),
             pending: PendingRows::new(events.keep()),
             keep: events.keep().to_vec(),
-            knows_kept: (events.inputs().iter())
-                .all(|own| own.kept_types.len() == events.keep().len()),
+            knows_kept: (events.inputs().iter()).all(|own| own.states_kept_types(events.keep())),
             collections: Collections::default(),
             root: files.root.clone(),
             chooser: events.chooser().cloned(),

@@ -93,6 +93,22 @@ fn flags_and_settings_override_a_recipes_keys() {
 }
 
 #[test]
+fn what_a_failed_download_leaves_is_a_bad_file() {
+    let muons = Muons::new();
+    for (name, text) in [
+        ("a.root", "Not Found\n"),
+        ("b.jsonl", "<html>503, try later</html>"),
+        ("c.parquet", r#"{"error": "token expired"}"#),
+    ] {
+        muons.folder.write(name, text);
+    }
+    let ran = muons.run("r/muon.toml in.jsonl a.root b.jsonl c.parquet --on-file-error skip");
+    assert_eq!(ran.ok().len(), 3);
+    let list = muons.folder.read("bad-files.txt");
+    assert_eq!(list.matches("a download may have failed").count(), 3);
+}
+
+#[test]
 fn flags_make_a_recipe_of_a_model() {
     let job = Muons::new();
     let events = [json!({"x": [1, 2], "n": 0}), json!({"x": [3, 4], "n": 1})];

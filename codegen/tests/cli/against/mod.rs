@@ -118,8 +118,12 @@ fn a_version_that_goes_breaks_the_clients_that_may_use_it() {
         &["version 1: it is no longer served", "version 2: it is new"],
     );
     against(&sandbox, &["--model-version", "2"]).success();
+    against(&sandbox, &["--model-version", "latest"]).success();
+    let absent = sandbox.read("old/config.pbtxt") + "version_policy { specific { versions: 7 } }";
+    sandbox.write("new/config.pbtxt", absent);
+    against(&sandbox, &["--model-version", "latest"]).failure(&["would break"]);
 
-    let config = sandbox.read("new/config.pbtxt") + "version_policy { all {} }";
+    let config = sandbox.read("old/config.pbtxt") + "version_policy { all {} }";
     sandbox.write("new/config.pbtxt", config);
     against(&sandbox, &[]).success();
     fs::remove_dir_all(sandbox.path("new/1")).unwrap();
@@ -142,6 +146,10 @@ fn converters_links_and_checksums_are_compared() {
             &parameter("sonic.dims.y", y),
         ]
         .concat()
+    };
+    let pair = |w| {
+        let second = "input { name: 'w' data_type: TYPE_FP32 dims: -1 }";
+        linked("n", "-1") + second + &parameter("sonic.dims.w", w)
     };
     let with = |key, value| format!("{SMALL}{}", parameter(key, value));
     let signed = |sum| {
@@ -184,6 +192,8 @@ fn converters_links_and_checksums_are_compared() {
             "harmless  new: input `x`: the linked dimensions",
         ),
         (linked("n", "n"), linked("m", "m"), &[], "harmless"),
+        (pair("m"), pair("n"), &[], "BREAKING  new: input `w`"),
+        (pair("n"), pair("m"), &[], "harmless  new: input `w`"),
         (
             linked("n", "n"),
             linked("n", "m"),

@@ -142,6 +142,11 @@ impl Outlet {
         state.map_or(0, |state| state.done.events.events())
     }
 
+    /// Whether the output is Parquet or ROOT.
+    pub(crate) fn has_types(&self) -> bool {
+        (self.files.as_ref()).is_some_and(|own| own.is_spooled && own.delimiter.is_none())
+    }
+
     /// A friend tree is joined to its input by the number of the row alone.
     pub(crate) fn must_be_aligned(&self) -> bool {
         matches!(&self.files, Some(Files { root: Some(_), .. }))
