@@ -24,7 +24,8 @@ use tokio::sync::{Semaphore, oneshot, watch};
 use tokio::task::spawn_blocking;
 
 #[cfg(feature = "host")]
-pub(crate) use self::apart::{check_apart, check_not_searched};
+pub(crate) use self::apart::check_apart;
+pub(crate) use self::apart::check_not_searched;
 pub(crate) use self::bad_files::BadFileList;
 #[cfg(feature = "host")]
 pub(crate) use self::each::is_begun;
