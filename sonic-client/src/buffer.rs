@@ -63,6 +63,7 @@ impl BufferPool {
         Buffer {
             storage: Storage::new(),
             region: None,
+            lent: None,
             len: 0,
             pool: self.clone(),
         }
@@ -92,6 +93,8 @@ pub struct Buffer {
     storage: Storage,
     /// If there is a region, it has the content, and `storage` is empty.
     region: Option<Region>,
+    /// The same goes for another's memory, which is never written to.
+    lent: Option<Bytes>,
     len: usize,
     pool: BufferPool,
 }
@@ -114,13 +117,26 @@ impl Buffer {
 
     /// The content, and the room behind it.
     fn memory(&self) -> &[u8] {
-        (self.region.as_ref()).map_or(bytemuck::cast_slice(&self.storage), Region::bytes)
+        match (&self.region, &self.lent) {
+            (Some(region), _) => region.bytes(),
+            (_, Some(lent)) => lent,
+            _ => bytemuck::cast_slice(&self.storage),
+        }
+    }
+
+    /// Appends `bytes`, with no copy if they are the only ones and are aligned as ours are.
+    pub(crate) fn extend_from_lent(&mut self, bytes: Bytes) {
+        if self.memory().is_empty() && bytes.as_ptr().addr().is_multiple_of(align_of::<u64>()) {
+            (self.len, self.lent) = (bytes.len(), Some(bytes));
+        } else {
+            self.extend_from_slice(&bytes);
+        }
     }
 
     /// Appends `count` bytes of stale content, all of which the caller must overwrite.
     pub(crate) fn grow(&mut self, count: usize) -> &mut [u8] {
         let start = self.len;
-        if self.memory().len() < start + count {
+        if self.memory().len() < start + count || self.lent.is_some() {
             self.make_room(start + count);
         }
         self.len += count;
@@ -129,6 +145,12 @@ impl Buffer {
 
     #[cold]
     fn make_room(&mut self, bytes: usize) {
+        if let Some(lent) = self.lent.take() {
+            let len = mem::take(&mut self.len);
+            self.grow(bytes)[..len].copy_from_slice(&lent[..len]);
+            self.len = len;
+            return;
+        }
         if self.memory().is_empty() {
             let regions = self.pool.0.regions.lock().upgrade();
             self.region = regions.and_then(|regions| regions.take(self.pool.id(), bytes, None));
@@ -220,6 +242,17 @@ impl Drop for Buffer {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn lent_memory_is_copied_only_when_more_follows() {
+        static WORDS: [u64; 2] = [u64::MAX, 0];
+        let lent = Bytes::from_static(bytemuck::cast_slice(&WORDS));
+        let mut buffer = BufferPool::default().buffer();
+        buffer.extend_from_lent(lent.clone());
+        assert_eq!(buffer.as_ref().as_ptr(), lent.as_ptr());
+        buffer.extend_from_lent(lent.slice(..1));
+        assert_eq!(buffer.freeze(), [&lent[..], &[255]].concat());
+    }
 
     #[test]
     fn memory_is_reused_only_after_its_last_share_is_dropped() {

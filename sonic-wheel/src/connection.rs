@@ -10,7 +10,7 @@ use sonic_client::untyped::{Model, OutputBatch, Signature};
 use sonic_client::{Client, Result};
 use sonic_text::quoted;
 
-use crate::arrays::{self, Layout};
+use crate::arrays::{self, Layout, Returns};
 use crate::errors::failure;
 use crate::options::Options;
 use crate::responses::Responses;
@@ -58,9 +58,10 @@ impl Connection {
         &self,
         inputs: &Bound<'_, PyDict>,
         options: Option<&Options>,
+        returns: Returns,
     ) -> PyResult<(impl Future<Output = Result<OutputBatch>> + use<>, Layout)> {
         let (client, model) = self.handles_for(inputs.py(), Way::Call, options)?;
-        let (batch, layout) = arrays::read(&model, inputs)?;
+        let (batch, layout) = arrays::read(&model, inputs, returns)?;
         // On the client's thread, a call wakes its caller only once.
         let call = Box::pin(async move { model.infer(batch, None).await });
         Ok((async move { client.run(call).await }, layout))
@@ -77,12 +78,12 @@ enum Way {
 #[pymethods]
 impl Connection {
     fn call(&self, inputs: &Bound<'_, PyDict>, options: Option<&Options>) -> PyResult<Py<PyAny>> {
-        let (call, layout) = self.plain_call(inputs, options)?;
+        let (call, layout) = self.plain_call(inputs, options, Returns::WithTheReply)?;
         layout.write(inputs.py(), task::wait(inputs.py(), call)?)
     }
 
     fn call_async(&self, inputs: &Bound<'_, PyDict>, options: Option<&Options>) -> PyResult<Task> {
-        let (call, layout) = self.plain_call(inputs, options)?;
+        let (call, layout) = self.plain_call(inputs, options, Returns::AtOnce)?;
         Ok(Task::new(call, move |py, outputs| {
             layout.write(py, outputs)
         }))
@@ -90,7 +91,7 @@ impl Connection {
 
     fn stream(&self, inputs: &Bound<'_, PyDict>, options: Option<&Options>) -> PyResult<Task> {
         let (_, model) = self.handles_for(inputs.py(), Way::Stream, options)?;
-        let (batch, layout) = arrays::read(&model, inputs)?;
+        let (batch, layout) = arrays::read(&model, inputs, Returns::AtOnce)?;
         let opening = async move { model.infer_stream(batch).await };
         Ok(Responses::opened_by(opening, layout))
     }

@@ -33,7 +33,7 @@ impl Sequence {
     /// The caller polls a step itself, so that one whose answer it never sees loses the sequence.
     fn step(&self, inputs: &Bound<'_, PyDict>, is_last: bool) -> PyResult<Task> {
         let mut steps = self.steps.lend(inputs.py())?;
-        let (batch, layout) = arrays::read(&steps.get().model, inputs)?;
+        let (batch, layout) = arrays::read(&steps.get().model, inputs, arrays::Returns::AtOnce)?;
         if is_last {
             self.close();
         }

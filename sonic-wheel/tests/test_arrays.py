@@ -1,6 +1,8 @@
 """What a model takes and gives, on real Triton."""
 
+import asyncio
 import sys
+import weakref
 
 import ml_dtypes
 import numpy as np
@@ -156,6 +158,26 @@ def test_outputs_are_the_callers_to_keep_and_to_change(triton, use_shared_memory
         kept = [model(x=np.full((4, 8192), number, "u4"))["y"] for number in range(8)]
     kept[0] += 100
     assert [np.unique(array).tolist() for array in kept] == [[100], *([n] for n in range(1, 8))]
+
+
+@pytest.mark.parametrize("use_shared_memory", [False, True])
+def test_a_large_input_is_lent_only_while_its_caller_waits(triton, use_shared_memory):
+    values = np.arange(4 * 8192 + 1, dtype="u4")
+
+    async def change_early(model, x):
+        call = asyncio.ensure_future(model.call_async(x=x))
+        await asyncio.sleep(0)
+        x[:] = 0
+        return await call
+
+    with triton.model("wide", use_shared_memory=use_shared_memory) as model:
+        # The second is not aligned as the client's own buffers are.
+        for x in [values[:-1].reshape(4, -1), values[1:].reshape(4, -1)] * 4:
+            np.testing.assert_array_equal(model(x=x)["y"], x)
+        np.testing.assert_array_equal(asyncio.run(change_early(model, x.copy()))["y"], x)
+    alive = weakref.ref(values)
+    del values, x
+    assert alive() is None
 
 
 def test_the_setting_outputs_chooses_among_them(triton):

@@ -2,6 +2,8 @@
 
 use std::slice;
 
+use bytes::Bytes;
+
 use super::{Column, InputBatch, OutputBatch, split_string};
 use crate::Result;
 
@@ -34,6 +36,24 @@ impl<'a> StackCursor<'a> {
     ///
     /// If `dims` does not fit the signature, or `bytes` does not fit `dims`.
     pub fn set(&mut self, dims: &[usize], bytes: &[u8]) -> Result<()> {
+        let column = self.record(dims, bytes)?;
+        column.data.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    /// Like [`Self::set`], but sends the bytes from where they are.
+    ///
+    /// # Errors
+    ///
+    /// The same.
+    pub fn lend(&mut self, dims: &[usize], bytes: impl AsRef<[u8]> + Send + 'static) -> Result<()> {
+        let column = self.record(dims, bytes.as_ref())?;
+        column.data.extend_from_lent(Bytes::from_owner(bytes));
+        Ok(())
+    }
+
+    /// The next column, once it has noted the entries that `bytes` will add.
+    fn record(&mut self, dims: &[usize], bytes: &[u8]) -> Result<&'a mut Column> {
         let column = self.column();
         let datatype = column.spec.datatype;
         let elements = column.measure(&column.variable_sizes(datatype, dims)?)?;
@@ -52,8 +72,7 @@ impl<'a> StackCursor<'a> {
             let (size, entries) = (bytes.len(), self.entries);
             return Err(column.error(format!("{size} bytes are not {entries} times {dims:?}")));
         }
-        column.data.extend_from_slice(bytes);
-        Ok(())
+        Ok(column)
     }
 
     /// Leaves an optional input out.

@@ -38,20 +38,31 @@ pub(super) fn encode<T>(
     datatype: Datatype,
     copy: impl FnOnce(&[u8]) -> T,
 ) -> Result<T, Refusal> {
-    let (own, wanted) = (array.dtype(), dtype(array.py(), datatype)?);
-    // A view can put any byte in a boolean, and without `ml_dtypes` a BF16 is held in 4 bytes.
-    let is_plain = datatype != Datatype::Bool && datatype.size() == Some(wanted.itemsize());
-    if is_plain && own.typeobj().is(wanted.typeobj()) {
-        if array.is_c_contiguous() && own.is_native_byteorder() != Some(false) {
+    if has_datatype(array, datatype)? {
+        if is_in_wire_order(array) {
             return Ok(with_bytes(array, copy));
         }
-        return Ok(with_bytes(&in_rows(array, wanted)?, copy));
+        return Ok(with_bytes(
+            &in_rows(array, dtype(array.py(), datatype)?)?,
+            copy,
+        ));
     }
     by_datatype!(
         datatype,
         |E| convert::<E, T>(array, copy),
         Ok(copy(&strings(array)?))
     )
+}
+
+pub(super) fn has_datatype(array: &Array<'_>, datatype: Datatype) -> PyResult<bool> {
+    let wanted = dtype(array.py(), datatype)?;
+    // A view can put any byte in a boolean, and without `ml_dtypes` a BF16 is held in 4 bytes.
+    let is_plain = datatype != Datatype::Bool && datatype.size() == Some(wanted.itemsize());
+    Ok(is_plain && array.dtype().typeobj().is(wanted.typeobj()))
+}
+
+pub(super) fn is_in_wire_order(array: &Array<'_>) -> bool {
+    array.is_c_contiguous() && array.dtype().is_native_byteorder() != Some(false)
 }
 
 /// The array with this dtype and in row-major order, which is itself if it has both.
@@ -62,7 +73,7 @@ fn in_rows<'py>(array: &Array<'py>, dtype: &Bound<'py, PyAny>) -> PyResult<Array
 }
 
 #[expect(unsafe_code, reason = "a foreign struct")]
-fn with_bytes<T>(array: &Array<'_>, read: impl FnOnce(&[u8]) -> T) -> T {
+pub(super) fn with_bytes<T>(array: &Array<'_>, read: impl FnOnce(&[u8]) -> T) -> T {
     assert!(array.is_c_contiguous());
     let size = array.len() * array.dtype().itemsize();
     if size == 0 {

@@ -1,7 +1,4 @@
-//! Checks a call's names and shapes, and copies its arrays into a batch.
-//!
-//! An array is copied once, whole. It cannot be sent from where it lies: a request that was hedged
-//! or cancelled outlives its call, after which the caller may change the array.
+//! Checks a call's names and shapes, and puts its arrays into a batch.
 
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
@@ -10,12 +7,26 @@ use sonic_client::untyped::{InputBatch, Model, Signature, TensorSpec};
 use sonic_text::{closest, quoted};
 
 use super::elements::{self, Refusal};
+use super::lent::Lent;
 use super::{Layout, helpers, listed, type_of};
 use crate::errors::{bad_input, raise};
 
 type Array<'py> = Bound<'py, PyUntypedArray>;
 
-pub(crate) fn read(model: &Model, given: &Bound<'_, PyDict>) -> PyResult<(InputBatch, Layout)> {
+/// When the caller goes on, and so may change its arrays.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Returns {
+    AtOnce,
+    /// Large arrays then need no copy. A hedged or cancelled request may still read one afterwards,
+    /// but nobody takes its reply.
+    WithTheReply,
+}
+
+pub(crate) fn read(
+    model: &Model,
+    given: &Bound<'_, PyDict>,
+    returns: Returns,
+) -> PyResult<(InputBatch, Layout)> {
     let (py, signature) = (given.py(), model.signature());
     let arrays = by_name(signature, given)?;
     let entries = count_entries(py, signature, &arrays)?;
@@ -28,6 +39,12 @@ pub(crate) fn read(model: &Model, given: &Bound<'_, PyDict>) -> PyResult<(InputB
             continue;
         };
         let dims = array.shape()[usize::from(entries.is_some())..].to_vec();
+        if returns == Returns::WithTheReply
+            && let Some(lent) = Lent::of(array, spec.datatype)?
+        {
+            cursor.lend(&dims, lent).map_err(|error| raise(py, error))?;
+            continue;
+        }
         match elements::encode(array, spec.datatype, |bytes| cursor.set(&dims, bytes)) {
             Ok(copied) => copied.map_err(|error| raise(py, error))?,
             Err(Refusal::Unfit(problem)) => return Err(unfit(py, signature, spec, &problem)),

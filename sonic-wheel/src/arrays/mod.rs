@@ -2,6 +2,7 @@
 
 mod elements;
 mod inputs;
+mod lent;
 mod outputs;
 
 use numpy::PyArrayDescr;
@@ -11,7 +12,7 @@ use sonic_client::Datatype;
 use sonic_client::untyped::{Signature, TensorSpec};
 use sonic_text::quoted;
 
-pub(crate) use self::inputs::read;
+pub(crate) use self::inputs::{Returns, read};
 pub(crate) use self::outputs::Layout;
 
 /// The module `_tensors.py`.
