@@ -52,6 +52,8 @@ fn compare(seeds: std::ops::Range<usize>) {
         env!("CARGO_MANIFEST_DIR"),
         "/tests/python/random_recipes.py"
     ));
+    // With AVX-512, numpy's `sinh` has other last bits than the C library's, and a mass magnifies them.
+    generator.env("NPY_ENABLE_CPU_FEATURES", "X86_V2");
     generator.args([&*reference, folder.path()]);
     let numbers = [seeds.start, seeds.end, RECIPES_PER_SEED].map(|own| own.to_string());
     let made = generator.args(numbers).output().unwrap();
