@@ -61,6 +61,8 @@ pub(super) fn function(function: Function, x: &Column, context: &mut Context) ->
         Function::Log10 => floats(x, f64::log10),
         Function::Log1p => floats(x, f64::ln_1p),
         Function::Sin | Function::Cos => unreachable!("the planner has one step for both"),
+        Function::PreciseSin => floats(x, f64::sin),
+        Function::PreciseCos => floats(x, f64::cos),
         Function::Tan => floats(x, f64::tan),
         Function::Sinh => floats(x, f64::sinh),
         Function::Cosh => floats(x, f64::cosh),

@@ -280,6 +280,10 @@ pub enum Function {
     Log1p,
     Sin,
     Cos,
+    /// Slower, and right to the last bit, which shows in a mass: a small difference of large numbers.
+    PreciseSin,
+    /// See [`Self::PreciseSin`].
+    PreciseCos,
     Tan,
     Sinh,
     Cosh,

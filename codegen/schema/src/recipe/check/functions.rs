@@ -175,16 +175,21 @@ impl<'a> Checker<'a> {
 
     fn mass(&mut self, records: &[Operand<'_>], place: &Place) -> Result {
         use Arithmetic::{Add, Hypot, Max, Multiply, Subtract};
-        use Function::{Cos, Cosh, Sin, Sinh, Sqrt};
+        use Function::{Cosh, PreciseCos, PreciseSin, Sinh, Sqrt};
         let zero = self.constant(Constant::Float(0.0), place);
         let mut total = [zero; 4];
         for &record in records {
             let [pt, eta, phi, mass] = self.floats(record, ["pt", "eta", "phi", "mass"])?;
-            let [x, y, z, momentum] =
-                [(Cos, phi), (Sin, phi), (Sinh, eta), (Cosh, eta)].map(|(function, angle)| {
-                    let factor = self.function(function, angle, place);
-                    self.arithmetic(Multiply, pt, factor, place)
-                });
+            let [x, y, z, momentum] = [
+                (PreciseCos, phi),
+                (PreciseSin, phi),
+                (Sinh, eta),
+                (Cosh, eta),
+            ]
+            .map(|(function, angle)| {
+                let factor = self.function(function, angle, place);
+                self.arithmetic(Multiply, pt, factor, place)
+            });
             let energy = self.arithmetic(Hypot, momentum, mass, place);
             for (sum, part) in total.iter_mut().zip([energy, x, y, z]) {
                 *sum = self.arithmetic(Add, *sum, part, place);
