@@ -5,19 +5,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use bytes::{Buf, Bytes};
-use http::HeaderMap;
 use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::context::Deadline;
 use super::reply::Reply;
 use super::request::Request;
-use crate::check::{Target, Version};
+use crate::check::Version;
 use crate::failure::{Failure, Fault, Reach};
 use crate::meters::count_failed_request;
 use crate::pool::Session;
-use crate::transport::{Chunks, mark_as_retry, request_headers, without_secrets};
+use crate::transport::{Answer, Payload, Terms, without_secrets};
 
 /// The server is given this much longer than the call's deadline. If its clock ran ahead, a
 /// deadline that was merely short would be taken for a server that hangs.
@@ -124,24 +122,23 @@ impl Request<'_> {
         {
             return reply.linked_to(|| self.part.lengths());
         }
-        let body = self.inline_body(session);
-        let message = self.transmit(session, body, 0).await?;
-        Reply::check_inline(session, message, self.part.entries)?.linked_to(|| self.part.lengths())
+        let payload = self.inline_payload(session);
+        let answer = self.transmit(session, payload, 0).await?;
+        Reply::check_inline(session, &answer, self.part.entries)?.linked_to(|| self.part.lengths())
     }
 
-    pub(super) fn transmit(
-        &self,
-        session: &Session,
-        body: Chunks,
+    pub(super) fn transmit<'a>(
+        &'a self,
+        session: &'a Session,
+        payload: Payload,
         shared_bytes: usize,
-    ) -> impl Future<Output = Result<(Bytes, usize), Failure>> {
-        let headers = self.depart(session, body.remaining() + shared_bytes);
-        let limit = self.caller.pool.settings.max_reply_bytes;
-        (session.connection).infer(headers, body, limit, &self.caller.buffers.replies)
+    ) -> impl Future<Output = Result<Answer, Failure>> + 'a {
+        let terms = self.depart(session, payload.size() + shared_bytes);
+        (session.stub).infer(payload, terms, &self.caller.buffers.replies)
     }
 
-    /// Counts a request of that many `bytes` as sent, and gives its headers.
-    pub(super) fn depart(&self, session: &Session, bytes: usize) -> HeaderMap {
+    /// Counts a request of that many `bytes` as sent, and gives its terms.
+    pub(super) fn depart(&self, session: &Session, bytes: usize) -> Terms<'_> {
         let caller = self.caller;
         {
             let mut stats = caller.pool.stats.lock();
@@ -149,23 +146,15 @@ impl Request<'_> {
             stats.bytes_sent += bytes as u64;
         }
         session.meters.requests.increment(1);
-        let mut headers = match self.part.context.deadline {
-            None => caller.headers.clone(),
-            Some(deadline) => {
-                let left = deadline.at.saturating_duration_since(Instant::now());
-                let left = left.saturating_add(DEADLINE_GRACE);
-                let limit = Some(wire_timeout(&caller.router.target)).filter(|own| !own.is_zero());
-                let limit = limit.map_or(left, |limit| limit.min(left));
-                request_headers(limit, caller.pool.settings.compression)
-            }
+        let time_left = |deadline: Deadline| {
+            let left = deadline.at.saturating_duration_since(Instant::now());
+            left.saturating_add(DEADLINE_GRACE)
         };
-        if let Some(extras) = self.part.extras() {
-            headers.extend(extras.headers.clone());
+        Terms {
+            time_left: self.part.context.deadline.map(time_left),
+            headers: self.part.extras().map(|extras| &extras.headers),
+            earlier_tries: self.earlier_tries,
         }
-        if self.earlier_tries > 0 {
-            mark_as_retry(&mut headers, self.earlier_tries);
-        }
-        headers
     }
 }
 
@@ -181,15 +170,6 @@ pub(super) fn failure_since(
         (Some(deadline), _) if deadline.has_passed() => deadline.failure(),
         (_, Some(failure)) if limit.is_zero() || started.elapsed() < limit => failure,
         _ => Failure::timed_out("timeout", limit),
-    }
-}
-
-/// What the server is told of `timeout`. For a stream it is between responses, which gRPC cannot say.
-pub(super) fn wire_timeout(target: &Target) -> Duration {
-    if target.signature.decoupled {
-        Duration::ZERO
-    } else {
-        target.timeout
     }
 }
 

@@ -50,7 +50,6 @@ use crate::check::version_order;
 use crate::meters::CallMeters;
 use crate::pool::{Pool, Router};
 use crate::tensor::{InputBatch, OutputBatch};
-use crate::transport::request_headers;
 use crate::{Attempt, CallError, Cause, Error, Result};
 
 type Answering<'a> = BoxFuture<'a, Result<Vec<ReplyRows>>>;
@@ -59,8 +58,6 @@ type Answering<'a> = BoxFuture<'a, Result<Vec<ReplyRows>>>;
 pub(crate) struct Caller {
     pub(crate) router: Arc<Router>,
     pool: Arc<Pool>,
-    /// The headers of every request that has no options.
-    headers: http::HeaderMap,
     meters: CallMeters,
     buffers: Buffers,
     batches: Mutex<Batches>,
@@ -85,9 +82,7 @@ impl Caller {
     pub(crate) fn new(router: Arc<Router>) -> Self {
         let signature = router.target.signature;
         let pools = |count| (0..count).map(|_| BufferPool::default()).collect();
-        let timeout = attempt::wire_timeout(&router.target);
         Self {
-            headers: request_headers(timeout, router.pool.settings.compression),
             meters: CallMeters::new(&router.target.name),
             pool: Arc::clone(&router.pool),
             router,

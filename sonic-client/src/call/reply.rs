@@ -15,7 +15,7 @@ use crate::check::{Plan, WireTensor};
 use crate::failure::Failure;
 use crate::pool::Session;
 use crate::tensor::{Lengths, split_string};
-use crate::transport::Stencil;
+use crate::transport::{Answer, Stencil};
 
 /// A reply that fits its request, still in the server's types.
 pub(super) struct Reply {
@@ -70,28 +70,28 @@ impl ReplyTensor {
 }
 
 impl Reply {
-    /// `message` comes with its size on the wire. `shared` has the data of those outputs that came
-    /// through shared memory.
+    /// `shared` has the data of those outputs that came through shared memory.
     pub(super) fn check(
         session: &Arc<Session>,
-        (message, wire_size): (Bytes, usize),
+        answer: &Answer,
         entries: usize,
         shared: Vec<Option<Buffer>>,
     ) -> Result<Self, Failure> {
-        let response = ModelInferResponse::decode(message).map_err(malformed)?;
-        Self::of(session, &response, wire_size, entries, shared)
+        let response = session.stub.decode(answer)?;
+        Self::of(session, &response, answer.size, entries, shared)
     }
 
     /// Like [`check`](Self::check). With outputs of fixed size, most replies repeat the last but for
     /// their values, and those are not parsed again.
     pub(super) fn check_inline(
         session: &Arc<Session>,
-        (message, size): (Bytes, usize),
+        answer: &Answer,
         entries: usize,
     ) -> Result<Self, Failure> {
+        let (message, size) = (&answer.message, answer.size);
         if let Some((known, stencil)) = &*session.last_reply.lock()
             && *known == entries
-            && stencil.fits(&message)
+            && stencil.fits(message)
         {
             let tensor = |hole: &Range<usize>| ReplyTensor {
                 dims: Vec::new(),
@@ -105,10 +105,10 @@ impl Reply {
                 ..Self::empty(session)
             });
         }
-        let reply = Self::check(session, (message.clone(), size), entries, Vec::new())?;
+        let reply = Self::check(session, answer, entries, Vec::new())?;
         if (session.plan.outputs.iter()).all(|tensor| tensor.stride().is_some()) {
             let contents = reply.tensors.iter().flatten().map(|tensor| &*tensor.data);
-            let stencil = Stencil::cut(&message, contents);
+            let stencil = Stencil::cut(message, contents);
             *session.last_reply.lock() = stencil.map(|stencil| (entries, stencil));
         }
         Ok(reply)
@@ -196,11 +196,6 @@ impl Reply {
 
 fn bad_output(name: &str, why: &str) -> Failure {
     Failure::bad_reply(format!("output `{name}` of the reply {why}"))
-}
-
-#[expect(clippy::needless_pass_by_value, reason = "it is given to `map_err`")]
-pub(super) fn malformed(error: prost::DecodeError) -> Failure {
-    Failure::bad_reply(format!("the reply is malformed: {error}"))
 }
 
 /// FaaST leaves the converter out of its outputs' names.

@@ -1,11 +1,9 @@
-//! Turns a part into the bytes of a `ModelInferRequest`.
+//! Turns a part into a request in one server's types.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
-use prost::Message;
-use prost::encoding::{WireType, encode_key, encode_varint, encoded_len_varint, key_len};
 use sonic_proto::inference::infer_parameter::ParameterChoice;
 use sonic_proto::inference::model_infer_request::{InferInputTensor, InferRequestedOutputTensor};
 use sonic_proto::inference::{InferParameter, ModelInferRequest};
@@ -17,11 +15,8 @@ use super::shared::{Placed, Placement, beside};
 use crate::check::{Codec, Plan, WireTensor, objection};
 use crate::convert::Losses;
 use crate::pool::Session;
-use crate::transport::{Chunks, frame};
+use crate::transport::{Outgoing, Payload};
 use crate::{Compression, Result};
-
-/// The field number of `ModelInferRequest::raw_input_contents`.
-const RAW_INPUT_CONTENTS: u32 = 7;
 
 /// Has Triton mark the last response to a request, even if that takes an empty one.
 const MARK_THE_END: &str = "triton_enable_empty_final_response";
@@ -38,8 +33,8 @@ pub(super) struct Request<'a> {
     converted: BTreeMap<usize, Converted>,
     /// The inputs that lose values on their way to the current server, by name and converter.
     lossy: Vec<(&'static str, String, Losses)>,
-    /// A body is kept for a retry only if it was compressed, as others are cheap to build.
-    compressed: Option<(Weak<Session>, Chunks)>,
+    /// A payload is kept for a retry only if it was compressed, as others are cheap to build.
+    compressed: Option<(Weak<Session>, Payload)>,
 }
 
 struct Converted {
@@ -72,8 +67,9 @@ impl<'a> Request<'a> {
         for tensor in &plan.inputs {
             let (converter, losses, problem);
             if let Some(remote) = &tensor.remote {
-                (converter, losses) = (&*remote.converter, remote.losses(self.pieces(tensor)));
-                problem = objection(settings, converter, losses, self.pieces(tensor));
+                (converter, losses) =
+                    (&*remote.converter, remote.losses(self.pieces(tensor.index)));
+                problem = objection(settings, converter, losses, self.pieces(tensor.index));
             } else if let Some(own) = tensor.codec.converter() {
                 (converter, losses) = (own, self.converted[&tensor.index].losses);
                 problem = objection(settings, converter, losses, self.part.bytes(tensor.index));
@@ -121,72 +117,64 @@ impl<'a> Request<'a> {
     }
 
     /// The wire bytes of one input.
-    pub(super) fn pieces(&self, tensor: &WireTensor) -> impl Iterator<Item = Bytes> {
-        let converted = self.converted.get(&tensor.index);
-        let plain = converted.is_none().then(|| self.part.bytes(tensor.index));
+    pub(super) fn pieces(&self, input: usize) -> impl Iterator<Item = Bytes> {
+        let converted = self.converted.get(&input);
+        let plain = converted.is_none().then(|| self.part.bytes(input));
         (converted.map(|own| own.data.clone()).into_iter()).chain(plain.into_iter().flatten())
     }
 
-    /// The body with every tensor in it.
-    pub(super) fn inline_body(&mut self, session: &Arc<Session>) -> Chunks {
-        if let Some((built_for, body)) = &self.compressed
+    /// The payload with every tensor in it.
+    pub(super) fn inline_payload(&mut self, session: &Arc<Session>) -> Payload {
+        if let Some((built_for, payload)) = &self.compressed
             && built_for.as_ptr() == Arc::as_ptr(session)
         {
-            return body.clone();
+            return payload.clone();
         }
-        let header = self.inline_header(session);
-        let body = self.body(&session.plan, &header, &Placement::default());
+        let payload = self.payload(session, &Placement::default());
         if self.caller.pool.settings.compression != Compression::None {
-            self.compressed = Some((Arc::downgrade(session), body.clone()));
+            self.compressed = Some((Arc::downgrade(session), payload.clone()));
         }
-        body
+        payload
     }
 
-    /// Protobuf allows fields in any order, so the tensors' bytes follow the header as they lie in
-    /// their buffers. An input in a region has no raw entry, not even an empty one.
-    pub(super) fn body(&self, plan: &Plan, header: &Bytes, placement: &Placement) -> Chunks {
-        let inline = beside(&plan.inputs, &placement.inputs).filter_map(|(tensor, placed)| {
-            let is_inline = placed.is_none() && self.part.recorded_dims(tensor.index).is_some();
-            is_inline.then(|| (tensor, self.part.wire_size(tensor)))
-        });
-        let prefix_len =
-            |size: usize| key_len(RAW_INPUT_CONTENTS) + encoded_len_varint(size as u64);
-        let raw_lens = inline.clone().map(|(_, size)| prefix_len(size) + size);
-        let len = header.len() + raw_lens.sum::<usize>();
-        let compression = self.caller.pool.settings.compression;
-        frame(len, compression, &self.caller.buffers.requests, |message| {
-            message.push(header);
-            for (tensor, size) in inline {
-                let mut prefix = message.grow(prefix_len(size));
-                encode_key(RAW_INPUT_CONTENTS, WireType::LengthDelimited, &mut prefix);
-                encode_varint(size as u64, &mut prefix);
-                self.pieces(tensor).for_each(|piece| message.push(&piece));
-            }
-        })
+    pub(super) fn payload(&self, session: &Session, placement: &Placement) -> Payload {
+        let planned = Planned {
+            request: self,
+            plan: &session.plan,
+            placement,
+        };
+        session.stub.encode(&planned, &self.caller.buffers.requests)
     }
 
-    /// With fixed shapes, the header depends only on the number of entries, which seldom changes.
-    fn inline_header(&self, session: &Session) -> Bytes {
-        let plan = &session.plan;
-        let varies = |tensor: &WireTensor| self.part.column(tensor.index).stride().is_none();
-        let adds = |extras: &Extras| !(extras.id.is_empty() && extras.parameters.is_empty());
-        if plan.inputs.iter().any(varies) || self.part.extras().is_some_and(adds) {
-            return self.header(plan, &Placement::default());
+    /// The shape on the wire, or `None` for an optional input that was left out.
+    fn shape(&self, plan: &Plan, tensor: &WireTensor) -> Option<Vec<i64>> {
+        let recorded = self.part.recorded_dims(tensor.index)?;
+        let mut shape = Vec::with_capacity(tensor.spec.dims.len() + 1);
+        shape.extend(plan.batches.then(|| signed(self.part.entries)));
+        if recorded.is_empty() {
+            shape.extend_from_slice(tensor.spec.dims);
+        } else {
+            shape.extend(recorded.iter().copied().map(signed));
         }
-        let mut last = session.last_header.lock();
-        if last.0 != self.part.entries {
-            *last = (self.part.entries, self.header(plan, &Placement::default()));
-        }
-        last.1.clone()
+        Some(shape)
     }
+}
 
-    /// All of the request but the tensors' bytes.
-    pub(super) fn header(&self, plan: &Plan, placement: &Placement) -> Bytes {
+/// A request as one server gets it.
+struct Planned<'a> {
+    request: &'a Request<'a>,
+    plan: &'a Plan,
+    placement: &'a Placement,
+}
+
+impl Outgoing for Planned<'_> {
+    fn describe(&self) -> ModelInferRequest {
+        let (request, plan, placement) = (self.request, self.plan, self.placement);
         let input = |(tensor, placed): (&WireTensor, _)| {
             Some(InferInputTensor {
                 name: tensor.name.clone(),
                 datatype: tensor.datatype.wire_name().to_owned(),
-                shape: self.shape(plan, tensor)?,
+                shape: request.shape(plan, tensor)?,
                 parameters: pointer(placed),
                 contents: None,
             })
@@ -204,7 +192,7 @@ impl<'a> Request<'a> {
             outputs: outputs.map(output).collect(),
             ..ModelInferRequest::default()
         };
-        if let Some(extras) = self.part.extras() {
+        if let Some(extras) = request.part.extras() {
             header.id.clone_from(&extras.id);
             header.parameters = wire_parameters(extras.parameters.clone());
         }
@@ -212,20 +200,30 @@ impl<'a> Request<'a> {
             let marks_the_end = [(MARK_THE_END, ParameterChoice::BoolParam(true))];
             header.parameters.extend(wire_parameters(marks_the_end));
         }
-        header.encode_to_vec().into()
+        header
     }
 
-    /// The shape on the wire, or `None` for an optional input that was left out.
-    fn shape(&self, plan: &Plan, tensor: &WireTensor) -> Option<Vec<i64>> {
-        let recorded = self.part.recorded_dims(tensor.index)?;
-        let mut shape = Vec::with_capacity(tensor.spec.dims.len() + 1);
-        shape.extend(plan.batches.then(|| signed(self.part.entries)));
-        if recorded.is_empty() {
-            shape.extend_from_slice(tensor.spec.dims);
-        } else {
-            shape.extend(recorded.iter().copied().map(signed));
-        }
-        Some(shape)
+    /// With fixed shapes, the description depends only on the number of entries, which seldom changes.
+    fn description_key(&self) -> Option<usize> {
+        let part = self.request.part;
+        let varies = |tensor: &WireTensor| part.column(tensor.index).stride().is_none();
+        let adds = |extras: &Extras| !(extras.id.is_empty() && extras.parameters.is_empty());
+        let is_unique = self.plan.inputs.iter().any(varies)
+            || part.extras().is_some_and(adds)
+            || !self.placement.inputs.is_empty();
+        (!is_unique).then_some(part.entries)
+    }
+
+    fn inline(&self) -> impl Iterator<Item = (usize, usize)> {
+        let part = self.request.part;
+        beside(&self.plan.inputs, &self.placement.inputs).filter_map(|(tensor, placed)| {
+            let is_inline = placed.is_none() && part.recorded_dims(tensor.index).is_some();
+            is_inline.then(|| (tensor.index, part.wire_size(tensor)))
+        })
+    }
+
+    fn pieces(&self, input: usize) -> impl Iterator<Item = Bytes> {
+        self.request.pieces(input)
     }
 }
 

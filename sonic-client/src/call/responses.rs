@@ -5,17 +5,15 @@
 
 use std::sync::Arc;
 
-use bytes::Buf;
 use futures_util::stream::{self, BoxStream, StreamExt};
-use prost::Message;
+use sonic_proto::inference::ModelInferResponse;
 use sonic_proto::inference::infer_parameter::ParameterChoice;
-use sonic_proto::inference::{ModelInferResponse, ModelStreamInferResponse};
 use tokio::time::Instant;
 
 use super::Caller;
 use super::attempt::{earliest, failure_since};
 use super::context::Deadline;
-use super::reply::{Reply, malformed};
+use super::reply::Reply;
 use super::request::Request;
 use crate::Result;
 use crate::failure::{Failure, Fault};
@@ -23,7 +21,7 @@ use crate::meters::count_failed_request;
 use crate::pool::{Lease, Session};
 use crate::retry::Occasion;
 use crate::tensor::{Lengths, OutputBatch};
-use crate::transport::Body;
+use crate::transport::Responses;
 
 /// The parameter by which Triton says of each response whether it is the last.
 const IS_LAST: &str = "triton_final_response";
@@ -39,7 +37,7 @@ pub struct Flow<'a> {
 /// The responses that are still to come.
 pub(super) struct LaterResponses {
     session: Arc<Session>,
-    body: Body,
+    responses: Responses,
     /// The named lengths of the request.
     lengths: Lengths,
     /// Whether the server has yet to send its first message, or has said that another follows.
@@ -54,11 +52,11 @@ impl Request<'_> {
         &mut self,
         session: &Arc<Session>,
     ) -> Result<Reply, Failure> {
-        let body = self.inline_body(session);
-        let headers = self.depart(session, body.remaining());
+        let payload = self.inline_payload(session);
+        let terms = self.depart(session, payload.size());
         let mut rest = Box::new(LaterResponses {
             session: Arc::clone(session),
-            body: session.connection.infer_stream(headers, body).await?,
+            responses: session.stub.stream(payload, terms).await?,
             lengths: self.part.lengths(),
             expects_more: true,
             lease: None,
@@ -123,18 +121,10 @@ impl Caller {
 
     /// Reads on to the status even after the last response, as leaving sooner would cancel.
     async fn read(&self, rest: &mut LaterResponses) -> Result<Option<Reply>, Failure> {
-        let (session, connection) = (&rest.session, &rest.session.connection);
-        let (limit, buffers) = (self.pool.settings.max_reply_bytes, &self.buffers.replies);
-        while let Some((message, size)) = rest.body.message(connection, limit, buffers).await? {
-            let message = ModelStreamInferResponse::decode(message).map_err(malformed)?;
-            if !message.error_message.is_empty() {
-                let text = connection.without_secrets(message.error_message);
-                return Err(Failure::from_stream_error(&text));
-            }
-            let response = message.infer_response.unwrap_or_default();
+        while let Some((response, size)) = rest.responses.next(&self.buffers.replies).await? {
             rest.expects_more = says_more_follow(&response);
             if !response.outputs.is_empty() {
-                let reply = Reply::streamed(session, &response, size)?;
+                let reply = Reply::streamed(&rest.session, &response, size)?;
                 return reply.linked_to(|| rest.lengths.clone()).map(Some);
             }
         }

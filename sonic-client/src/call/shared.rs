@@ -73,13 +73,13 @@ impl Request<'_> {
             return Ok(None);
         }
         let plan = &session.plan;
-        let body = self.body(plan, &self.header(plan, &placement), &placement);
+        let payload = self.payload(session, &placement);
         let shared = placement.inputs.iter().flatten();
         let shared_bytes = shared.map(|placed| placed.loan.span.len()).sum();
 
         placement.update(|loan| loan.is_out = true);
-        let message = match self.transmit(session, body, shared_bytes).await {
-            Ok(message) => message,
+        let answer = match self.transmit(session, payload, shared_bytes).await {
+            Ok(answer) => answer,
             Err(mut failure) if failure.region.is_some() => {
                 (self.may_share, failure.fault) = (false, Fault::Region);
                 if failure.region == Some(RegionTrouble::Unknown) {
@@ -96,7 +96,7 @@ impl Request<'_> {
         let outputs = placement.outputs.iter_mut();
         let outputs = outputs.map(|placed| placed.as_mut()?.buffer.take());
         // A reply that makes no sense does not show that the server has finished.
-        let reply = Reply::check(session, message, self.part.entries, outputs.collect())?;
+        let reply = Reply::check(session, &answer, self.part.entries, outputs.collect())?;
         placement.update(|loan| (loan.is_out, loan.has_served) = (false, true));
 
         let shared = beside(&plan.inputs, &placement.inputs);
@@ -116,7 +116,7 @@ impl Request<'_> {
     /// Whether the copy of an input is as it was made.
     fn is_intact(&self, tensor: &WireTensor, placed: &Placed) -> bool {
         let copy = placed.buffer.as_ref().map(Buffer::as_ref);
-        let mut pieces = self.pieces(tensor);
+        let mut pieces = self.pieces(tensor.index);
         (copy.and_then(|copy| pieces.try_fold(copy, |rest, piece| rest.strip_prefix(&*piece))))
             .is_some()
     }
@@ -136,7 +136,7 @@ impl Request<'_> {
         };
         for tensor in &session.plan.inputs {
             let size = self.part.wire_size(tensor);
-            let first = self.pieces(tensor).next().filter(|_| may_lend_own);
+            let first = self.pieces(tensor.index).next().filter(|_| may_lend_own);
             let whole = first.filter(|first| first.len() == size && size >= SMALLEST_SHARED);
             if let Some(loan) = whole.and_then(|whole| lend(&whole)) {
                 placement.inputs.push(Some(Placed { loan, buffer: None }));
@@ -145,7 +145,7 @@ impl Request<'_> {
             let buffers = self.buffers_of(tensor);
             let copy = session.region(pool, buffers, size).await?.map(|region| {
                 let mut copy = buffers.buffer_in(region, 0);
-                (self.pieces(tensor)).for_each(|piece| copy.extend_from_slice(&piece));
+                (self.pieces(tensor.index)).for_each(|piece| copy.extend_from_slice(&piece));
                 copy
             });
             placement.inputs.push(copy.and_then(placed));

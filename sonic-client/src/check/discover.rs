@@ -5,19 +5,18 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use prost::Message;
 use sonic_proto::inference::model_metadata_response::TensorMetadata;
 use sonic_proto::inference::repository_index_response::ModelIndex;
 use sonic_proto::inference::{
     ModelConfig, ModelConfigRequest, ModelConfigResponse, ModelMetadataRequest,
-    ModelMetadataResponse, RepositoryIndexRequest, RepositoryIndexResponse,
+    ModelMetadataResponse, RepositoryIndexRequest,
 };
 use sonic_proto::{Datatype, STAND_IN_PARAMETER, numbered_datatype};
 
 use super::version_order;
 use crate::executor::Executor;
 use crate::failure::{Code, Failure, Fault};
-use crate::transport::Connection;
+use crate::transport::{Connection, Method};
 
 /// The least time that a call which is not needed gets. Three fit in the default `connect_timeout`.
 const LEAST_PATIENCE: Duration = Duration::from_millis(2500);
@@ -173,15 +172,15 @@ impl Inquiry<'_> {
             name: self.model.to_owned(),
             version: version.unwrap_or_default().to_owned(),
         };
-        let reply = self.connection.call("ModelMetadata", &request).await;
+        let reply = self.connection.call(&request).await;
         // The call carries no event's data, so it is the server that is at fault.
         reply.map_err(|failure| failure.excusing_the_event(Fault::BadReply))
     }
 
     async fn index(&self) -> Result<Index, Failure> {
         let request = RepositoryIndexRequest::default();
-        let reply = self.optional("RepositoryIndex", &request).await?;
-        Ok(reply.map(|index: RepositoryIndexResponse| index.models))
+        let reply = self.optional(&request).await?;
+        Ok(reply.map(|index| index.models))
     }
 
     async fn config(&self, version: Option<&str>) -> Result<Result<ModelConfig, String>, Failure> {
@@ -189,25 +188,21 @@ impl Inquiry<'_> {
             name: self.model.to_owned(),
             version: version.unwrap_or_default().to_owned(),
         };
-        Ok(match self.optional("ModelConfig", &request).await? {
+        Ok(match self.optional(&request).await? {
             Ok(ModelConfigResponse { config }) => config.ok_or_else(|| "it is empty".to_owned()),
             Err(failure) => Err(failure.message),
         })
     }
 
     /// A call that the server may refuse. The outer error is a failure of the connection itself.
-    async fn optional<Reply: Message + Default>(
-        &self,
-        method: &str,
-        request: &impl Message,
-    ) -> Result<Result<Reply, Failure>, Failure> {
-        let call = self.connection.call(method, request);
+    async fn optional<M: Method>(&self, request: &M) -> Result<Result<M::Reply, Failure>, Failure> {
+        let call = self.connection.call(request);
         let patience = LEAST_PATIENCE.max(self.limit / 4);
         match self.executor.within(patience, call).await {
             Some(Err(failure)) if failure.is_the_connections() => Err(failure),
             Some(reply) => Ok(reply),
             None => {
-                let problem = format!("no answer to {method} in {patience:?}");
+                let problem = format!("no answer to {} in {patience:?}", M::NAME);
                 Ok(Err(Failure::new(Fault::TimedOut, problem)))
             }
         }

@@ -5,20 +5,13 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use prost::Message;
 use sonic_proto::inference as wire;
 use tokio::time::Instant;
 
-use crate::failure::{Code, Fault};
+use crate::failure::{Code, Failure, Fault};
 use crate::pool::{Peer, Pool};
+use crate::transport::Method;
 use crate::{Error, Result};
-
-/// The one method that has no deadline.
-const LOAD: &str = "RepositoryModelLoad";
-
-/// The methods to which Triton says no by the status UNAVAILABLE, while it shuts down.
-const LIVE: &str = "ServerLive";
-const READY: &str = "ServerReady";
 
 /// Asks one server about itself, and has it load and unload models.
 ///
@@ -105,9 +98,7 @@ impl Control {
     ///
     /// If it cannot be asked.
     pub async fn is_live(&self) -> Result<bool> {
-        let request = wire::ServerLiveRequest {};
-        let reply: wire::ServerLiveResponse = self.ask(LIVE, LIVE, request).await?;
-        Ok(reply.live)
+        Ok(self.ask_health(wire::ServerLiveRequest {}).await?.live)
     }
 
     /// Whether the server says that all its models are ready. One that has failed to load makes this
@@ -117,9 +108,7 @@ impl Control {
     ///
     /// If it cannot be asked.
     pub async fn is_ready(&self) -> Result<bool> {
-        let request = wire::ServerReadyRequest {};
-        let reply: wire::ServerReadyResponse = self.ask(READY, READY, request).await?;
-        Ok(reply.ready)
+        Ok(self.ask_health(wire::ServerReadyRequest {}).await?.ready)
     }
 
     /// The models in the server's repository, loaded or not.
@@ -129,8 +118,7 @@ impl Control {
     /// If it cannot be asked, or refuses.
     pub async fn index(&self) -> Result<Vec<IndexEntry>> {
         let (request, what) = (wire::RepositoryIndexRequest::default(), "reading the index");
-        let reply: wire::RepositoryIndexResponse =
-            self.ask(what, "RepositoryIndex", request).await?;
+        let reply = self.ask(what, request).await?;
         let entries = reply.models.into_iter().map(|entry| IndexEntry {
             name: entry.name,
             version: Some(entry.version).filter(|version| !version.is_empty()),
@@ -156,7 +144,10 @@ impl Control {
             ..Default::default()
         };
         let what = format!("loading model `{model}`");
-        self.ask(&what, LOAD, request).await
+        let no_limit = Default::default();
+        self.call(&what, request, no_limit, |_| false)
+            .await
+            .map(drop)
     }
 
     /// Begins to unload a model. The requests that it is running still finish.
@@ -170,7 +161,7 @@ impl Control {
             ..Default::default()
         };
         let what = format!("unloading model `{model}`");
-        self.ask(&what, "RepositoryModelUnload", request).await
+        self.ask(&what, request).await.map(drop)
     }
 
     /// The statistics of each loaded version of a model, or with an empty name of every model.
@@ -184,29 +175,35 @@ impl Control {
             version: String::new(),
         };
         let what = format!("reading the statistics of model `{model}`");
-        let reply: wire::ModelStatisticsResponse =
-            self.ask(&what, "ModelStatistics", request).await?;
+        let reply = self.ask(&what, request).await?;
         Ok(reply.model_stats.into_iter().map(statistics).collect())
     }
 
-    /// `what` says in words what is asked, for an error.
-    async fn ask<Reply: Message + Default + 'static>(
+    async fn ask<M: Method>(&self, what: &str, request: M) -> Result<M::Reply> {
+        (self.call(what, request, self.pool.check_limit(), |_| false)).await
+    }
+
+    /// While Triton shuts down, it says no by the status UNAVAILABLE.
+    async fn ask_health<M: Method>(&self, request: M) -> Result<M::Reply> {
+        let means_no = |failure: &Failure| {
+            failure.code == Some(Code::Unavailable) && failure.fault == Fault::Unavailable
+        };
+        (self.call(M::NAME, request, self.pool.check_limit(), means_no)).await
+    }
+
+    /// `what` says in words what is asked, for an error. A failure that `means_no` is an empty reply.
+    async fn call<M: Method>(
         &self,
         what: &str,
-        method: &'static str,
-        request: impl Message + 'static,
-    ) -> Result<Reply> {
+        request: M,
+        limit: (&'static str, Duration),
+        means_no: fn(&Failure) -> bool,
+    ) -> Result<M::Reply> {
         let (Self { pool, peer }, started) = (self.clone(), Instant::now());
-        let limit = Some(pool.check_limit()).filter(|_| method != LOAD);
-        let asking = async move {
-            let reply = pin!(peer.call(method, &request));
-            pool.within(limit.unwrap_or_default(), reply).await
-        };
+        let asking = async move { pool.within(limit, pin!(peer.call(&request))).await };
         self.pool.executor.run(asking).await?.or_else(|failure| {
-            let is_unavailable =
-                failure.code == Some(Code::Unavailable) && failure.fault == Fault::Unavailable;
-            if is_unavailable && [LIVE, READY].contains(&method) {
-                return Ok(Reply::default());
+            if means_no(&failure) {
+                return Ok(M::Reply::default());
             }
             Err(Error::Control {
                 request: what.to_owned(),

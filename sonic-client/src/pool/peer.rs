@@ -5,12 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use parking_lot::Mutex;
-use prost::Message;
 
 use super::permits::Permits;
 use crate::failure::Failure;
 use crate::shm::Regions;
-use crate::transport::{Connection, Endpoint, Window};
+use crate::transport::{Connection, Endpoint, Method, Window};
 
 pub(crate) struct Peer {
     /// How messages refer to the server.
@@ -71,13 +70,9 @@ impl Peer {
     }
 
     /// Calls a method that is not inference, once. Must be polled on the client's runtime.
-    pub(crate) async fn call<Reply: Message + Default>(
-        &self,
-        method: &str,
-        request: &impl Message,
-    ) -> Result<Reply, Failure> {
+    pub(crate) async fn call<M: Method>(&self, request: &M) -> Result<M::Reply, Failure> {
         let connection = Box::pin(self.connect(Window::Wide)).await?;
-        let reply = connection.call(method, request).await;
+        let reply = connection.call(request).await;
         // A server may refuse this method alone, which must not disturb inference.
         if let Some(failure) = reply.as_ref().err().filter(|own| own.is_the_connections()) {
             connection.retire_after(failure);

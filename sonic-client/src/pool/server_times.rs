@@ -5,9 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sonic_proto::inference::{
-    InferStatistics, ModelStatisticsRequest, ModelStatisticsResponse, StatisticDuration,
-};
+use sonic_proto::inference::{InferStatistics, ModelStatisticsRequest, StatisticDuration};
 
 use super::{Peer, Session};
 use crate::executor::Executor;
@@ -72,8 +70,7 @@ async fn fetch(
     request: &ModelStatisticsRequest,
     executor: &Executor,
 ) -> Result<InferStatistics, String> {
-    let call = peer.call::<ModelStatisticsResponse>("ModelStatistics", request);
-    let reply = executor.within(PATIENCE, call).await;
+    let reply = executor.within(PATIENCE, peer.call(request)).await;
     let reply = reply.ok_or("it does not answer")?;
     let model = reply.map_err(|failure| failure.message)?.model_stats.pop();
     let model = model.ok_or("it lists none")?;

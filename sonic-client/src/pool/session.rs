@@ -3,7 +3,6 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use bytes::Bytes;
 use parking_lot::Mutex;
 
 use super::ceiling::Ceiling;
@@ -15,14 +14,13 @@ use super::{Peer, Pool, Router};
 use crate::check::{Inquiry, Plan, ServedModel, compare};
 use crate::failure::{Failure, printable};
 use crate::meters::RequestMeters;
-use crate::transport::{Connection, Stencil, Window};
+use crate::transport::{Connection, Purpose, Stencil, Stub, Window};
 
 pub(crate) struct Session {
     pub(crate) peer: Arc<Peer>,
     pub(crate) connection: Arc<Connection>,
     pub(crate) plan: Plan,
-    /// The last request's number of entries, and its encoded header.
-    pub(crate) last_header: Mutex<(usize, Bytes)>,
+    pub(crate) stub: Stub,
     /// An inline reply that has passed the check, and its number of entries.
     pub(crate) last_reply: Mutex<Option<(usize, Stencil)>>,
     pub(crate) ceiling: Ceiling,
@@ -131,12 +129,18 @@ impl Router {
         plan: Plan,
         served: &ServedModel,
     ) -> Session {
-        let target = &self.target;
+        let (target, settings) = (&self.target, &self.pool.settings);
+        let purpose = Purpose {
+            is_decoupled: plan.decoupled,
+            timeout: target.timeout,
+            compression: settings.compression,
+            max_reply_bytes: settings.max_reply_bytes,
+        };
         Session {
             peer: Arc::clone(peer),
+            stub: Stub::new(&connection, purpose),
             connection,
             plan,
-            last_header: Mutex::default(),
             last_reply: Mutex::default(),
             ceiling: Ceiling::default(),
             scheduling: Scheduling::new(served.config.as_ref().ok()),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use sonic_proto::inference::{
     SystemSharedMemoryRegisterRequest, SystemSharedMemoryStatusRequest,
-    SystemSharedMemoryStatusResponse, SystemSharedMemoryUnregisterRequest,
+    SystemSharedMemoryUnregisterRequest,
 };
 
 use super::{Peer, Pool, Session};
@@ -109,7 +109,7 @@ impl Session {
             byte_size: size as u64,
         };
         loan.is_out = true;
-        let call = connection.call::<()>("SystemSharedMemoryRegister", &request);
+        let call = connection.call(&request);
         // Whatever became of this call, the inference request has not been sent.
         call.await.map_err(|failure| match failure.reach {
             Reach::MayHaveRun => failure.reached(Reach::Refused),
@@ -260,14 +260,12 @@ fn is_in_use(failure: &Failure) -> bool {
 /// The names of every client's regions, or none if the server does not say.
 async fn registered(connection: &Connection) -> Vec<String> {
     let request = SystemSharedMemoryStatusRequest::default();
-    let reply = connection.call("SystemSharedMemoryStatus", &request).await;
-    let status: SystemSharedMemoryStatusResponse = reply.unwrap_or_default();
+    let status = connection.call(&request).await.unwrap_or_default();
     status.regions.into_keys().collect()
 }
 
 async fn unregister(connection: &Connection, name: &str) -> Result<(), Failure> {
     let name = name.to_owned();
     let request = SystemSharedMemoryUnregisterRequest { name };
-    let call = connection.call("SystemSharedMemoryUnregister", &request);
-    call.await
+    connection.call(&request).await.map(drop)
 }

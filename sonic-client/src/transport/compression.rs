@@ -1,4 +1,4 @@
-//! gRPC's message compression.
+//! The compression of messages.
 
 use std::io::{self, Read};
 
@@ -10,7 +10,7 @@ use crate::Compression;
 use crate::buffer::Buffer;
 
 impl Compression {
-    /// The name in the `grpc-encoding` header.
+    /// The name in headers.
     pub(super) fn encoding(self) -> Option<&'static str> {
         match self {
             Self::None => None,

@@ -1,7 +1,7 @@
 //! A server's settings, checked and ready for connecting.
 
-use http::uri::{Authority, PathAndQuery, Scheme};
-use http::{HeaderMap, HeaderValue, Uri};
+use http::uri::{Authority, Scheme};
+use http::{HeaderMap, HeaderValue};
 
 use crate::settings::address::DEFAULT_PORT;
 use crate::settings::secret::is_credential;
@@ -11,10 +11,10 @@ use crate::{Result, Secret, Server};
 pub(crate) struct Endpoint {
     /// How messages refer to the server.
     pub(crate) label: String,
-    scheme: Scheme,
+    pub(super) scheme: Scheme,
     address: Authority,
     /// What requests and TLS call the server: its address, unless the settings say otherwise.
-    authority: Authority,
+    pub(super) authority: Authority,
     #[cfg(feature = "tls")]
     pub(super) tls: Option<super::tls::Tls>,
     server: Server,
@@ -56,18 +56,6 @@ impl Endpoint {
     pub(crate) fn host_and_port(&self) -> (&str, u16) {
         let port = self.address.port_u16().unwrap_or(DEFAULT_PORT);
         (bare_host(&self.address), port)
-    }
-
-    /// Where a method of the inference service is called.
-    pub(super) fn uri(&self, method: &str) -> Uri {
-        let path = format!("/inference.GRPCInferenceService/{method}");
-        let path = PathAndQuery::try_from(path).expect("a method's name is a word");
-        Uri::builder()
-            .scheme(self.scheme.clone())
-            .authority(self.authority.clone())
-            .path_and_query(path)
-            .build()
-            .expect("every part of the URI is given and valid")
     }
 
     /// A server that dislikes how it is spoken to just hangs up, which looks like an outage.

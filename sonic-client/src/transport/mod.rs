@@ -1,25 +1,28 @@
-//! gRPC over HTTP/2, built on h2.
+//! How the protocol's messages reach a server.
 //!
-//! We write our own frames, because tonic's codec would copy the tensors and its channel would add
-//! a hop between tasks. Every method takes the same path, so a status means the same on all.
+//! The rest of the client sees a [`Connection`], on which it calls a [`Method`], and for inference a
+//! [`Stub`]. They take and give the protocol's messages, and only this module knows their encoding.
 
-mod call;
 #[cfg(feature = "tls")]
 mod certificates;
 mod chunks;
 mod compression;
 mod connection;
+mod credentials;
 mod endpoint;
-mod framing;
-mod headers;
+mod grpc;
+mod method;
+mod socket;
 mod stencil;
+mod stub;
 #[cfg(feature = "tls")]
 mod tls;
 
-pub(crate) use call::Body;
-pub(crate) use chunks::{Chunks, ChunksBuilder};
+use chunks::{Chunks, ChunksBuilder};
 pub(crate) use connection::{Connection, Window};
+pub(crate) use credentials::without_secrets;
 pub(crate) use endpoint::Endpoint;
-pub(crate) use framing::frame;
-pub(crate) use headers::{mark_as_retry, request_headers, without_secrets};
+pub(crate) use grpc::Responses;
+pub(crate) use method::Method;
 pub(crate) use stencil::Stencil;
+pub(crate) use stub::{Answer, Outgoing, Payload, Purpose, Stub, Terms};

@@ -9,67 +9,42 @@ use http::response::Parts;
 use http::{HeaderMap, StatusCode};
 use prost::Message;
 
-use super::connection::broken;
-use super::framing::{framed_length, not_a_message, unframe};
-use super::{Chunks, Connection, frame, headers, request_headers};
+use super::channel::broken;
+use super::framing::{frame, framed_length, not_a_message, unframe};
+use super::{Channel, headers, request_headers};
 use crate::Compression;
 use crate::buffer::{Buffer, BufferPool};
 use crate::failure::{Code, Failure};
-
-/// Room for the index of a very large repository.
-const LARGEST_DESCRIPTION: usize = 64 << 20;
+use crate::transport::{Answer, Method};
 
 /// How much of a proxy's error page is passed over in search of a gRPC status behind it.
 const LONGEST_ERROR_PAGE: usize = 64 << 10;
 
-impl Connection {
-    /// Sends a [`frame`] to `ModelInfer`, and returns the reply's message with its size on the wire.
-    pub(crate) async fn infer(
+impl Channel {
+    pub(crate) async fn call<M: Method>(
         &self,
-        headers: HeaderMap,
-        body: Chunks,
+        request: &M,
         max_reply_bytes: usize,
-        replies: &BufferPool,
-    ) -> Result<(Bytes, usize), Failure> {
-        let response = self.send(self.infer_uri.clone(), headers, body)?;
-        self.only_message(response, max_reply_bytes, replies).await
-    }
-
-    /// Sends one [`frame`] to `ModelStreamInfer`.
-    pub(crate) async fn infer_stream(
-        &self,
-        headers: HeaderMap,
-        body: Chunks,
-    ) -> Result<Body, Failure> {
-        let response = self.send(self.endpoint.uri("ModelStreamInfer"), headers, body)?;
-        self.receive(response).await
-    }
-
-    /// Calls any other method of the inference service, such as `ModelMetadata`.
-    pub(crate) async fn call<Reply: Message + Default>(
-        &self,
-        method: &str,
-        request: &impl Message,
-    ) -> Result<Reply, Failure> {
+    ) -> Result<M::Reply, Failure> {
         let (encoded, scratch) = (Bytes::from(request.encode_to_vec()), BufferPool::default());
         let body = frame(encoded.len(), Compression::None, &scratch, |message| {
             message.push(&encoded);
         });
         let headers = request_headers(Duration::ZERO, Compression::None);
-        let response = self.send(self.endpoint.uri(method), headers, body)?;
-        let replied = self.only_message(response, LARGEST_DESCRIPTION, &scratch);
-        Reply::decode(replied.await?.0).map_err(|error| {
-            Failure::bad_reply(format!("the reply to {method} is malformed: {error}"))
+        let response = self.send(self.uri(M::NAME), headers, body)?;
+        let replied = self.only_message(response, max_reply_bytes, &scratch);
+        M::Reply::decode(replied.await?.message).map_err(|error| {
+            Failure::bad_reply(format!("the reply to {} is malformed: {error}", M::NAME))
         })
     }
 
     /// A reply that arrives in a single frame is not copied.
-    async fn only_message(
+    pub(crate) async fn only_message(
         &self,
         response: ResponseFuture,
         max_reply_bytes: usize,
         replies: &BufferPool,
-    ) -> Result<(Bytes, usize), Failure> {
+    ) -> Result<Answer, Failure> {
         let mut reply = self.receive(response).await?;
         let (mut first, mut gathered) = (Bytes::new(), None::<Buffer>);
         while let Some(data) = reply.data(self).await? {
@@ -91,11 +66,11 @@ impl Connection {
         let framed = gathered.map_or(first, Buffer::freeze);
         let size = framed.len();
         let message = unframe(framed, reply.encoding, max_reply_bytes, replies)?;
-        Ok((message, size))
+        Ok(Answer { message, size })
     }
 
     /// Waits for the headers of a reply.
-    async fn receive(&self, response: ResponseFuture) -> Result<Body, Failure> {
+    pub(super) async fn receive(&self, response: ResponseFuture) -> Result<Body, Failure> {
         let (head, stream) = response.await.map_err(broken)?.into_parts();
         if head.status != StatusCode::OK || headers::foreign_content_type(&head.headers).is_some() {
             return Err(Box::pin(self.proxy_failure(head, stream)).await);
@@ -115,14 +90,14 @@ impl Connection {
             Some(Code::Ok) => return Ok(true),
             Some(code) => code,
         };
-        let message = self.without_secrets(headers::message(headers));
+        let message = self.credentials.hide_in(headers::message(headers));
         let mut failure = if headers::says_rate_limited(headers) {
             Failure::rate_limited(code, &message)
         } else {
             Failure::from_status(code, &message)
         };
         failure.pushback = headers::pushback(headers);
-        Err(self.excuse_stale_secret(failure))
+        Err(self.credentials.excuse_if_stale(failure))
     }
 
     /// The failure in a reply that no gRPC server would send. A gRPC status in it is still used.
@@ -137,7 +112,7 @@ impl Connection {
             None => trailers(stream).await.unwrap_or_default(),
         };
         match self.check_status(&last_headers) {
-            Ok(_) => self.excuse_stale_secret(by_http),
+            Ok(_) => self.credentials.excuse_if_stale(by_http),
             // A proxy's word is no evidence against an event.
             Err(stated) => stated.excusing_the_event(by_http.fault),
         }
@@ -145,7 +120,7 @@ impl Connection {
 }
 
 /// What follows the headers of a reply. Dropping it before its end cancels the call.
-pub(crate) struct Body {
+pub(super) struct Body {
     stream: RecvStream,
     encoding: Option<Compression>,
     /// Whether the status came with the headers.
@@ -157,9 +132,9 @@ pub(crate) struct Body {
 impl Body {
     /// A stream's next message with its size on the wire, or `None` after a status of OK. Nothing
     /// is read ahead but the connection's window.
-    pub(crate) async fn message(
+    pub(super) async fn message(
         &mut self,
-        connection: &Connection,
+        channel: &Channel,
         max_bytes: usize,
         pool: &BufferPool,
     ) -> Result<Option<(Bytes, usize)>, Failure> {
@@ -170,7 +145,7 @@ impl Body {
                 let message = unframe(framed, self.encoding, max_bytes, pool)?;
                 return Ok(Some((message, length)));
             }
-            match self.data(connection).await? {
+            match self.data(channel).await? {
                 Some(data) => self.unread.extend_from_slice(&data),
                 None if self.unread.is_empty() => return Ok(None),
                 None => return Err(Failure::bad_reply("the reply is cut short")),
@@ -179,14 +154,14 @@ impl Body {
     }
 
     /// The next bytes, which the server may then replace, or `None` after a status of OK.
-    async fn data(&mut self, connection: &Connection) -> Result<Option<Bytes>, Failure> {
+    async fn data(&mut self, channel: &Channel) -> Result<Option<Bytes>, Failure> {
         if let Some(data) = self.stream.data().await {
             let data = data.map_err(broken)?;
             _ = self.stream.flow_control().release_capacity(data.len());
             return Ok(Some(data));
         }
         let trailers = self.stream.trailers().await.map_err(broken)?;
-        if !connection.check_status(&trailers.unwrap_or_default())? && !self.has_status {
+        if !channel.check_status(&trailers.unwrap_or_default())? && !self.has_status {
             return Err(Failure::bad_reply("the reply ended without a gRPC status"));
         }
         Ok(None)

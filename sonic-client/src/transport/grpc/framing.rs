@@ -2,16 +2,16 @@
 
 use bytes::{Buf, Bytes};
 
-use super::{Chunks, ChunksBuilder};
 use crate::Compression;
 use crate::buffer::BufferPool;
 use crate::failure::{Failure, Fault};
+use crate::transport::{Chunks, ChunksBuilder};
 
 /// A flag for compression, and the message's length.
 const PREFIX: usize = 5;
 
 /// The body of a call whose message of `len` bytes `write` appends.
-pub(crate) fn frame(
+pub(super) fn frame(
     len: usize,
     compression: Compression,
     scratch: &BufferPool,

@@ -8,7 +8,6 @@ use percent_encoding::percent_decode;
 
 use crate::Compression;
 use crate::failure::{Code, Pushback};
-use crate::settings::secret::HIDDEN;
 
 const STATUS: HeaderName = HeaderName::from_static("grpc-status");
 const MESSAGE: HeaderName = HeaderName::from_static("grpc-message");
@@ -36,22 +35,6 @@ pub(crate) fn request_headers(timeout: Duration, compression: Compression) -> He
     }
     headers.insert(USER_AGENT, HeaderValue::from_static(AGENT));
     headers
-}
-
-/// Some proxies quote the token that they refuse.
-pub(crate) fn without_secrets<'a>(
-    mut message: String,
-    headers: impl IntoIterator<Item = (&'a HeaderName, &'a HeaderValue)>,
-) -> String {
-    let values = headers.into_iter().map(|(_, value)| value);
-    let values = values.filter(|value| value.is_sensitive());
-    for value in values.filter_map(|value| value.to_str().ok()) {
-        let secret = value.strip_prefix("Bearer ").unwrap_or(value);
-        if !secret.is_empty() {
-            message = message.replace(secret, HIDDEN);
-        }
-    }
-    message
 }
 
 /// Tells the server how many tries came before this one.

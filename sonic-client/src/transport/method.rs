@@ -1,0 +1,35 @@
+//! The protocol's methods other than inference.
+
+use prost::Message;
+use sonic_proto::inference as wire;
+
+/// A request, which determines the method that is called and the type of its reply.
+pub(crate) trait Method: Message + 'static {
+    type Reply: Message + Default + 'static;
+
+    /// The method's name in the gRPC service, which messages use for either protocol.
+    const NAME: &str;
+}
+
+macro_rules! methods {
+    ($($name:ident($request:ident) -> $reply:ident;)*) => {$(
+        impl Method for wire::$request {
+            type Reply = wire::$reply;
+            const NAME: &str = stringify!($name);
+        }
+    )*};
+}
+
+methods! {
+    ServerLive(ServerLiveRequest) -> ServerLiveResponse;
+    ServerReady(ServerReadyRequest) -> ServerReadyResponse;
+    ModelMetadata(ModelMetadataRequest) -> ModelMetadataResponse;
+    ModelConfig(ModelConfigRequest) -> ModelConfigResponse;
+    ModelStatistics(ModelStatisticsRequest) -> ModelStatisticsResponse;
+    RepositoryIndex(RepositoryIndexRequest) -> RepositoryIndexResponse;
+    RepositoryModelLoad(RepositoryModelLoadRequest) -> RepositoryModelLoadResponse;
+    RepositoryModelUnload(RepositoryModelUnloadRequest) -> RepositoryModelUnloadResponse;
+    SystemSharedMemoryStatus(SystemSharedMemoryStatusRequest) -> SystemSharedMemoryStatusResponse;
+    SystemSharedMemoryRegister(SystemSharedMemoryRegisterRequest) -> SystemSharedMemoryRegisterResponse;
+    SystemSharedMemoryUnregister(SystemSharedMemoryUnregisterRequest) -> SystemSharedMemoryUnregisterResponse;
+}

@@ -1,0 +1,54 @@
+//! A TCP connection, with TLS if the server's settings ask for it.
+
+use std::io;
+use std::net::SocketAddr;
+
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+
+use super::Endpoint;
+use crate::failure::{Failure, Fault};
+
+pub(super) trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
+
+pub(super) struct Socket {
+    pub(super) stream: Box<dyn Stream>,
+    pub(super) is_on_this_host: bool,
+}
+
+impl Endpoint {
+    /// Connects to the first of `addresses` that accepts. Must be polled on the client's runtime.
+    pub(super) async fn dial(&self, addresses: &[SocketAddr]) -> Result<Socket, Failure> {
+        let unreachable =
+            |error| Failure::new(Fault::Disconnected, format!("cannot connect: {error}"));
+        let tcp = TcpStream::connect(addresses).await.map_err(unreachable)?;
+        tcp.set_nodelay(true).map_err(unreachable)?;
+        let peer = tcp.peer_addr().map_err(unreachable)?;
+        let own = tcp.local_addr().map_err(unreachable)?;
+        #[cfg(feature = "tls")]
+        let stream: Box<dyn Stream> = match &self.tls {
+            Some(tls) => Box::new(tls.connect(tcp).await?),
+            None => Box::new(tcp),
+        };
+        #[cfg(not(feature = "tls"))]
+        let stream = Box::new(tcp);
+        Ok(Socket {
+            stream,
+            is_on_this_host: peer.ip().is_loopback() || peer.ip() == own.ip(),
+        })
+    }
+}
+
+/// The failure of a connection that was made. `cause` is the socket's own error, if it had one.
+pub(super) fn broken(problem: impl std::fmt::Display, cause: Option<&io::Error>) -> Failure {
+    // TLS 1.3 refuses a client after the handshake, and h2 keeps only the text of rustls's error.
+    let is_refused = cause.is_some_and(|io| io.to_string().contains("received fatal alert"));
+    let fault = if is_refused {
+        Fault::Denied
+    } else {
+        Fault::Disconnected
+    };
+    Failure::new(fault, format!("the connection broke: {problem}"))
+}
