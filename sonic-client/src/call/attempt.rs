@@ -64,7 +64,11 @@ impl Request<'_> {
                 }
             }
         };
-        let failure = match ended {
+        let agreed = |reply: Reply| match &reply.named_version {
+            Some(named) => caller.router.agree_on_reply(named).map(|()| reply),
+            None => Ok(reply),
+        };
+        let failure = match ended.map(|ended| ended.and_then(agreed)) {
             Some(Ok(reply)) => {
                 session.meters.duration.record(started.elapsed());
                 return Ok(reply);

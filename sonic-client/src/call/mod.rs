@@ -130,7 +130,7 @@ impl Caller {
             }
         };
         if let (Some(versions), Ok(answers)) = (versions, &answers) {
-            let answered = answers.iter().filter_map(|own| own.reply.session.version());
+            let answered = answers.iter().filter_map(|own| own.reply.version());
             versions.extend(answered.map(str::to_owned));
             versions.sort_by_key(|version| version_order(version));
             versions.dedup();

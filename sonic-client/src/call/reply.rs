@@ -4,7 +4,6 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use prost::Message;
 use sonic_proto::inference::ModelInferResponse;
 use sonic_proto::inference::model_infer_response::InferOutputTensor;
 use sonic_proto::split_converter;
@@ -13,7 +12,7 @@ use super::responses::LaterResponses;
 use crate::buffer::Buffer;
 use crate::check::{Plan, WireTensor};
 use crate::failure::Failure;
-use crate::pool::Session;
+use crate::pool::{KnownReply, Session};
 use crate::tensor::{Lengths, split_string};
 use crate::transport::{Answer, Stencil};
 
@@ -21,6 +20,8 @@ use crate::transport::{Answer, Stencil};
 pub(super) struct Reply {
     pub(super) session: Arc<Session>,
     pub(super) entries: usize,
+    /// The version that the reply names, if the request named none.
+    pub(super) named_version: Option<Arc<str>>,
     /// The outputs, in the plan's order. `None` is one that was omitted.
     pub(super) tensors: Vec<Option<ReplyTensor>>,
     /// The bytes that came, inline or through shared memory.
@@ -89,9 +90,9 @@ impl Reply {
         entries: usize,
     ) -> Result<Self, Failure> {
         let (message, size) = (&answer.message, answer.size);
-        if let Some((known, stencil)) = &*session.last_reply.lock()
-            && *known == entries
-            && stencil.fits(message)
+        if let Some(known) = &*session.last_reply.lock()
+            && known.entries == entries
+            && known.stencil.fits(message)
         {
             let tensor = |hole: &Range<usize>| ReplyTensor {
                 dims: Vec::new(),
@@ -100,7 +101,8 @@ impl Reply {
             };
             return Ok(Self {
                 entries,
-                tensors: stencil.holes.iter().map(tensor).map(Some).collect(),
+                named_version: known.named_version.clone(),
+                tensors: known.stencil.holes.iter().map(tensor).map(Some).collect(),
                 size,
                 ..Self::empty(session)
             });
@@ -109,7 +111,11 @@ impl Reply {
         if (session.plan.outputs.iter()).all(|tensor| tensor.stride().is_some()) {
             let contents = reply.tensors.iter().flatten().map(|tensor| &*tensor.data);
             let stencil = Stencil::cut(message, contents);
-            *session.last_reply.lock() = stencil.map(|stencil| (entries, stencil));
+            *session.last_reply.lock() = stencil.map(|stencil| KnownReply {
+                entries,
+                named_version: reply.named_version.clone(),
+                stencil,
+            });
         }
         Ok(reply)
     }
@@ -145,9 +151,14 @@ impl Reply {
         let mut lengths = sent();
         for (WireTensor { spec, .. }, answer) in outputs.iter().zip(&self.tensors) {
             let added = lengths.add(spec, answer.as_ref().map_or(&[], |own| &own.dims));
-            added.map_err(|why| bad_output(spec.name, &why))?;
+            added.map_err(|why| Failure::bad_output(spec.name, &why))?;
         }
         Ok(self)
+    }
+
+    /// The version that has answered, unless the server knows no versions.
+    pub(super) fn version(&self) -> Option<&str> {
+        self.session.version().or(self.named_version.as_deref())
     }
 
     /// A reply of no entries, which stands for the first response of a request that gets none.
@@ -155,6 +166,7 @@ impl Reply {
         Self {
             session: Arc::clone(session),
             entries: 0,
+            named_version: None,
             tensors: Vec::new(),
             size: 0,
             rest: None,
@@ -182,20 +194,18 @@ impl Reply {
         let size = wire_size + shared.iter().flatten().map(Buffer::len).sum::<usize>();
         let mut shared = shared.into_iter();
         let tensors = plan.outputs.iter().map(|tensor| {
-            let bad = |why: String| bad_output(tensor.spec.name, &why);
+            let bad = |why: String| Failure::bad_output(tensor.spec.name, &why);
             read(response, plan, tensor, entries, shared.next().flatten()).map_err(bad)
         });
+        let named = Some(&*response.model_version).filter(|named| !named.is_empty());
         Ok(Self {
+            named_version: named.filter(|_| plan.version.is_empty()).map(Arc::from),
             tensors: tensors.collect::<Result<_, _>>()?,
             size,
             entries,
             ..Self::empty(session)
         })
     }
-}
-
-fn bad_output(name: &str, why: &str) -> Failure {
-    Failure::bad_reply(format!("output `{name}` of the reply {why}"))
 }
 
 /// FaaST leaves the converter out of its outputs' names.
@@ -232,10 +242,9 @@ fn read(
 
     let inline = response.raw_output_contents.get(position);
     // A server may ignore the region and answer inline. The region then holds an earlier output.
-    let has_typed_values = (output.contents.as_ref()).is_some_and(|typed| typed.encoded_len() > 0);
-    let data = match shared.filter(|_| inline.is_none_or(Bytes::is_empty) && !has_typed_values) {
+    let data = match shared.filter(|_| inline.is_none_or(Bytes::is_empty)) {
         Some(buffer) => Data::Shared(buffer),
-        None => Data::Inline(inline.ok_or("has no raw data")?.clone()),
+        None => Data::Inline(inline.ok_or("has no data")?.clone()),
     };
 
     // Zeros are skipped, so that they cannot hide a dimension that no view could have.

@@ -76,7 +76,7 @@ impl Caller {
         mut first: Reply,
         deadline: Option<Deadline>,
     ) -> Flow<'static> {
-        let version = first.session.version().map(str::to_owned);
+        let version = first.version().map(str::to_owned);
         let state = (first.rest.take()).map(|rest| (Arc::clone(self), rest, Some(first)));
         let outputs = stream::try_unfold(state, move |state| async move {
             let Some((caller, mut rest, first)) = state else {

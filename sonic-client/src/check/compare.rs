@@ -6,6 +6,7 @@ use sonic_proto::inference::model_config::SchedulingChoice;
 use sonic_proto::inference::model_sequence_batching::control;
 use sonic_proto::{DESIGN_PARAMETER, ENGINE_PARAMETER, numbered_datatype};
 
+use super::assume::assume_tensors;
 use super::tensors::{Side, Tensors};
 use super::{Breaks, Change, Plan, ServedModel, Target};
 use crate::convert::Registry;
@@ -17,10 +18,12 @@ use crate::{Datatype, Result, Settings};
 /// Plans the requests to a server, or fails with every change that it is refused for, one a line.
 pub(crate) fn compare(
     target: &Target,
-    served: &ServedModel,
+    served: &mut ServedModel,
     registry: &Registry,
 ) -> Result<Plan, Failure> {
-    let (plan, changes) = survey(target, served, registry);
+    let assumption = assume_tensors(&mut served.metadata, target, registry);
+    let (mut plan, changes) = survey(target, served, registry);
+    plan.warnings.extend(assumption);
     let line = |change: Change| Some(format!("{}: {}", change.subject, change.refusal?));
     let refusals: Vec<_> = changes.into_iter().filter_map(line).collect();
     if refusals.is_empty() {

@@ -26,7 +26,7 @@ const LEAST_PATIENCE: Duration = Duration::from_millis(2500);
 pub struct ServedModel {
     /// `None` from a server that knows no versions, as FaaST does not.
     pub(crate) version: Option<String>,
-    /// The tensors, which every server of the protocol lists.
+    /// The tensors, which some servers do not list.
     pub metadata: ModelMetadataResponse,
     /// Metadata cannot tell a batch dimension from a variable one, and has no batch limit.
     /// The error is why there is none.
@@ -80,8 +80,9 @@ impl ServedModel {
     pub(crate) fn weights(&self) -> BTreeMap<String, String> {
         let is_of_another_version = |key: &str| {
             let file = key.split_once(':').map_or(key, |(_, file)| file);
-            let folder = file.split_once('/').and_then(|(own, _)| version_order(own));
-            let version = self.version.as_deref().and_then(version_order);
+            let number = |text: &str| text.parse::<u64>().ok();
+            let folder = file.split_once('/').and_then(|(own, _)| number(own));
+            let version = self.version.as_deref().and_then(number);
             folder.zip(version).is_some_and(|(own, used)| own != used)
         };
         (self.checksums().into_iter())
@@ -258,16 +259,22 @@ fn pin_is_not_offered(pin: &str, offered: &[String]) -> String {
     )
 }
 
+/// MLServer on Python 3.11 prints a state with the name of its enum, as in `State.READY`.
+pub(crate) fn index_state(entry: &ModelIndex) -> &str {
+    entry.state.trim_start_matches("State.")
+}
+
 /// Why `model` is not ready, and if it is not found, which models are.
 fn describe(index: &[ModelIndex], model: &str, version: Option<&str>, fault: Fault) -> String {
     let named = |entry: &ModelIndex| {
         let name = format!("{} {}", entry.name, entry.version);
         name.trim().to_owned()
     };
-    let (ready, unready): (Vec<_>, Vec<_>) = index.iter().partition(|own| own.state == "READY");
+    let (ready, unready): (Vec<_>, Vec<_>) =
+        index.iter().partition(|own| index_state(own) == "READY");
     let mut remarks = Vec::new();
     for entry in unready.into_iter().filter(|entry| entry.name == model) {
-        let (name, state, reason) = (named(entry), &entry.state, &entry.reason);
+        let (name, state, reason) = (named(entry), index_state(entry), &entry.reason);
         if version.is_none_or(|wanted| entry.version.is_empty() || entry.version == wanted) {
             remarks.push(match (state.is_empty(), reason.is_empty()) {
                 (true, _) => format!("; `{name}` is in its repository, but not loaded"),

@@ -16,26 +16,28 @@ pub(crate) enum Version {
     FirstSeen,
     /// The first server's highest that matches, from then on, which is what `latest` means in a job.
     FirstMatching,
-    Numbered(String),
+    Named(String),
     /// Each server's highest that matches, as that changes.
     Latest,
 }
 
 impl Version {
     pub(crate) fn parse(text: Option<&str>) -> Result<Self, String> {
-        match text.unwrap_or_default() {
+        match text.unwrap_or_default().trim() {
             "" => Ok(Self::FirstSeen),
             LATEST_VERSION => Ok(Self::Latest),
-            text => match text.trim().parse::<u64>() {
-                Ok(number) => Ok(Self::Numbered(number.to_string())),
-                Err(_) => Err(format!("{text:?} is not a version number, nor \"latest\"")),
-            },
+            text if text.contains(char::is_control) => Err(format!("{text:?} is not a version")),
+            // Triton reads `01` as 1, and lists and names that as `1`.
+            text => Ok(Self::Named(match text.parse::<u64>() {
+                Ok(number) => number.to_string(),
+                Err(_) => text.to_owned(),
+            })),
         }
     }
 
-    pub(crate) fn number(&self) -> Option<&str> {
+    pub(crate) fn name(&self) -> Option<&str> {
         match self {
-            Self::Numbered(number) => Some(number),
+            Self::Named(name) => Some(name),
             Self::FirstSeen | Self::FirstMatching | Self::Latest => None,
         }
     }
@@ -123,7 +125,8 @@ fn find<'a>(
     found.ok_or_else(|| format!("it has no {kind} `{name}`, only `{}`", known.join("`, `")))
 }
 
-/// The key by which versions sort: as numbers, so that `10` is later than `9`.
-pub(crate) fn version_order(version: &str) -> Option<u64> {
-    version.parse().ok()
+/// The key by which versions sort: the numbers in them, so that `v1.10` is later than `v1.9`.
+pub(crate) fn version_order(version: &str) -> Vec<u64> {
+    let numbers = version.split(|letter: char| !letter.is_ascii_digit());
+    numbers.filter_map(|digits| digits.parse().ok()).collect()
 }

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use sonic_proto::inference as wire;
 use tokio::time::Instant;
 
+use crate::check::index_state;
 use crate::failure::{Code, Failure, Fault};
 use crate::pool::{Peer, Pool};
 use crate::transport::Method;
@@ -120,14 +121,14 @@ impl Control {
         let (request, what) = (wire::RepositoryIndexRequest::default(), "reading the index");
         let reply = self.ask(what, request).await?;
         let entries = reply.models.into_iter().map(|entry| IndexEntry {
-            name: entry.name,
-            version: Some(entry.version).filter(|version| !version.is_empty()),
-            state: match entry.state.as_str() {
+            state: match index_state(&entry) {
                 "READY" => ModelState::Ready,
                 "LOADING" => ModelState::Loading,
                 "UNLOADING" => ModelState::Unloading,
                 _ => ModelState::Unavailable,
             },
+            name: entry.name,
+            version: Some(entry.version).filter(|version| !version.is_empty()),
             reason: entry.reason,
         });
         Ok(entries.collect())

@@ -139,6 +139,10 @@ impl Failure {
         Self::new(Fault::BadReply, problem)
     }
 
+    pub(crate) fn bad_output(name: &str, problem: &str) -> Self {
+        Self::bad_reply(format!("output `{name}` of the reply {problem}"))
+    }
+
     pub(crate) fn timed_out(setting: &str, limit: Duration) -> Self {
         let problem = format!("timed out after {limit:?} (`{setting}`)");
         Self::new(Fault::TimedOut, problem)

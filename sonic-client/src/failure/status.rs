@@ -65,6 +65,7 @@ const PHRASES: &[(Code, &str, Fault, Reach)] = &[
     (Code::Unavailable, "server is shutting down", Fault::Unavailable, Reach::Refused),
     (Code::NotFound, "has no available versions", Fault::Unavailable, Reach::Refused),
     (Code::NotFound, "unknown model", Fault::ModelNotFound, Reach::Refused),
+    (Code::InvalidArgument, "is not ready yet", Fault::Unavailable, Reach::Refused),
     (Code::InvalidArgument, "byte size limit", Fault::ReplyTooLarge, Reach::MayHaveRun),
     (Code::InvalidArgument, "batch-size must be <=", Fault::RequestTooLarge, Reach::Refused),
     (Code::InvalidArgument, "version should be", Fault::Unsupported, Reach::Refused),
@@ -76,8 +77,8 @@ const PHRASES: &[(Code, &str, Fault, Reach)] = &[
     (Code::Unknown, "payload too large", Fault::RequestTooLarge, Reach::MayHaveRun),
 ];
 
-/// The codes of the [`PHRASES`] that are Triton's own, and not a gRPC library's.
-const TRITONS_CODES: [Code; 3] = [Code::Unavailable, Code::NotFound, Code::InvalidArgument];
+/// The codes of the [`PHRASES`] that are an inference server's own, and not a gRPC library's.
+const SERVERS_CODES: [Code; 3] = [Code::Unavailable, Code::NotFound, Code::InvalidArgument];
 
 /// The whole message of Envoy's own rate limit.
 const RATE_LIMITED: &str = "local_rate_limited";
@@ -120,7 +121,7 @@ impl Failure {
     pub(crate) fn from_stream_error(message: &str) -> Self {
         let lowercase = message.to_ascii_lowercase();
         let code = (PHRASES.iter())
-            .find(|(code, phrase, ..)| TRITONS_CODES.contains(code) && lowercase.contains(phrase))
+            .find(|(code, phrase, ..)| SERVERS_CODES.contains(code) && lowercase.contains(phrase))
             .map_or(Code::Internal, |&(code, ..)| code);
         Self {
             code: None,
@@ -227,6 +228,7 @@ mod tests {
             (3, "unexpected shape for input 'x' for model 'm'", Fault::ModelFailed, true),
             (3, "inference request batch-size must be <= 8 for 'm'", Fault::RequestTooLarge, false),
             (8, "Received message larger than max (9 vs. 4)", Fault::RequestTooLarge, true),
+            (3, "Model m is not ready yet.", Fault::Unavailable, false),
             (8, "quota", Fault::Overloaded, true),
             (99, "", Fault::ModelFailed, true),
         ];

@@ -18,7 +18,30 @@ pub(super) struct Agreement {
 
 impl Router {
     pub(super) fn pinned_version(&self) -> Option<String> {
-        self.agreement.lock().version.number().map(str::to_owned)
+        self.agreement.lock().version.name().map(str::to_owned)
+    }
+
+    /// The version that all results come from, once a server has listed or named one.
+    pub(super) fn settled_version(&self) -> Option<String> {
+        self.agreement.lock().settled_version().map(str::to_owned)
+    }
+
+    /// Refuses a reply that names another version than the first did. Requests go on naming none,
+    /// since KServe refuses any over HTTP, even the one that it answers as.
+    pub(crate) fn agree_on_reply(&self, named: &str) -> Result<(), Failure> {
+        let mut agreement = self.agreement.lock();
+        match agreement.settled_version() {
+            Some(settled) if settled != named => {
+                Err(Failure::new(Fault::Mismatch, other_version(named, settled)))
+            }
+            None if agreement.version != Version::Latest => {
+                if let Some(first) = agreement.accepted.first_mut() {
+                    first.version = Some(named.to_owned());
+                }
+                Ok(())
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn is_stand_in(&self) -> bool {
@@ -44,7 +67,7 @@ impl Router {
         role: &Role,
     ) -> Result<bool, Failure> {
         let (mut pinned, settings) = (self.agreement.lock(), &self.pool.settings);
-        if (pinned.version.number()).is_some_and(|own| Some(own) != served.version.as_deref()) {
+        if (pinned.version.name()).is_some_and(|own| Some(own) != served.version.as_deref()) {
             return Ok(false);
         }
         let new = Settled {
@@ -92,11 +115,16 @@ impl Agreement {
         agreement
     }
 
+    fn settled_version(&self) -> Option<&str> {
+        let first = (self.accepted.first()).filter(|_| self.version != Version::Latest);
+        self.version.name().or_else(|| first?.version.as_deref())
+    }
+
     fn accept(&mut self, new: Settled) {
         if let (Version::FirstSeen | Version::FirstMatching, Some(version)) =
             (&self.version, &new.version)
         {
-            self.version = Version::Numbered(version.clone());
+            self.version = Version::Named(version.clone());
         }
         self.accepted.push(new);
     }
@@ -133,6 +161,11 @@ impl Settled {
     /// difference too, since nothing then shows that they have the same file.
     fn objection(&self, new: &Self, settings: &Settings) -> Option<String> {
         let first = &self.server;
+        if let (Some(settled), Some(own)) = (&self.version, &new.version)
+            && settled != own
+        {
+            return Some(other_version(own, settled));
+        }
         if self.converters != new.converters && !settings.allow_mixed_converters {
             return Some(format!(
                 "it has {}, but the job began on {first} with {} (`allow_mixed_converters`)",
@@ -147,6 +180,12 @@ impl Settled {
             "for the checksum `{key}` it lists {own}, but the job began on {first} with {settled}"
         ))
     }
+}
+
+fn other_version(own: &str, settled: &str) -> String {
+    format!(
+        "it has version `{own}`, but the job began with `{settled}`; set `model_version` to choose"
+    )
 }
 
 /// The network of a listed server is taken to be real until one has been seen.

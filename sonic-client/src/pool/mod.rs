@@ -43,7 +43,7 @@ pub(crate) use self::peer::Peer;
 use self::permits::{Models, Permits};
 pub(crate) use self::router::Router;
 use self::server_times::ServerTimes;
-pub(crate) use self::session::Session;
+pub(crate) use self::session::{KnownReply, Session};
 pub(crate) use self::start::first_served;
 use crate::error::with_sources;
 use crate::executor::Executor;

@@ -79,9 +79,9 @@ impl Router {
         }
     }
 
-    /// The pinned version, or else the highest on the servers that are ready.
+    /// The settled version, or else the highest on the servers that are ready.
     pub(crate) fn version(&self) -> Option<String> {
-        self.pinned_version().or_else(|| {
+        self.settled_version().or_else(|| {
             let sessions = self.sessions();
             let versions = sessions.iter().filter_map(|session| session.version());
             let highest = versions.max_by_key(|version| version_order(version));

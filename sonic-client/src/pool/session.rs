@@ -21,8 +21,7 @@ pub(crate) struct Session {
     pub(crate) connection: Arc<Connection>,
     pub(crate) plan: Plan,
     pub(crate) stub: Stub,
-    /// An inline reply that has passed the check, and its number of entries.
-    pub(crate) last_reply: Mutex<Option<(usize, Stencil)>>,
+    pub(crate) last_reply: Mutex<Option<KnownReply>>,
     pub(crate) ceiling: Ceiling,
     pub(crate) scheduling: Scheduling,
     /// Whether the server has answered an event in this session.
@@ -32,6 +31,13 @@ pub(crate) struct Session {
     pub(crate) meters: RequestMeters,
     pub(super) outstanding: Outstanding,
     pub(super) share: Share,
+}
+
+/// An inline reply that has passed the check.
+pub(crate) struct KnownReply {
+    pub(crate) entries: usize,
+    pub(crate) named_version: Option<Arc<str>>,
+    pub(crate) stencil: Stencil,
 }
 
 /// Connects to `peer` and asks about a model, within the deadline for that. A client that has
@@ -104,15 +110,16 @@ impl Router {
         } else {
             Window::Wide
         };
-        let (connection, served) = ask(pool, peer, model, version, window, joined).await?;
-        let mismatch = match compare(target, &served, registry) {
+        let (connection, mut served) = ask(pool, peer, model, version, window, joined).await?;
+        let mismatch = match compare(target, &mut served, registry) {
             Ok(plan) => return Ok((self.session(peer, connection, plan, &served), served)),
             Err(mismatch) if version.is_none() && target.version.may_be_earlier() => mismatch,
             Err(mismatch) => return Err(mismatch),
         };
         for earlier in served.earlier_versions() {
-            let (connection, other) = ask(pool, peer, model, Some(earlier), window, true).await?;
-            if let Ok(mut plan) = compare(target, &other, registry) {
+            let (connection, mut other) =
+                ask(pool, peer, model, Some(earlier), window, true).await?;
+            if let Ok(mut plan) = compare(target, &mut other, registry) {
                 let (highest, reason) = (served.version.unwrap_or_default(), mismatch.message);
                 let warning = format!("version {highest} is passed over, as {reason}");
                 plan.warnings.push(warning);
@@ -154,7 +161,7 @@ impl Router {
 }
 
 impl Session {
-    /// `None` if the server knows no versions.
+    /// The version that requests name, which is `None` if the server lists no versions.
     pub(crate) fn version(&self) -> Option<&str> {
         Some(self.plan.version.as_str()).filter(|version| !version.is_empty())
     }

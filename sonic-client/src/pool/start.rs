@@ -153,7 +153,7 @@ pub(crate) async fn first_served(pool: &Pool, model: &str) -> Result<ServedModel
         }
         for peer in listing.peers() {
             let started = Instant::now();
-            match ask(pool, &peer, model, version.number(), Window::Wide, false).await {
+            match ask(pool, &peer, model, version.name(), Window::Wide, false).await {
                 Ok((_, served)) => return Ok(served),
                 Err(failure) => attempts.push(failure.at(&peer.label, started.elapsed())),
             }

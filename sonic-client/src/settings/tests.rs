@@ -231,7 +231,7 @@ fn a_mistake_is_told_with_its_place_and_a_way_out() {
         ("timeout = 1e18", "1:11", "a time such as"),
         ("verbose = 'yes'", "1:11", "true or false"),
         ("max_in_flight = 0", "1:17", "from 1 to"),
-        ("model_version = 'v1'", "1:17", "a version number"),
+        ("model_version = 1.5", "1:17", "a version such as"),
         (
             "modelConfigPath = 'a'",
             "1:1",

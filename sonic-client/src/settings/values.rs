@@ -4,7 +4,6 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use sonic_proto::LATEST_VERSION as LATEST;
 use sonic_text::{closest, suggest};
 
 use super::{Item, Secret, Server, Value};
@@ -87,10 +86,11 @@ impl Item {
     }
 
     pub(super) fn version(&self) -> Result<String> {
-        let is_version =
-            |text: &String| text.is_empty() || text == LATEST || text.parse::<u64>().is_ok();
+        let is_version = |text: &String| !text.contains(char::is_control);
         (self.text().ok().filter(is_version)).ok_or_else(|| {
-            self.expected("a version number such as 1, \"latest\", or \"\" for the server's choice")
+            self.expected(
+                "a version such as 1 or \"v0.1\", \"latest\", or \"\" for the server's choice",
+            )
         })
     }
 

@@ -102,7 +102,7 @@ impl Stub {
     pub(crate) fn encode(&self, request: &impl Outgoing, scratch: &BufferPool) -> Payload {
         match &self.connection.wire {
             Wire::Grpc(_) => {
-                let head = self.head(request, |description| description.encode_to_vec());
+                let head = self.head(request, Message::encode_to_vec);
                 grpc::encode(&head, request, self.compression, scratch)
             }
         }
@@ -139,7 +139,7 @@ impl Stub {
         }
     }
 
-    /// Raw tensors come as slices of the answer's message.
+    /// Every output's values are in the raw contents. Those that came raw are slices of the message.
     pub(crate) fn decode(&self, answer: &Answer) -> Result<ModelInferResponse, Failure> {
         match &self.connection.wire {
             Wire::Grpc(_) => grpc::decode(answer.message.clone()),

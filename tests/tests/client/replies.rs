@@ -57,7 +57,7 @@ async fn an_output_that_does_not_fit_is_an_error_that_names_it() {
         ),
         (
             |reply| drop(reply.raw_output_contents.pop()),
-            "`m` of the reply has no raw data",
+            "`m` of the reply has no data",
         ),
         (
             |reply| reply.model_version = "2".into(),

@@ -62,8 +62,8 @@ async fn a_setting_that_does_not_fit_the_model_fails_before_any_server_is_asked(
             ["`outputs`", "no output `z`, only `y`, `m`"],
         ),
         (
-            ModelSettings::new().version("newest"),
-            ["`model_version`", "\"newest\""],
+            ModelSettings::new().version("1\n2"),
+            ["`model_version`", "is not a version"],
         ),
         (
             ModelSettings::new().converter("z", "fp16"),

@@ -10,6 +10,7 @@ use sonic_proto::inference::{ModelInferResponse, ModelStreamInferResponse};
 
 use super::Channel;
 use super::call::Body;
+use super::contents::make_raw;
 use super::framing::frame;
 use crate::Compression;
 use crate::buffer::BufferPool;
@@ -43,7 +44,9 @@ pub(crate) fn encode(
 }
 
 pub(crate) fn decode(message: Bytes) -> Result<ModelInferResponse, Failure> {
-    ModelInferResponse::decode(message).map_err(malformed)
+    let mut response = ModelInferResponse::decode(message).map_err(malformed)?;
+    make_raw(&mut response)?;
+    Ok(response)
 }
 
 #[expect(clippy::needless_pass_by_value, reason = "it is given to `map_err`")]
@@ -85,6 +88,8 @@ impl Responses {
             let text = self.channel.credentials.hide_in(message.error_message);
             return Err(Failure::from_stream_error(&text));
         }
-        Ok(Some((message.infer_response.unwrap_or_default(), size)))
+        let mut response = message.infer_response.unwrap_or_default();
+        make_raw(&mut response)?;
+        Ok(Some((response, size)))
     }
 }

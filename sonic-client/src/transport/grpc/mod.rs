@@ -5,6 +5,7 @@
 
 mod call;
 mod channel;
+mod contents;
 mod framing;
 mod headers;
 mod inference;
