@@ -10,7 +10,7 @@ use futures_util::future::OptionFuture;
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, RuntimeFlavor};
 use tokio::sync::oneshot;
-use tokio::task::{JoinHandle, unconstrained};
+use tokio::task::{JoinHandle, JoinSet, unconstrained};
 use tokio::time::{Instant, Sleep};
 
 use crate::{Error, Result};
@@ -61,6 +61,15 @@ impl Executor {
         task: impl Future<Output = T> + Send + 'static,
     ) -> JoinHandle<T> {
         self.handle.spawn(task)
+    }
+
+    /// Spawns a task that ends when `set` is dropped.
+    pub(crate) fn spawn_in(
+        &self,
+        set: &mut JoinSet<()>,
+        task: impl Future<Output = ()> + Send + 'static,
+    ) {
+        set.spawn_on(task, &self.handle);
     }
 
     /// Runs `task` on the runtime, as opening a socket requires, and ends it if this is dropped.

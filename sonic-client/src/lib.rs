@@ -3,6 +3,16 @@
 //! Depend on `sonic-runtime`, which re-exports the part that is a promise to users. The rest serves
 //! our own crates, which pin this one's version.
 
+#![cfg_attr(
+    not(feature = "http"),
+    allow(
+        dead_code,
+        unused,
+        clippy::unnecessary_wraps,
+        reason = "the parts that only HTTP needs are not each marked"
+    )
+)]
+
 mod buffer;
 mod call;
 mod check;
@@ -39,6 +49,8 @@ pub use error::{Attempt, BoxError, CallError, Cause, Error, Result, with_sources
 pub use fallback::{Fallback, FallbackPolicy, StandIns};
 pub use model::{AnyModel, SonicModel};
 pub use producer::Producer;
-pub use settings::{Compression, Mode, ModelSettings, Secret, Server, Settings, SettingsFile};
+pub use settings::{
+    Compression, Mode, ModelSettings, Protocol, Secret, Server, Settings, SettingsFile,
+};
 pub use sonic_proto::Datatype;
 pub use stats::Stats;

@@ -29,15 +29,16 @@
 //! | Use FPGA servers too | [`convert`] |
 //! | Run over files of events | The `job` module, behind the feature of that name |
 //!
-//! The other features are `tls`, which is on by default, `metrics`, `parquet`, `recipe`, `ndarray`
+//! The other features are `tls`, which is on by default, `http`, `metrics`, `parquet`, `recipe`, `ndarray`
 //! and `fixed`.
 
 #[doc(inline)]
 pub use sonic_client::{
     AnyModel, Attempt, BoxError, CallError, CallOptions, Cause, Client, Compression, Connected,
     Control, Datatype, Error, Fallback, FallbackPolicy, IndexEntry, Mode, Model, ModelSettings,
-    ModelState, ModelStatistics, Parameter, Producer, Responses, Result, Secret, Sequence, Server,
-    Settings, SettingsFile, SonicModel, Stats, Tally, Versioned, convert, kind, tensor, testing,
+    ModelState, ModelStatistics, Parameter, Producer, Protocol, Responses, Result, Secret,
+    Sequence, Server, Settings, SettingsFile, SonicModel, Stats, Tally, Versioned, convert, kind,
+    tensor, testing,
 };
 pub use sonic_derive::SonicModel;
 #[cfg(feature = "job")]

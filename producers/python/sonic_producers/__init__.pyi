@@ -29,6 +29,7 @@ class ModelSettings(TypedDict, total=False):
 
 class _EveryServer(TypedDict, total=False):
     port: int
+    protocol: Literal["grpc", "http"]
     authority: str
     use_ssl: bool
     root_certificates: _Path

@@ -126,7 +126,7 @@ impl Request<'_> {
         {
             return reply.linked_to(|| self.part.lengths());
         }
-        let payload = self.inline_payload(session);
+        let payload = self.inline_payload(session)?;
         let answer = self.transmit(session, payload, 0).await?;
         Reply::check_inline(session, &answer, self.part.entries)?.linked_to(|| self.part.lengths())
     }
@@ -138,7 +138,14 @@ impl Request<'_> {
         shared_bytes: usize,
     ) -> impl Future<Output = Result<Answer, Failure>> + 'a {
         let terms = self.depart(session, payload.size() + shared_bytes);
-        (session.stub).infer(payload, terms, &self.caller.buffers.replies)
+        (session.stub).infer(payload, terms, &self.caller.buffers.replies, |reply| {
+            let step = self.part.context.step.as_ref();
+            let turn = step.and_then(|step| Arc::clone(&step.home.turn).try_lock_owned().ok());
+            self.caller.router.see_out(session, async move {
+                reply.await;
+                drop(turn);
+            });
+        })
     }
 
     /// Counts a request of that many `bytes` as sent, and gives its terms.

@@ -12,8 +12,14 @@ use crate::failure::{Failure, Fault};
 use crate::pool::Session;
 use crate::{Attempt, Cause, Result};
 
-/// Where the latest step of a sequence was sent, if one has been.
-pub(crate) type Home = Arc<Mutex<Option<Arc<Session>>>>;
+/// What the steps of one sequence share.
+#[derive(Default)]
+pub(crate) struct Home {
+    /// Where the latest step was sent, if one has been.
+    pub(crate) session: Mutex<Option<Arc<Session>>>,
+    /// Held for a step that was abandoned but still runs, which a later one could overtake.
+    pub(crate) turn: Arc<tokio::sync::Mutex<()>>,
+}
 
 /// A call's options from when it starts, and its place in a sequence. The default has neither.
 #[derive(Clone, Default)]
@@ -34,7 +40,7 @@ pub(super) struct Deadline {
 
 #[derive(Clone)]
 pub(super) struct SequenceStep {
-    pub(super) home: Home,
+    pub(super) home: Arc<Home>,
     /// Until it has been taken, the first step may go to any server.
     pub(super) is_first: bool,
 }
@@ -60,7 +66,7 @@ impl CallContext {
     pub(crate) fn in_sequence(
         mut self,
         id: ParameterChoice,
-        home: &Home,
+        home: &Arc<Home>,
         first_wait: Option<Duration>,
         is_last: bool,
     ) -> Self {

@@ -86,7 +86,7 @@ impl CallOptions {
     }
 
     /// The longest that a call may take, with all its waiting and every attempt. With zero, it fails
-    /// at once. The server is told what is left.
+    /// at once. Over gRPC, the server is told what is left.
     pub fn deadline(mut self, limit: Duration) -> Self {
         self.deadline = Some(limit);
         self
@@ -123,7 +123,7 @@ impl CallOptions {
         self.set(name, value.into())
     }
 
-    /// A gRPC header, in place of any of that name in the server's settings. Neither `Debug`
+    /// A header, in place of any of that name in the server's settings. Neither `Debug`
     /// nor a server's refusal shows its value.
     ///
     /// A header that is named like a credential needs TLS, as a

@@ -78,7 +78,8 @@ impl Reply {
         entries: usize,
         shared: Vec<Option<Buffer>>,
     ) -> Result<Self, Failure> {
-        let response = session.stub.decode(answer)?;
+        let is_wanted = |name: &str| session.plan.outputs.iter().any(|own| is_called(name, own));
+        let response = session.stub.decode(answer, is_wanted)?;
         Self::of(session, &response, answer.size, entries, shared)
     }
 
@@ -128,7 +129,10 @@ impl Reply {
     ) -> Result<Self, Failure> {
         let plan = &session.plan;
         let batch_size = plan.outputs.iter().find_map(|tensor| {
-            let output = response.outputs.iter().find(|own| is_called(own, tensor))?;
+            let output = response
+                .outputs
+                .iter()
+                .find(|own| is_called(&own.name, tensor))?;
             let dims = tensor.spec.dims;
             let has_batch_axis = plan.batches && (output.shape.len() > dims.len() || dims == [1]);
             output.shape.first().filter(|_| has_batch_axis)
@@ -209,8 +213,8 @@ impl Reply {
 }
 
 /// FaaST leaves the converter out of its outputs' names.
-fn is_called(output: &InferOutputTensor, tensor: &WireTensor) -> bool {
-    output.name == tensor.name || split_converter(&output.name).0 == tensor.spec.name
+fn is_called(name: &str, tensor: &WireTensor) -> bool {
+    name == tensor.name || split_converter(name).0 == tensor.spec.name
 }
 
 fn read(
@@ -222,7 +226,7 @@ fn read(
 ) -> Result<Option<ReplyTensor>, String> {
     // Outputs come in any order.
     let outputs = response.outputs.iter().enumerate();
-    let mut named = outputs.filter(|(_, output)| is_called(output, tensor));
+    let mut named = outputs.filter(|(_, output)| is_called(&output.name, tensor));
     let (position, output) = match named.next() {
         Some(found) => found,
         None if tensor.spec.optional => return Ok(None),

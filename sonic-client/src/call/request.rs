@@ -14,6 +14,7 @@ use super::part::Part;
 use super::shared::{Placed, Placement, beside};
 use crate::check::{Codec, Plan, WireTensor, objection};
 use crate::convert::Losses;
+use crate::failure::Failure;
 use crate::pool::Session;
 use crate::transport::{Outgoing, Payload};
 use crate::{Compression, Result};
@@ -124,20 +125,24 @@ impl<'a> Request<'a> {
     }
 
     /// The payload with every tensor in it.
-    pub(super) fn inline_payload(&mut self, session: &Arc<Session>) -> Payload {
+    pub(super) fn inline_payload(&mut self, session: &Arc<Session>) -> Result<Payload, Failure> {
         if let Some((built_for, payload)) = &self.compressed
             && built_for.as_ptr() == Arc::as_ptr(session)
         {
-            return payload.clone();
+            return Ok(payload.clone());
         }
-        let payload = self.payload(session, &Placement::default());
+        let payload = self.payload(session, &Placement::default())?;
         if self.caller.pool.settings.compression != Compression::None {
             self.compressed = Some((Arc::downgrade(session), payload.clone()));
         }
-        payload
+        Ok(payload)
     }
 
-    pub(super) fn payload(&self, session: &Session, placement: &Placement) -> Payload {
+    pub(super) fn payload(
+        &self,
+        session: &Session,
+        placement: &Placement,
+    ) -> Result<Payload, Failure> {
         let planned = Planned {
             request: self,
             plan: &session.plan,

@@ -52,7 +52,7 @@ impl Request<'_> {
         &mut self,
         session: &Arc<Session>,
     ) -> Result<Reply, Failure> {
-        let payload = self.inline_payload(session);
+        let payload = self.inline_payload(session)?;
         let terms = self.depart(session, payload.size());
         let mut rest = Box::new(LaterResponses {
             session: Arc::clone(session),

@@ -65,7 +65,7 @@ impl Caller {
         loop {
             let waiting_since = Instant::now();
             let later_step = part.context.step.as_ref().filter(|step| !step.is_first);
-            let leased = match later_step.and_then(|step| step.home.lock().clone()) {
+            let leased = match later_step.and_then(|step| step.home.session.lock().clone()) {
                 Some(home) => Box::pin(router.lease_at(home, SizeClass::of(size))).await,
                 None => router.lease(SizeClass::of(size), record).await,
             };
@@ -82,7 +82,7 @@ impl Caller {
                     }
                     request.prepare(&lease.session().plan)?;
                     if let Some(step) = &part.context.step {
-                        *step.home.lock() = Some(Arc::clone(lease.session()));
+                        *step.home.session.lock() = Some(Arc::clone(lease.session()));
                     }
                     let mut ended = self.race(lease, waiting_since, &mut request, record).await;
                     let failed = loop {

@@ -73,7 +73,7 @@ impl Request<'_> {
             return Ok(None);
         }
         let plan = &session.plan;
-        let payload = self.payload(session, &placement);
+        let payload = self.payload(session, &placement)?;
         let shared = placement.inputs.iter().flatten();
         let shared_bytes = shared.map(|placed| placed.loan.span.len()).sum();
 
@@ -84,7 +84,10 @@ impl Request<'_> {
                 (self.may_share, failure.fault) = (false, Fault::Region);
                 if failure.region == Some(RegionTrouble::Unknown) {
                     failure.reach = Reach::Undelivered;
-                    (session.peer).lost_regions(placement.loans(), &self.caller.pool.executor);
+                    // A server that has restarted is no balancer.
+                    if !session.connection.is_closed() {
+                        (session.peer).lost_regions(placement.loans(), &self.caller.pool.executor);
+                    }
                 }
                 return Err(failure);
             }

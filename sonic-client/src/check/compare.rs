@@ -23,7 +23,12 @@ pub(crate) fn compare(
 ) -> Result<Plan, Failure> {
     let assumption = assume_tensors(&mut served.metadata, target, registry);
     let (mut plan, changes) = survey(target, served, registry);
+    plan.is_assumed = assumption.is_some();
     plan.warnings.extend(assumption);
+    if let Err(reason) = &served.server {
+        let warning = format!("it does not say what it is, so tensors go as JSON: {reason}");
+        plan.warnings.push(warning);
+    }
     let line = |change: Change| Some(format!("{}: {}", change.subject, change.refusal?));
     let refusals: Vec<_> = changes.into_iter().filter_map(line).collect();
     if refusals.is_empty() {
@@ -91,6 +96,7 @@ fn survey(target: &Target, served: &ServedModel, registry: &Registry) -> (Plan, 
         outputs,
         converters: tensors.converters,
         spares_inputs: served.spares_inputs(),
+        is_assumed: false,
         warnings,
         no_index: served.no_index.clone(),
     };

@@ -9,7 +9,7 @@ use sonic_proto::inference::model_metadata_response::TensorMetadata;
 use sonic_proto::inference::repository_index_response::ModelIndex;
 use sonic_proto::inference::{
     ModelConfig, ModelConfigRequest, ModelConfigResponse, ModelMetadataRequest,
-    ModelMetadataResponse, RepositoryIndexRequest,
+    ModelMetadataResponse, RepositoryIndexRequest, ServerMetadataRequest, ServerMetadataResponse,
 };
 use sonic_proto::{Datatype, STAND_IN_PARAMETER, numbered_datatype};
 
@@ -31,6 +31,8 @@ pub struct ServedModel {
     /// Metadata cannot tell a batch dimension from a variable one, and has no batch limit.
     /// The error is why there is none.
     pub config: Result<ModelConfig, String>,
+    /// What the server says of itself, which is empty if it was not asked. The error is why it did not say.
+    pub(crate) server: Result<ServerMetadataResponse, String>,
     /// Why the server gave no index, if it was asked for one.
     pub(super) no_index: Option<String>,
 }
@@ -57,6 +59,7 @@ impl ServedModel {
                 ..ModelMetadataResponse::default()
             },
             config: Ok(config),
+            server: Ok(ServerMetadataResponse::default()),
             no_index: None,
         }
     }
@@ -164,6 +167,7 @@ impl Inquiry<'_> {
             version,
             metadata,
             config,
+            server: self.server().await?,
             no_index: index.and_then(Result::err).map(|failure| failure.message),
         })
     }
@@ -176,6 +180,21 @@ impl Inquiry<'_> {
         let reply = self.connection.call(&request).await;
         // The call carries no event's data, so it is the server that is at fault.
         reply.map_err(|failure| failure.excusing_the_event(Fault::BadReply))
+    }
+
+    async fn server(&self) -> Result<Result<ServerMetadataResponse, String>, Failure> {
+        if !self.connection.has_dialects() {
+            return Ok(Ok(ServerMetadataResponse::default()));
+        }
+        let mut server = self.optional(&ServerMetadataRequest {}).await?;
+        // One passing error must not cost the session its binary tensors.
+        if server
+            .as_ref()
+            .is_err_and(|why| why.fault != Fault::TimedOut)
+        {
+            server = self.optional(&ServerMetadataRequest {}).await?;
+        }
+        Ok(server.map_err(|failure| failure.message))
     }
 
     async fn index(&self) -> Result<Index, Failure> {

@@ -7,6 +7,7 @@ use crate::settled::Converters;
 use crate::tensor::TensorSpec;
 
 /// How to call one model on one server.
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub(crate) struct Plan {
     /// What runs the network, if the server says so.
     pub(crate) engine: Option<String>,
@@ -24,6 +25,8 @@ pub(crate) struct Plan {
     pub(crate) converters: Converters,
     /// Whether the backend is one that never writes to an input in shared memory.
     pub(crate) spares_inputs: bool,
+    /// Whether the tensors are taken from our config, since the server lists none.
+    pub(crate) is_assumed: bool,
     /// What could not be checked, or looks wrong but may be meant.
     pub(crate) warnings: Vec<String>,
     /// Why the server gave no index, if it was asked for one.

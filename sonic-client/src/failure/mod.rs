@@ -2,10 +2,10 @@
 
 mod status;
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 use std::time::Duration;
 
-pub(crate) use self::status::Code;
+pub(crate) use self::status::{Code, Speaker};
 use crate::{Attempt, Cause};
 
 /// Room for a Python traceback, but not for a server's whole log.
@@ -50,6 +50,8 @@ pub(crate) enum Fault {
     RequestTooLarge,
     /// The reply is past `max_reply_bytes`, or gRPC's own limit.
     ReplyTooLarge,
+    /// A value cannot travel as JSON, which is all that this server takes or gives.
+    Inexpressible,
     ModelNotFound,
     Mismatch,
     Denied,
@@ -58,7 +60,8 @@ pub(crate) enum Fault {
     /// The server does not know the sequence that a step belongs to.
     UnknownSequence,
     Unsupported,
-    /// An `UNIMPLEMENTED` with no text, which is also how Envoy says that it lacks a route.
+    /// An `UNIMPLEMENTED` with no text, which is also how Envoy says that it lacks a route, or a
+    /// path of the HTTP API that is unknown or redirected.
     NoRoute,
     /// A check of every server found none to send the request to.
     NoServer,
@@ -102,9 +105,11 @@ impl Fault {
             Self::ModelNotFound | Self::StaleVersion => Cause::ModelNotFound,
             Self::Mismatch => Cause::Mismatch,
             Self::Denied | Self::CallDenied => Cause::Denied,
-            Self::RequestTooLarge | Self::ReplyTooLarge | Self::Unsupported | Self::NoRoute => {
-                Cause::Unsupported
-            }
+            Self::RequestTooLarge
+            | Self::ReplyTooLarge
+            | Self::Inexpressible
+            | Self::Unsupported
+            | Self::NoRoute => Cause::Unsupported,
         }
     }
 }
@@ -139,6 +144,15 @@ impl Failure {
         Self::new(Fault::BadReply, problem)
     }
 
+    pub(crate) fn malformed(problem: impl Display) -> Self {
+        Self::bad_reply(format!("the reply is malformed: {problem}"))
+    }
+
+    pub(crate) fn reply_too_large(size: impl Display, limit: usize) -> Self {
+        let message = format!("the reply has {size} bytes, but `max_reply_bytes` is {limit}");
+        Self::new(Fault::ReplyTooLarge, message)
+    }
+
     pub(crate) fn bad_output(name: &str, problem: &str) -> Self {
         Self::bad_reply(format!("output `{name}` of the reply {problem}"))
     }
@@ -156,6 +170,11 @@ impl Failure {
             Fault::Denied => self.code.is_none(),
             _ => false,
         }
+    }
+
+    /// Whether what answered knows no such call, as a proxy in front of the other protocol would not.
+    pub(crate) fn lacks_a_route(&self) -> bool {
+        self.code == Some(Code::Unimplemented) && self.fault != Fault::Unsupported
     }
 
     /// Whether the server does not want the request again at once.

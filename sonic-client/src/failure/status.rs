@@ -1,11 +1,13 @@
 //! The only place where gRPC statuses, HTTP statuses and stream resets get their meaning.
 
 use std::fmt;
+use std::time::Duration;
 
 use h2::Reason;
-use http::StatusCode;
+use http::header::RETRY_AFTER;
+use http::{HeaderMap, StatusCode};
 
-use super::{Failure, Fault, Reach, RegionTrouble, printable};
+use super::{Failure, Fault, Pushback, Reach, RegionTrouble, printable};
 
 /// A gRPC status code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
@@ -51,6 +53,14 @@ impl fmt::Display for Code {
     }
 }
 
+/// Who has refused a request to the HTTP API, as far as the reply's body shows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Speaker {
+    Server,
+    /// It may be a proxy, whose word is no evidence against an event.
+    Unknown,
+}
+
 /// Triton uses one code for passing and lasting faults alike, and gRPC libraries each have their
 /// own for a size limit, so these go by a phrase of the server's message. The first match wins.
 /// None of them blames an event.
@@ -68,6 +78,7 @@ const PHRASES: &[(Code, &str, Fault, Reach)] = &[
     (Code::InvalidArgument, "is not ready yet", Fault::Unavailable, Reach::Refused),
     (Code::InvalidArgument, "byte size limit", Fault::ReplyTooLarge, Reach::MayHaveRun),
     (Code::InvalidArgument, "batch-size must be <=", Fault::RequestTooLarge, Reach::Refused),
+    (Code::InvalidArgument, "--http-max-input-size", Fault::RequestTooLarge, Reach::Refused),
     (Code::InvalidArgument, "version should be", Fault::Unsupported, Reach::Refused),
     (Code::InvalidArgument, "specify the start flag", Fault::UnknownSequence, Reach::Refused),
     (Code::ResourceExhausted, "larger than max", Fault::RequestTooLarge, Reach::MayHaveRun),
@@ -147,6 +158,25 @@ impl Failure {
         Self::with_code(code, fault, reach, &format!("HTTP {status}{detail}"))
     }
 
+    /// A refusal by the HTTP API. A server's own means what the same words do over gRPC, under the
+    /// code that Triton gives that status for.
+    pub(crate) fn from_http_api(status: StatusCode, speaker: Speaker, words: &str) -> Self {
+        let meaning = match (status.as_u16(), speaker) {
+            (400, Speaker::Server) | (422, _) => Self::from_status(Code::InvalidArgument, words),
+            (404, Speaker::Server) => Self::from_status(Code::NotFound, words),
+            (500, Speaker::Server) => Self::from_status(Code::Internal, words),
+            (503, Speaker::Server) => Self::from_status(Code::Unavailable, words),
+            (501, _) => Self::from_status(Code::Unimplemented, words),
+            (300..=399 | 404 | 405 | 415, _) => Self::from_status(Code::Unimplemented, ""),
+            _ => Self::from_http(status, ""),
+        };
+        let colon = if words.is_empty() { "" } else { ": " };
+        Self {
+            message: printable(&format!("HTTP {status}{colon}{words}")),
+            ..meaning
+        }
+    }
+
     /// A stream that was reset on a connection that lives on. The codes are those of gRPC's
     /// `PROTOCOL-HTTP2.md`.
     pub(crate) fn from_reset(reason: Reason) -> Self {
@@ -171,6 +201,14 @@ impl Failure {
             code: Some(code),
             ..Self::new(fault, format!("{code}: {message}"))
         }
+    }
+}
+
+impl Pushback {
+    /// Only a number of seconds is read, and not a date.
+    pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Self> {
+        let seconds = headers.get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
+        Some(Self::After(Duration::from_secs(seconds)))
     }
 }
 

@@ -41,6 +41,11 @@ impl Listing {
         &self.endpoint.label
     }
 
+    /// A label leaves out a path that looks like a token.
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+        (self.label(), &self.endpoint.path) == (other.label(), &other.endpoint.path)
+    }
+
     pub(super) fn is_a_name(&self) -> bool {
         literal_address(&self.endpoint).is_none()
     }

@@ -3,6 +3,7 @@
 //! The [`Pool`] has a [`Peer`] for each server. Each model has a [`Router`], which checks the model
 //! on each peer to open a [`Session`] there, and gives each request a [`Lease`] in one of them.
 
+mod abandoned;
 mod affinity;
 mod agreement;
 mod balance;
@@ -77,7 +78,7 @@ impl Pool {
         for server in &settings.servers {
             let listing = Listing::new(server, &settings, &models)?;
             // A server that is listed twice would get twice its share of requests.
-            if (listings.iter()).all(|other| other.label() != listing.label()) {
+            if (listings.iter()).all(|other| !other.is_same_as(&listing)) {
                 listings.push(listing);
             }
         }

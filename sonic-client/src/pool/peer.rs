@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
@@ -71,12 +71,42 @@ impl Peer {
 
     /// Calls a method that is not inference, once. Must be polled on the client's runtime.
     pub(crate) async fn call<M: Method>(&self, request: &M) -> Result<M::Reply, Failure> {
-        let connection = Box::pin(self.connect(Window::Wide)).await?;
-        let reply = connection.call(request).await;
-        // A server may refuse this method alone, which must not disturb inference.
-        if let Some(failure) = reply.as_ref().err().filter(|own| own.is_the_connections()) {
-            connection.retire_after(failure);
+        let connection = match Box::pin(self.connect(Window::Wide)).await {
+            Ok(connection) => connection,
+            Err(failure) => return Err(self.explain(failure, None).await),
+        };
+        match connection.call(request).await {
+            // A server may refuse this method alone, which must not disturb inference.
+            Err(failure) if failure.is_the_connections() => {
+                Err(self.explain(failure, Some(&connection)).await)
+            }
+            reply => reply,
         }
-        reply
+    }
+
+    /// Retires the `connection` if it may be at fault. If the server has never answered, this adds
+    /// which setting may be wrong. Must be polled on the client's runtime.
+    pub(super) async fn explain(
+        &self,
+        failure: Failure,
+        connection: Option<&Connection>,
+    ) -> Failure {
+        if let Some(connection) = connection {
+            connection.retire_after(&failure);
+        }
+        if self.has_answered.load(Ordering::Relaxed) {
+            return failure;
+        }
+        if failure.lacks_a_route() {
+            return failure.and(" (are the address and `protocol` right?)");
+        }
+        if !failure.is_the_connections() {
+            return failure;
+        }
+        match Box::pin(self.endpoint.wrong_protocol(&self.addresses)).await {
+            Some(wrong) => wrong,
+            None if connection.is_some() => failure.and(self.endpoint.first_contact_hint()),
+            None => failure,
+        }
     }
 }

@@ -36,6 +36,8 @@ pub(super) struct Permits {
     size: AtomicUsize,
     /// The requests that have a permit or wait for one.
     load: AtomicUsize,
+    /// The requests that have a permit, and that no call waits for.
+    abandoned: AtomicUsize,
     /// An account for each model that has ever had a share. None is removed, so an index stays valid.
     accounts: Mutex<Vec<Account>>,
 }
@@ -59,6 +61,7 @@ impl Account {
 }
 
 /// One model's claim on the permits.
+#[derive(Clone)]
 pub(super) struct Share {
     permits: Arc<Permits>,
     account: usize,
@@ -72,6 +75,7 @@ impl Permits {
             models: Arc::clone(models),
             size: AtomicUsize::new(max_in_flight),
             load: AtomicUsize::new(0),
+            abandoned: AtomicUsize::new(0),
             accounts: Mutex::default(),
         })
     }
@@ -175,6 +179,24 @@ impl Share {
         }
     }
 
+    /// Takes a permit, whether there is room or not, for a request that is about to give up its own.
+    pub(super) fn keep_for_abandoned(&self) -> AbandonedPermit {
+        self.join();
+        self.permits.abandoned.fetch_add(1, Relaxed);
+        self.change(|account| account.taken += 1);
+        AbandonedPermit(self.clone())
+    }
+
+    /// Whether a request would have to wait for abandoned ones, which may never end.
+    pub(super) fn is_clogged(&self) -> bool {
+        let abandoned = self.permits.abandoned.load(Relaxed);
+        abandoned > 0 && {
+            let accounts = &*self.permits.accounts.lock();
+            accounts[self.account].taken <= abandoned
+                && !self.permits.has_room(accounts, self.account)
+        }
+    }
+
     /// Has the model keep half as many requests in flight, for a while.
     pub(super) fn halve(&self) {
         self.change(|account| {
@@ -185,6 +207,15 @@ impl Share {
 
     fn change(&self, change: impl FnOnce(&mut Account)) {
         (self.permits).change(|accounts| change(&mut accounts[self.account]));
+    }
+}
+
+pub(super) struct AbandonedPermit(Share);
+
+impl Drop for AbandonedPermit {
+    fn drop(&mut self) {
+        self.0.permits.abandoned.fetch_sub(1, Relaxed);
+        self.0.leave(true);
     }
 }
 

@@ -178,7 +178,8 @@ impl Router {
             let will_do = route.session().is_some() && (all_failed || !route.is_standby());
             let standing = (route.is_on_probation(), route.is_standby());
             let aversion = record.aversion(route.role.label());
-            will_do.then_some((standing, aversion, !route.preferred))
+            let is_clogged = route.session().is_some_and(|own| own.share.is_clogged());
+            will_do.then_some((standing, aversion, is_clogged, !route.preferred))
         };
         let Some(mut lease) = self.choose(&mut table, rank, record.is_clean(), size, now) else {
             let before = *checks_before.get_or_insert(table.checks);

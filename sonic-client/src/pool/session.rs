@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use tokio::task::JoinSet;
 
 use super::ceiling::Ceiling;
 use super::lease::Outstanding;
@@ -12,7 +13,7 @@ use super::route::Role;
 use super::scheduling::Scheduling;
 use super::{Peer, Pool, Router};
 use crate::check::{Inquiry, Plan, ServedModel, compare};
-use crate::failure::{Failure, printable};
+use crate::failure::{Failure, Fault, printable};
 use crate::meters::RequestMeters;
 use crate::transport::{Connection, Purpose, Stencil, Stub, Window};
 
@@ -31,6 +32,8 @@ pub(crate) struct Session {
     pub(crate) meters: RequestMeters,
     pub(super) outstanding: Outstanding,
     pub(super) share: Share,
+    /// The waits for requests that were abandoned, which end with the session.
+    pub(super) abandoned: Mutex<JoinSet<()>>,
 }
 
 /// An inline reply that has passed the check.
@@ -63,19 +66,13 @@ pub(super) async fn ask(
         let served = inquiry.served_model(version, joined).await?;
         Ok((Arc::clone(connection), served))
     });
-    let result = pool.within((setting, limit), asking).await;
-    let has_answered = (peer.has_answered).fetch_or(result.is_ok(), Ordering::Relaxed);
-    result.map_err(|failure| {
-        let Some(connection) = used else {
-            return failure;
-        };
-        connection.retire_after(&failure);
-        if failure.is_the_connections() && !has_answered {
-            failure.and(peer.endpoint.first_contact_hint())
-        } else {
-            failure
+    match pool.within((setting, limit), asking).await {
+        Ok(answered) => {
+            peer.has_answered.store(true, Ordering::Relaxed);
+            Ok(answered)
         }
-    })
+        Err(failure) => Err(peer.explain(failure, used.as_deref()).await),
+    }
 }
 
 impl Router {
@@ -112,7 +109,7 @@ impl Router {
         };
         let (connection, mut served) = ask(pool, peer, model, version, window, joined).await?;
         let mismatch = match compare(target, &mut served, registry) {
-            Ok(plan) => return Ok((self.session(peer, connection, plan, &served), served)),
+            Ok(plan) => return Ok((self.session(peer, connection, plan, &served)?, served)),
             Err(mismatch) if version.is_none() && target.version.may_be_earlier() => mismatch,
             Err(mismatch) => return Err(mismatch),
         };
@@ -123,7 +120,7 @@ impl Router {
                 let (highest, reason) = (served.version.unwrap_or_default(), mismatch.message);
                 let warning = format!("version {highest} is passed over, as {reason}");
                 plan.warnings.push(warning);
-                return Ok((self.session(peer, connection, plan, &other), other));
+                return Ok((self.session(peer, connection, plan, &other)?, other));
             }
         }
         Err(mismatch)
@@ -135,17 +132,28 @@ impl Router {
         connection: Arc<Connection>,
         plan: Plan,
         served: &ServedModel,
-    ) -> Session {
+    ) -> Result<Session, Failure> {
         let (target, settings) = (&self.target, &self.pool.settings);
         let purpose = Purpose {
+            model: &plan.model,
+            version: &plan.version,
+            server: &served.server.clone().unwrap_or_default(),
             is_decoupled: plan.decoupled,
             timeout: target.timeout,
             compression: settings.compression,
+            max_request_bytes: settings.max_request_bytes,
             max_reply_bytes: settings.max_reply_bytes,
         };
-        Session {
+        let stub = Stub::new(&connection, purpose)?;
+        let mut tensors = plan.inputs.iter().chain(&plan.outputs);
+        if let Some(tensor) = tensors.find(|tensor| !stub.carries(tensor.datatype)) {
+            let (name, datatype) = (tensor.spec.name, tensor.datatype);
+            let problem = format!("tensor `{name}` is {datatype}, but this server takes only JSON");
+            return Err(Failure::new(Fault::Unsupported, problem));
+        }
+        Ok(Session {
             peer: Arc::clone(peer),
-            stub: Stub::new(&connection, purpose),
+            stub,
             connection,
             plan,
             last_reply: Mutex::default(),
@@ -156,7 +164,8 @@ impl Router {
             meters: RequestMeters::new(&target.name, &peer.label),
             outstanding: Outstanding::default(),
             share: peer.permits.share(&target.name, target.max_in_flight),
-        }
+            abandoned: Mutex::default(),
+        })
     }
 }
 

@@ -36,6 +36,7 @@ const PAUSE: Duration = Duration::from_millis(20);
 impl Session {
     pub(crate) fn can_share_memory(&self) -> bool {
         self.connection.same_host
+            && self.stub.may_share_memory()
             && !self.peer.is_fallback
             && self.peer.sharing_refused_on.load(Relaxed) != self.connection.id
             && !self.peer.has_stopped_sharing.load(Relaxed)

@@ -179,6 +179,7 @@ pub(crate) fn verdict(failure: &Failure, occasion: Occasion) -> Verdict {
             | Fault::Region
             | Fault::RequestTooLarge
             | Fault::ReplyTooLarge
+            | Fault::Inexpressible
             | Fault::NoServer,
             _,
         ) => Verdict::Keep,
@@ -196,7 +197,7 @@ pub(super) fn is_hopeless(failure: &Failure, server: Verdict, history: &History)
     server == Verdict::SetAside
         || failure.pushback == Some(Pushback::Never)
         || match failure.fault {
-            Fault::RequestTooLarge | Fault::NoServer => true,
+            Fault::RequestTooLarge | Fault::Inexpressible | Fault::NoServer => true,
             Fault::BadReply => history.bad_replies >= BAD_REPLIES,
             _ => false,
         }

@@ -9,7 +9,7 @@ use super::{Next, Occasion, Record, Rules, Verdict, backoff, verdict};
 use crate::Settings;
 use crate::failure::{Code, Failure, Fault, Pushback, Reach};
 
-const FAULTS: [(&str, Fault); 21] = [
+const FAULTS: [(&str, Fault); 22] = [
     ("Disconnected", Fault::Disconnected),
     ("Timed out", Fault::TimedOut),
     ("Unavailable", Fault::Unavailable),
@@ -19,6 +19,7 @@ const FAULTS: [(&str, Fault); 21] = [
     ("Bad reply", Fault::BadReply),
     ("Request too large", Fault::RequestTooLarge),
     ("Reply too large", Fault::ReplyTooLarge),
+    ("Not JSON", Fault::Inexpressible),
     ("Not found", Fault::ModelNotFound),
     ("Mismatch", Fault::Mismatch),
     ("Denied", Fault::Denied),

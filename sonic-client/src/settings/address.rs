@@ -3,18 +3,42 @@
 use std::fmt;
 use std::net::Ipv6Addr;
 
-use http::uri::Authority;
+use http::uri::{Authority, PathAndQuery};
 
-use super::Server;
 use super::secret::without_tokens;
+use super::{Protocol, Server};
 use crate::Error;
 
-pub(crate) const DEFAULT_PORT: u16 = 8001;
+/// Triton's ports.
+const GRPC_PORT: u16 = 8001;
+const HTTP_PORT: u16 = 8000;
 
 impl Server {
     /// The host and the port to connect to.
     pub(crate) fn parsed_address(&self) -> Result<Authority, String> {
-        self.address.parse(self.port)
+        self.address.parse(self.port, self.default_port())
+    }
+
+    /// The protocol, and what stands before its own paths.
+    pub(crate) fn protocol_and_path(&self) -> Result<(Protocol, &str), &'static str> {
+        match (self.protocol.unwrap_or_default(), self.address.parts().2) {
+            (Protocol::Grpc, path) if !path.is_empty() => {
+                Err("an address has a path only with `protocol = \"http\"`")
+            }
+            (Protocol::Http, _) if self.address.says_grpc() => {
+                Err("its scheme says gRPC, but `protocol` is \"http\"")
+            }
+            fitting => Ok(fitting),
+        }
+    }
+
+    fn default_port(&self) -> u16 {
+        match (self.protocol.unwrap_or_default(), self.address.scheme()) {
+            (Protocol::Grpc, _) => GRPC_PORT,
+            (Protocol::Http, Some("http")) => 80,
+            (Protocol::Http, Some("https")) => 443,
+            (Protocol::Http, _) => HTTP_PORT,
+        }
     }
 
     /// What requests and TLS call the server, if not by its address.
@@ -30,7 +54,10 @@ impl Server {
     /// Whether `name` is the server's name or its address, with or without the scheme and the port.
     pub(crate) fn is_called(&self, name: &str) -> bool {
         let other = Address(name.to_owned());
-        let is_other = |own| !name.contains("://") && other.parse(None) == Ok(own);
+        let is_other = |own| {
+            (other.scheme(), other.parts().2) == (None, self.address.parts().2)
+                && other.parse(None, self.default_port()) == Ok(own)
+        };
         self.name.as_deref() == Some(name)
             || self.address == other
             || self.parsed_address().is_ok_and(is_other)
@@ -55,7 +82,7 @@ impl Server {
 
     /// The error for a `problem` with this server's settings.
     pub(crate) fn invalid(&self, problem: &str) -> Error {
-        Error::Settings(match self.address.shown().or(self.name.as_ref()) {
+        Error::Settings(match self.address.shown().or(self.name.clone()) {
             Some(shown) => format!("server {shown:?}: {}", without_tokens(problem)),
             None => format!("a server's address: {problem}"),
         })
@@ -67,15 +94,17 @@ impl Server {
 pub(super) struct Address(pub(super) String);
 
 impl Address {
-    pub(super) fn parse(&self, port: Option<u16>) -> Result<Authority, String> {
-        let address = self.0.trim().trim_end_matches('/');
-        let rest = match address.split_once("://") {
-            None => address,
-            Some(("http" | "https" | "grpc" | "grpcs", rest)) => rest,
-            Some(_) => return Err("the scheme must be http, https, grpc or grpcs".into()),
-        };
-        if rest.contains('@') {
+    /// The host and the port, once all of the address has been found well formed.
+    pub(super) fn parse(&self, port: Option<u16>, default_port: u16) -> Result<Authority, String> {
+        let (scheme, rest, path) = self.parts();
+        if !matches!(scheme, None | Some("http" | "https" | "grpc" | "grpcs")) {
+            return Err("the scheme must be http, https, grpc or grpcs".into());
+        }
+        if self.0.contains('@') {
             return Err("an address holds no credentials; use a bearer token or a header".into());
+        }
+        if !path.is_empty() && !PathAndQuery::try_from(path).is_ok_and(|own| own.path() == path) {
+            return Err("its path must be that of a URL, with no query".into());
         }
         let malformed = || "expected `host` or `host:port`".to_owned();
         let rest = (rest.parse::<Ipv6Addr>()).map_or(rest.to_owned(), |ip| format!("[{ip}]"));
@@ -86,18 +115,35 @@ impl Address {
                     "the address has port {inline}, but `port` is {port}"
                 ));
             }
-            (inline, port) => inline.or(port).unwrap_or(DEFAULT_PORT),
+            (inline, port) => inline.or(port).unwrap_or(default_port),
         };
         (format!("{}:{port}", parsed.host()).parse()).map_err(|_| malformed())
     }
 
-    fn scheme(&self) -> Option<&str> {
-        Some(self.0.trim().split_once("://")?.0)
+    /// The scheme, the host with its port, and the path with no slash at its end.
+    fn parts(&self) -> (Option<&str>, &str, &str) {
+        let address = self.0.trim();
+        let (scheme, rest) = address.split_once("://").unzip();
+        let rest = rest.unwrap_or(address).trim_end_matches('/');
+        let (host, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        (scheme, host, path)
     }
 
-    /// Any part of a malformed address may be a password or a token.
-    fn shown(&self) -> Option<&String> {
-        self.parse(None).is_ok().then_some(&self.0)
+    fn scheme(&self) -> Option<&str> {
+        self.parts().0
+    }
+
+    pub(super) fn says_grpc(&self) -> bool {
+        matches!(self.scheme(), Some("grpc" | "grpcs"))
+    }
+
+    /// Any part of a malformed address may be a password or a token, and so may a path.
+    fn shown(&self) -> Option<String> {
+        self.parse(None, GRPC_PORT).ok()?;
+        Some(match self.parts() {
+            (_, _, "") => self.0.clone(),
+            (_, host, _) => format!("{host}/…"),
+        })
     }
 }
 
@@ -117,7 +163,7 @@ mod tests {
     use super::*;
 
     fn parse_address(address: &str, port: Option<u16>) -> Result<Authority, String> {
-        Address(address.to_owned()).parse(port)
+        Address(address.to_owned()).parse(port, GRPC_PORT)
     }
 
     #[test]
@@ -136,6 +182,23 @@ mod tests {
     }
 
     #[test]
+    fn over_http_an_address_may_have_a_path_and_its_scheme_gives_the_port() {
+        for (address, authority, path) in [
+            ("gpu1", "gpu1:8000", ""),
+            ("http://gpu1/", "gpu1:80", ""),
+            ("https://gpu1/team/a/", "gpu1:443", "/team/a"),
+            ("[::1]:7/a%20b", "[::1]:7", "/a%20b"),
+        ] {
+            let server = Server::new(address).protocol(Protocol::Http);
+            assert_eq!(server.parsed_address().unwrap(), authority);
+            assert_eq!(server.protocol_and_path(), Ok((Protocol::Http, path)));
+        }
+        assert!(Server::new("gpu1/team").protocol_and_path().is_err());
+        let contradiction = Server::new("grpc://gpu1").protocol(Protocol::Http);
+        assert!(contradiction.protocol_and_path().is_err());
+    }
+
+    #[test]
     fn malformed_addresses_are_refused() {
         for address in [
             "",
@@ -144,7 +207,9 @@ mod tests {
             "gpu1:http",
             "gpu1:70000",
             "ftp://gpu1",
-            "gpu1/v2",
+            "gpu1/a?token=b",
+            "gpu1/a#b",
+            "gpu1/a b",
             "a b",
         ] {
             assert!(parse_address(address, None).is_err(), "{address:?}");

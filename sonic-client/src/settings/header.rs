@@ -4,12 +4,14 @@ use http::{HeaderName, HeaderValue};
 
 use super::secret::{Opaque, Secret, is_credential, without_tokens};
 
-/// HTTP/2 forbids these or gives them a meaning. The last can crash Triton.
-const RESERVED: [&str; 10] = [
+/// One of the protocols forbids these or gives them a meaning. The last can crash Triton.
+const RESERVED: [&str; 12] = [
     "connection",
+    "content-encoding",
     "content-length",
     "content-type",
     "host",
+    "inference-header-content-length",
     "keep-alive",
     "proxy-connection",
     "te",

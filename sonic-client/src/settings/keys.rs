@@ -5,8 +5,8 @@ use sonic_text::{closest, suggest};
 use super::address::Address;
 use super::secret::{Opaque, names_a_secret};
 use super::{
-    Compression, HeaderContent, Item, Mode, ModelSettings, Server, SettingsFile, header_name,
-    plain_header,
+    Compression, HeaderContent, Item, Mode, ModelSettings, Protocol, Server, SettingsFile,
+    header_name, plain_header,
 };
 use crate::{FallbackPolicy, Result};
 
@@ -97,6 +97,7 @@ pub(super) const KEYS: &[Key] = keys! {
     "address" | "address" => OneServer(|server, item| server.address = item.server()?.address),
     "name" | "name" => OneServer(|server, item| server.name = item.optional_text()?),
     "port" | "port" => Server(|server, item| server.port = Some(item.integer(1, u16::MAX.into())?)),
+    "protocol" => Server(|server, item| server.protocol = Some(item.choice(PROTOCOLS)?)),
     "authority" => Server(|server, item| set_authority(server, item)?),
     "use_ssl" | "useSsl" => Server(|server, item| server.use_ssl = Some(item.bool()?)),
     "root_certificates" | "rootCertificates" => Server(|server, item| server.root_certificates = item.path()?),
@@ -136,6 +137,7 @@ const COMPRESSIONS: &[(&str, Compression)] = &[
     ("gzip", Compression::Gzip),
     ("deflate", Compression::Deflate),
 ];
+const PROTOCOLS: &[(&str, Protocol)] = &[("grpc", Protocol::Grpc), ("http", Protocol::Http)];
 const POLICIES: &[(&str, FallbackPolicy)] = &[
     ("never", FallbackPolicy::Never),
     ("missing_models", FallbackPolicy::MissingModels),

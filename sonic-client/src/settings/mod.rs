@@ -27,4 +27,4 @@ pub(crate) use header::{HeaderContent, header_name, plain_header};
 pub use keys::{PROGRAM_KEYS, key_names};
 pub use layer::{Item, Layer, Value};
 pub use secret::{Secret, without_tokens};
-pub use server::Server;
+pub use server::{Protocol, Server};

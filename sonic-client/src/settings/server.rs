@@ -22,6 +22,7 @@ pub struct Server {
     pub(super) address: Address,
     pub(crate) name: Option<String>,
     pub(crate) port: Option<u16>,
+    pub(super) protocol: Option<Protocol>,
     pub(super) authority: Option<Address>,
     pub(crate) use_ssl: Option<bool>,
     pub(crate) root_certificates: Option<PathBuf>,
@@ -31,14 +32,26 @@ pub struct Server {
     pub(crate) headers: Vec<(String, HeaderContent)>,
 }
 
+/// How a server is spoken to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Protocol {
+    /// gRPC, over HTTP/2.
+    #[default]
+    Grpc,
+    /// The Open Inference Protocol's HTTP API, over HTTP/1.1. It needs the feature `http`.
+    Http,
+}
+
 impl Server {
     /// A server at `host` or `host:port`. The port is 8001 unless given, and `https://` in front
-    /// turns on TLS.
+    /// turns on TLS. With [`Protocol::Http`], a path may follow.
     pub fn new(address: impl Into<String>) -> Self {
         Self {
             address: Address(address.into()),
             name: None,
             port: None,
+            protocol: None,
             authority: None,
             use_ssl: None,
             root_certificates: None,
@@ -58,6 +71,14 @@ impl Server {
     /// The port, if the address has none.
     pub fn port(mut self, port: u16) -> Self {
         self.port = Some(port);
+        self
+    }
+
+    /// The protocol, which is gRPC unless set, even if the address has `http://` or `https://`.
+    ///
+    /// For HTTP, the port is 80 or 443 after one of those, and otherwise 8000, unless it is given.
+    pub fn protocol(mut self, protocol: Protocol) -> Self {
+        self.protocol = Some(protocol);
         self
     }
 
@@ -122,9 +143,11 @@ impl Server {
         }
         self.headers.append(&mut shared.headers);
         // An address with a port of its own does not fit another.
-        let fits = |port: &u16| self.address.parse(Some(*port)).is_ok();
+        let fits = |port: &u16| self.address.parse(Some(*port), *port).is_ok();
+        let shared_protocol = shared.protocol.filter(|_| !self.address.says_grpc());
         Self {
             port: self.port.or(shared.port.filter(fits)),
+            protocol: self.protocol.or(shared_protocol),
             authority: self.authority.or(shared.authority),
             use_ssl: self.use_ssl.or(shared.use_ssl),
             root_certificates: self.root_certificates.or(shared.root_certificates),

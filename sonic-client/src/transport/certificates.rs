@@ -19,7 +19,7 @@ pub(super) fn explain(error: &Error) -> String {
         }
         Error::NoApplicationProtocol
         | Error::AlertReceived(AlertDescription::NoApplicationProtocol) => {
-            "the server does not offer HTTP/2; is this its gRPC port?".into()
+            "the server does not offer our version of HTTP; does `protocol` suit this port?".into()
         }
         Error::AlertReceived(_) => format!(
             "{error}; the server may want a `certificate_chain` that it trusts, or another `authority`"

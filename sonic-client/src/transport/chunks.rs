@@ -1,4 +1,4 @@
-//! A message made of shared pieces, which h2 sends as one frame with one vectored write.
+//! A message made of shared pieces, which is sent with one vectored write.
 
 use std::collections::VecDeque;
 use std::io::IoSlice;
@@ -23,6 +23,14 @@ impl Chunks {
             self.remaining += piece.len();
             self.pieces.push_back(piece);
         }
+    }
+}
+
+impl From<Bytes> for Chunks {
+    fn from(whole: Bytes) -> Self {
+        let mut chunks = Self::default();
+        chunks.push(whole);
+        chunks
     }
 }
 

@@ -2,12 +2,14 @@
 
 use std::io::{self, Read};
 
-use bytes::Buf;
+use bytes::{Buf, Bytes};
 use flate2::bufread::{GzDecoder, GzEncoder, ZlibDecoder, ZlibEncoder};
+use http::HeaderValue;
 
 use super::Chunks;
 use crate::Compression;
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, BufferPool};
+use crate::failure::Failure;
 
 impl Compression {
     /// The name in headers.
@@ -19,24 +21,50 @@ impl Compression {
         }
     }
 
+    pub(super) fn named(encoding: &HeaderValue) -> Option<Self> {
+        let mut known = [Self::Gzip, Self::Deflate].into_iter();
+        known.find(|own| own.encoding().is_some_and(|name| encoding == name))
+    }
+
     /// Appends the compressed `message` to `out`.
-    pub(super) fn compress(self, message: Chunks, out: &mut Buffer) -> io::Result<u64> {
+    pub(super) fn compress(self, message: Chunks, out: &mut Buffer) {
         // Higher levels cost several times the CPU, and gain little on floats.
         let level = flate2::Compression::fast();
-        match self {
+        let copied = match self {
             Self::None => io::copy(&mut message.reader(), out),
             Self::Gzip => io::copy(&mut GzEncoder::new(message.reader(), level), out),
             Self::Deflate => io::copy(&mut ZlibEncoder::new(message.reader(), level), out),
+        };
+        copied.expect("writing to memory cannot fail");
+    }
+
+    /// A reply that was compressed with `encoding`, which is `None` if that is not known here.
+    pub(super) fn expand(
+        encoding: Option<Self>,
+        reply: &[u8],
+        limit: usize,
+        buffers: &BufferPool,
+    ) -> Result<Bytes, Failure> {
+        let compression = encoding.ok_or_else(|| {
+            Failure::bad_reply("the reply is compressed, but not with gzip or deflate")
+        })?;
+        let mut message = buffers.buffer();
+        compression
+            .decompress(reply, (limit as u64).saturating_add(1), &mut message)
+            .map_err(|error| {
+                Failure::bad_reply(format!("the reply cannot be decompressed: {error}"))
+            })?;
+        if message.len() > limit {
+            return Err(Failure::reply_too_large(
+                format!("more than {limit}"),
+                limit,
+            ));
         }
+        Ok(message.freeze())
     }
 
     /// Appends at most `limit` bytes of the decompressed `message` to `out`.
-    pub(super) fn decompress(
-        self,
-        message: &[u8],
-        limit: u64,
-        out: &mut Buffer,
-    ) -> io::Result<u64> {
+    fn decompress(self, message: &[u8], limit: u64, out: &mut Buffer) -> io::Result<u64> {
         match self {
             Self::None => io::copy(&mut Read::take(message, limit), out),
             Self::Gzip => io::copy(&mut GzDecoder::new(message).take(limit), out),
@@ -47,10 +75,7 @@ impl Compression {
 
 #[cfg(test)]
 mod tests {
-    use bytes::Bytes;
-
     use super::*;
-    use crate::buffer::BufferPool;
     use crate::transport::ChunksBuilder;
 
     #[test]
@@ -63,7 +88,7 @@ mod tests {
                 message.push(piece);
             }
             let (mut wire, mut read) = (pool.buffer(), pool.buffer());
-            compression.compress(message.finish(), &mut wire).unwrap();
+            compression.compress(message.finish(), &mut wire);
             (compression.decompress(wire.as_ref(), u64::MAX, &mut read)).unwrap();
             assert!(wire.len() < 9000);
             assert_eq!(read.as_ref(), pieces.concat());

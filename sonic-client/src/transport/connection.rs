@@ -5,8 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use super::credentials::Credentials;
+#[cfg(feature = "http")]
+use super::http1;
 use super::{Endpoint, Method, grpc};
-use crate::failure::{Failure, Fault};
+use crate::Protocol;
+use crate::failure::{Failure, Fault, Reach};
 
 /// Room for the index of a very large repository.
 const LARGEST_DESCRIPTION: usize = 64 << 20;
@@ -20,6 +23,7 @@ pub(crate) enum Window {
     Narrow,
 }
 
+/// One HTTP/2 connection for gRPC, or for HTTP as many sockets as there are requests.
 pub(crate) struct Connection {
     /// A number that is unique within the process.
     pub(crate) id: u64,
@@ -30,6 +34,8 @@ pub(crate) struct Connection {
 
 pub(super) enum Wire {
     Grpc(Arc<grpc::Channel>),
+    #[cfg(feature = "http")]
+    Http(Arc<http1::Client>),
 }
 
 impl Connection {
@@ -42,14 +48,26 @@ impl Connection {
     ) -> Result<Self, Failure> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
 
+        if matches!(
+            (endpoint.protocol, window),
+            (Protocol::Http, Window::Narrow)
+        ) {
+            return Err(no_streams());
+        }
         let credentials = Credentials::read(endpoint)?;
-        let socket = endpoint.dial(addresses).await?;
+        let socket = endpoint.dial(endpoint.protocol, addresses).await?;
         let same_host = socket.is_on_this_host;
-        let wire = Wire::Grpc(
-            grpc::Channel::start(socket, credentials, window)
-                .await?
-                .into(),
-        );
+        let wire = match endpoint.protocol {
+            Protocol::Grpc => Wire::Grpc(
+                grpc::Channel::start(socket, credentials, window)
+                    .await?
+                    .into(),
+            ),
+            #[cfg(feature = "http")]
+            Protocol::Http => Wire::Http(http1::Client::start(socket, credentials).await?.into()),
+            #[cfg(not(feature = "http"))]
+            Protocol::Http => unreachable!("such an endpoint is refused"),
+        };
         Ok(Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             same_host,
@@ -61,13 +79,22 @@ impl Connection {
     pub(crate) async fn call<M: Method>(&self, request: &M) -> Result<M::Reply, Failure> {
         match &self.wire {
             Wire::Grpc(channel) => channel.call(request, LARGEST_DESCRIPTION).await,
+            #[cfg(feature = "http")]
+            Wire::Http(client) => Box::pin(client.call(request, LARGEST_DESCRIPTION)).await,
         }
+    }
+
+    /// Whether a [stub](super::Stub) has to know what the server says of itself.
+    pub(crate) fn has_dialects(&self) -> bool {
+        !matches!(self.wire, Wire::Grpc(_))
     }
 
     /// The most requests that the server takes at once, which it may change at any time.
     pub(crate) fn max_streams(&self) -> usize {
         match &self.wire {
             Wire::Grpc(channel) => channel.max_streams(),
+            #[cfg(feature = "http")]
+            Wire::Http(_) => usize::MAX,
         }
     }
 
@@ -75,6 +102,8 @@ impl Connection {
         self.retired.load(Ordering::Relaxed)
             || match &self.wire {
                 Wire::Grpc(channel) => channel.is_closed(),
+                #[cfg(feature = "http")]
+                Wire::Http(client) => client.is_closed(),
             }
     }
 
@@ -88,4 +117,9 @@ impl Connection {
             self.retired.store(true, Ordering::Relaxed);
         }
     }
+}
+
+pub(super) fn no_streams() -> Failure {
+    let problem = "a decoupled model needs gRPC, but `protocol` is \"http\"";
+    Failure::new(Fault::Unsupported, problem).reached(Reach::Refused)
 }

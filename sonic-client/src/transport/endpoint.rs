@@ -3,14 +3,16 @@
 use http::uri::{Authority, Scheme};
 use http::{HeaderMap, HeaderValue};
 
-use crate::settings::address::DEFAULT_PORT;
-use crate::settings::secret::is_credential;
-use crate::settings::{HeaderContent, header_name, plain_header};
-use crate::{Result, Secret, Server};
+use crate::settings::secret::{HIDDEN, is_credential};
+use crate::settings::{HeaderContent, header_name, plain_header, without_tokens};
+use crate::{Protocol, Result, Secret, Server};
 
 pub(crate) struct Endpoint {
     /// How messages refer to the server.
     pub(crate) label: String,
+    pub(super) protocol: Protocol,
+    /// What stands before the paths of the HTTP API.
+    pub(crate) path: String,
     pub(super) scheme: Scheme,
     address: Authority,
     /// What requests and TLS call the server: its address, unless the settings say otherwise.
@@ -32,11 +34,18 @@ impl Endpoint {
         if secure && cfg!(not(feature = "tls")) {
             return Err("TLS needs the `tls` feature of sonic-runtime".to_owned());
         }
+        let (protocol, path) = server.protocol_and_path()?;
+        if protocol == Protocol::Http && cfg!(not(feature = "http")) {
+            return Err("HTTP needs the `http` feature of sonic-runtime".to_owned());
+        }
+        let place = format!("{address}{}", without_tokens(path).replace(HIDDEN, "/…"));
         let endpoint = Self {
             label: match &server.name {
-                Some(name) => format!("{name} ({address})"),
-                None => address.to_string(),
+                Some(name) => format!("{name} ({place})"),
+                None => place,
             },
+            protocol,
+            path: path.to_owned(),
             scheme: if secure { Scheme::HTTPS } else { Scheme::HTTP },
             #[cfg(feature = "tls")]
             tls: secure
@@ -54,14 +63,31 @@ impl Endpoint {
     }
 
     pub(crate) fn host_and_port(&self) -> (&str, u16) {
-        let port = self.address.port_u16().unwrap_or(DEFAULT_PORT);
+        let port = self
+            .address
+            .port_u16()
+            .expect("an address is given its port");
         (bare_host(&self.address), port)
+    }
+
+    pub(super) fn uses_tls(&self) -> bool {
+        self.scheme == Scheme::HTTPS
+    }
+
+    /// An ingress may match the header as text, so a scheme's own port is left out, as browsers do.
+    pub(super) fn host_header(&self) -> HeaderValue {
+        let usual = if self.uses_tls() { 443 } else { 80 };
+        let host = match self.authority.port_u16() {
+            Some(port) if port == usual => self.authority.host(),
+            _ => self.authority.as_str(),
+        };
+        HeaderValue::from_str(host).expect("an authority is printable")
     }
 
     /// A server that dislikes how it is spoken to just hangs up, which looks like an outage.
     pub(crate) fn first_contact_hint(&self) -> &'static str {
-        if self.scheme == Scheme::HTTP {
-            " (is this its gRPC port, and does it need `use_ssl`?)"
+        if !self.uses_tls() {
+            " (is this its port for our `protocol`, and does it need `use_ssl`?)"
         } else if self.server.certificate_chain.is_none() {
             " (does it need a `certificate_chain` and a `private_key`?)"
         } else {

@@ -10,7 +10,11 @@ mod compression;
 mod connection;
 mod credentials;
 mod endpoint;
+mod gather;
+mod greeting;
 mod grpc;
+#[cfg(feature = "http")]
+mod http1;
 mod method;
 mod socket;
 mod stencil;

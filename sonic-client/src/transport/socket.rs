@@ -7,6 +7,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
 use super::Endpoint;
+use crate::Protocol;
 use crate::failure::{Failure, Fault};
 
 pub(super) trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
@@ -15,12 +16,21 @@ impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 
 pub(super) struct Socket {
     pub(super) stream: Box<dyn Stream>,
+    pub(super) peer: SocketAddr,
     pub(super) is_on_this_host: bool,
 }
 
 impl Endpoint {
     /// Connects to the first of `addresses` that accepts. Must be polled on the client's runtime.
-    pub(super) async fn dial(&self, addresses: &[SocketAddr]) -> Result<Socket, Failure> {
+    #[cfg_attr(
+        not(feature = "tls"),
+        allow(unused_variables, reason = "only TLS offers a protocol")
+    )]
+    pub(super) async fn dial(
+        &self,
+        protocol: Protocol,
+        addresses: &[SocketAddr],
+    ) -> Result<Socket, Failure> {
         let unreachable =
             |error| Failure::new(Fault::Disconnected, format!("cannot connect: {error}"));
         let tcp = TcpStream::connect(addresses).await.map_err(unreachable)?;
@@ -29,13 +39,14 @@ impl Endpoint {
         let own = tcp.local_addr().map_err(unreachable)?;
         #[cfg(feature = "tls")]
         let stream: Box<dyn Stream> = match &self.tls {
-            Some(tls) => Box::new(tls.connect(tcp).await?),
+            Some(tls) => Box::new(tls.connect(tcp, protocol).await?),
             None => Box::new(tcp),
         };
         #[cfg(not(feature = "tls"))]
         let stream = Box::new(tcp);
         Ok(Socket {
             stream,
+            peer,
             is_on_this_host: peer.ip().is_loopback() || peer.ip() == own.ip(),
         })
     }

@@ -4,24 +4,33 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
+use futures_util::future::{BoxFuture, Either, ready};
 use http::{HeaderMap, Uri};
 use parking_lot::Mutex;
 use prost::Message;
-use sonic_proto::inference::{ModelInferRequest, ModelInferResponse};
+use sonic_proto::inference::{ModelInferRequest, ModelInferResponse, ServerMetadataResponse};
 
-use super::connection::Wire;
+use super::connection::{Wire, no_streams};
+#[cfg(feature = "http")]
+use super::http1;
 use super::{Chunks, Connection, Responses, grpc};
-use crate::Compression;
 use crate::buffer::BufferPool;
 use crate::failure::Failure;
+use crate::{Compression, Datatype};
 
 /// What all of a stub's requests have in common.
 #[derive(Clone, Copy)]
-pub(crate) struct Purpose {
+pub(crate) struct Purpose<'a> {
+    pub(crate) model: &'a str,
+    /// Empty for the server's choice.
+    pub(crate) version: &'a str,
+    /// Empty if the server has not said what it is.
+    pub(crate) server: &'a ServerMetadataResponse,
     pub(crate) is_decoupled: bool,
     /// The deadline of each request. Zero is none.
     pub(crate) timeout: Duration,
     pub(crate) compression: Compression,
+    pub(crate) max_request_bytes: usize,
     pub(crate) max_reply_bytes: usize,
 }
 
@@ -44,6 +53,8 @@ pub(crate) trait Outgoing {
 #[derive(Clone)]
 pub(crate) struct Payload {
     pub(super) body: Chunks,
+    /// Over HTTP, where the binary tensors begin if there are any.
+    pub(super) json_length: Option<usize>,
 }
 
 /// What sets one sending of a request apart.
@@ -61,67 +72,138 @@ pub(crate) struct Answer {
     pub(crate) message: Bytes,
     /// The size on the wire.
     pub(crate) size: usize,
+    /// Over HTTP, where the binary tensors begin if there are any.
+    pub(super) json_length: Option<usize>,
 }
 
 pub(crate) struct Stub {
-    connection: Arc<Connection>,
+    carrier: Carrier,
     uri: Uri,
     /// The headers of a request that has no deadline of its own.
     headers: HeaderMap,
-    /// The deadline that the server is told of.
+    /// The deadline that a gRPC server is told of.
     timeout: Duration,
     compression: Compression,
+    max_request_bytes: usize,
     max_reply_bytes: usize,
     /// The last description that had a key, encoded.
     last_head: Mutex<Option<(usize, Bytes)>>,
 }
 
+enum Carrier {
+    Grpc(Arc<grpc::Channel>),
+    #[cfg(feature = "http")]
+    Http(Arc<http1::Client>, http1::Dialect),
+}
+
 impl Stub {
-    pub(crate) fn new(connection: &Arc<Connection>, purpose: Purpose) -> Self {
+    pub(crate) fn new(connection: &Connection, purpose: Purpose) -> Result<Self, Failure> {
         // For a stream the timeout is between responses, which gRPC cannot say.
         let timeout = Some(purpose.timeout).filter(|_| !purpose.is_decoupled);
         let (timeout, compression) = (timeout.unwrap_or_default(), purpose.compression);
-        let (uri, headers) = match &connection.wire {
-            Wire::Grpc(channel) => (
-                channel.infer_uri(purpose.is_decoupled),
-                grpc::request_headers(timeout, compression),
-            ),
+        let (carrier, (uri, headers)) = match &connection.wire {
+            Wire::Grpc(channel) => {
+                let uri = channel.infer_uri(purpose.is_decoupled);
+                let headers = grpc::request_headers(timeout, compression);
+                (Carrier::Grpc(Arc::clone(channel)), (uri, headers))
+            }
+            #[cfg(feature = "http")]
+            Wire::Http(client) => {
+                let dialect = http1::Dialect::of(purpose.server, compression);
+                let target = client.infer_target(purpose.model, purpose.version, dialect)?;
+                (Carrier::Http(Arc::clone(client), dialect), target)
+            }
         };
-        Self {
-            connection: Arc::clone(connection),
+        Ok(Self {
+            carrier,
             uri,
             headers,
             timeout,
             compression,
+            max_request_bytes: purpose.max_request_bytes,
             max_reply_bytes: purpose.max_reply_bytes,
             last_head: Mutex::default(),
+        })
+    }
+
+    /// The protocol has no JSON for `BF16`.
+    pub(crate) fn carries(&self, datatype: Datatype) -> bool {
+        match &self.carrier {
+            Carrier::Grpc(_) => true,
+            #[cfg(feature = "http")]
+            Carrier::Http(_, dialect) => dialect.has_binary_tensors || datatype != Datatype::Bf16,
         }
     }
 
-    /// Large tensors stay in their buffers, unless the request is compressed.
-    pub(crate) fn encode(&self, request: &impl Outgoing, scratch: &BufferPool) -> Payload {
-        match &self.connection.wire {
-            Wire::Grpc(_) => {
-                let head = self.head(request, Message::encode_to_vec);
-                grpc::encode(&head, request, self.compression, scratch)
+    /// Whether the server may have shared memory, which over gRPC only trying shows.
+    pub(crate) fn may_share_memory(&self) -> bool {
+        match &self.carrier {
+            Carrier::Grpc(_) => true,
+            #[cfg(feature = "http")]
+            Carrier::Http(_, dialect) => dialect.has_shared_memory,
+        }
+    }
+
+    /// Large tensors stay in their buffers, unless the request is compressed or all JSON.
+    pub(crate) fn encode(
+        &self,
+        request: &impl Outgoing,
+        scratch: &BufferPool,
+    ) -> Result<Payload, Failure> {
+        match &self.carrier {
+            Carrier::Grpc(_) => {
+                let head = self.head(request, || Ok(request.describe().encode_to_vec()))?;
+                Ok(grpc::encode(&head, request, self.compression, scratch))
             }
+            #[cfg(feature = "http")]
+            Carrier::Http(_, dialect) if dialect.has_binary_tensors => {
+                let head = self.head(request, || http1::binary_head(request))?;
+                Ok(http1::encode_binary(
+                    &head,
+                    request,
+                    dialect.compression,
+                    scratch,
+                ))
+            }
+            #[cfg(feature = "http")]
+            Carrier::Http(_, dialect) => http1::encode_json(
+                request,
+                self.max_request_bytes,
+                dialect.compression,
+                scratch,
+            ),
         }
     }
 
     /// Sends a request, and waits for all of its reply.
-    pub(crate) async fn infer(
-        &self,
+    ///
+    /// Dropping this cancels the request if the protocol can. Otherwise `on_abandon` gets a future
+    /// that ends when the server is done with it.
+    pub(crate) fn infer<'a, F: FnOnce(BoxFuture<'static, ()>) + Send + 'a>(
+        &'a self,
         payload: Payload,
-        terms: Terms<'_>,
-        replies: &BufferPool,
-    ) -> Result<Answer, Failure> {
-        let (uri, limit) = (self.uri.clone(), self.max_reply_bytes);
-        match &self.connection.wire {
-            Wire::Grpc(channel) => {
-                let response = channel.send(uri, self.grpc_headers(terms), payload.body)?;
-                channel.only_message(response, limit, replies).await
+        terms: Terms,
+        replies: &'a BufferPool,
+        on_abandon: F,
+    ) -> impl Future<Output = Result<Answer, Failure>> + use<'a, F> {
+        // This is not an `async fn`, whose future would keep room for the arguments in every call.
+        let limit = self.max_reply_bytes;
+        let other: BoxFuture<'a, _> = match &self.carrier {
+            Carrier::Grpc(channel) => {
+                match channel.send(self.uri.clone(), self.grpc_headers(terms), payload.body) {
+                    Ok(response) => {
+                        return Either::Left(channel.only_message(response, limit, replies));
+                    }
+                    Err(unsent) => Box::pin(ready(Err(unsent))),
+                }
             }
-        }
+            #[cfg(feature = "http")]
+            Carrier::Http(client, _) => {
+                let target = (&self.uri, terms.added_to(self.headers.clone()));
+                Box::pin(client.infer(target, payload, limit, replies, on_abandon))
+            }
+        };
+        Either::Right(other)
     }
 
     /// Sends a request to a decoupled model, and waits for the start of its reply.
@@ -130,48 +212,63 @@ impl Stub {
         payload: Payload,
         terms: Terms<'_>,
     ) -> Result<Responses, Failure> {
-        match &self.connection.wire {
-            Wire::Grpc(channel) => {
-                let headers = self.grpc_headers(terms);
-                let response = channel.send(self.uri.clone(), headers, payload.body)?;
+        match &self.carrier {
+            Carrier::Grpc(channel) => {
+                let response =
+                    channel.send(self.uri.clone(), self.grpc_headers(terms), payload.body)?;
                 Responses::start(channel, response, self.max_reply_bytes).await
             }
+            #[cfg(feature = "http")]
+            Carrier::Http(..) => Err(no_streams()),
         }
     }
 
-    /// Every output's values are in the raw contents. Those that came raw are slices of the message.
-    pub(crate) fn decode(&self, answer: &Answer) -> Result<ModelInferResponse, Failure> {
-        match &self.connection.wire {
-            Wire::Grpc(_) => grpc::decode(answer.message.clone()),
+    /// The values of each output that `is_wanted` are in the raw contents. Those that came raw are
+    /// slices of the answer's message.
+    pub(crate) fn decode(
+        &self,
+        answer: &Answer,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<ModelInferResponse, Failure> {
+        match &self.carrier {
+            Carrier::Grpc(_) => grpc::decode(answer.message.clone()),
+            #[cfg(feature = "http")]
+            Carrier::Http(..) => http1::decode(answer, is_wanted),
         }
     }
 
+    /// What comes before the tensors' bytes.
     fn head(
         &self,
         request: &impl Outgoing,
-        encode: impl FnOnce(&ModelInferRequest) -> Vec<u8>,
-    ) -> Bytes {
-        let encoded = || Bytes::from(encode(&request.describe()));
+        encode: impl FnOnce() -> Result<Vec<u8>, Failure>,
+    ) -> Result<Bytes, Failure> {
         let Some(key) = request.description_key() else {
-            return encoded();
+            return Ok(encode()?.into());
         };
-        match &mut *self.last_head.lock() {
+        Ok(match &mut *self.last_head.lock() {
             Some((last, head)) if *last == key => head.clone(),
-            other => other.insert((key, encoded())).1.clone(),
-        }
+            other => other.insert((key, encode()?.into())).1.clone(),
+        })
     }
 
     fn grpc_headers(&self, terms: Terms) -> HeaderMap {
-        let mut headers = match terms.time_left {
+        let mut headers = terms.added_to(match terms.time_left {
             None => self.headers.clone(),
             Some(left) if self.timeout.is_zero() => grpc::request_headers(left, self.compression),
             Some(left) => grpc::request_headers(left.min(self.timeout), self.compression),
-        };
-        if let Some(own) = terms.headers {
-            headers.extend(own.clone());
-        }
+        });
         if terms.earlier_tries > 0 {
             grpc::mark_as_retry(&mut headers, terms.earlier_tries);
+        }
+        headers
+    }
+}
+
+impl Terms<'_> {
+    fn added_to(self, mut headers: HeaderMap) -> HeaderMap {
+        if let Some(own) = self.headers {
+            headers.extend(own.clone());
         }
         headers
     }

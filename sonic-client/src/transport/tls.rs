@@ -13,11 +13,12 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
 use super::certificates::explain;
-use crate::Server;
 use crate::failure::{Failure, Fault, Reach};
+use crate::{Protocol, Server};
 
 pub(super) struct Tls {
-    connector: TlsConnector,
+    for_grpc: TlsConnector,
+    for_http: TlsConnector,
     name: ServerName<'static>,
 }
 
@@ -31,7 +32,7 @@ impl Tls {
             .with_safe_default_protocol_versions()
             .map_err(|error| error.to_string())?
             .with_root_certificates(roots(server.root_certificates.as_deref())?);
-        let mut config = match (&server.certificate_chain, &server.private_key) {
+        let config = match (&server.certificate_chain, &server.private_key) {
             (None, None) => builder.with_no_client_auth(),
             (Some(chain), Some(key)) => {
                 let identity = SingleCertAndKey::from(identity(chain, key, &provider)?);
@@ -39,15 +40,28 @@ impl Tls {
             }
             _ => return Err("mutual TLS needs both `private_key` and `certificate_chain`".into()),
         };
-        config.alpn_protocols = vec![b"h2".to_vec()];
+        let offering = |alpn: &[u8]| {
+            let mut config = config.clone();
+            config.alpn_protocols = vec![alpn.to_vec()];
+            Arc::new(config).into()
+        };
         Ok(Self {
-            connector: Arc::new(config).into(),
+            for_grpc: offering(b"h2"),
+            for_http: offering(b"http/1.1"),
             name: ServerName::try_from(host.to_owned()).map_err(|error| error.to_string())?,
         })
     }
 
-    pub(super) async fn connect(&self, socket: TcpStream) -> Result<TlsStream<TcpStream>, Failure> {
-        let connected = self.connector.connect(self.name.clone(), socket).await;
+    pub(super) async fn connect(
+        &self,
+        socket: TcpStream,
+        protocol: Protocol,
+    ) -> Result<TlsStream<TcpStream>, Failure> {
+        let connector = match protocol {
+            Protocol::Grpc => &self.for_grpc,
+            Protocol::Http => &self.for_http,
+        };
+        let connected = connector.connect(self.name.clone(), socket).await;
         connected.map_err(|error| {
             let failed =
                 |fault, why| Failure::new(fault, format!("the TLS handshake failed: {why}"));

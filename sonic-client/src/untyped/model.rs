@@ -143,6 +143,13 @@ impl Model {
         self.caller.router.version()
     }
 
+    /// Whether a server in use does not list its tensors, so that only its replies can be checked.
+    #[must_use]
+    pub fn has_assumed_tensors(&self) -> bool {
+        let sessions = self.caller.router.sessions();
+        sessions.iter().any(|session| session.plan.is_assumed)
+    }
+
     /// Whether the network is a stand-in.
     #[must_use]
     pub fn is_stand_in(&self) -> bool {

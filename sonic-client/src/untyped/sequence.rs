@@ -20,7 +20,7 @@ pub struct Sequence {
     pub model: Model,
     /// The correlation id.
     pub id: u64,
-    home: Home,
+    home: Arc<Home>,
     has_started: bool,
     progress: Progress,
     /// The latest step, whose shape the model is known to take.
@@ -41,7 +41,7 @@ impl Sequence {
         Self {
             id: next_id(model.signature().sequence),
             model,
-            home: Home::default(),
+            home: Arc::default(),
             has_started: false,
             progress: Progress::BetweenSteps,
             latest: None,
@@ -90,7 +90,12 @@ impl Sequence {
     /// The version of the model that the sequence runs on.
     #[must_use]
     pub fn version(&self) -> Option<String> {
-        self.home.lock().as_ref()?.version().map(str::to_owned)
+        self.home
+            .session
+            .lock()
+            .as_ref()?
+            .version()
+            .map(str::to_owned)
     }
 
     fn begin(&mut self, batch: InputBatch, is_last: bool) -> Result<&Part> {
@@ -153,7 +158,8 @@ impl Drop for Sequence {
     fn drop(&mut self) {
         // Even if the first step failed, the last must not start the sequence anew.
         self.has_started = true;
-        let is_open = self.home.lock().is_some() && !matches!(self.progress, Progress::Ended);
+        let is_open =
+            self.home.session.lock().is_some() && !matches!(self.progress, Progress::Ended);
         let (true, Some(latest), Ok(context)) = (is_open, &self.latest, self.context(true)) else {
             return;
         };
@@ -161,7 +167,11 @@ impl Drop for Sequence {
         let last = caller.blank(latest, context.without_deadline());
         // If this fails, the server ends the sequence once it has been idle for long enough.
         let executor = &self.model.pool().executor;
-        executor.spawn(async move { caller.discard(&last).await });
+        let turn = Arc::clone(&self.home.turn);
+        executor.spawn(async move {
+            drop(turn.lock().await);
+            caller.discard(&last).await;
+        });
     }
 }
 

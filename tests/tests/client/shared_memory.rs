@@ -225,9 +225,11 @@ async fn an_answer_in_typed_values_is_not_taken_from_the_region() {
             .get_or_insert_default()
             .uint_contents = vec![1; 8192];
     }));
-    let error = call_error(wide.process(&(1, 1)).await.unwrap_err());
-    assert_eq!(error.cause(), Cause::BadReply);
-    assert!(error.to_string().contains("has no raw data"), "{error}");
+    // The mock has echoed these into the region too.
+    let mut inputs = wide.model().inputs();
+    inputs.extend_from_slice(vec![7; 8192].as_chunks().0);
+    let outputs = wide.model().infer(inputs).await.unwrap();
+    assert!(outputs.y().as_flattened() == vec![1; 8192]);
 }
 
 #[tokio::test]

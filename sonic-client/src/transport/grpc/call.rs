@@ -13,8 +13,9 @@ use super::channel::broken;
 use super::framing::{frame, framed_length, not_a_message, unframe};
 use super::{Channel, headers, request_headers};
 use crate::Compression;
-use crate::buffer::{Buffer, BufferPool};
+use crate::buffer::BufferPool;
 use crate::failure::{Code, Failure};
+use crate::transport::gather::Gathered;
 use crate::transport::{Answer, Method};
 
 /// How much of a proxy's error page is passed over in search of a gRPC status behind it.
@@ -38,7 +39,6 @@ impl Channel {
         })
     }
 
-    /// A reply that arrives in a single frame is not copied.
     pub(crate) async fn only_message(
         &self,
         response: ResponseFuture,
@@ -46,27 +46,23 @@ impl Channel {
         replies: &BufferPool,
     ) -> Result<Answer, Failure> {
         let mut reply = self.receive(response).await?;
-        let (mut first, mut gathered) = (Bytes::new(), None::<Buffer>);
+        let mut gathered = Gathered::default();
         while let Some(data) = reply.data(self).await? {
-            if let Some(gathered) = &mut gathered {
-                gathered.extend_from_slice(&data);
-            } else if first.is_empty() {
-                first = data;
-            } else if !data.is_empty() {
-                let gathered = gathered.insert(replies.buffer());
-                gathered.extend_from_slice(&std::mem::take(&mut first));
-                gathered.extend_from_slice(&data);
-            }
+            gathered.push(data, replies);
             // A reply is given up as soon as it is known to be too long.
-            let so_far = gathered.as_ref().map_or(&*first, Buffer::as_ref);
+            let so_far = gathered.so_far();
             if framed_length(so_far, max_reply_bytes)?.is_some_and(|all| so_far.len() > all) {
                 return Err(not_a_message());
             }
         }
-        let framed = gathered.map_or(first, Buffer::freeze);
+        let framed = gathered.finish();
         let size = framed.len();
         let message = unframe(framed, reply.encoding, max_reply_bytes, replies)?;
-        Ok(Answer { message, size })
+        Ok(Answer {
+            message,
+            size,
+            json_length: None,
+        })
     }
 
     /// Waits for the headers of a reply.

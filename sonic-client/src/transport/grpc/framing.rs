@@ -4,7 +4,7 @@ use bytes::{Buf, Bytes};
 
 use crate::Compression;
 use crate::buffer::BufferPool;
-use crate::failure::{Failure, Fault};
+use crate::failure::Failure;
 use crate::transport::{Chunks, ChunksBuilder};
 
 /// A flag for compression, and the message's length.
@@ -31,9 +31,7 @@ pub(super) fn frame(
     write(&mut message);
     let mut body = scratch.buffer();
     body.grow(PREFIX);
-    compression
-        .compress(message.finish(), &mut body)
-        .expect("writing to memory cannot fail");
+    compression.compress(message.finish(), &mut body);
     let prefix = prefix(true, body.len() - PREFIX);
     body.as_mut()[..PREFIX].copy_from_slice(&prefix);
     ChunksBuilder::new(body).finish()
@@ -49,18 +47,13 @@ pub(super) fn framed_length(bytes: &[u8], limit: usize) -> Result<Option<usize>,
         return Err(not_a_message());
     }
     if declared as usize > limit {
-        return Err(too_large(&declared.to_string(), limit));
+        return Err(Failure::reply_too_large(declared, limit));
     }
     Ok(Some(PREFIX + declared as usize))
 }
 
 pub(super) fn not_a_message() -> Failure {
     Failure::bad_reply("the reply is not one gRPC message")
-}
-
-fn too_large(size: &str, limit: usize) -> Failure {
-    let message = format!("the reply has {size} bytes, but `max_reply_bytes` is {limit}");
-    Failure::new(Fault::ReplyTooLarge, message)
 }
 
 pub(super) fn unframe(
@@ -76,17 +69,5 @@ pub(super) fn unframe(
     if flag == Ok(0) {
         return Ok(framed);
     }
-    let compression = encoding.ok_or_else(|| {
-        Failure::bad_reply("the reply is compressed, but not with gzip or deflate")
-    })?;
-    let mut message = pool.buffer();
-    compression
-        .decompress(&framed, (limit as u64).saturating_add(1), &mut message)
-        .map_err(|error| {
-            Failure::bad_reply(format!("the reply cannot be decompressed: {error}"))
-        })?;
-    if message.len() > limit {
-        return Err(too_large(&format!("more than {limit}"), limit));
-    }
-    Ok(message.freeze())
+    Compression::expand(encoding, &framed, limit, pool)
 }

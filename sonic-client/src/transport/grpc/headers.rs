@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use http::header::{CONTENT_TYPE, RETRY_AFTER, TE, USER_AGENT};
+use http::header::{CONTENT_TYPE, TE, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::percent_decode;
 
@@ -68,7 +68,7 @@ pub(super) fn pushback(headers: &HeaderMap) -> Option<Pushback> {
     match headers.get(PUSHBACK).map(number) {
         Some(Some(milliseconds)) => Some(Pushback::After(Duration::from_millis(milliseconds))),
         Some(None) => Some(Pushback::Never),
-        None => number(headers.get(RETRY_AFTER)?).map(|s| Pushback::After(Duration::from_secs(s))),
+        None => Pushback::retry_after(headers),
     }
 }
 
@@ -78,9 +78,7 @@ pub(super) fn says_rate_limited(headers: &HeaderMap) -> bool {
 }
 
 pub(super) fn encoding(headers: &HeaderMap) -> Option<Compression> {
-    let name = headers.get(ENCODING)?.to_str().ok()?;
-    let mut known = [Compression::Gzip, Compression::Deflate].into_iter();
-    known.find(|compression| compression.encoding() == Some(name))
+    Compression::named(headers.get(ENCODING)?)
 }
 
 /// The reply's content type, if it has one that is not gRPC's.

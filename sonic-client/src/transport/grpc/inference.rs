@@ -40,18 +40,16 @@ pub(crate) fn encode(
             request.pieces(input).for_each(|piece| message.push(&piece));
         }
     });
-    Payload { body }
+    Payload {
+        body,
+        json_length: None,
+    }
 }
 
 pub(crate) fn decode(message: Bytes) -> Result<ModelInferResponse, Failure> {
-    let mut response = ModelInferResponse::decode(message).map_err(malformed)?;
+    let mut response = ModelInferResponse::decode(message).map_err(Failure::malformed)?;
     make_raw(&mut response)?;
     Ok(response)
-}
-
-#[expect(clippy::needless_pass_by_value, reason = "it is given to `map_err`")]
-fn malformed(error: prost::DecodeError) -> Failure {
-    Failure::bad_reply(format!("the reply is malformed: {error}"))
 }
 
 /// The responses to one request. Dropping it before their end cancels the call.
@@ -83,7 +81,7 @@ impl Responses {
         let Some((message, size)) = next.await? else {
             return Ok(None);
         };
-        let message = ModelStreamInferResponse::decode(message).map_err(malformed)?;
+        let message = ModelStreamInferResponse::decode(message).map_err(Failure::malformed)?;
         if !message.error_message.is_empty() {
             let text = self.channel.credentials.hide_in(message.error_message);
             return Err(Failure::from_stream_error(&text));
