@@ -41,7 +41,14 @@ impl Servers {
         let signature = Signature::of(model.interface());
         self.0.iter().map(move |(address, client)| {
             let served = block_on(client.untyped_model(signature));
-            Ok(match served.map_err(|error| problem(&error))?.version() {
+            let served = served.map_err(|error| problem(&error))?;
+            if served.has_assumed_tensors() {
+                let name = printable(served.name());
+                let problem = format!("model `{name}` on {address} lists no inputs or no outputs");
+                return Err(Diagnostic::error(problem + ", so it cannot be compared")
+                    .help("a job can still use it, and then checks each reply"));
+            }
+            Ok(match served.version() {
                 Some(version) => format!("matches version {} on {address}", printable(&version)),
                 None => format!("matches on {address}"),
             })

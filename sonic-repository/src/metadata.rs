@@ -14,7 +14,7 @@ pub(crate) fn complete(
     metadata: &ModelMetadataResponse,
 ) -> Result<(), String> {
     if metadata.inputs.is_empty() || metadata.outputs.is_empty() {
-        return Err("neither its config nor its metadata lists inputs and outputs".to_owned());
+        return Err("neither its config nor its metadata lists inputs and outputs, so they must come from a config.pbtxt of your own".to_owned());
     }
     let inputs = metadata.inputs.iter().map(|input| (Side::Input, input));
     let outputs = metadata.outputs.iter().map(|output| (Side::Output, output));

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Weights;
 use super::model::{ModelIdentity, known_change};
 use super::stamp::{CHECKSUM_BUDGET, Fingerprint, Stamp};
-use crate::error::{FileError, Obstacle, cannot_read};
+use crate::error::{FileError, ModelChange, Obstacle, cannot_read};
 use crate::read::{BadFile, InputFile, Key, Location};
 use crate::settings::{JobSettings, RECIPE_KEYS};
 use crate::url;
@@ -143,11 +143,24 @@ impl JobIdentity {
     /// Adds what the models have used since the job started.
     pub(crate) fn include(&mut self, models: &[ModelIdentity]) {
         for model in &mut self.models {
-            let mut namesakes = models.iter().filter(|later| later.name == model.name);
-            if let Some(later) = namesakes.find(|later| later.version == model.version) {
+            if let Some(later) = model.among(models) {
                 model.include(later);
             }
         }
+    }
+
+    /// Fails if a model has since turned out to be another version than the job has had.
+    pub(crate) fn check_versions(&self, models: &[ModelIdentity]) -> Result<(), Obstacle> {
+        for model in &self.models {
+            let later = model.among(models).and_then(|own| own.version.clone());
+            if let Some((was, now)) = model.version.clone().zip(later)
+                && was != now
+            {
+                let (name, how) = (model.name.clone(), ModelChange::Version(was, now));
+                return Err(Obstacle::Model { name, how });
+            }
+        }
+        Ok(())
     }
 
     /// What an output's metadata says about its making, as JSON.

@@ -91,8 +91,16 @@ impl ModelIdentity {
         Ok(self)
     }
 
+    /// This model among those of another time. A job may use several versions of one.
+    pub(super) fn among<'a>(&self, models: &'a [Self]) -> Option<&'a Self> {
+        let namesakes = models.iter().filter(|other| other.name == self.name);
+        namesakes.min_by_key(|other| other.version != self.version)
+    }
+
     /// Adds what was in use at another time.
     pub(super) fn include(&mut self, other: &Self) {
+        // Some servers name their version only in replies.
+        self.version = self.version.take().or_else(|| other.version.clone());
         self.stand_in |= other.stand_in;
         self.designs.extend(other.designs.clone());
         self.engines.extend(other.engines.clone());

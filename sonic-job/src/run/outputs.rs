@@ -93,11 +93,13 @@ impl Outputs<'_, '_, '_> {
             let opened = outlet.open(identity, &mut events, rerun, &console, only_checks)?;
             Ok::<_, JobError>((events, opened))
         });
-        Ok(self
-            .signals
-            .unless(opening)
-            .await?
-            .map_err(BoxError::from)??)
+        let opened = self.signals.unless(opening).await?;
+        let (events, opened) = opened.map_err(BoxError::from)??;
+        if let Opened::Journal(journal) = &opened {
+            let models = self.setup.models().into_iter().map(|(model, _)| model);
+            journal.check_versions(&models.collect::<Vec<_>>())?;
+        }
+        Ok((events, opened))
     }
 
     /// `position` is the number of bytes in the inputs of earlier outputs.

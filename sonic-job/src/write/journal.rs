@@ -7,7 +7,7 @@ use super::BadFileList;
 use super::jsonl::append_line;
 use super::rejects::Rejects;
 use super::sink::Sink;
-use crate::error::FileError;
+use crate::error::{FileError, JobError};
 use crate::outcome::{Outcome, Results, Stop, Totals};
 use crate::read::{BadFile, InputFile};
 use crate::resume::{Checkpoint, Fingerprint, ModelIdentity, State};
@@ -52,6 +52,15 @@ impl Journal {
             started: Instant::now(),
             resumed: done.events.events(),
         }
+    }
+
+    /// Some servers name their version only in replies, so it is known only once a resumed job has
+    /// run its first events again.
+    pub(crate) fn check_versions(&self, models: &[ModelIdentity]) -> Result<(), JobError> {
+        self.state.as_ref().map_or(Ok(()), |state| {
+            let checked = state.job.check_versions(models);
+            checked.map_err(|why| why.against_resuming(&state.out))
+        })
     }
 
     /// Counts the events only once their results and their rejects are both taken.
