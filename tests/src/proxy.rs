@@ -1,4 +1,4 @@
-//! An HTTP/2 proxy that adds latency, and misbehaves on request.
+//! A proxy that adds latency, and misbehaves on request.
 
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
@@ -15,7 +15,7 @@ const PING: u8 = 6;
 const GOAWAY: u8 = 7;
 const ENHANCE_YOUR_CALM: u32 = 11;
 
-/// Forwards whole frames between its clients and one server.
+/// Forwards bytes between its clients and one server. Those of HTTP/2 go as whole frames.
 pub struct Proxy {
     address: SocketAddr,
     state: Arc<State>,
@@ -45,7 +45,8 @@ impl Proxy {
         thread::spawn(move || {
             let clients = listener.incoming().flatten();
             for client in clients.take_while(|_| !state.stopped.load(Ordering::SeqCst)) {
-                _ = connect(client, server, delay, &state);
+                let state = Arc::clone(&state);
+                thread::spawn(move || connect(client, server, delay, &state));
             }
         });
         proxy
@@ -125,14 +126,16 @@ fn connect(
     });
     state.clients.lock().push(Arc::clone(&client));
 
+    let mut preface = [0; CLIENT_PREFACE];
+    from_client.read_exact(&mut preface)?;
+    to_server.write_all(&preface)?;
+    let is_http2 = preface.starts_with(b"PRI");
+    let read = if is_http2 { read_frame } else { read_any };
+
     let state = Arc::clone(state);
     thread::spawn(move || {
-        _ = io::copy(
-            &mut (&from_client).take(CLIENT_PREFACE as u64),
-            &mut to_server,
-        );
-        while let Ok(frame) = read_frame(&mut from_client) {
-            let is_new_ping = frame[3] == PING && frame[4] == 0;
+        while let Ok(frame) = read(&mut from_client) {
+            let is_new_ping = is_http2 && frame[3] == PING && frame[4] == 0;
             state
                 .pings
                 .fetch_add(usize::from(is_new_ping), Ordering::SeqCst);
@@ -142,7 +145,7 @@ fn connect(
     });
     let (held, due) = mpsc::channel();
     thread::spawn(move || {
-        while let Ok(frame) = read_frame(&mut from_server) {
+        while let Ok(frame) = read(&mut from_server) {
             _ = held.send((Instant::now() + delay, frame));
         }
     });
@@ -156,6 +159,14 @@ fn connect(
         _ = client.socket.lock().shutdown(Shutdown::Both);
     });
     Ok(())
+}
+
+fn read_any(socket: &mut TcpStream) -> io::Result<Vec<u8>> {
+    let mut bytes = [0; 16 << 10];
+    match socket.read(&mut bytes)? {
+        0 => Err(io::ErrorKind::UnexpectedEof.into()),
+        count => Ok(bytes[..count].to_vec()),
+    }
 }
 
 fn read_frame(socket: &mut TcpStream) -> io::Result<Vec<u8>> {

@@ -14,22 +14,18 @@
 //! ```
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
-use std::net::{Ipv4Addr, SocketAddr};
-use std::os::unix::process::CommandExt;
+use std::fs;
+use std::net::{SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::process::Command;
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::Signal;
+use sonic_runtime::{Protocol, Server};
 use tempfile::TempDir;
-use tokio::net::TcpSocket;
 
+use crate::daemon::Daemon;
+use crate::port::Ports;
 use crate::{root, skip};
-
-/// Triton starts in seconds; this is for a machine that is busy with other tests.
-const PATIENCE: Duration = Duration::from_mins(5);
 
 /// The Python that has tritonclient, onnx and onnxruntime, or `None` if the test has to [`skip`].
 pub fn python() -> Option<PathBuf> {
@@ -75,12 +71,12 @@ pub fn run_python(python: &Path, script: &str, arguments: &[impl AsRef<OsStr>]) 
     );
 }
 
-fn installed(path: &str) -> Option<PathBuf> {
+pub(crate) fn installed(path: &str) -> Option<PathBuf> {
     let cache = root().join(".cache");
     if cache.join("installed").exists() {
         Some(cache.join(path))
     } else {
-        skip("real Triton and its Python are absent; `scripts/setup` installs them");
+        skip("the real servers and their Python are absent; `scripts/setup` installs them");
         None
     }
 }
@@ -163,14 +159,11 @@ impl TritonBuilder {
         let program = installed("tritonserver")?;
         use_python_backend(&python()?, &repository(&self.folder));
 
-        let reservation = TcpSocket::new_v4().unwrap();
-        reservation.set_reuseaddr(true).unwrap();
-        reservation.bind((Ipv4Addr::LOCALHOST, 0).into()).unwrap();
         let mut triton = Triton {
-            processes: None,
+            daemon: None,
             program,
             flags: self.flags,
-            reservation,
+            ports: Ports::reserve(),
             folder: self.folder,
         };
         triton.restart();
@@ -197,14 +190,12 @@ fn use_python_backend(python: &Path, repository: &Path) {
     }
 }
 
-/// A running Triton. Dropping it ends its processes, and prints its log if the test is failing.
+/// A running Triton. Dropping it ends its processes.
 pub struct Triton {
-    processes: Option<Processes>,
+    daemon: Option<Daemon>,
     program: PathBuf,
     flags: Vec<OsString>,
-    /// Bound but never listening. Triton can share the port, and while it is down connections are
-    /// refused and no other test can take it.
-    reservation: TcpSocket,
+    ports: Ports,
     folder: TempDir,
 }
 
@@ -221,7 +212,17 @@ impl Triton {
 
     /// Where it serves gRPC, the same after a restart.
     pub fn address(&self) -> SocketAddr {
-        self.reservation.local_addr().unwrap()
+        self.ports.address(Protocol::Grpc)
+    }
+
+    /// Where it serves HTTP, the same after a restart.
+    pub fn http_address(&self) -> SocketAddr {
+        self.ports.address(Protocol::Http)
+    }
+
+    /// The port of one protocol, as a client's settings name it.
+    pub fn server(&self, protocol: Protocol) -> Server {
+        self.ports.server(protocol)
     }
 
     /// The server's model repository.
@@ -237,98 +238,38 @@ impl Triton {
 
     /// Sends SIGTERM and returns at once. Triton finishes the requests that it has, then exits.
     pub fn terminate(&self) {
-        let processes = self.processes.as_ref().expect("Triton is running");
-        kill_process(Pid::from_child(&processes.server), Signal::TERM).unwrap();
+        let daemon = self.daemon.as_ref().expect("Triton is running");
+        daemon.signal(Signal::TERM);
     }
 
     /// Sends SIGKILL and waits until the server is gone.
     pub fn kill(&mut self) {
-        self.processes = None;
+        self.daemon = None;
     }
 
     /// Kills the server if it is running, starts it on the same port, and waits until it serves.
     pub fn restart(&mut self) {
         self.kill();
-        let log = File::create(self.folder.path().join("log")).unwrap();
+        let (grpc, http) = (self.address(), self.http_address());
         let mut command = Command::new(&self.program);
         command
             .arg("--model-repository")
             .arg(self.repository())
-            .args(["--allow-http=false", "--allow-metrics=false"])
-            .arg(format!("--grpc-address={}", self.address().ip()))
-            .arg(format!("--grpc-port={}", self.address().port()))
-            .args(&self.flags)
-            // The Python backend makes a folder there, which it leaves behind when it is killed.
-            .env("TMPDIR", self.folder.path())
-            .stdin(Stdio::null())
-            .stdout(log.try_clone().unwrap())
-            .stderr(log);
-        self.processes = Some(Processes::spawn(command));
-
-        let deadline = Instant::now() + PATIENCE;
-        while !self.log().contains("Started GRPCInferenceService") {
-            let exit = self.processes.as_mut().unwrap().server.try_wait().unwrap();
-            assert_eq!(exit, None, "Triton ended as it started");
-            assert!(Instant::now() < deadline, "Triton did not start");
-            thread::sleep(Duration::from_millis(50));
-        }
-    }
-}
-
-impl Drop for Triton {
-    fn drop(&mut self) {
-        if thread::panicking() {
-            eprintln!("Triton's log:\n{}", self.log());
-        }
-    }
-}
-
-/// The server and its Python stubs, in a process group that a watchdog leads.
-struct Processes {
-    server: Child,
-    /// Cleans up when its input closes, which covers a test process that is killed.
-    watchdog: Child,
-    /// Begins the name of each file that the Python backend makes in `/dev/shm`.
-    prefix: String,
-}
-
-impl Processes {
-    fn spawn(mut server: Command) -> Self {
-        let prefix = format!("sonic_tests_{:016x}_", fastrand::u64(..));
-        let watchdog = Command::new("sh")
-            .args([
-                "-c",
-                r#"read -r _; rm -f "/dev/shm/$0"*; kill -KILL 0"#,
-                &prefix,
-            ])
-            .stdin(Stdio::piped())
-            .process_group(0)
-            .spawn()
-            .unwrap();
-        let server = server
-            .arg(format!(
+            .arg("--allow-metrics=false")
+            .arg(format!("--grpc-address={}", grpc.ip()))
+            .arg(format!("--grpc-port={}", grpc.port()))
+            .arg(format!("--http-address={}", http.ip()))
+            .arg(format!("--http-port={}", http.port()))
+            .args(&self.flags);
+        let mut daemon = Daemon::spawn(self.folder.path(), |prefix| {
+            command.arg(format!(
                 "--backend-config=python,shm-region-prefix-name={prefix}"
             ))
-            .process_group(watchdog.id().cast_signed())
-            .spawn()
-            .unwrap();
-        Self {
-            server,
-            watchdog,
-            prefix,
-        }
-    }
-}
-
-impl Drop for Processes {
-    fn drop(&mut self) {
-        let _ = kill_process_group(Pid::from_child(&self.watchdog), Signal::KILL);
-        let _ = self.server.wait();
-        let _ = self.watchdog.wait();
-        for file in fs::read_dir("/dev/shm").into_iter().flatten().flatten() {
-            if file.file_name().to_string_lossy().starts_with(&self.prefix) {
-                let _ = fs::remove_file(file.path());
-            }
-        }
+        });
+        // It logs this a moment before it listens.
+        daemon.wait_until(|log| {
+            log.contains("Started HTTPService") && TcpStream::connect(http).is_ok()
+        });
+        self.daemon = Some(daemon);
     }
 }

@@ -1,6 +1,7 @@
-//! `--from-server`, for servers that give no config or an empty one.
+//! `--from-server`, for servers that give no config or an empty one, and over HTTP.
 
 use serde_json::{Value, json};
+use sonic_runtime::Protocol;
 use sonic_tests::{Faast, Mock, root};
 use tonic::Status;
 
@@ -70,4 +71,30 @@ fn with_no_config_at_all_a_leading_dimension_is_not_taken_for_a_batch() {
     sandbox
         .codegen(&["check", "deepmet", "--server", &address])
         .success();
+}
+
+#[test]
+fn a_settings_file_chooses_http_and_the_config_is_the_same_as_over_grpc() {
+    let (folder, sandbox) = (root().join("models/deepmet"), Sandbox::new());
+    sandbox.write("http.toml", "protocol = 'http'");
+    let [grpc, http] = [Protocol::Grpc, Protocol::Http].map(|own| Mock::speaking(own, &folder));
+    let fetch = |mock: &Mock, more: &[&str]| {
+        let address = mock.address().to_string();
+        let arguments = ["inspect", "--pbtxt", "--from-server", &address, "deepmet"];
+        sandbox.codegen(&[&arguments, more].concat())
+    };
+    let over_http = fetch(&http, &["--config", "http.toml"]).success().stdout;
+    assert_has(&over_http, &["input_cat2", "4500"]);
+    assert_eq!(over_http, fetch(&grpc, &[]).success().stdout);
+    fetch(&http, &[]).failure(&["set `protocol = \"http\"`"]);
+}
+
+#[test]
+fn a_server_that_lists_no_tensors_is_not_said_to_match() {
+    let folder = root().join("models/deepmet");
+    let mock = Mock::serve(&folder);
+    mock.be_terse();
+    let (folder, address) = (folder.to_string_lossy(), mock.address().to_string());
+    let checked = Sandbox::new().codegen(&["check", &folder, "--server", &address]);
+    checked.failure(&["cannot be compared"]);
 }

@@ -39,6 +39,8 @@ fn the_manuals_smallest_client_works_with_one_dependency_and_none_of_the_heavy_o
         "clap",
         "rten",
         "askama",
+        "httparse",
+        "hyper",
         "md-5",
         "metrics",
         "parquet",

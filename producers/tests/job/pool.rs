@@ -3,6 +3,7 @@
 use std::thread;
 
 use serde_json::Value;
+use sonic_runtime::Protocol;
 use sonic_tests::{Act, Faast, Gate, Mock, Page};
 
 use crate::support::{Folder, channel_event, lines, model, parse, wait_until};
@@ -124,4 +125,31 @@ fn a_job_fails_if_its_server_loads_other_weights_meanwhile() {
         running.join().unwrap()
     });
     run.fails(&["lists bb", "two networks"]);
+}
+
+#[test]
+fn over_http_a_job_is_resumed_only_on_the_version_that_its_replies_named() {
+    let mock = Mock::speaking(Protocol::Http, model("facile_all_v2"));
+    mock.be_terse();
+    let folder = Folder::new();
+    let events = |numbers: std::ops::Range<u32>| lines(numbers.map(channel_event));
+    folder.write("events.jsonl", events(0..5) + "bad\n" + &events(5..10));
+    let run = |version: &'static str, flags: &str| {
+        mock.always(Act::tamper(|reply| {
+            version.clone_into(&mut reply.model_version);
+            reply.outputs[0].shape[1] = 1;
+            reply.raw_output_contents[0].truncate(4);
+        }));
+        let server = format!("--server {} --set protocol=http", mock.address());
+        folder.run(&format!(
+            "facile events.jsonl --out out.jsonl --resume {server} {flags}"
+        ))
+    };
+    run("v1.0", "").fails(&["events.jsonl:6"]);
+    run("v2.0", "--on-error skip").fails(&["it was version v1.0 and is version v2.0"]);
+    run("v1.0", "--on-error skip").ok();
+    assert_eq!(
+        numbers(&parse(&folder.read("out.jsonl"))),
+        [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+    );
 }

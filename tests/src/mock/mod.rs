@@ -1,12 +1,12 @@
-//! A real gRPC server on loopback that echoes tensors, with scripted faults.
+//! A real gRPC or HTTP server on loopback that echoes tensors, with scripted faults.
 
 mod echo;
+mod http_api;
 mod service;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
@@ -17,13 +17,16 @@ use prost::Message;
 use rustix::process::{Resource, getrlimit, setrlimit};
 use sonic_proto::inference::repository_index_response::ModelIndex;
 use sonic_proto::inference::{ModelConfig, ModelInferRequest, ModelInferResponse};
+use sonic_runtime::{Protocol, Server};
 use sonic_schema::{Config, ParseOptions};
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::Instant;
 use tokio_stream::StreamExt;
 use tonic::Status;
 use tonic::transport::server::TcpIncoming;
+
+use crate::port::{Port, bind};
 
 /// What the mock does with one inference request.
 #[derive(Clone)]
@@ -44,11 +47,11 @@ pub enum Act {
     Fail(Status),
     /// Echoes, and changes the reply.
     Tamper(Arc<dyn Fn(&mut ModelInferResponse) + Send + Sync>),
-    /// Answers with this HTTP status and body, and an OK gRPC status if the former is 200.
+    /// Answers with this HTTP status and body, and over gRPC an OK status if the former is 200.
     Raw(u16, Vec<u8>),
     /// Answers as a proxy might.
     Page(Page),
-    /// Resets the stream with this HTTP/2 error code.
+    /// Resets the stream with this HTTP/2 error code, or over HTTP closes the socket.
     Reset(u32),
 }
 
@@ -129,7 +132,7 @@ pub struct MockState {
     /// The shared memory that is registered, by name.
     pub regions: BTreeMap<String, Arc<File>>,
 
-    /// The inference requests that are neither answered nor cancelled.
+    /// The inference requests that are neither answered nor cancelled. HTTP cancels none.
     pub in_flight: usize,
 
     busy_until: Option<Instant>,
@@ -141,16 +144,9 @@ pub struct MockState {
 /// The server. It has a thread of its own, so killing it closes its sockets as a crash would.
 pub struct Mock {
     state: Arc<Mutex<MockState>>,
-    /// Bound but not listening, so that no other test takes the port while the server is down.
-    reservation: TcpSocket,
+    protocol: Protocol,
+    port: Port,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
-}
-
-fn bind(address: SocketAddr) -> io::Result<TcpSocket> {
-    let socket = TcpSocket::new_v4()?;
-    socket.set_reuseaddr(true)?;
-    socket.bind(address)?;
-    Ok(socket)
 }
 
 /// A process that another test is starting holds a copy of the last listener until it has started.
@@ -167,6 +163,11 @@ fn listen(address: SocketAddr) -> TcpListener {
 impl Mock {
     /// Serves version 1 of a model folder, whose path starts at the `tests` folder.
     pub fn serve(model: impl AsRef<Path>) -> Self {
+        Self::speaking(Protocol::Grpc, model)
+    }
+
+    /// Like [`serve`](Self::serve), in either protocol.
+    pub fn speaking(protocol: Protocol, model: impl AsRef<Path>) -> Self {
         // Unlike Triton, it keeps a descriptor for each region.
         let mut files = getrlimit(Resource::Nofile);
         files.current = files.maximum;
@@ -181,11 +182,20 @@ impl Mock {
         };
         let mut mock = Self {
             state: Arc::new(Mutex::new(state)),
-            reservation: bind((Ipv4Addr::LOCALHOST, 0).into()).unwrap(),
+            protocol,
+            port: Port::reserve(),
             running: None,
         };
         mock.restart();
         mock
+    }
+
+    /// From now on lists no versions and no tensors and has no config, as MLServer does by default.
+    pub fn be_terse(&self) {
+        let mut state = self.state();
+        state.versions.clear();
+        state.configs.insert(String::new(), ModelConfig::default());
+        (state.refusals).insert("ModelConfig", Status::unimplemented("not here"));
     }
 
     /// Passes each call from now on to the next of `backends`, as a balancer on this host would.
@@ -196,7 +206,17 @@ impl Mock {
 
     /// The mock's address, the same after a restart.
     pub fn address(&self) -> SocketAddr {
-        self.reservation.local_addr().unwrap()
+        self.port.address()
+    }
+
+    /// The protocol that it speaks.
+    pub fn protocol(&self) -> Protocol {
+        self.protocol
+    }
+
+    /// The mock as a client's settings name it.
+    pub fn server(&self) -> Server {
+        Server::from(self.address()).protocol(self.protocol)
     }
 
     /// Locks its state.
@@ -259,10 +279,11 @@ impl Mock {
             });
         let service = service::Front::new(Arc::clone(&self.state));
         let (stop, stopped) = oneshot::channel();
-        let thread = thread::spawn(move || {
-            runtime.spawn(server.serve_with_incoming(service, incoming));
-            _ = runtime.block_on(stopped);
-        });
+        match self.protocol {
+            Protocol::Http => _ = runtime.spawn(http_api::serve(service, incoming)),
+            _ => _ = runtime.spawn(server.serve_with_incoming(service, incoming)),
+        }
+        let thread = thread::spawn(move || _ = runtime.block_on(stopped));
         self.running = Some((stop, thread));
     }
 }

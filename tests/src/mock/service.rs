@@ -29,7 +29,7 @@ type Reply<T> = Result<Response<T>, Status>;
 /// Records calls, refuses them, and swaps in raw replies, all below the level of messages.
 #[derive(Clone)]
 pub(super) struct Front {
-    state: Arc<Mutex<MockState>>,
+    pub(super) state: Arc<Mutex<MockState>>,
     methods: GrpcInferenceServiceServer<Methods>,
 }
 
@@ -45,9 +45,12 @@ impl Front {
         Self { state, methods }
     }
 
-    fn intercept(&self, request: &http::Request<Body>) -> Option<Interception> {
+    pub(super) fn intercept<B>(
+        &self,
+        method: &str,
+        request: &http::Request<B>,
+    ) -> Option<Interception> {
         let mut state = self.state.lock();
-        let method = request.uri().path().rsplit('/').next().unwrap();
         *state.calls.entry(method.to_owned()).or_default() += 1;
         state.headers.clone_from(request.headers());
         state.uri.clone_from(request.uri());
@@ -59,7 +62,7 @@ impl Front {
             return Some(Interception::Ignore);
         }
         if let Some(page) = state.pages.get(method) {
-            return Some(Interception::Answer(page.response()));
+            return Some(Interception::Page(page.clone()));
         }
         let sent = request
             .headers()
@@ -67,36 +70,35 @@ impl Front {
             .map(|value| value.to_str().unwrap());
         if state.authorization.is_some() && state.authorization.as_deref() != sent {
             let message = format!("bad token: {}", sent.unwrap_or("none"));
-            return Some(Interception::refuse(Status::unauthenticated(message)));
+            return Some(Interception::Refuse(Status::unauthenticated(message)));
         }
         state
             .refusals
             .get(method)
             .cloned()
-            .map(Interception::refuse)
+            .map(Interception::Refuse)
     }
 }
 
-enum Interception {
-    Answer(http::Response<Body>),
+pub(super) enum Interception {
+    Page(Page),
+    Refuse(Status),
     Forward(Front),
     Ignore,
 }
 
-impl Interception {
-    fn refuse(status: Status) -> Self {
-        let mut response = status.into_http();
-        // Clients must survive this, although tonic's own does not.
-        response.headers_mut().insert(
-            "grpc-status-details-bin",
-            http::HeaderValue::from_static("not base64!"),
-        );
-        Self::Answer(response)
-    }
+fn refusal(status: Status) -> http::Response<Body> {
+    let mut response = status.into_http();
+    // Clients must survive this, although tonic's own does not.
+    response.headers_mut().insert(
+        "grpc-status-details-bin",
+        http::HeaderValue::from_static("not base64!"),
+    );
+    response
 }
 
 impl Page {
-    fn response(&self) -> http::Response<Body> {
+    pub(super) fn response(&self) -> http::Response<Body> {
         let mut response = http::Response::builder().status(self.0);
         for &(name, value) in &self.1 {
             response = response.header(name, value);
@@ -138,8 +140,10 @@ impl Service<http::Request<Body>> for Front {
     }
 
     fn call(&mut self, request: http::Request<Body>) -> Self::Future {
-        match self.intercept(&request) {
-            Some(Interception::Answer(response)) => Box::pin(async { Ok(response) }),
+        let method = request.uri().path().rsplit('/').next().unwrap();
+        match self.intercept(method, &request) {
+            Some(Interception::Page(page)) => Box::pin(async move { Ok(page.response()) }),
+            Some(Interception::Refuse(status)) => Box::pin(async { Ok(refusal(status)) }),
             Some(Interception::Forward(mut backend)) => backend.call(request),
             Some(Interception::Ignore) => Box::pin(std::future::pending()),
             None => {
@@ -150,7 +154,7 @@ impl Service<http::Request<Body>> for Front {
     }
 }
 
-struct Methods(Arc<Mutex<MockState>>);
+pub(super) struct Methods(pub(super) Arc<Mutex<MockState>>);
 
 /// Counts a request as in flight until it is answered or cancelled.
 struct InFlight<'a>(&'a Mutex<MockState>);

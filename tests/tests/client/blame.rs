@@ -3,15 +3,37 @@
 use std::collections::HashSet;
 
 use sonic_proto::inference::ModelInferRequest;
-use sonic_runtime::{CallOptions, Cause, Client, Mode, Model, Result, Settings};
+use sonic_runtime::{CallOptions, Cause, Client, Mode, Model, Protocol, Result, Settings};
 use sonic_tests::{Act, Log, Mock, Page};
 use tonic::Status;
 
 use crate::clock::{LIMIT, skipping_stalls};
 use crate::support::{
-    Echo, Ragged, assert_echoes, assert_says, call_error, connect, echoes, events_in, ms, on,
-    raise, rejected, shapes, warm_up,
+    Echo, Ragged, assert_echoes, assert_says, call_error, connect, echoes, echoes_in, events_in,
+    ms, on, over_both_protocols, raise, rejected, shapes, warm_up,
 };
+
+over_both_protocols! {
+    two_broken_servers_cost_no_event_and_each_gets_one_warning,
+    when_the_only_server_is_broken_no_event_is_blamed,
+    a_poisoned_event_is_rejected_alone_and_no_server_is_ejected_for_it,
+    a_bad_event_costs_33_requests_on_each_server_whatever_the_status,
+    too_few_tries_blame_nobody_and_controls_are_no_tries,
+    zeros_that_the_model_refuses_convict_nobody_until_a_good_event_has_passed,
+    a_control_has_the_events_shapes_and_headers_and_good_values,
+    a_response_cache_cannot_vouch_for_a_broken_model,
+    a_shape_is_the_events_fault_only_if_a_larger_one_works,
+    a_request_is_split_if_smaller_ones_work_and_so_is_the_next,
+    the_number_of_entries_is_never_the_events_fault,
+    a_network_that_takes_one_length_gets_no_shorter_event_rejected,
+    a_model_that_has_changed_its_shape_is_a_mismatch,
+    a_server_that_fails_at_random_gets_only_the_poisoned_events_rejected,
+    a_balancer_with_broken_servers_behind_it_gets_no_event_rejected,
+    before_the_first_answer_a_broken_server_does_not_shut_out_one_that_has_recovered,
+    a_server_that_calls_every_event_invalid_gets_none_rejected,
+    a_limit_on_the_way_is_never_the_events_fault,
+    a_request_past_a_limit_is_split_and_the_limit_is_remembered,
+}
 
 fn poison(mock: &Mock, is_poisoned: fn(i64) -> bool) {
     mock.script(move |request| {
@@ -29,14 +51,13 @@ fn times_sent(mock: &Mock, event: i64) -> usize {
     events.filter(|&sent| sent == event).count()
 }
 
-#[tokio::test]
-async fn two_broken_servers_cost_no_event_and_each_gets_one_warning() {
+async fn two_broken_servers_cost_no_event_and_each_gets_one_warning(protocol: Protocol) {
     let log = Log::capture();
-    let mocks = echoes::<3>();
+    let mocks = echoes_in::<3>(protocol);
     let (client, echo) = connect(Echo, on(&mocks).hedging(false)).await;
     warm_up(&client, &echo, 3).await;
     mocks[..2].iter().for_each(|mock| mock.always(raise()));
-    let warnings = |mock: &Mock| log.warnings(&format!("{} for now: INTERNAL", mock.address()));
+    let warnings = |mock: &Mock| log.warnings(&format!("{} for now", mock.address()));
     while mocks[..2].iter().any(|mock| warnings(mock) == 0) {
         assert_echoes(&echo, 0..200).await;
     }
@@ -44,15 +65,14 @@ async fn two_broken_servers_cost_no_event_and_each_gets_one_warning() {
     assert_eq!(mocks.each_ref().map(warnings), [1, 1, 0]);
 }
 
-#[tokio::test]
-async fn when_the_only_server_is_broken_no_event_is_blamed() {
+async fn when_the_only_server_is_broken_no_event_is_blamed(protocol: Protocol) {
     for (worked_before, allowed_tries) in [
         (false, None),
         (true, None),
         (false, Some(0)),
         (true, Some(3)),
     ] {
-        let [mock] = echoes();
+        let [mock] = echoes_in(protocol);
         let mut settings = on([&mock]).retry_window(ms(300));
         if let Some(tries) = allowed_tries {
             settings = settings.allowed_tries(tries);
@@ -69,9 +89,8 @@ async fn when_the_only_server_is_broken_no_event_is_blamed() {
     }
 }
 
-#[tokio::test]
-async fn a_poisoned_event_is_rejected_alone_and_no_server_is_ejected_for_it() {
-    let mocks = echoes::<4>();
+async fn a_poisoned_event_is_rejected_alone_and_no_server_is_ejected_for_it(protocol: Protocol) {
+    let mocks = echoes_in::<4>(protocol);
     for (servers, mode) in [
         (1, Mode::Sync),
         (1, Mode::Async),
@@ -87,17 +106,16 @@ async fn a_poisoned_event_is_rejected_alone_and_no_server_is_ejected_for_it() {
         let (_, echo) = connect(Echo, on(&mocks[..servers]).mode(mode).hedging(false)).await;
         let expected: Vec<_> = (1..100).filter(|&event| is_poisoned(event)).collect();
         assert_eq!(rejected(&echo, 1..100).await, expected);
-        assert_eq!(log.warnings("INTERNAL"), 0, "{}", log.text());
+        assert_eq!(log.warnings("Failed to process"), 0, "{}", log.text());
     }
 }
 
-#[tokio::test]
-async fn a_bad_event_costs_33_requests_on_each_server_whatever_the_status() {
+async fn a_bad_event_costs_33_requests_on_each_server_whatever_the_status(protocol: Protocol) {
     for status in [
         Status::internal("it raised"),
         Status::invalid_argument("no"),
     ] {
-        let mocks = echoes::<2>();
+        let mocks = echoes_in::<2>(protocol);
         let (client, echo) = connect(Echo, on(&mocks).hedging(false).ejection(false)).await;
         warm_up(&client, &echo, 2).await;
         for mock in &mocks {
@@ -123,10 +141,9 @@ async fn a_bad_event_costs_33_requests_on_each_server_whatever_the_status() {
     }
 }
 
-#[tokio::test]
-async fn too_few_tries_blame_nobody_and_controls_are_no_tries() {
+async fn too_few_tries_blame_nobody_and_controls_are_no_tries(protocol: Protocol) {
     for (allowed_tries, is_blamed) in [(0, false), (2, false), (33, true)] {
-        let [mock] = echoes();
+        let [mock] = echoes_in(protocol);
         poison(&mock, |event| event == 13);
         let (_, echo) = connect(Echo, on([&mock]).allowed_tries(allowed_tries)).await;
         assert_echoes(&echo, 1..2).await;
@@ -139,9 +156,10 @@ async fn too_few_tries_blame_nobody_and_controls_are_no_tries() {
     }
 }
 
-#[tokio::test]
-async fn zeros_that_the_model_refuses_convict_nobody_until_a_good_event_has_passed() {
-    let [mock] = echoes();
+async fn zeros_that_the_model_refuses_convict_nobody_until_a_good_event_has_passed(
+    protocol: Protocol,
+) {
+    let [mock] = echoes_in(protocol);
     poison(&mock, |event| event <= 0);
     let (_, echo) = connect(Echo, on([&mock]).retry_window(ms(200))).await;
     assert!(!echo.process(&-1).await.unwrap_err().is_event_specific());
@@ -169,9 +187,8 @@ fn refuse_shapes(mock: &Mock, refusal: Status, is_refused: fn(i64, i64) -> bool)
     });
 }
 
-#[tokio::test]
-async fn a_control_has_the_events_shapes_and_headers_and_good_values() {
-    let mock = Mock::serve("models/ragged");
+async fn a_control_has_the_events_shapes_and_headers_and_good_values(protocol: Protocol) {
+    let mock = Mock::speaking(protocol, "models/ragged");
     let is_bad = |request: &ModelInferRequest| request.raw_input_contents[0].contains(&13);
     mock.script(move |request| if is_bad(request) { raise() } else { Act::Echo });
     let model = ragged(on([&mock])).await;
@@ -213,9 +230,8 @@ fn break_behind_a_cache(mock: &Mock) {
     });
 }
 
-#[tokio::test]
-async fn a_response_cache_cannot_vouch_for_a_broken_model() {
-    let [mock] = echoes();
+async fn a_response_cache_cannot_vouch_for_a_broken_model(protocol: Protocol) {
+    let [mock] = echoes_in(protocol);
     let (_, echo) = connect(Echo, on([&mock]).retry_window(ms(100))).await;
     assert_echoes(&echo, 0..5).await;
     break_behind_a_cache(&mock);
@@ -226,7 +242,7 @@ async fn a_response_cache_cannot_vouch_for_a_broken_model() {
 
     // These requests have no floats, and the second kind has nothing that could be varied.
     for values in [[1, 2, 3, 4, 5, 6], [1; 6]] {
-        let mock = Mock::serve("models/ragged");
+        let mock = Mock::speaking(protocol, "models/ragged");
         mock.state()
             .config
             .response_cache
@@ -249,9 +265,8 @@ async fn a_response_cache_cannot_vouch_for_a_broken_model() {
     }
 }
 
-#[tokio::test]
-async fn a_shape_is_the_events_fault_only_if_a_larger_one_works() {
-    let mock = Mock::serve("models/ragged");
+async fn a_shape_is_the_events_fault_only_if_a_larger_one_works(protocol: Protocol) {
+    let mock = Mock::speaking(protocol, "models/ragged");
     refuse_shapes(&mock, Status::internal("no"), |_, columns| {
         !(1..=20).contains(&columns)
     });
@@ -276,13 +291,16 @@ async fn a_shape_is_the_events_fault_only_if_a_larger_one_works() {
     }
 }
 
-#[tokio::test]
-async fn a_request_is_split_if_smaller_ones_work_and_so_is_the_next() {
+async fn a_request_is_split_if_smaller_ones_work_and_so_is_the_next(protocol: Protocol) {
     for refusal in [
         Status::internal("std::bad_alloc"),
-        Status::resource_exhausted("OOM"),
+        // HTTP has no status for a lack of memory.
+        match protocol {
+            Protocol::Grpc => Status::resource_exhausted("OOM"),
+            _ => Status::internal("OOM"),
+        },
     ] {
-        let (log, mock) = (Log::capture(), Mock::serve("models/ragged"));
+        let (log, mock) = (Log::capture(), Mock::speaking(protocol, "models/ragged"));
         refuse_shapes(&mock, refusal, |entries, _| entries > 2);
         let model = ragged(on([&mock])).await;
         for _ in 0..2 {
@@ -294,9 +312,8 @@ async fn a_request_is_split_if_smaller_ones_work_and_so_is_the_next() {
     }
 }
 
-#[tokio::test]
-async fn the_number_of_entries_is_never_the_events_fault() {
-    let mock = Mock::serve("models/ragged");
+async fn the_number_of_entries_is_never_the_events_fault(protocol: Protocol) {
+    let mock = Mock::speaking(protocol, "models/ragged");
     refuse_shapes(
         &mock,
         Status::invalid_argument("traced at 2"),
@@ -314,9 +331,8 @@ async fn the_number_of_entries_is_never_the_events_fault() {
     }
 }
 
-#[tokio::test]
-async fn a_network_that_takes_one_length_gets_no_shorter_event_rejected() {
-    let mock = Mock::serve("models/ragged");
+async fn a_network_that_takes_one_length_gets_no_shorter_event_rejected(protocol: Protocol) {
+    let mock = Mock::speaking(protocol, "models/ragged");
     let model = ragged(on([&mock]).retry_window(ms(100))).await;
     ask(&model, 1, 9).await.unwrap();
     let refusal = Status::invalid_argument("no");
@@ -338,9 +354,8 @@ async fn a_refusal_that_asks_for_no_wait_is_judged_like_any_other() {
     assert_eq!(rejected(&echo, 1..10).await, [7]);
 }
 
-#[tokio::test]
-async fn a_model_that_has_changed_its_shape_is_a_mismatch() {
-    let mock = Mock::serve("models/ragged");
+async fn a_model_that_has_changed_its_shape_is_a_mismatch(protocol: Protocol) {
+    let mock = Mock::speaking(protocol, "models/ragged");
     let model = ragged(on([&mock])).await;
     ask(&model, 1, 5).await.unwrap();
     // The shape that has worked still does, and is larger than the event's.
@@ -356,10 +371,9 @@ async fn a_model_that_has_changed_its_shape_is_a_mismatch() {
     );
 }
 
-#[tokio::test]
-async fn a_server_that_fails_at_random_gets_only_the_poisoned_events_rejected() {
+async fn a_server_that_fails_at_random_gets_only_the_poisoned_events_rejected(protocol: Protocol) {
     for percent in [10, 50] {
-        let [mock] = echoes();
+        let [mock] = echoes_in(protocol);
         let mut random = fastrand::Rng::with_seed(percent.into());
         mock.script(move |request| {
             let fails = random.u8(..100) < percent || events_in(request).any(|event| event == 150);
@@ -370,11 +384,10 @@ async fn a_server_that_fails_at_random_gets_only_the_poisoned_events_rejected() 
     }
 }
 
-#[tokio::test]
-async fn a_balancer_with_broken_servers_behind_it_gets_no_event_rejected() {
+async fn a_balancer_with_broken_servers_behind_it_gets_no_event_rejected(protocol: Protocol) {
     // The order of probes and retries differs from run to run.
     for broken in (1..=4).cycle().take(40) {
-        let [balancer, pods @ ..] = echoes::<6>();
+        let [balancer, pods @ ..] = echoes_in::<6>(protocol);
         balancer.balance(&pods[..=broken]);
         pods[..broken].iter().for_each(|pod| pod.always(raise()));
         let (_, echo) = connect(Echo, on([&balancer]).mode(Mode::Sync).max_backoff(ms(1))).await;
@@ -382,18 +395,18 @@ async fn a_balancer_with_broken_servers_behind_it_gets_no_event_rejected() {
     }
 }
 
-#[tokio::test]
-async fn before_the_first_answer_a_broken_server_does_not_shut_out_one_that_has_recovered() {
-    let [broken, recovering] = echoes();
+async fn before_the_first_answer_a_broken_server_does_not_shut_out_one_that_has_recovered(
+    protocol: Protocol,
+) {
+    let [broken, recovering] = echoes_in(protocol);
     broken.always(raise());
     recovering.next([Act::Fail(Status::unavailable("starting"))]);
     let (_, echo) = connect(Echo, on([&broken, &recovering])).await;
     assert_echoes(&echo, 1..2).await;
 }
 
-#[tokio::test]
-async fn a_server_that_calls_every_event_invalid_gets_none_rejected() {
-    let mocks = echoes::<2>();
+async fn a_server_that_calls_every_event_invalid_gets_none_rejected(protocol: Protocol) {
+    let mocks = echoes_in::<2>(protocol);
     mocks[0].always(Act::Fail(Status::invalid_argument("unexpected shape")));
     poison(&mocks[1], |event| event == 150);
     let (_, echo) = connect(Echo, on(&mocks)).await;
@@ -415,8 +428,7 @@ fn size_limits() -> [Act; 4] {
     ]
 }
 
-#[tokio::test]
-async fn a_limit_on_the_way_is_never_the_events_fault() {
+async fn a_limit_on_the_way_is_never_the_events_fault(protocol: Protocol) {
     let others = [
         Act::Page(Page(400, Vec::new())),
         Act::Page(Page(500, vec![("grpc-status", "13")])),
@@ -426,7 +438,7 @@ async fn a_limit_on_the_way_is_never_the_events_fault() {
         Act::Stall,
     ];
     for act in size_limits().into_iter().chain(others) {
-        let [mock] = echoes();
+        let [mock] = echoes_in(protocol);
         let is_a_stall = matches!(act, Act::Stall);
         // Other events pass, as they would if this one were only the largest.
         mock.script(move |request| {
@@ -444,11 +456,10 @@ async fn a_limit_on_the_way_is_never_the_events_fault() {
     }
 }
 
-#[tokio::test]
-async fn a_request_past_a_limit_is_split_and_the_limit_is_remembered() {
+async fn a_request_past_a_limit_is_split_and_the_limit_is_remembered(protocol: Protocol) {
     for refusal in size_limits() {
         let log = Log::capture();
-        let [mock] = echoes();
+        let [mock] = echoes_in(protocol);
         mock.script(move |request| match request.inputs[0].shape[0] {
             ..=2 => Act::Echo,
             _ => refusal.clone(),

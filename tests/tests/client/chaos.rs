@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use sonic_proto::inference::ModelInferRequest;
-use sonic_runtime::{Producer, Result, SonicModel};
+use sonic_runtime::{Producer, Protocol, Result, Server, SonicModel};
 use sonic_tests::{Act, Mock, Proxy};
 use tonic::Status;
 
-use crate::support::{Echo, connect, events_in, ms, on, raise, rejected, served};
+use crate::support::{Echo, PROTOCOLS, connect, events_in, ms, on, raise, rejected, served};
 
 /// Makes every model raise an error.
 fn is_poisoned(event: i64) -> bool {
@@ -39,22 +39,24 @@ impl Producer for Shared {
     }
 }
 
-/// How many requests of `Shared` have come inline, and how many through shared memory.
-static WAYS: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
+/// For each protocol, how many requests of `Shared` have come inline and through shared memory.
+static WAYS: [[AtomicUsize; 2]; 2] = [const { [const { AtomicUsize::new(0) }; 2] }; 2];
 
-fn has_poison(request: &ModelInferRequest) -> bool {
+fn has_poison(protocol: Protocol, request: &ModelInferRequest) -> bool {
     if request.model_name == "echo" {
         return events_in(request).any(is_poisoned);
     }
-    WAYS[usize::from(!request.inputs[0].parameters.is_empty())].fetch_add(1, Ordering::SeqCst);
+    let is_shared = !request.inputs[0].parameters.is_empty();
+    WAYS[protocol as usize][usize::from(is_shared)].fetch_add(1, Ordering::SeqCst);
     let first = (request.raw_input_contents.first()).and_then(|bytes| bytes.first_chunk());
     first.is_some_and(|&bytes| is_poisoned(u32::from_le_bytes(bytes).into()))
 }
 
 /// Has `mock` do `acts` in turn and then `rest`, but raise an error for any poisoned event.
 fn behave(mock: &Mock, mut acts: Vec<Act>, rest: Act) {
+    let protocol = mock.protocol();
     mock.script(move |request| {
-        if has_poison(request) {
+        if has_poison(protocol, request) {
             raise()
         } else {
             acts.pop().unwrap_or_else(|| rest.clone())
@@ -103,12 +105,18 @@ fn torment(servers: &mut [(Mock, Proxy)], seed: u64, done: &AtomicBool) {
     }
 }
 
-async fn survive<P>(producer: P, model: &str, events: i64, seed: u64, batch_size: usize)
-where
+async fn survive<P>(
+    protocol: Protocol,
+    producer: P,
+    model: &str,
+    events: i64,
+    seed: u64,
+    batch_size: usize,
+) where
     P: Producer<Event = i64, Product = i64>,
 {
     let serve = |()| {
-        let mock = Mock::serve(model);
+        let mock = Mock::speaking(protocol, model);
         mock.state().forgetful = true;
         mock.state().shows_shared_inputs = true;
         mock
@@ -133,7 +141,7 @@ where
         _ => settings,
     };
     let settings = servers.iter().fold(settings, |settings, (_, proxy)| {
-        settings.server(proxy.address())
+        settings.server(Server::from(proxy.address()).protocol(protocol))
     });
     let (client, echo) = connect(producer, settings).await;
 
@@ -148,7 +156,7 @@ where
 
     let stats = client.stats();
     println!(
-        "{} events, {} requests, {} retries",
+        "{protocol:?}: {} events, {} requests, {} retries",
         stats.events, stats.requests, stats.retries
     );
     let poisoned: Vec<_> = (0..events).filter(|&event| is_poisoned(event)).collect();
@@ -159,25 +167,47 @@ where
     assert_eq!([broken, hung].map(|mock| served(&client, mock)), [0, 0]);
 }
 
-#[tokio::test]
-async fn five_thousand_events_survive() {
-    survive(Echo, "models/echo", 5_000, 1, 0).await;
+/// These tests mostly wait for their slow servers, so the protocols run side by side.
+fn over_both_protocols(test: impl AsyncFn(Protocol) + Sync) {
+    let test = &test;
+    std::thread::scope(|scope| {
+        for protocol in PROTOCOLS {
+            let thread = std::thread::Builder::new().name(format!("{protocol:?}"));
+            let run = move || {
+                let mut runtime = tokio::runtime::Builder::new_current_thread();
+                runtime
+                    .enable_all()
+                    .build()
+                    .unwrap()
+                    .block_on(test(protocol));
+            };
+            thread.spawn_scoped(scope, run).unwrap();
+        }
+    });
 }
 
-#[tokio::test]
-async fn merged_events_survive() {
-    survive(Echo, "models/echo", 10_000, 2, 8).await;
+#[test]
+fn five_thousand_events_survive() {
+    over_both_protocols(|protocol| survive(protocol, Echo, "models/echo", 5_000, 1, 0));
 }
 
-#[tokio::test]
-async fn events_in_shared_memory_survive() {
-    survive(Shared, "models/wide", 1_500, 4, 0).await;
-    let [inline, shared] = WAYS.each_ref().map(|way| way.load(Ordering::SeqCst));
-    assert!(shared > inline, "{shared} shared, {inline} inline");
+#[test]
+fn merged_events_survive() {
+    over_both_protocols(|protocol| survive(protocol, Echo, "models/echo", 10_000, 2, 8));
 }
 
-#[tokio::test]
+#[test]
+fn events_in_shared_memory_survive() {
+    over_both_protocols(async |protocol| {
+        survive(protocol, Shared, "models/wide", 1_500, 4, 0).await;
+        let ways = WAYS[protocol as usize].each_ref();
+        let [inline, shared] = ways.map(|way| way.load(Ordering::SeqCst));
+        assert!(shared > inline, "{shared} shared, {inline} inline");
+    });
+}
+
+#[test]
 #[ignore = "takes minutes"]
-async fn a_hundred_thousand_events_survive() {
-    survive(Echo, "models/echo", 100_000, 3, 0).await;
+fn a_hundred_thousand_events_survive() {
+    over_both_protocols(|protocol| survive(protocol, Echo, "models/echo", 100_000, 3, 0));
 }

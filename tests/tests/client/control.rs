@@ -1,11 +1,16 @@
 //! Handles that are made before their servers, readiness, and a server's repository.
 
-use sonic_runtime::{Cause, Client, Connected, Error, ModelState, Settings};
+use sonic_runtime::{Cause, Client, Connected, Error, ModelState, Protocol, Settings};
 use sonic_tests::Triton;
 
 use crate::support::{
-    Echo, Reporter, assert_echoes, assert_says, call_error, echoes, on, on_tritons, pause, until,
+    Echo, Reporter, assert_echoes, assert_says, call_error, echoes, on, over_both_protocols, pause,
+    until,
 };
+
+over_both_protocols! {
+    real_triton_tells_of_itself_and_loads_and_unloads,
+}
 
 #[tokio::test]
 async fn a_lazy_handle_contacts_nobody_and_its_call_waits_for_a_server() {
@@ -47,13 +52,12 @@ async fn readiness_looks_names_up() {
     assert!(mock.calls("ModelMetadata") > 0);
 }
 
-#[tokio::test]
-async fn real_triton_tells_of_itself_and_loads_and_unloads() {
+async fn real_triton_tells_of_itself_and_loads_and_unloads(protocol: Protocol) {
     let triton = Triton::builder().own("reporter", "reporter_model.py");
     let Some(mut triton) = triton.flag("--model-control-mode=explicit").start() else {
         return;
     };
-    let client = Client::new(on_tritons([&triton])).unwrap();
+    let client = Client::new(on([]).server(triton.server(protocol))).unwrap();
     let model = client.model_lazy::<Reporter>().unwrap();
     let [server] = client.servers().await.unwrap().try_into().unwrap();
     let state = async || {
@@ -61,7 +65,11 @@ async fn real_triton_tells_of_itself_and_loads_and_unloads() {
         assert_eq!(entry.name, "reporter");
         (entry.version, entry.state)
     };
-    assert_eq!(server.name(), triton.address().to_string());
+    let addresses = [triton.address(), triton.http_address()];
+    assert_eq!(
+        server.name(),
+        addresses[usize::from(protocol == Protocol::Http)].to_string()
+    );
     assert!(server.is_live().await.unwrap() && server.is_ready().await.unwrap());
     assert_eq!(state().await, (None, ModelState::Unavailable));
     assert_says(

@@ -2,20 +2,36 @@
 
 use futures_util::future::try_join_all;
 use futures_util::{StreamExt, stream};
-use sonic_runtime::{Client, Connected, Server};
+use sonic_runtime::{Client, Connected, Protocol, Server};
 use sonic_tests::{Act, Gate, Log, Mock};
 use tonic::Status;
 
-use crate::support::{Echo, assert_echoes, assert_says, connect, echoes, ms, on, served, until};
+use crate::support::{
+    Echo, assert_echoes, assert_says, connect, echoes_in, ms, on, over_both_protocols, served,
+    until,
+};
+
+over_both_protocols! {
+    a_server_never_has_more_than_max_in_flight_over_all_models,
+    without_balancing_the_least_busy_server_gets_the_request,
+    work_leaves_a_dead_server_with_one_warning_and_returns_when_it_recovers,
+    the_preferred_server_gets_everything_while_it_is_up,
+    a_server_whose_admission_control_refuses_gets_no_request_until_it_relents,
+    a_full_queue_sends_the_retry_elsewhere,
+    each_model_goes_to_the_servers_that_have_it,
+    a_job_that_was_admitted_is_not_asked_again_after_a_fault,
+    replies_that_were_on_their_way_do_not_announce_a_draining_server_as_back,
+    a_silent_server_does_not_delay_the_start,
+    a_streams_consumer_can_call_the_same_server,
+}
 
 async fn until_served_by(mock: &Mock, client: &Client, echo: &Connected<Echo>) {
     let before = served(client, mock);
     until(async || echo.process(&1).await.unwrap() == 1 && served(client, mock) > before).await;
 }
 
-#[tokio::test]
-async fn a_server_never_has_more_than_max_in_flight_over_all_models() {
-    let mock = Mock::serve("models/echo");
+async fn a_server_never_has_more_than_max_in_flight_over_all_models(protocol: Protocol) {
+    let mock = Mock::speaking(protocol, "models/echo");
     mock.always(Act::Delay(ms(20)));
     let (client, first) = connect(Echo, on([&mock]).max_in_flight(4)).await;
     let producers = [first, client.connect(Echo).await.unwrap()];
@@ -28,12 +44,14 @@ async fn a_server_never_has_more_than_max_in_flight_over_all_models() {
     })
     .await;
     let state = mock.state();
-    assert_eq!((state.most_in_flight, state.connections), (4, 1));
+    assert_eq!(state.most_in_flight, 4);
+    // HTTP has a socket for each request, and for the checks that run beside them.
+    let most_connections = if protocol == Protocol::Grpc { 1 } else { 5 };
+    assert!(state.connections <= most_connections);
 }
 
-#[tokio::test]
-async fn without_balancing_the_least_busy_server_gets_the_request() {
-    let [busy, idle] = echoes();
+async fn without_balancing_the_least_busy_server_gets_the_request(protocol: Protocol) {
+    let [busy, idle] = echoes_in(protocol);
     let (client, echo) = connect(Echo, on([&busy, &idle]).balancing(false).hedging(false)).await;
     until_served_by(&idle, &client, &echo).await;
     busy.always(Act::Stall);
@@ -50,10 +68,11 @@ async fn without_balancing_the_least_busy_server_gets_the_request() {
     assert_eq!(busy.calls("ModelInfer"), before + 1);
 }
 
-#[tokio::test]
-async fn work_leaves_a_dead_server_with_one_warning_and_returns_when_it_recovers() {
+async fn work_leaves_a_dead_server_with_one_warning_and_returns_when_it_recovers(
+    protocol: Protocol,
+) {
     let log = Log::capture();
-    let [mut first, second] = echoes();
+    let [mut first, second] = echoes_in(protocol);
     let (client, echo) = connect(Echo, on([&first, &second])).await;
     until_served_by(&second, &client, &echo).await;
     first.kill();
@@ -74,12 +93,11 @@ async fn work_leaves_a_dead_server_with_one_warning_and_returns_when_it_recovers
     );
 }
 
-#[tokio::test]
-async fn the_preferred_server_gets_everything_while_it_is_up() {
+async fn the_preferred_server_gets_everything_while_it_is_up(protocol: Protocol) {
     let log = Log::capture();
-    let [other, mut favourite] = echoes();
+    let [other, mut favourite] = echoes_in(protocol);
     let settings = on([&other])
-        .server(Server::from(favourite.address()).name("near"))
+        .server(favourite.server().name("near"))
         .preferred_server("near");
     let (client, echo) = connect(Echo, settings.hedging(false)).await;
     assert_echoes(&echo, 0..200).await;
@@ -103,9 +121,10 @@ fn an_unknown_preferred_server_is_an_error_that_lists_the_known() {
     assert_says(&error, &["preferred_server", "\"far\"", "127.0.0.1:1"]);
 }
 
-#[tokio::test]
-async fn a_server_whose_admission_control_refuses_gets_no_request_until_it_relents() {
-    let [full, other] = echoes();
+async fn a_server_whose_admission_control_refuses_gets_no_request_until_it_relents(
+    protocol: Protocol,
+) {
+    let [full, other] = echoes_in(protocol);
     full.state()
         .refusals
         .insert("RepositoryIndex", Status::cancelled("overloaded"));
@@ -117,18 +136,19 @@ async fn a_server_whose_admission_control_refuses_gets_no_request_until_it_relen
     until_served_by(&full, &client, &echo).await;
 }
 
-#[tokio::test]
-async fn a_full_queue_sends_the_retry_elsewhere() {
-    let [full, other] = echoes();
+async fn a_full_queue_sends_the_retry_elsewhere(protocol: Protocol) {
+    let [full, other] = echoes_in(protocol);
     let (client, echo) = connect(Echo, on([&full, &other]).allowed_tries(2)).await;
     until_served_by(&other, &client, &echo).await;
     full.always(Act::Fail(Status::unavailable("Exceeds maximum queue size")));
     assert_echoes(&echo, 0..100).await;
 }
 
-#[tokio::test]
-async fn each_model_goes_to_the_servers_that_have_it() {
-    let (without, with) = (Mock::serve("models/wide"), Mock::serve("models/echo"));
+async fn each_model_goes_to_the_servers_that_have_it(protocol: Protocol) {
+    let (without, with) = (
+        Mock::speaking(protocol, "models/wide"),
+        Mock::speaking(protocol, "models/echo"),
+    );
     assert_echoes(&connect(Echo, on([&without, &with])).await.1, 0..20).await;
     assert_eq!(
         (without.calls("ModelInfer"), with.calls("ModelInfer")),
@@ -136,9 +156,8 @@ async fn each_model_goes_to_the_servers_that_have_it() {
     );
 }
 
-#[tokio::test]
-async fn a_job_that_was_admitted_is_not_asked_again_after_a_fault() {
-    let [mut fleet] = echoes();
+async fn a_job_that_was_admitted_is_not_asked_again_after_a_fault(protocol: Protocol) {
+    let [mut fleet] = echoes_in(protocol);
     let (_, echo) = connect(Echo, on([&fleet])).await;
     let full = Status::cancelled("overloaded");
     fleet.state().refusals.insert("RepositoryIndex", full);
@@ -149,10 +168,11 @@ async fn a_job_that_was_admitted_is_not_asked_again_after_a_fault() {
     assert_eq!(fleet.calls("RepositoryIndex"), 1);
 }
 
-#[tokio::test]
-async fn replies_that_were_on_their_way_do_not_announce_a_draining_server_as_back() {
+async fn replies_that_were_on_their_way_do_not_announce_a_draining_server_as_back(
+    protocol: Protocol,
+) {
     let log = Log::capture();
-    let [mut draining, other] = echoes();
+    let [mut draining, other] = echoes_in(protocol);
     let settings = on([&draining, &other]).preferred_server(draining.address().to_string());
     let (client, echo) = connect(Echo, settings.hedging(false)).await;
     let gone = Status::not_found("'echo' has no available versions");
@@ -176,20 +196,19 @@ async fn replies_that_were_on_their_way_do_not_announce_a_draining_server_as_bac
     assert!(!log.text().contains("again"), "{}", log.text());
 }
 
-#[tokio::test]
-async fn a_silent_server_does_not_delay_the_start() {
+async fn a_silent_server_does_not_delay_the_start(protocol: Protocol) {
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let [ready] = echoes();
+    let [ready] = echoes_in(protocol);
     // With no deadline, waiting for the first server would be waiting for ever.
     let settings = on([]).timeout(ms(0)).connect_timeout(ms(0));
-    let settings = (settings.server(silent.local_addr().unwrap())).server(ready.address());
+    let settings = (settings.server(Server::from(silent.local_addr().unwrap()).protocol(protocol)))
+        .server(ready.server());
     let started = tokio::time::timeout(ms(60_000), connect(Echo, settings)).await;
     assert_echoes(&started.expect("it waited").1, 0..10).await;
 }
 
-#[tokio::test]
-async fn a_streams_consumer_can_call_the_same_server() {
-    let mock = Mock::serve("models/echo");
+async fn a_streams_consumer_can_call_the_same_server(protocol: Protocol) {
+    let mock = Mock::speaking(protocol, "models/echo");
     let (_, echo) = connect(Echo, on([&mock]).max_in_flight(1).batch_size(1)).await;
     let again = echo
         .stream(stream::iter(0..20))

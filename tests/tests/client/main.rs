@@ -1,4 +1,4 @@
-//! The client against scripted faults and against real Triton.
+//! The client against scripted faults and against real servers.
 
 mod batches;
 mod blame;
@@ -10,13 +10,16 @@ mod clock;
 mod control;
 mod fallback;
 mod fleet;
+mod http_api;
 mod in_place;
 mod links;
 mod merging;
 mod metrics;
 mod model_check;
 mod names;
+mod nginx;
 mod optional_calls;
+mod other_servers;
 mod protocol;
 mod real_triton;
 mod replies;

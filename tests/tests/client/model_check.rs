@@ -3,11 +3,28 @@
 use sonic_proto::inference::model_repository_agents::Agent;
 use sonic_proto::inference::repository_index_response::ModelIndex;
 use sonic_proto::inference::{DataType, ModelConfig, ModelInput, ModelRepositoryAgents};
-use sonic_runtime::{Cause, Client, ModelSettings, SonicModel};
+use sonic_runtime::{Cause, Client, ModelSettings, Protocol, SonicModel};
 use sonic_tests::{Log, Mock};
 use tonic::Status;
 
-use crate::support::{Echo, assert_echoes, assert_says, call_error, connect, on, refusal, until};
+use crate::support::{
+    Echo, assert_echoes, assert_says, call_error, connect, on, over_both_protocols, refusal, until,
+};
+
+over_both_protocols! {
+    every_difference_is_listed_and_nothing_is_retried,
+    a_server_may_take_more_shapes_but_may_not_give_more,
+    a_variable_first_dimension_is_not_taken_for_a_batch,
+    a_model_that_changed_in_a_restart_is_refused,
+    other_weights_are_refused_whether_or_not_a_version_is_set,
+    failover_does_not_go_to_a_server_with_other_weights,
+    a_server_that_lacks_our_checksum_gets_a_warning,
+    the_first_servers_version_is_kept_through_a_failover,
+    the_index_says_why_a_model_is_not_ready,
+    an_unknown_model_or_version_fails_at_once_with_what_the_server_has,
+    the_first_server_settles_the_weights,
+    weights_that_are_reloaded_on_a_live_connection_end_its_use,
+}
 
 #[derive(SonicModel)]
 #[sonic(config = "models/signed/config.pbtxt")]
@@ -23,9 +40,8 @@ fn versions(mock: &Mock, versions: &[&str]) {
     mock.state().versions = versions.iter().map(ToString::to_string).collect();
 }
 
-#[tokio::test]
-async fn every_difference_is_listed_and_nothing_is_retried() {
-    let mock = Mock::serve("models/echo");
+async fn every_difference_is_listed_and_nothing_is_retried(protocol: Protocol) {
+    let mock = Mock::speaking(protocol, "models/echo");
     {
         let config: &mut ModelConfig = &mut mock.state().config;
         config.input[0].dims = vec![3];
@@ -34,7 +50,7 @@ async fn every_difference_is_listed_and_nothing_is_retried() {
             name: "extra".to_owned(),
             ..config.input[0].clone()
         });
-        config.output[1].name = "renamed".to_owned();
+        "renamed".clone_into(&mut config.output[1].name);
     }
     let error = call_error(refusal::<Echo>(on([&mock])).await);
     assert_eq!(
@@ -52,9 +68,8 @@ async fn every_difference_is_listed_and_nothing_is_retried() {
     );
 }
 
-#[tokio::test]
-async fn a_server_may_take_more_shapes_but_may_not_give_more() {
-    let mock = Mock::serve("models/echo");
+async fn a_server_may_take_more_shapes_but_may_not_give_more(protocol: Protocol) {
+    let mock = Mock::speaking(protocol, "models/echo");
     mock.state().config.input[0].dims = vec![-1];
     assert_echoes(&connect(Echo, on([&mock])).await.1, 0..3).await;
     mock.state().config.output[0].dims = vec![-1];
@@ -64,9 +79,8 @@ async fn a_server_may_take_more_shapes_but_may_not_give_more() {
     );
 }
 
-#[tokio::test]
-async fn a_variable_first_dimension_is_not_taken_for_a_batch() {
-    let mock = Mock::serve("models/signed");
+async fn a_variable_first_dimension_is_not_taken_for_a_batch(protocol: Protocol) {
+    let mock = Mock::speaking(protocol, "models/signed");
     {
         let config = &mut mock.state().config;
         config.max_batch_size = 0;
@@ -79,9 +93,8 @@ async fn a_variable_first_dimension_is_not_taken_for_a_batch() {
     );
 }
 
-#[tokio::test]
-async fn a_model_that_changed_in_a_restart_is_refused() {
-    let mut mock = Mock::serve("models/echo");
+async fn a_model_that_changed_in_a_restart_is_refused(protocol: Protocol) {
+    let mut mock = Mock::speaking(protocol, "models/echo");
     let (_, echo) = connect(Echo, on([&mock])).await;
     mock.state().config.input[0].dims = vec![3];
     mock.restart();
@@ -92,9 +105,8 @@ async fn a_model_that_changed_in_a_restart_is_refused() {
     assert_eq!(mock.calls("ModelInfer"), 0);
 }
 
-#[tokio::test]
-async fn other_weights_are_refused_whether_or_not_a_version_is_set() {
-    let mock = Mock::serve("models/signed");
+async fn other_weights_are_refused_whether_or_not_a_version_is_set(protocol: Protocol) {
+    let mock = Mock::speaking(protocol, "models/signed");
     set_checksum(&mock, "MD5:1/model.onnx", "ffff");
     for version in ["", "1"] {
         let settings = on([&mock]).every_model(ModelSettings::new().version(version));
@@ -105,9 +117,11 @@ async fn other_weights_are_refused_whether_or_not_a_version_is_set() {
     }
 }
 
-#[tokio::test]
-async fn failover_does_not_go_to_a_server_with_other_weights() {
-    let [mut good, bad] = [Mock::serve("models/signed"), Mock::serve("models/signed")];
+async fn failover_does_not_go_to_a_server_with_other_weights(protocol: Protocol) {
+    let [mut good, bad] = [
+        Mock::speaking(protocol, "models/signed"),
+        Mock::speaking(protocol, "models/signed"),
+    ];
     set_checksum(&bad, "MD5:1/model.onnx", "ffff");
     let client = Client::new(on([&good, &bad]).allowed_tries(3)).unwrap();
     let model = client.model::<Signed>().await.unwrap();
@@ -121,10 +135,9 @@ async fn failover_does_not_go_to_a_server_with_other_weights() {
     assert_eq!(bad.calls("ModelInfer"), 0);
 }
 
-#[tokio::test]
-async fn a_server_that_lacks_our_checksum_gets_a_warning() {
+async fn a_server_that_lacks_our_checksum_gets_a_warning(protocol: Protocol) {
     let log = Log::capture();
-    let mock = Mock::serve("models/signed");
+    let mock = Mock::speaking(protocol, "models/signed");
     let client = Client::new(on([&mock])).unwrap();
     client.model::<Signed>().await.unwrap();
     assert_eq!(log.warnings("unverified"), 0);
@@ -133,9 +146,11 @@ async fn a_server_that_lacks_our_checksum_gets_a_warning() {
     assert_eq!(log.warnings("no checksum `MD5:1/model.onnx`"), 1);
 }
 
-#[tokio::test]
-async fn the_first_servers_version_is_kept_through_a_failover() {
-    let [mut first, second] = [Mock::serve("models/echo"), Mock::serve("models/echo")];
+async fn the_first_servers_version_is_kept_through_a_failover(protocol: Protocol) {
+    let [mut first, second] = [
+        Mock::speaking(protocol, "models/echo"),
+        Mock::speaking(protocol, "models/echo"),
+    ];
     versions(&first, &["10", "2"]);
     versions(&second, &["10", "11"]);
     let (_, echo) = connect(Echo, on([&first, &second])).await;
@@ -152,8 +167,7 @@ async fn the_first_servers_version_is_kept_through_a_failover() {
     );
 }
 
-#[tokio::test]
-async fn the_index_says_why_a_model_is_not_ready() {
+async fn the_index_says_why_a_model_is_not_ready(protocol: Protocol) {
     let entry = |name: &str, state: &str, reason: &str| ModelIndex {
         name: name.to_owned(),
         version: if state.is_empty() { "" } else { "1" }.to_owned(),
@@ -172,7 +186,7 @@ async fn the_index_says_why_a_model_is_not_ready() {
             "`echo` is in its repository, but not loaded; the server has [other 1]",
         ),
     ] {
-        let mock = Mock::serve("models/echo");
+        let mock = Mock::speaking(protocol, "models/echo");
         let (_, joined) = connect(Echo, on([&mock]).allowed_tries(2)).await;
         mock.state().index = Some(vec![own, entry("other", "READY", "")]);
         for method in ["ModelMetadata", "ModelInfer"] {
@@ -188,9 +202,8 @@ async fn the_index_says_why_a_model_is_not_ready() {
     }
 }
 
-#[tokio::test]
-async fn an_unknown_model_or_version_fails_at_once_with_what_the_server_has() {
-    let mock = Mock::serve("models/signed");
+async fn an_unknown_model_or_version_fails_at_once_with_what_the_server_has(protocol: Protocol) {
+    let mock = Mock::speaking(protocol, "models/signed");
     let error = call_error(refusal::<Echo>(on([&mock])).await);
     assert_eq!(
         (error.cause(), error.attempts().len()),
@@ -206,8 +219,8 @@ async fn an_unknown_model_or_version_fails_at_once_with_what_the_server_has() {
 }
 
 /// A server of `echo`, whose own config lists no checksum.
-fn listing(checksums: &[(&str, &str)]) -> Mock {
-    let mock = Mock::serve("models/echo");
+fn listing(protocol: Protocol, checksums: &[(&str, &str)]) -> Mock {
+    let mock = Mock::speaking(protocol, "models/echo");
     let owned = |&(key, sum): &(&str, &str)| (key.to_owned(), sum.to_owned());
     let agent = Agent {
         name: "checksum".to_owned(),
@@ -218,8 +231,7 @@ fn listing(checksums: &[(&str, &str)]) -> Mock {
     mock
 }
 
-#[tokio::test]
-async fn the_first_server_settles_the_weights() {
+async fn the_first_server_settles_the_weights(protocol: Protocol) {
     const KEY: &str = "MD5:1/model.onnx";
     for (first, second, agree) in [
         (&[(KEY, "aa")][..], &[(KEY, "bb")][..], false),
@@ -227,7 +239,7 @@ async fn the_first_server_settles_the_weights() {
         (&[], &[(KEY, "bb")], false),
         (&[(KEY, "aa")], &[(KEY, "AA"), ("MD5:2/a", "bb")], true),
     ] {
-        let (mut first, mut second) = (listing(first), listing(second));
+        let (mut first, mut second) = (listing(protocol, first), listing(protocol, second));
         second.kill();
         let settings = on([&first, &second]).allowed_tries(if agree { 1000 } else { 50 });
         let (_, echo) = connect(Echo, settings).await;
@@ -244,9 +256,8 @@ async fn the_first_server_settles_the_weights() {
     }
 }
 
-#[tokio::test]
-async fn weights_that_are_reloaded_on_a_live_connection_end_its_use() {
-    let mock = listing(&[("MD5:1/model.onnx", "aa")]);
+async fn weights_that_are_reloaded_on_a_live_connection_end_its_use(protocol: Protocol) {
+    let mock = listing(protocol, &[("MD5:1/model.onnx", "aa")]);
     let (_, echo) = connect(Echo, on([&mock])).await;
     set_checksum(&mock, "MD5:1/model.onnx", "bb");
     until(async || echo.process(&1).await.is_err()).await;
@@ -254,5 +265,7 @@ async fn weights_that_are_reloaded_on_a_live_connection_end_its_use() {
         &echo.process(&1).await.unwrap_err(),
         &["lists bb", "with aa"],
     );
-    assert_eq!(mock.state().connections, 1);
+    // Over HTTP, the check that runs beside a request has a socket of its own.
+    let most_connections = if protocol == Protocol::Grpc { 1 } else { 2 };
+    assert!(mock.state().connections <= most_connections);
 }

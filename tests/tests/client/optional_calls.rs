@@ -2,13 +2,20 @@
 
 use futures_util::future::join_all;
 use sonic_proto::inference::ModelInput;
-use sonic_runtime::Cause;
+use sonic_runtime::{Cause, Protocol};
 use sonic_tests::{Act, Log, Mock, MockState, Page};
 use tonic::Status;
 
 use crate::support::{
-    Echo, Wide, assert_echoes, assert_says, call_error, connect, echoes, ms, on, refusal,
+    Echo, Wide, assert_echoes, assert_says, call_error, connect, echoes, echoes_in, ms, on,
+    over_both_protocols, refusal,
 };
+
+over_both_protocols! {
+    the_other_calls_may_be_refused_in_any_way_which_is_said_once,
+    one_passing_error_does_not_waive_the_checks_of_the_config,
+    with_no_config_an_unknown_input_is_taken_to_be_optional_until_the_server_objects,
+}
 
 const OPTIONAL: [&str; 6] = [
     "RepositoryIndex",
@@ -19,8 +26,7 @@ const OPTIONAL: [&str; 6] = [
     "SystemSharedMemoryStatus",
 ];
 
-#[tokio::test]
-async fn the_other_calls_may_be_refused_in_any_way_which_is_said_once() {
+async fn the_other_calls_may_be_refused_in_any_way_which_is_said_once(protocol: Protocol) {
     type Refuse = fn(&mut MockState, &'static str);
     let ways: [Refuse; 8] = [
         |state, method| _ = state.refusals.insert(method, Status::unimplemented("")),
@@ -38,7 +44,7 @@ async fn the_other_calls_may_be_refused_in_any_way_which_is_said_once() {
     ];
     for refuse in ways {
         let log = Log::capture();
-        let mut mock = Mock::serve("models/wide");
+        let mut mock = Mock::speaking(protocol, "models/wide");
         for method in OPTIONAL {
             refuse(&mut mock.state(), method);
         }
@@ -69,9 +75,8 @@ async fn a_call_that_is_never_answered_is_not_waited_for() {
     join_all(runs).await;
 }
 
-#[tokio::test]
-async fn one_passing_error_does_not_waive_the_checks_of_the_config() {
-    let [balancer, pods @ ..] = echoes::<4>();
+async fn one_passing_error_does_not_waive_the_checks_of_the_config(protocol: Protocol) {
+    let [balancer, pods @ ..] = echoes_in::<4>(protocol);
     for pod in &pods {
         let config = &mut pod.state().config;
         config.max_batch_size = 0;
@@ -94,9 +99,10 @@ async fn one_passing_error_does_not_waive_the_checks_of_the_config() {
     assert_eq!(pods[2].calls("ModelConfig"), 1);
 }
 
-#[tokio::test]
-async fn with_no_config_an_unknown_input_is_taken_to_be_optional_until_the_server_objects() {
-    let [mock] = echoes();
+async fn with_no_config_an_unknown_input_is_taken_to_be_optional_until_the_server_objects(
+    protocol: Protocol,
+) {
+    let [mock] = echoes_in(protocol);
     {
         let mut state = mock.state();
         let extra = ModelInput {

@@ -32,7 +32,7 @@ async fn admin(triton: &Triton) -> GrpcInferenceServiceClient<Channel> {
     GrpcInferenceServiceClient::new(endpoint.connect().await.unwrap())
 }
 
-async fn regions(triton: &Triton) -> usize {
+pub(crate) async fn regions(triton: &Triton) -> usize {
     let status = admin(triton)
         .await
         .system_shared_memory_status(SystemSharedMemoryStatusRequest::default())

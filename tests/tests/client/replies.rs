@@ -4,18 +4,26 @@ use bytes::Bytes;
 use prost::Message;
 use sonic_proto::inference::ModelInferResponse;
 use sonic_runtime::tensor::{bf16, f16};
-use sonic_runtime::{Cause, Client, Compression, SonicModel};
+use sonic_runtime::{Cause, Client, Compression, Protocol, SonicModel};
 use sonic_tests::{Act, Mock};
 
-use crate::support::{Echo, Ragged, Wide, assert_echoes, assert_says, call_error, connect, on};
+use crate::support::{
+    Echo, Ragged, Wide, assert_echoes, assert_says, call_error, connect, on, over_both_protocols,
+};
+
+over_both_protocols! {
+    outputs_are_found_by_name_in_any_order,
+    byte_strings_travel_untouched_behind_their_lengths,
+    every_element_type_decodes_at_every_alignment_and_when_empty,
+    any_byte_but_zero_is_true,
+}
 
 #[derive(SonicModel)]
 #[sonic(config = "models/types/config.pbtxt")]
 struct Types;
 
-#[tokio::test]
-async fn outputs_are_found_by_name_in_any_order() {
-    let mock = Mock::serve("models/echo");
+async fn outputs_are_found_by_name_in_any_order(protocol: Protocol) {
+    let mock = Mock::speaking(protocol, "models/echo");
     mock.always(Act::tamper(|reply| {
         reply.outputs.reverse();
         reply.raw_output_contents.reverse();
@@ -132,9 +140,8 @@ async fn replies_with_damaged_bytes_never_panic() {
     assert!(refused > 100, "{refused}");
 }
 
-#[tokio::test]
-async fn byte_strings_travel_untouched_behind_their_lengths() {
-    let mock = Mock::serve("models/ragged");
+async fn byte_strings_travel_untouched_behind_their_lengths(protocol: Protocol) {
+    let mock = Mock::speaking(protocol, "models/ragged");
     let model = Client::new(on([&mock]).allowed_tries(1))
         .unwrap()
         .model::<Ragged>()
@@ -163,9 +170,8 @@ async fn byte_strings_travel_untouched_behind_their_lengths() {
     );
 }
 
-#[tokio::test]
-async fn every_element_type_decodes_at_every_alignment_and_when_empty() {
-    let mock = Mock::serve("models/types");
+async fn every_element_type_decodes_at_every_alignment_and_when_empty(protocol: Protocol) {
+    let mock = Mock::speaking(protocol, "models/types");
     let model = Client::new(on([&mock]))
         .unwrap()
         .model::<Types>()
@@ -206,9 +212,8 @@ async fn every_element_type_decodes_at_every_alignment_and_when_empty() {
     );
 }
 
-#[tokio::test]
-async fn any_byte_but_zero_is_true() {
-    let mock = Mock::serve("models/types");
+async fn any_byte_but_zero_is_true(protocol: Protocol) {
+    let mock = Mock::speaking(protocol, "models/types");
     mock.always(Act::tamper(|reply| {
         reply.outputs[0].shape = vec![1, 3];
         reply.raw_output_contents[0] = Bytes::from_static(&[2, 0, 255]);

@@ -6,18 +6,33 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use sonic_runtime::convert::{Converter, Losses};
-use sonic_runtime::{Cause, Datatype, ModelSettings, Settings};
+use sonic_runtime::{Cause, Datatype, ModelSettings, Protocol, Server, Settings};
 use sonic_tests::{Act, Gate, Mock, Proxy};
 use tokio::time::Instant;
 use tonic::Status;
 
 use crate::clock::{LIMIT, fast_forward, jump, skipping_stalls};
 use crate::support::{
-    Echo, assert_echoes, assert_says, call_error, connect, ms, on, refusal, until,
+    Echo, assert_echoes, assert_says, call_error, connect, ms, on, over_both_protocols, refusal,
+    until,
 };
 
-#[tokio::test]
-async fn passing_errors_are_retried() {
+over_both_protocols! {
+    passing_errors_are_retried,
+    lasting_errors_are_sent_once,
+    a_route_that_envoy_has_lost_is_waited_for_but_not_one_that_it_never_had,
+    allowed_tries_is_the_total_and_zero_means_one,
+    the_final_error_lists_each_server_with_its_status_and_duration,
+    a_timeout_tells_time_queued_from_time_on_the_wire,
+    a_server_that_accepts_and_says_nothing_misses_the_connect_timeout,
+    a_missing_server_is_named_with_the_cause,
+    a_dead_link_is_replaced_by_a_new_connection,
+    a_burst_survives_a_kill_and_a_restart,
+    a_job_may_start_before_its_server,
+    default_settings_ride_out_a_restart_of_30_seconds,
+}
+
+async fn passing_errors_are_retried(protocol: Protocol) {
     let errors = [
         Status::unavailable("Exceeds maximum queue size"),
         Status::unavailable("Request timeout expired"),
@@ -30,7 +45,7 @@ async fn passing_errors_are_retried() {
         Status::deadline_exceeded(""),
         Status::resource_exhausted(""),
     ];
-    let mock = Mock::serve("models/echo");
+    let mock = Mock::speaking(protocol, "models/echo");
     mock.next(errors.map(Act::Fail));
     let (client, echo) = connect(Echo, on([&mock])).await;
     assert_eq!(echo.process(&7).await.unwrap(), 7);
@@ -39,8 +54,7 @@ async fn passing_errors_are_retried() {
     assert_eq!((stats.events, stats.requests, stats.retries), (1, 11, 10));
 }
 
-#[tokio::test]
-async fn lasting_errors_are_sent_once() {
+async fn lasting_errors_are_sent_once(protocol: Protocol) {
     for (status, cause) in [
         (
             Status::unimplemented("decoupled transaction policy"),
@@ -51,7 +65,7 @@ async fn lasting_errors_are_sent_once() {
             Cause::Denied,
         ),
     ] {
-        let mock = Mock::serve("models/echo");
+        let mock = Mock::speaking(protocol, "models/echo");
         mock.state().refusals.insert("ModelInfer", status.clone());
         let (_, echo) = connect(Echo, on([&mock])).await;
         let error = echo.process(&7).await.unwrap_err();
@@ -64,9 +78,10 @@ async fn lasting_errors_are_sent_once() {
     }
 }
 
-#[tokio::test]
-async fn a_route_that_envoy_has_lost_is_waited_for_but_not_one_that_it_never_had() {
-    let mock = Mock::serve("models/echo");
+async fn a_route_that_envoy_has_lost_is_waited_for_but_not_one_that_it_never_had(
+    protocol: Protocol,
+) {
+    let mock = Mock::speaking(protocol, "models/echo");
     let (_, echo) = connect(Echo, on([&mock])).await;
     let lose_routes = || {
         let lost =
@@ -88,10 +103,9 @@ async fn a_route_that_envoy_has_lost_is_waited_for_but_not_one_that_it_never_had
     );
 }
 
-#[tokio::test]
-async fn allowed_tries_is_the_total_and_zero_means_one() {
+async fn allowed_tries_is_the_total_and_zero_means_one(protocol: Protocol) {
     for (allowed, expected) in [(0, 1), (1, 1), (3, 3)] {
-        let mock = Mock::serve("models/echo");
+        let mock = Mock::speaking(protocol, "models/echo");
         mock.always(Act::Fail(Status::unavailable("busy")));
         let (_, echo) = connect(Echo, on([&mock]).allowed_tries(allowed)).await;
         assert_eq!(
@@ -127,9 +141,11 @@ async fn the_retry_window_ends_a_call_and_max_backoff_paces_it() {
     );
 }
 
-#[tokio::test]
-async fn the_final_error_lists_each_server_with_its_status_and_duration() {
-    let mocks = [Mock::serve("models/echo"), Mock::serve("models/echo")];
+async fn the_final_error_lists_each_server_with_its_status_and_duration(protocol: Protocol) {
+    let mocks = [
+        Mock::speaking(protocol, "models/echo"),
+        Mock::speaking(protocol, "models/echo"),
+    ];
     let (client, echo) = connect(
         Echo,
         on(&mocks).allowed_tries(2).timeout(LIMIT).hedging(false),
@@ -149,7 +165,10 @@ async fn the_final_error_lists_each_server_with_its_status_and_duration() {
             &stalled,
             "timed out after 30s (`timeout`)",
             &draining,
-            "UNAVAILABLE: draining",
+            match protocol {
+                Protocol::Grpc => "UNAVAILABLE: draining",
+                _ => "HTTP 503 Service Unavailable: draining",
+            },
             "on the wire",
         ],
     );
@@ -162,9 +181,8 @@ async fn the_final_error_lists_each_server_with_its_status_and_duration() {
     assert!(timed_out.on_wire >= LIMIT);
 }
 
-#[tokio::test]
-async fn a_timeout_tells_time_queued_from_time_on_the_wire() {
-    let mock = Mock::serve("models/echo");
+async fn a_timeout_tells_time_queued_from_time_on_the_wire(protocol: Protocol) {
+    let mock = Mock::speaking(protocol, "models/echo");
     let gate = Gate::closed();
     mock.next([gate.hold(Act::Echo), Act::Stall]);
     let (_, echo) = connect(
@@ -207,11 +225,10 @@ async fn the_server_is_told_the_deadline_unless_it_is_disabled() {
     }
 }
 
-#[tokio::test]
-async fn a_server_that_accepts_and_says_nothing_misses_the_connect_timeout() {
+async fn a_server_that_accepts_and_says_nothing_misses_the_connect_timeout(protocol: Protocol) {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let settings = Settings::new()
-        .server(silent.local_addr().unwrap())
+        .server(Server::from(silent.local_addr().unwrap()).protocol(protocol))
         .allowed_tries(2);
     let error = call_error(refusal::<Echo>(settings.clone().connect_timeout(ms(50))).await);
     assert_eq!(
@@ -225,19 +242,23 @@ async fn a_server_that_accepts_and_says_nothing_misses_the_connect_timeout() {
     );
 }
 
-#[tokio::test]
-async fn a_missing_server_is_named_with_the_cause() {
-    let mut mock = Mock::serve("models/echo");
+async fn a_missing_server_is_named_with_the_cause(protocol: Protocol) {
+    let mut mock = Mock::speaking(protocol, "models/echo");
     mock.kill();
     let error = refusal::<Echo>(on([&mock]).allowed_tries(1)).await;
     assert_says(&error, &[&mock.address().to_string(), "Connection refused"]);
 }
 
-#[tokio::test]
-async fn a_dead_link_is_replaced_by_a_new_connection() {
-    let mock = Mock::serve("models/echo");
+async fn a_dead_link_is_replaced_by_a_new_connection(protocol: Protocol) {
+    let mock = Mock::speaking(protocol, "models/echo");
     let proxy = Proxy::start(mock.address(), Duration::ZERO);
-    let (_, echo) = connect(Echo, on([]).server(proxy.address()).timeout(ms(500))).await;
+    let (_, echo) = connect(
+        Echo,
+        on([])
+            .server(Server::from(proxy.address()).protocol(protocol))
+            .timeout(ms(500)),
+    )
+    .await;
     let before = mock.state().connections;
     proxy.mute();
     assert_echoes(&echo, 0..20).await;
@@ -276,9 +297,8 @@ async fn goaway_in_mid_run_costs_no_event_and_no_try() {
     assert_eq!(mock.calls("ModelInfer"), usize::try_from(events).unwrap());
 }
 
-#[tokio::test]
-async fn a_burst_survives_a_kill_and_a_restart() {
-    let mut mock = Mock::serve("models/echo");
+async fn a_burst_survives_a_kill_and_a_restart(protocol: Protocol) {
+    let mut mock = Mock::speaking(protocol, "models/echo");
     mock.next((0..60).map(|request| if request < 50 { Act::Echo } else { Act::Stall }));
     let (client, echo) = connect(Echo, on([&mock])).await;
     tokio::join!(assert_echoes(&echo, 0..500), async {
@@ -290,9 +310,8 @@ async fn a_burst_survives_a_kill_and_a_restart() {
     assert_eq!(client.stats().events, 500);
 }
 
-#[tokio::test]
-async fn a_job_may_start_before_its_server() {
-    let mut mock = Mock::serve("models/echo");
+async fn a_job_may_start_before_its_server(protocol: Protocol) {
+    let mut mock = Mock::speaking(protocol, "models/echo");
     mock.kill();
     let client = sonic_runtime::Client::new(on([&mock])).unwrap();
     let (echo, ()) = tokio::join!(client.connect(Echo), async {
@@ -316,10 +335,9 @@ async fn dropped_calls_free_their_slots_and_harm_no_other() {
     assert_eq!(mock.state().connections, 1);
 }
 
-#[tokio::test]
-async fn default_settings_ride_out_a_restart_of_30_seconds() {
-    let mut mock = Mock::serve("models/echo");
-    let (client, echo) = connect(Echo, Settings::new().server(mock.address())).await;
+async fn default_settings_ride_out_a_restart_of_30_seconds(protocol: Protocol) {
+    let mut mock = Mock::speaking(protocol, "models/echo");
+    let (client, echo) = connect(Echo, Settings::new().server(mock.server())).await;
     mock.kill();
     tokio::join!(assert_echoes(&echo, 0..200), async {
         until(async || client.stats().retries > 0).await;

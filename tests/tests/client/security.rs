@@ -2,49 +2,55 @@
 
 use std::fs;
 
-use sonic_runtime::{CallOptions, Cause, Client, Secret, Server, Settings, SettingsFile};
+use sonic_runtime::{CallOptions, Cause, Client, Protocol, Secret, Server, Settings, SettingsFile};
 use sonic_tests::{Act, Log, Mock};
 use tempfile::NamedTempFile;
 use tonic::Status;
 
-use crate::support::{Echo, assert_echoes, assert_says, call_error, connect, on, refusal, until};
+use crate::support::{
+    Echo, assert_echoes, assert_says, call_error, connect, on, over_both_protocols, refusal, until,
+};
 
-fn guarded(token: &str) -> (Mock, Server, NamedTempFile) {
-    let mock = Mock::serve("models/echo");
+over_both_protocols! {
+    secrets_from_files_and_the_environment_reach_the_server,
+    a_refused_token_is_tried_once_and_appears_nowhere,
+    a_job_outlives_its_first_token,
+    a_token_file_that_is_being_rewritten_is_waited_for,
+}
+
+fn guarded(protocol: Protocol, token: &str) -> (Mock, Server, NamedTempFile) {
+    let mock = Mock::speaking(protocol, "models/echo");
     mock.state().authorization = Some("Bearer open-sesame".to_owned());
     let file = NamedTempFile::new().unwrap();
     fs::write(&file, token).unwrap();
-    let server = Server::from(mock.address()).use_ssl(false);
+    let server = mock.server().use_ssl(false);
     let server = server.bearer_token(Secret::File(file.path().into()));
     (mock, server, file)
 }
 
-#[tokio::test]
-async fn secrets_from_files_and_the_environment_reach_the_server() {
-    let (mock, server, _file) = guarded("\u{feff}open-sesame\r\n");
+async fn secrets_from_files_and_the_environment_reach_the_server(protocol: Protocol) {
+    let (mock, server, _file) = guarded(protocol, "\u{feff}open-sesame\r\n");
     let server = server.header("X-Team", Secret::Env("CARGO_PKG_NAME".to_owned()));
     assert_echoes(&connect(Echo, on([]).server(server)).await.1, 0..1).await;
     assert_eq!(mock.state().headers["x-team"], "sonic-tests");
 }
 
-#[tokio::test]
-async fn a_refused_token_is_tried_once_and_appears_nowhere() {
+async fn a_refused_token_is_tried_once_and_appears_nowhere(protocol: Protocol) {
     let log = Log::capture();
-    let (mock, server, _file) = guarded("hunter2");
+    let (mock, server, _file) = guarded(protocol, "hunter2");
     let settings = on([]).server(server).verbose(true);
     let error = call_error(refusal::<Echo>(settings.clone()).await);
     assert_eq!(
         (error.cause(), mock.calls("RepositoryIndex")),
         (Cause::Denied, 1)
     );
-    assert_says(&error, &["UNAUTHENTICATED: bad token: Bearer <secret>"]);
+    assert_says(&error, &[": bad token: Bearer <secret>"]);
     let shown = format!("{error:?} {:?} {}", Client::new(settings), log.text());
     assert!(!shown.contains("hunter2"), "{shown}");
 }
 
-#[tokio::test]
-async fn a_job_outlives_its_first_token() {
-    let (mock, server, file) = guarded("open-sesame");
+async fn a_job_outlives_its_first_token(protocol: Protocol) {
+    let (mock, server, file) = guarded(protocol, "open-sesame");
     let (_, echo) = connect(Echo, on([]).server(server).allowed_tries(1)).await;
     mock.state().authorization = Some("Bearer renewed".to_owned());
     fs::write(&file, "renewed").unwrap();
@@ -53,7 +59,7 @@ async fn a_job_outlives_its_first_token() {
 
 #[test]
 fn a_secret_or_certificate_that_cannot_be_read_fails_at_the_start() {
-    let (_mock, two_lines, file) = guarded("hunter2\nhunter3");
+    let (_mock, two_lines, file) = guarded(Protocol::Grpc, "hunter2\nhunter3");
     let plain = || Server::new("127.0.0.1:1");
     for (server, phrase) in [
         (two_lines, "one line"),
@@ -82,9 +88,8 @@ fn a_secret_or_certificate_that_cannot_be_read_fails_at_the_start() {
     }
 }
 
-#[tokio::test]
-async fn a_token_file_that_is_being_rewritten_is_waited_for() {
-    let (mut mock, server, file) = guarded("open-sesame");
+async fn a_token_file_that_is_being_rewritten_is_waited_for(protocol: Protocol) {
+    let (mut mock, server, file) = guarded(protocol, "open-sesame");
     let (client, echo) = connect(Echo, on([]).server(server)).await;
     fs::write(&file, "").unwrap();
     mock.restart();

@@ -5,16 +5,27 @@
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use sonic_runtime::{Client, Connected, Mode, Settings};
+use sonic_runtime::{Client, Connected, Mode, Protocol, Settings};
 use sonic_tests::{Act, Log, Mock};
 use tokio::time::timeout;
 use tonic::Status;
 
 use crate::clock::fast_forward;
 use crate::support::{
-    Echo, Ragged, assert_echoes, assert_says, connect, echoes, events_in, ms, on, raise, rejected,
-    served, until, warm_up,
+    Echo, Ragged, assert_echoes, assert_says, connect, echoes, echoes_in, events_in, ms, on,
+    over_both_protocols, raise, rejected, served, until, warm_up,
 };
+
+over_both_protocols! {
+    a_hung_server_is_ejected_gets_only_probes_and_returns_when_it_answers_one,
+    one_healthy_server_is_found_among_hung_ones_even_one_event_at_a_time,
+    a_hung_preferred_server_is_worked_around,
+    when_the_last_server_hangs_its_requests_move_to_one_that_has_come_back,
+    an_event_that_has_failed_elsewhere_is_not_left_on_a_hung_server,
+    a_slow_server_gets_few_requests_unless_balancing_is_off,
+    a_hedge_is_a_try_and_can_be_turned_off,
+    without_ejection_a_broken_server_stays_in_use_and_still_costs_no_event,
+}
 
 fn with_no_deadline(mocks: &[Mock]) -> Settings {
     on(mocks).timeout(Duration::ZERO)
@@ -36,11 +47,12 @@ async fn until_warned_of(mock: &Mock, log: &Log, echo: &Connected<Echo>) {
     .await;
 }
 
-#[tokio::test]
-async fn a_hung_server_is_ejected_gets_only_probes_and_returns_when_it_answers_one() {
+async fn a_hung_server_is_ejected_gets_only_probes_and_returns_when_it_answers_one(
+    protocol: Protocol,
+) {
     for from_the_start in [true, false] {
         let log = Log::capture();
-        let mocks = echoes::<3>();
+        let mocks = echoes_in::<3>(protocol);
         let hung = &mocks[0];
         let (client, echo) = connect(Echo, with_no_deadline(&mocks)).await;
         if !from_the_start {
@@ -68,20 +80,18 @@ async fn a_hung_server_is_ejected_gets_only_probes_and_returns_when_it_answers_o
     }
 }
 
-#[tokio::test]
-async fn one_healthy_server_is_found_among_hung_ones_even_one_event_at_a_time() {
+async fn one_healthy_server_is_found_among_hung_ones_even_one_event_at_a_time(protocol: Protocol) {
     for mode in [Mode::Async, Mode::Sync] {
-        let mocks = echoes::<3>();
+        let mocks = echoes_in::<3>(protocol);
         mocks[..2].iter().for_each(|mock| mock.always(Act::Stall));
         let (_, echo) = connect(Echo, with_no_deadline(&mocks).mode(mode)).await;
         finishes(assert_echoes(&echo, 0..300)).await;
     }
 }
 
-#[tokio::test]
-async fn a_hung_preferred_server_is_worked_around() {
+async fn a_hung_preferred_server_is_worked_around(protocol: Protocol) {
     for answered_before in [0, 100] {
-        let mocks = echoes::<2>();
+        let mocks = echoes_in::<2>(protocol);
         let settings = with_no_deadline(&mocks).preferred_server(mocks[1].address().to_string());
         let (_, echo) = connect(Echo, settings).await;
         assert_echoes(&echo, 0..answered_before).await;
@@ -90,10 +100,11 @@ async fn a_hung_preferred_server_is_worked_around() {
     }
 }
 
-#[tokio::test]
-async fn when_the_last_server_hangs_its_requests_move_to_one_that_has_come_back() {
+async fn when_the_last_server_hangs_its_requests_move_to_one_that_has_come_back(
+    protocol: Protocol,
+) {
     let log = Log::capture();
-    let mut mocks = echoes::<2>();
+    let mut mocks = echoes_in::<2>(protocol);
     let (client, echo) = connect(Echo, with_no_deadline(&mocks)).await;
     warm_up(&client, &echo, 2).await;
     mocks[0].kill();
@@ -105,10 +116,9 @@ async fn when_the_last_server_hangs_its_requests_move_to_one_that_has_come_back(
     });
 }
 
-#[tokio::test]
-async fn an_event_that_has_failed_elsewhere_is_not_left_on_a_hung_server() {
+async fn an_event_that_has_failed_elsewhere_is_not_left_on_a_hung_server(protocol: Protocol) {
     for poisoned in [false, true] {
-        let mocks = echoes::<2>();
+        let mocks = echoes_in::<2>(protocol);
         let settings = with_no_deadline(&mocks).preferred_server(mocks[0].address().to_string());
         let (client, echo) = connect(Echo, settings).await;
         // Only a failure sends an event to the second server.
@@ -129,10 +139,9 @@ async fn an_event_that_has_failed_elsewhere_is_not_left_on_a_hung_server() {
     }
 }
 
-#[tokio::test]
-async fn a_slow_server_gets_few_requests_unless_balancing_is_off() {
+async fn a_slow_server_gets_few_requests_unless_balancing_is_off(protocol: Protocol) {
     for balancing in [true, false] {
-        let mocks = echoes::<2>();
+        let mocks = echoes_in::<2>(protocol);
         let settings = on(&mocks)
             .balancing(balancing)
             .hedging(false)
@@ -209,8 +218,7 @@ async fn when_every_server_slows_down_hedges_stay_in_budget_and_none_is_ejected(
     assert_eq!(log.warnings("slower"), warnings, "{}", log.text());
 }
 
-#[tokio::test]
-async fn a_hedge_is_a_try_and_can_be_turned_off() {
+async fn a_hedge_is_a_try_and_can_be_turned_off(protocol: Protocol) {
     type Change = fn(Settings) -> Settings;
     let cases: [(Change, usize); 4] = [
         (|settings| settings.allowed_tries(0), 1),
@@ -219,7 +227,7 @@ async fn a_hedge_is_a_try_and_can_be_turned_off() {
         (|settings| settings.hedging(false), 1),
     ];
     for (change, expected) in cases {
-        let mocks = echoes::<4>();
+        let mocks = echoes_in::<4>(protocol);
         let settings = with_no_deadline(&mocks).connect_timeout(Duration::ZERO);
         let (client, echo) = connect(Echo, change(settings)).await;
         warm_up(&client, &echo, 4).await;
@@ -242,14 +250,16 @@ async fn a_hedge_is_a_try_and_can_be_turned_off() {
                 until(async || out() == expected).await;
             } => {}
         }
-        until(async || out() == 0).await;
+        // HTTP cancels nothing.
+        until(async || out() == 0 || protocol == Protocol::Http).await;
     }
 }
 
-#[tokio::test]
-async fn without_ejection_a_broken_server_stays_in_use_and_still_costs_no_event() {
+async fn without_ejection_a_broken_server_stays_in_use_and_still_costs_no_event(
+    protocol: Protocol,
+) {
     let log = Log::capture();
-    let mocks = echoes::<2>();
+    let mocks = echoes_in::<2>(protocol);
     let (client, echo) = connect(Echo, on(&mocks).ejection(false).balancing(false)).await;
     warm_up(&client, &echo, 2).await;
     mocks[0].always(raise());

@@ -1,4 +1,4 @@
-//! The models that these tests call.
+//! The models that these tests call, and what else they share.
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -6,10 +6,32 @@ use std::time::{Duration, Instant};
 use futures_util::{StreamExt, stream};
 use sonic_proto::inference::ModelInferRequest;
 use sonic_runtime::{
-    AnyModel, CallError, Client, Connected, Error, Model, Producer, Result, Settings, SonicModel,
+    AnyModel, CallError, Client, Connected, Error, Model, Producer, Protocol, Result, Settings,
+    SonicModel,
 };
 use sonic_tests::{Act, Mock, Triton};
 use tonic::Status;
+
+pub(crate) const PROTOCOLS: [Protocol; 2] = [Protocol::Grpc, Protocol::Http];
+
+/// Makes two tests of each of these functions, `grpc::NAME` and `http::NAME`.
+macro_rules! over_both_protocols {
+    ($($(#[$attribute:meta])* $test:ident,)*) => {
+        crate::support::over_both_protocols!(@grpc Grpc $($(#[$attribute])* $test)*);
+        crate::support::over_both_protocols!(@http Http $($(#[$attribute])* $test)*);
+    };
+    (@$module:ident $protocol:ident $($(#[$attribute:meta])* $test:ident)*) => {
+        mod $module {$(
+            #[tokio::test]
+            $(#[$attribute])*
+            async fn $test() {
+                Box::pin(super::$test(sonic_runtime::Protocol::$protocol)).await;
+            }
+        )*}
+    };
+}
+
+pub(crate) use over_both_protocols;
 
 /// Sends an event's number, and gives back what the server made of it.
 #[derive(SonicModel)]
@@ -117,7 +139,7 @@ pub(crate) fn on<'a>(mocks: impl IntoIterator<Item = &'a Mock>) -> Settings {
     let settings = Settings::new().max_backoff(ms(20));
     mocks
         .into_iter()
-        .fold(settings, |settings, mock| settings.server(mock.address()))
+        .fold(settings, |settings, mock| settings.server(mock.server()))
 }
 
 pub(crate) async fn connect<P: Producer>(
@@ -148,7 +170,11 @@ pub(crate) async fn assert_echoes(echo: &Connected<Echo>, events: Range<i64>) {
 
 /// Servers of the model `echo`.
 pub(crate) fn echoes<const N: usize>() -> [Mock; N] {
-    [(); N].map(|()| Mock::serve("models/echo"))
+    echoes_in(Protocol::Grpc)
+}
+
+pub(crate) fn echoes_in<const N: usize>(protocol: Protocol) -> [Mock; N] {
+    [(); N].map(|()| Mock::speaking(protocol, "models/echo"))
 }
 
 /// Sends events until every one of `mocks` has answered one.

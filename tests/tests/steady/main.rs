@@ -8,7 +8,7 @@ use allocation_counter::measure;
 use futures_util::future::try_join_all;
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
-use sonic_runtime::{Client, Connected, Producer, Result, Settings, SonicModel};
+use sonic_runtime::{Client, Connected, Producer, Protocol, Result, Settings, SonicModel};
 use sonic_tests::{Act, Mock, Triton};
 use tokio::runtime::{Builder, Runtime};
 use tonic::Status;
@@ -43,7 +43,7 @@ impl Producer for Wide {
 fn client(mock: &Mock, settings: Settings) -> (Runtime, Client) {
     mock.state().forgetful = true;
     let runtime = Builder::new_current_thread().enable_all().build().unwrap();
-    let client = runtime.block_on(async { Client::new(settings.server(mock.address())) });
+    let client = runtime.block_on(async { Client::new(settings.server(mock.server())) });
     (runtime, client.unwrap())
 }
 
@@ -66,8 +66,13 @@ fn held(mock: &Mock) -> [usize; 4] {
 fn once_warm_a_deepmet_request_allocates_under_16_kb_even_with_a_retry() {
     const REQUESTS: u64 = 50;
     let _turn = TURN.lock();
-    for (shared_memory, retried) in [(false, false), (true, false), (false, true)] {
-        let mock = Mock::serve("../models/deepmet");
+    for (protocol, shared_memory, retried) in [
+        (Protocol::Grpc, false, false),
+        (Protocol::Grpc, true, false),
+        (Protocol::Grpc, false, true),
+        (Protocol::Http, false, false),
+    ] {
+        let mock = Mock::speaking(protocol, "../models/deepmet");
         let mut fails = false;
         mock.script(move |_| {
             fails = retried && !fails;
@@ -93,8 +98,12 @@ fn once_warm_a_deepmet_request_allocates_under_16_kb_even_with_a_retry() {
         };
         run();
         let bytes = measure(run).bytes_total / REQUESTS;
-        println!("shared memory {shared_memory}, retried {retried}: {bytes} bytes a request");
-        assert!((1..16_000).contains(&bytes), "{bytes}");
+        println!(
+            "{protocol:?}, shared {shared_memory}, retried {retried}: {bytes} bytes a request"
+        );
+        // A reply keeps hyper's read buffer, so hyper takes another.
+        let read_buffer = if protocol == Protocol::Http { 8192 } else { 0 };
+        assert!((1..16_000 + read_buffer).contains(&bytes), "{bytes}");
         assert_eq!(mock.state().regions.len(), 4 * usize::from(shared_memory));
     }
 }
