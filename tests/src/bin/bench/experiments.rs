@@ -72,8 +72,11 @@ impl Bench {
                         measure(&mut [client], || sink.answered())
                     }
                     _ => {
-                        let client =
-                            Running::start(&mut kind.command(workload, self.triton.address()));
+                        let server = match kind {
+                            Kind::SonicHttp | Kind::PythonHttp => self.triton.http_address(),
+                            _ => self.triton.address(),
+                        };
+                        let client = Running::start(&mut kind.command(workload, server));
                         measure(&mut [client], || self.observer.answered(workload.model()).0)
                     }
                 };

@@ -40,6 +40,10 @@ pub(crate) enum Kind {
     CppTuned,
     /// NVIDIA's Python client
     Python,
+    /// Ours over HTTP, with shared memory off
+    SonicHttp,
+    /// NVIDIA's Python client over HTTP, with glibc's allocator told to keep its memory
+    PythonHttp,
     /// Our Python package's `sonic.Model`, on threads
     SonicModel,
     /// The same, with `await`
@@ -55,13 +59,15 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    pub(crate) const ALL: [Self; 12] = [
+    pub(crate) const ALL: [Self; 14] = [
         Self::Sonic,
         Self::Tonic,
         Self::TonicTuned,
         Self::Cpp,
         Self::CppTuned,
         Self::Python,
+        Self::SonicHttp,
+        Self::PythonHttp,
         Self::SonicModel,
         Self::SonicModelAwait,
         Self::Tcp,
@@ -82,9 +88,13 @@ impl Kind {
         let (server, entries) = (server.to_string(), workload.entries().to_string());
         let mut command;
         match self {
-            Self::Python => {
+            Self::Python | Self::PythonHttp => {
+                let script = match self {
+                    Self::Python => "tests/python/bench_client.py",
+                    _ => "tests/python/bench_http_client.py",
+                };
                 command = Command::new(tools.join("venv/bin/python"));
-                command.arg(sonic_tests::root().join("tests/python/bench_client.py"));
+                command.arg(sonic_tests::root().join(script));
                 command.args([&server, workload.model(), &entries, &IN_FLIGHT.to_string()]);
             }
             Self::SonicModel | Self::SonicModelAwait => {
@@ -114,13 +124,18 @@ impl Kind {
                     command.args(["--shared-memory", "system"]);
                 }
             }
-            Self::Sonic | Self::SonicShm | Self::Tonic | Self::TonicTuned | Self::Tcp => {
+            Self::Sonic
+            | Self::SonicHttp
+            | Self::SonicShm
+            | Self::Tonic
+            | Self::TonicTuned
+            | Self::Tcp => {
                 command = Command::new(this_program());
                 command.args([SUBCOMMAND, &self.name(), workload.name(), &server]);
             }
             Self::Fill => unreachable!("it is measured in this process"),
         }
-        if matches!(self, Self::TonicTuned | Self::CppTuned) {
+        if matches!(self, Self::TonicTuned | Self::CppTuned | Self::PythonHttp) {
             command.envs(TUNED_ALLOCATOR);
         }
         command
@@ -149,7 +164,7 @@ impl Run {
             .build();
         let runtime = runtime.expect("a runtime can be made");
         let result = match self.kind {
-            Kind::Sonic | Kind::SonicShm => runtime.block_on(sonic::run(&self)),
+            Kind::Sonic | Kind::SonicHttp | Kind::SonicShm => runtime.block_on(sonic::run(&self)),
             Kind::Tonic | Kind::TonicTuned => {
                 runtime.block_on(tonic::run(self.workload, self.server))
             }

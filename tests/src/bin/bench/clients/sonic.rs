@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::{TryStreamExt, stream};
-use sonic_runtime::{BoxError, Client, Producer, Result, Settings, SonicModel};
+use sonic_runtime::{BoxError, Client, Producer, Protocol, Result, Server, Settings, SonicModel};
 
 use super::{Kind, Run, keep_in_flight};
 use crate::workload::{Tensor, Workload};
@@ -64,8 +64,12 @@ async fn repeat<P>(producer: P, run: &Run) -> Result<(), BoxError>
 where
     P: Producer<Event = Vec<Tensor>, State = (), Product = f32>,
 {
+    let protocol = match run.kind {
+        Kind::SonicHttp => Protocol::Http,
+        _ => Protocol::Grpc,
+    };
     let settings = Settings::new()
-        .server(run.server)
+        .server(Server::from(run.server).protocol(protocol))
         .use_shared_memory(run.kind == Kind::SonicShm)
         .batch_size(run.stream.unwrap_or(0));
     let connected = Client::new(settings)?.connect(producer).await?;
