@@ -1,5 +1,6 @@
 //! What becomes of a job's events, and how the job ends.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,8 @@ pub(crate) enum Stop {
     Signal(u8),
     AllRejected,
     AllFilesBad,
+    /// The job's outputs come from these different versions.
+    MixedVersions(Vec<String>),
     /// The event at this place is at fault.
     BadEvent(String, Reject),
     Failed(JobError),
@@ -31,6 +34,10 @@ impl Stop {
             Self::Finished | Self::PipeClosed | Self::Signal(_) => None,
             Self::AllRejected => Some("every event was rejected".to_owned()),
             Self::AllFilesBad => Some("no file could be read".to_owned()),
+            Self::MixedVersions(all) => Some(format!(
+                "some outputs come from {}; set `model_version`, and run the job again with --overwrite",
+                all.join(", and some from ")
+            )),
             Self::BadEvent(place, Reject { reason, .. }) => Some(format!("{place}: {reason}")),
             Self::Failed(error) => Some(with_sources(error)),
         }
@@ -102,6 +109,9 @@ pub(crate) struct Totals {
     /// The rejects files to which any event went.
     pub(crate) rejects: Vec<String>,
     pub(crate) bad_files: Vec<BadFile>,
+    /// The models' versions in each output. A server may name its own only in replies, too late for
+    /// the checks at a job's start.
+    pub(crate) versions: BTreeSet<String>,
 }
 
 impl Totals {
@@ -110,6 +120,9 @@ impl Totals {
         match self.events.events() {
             0 if files > 0 && self.bad_files.len() == files => Stop::AllFilesBad,
             all @ 1.. if all == self.events.rejected => Stop::AllRejected,
+            _ if self.versions.len() > 1 => {
+                Stop::MixedVersions(self.versions.iter().cloned().collect())
+            }
             _ => Stop::Finished,
         }
     }
@@ -122,6 +135,7 @@ impl Totals {
         self.resumed += more.resumed;
         self.rejects.extend(more.rejects);
         self.bad_files.extend(more.bad_files);
+        self.versions.extend(more.versions);
     }
 }
 

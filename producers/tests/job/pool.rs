@@ -134,17 +134,16 @@ fn over_http_a_job_is_resumed_only_on_the_version_that_its_replies_named() {
     let folder = Folder::new();
     let events = |numbers: std::ops::Range<u32>| lines(numbers.map(channel_event));
     folder.write("events.jsonl", events(0..5) + "bad\n" + &events(5..10));
-    let run = |version: &'static str, flags: &str| {
+    let run_job = |version: &'static str, job: &str| {
         mock.always(Act::tamper(|reply| {
             version.clone_into(&mut reply.model_version);
             reply.outputs[0].shape[1] = 1;
             reply.raw_output_contents[0].truncate(4);
         }));
         let server = format!("--server {} --set protocol=http", mock.address());
-        folder.run(&format!(
-            "facile events.jsonl --out out.jsonl --resume {server} {flags}"
-        ))
+        folder.run(&format!("facile events.jsonl {job} {server}"))
     };
+    let run = |version, flags| run_job(version, &format!("--out out.jsonl --resume {flags}"));
     run("v1.0", "").fails(&["events.jsonl:6"]);
     run("v2.0", "--on-error skip").fails(&["it was version v1.0 and is version v2.0"]);
     run("v1.0", "--on-error skip").ok();
@@ -152,4 +151,11 @@ fn over_http_a_job_is_resumed_only_on_the_version_that_its_replies_named() {
         numbers(&parse(&folder.read("out.jsonl"))),
         [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
     );
+
+    folder.write("more", events(10..12));
+    run_job("v1.0", "--out each/{} --on-error skip").ok();
+    run_job("v2.0", "more --out each/{} --on-error skip").fails(&[
+        "some outputs come from version `v1.0`",
+        "some from version `v2.0`",
+    ]);
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use sonic_text::quoted;
 
 use super::Weights;
 use super::model::{ModelIdentity, known_change};
@@ -147,6 +148,16 @@ impl JobIdentity {
                 model.include(later);
             }
         }
+    }
+
+    /// The models' versions in words, if all are known.
+    pub(crate) fn versions(&self) -> Option<String> {
+        let named = |model: &ModelIdentity| {
+            let version = quoted(model.version.as_ref()?);
+            Some(format!("version {version} of {}", quoted(&model.name)))
+        };
+        let all: Option<Vec<_>> = self.models.iter().map(named).collect();
+        Some(all?.join(" with "))
     }
 
     /// Fails if a model has since turned out to be another version than the job has had.

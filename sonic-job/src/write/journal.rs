@@ -137,6 +137,9 @@ impl Journal {
                 .map(|own| own.file.path.display().to_string())
                 .collect(),
             bad_files: self.bad_files.clone(),
+            versions: (self.state.iter())
+                .filter_map(|own| own.job.versions())
+                .collect(),
         }
     }
 

@@ -140,6 +140,7 @@ impl Outlet {
             resumed: events.events(),
             rejects: Vec::from_iter(rejects),
             bad_files: Vec::new(),
+            versions: state.job.versions().into_iter().collect(),
         })
     }
 
