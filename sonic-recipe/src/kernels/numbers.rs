@@ -61,8 +61,10 @@ pub(super) fn function(function: Function, x: &Column, context: &mut Context) ->
         Function::Log10 => floats(x, f64::log10),
         Function::Log1p => floats(x, f64::ln_1p),
         Function::Sin | Function::Cos => unreachable!("the planner has one step for both"),
-        Function::PreciseSin => floats(x, f64::sin),
-        Function::PreciseCos => floats(x, f64::cos),
+        Function::LibrarySin => floats(x, f64::sin),
+        Function::LibraryCos => floats(x, f64::cos),
+        // The compiler would make a product of a power that it can see.
+        Function::LibrarySquare => floats(x, |x| x.powf(std::hint::black_box(2.0))),
         Function::Tan => floats(x, f64::tan),
         Function::Sinh => floats(x, f64::sinh),
         Function::Cosh => floats(x, f64::cosh),

@@ -280,10 +280,12 @@ pub enum Function {
     Log1p,
     Sin,
     Cos,
-    /// Slower, and right to the last bit, which shows in a mass: a small difference of large numbers.
-    PreciseSin,
-    /// See [`Self::PreciseSin`].
-    PreciseCos,
+    /// Slower, but with numpy's last bit, which shows in a mass: a small difference of large numbers.
+    LibrarySin,
+    /// See [`Self::LibrarySin`].
+    LibraryCos,
+    /// See [`Self::LibrarySin`].
+    LibrarySquare,
     Tan,
     Sinh,
     Cosh,

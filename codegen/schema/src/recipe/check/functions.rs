@@ -175,14 +175,14 @@ impl<'a> Checker<'a> {
 
     fn mass(&mut self, records: &[Operand<'_>], place: &Place) -> Result {
         use Arithmetic::{Add, Hypot, Max, Multiply, Subtract};
-        use Function::{Cosh, PreciseCos, PreciseSin, Sinh, Sqrt};
+        use Function::{Cosh, LibraryCos, LibrarySin, LibrarySquare, Sinh, Sqrt};
         let zero = self.constant(Constant::Float(0.0), place);
         let mut total = [zero; 4];
         for &record in records {
             let [pt, eta, phi, mass] = self.floats(record, ["pt", "eta", "phi", "mass"])?;
             let [x, y, z, momentum] = [
-                (PreciseCos, phi),
-                (PreciseSin, phi),
+                (LibraryCos, phi),
+                (LibrarySin, phi),
                 (Sinh, eta),
                 (Cosh, eta),
             ]
@@ -195,7 +195,9 @@ impl<'a> Checker<'a> {
                 *sum = self.arithmetic(Add, *sum, part, place);
             }
         }
-        let [energy, momenta @ ..] = total.map(|sum| self.arithmetic(Multiply, sum, sum, place));
+        let [energy, momenta @ ..] = total;
+        let energy = self.function(LibrarySquare, energy, place);
+        let momenta = momenta.map(|sum| self.arithmetic(Multiply, sum, sum, place));
         let momentum = momenta
             .into_iter()
             .fold(zero, |sum, part| self.arithmetic(Add, sum, part, place));
