@@ -16,11 +16,8 @@ use crate::error::{Error, Result};
 pub(crate) struct Servers(Vec<(String, Client)>);
 
 impl Servers {
-    /// As in a job, addresses replace the file's servers, and keep what it says about them.
     pub(crate) fn new(addresses: &[String], file: Option<&Path>) -> Result<Self> {
-        let settings = file.map(SettingsFile::read).transpose()?;
-        let flag = Layer::flag("--server", "servers", addresses);
-        let settings = settings.unwrap_or_default().with(&flag)?;
+        let settings = settings(addresses, file)?;
         let mut servers = Vec::new();
         for (address, settings) in settings.settings().each_server() {
             servers.push((address, Client::new(settings.allowed_tries(1))?));
@@ -54,6 +51,17 @@ impl Servers {
             })
         })
     }
+}
+
+/// As in a job, addresses replace the file's servers, and keep what it says about them.
+fn settings(addresses: &[String], file: Option<&Path>) -> Result<SettingsFile> {
+    let settings = file.map(SettingsFile::read).transpose()?;
+    let flag = Layer::flag("--server", "servers", addresses);
+    Ok(settings.unwrap_or_default().with(&flag)?)
+}
+
+pub(crate) fn is_over_http(address: &str, file: Option<&Path>) -> bool {
+    settings(&[address.to_owned()], file).is_ok_and(|own| own.settings().uses_http())
 }
 
 pub(crate) fn connect(address: &str, settings: Option<&Path>) -> Result<Client> {

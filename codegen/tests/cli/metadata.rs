@@ -87,6 +87,12 @@ fn a_settings_file_chooses_http_and_the_config_is_the_same_as_over_grpc() {
     assert_has(&over_http, &["input_cat2", "4500"]);
     assert_eq!(over_http, fetch(&grpc, &[]).success().stdout);
     fetch(&http, &[]).failure(&["set `protocol = \"http\"`"]);
+
+    let from = format!("--from-server={}", http.address());
+    let scaffold = [&*from, "deepmet", "--config=http.toml", "--out=new"];
+    sandbox.codegen(&scaffold).success();
+    let check = ["check", "new/models/deepmet", "--config=new/sonic.toml"];
+    sandbox.codegen(&check).success();
 }
 
 #[test]

@@ -153,8 +153,8 @@ fn over_http_a_job_is_resumed_only_on_the_version_that_its_replies_named() {
     );
 
     folder.write("more", events(10..12));
-    run_job("v1.0", "--out each/{} --on-error skip").ok();
-    run_job("v2.0", "more --out each/{} --on-error skip").fails(&[
+    run_job("v1.0", "--out each/{}.parquet --on-error skip").ok();
+    run_job("v2.0", "more --out each/{}.parquet --on-error skip").fails(&[
         "some outputs come from version `v1.0`",
         "some from version `v2.0`",
     ]);

@@ -75,7 +75,7 @@ impl Request<'_> {
             }
             ended => failure_since(started, limit, deadline, ended.and_then(Result::err)),
         };
-        let failure = self.in_view_of(session, failure);
+        let failure = self.in_view_of(session, session.connection.hide_secrets(failure));
         count_failed_request(&session.plan.model, server, &failure);
         Err(failure)
     }

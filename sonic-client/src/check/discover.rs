@@ -166,8 +166,8 @@ impl Inquiry<'_> {
         Ok(ServedModel {
             version,
             metadata,
+            server: self.server(config.is_ok()).await?,
             config,
-            server: self.server().await?,
             no_index: index.and_then(Result::err).map(|failure| failure.message),
         })
     }
@@ -182,7 +182,10 @@ impl Inquiry<'_> {
         reply.map_err(|failure| failure.excusing_the_event(Fault::BadReply))
     }
 
-    async fn server(&self) -> Result<Result<ServerMetadataResponse, String>, Failure> {
+    async fn server(
+        &self,
+        has_config: bool,
+    ) -> Result<Result<ServerMetadataResponse, String>, Failure> {
         if !self.connection.has_dialects() {
             return Ok(Ok(ServerMetadataResponse::default()));
         }
@@ -194,7 +197,15 @@ impl Inquiry<'_> {
         {
             server = self.optional(&ServerMetadataRequest {}).await?;
         }
-        Ok(server.map_err(|failure| failure.message))
+        Ok(match server {
+            // A proxy that passes only `/v2/` hides the server's name, but a config is Triton's extension.
+            Err(_) if has_config => Ok(ServerMetadataResponse {
+                name: "triton".to_owned(),
+                extensions: vec!["binary_tensor_data".to_owned()],
+                ..ServerMetadataResponse::default()
+            }),
+            server => server.map_err(|failure| failure.message),
+        })
     }
 
     async fn index(&self) -> Result<Index, Failure> {

@@ -145,10 +145,23 @@ impl Router {
             max_reply_bytes: settings.max_reply_bytes,
         };
         let stub = Stub::new(&connection, purpose)?;
-        let mut tensors = plan.inputs.iter().chain(&plan.outputs);
-        if let Some(tensor) = tensors.find(|tensor| !stub.carries(tensor.datatype)) {
+        let inputs = plan
+            .inputs
+            .iter()
+            .filter(|own| !stub.carries(own.datatype, true));
+        let outputs = plan
+            .outputs
+            .iter()
+            .filter(|own| !stub.carries(own.datatype, false));
+        if let Some(tensor) = inputs.chain(outputs).next() {
             let (name, datatype) = (tensor.spec.name, tensor.datatype);
-            let problem = format!("tensor `{name}` is {datatype}, but this server takes only JSON");
+            let why = match &served.server {
+                Ok(_) => "this server takes only JSON".to_owned(),
+                Err(why) => format!(
+                    "JSON may change it, and `/v2` does not say what else the server takes: {why}"
+                ),
+            };
+            let problem = format!("tensor `{name}` is {datatype}, but {why}");
             return Err(Failure::new(Fault::Unsupported, problem));
         }
         Ok(Session {

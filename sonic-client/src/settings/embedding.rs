@@ -57,6 +57,13 @@ impl Settings {
         })
     }
 
+    /// Whether any server is called over HTTP.
+    #[must_use]
+    pub fn uses_http(&self) -> bool {
+        (self.servers.iter())
+            .any(|own| own.protocol.is_some_and(|own| own != super::Protocol::Grpc))
+    }
+
     /// Whether a server or a fallback is there to answer.
     #[must_use]
     pub fn can_be_served(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use bytes::{Buf, Bytes};
-use flate2::bufread::{GzDecoder, GzEncoder, ZlibDecoder, ZlibEncoder};
+use flate2::bufread::{GzEncoder, MultiGzDecoder, ZlibDecoder, ZlibEncoder};
 use http::HeaderValue;
 
 use super::Chunks;
@@ -23,7 +23,8 @@ impl Compression {
 
     pub(super) fn named(encoding: &HeaderValue) -> Option<Self> {
         let mut known = [Self::Gzip, Self::Deflate].into_iter();
-        known.find(|own| own.encoding().is_some_and(|name| encoding == name))
+        let is_named = |name: &str| encoding.as_bytes().eq_ignore_ascii_case(name.as_bytes());
+        known.find(|own| own.encoding().is_some_and(is_named))
     }
 
     /// Appends the compressed `message` to `out`.
@@ -67,7 +68,7 @@ impl Compression {
     fn decompress(self, message: &[u8], limit: u64, out: &mut Buffer) -> io::Result<u64> {
         match self {
             Self::None => io::copy(&mut Read::take(message, limit), out),
-            Self::Gzip => io::copy(&mut GzDecoder::new(message).take(limit), out),
+            Self::Gzip => io::copy(&mut MultiGzDecoder::new(message).take(limit), out),
             Self::Deflate => io::copy(&mut ZlibDecoder::new(message).take(limit), out),
         }
     }

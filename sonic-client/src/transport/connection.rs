@@ -77,11 +77,23 @@ impl Connection {
     }
 
     pub(crate) async fn call<M: Method>(&self, request: &M) -> Result<M::Reply, Failure> {
-        match &self.wire {
+        let reply = match &self.wire {
             Wire::Grpc(channel) => channel.call(request, LARGEST_DESCRIPTION).await,
             #[cfg(feature = "http")]
             Wire::Http(client) => Box::pin(client.call(request, LARGEST_DESCRIPTION)).await,
-        }
+        };
+        reply.map_err(|failure| self.hide_secrets(failure))
+    }
+
+    /// A failure may quote a reply, and that may repeat a header.
+    pub(crate) fn hide_secrets(&self, mut failure: Failure) -> Failure {
+        let credentials = match &self.wire {
+            Wire::Grpc(channel) => &channel.credentials,
+            #[cfg(feature = "http")]
+            Wire::Http(client) => &client.credentials,
+        };
+        failure.message = credentials.hide_in(failure.message);
+        failure
     }
 
     /// Whether a [stub](super::Stub) has to know what the server says of itself.

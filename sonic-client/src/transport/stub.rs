@@ -126,12 +126,12 @@ impl Stub {
         })
     }
 
-    /// The protocol has no JSON for `BF16`.
-    pub(crate) fn carries(&self, datatype: Datatype) -> bool {
+    /// Whether values of this type arrive as they are.
+    pub(crate) fn carries(&self, datatype: Datatype, is_input: bool) -> bool {
         match &self.carrier {
             Carrier::Grpc(_) => true,
             #[cfg(feature = "http")]
-            Carrier::Http(_, dialect) => dialect.has_binary_tensors || datatype != Datatype::Bf16,
+            Carrier::Http(_, dialect) => dialect.carries(datatype, is_input),
         }
     }
 

@@ -155,6 +155,7 @@ fn of_floats(operator: Arithmetic, a: &[f64], b: &[f64], rows: usize) -> Values 
         Arithmetic::Power => each!(|a: f64, b| if matches!(b, 2.0) { a * a } else { a.powf(b) }),
         Arithmetic::Atan2 => each!(f64::atan2),
         Arithmetic::Hypot => each!(hypot),
+        Arithmetic::LibraryHypot => each!(f64::hypot),
         Arithmetic::Min => each!(|a, b: f64| if b < a || b.is_nan() { b } else { a }),
         Arithmetic::Max => each!(|a, b: f64| if b > a || b.is_nan() { b } else { a }),
         Arithmetic::ClipBelow => each!(|a, b| if b > a { b } else { a }),
@@ -189,7 +190,9 @@ fn of_integers(operator: Arithmetic, a: &[i128], b: &[i128], context: &mut Conte
         Arithmetic::Min | Arithmetic::ClipAbove => each!(|a: i128, b| Ok(a.min(b))),
         Arithmetic::Max | Arithmetic::ClipBelow => each!(|a: i128, b| Ok(a.max(b))),
         // These give floats.
-        Arithmetic::Divide | Arithmetic::Atan2 | Arithmetic::Hypot => Values::Null(context.rows),
+        Arithmetic::Divide | Arithmetic::Atan2 | Arithmetic::Hypot | Arithmetic::LibraryHypot => {
+            Values::Null(context.rows)
+        }
     }
 }
 

@@ -113,6 +113,7 @@ async fn a_damaged_reply_is_an_error_and_never_a_panic() {
         (Act::Raw(200, b"<html></html>".into()), "malformed"),
         (Act::Raw(200, vec![b'['; 100_000]), "malformed"),
         (Act::Raw(200, b"\"\\".into()), "malformed"),
+        (reply_with("[[1], [2]]", "[1]"), "not nested as [1, 2]"),
         (length("1"), "cut short"),
         (length("-1"), "is no number"),
         (
@@ -128,6 +129,20 @@ async fn a_damaged_reply_is_an_error_and_never_a_panic() {
         mock.always(act);
         assert_says(&echo.process(&1).await.unwrap_err(), &[problem]);
     }
+}
+
+#[tokio::test]
+async fn a_token_that_a_reply_repeats_is_not_shown() {
+    let [mock] = echoes_in(HTTP);
+    let token = Secret::Env("CARGO_PKG_NAME".to_owned());
+    let server = Server::new(format!("http://{}", mock.address())).protocol(HTTP);
+    let settings = on([]).server(server.bearer_token(token)).allowed_tries(1);
+    let (_, echo) = connect(Echo, settings).await;
+    mock.always(reply_with(r#"["sonic-tests", 1]"#, "[1]"));
+    assert_says(
+        &echo.process(&1).await.unwrap_err(),
+        &["is not FP32: \"<secret>\""],
+    );
 }
 
 #[tokio::test]

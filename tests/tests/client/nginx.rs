@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use sonic_runtime::{Cause, Client, ModelSettings, Protocol, Secret, Server};
+use sonic_runtime::{Cause, Client, ModelSettings, Protocol, Secret, Server, SonicModel};
 use sonic_tests::{Log, Mock, Nginx, Triton};
 
 use crate::certificates::Certificates;
@@ -81,6 +81,44 @@ async fn a_hundred_thousand_events_survive_reloads_and_kills_of_real_triton() {
     survive(100_000, addresses, ms(1000), move |pod| pods[pod].restart()).await;
 }
 
+#[derive(SonicModel)]
+#[sonic(config = "models/doubles")]
+struct Doubles;
+
+/// Triton's JSON would change the last bit of this double.
+#[tokio::test]
+async fn behind_a_proxy_that_hides_v2_a_double_arrives_exactly_or_not_at_all() {
+    const DOUBLE: f64 = 2.330_844_502_575_726_2e-7;
+    let Some(triton) = Triton::builder().own("doubles", "echo_model.py").start() else {
+        return;
+    };
+    let pod = triton.http_address();
+    let Some(nginx) = Nginx::start(|address| {
+        format!(
+            "server {{ listen {address}; location ~ ^/terse/.*/config$ {{ return 404; }}
+                location /v2/ {{ proxy_pass http://{pod}; }}
+                location /terse/v2/ {{ proxy_pass http://{pod}/v2/; }} }}"
+        )
+    }) else {
+        return;
+    };
+    let at = |path: &str| {
+        on([]).server(Server::new(format!("{}{path}", nginx.address())).protocol(Protocol::Http))
+    };
+    let model = Client::new(at(""))
+        .unwrap()
+        .model::<Doubles>()
+        .await
+        .unwrap();
+    let mut inputs = model.inputs();
+    *inputs.push().x = [DOUBLE];
+    assert_eq!(model.infer(inputs).await.unwrap().y(), [[DOUBLE]]);
+    assert_says(
+        &refusal::<Doubles>(at("/terse")).await,
+        &["is FP64, but JSON may change it"],
+    );
+}
+
 #[tokio::test]
 async fn an_ingress_with_tls_a_token_a_size_limit_no_keepalive_and_few_routes() {
     let Some(triton) = Triton::builder().echo("echo", ECHO).start() else {
@@ -97,6 +135,7 @@ async fn an_ingress_with_tls_a_token_a_size_limit_no_keepalive_and_few_routes() 
                 if ($http_host != models.example) {{ return 421; }}
                 if ($http_authorization != "Bearer sonic-tests") {{ return 401; }}
                 location / {{ return 404; }}
+                location ~ /config$ {{ return 404; }}
                 location /team/v2/models/ {{ keepalive_timeout 0; proxy_pass http://{pod}/v2/models/; }} }}"#
         )
     }) else {

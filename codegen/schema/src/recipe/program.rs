@@ -313,6 +313,8 @@ pub enum Arithmetic {
     ShiftRight,
     Atan2,
     Hypot,
+    /// See [`Function::LibrarySin`].
+    LibraryHypot,
     /// The lesser, or NaN if either is.
     Min,
     /// The greater, or NaN if either is.
@@ -344,7 +346,10 @@ impl Arithmetic {
     /// Whether even two integers give a float.
     #[must_use]
     pub fn gives_float(self) -> bool {
-        matches!(self, Self::Divide | Self::Atan2 | Self::Hypot)
+        matches!(
+            self,
+            Self::Divide | Self::Atan2 | Self::Hypot | Self::LibraryHypot
+        )
     }
 
     /// Whether two booleans give a boolean.

@@ -22,7 +22,7 @@ const NARROW_WINDOW: u32 = 256 << 10;
 const LARGEST_FRAME: u32 = 1 << 20;
 
 pub(in crate::transport) struct Channel {
-    pub(super) credentials: Credentials,
+    pub(in crate::transport) credentials: Credentials,
     sender: SendRequest<Chunks>,
     driver: JoinHandle<()>,
     max_streams: Arc<AtomicUsize>,

@@ -29,7 +29,7 @@ const BINARY: &str = "application/octet-stream";
 const LONGEST_ERROR: usize = 64 << 10;
 
 pub(in crate::transport) struct Client {
-    credentials: Credentials,
+    pub(in crate::transport) credentials: Credentials,
     sockets: Sockets,
 }
 

@@ -64,7 +64,9 @@ pub(crate) fn decode(
             continue;
         }
         response.raw_output_contents.push(match output.data {
-            Some(data) if behind.is_empty() => raw_bytes(&output.name, &output.datatype, data)?,
+            Some(data) if behind.is_empty() => {
+                raw_bytes(&output.name, &output.datatype, &output.shape, data)?
+            }
             _ => behind,
         });
         response.outputs.push(InferOutputTensor {

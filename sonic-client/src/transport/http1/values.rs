@@ -76,8 +76,19 @@ impl Values<'_> {
 }
 
 /// The raw form of an output's `data`, which may be flat or nested.
-pub(super) fn raw_bytes(output: &str, datatype: &str, data: &RawValue) -> Result<Bytes, Failure> {
+pub(super) fn raw_bytes(
+    output: &str,
+    datatype: &str,
+    shape: &[i64],
+    data: &RawValue,
+) -> Result<Bytes, Failure> {
     let text = data.get();
+    if datatype != Datatype::Bytes.wire_name() && !is_nested_as(shape, text) {
+        return Err(Failure::bad_output(
+            output,
+            &format!("has lists that are not nested as {shape:?}"),
+        ));
+    }
     let read = match Datatype::from_wire_name(datatype) {
         Some(Datatype::Bool) => numbers(text, |word| word.parse::<bool>().ok().map(u8::from)),
         Some(Datatype::Uint8) => numbers(text, integer::<u8>),
@@ -108,6 +119,24 @@ pub(super) fn raw_bytes(output: &str, datatype: &str, data: &RawValue) -> Result
             &format!("has a value that is not {datatype}: {word}"),
         ),
     })
+}
+
+/// Whether `json` has as many lists as some of the first axes make. A transposed tensor has not.
+fn is_nested_as(shape: &[i64], json: &str) -> bool {
+    let mut left = json
+        .bytes()
+        .filter(|&byte| byte == b'[')
+        .count()
+        .saturating_sub(1);
+    let mut lists = 1_usize;
+    for &size in shape {
+        lists = lists.saturating_mul(size.try_into().unwrap_or(0));
+        match left.checked_sub(lists) {
+            Some(rest) if left > 0 => left = rest,
+            _ => break,
+        }
+    }
+    left == 0
 }
 
 /// `json` is known to be valid, so its brackets and commas only part the values. Each is parsed

@@ -174,7 +174,7 @@ impl<'a> Checker<'a> {
     }
 
     fn mass(&mut self, records: &[Operand<'_>], place: &Place) -> Result {
-        use Arithmetic::{Add, Hypot, Max, Multiply, Subtract};
+        use Arithmetic::{Add, LibraryHypot, Max, Multiply, Subtract};
         use Function::{Cosh, LibraryCos, LibrarySin, LibrarySquare, Sinh, Sqrt};
         let zero = self.constant(Constant::Float(0.0), place);
         let mut total = [zero; 4];
@@ -190,7 +190,7 @@ impl<'a> Checker<'a> {
                 let factor = self.function(function, angle, place);
                 self.arithmetic(Multiply, pt, factor, place)
             });
-            let energy = self.arithmetic(Hypot, momentum, mass, place);
+            let energy = self.arithmetic(LibraryHypot, momentum, mass, place);
             for (sum, part) in total.iter_mut().zip([energy, x, y, z]) {
                 *sum = self.arithmetic(Add, *sum, part, place);
             }
