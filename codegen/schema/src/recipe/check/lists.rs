@@ -10,7 +10,7 @@ use crate::Place;
 use crate::diagnostic::{quoted, suggest};
 use crate::recipe::syntax::{Expr, Form};
 use crate::recipe::types::Type;
-use crate::recipe::{Constant, NodeId, Operation, Variable};
+use crate::recipe::{CollectionId, Constant, NodeId, Operation};
 
 pub(super) const MIXED: &str = "the items of this list differ in type";
 
@@ -192,16 +192,24 @@ impl<'a> Checker<'a> {
             let item = self.item_type(list)?;
             return Ok(self.node(Operation::Index, &[list.node, index.node], item, place));
         };
-        let is_stored = matches!(
-            self.nodes[list.node.0].operation,
-            Operation::Field(_) | Operation::Item(_)
-        );
-        let is_output = is_stored && self.depends_on(list.node, Variable::OUTPUTS);
+        let is_output = self.is_part_of_an_output(list.node);
         if let Some(len) = kind.len().filter(|&len| is_output && position >= len) {
             let problem = format!("there is no item {position}, since the list has {len}");
             return Err(index.place.error(problem).help("the first item is 0"));
         }
         Ok(self.item(list.node, position, place))
+    }
+
+    /// Whether this is an output, or an item of one, whose length the model fixes.
+    fn is_part_of_an_output(&self, node: NodeId) -> bool {
+        let node = &self.nodes[node.0];
+        match node.operation {
+            Operation::Field(_) => {
+                *self.type_of(node.operands[0]) == Type::record(CollectionId::OUTPUTS)
+            }
+            Operation::Item(_) => self.is_part_of_an_output(node.operands[0]),
+            _ => false,
+        }
     }
 
     fn look_up(&mut self, dict: Operand<'_>, key: Operand<'_>, place: &Place) -> Result {
