@@ -2,22 +2,22 @@
 //!
 //! Parquet gives each item two *levels*, which say whether it begins a list and whether it is there.
 //! The library's Arrow reader goes through them one by one, which takes longer than decoding the
-//! numbers. Here only each list's first levels are looked at.
+//! numbers. Here they are read in runs, and only each list's first ones are looked at.
 
 use std::sync::Arc;
 
 use arrow_array::{
-    ArrayRef, BooleanArray, Float32Array, Float64Array, GenericListArray, Int8Array, Int16Array,
-    Int32Array, Int64Array, OffsetSizeTrait, UInt8Array, UInt16Array, UInt32Array, UInt64Array,
+    ArrayRef, BooleanArray, GenericListArray, OffsetSizeTrait, PrimitiveArray, UInt64Array,
+    downcast_primitive,
 };
-use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, FieldRef};
 use parquet::basic::Type;
 use parquet::column::page::PageReader;
-use parquet::column::reader::ColumnReaderImpl;
-use parquet::data_type::{self, BoolType, DoubleType, FloatType, Int32Type, Int64Type};
-use parquet::errors::{ParquetError, Result};
+use parquet::errors::Result;
 use parquet::schema::types::ColumnDescPtr;
+
+use super::pages::{Bits, Lists, Pages, damaged};
 
 /// Decodes a column, some rows at a time.
 pub(super) type ColumnReader = Box<dyn Iterator<Item = Result<ArrayRef>> + Send>;
@@ -43,135 +43,127 @@ impl Chunk {
         }
     }
 
-    #[allow(
-        clippy::cast_possible_truncation,
-        clippy::cast_sign_loss,
-        reason = "Parquet keeps each integer's bits in a signed one of 32 or 64"
-    )]
     fn with_offsets<O: OffsetSizeTrait>(self, item: &FieldRef) -> Option<Result<ColumnReader>> {
-        macro_rules! read {
-            ($stored:ty => $array:ty $(, $number:ty)?) => {
-                self.reader::<O, $stored>(Arc::clone(item), |values| {
-                    $(let values = Vec::from_iter(values.into_iter().map(|own| own as $number));)?
-                    Arc::new(<$array>::from(values))
-                })
-            };
-        }
+        use DataType as Arrow;
+
+        let of_value = u8::try_from(self.leaf.max_def_level()).ok()?;
+        let items = Items {
+            field: Arc::clone(item),
+            of_item: of_value - u8::from(self.leaf.self_type().is_optional()),
+            of_value,
+        };
         Some(match (self.leaf.physical_type(), item.data_type()) {
-            (Type::BOOLEAN, DataType::Boolean) => read!(BoolType => BooleanArray),
-            (Type::FLOAT, DataType::Float32) => read!(FloatType => Float32Array),
-            (Type::DOUBLE, DataType::Float64) => read!(DoubleType => Float64Array),
-            (Type::INT32, DataType::Int8) => read!(Int32Type => Int8Array, i8),
-            (Type::INT32, DataType::Int16) => read!(Int32Type => Int16Array, i16),
-            (Type::INT32, DataType::Int32) => read!(Int32Type => Int32Array),
-            (Type::INT64, DataType::Int64) => read!(Int64Type => Int64Array),
-            (Type::INT32, DataType::UInt8) => read!(Int32Type => UInt8Array, u8),
-            (Type::INT32, DataType::UInt16) => read!(Int32Type => UInt16Array, u16),
-            (Type::INT32, DataType::UInt32) => read!(Int32Type => UInt32Array, u32),
-            (Type::INT64, DataType::UInt64) => read!(Int64Type => UInt64Array, u64),
+            (Type::BOOLEAN, Arrow::Boolean) | (Type::INT32, Arrow::Int8 | Arrow::UInt8) => {
+                self.reader::<O, u8>(items)
+            }
+            (Type::INT32, Arrow::Int16 | Arrow::UInt16) => self.reader::<O, u16>(items),
+            (Type::FLOAT, Arrow::Float32) | (Type::INT32, Arrow::Int32 | Arrow::UInt32) => {
+                self.reader::<O, u32>(items)
+            }
+            (Type::DOUBLE, Arrow::Float64) | (Type::INT64, Arrow::Int64 | Arrow::UInt64) => {
+                self.reader::<O, u64>(items)
+            }
             _ => return None,
         })
     }
 
-    fn reader<O: OffsetSizeTrait, T: data_type::DataType>(
+    fn reader<O: OffsetSizeTrait, T: Bits + ArrowNativeType>(
         self,
-        item: FieldRef,
-        into_array: fn(Vec<T::T>) -> ArrayRef,
+        items: Items,
     ) -> Result<ColumnReader> {
-        let of_value = self.leaf.max_def_level();
-        let of_item = of_value - i16::from(self.leaf.self_type().is_optional());
-        let (mut column, mut room) = (ColumnReaderImpl::<T>::new(self.leaf, self.pages), 0);
-        column.skip_records(self.offset)?;
+        let mut pages = Pages::<T>::new(&self.leaf, self.pages);
+        for passed in (0..self.offset).step_by(self.rows) {
+            pages.read(self.rows.min(self.offset - passed))?;
+        }
         let mut next = move || {
-            let [mut repetition, mut definition] = [room; 2].map(Vec::with_capacity);
-            let mut values = Vec::with_capacity(room);
-            let (lists, _, len) = column.read_records(
-                self.rows,
-                Some(&mut definition),
-                Some(&mut repetition),
-                &mut values,
-            )?;
-            room = len + len / 8;
-            let levels = Levels {
-                repetition,
-                definition,
-                of_item,
-                of_value,
-            };
-            let array = || levels.into_array::<O>(lists, &item, into_array(values));
-            (lists > 0).then(array).transpose()
+            let lists = pages.read(self.rows)?;
+            let has_any = !lists.definition.is_empty();
+            has_any.then(|| items.in_lists::<O, T>(lists)).transpose()
         };
         Ok(Box::new(std::iter::from_fn(move || next().transpose())))
     }
 }
 
-/// A pair of levels for each item, and for each list that has none.
-struct Levels {
-    /// 0 where a list begins.
-    repetition: Vec<i16>,
-    definition: Vec<i16>,
+/// What a column's lists hold.
+struct Items {
+    field: FieldRef,
     /// The least definition that an item has. An empty list has one less, and a null list still less.
-    of_item: i16,
+    of_item: u8,
     /// The definition of an item that is not null.
-    of_value: i16,
+    of_value: u8,
 }
 
-impl Levels {
-    fn into_array<O: OffsetSizeTrait>(
-        self,
-        lists: usize,
-        item: &FieldRef,
-        values: ArrayRef,
+impl Items {
+    fn in_lists<O: OffsetSizeTrait, T: ArrowNativeType>(
+        &self,
+        lists: Lists<T>,
     ) -> Result<ArrayRef> {
-        let damaged = || ParquetError::General("its lists do not fit their items".to_owned());
-        let starts = self.starts(lists).ok_or_else(damaged)?;
-        let first = |list: usize| self.definition[starts[list]];
-        let len = |list| starts[list + 1] - starts[list] - usize::from(first(list) < self.of_item);
-        let offsets = OffsetBuffer::<O>::from_lengths((0..lists).map(len));
-        let total = offsets[lists].as_usize();
-        let items = if values.len() == total {
-            values
-        } else {
-            arrow_select::take::take(&values, &self.places_of_values(), None)?
-        };
+        let Lists {
+            definition,
+            mut starts,
+            values,
+        } = lists;
+        if starts.first() != Some(&0) || O::from_usize(definition.len()).is_none() {
+            return Err(damaged());
+        }
+        let (count, mut total, mut least) = (starts.len(), 0, u8::MAX);
+        starts.push(definition.len());
+        let mut offsets = Vec::with_capacity(starts.len());
+        offsets.push(O::zero());
+        offsets.extend(starts.array_windows().map(|&[start, end]| {
+            least = least.min(definition[start]);
+            total += end - start - usize::from(definition[start] < self.of_item);
+            O::usize_as(total)
+        }));
+        let mut items = self.array(Buffer::from_vec(values));
+        if items.len() != total {
+            items = arrow_select::take::take(&items, &self.places_of_values(&definition), None)?;
+        }
         if items.len() != total {
             return Err(damaged());
         }
-        let are_given = BooleanBuffer::collect_bool(lists, |list| first(list) >= self.of_item - 1);
-        let nulls = Some(NullBuffer::new(are_given)).filter(|own| own.null_count() > 0);
-        let array = GenericListArray::try_new(Arc::clone(item), offsets, items, nulls)?;
-        Ok(Arc::new(array))
+        let is_given = |level: u8| level + 1 >= self.of_item;
+        let nulls = (!is_given(least)).then(|| {
+            let given = |list: usize| is_given(definition[starts[list]]);
+            NullBuffer::new(BooleanBuffer::collect_bool(count, given))
+        });
+        let (field, offsets) = (Arc::clone(&self.field), OffsetBuffer::new(offsets.into()));
+        Ok(Arc::new(GenericListArray::try_new(
+            field, offsets, items, nulls,
+        )?))
     }
 
-    /// Where the levels of each of so many lists begin, and where the last one's end.
-    fn starts(&self, lists: usize) -> Option<Vec<usize>> {
-        const STRIDE: usize = 64;
-        let (mut starts, mut found) = (vec![0; lists + 1], 0);
-        // Neither inner loop branches on a level, so both long and short lists are quick.
-        for (run, levels) in self.repetition.chunks(STRIDE).enumerate() {
-            if levels.iter().copied().fold(1, i16::min) == 0 {
-                for (place, &level) in levels.iter().enumerate() {
-                    *starts.get_mut(found)? = run * STRIDE + place;
-                    found += usize::from(level == 0);
-                }
+    /// Booleans come as a byte each.
+    fn array(&self, values: Buffer) -> ArrayRef {
+        macro_rules! numbers {
+            ($kind:ty) => {
+                Arc::new(PrimitiveArray::<$kind>::new(values.into(), None))
+            };
+        }
+        downcast_primitive! {
+            self.field.data_type() => (numbers),
+            _ => {
+                let bits = BooleanBuffer::collect_bool(values.len(), |place| values[place] != 0);
+                Arc::new(BooleanArray::new(bits, None))
             }
         }
-        starts[lists] = self.repetition.len();
-        (found == lists && starts[0] == 0).then_some(starts)
     }
 
     /// For each item, its place among those that are not null.
-    fn places_of_values(&self) -> UInt64Array {
-        let (items, mut places) = (self.definition.iter(), 0..);
-        let place = |&level: &i16| (level == self.of_value).then(|| places.next())?;
-        let items = items.filter(|&&level| level >= self.of_item);
+    fn places_of_values(&self, definition: &[u8]) -> UInt64Array {
+        let mut places = 0..;
+        let place = |&level: &u8| (level == self.of_value).then(|| places.next())?;
+        let items = definition.iter().filter(|&&level| level >= self.of_item);
         items.map(place).collect()
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use arrow_array::{Array, LargeListArray, ListArray, RecordBatch};
+    use arrow_array::{
+        Array, Float32Array, Float64Array, Int8Array, Int16Array, Int32Array, Int64Array,
+        LargeListArray, ListArray, RecordBatch, UInt8Array, UInt16Array, UInt32Array,
+    };
     use arrow_schema::Field;
     use parquet::arrow::ArrowWriter;
     use parquet::file::metadata::ParquetMetaDataReader;
@@ -201,10 +193,16 @@ mod tests {
         [Arc::new(small), Arc::new(large)]
     }
 
-    fn written(array: &ArrayRef, version: WriterVersion, offset: usize, rows: usize) -> Chunk {
+    fn written(
+        array: &ArrayRef,
+        format: (WriterVersion, bool),
+        offset: usize,
+        rows: usize,
+    ) -> Chunk {
         let batch = RecordBatch::try_from_iter([("x", Arc::clone(array))]).unwrap();
         let properties = WriterProperties::builder()
-            .set_writer_version(version)
+            .set_writer_version(format.0)
+            .set_dictionary_enabled(format.1)
             .set_write_batch_size(8)
             .set_data_page_row_count_limit(8);
         let file = tempfile::tempfile().unwrap();
@@ -236,12 +234,12 @@ mod tests {
             Float32Array: f32, Float64Array: f64);
         all.push(Arc::new(BooleanArray::from(vec![true, false, false])));
         for array in (all.iter()).flat_map(|own| [lists(own, false), lists(own, true)].concat()) {
-            for (version, offset, rows) in [
-                (WriterVersion::PARQUET_1_0, 0, 3),
-                (WriterVersion::PARQUET_1_0, 21, 100),
-                (WriterVersion::PARQUET_2_0, 9, 17),
+            for (version, has_dictionary, offset, rows) in [
+                (WriterVersion::PARQUET_1_0, true, 0, 3),
+                (WriterVersion::PARQUET_1_0, false, 21, 100),
+                (WriterVersion::PARQUET_2_0, true, 19, 7),
             ] {
-                let chunk = written(&array, version, offset, rows);
+                let chunk = written(&array, (version, has_dictionary), offset, rows);
                 let mut read = chunk.into_lists(array.data_type()).unwrap().unwrap();
                 for start in (offset..ROWS).step_by(rows) {
                     let expected = array.slice(start, rows.min(ROWS - start));
@@ -254,21 +252,18 @@ mod tests {
 
     #[test]
     fn levels_that_do_not_fit_their_values_are_refused() {
-        let item = Arc::new(Field::new("item", DataType::Int32, false));
-        for (repetition, definition, lists, values) in [
-            ([1, 0], [1, 1], 1, 2),
-            ([0, 0], [1, 1], 1, 2),
-            ([0, 1], [1, 1], 2, 2),
-            ([0, 1], [1, 0], 1, 1),
-        ] {
-            let levels = Levels {
-                repetition: repetition.into(),
+        let items = Items {
+            field: Arc::new(Field::new("item", DataType::Int32, false)),
+            of_item: 1,
+            of_value: 1,
+        };
+        for (start, definition, values) in [(1, [1, 1], 2), (0, [1, 0], 1), (0, [0, 0], 0)] {
+            let lists = Lists {
                 definition: definition.into(),
-                of_item: 1,
-                of_value: 1,
+                starts: vec![start],
+                values: vec![7_u32; values],
             };
-            let values = Arc::new(Int32Array::from(vec![7; values]));
-            assert!(levels.into_array::<i32>(lists, &item, values).is_err());
+            assert!(items.in_lists::<i32, _>(lists).is_err());
         }
     }
 }

@@ -7,8 +7,10 @@ mod hosted;
 mod ipc;
 mod joined;
 mod lists;
+mod pages;
 mod parquet;
 mod row_sizes;
+mod runs;
 
 use std::ops::Range;
 use std::sync::Arc;

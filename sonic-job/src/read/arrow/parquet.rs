@@ -29,6 +29,7 @@ use sonic_client::Cores;
 
 use super::guard::guarded;
 use super::lists::{Chunk, ColumnReader};
+use super::pages::ENCODINGS;
 use super::row_sizes::RowSizes;
 use super::{RowCursor, Rows, rows_per_piece, size};
 use crate::columnar::{Leaves, Selection, Table};
@@ -245,7 +246,9 @@ impl SelectedColumns {
         // Clones of one open file would share their position.
         let file = File::open(&self.path)?;
         let group = self.metadata.metadata().row_group(piece.group);
-        if let Some([only]) = group.columns().get(leaves.clone()) {
+        if let Some([only]) = group.columns().get(leaves.clone())
+            && only.encodings().all(|own| ENCODINGS.contains(&own))
+        {
             let (file, rows) = (file.try_clone()?, size(group.num_rows().cast_unsigned()));
             let chunk = Chunk {
                 leaf: only.column_descr_ptr(),

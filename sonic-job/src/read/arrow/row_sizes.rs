@@ -10,14 +10,16 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use parquet::basic::{Encoding, Type};
-use parquet::column::page::{Page, PageReader};
+use parquet::basic::Type;
+use parquet::column::page::PageReader;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::guard::guarded;
+use super::pages::parts;
 use super::parquet::FORMAT;
+use super::runs::Runs;
 use super::size;
 use crate::read::head::MAX_EVENT_BYTES;
 use crate::read::{FormatError, Result};
@@ -148,70 +150,29 @@ impl Collection<'_> {
         while too_large.is_none()
             && let Some(page) = pages.get_next_page()?
         {
-            walk(
-                levels(&page),
-                bits,
-                page.num_values() as usize,
-                |starts_rows, count| {
-                    if !starts_rows {
-                        in_row = in_row.saturating_add(count.saturating_mul(value_bytes));
-                        if in_row > MAX_EVENT_BYTES {
-                            too_large = too_large.or(begun.checked_sub(1));
-                        }
-                        return;
+            // The oldest encoding of levels is not walked.
+            let levels = parts(&page).and_then(|[repetition, ..]| Runs::new(repetition, bits));
+            let Some(mut levels) = levels else { continue };
+            let mut left = page.num_values() as usize;
+            while left > 0
+                && let Some((level, count)) = levels.next_equal(left)
+            {
+                left -= count;
+                if level > 0 {
+                    in_row = in_row.saturating_add(count.saturating_mul(value_bytes));
+                    if in_row > MAX_EVENT_BYTES {
+                        too_large = too_large.or(begun.checked_sub(1));
                     }
-                    gathered = std::mem::take(&mut in_row).saturating_add(gathered);
-                    if gathered >= GRAIN_BYTES {
-                        grains.push((begun.saturating_sub(1), std::mem::take(&mut gathered)));
-                    }
-                    begun += count;
-                },
-            );
+                    continue;
+                }
+                gathered = std::mem::take(&mut in_row).saturating_add(gathered);
+                if gathered >= GRAIN_BYTES {
+                    grains.push((begun.saturating_sub(1), std::mem::take(&mut gathered)));
+                }
+                begun += count;
+            }
         }
         grains.push((begun.saturating_sub(1), gathered.saturating_add(in_row)));
         Ok(too_large)
-    }
-}
-
-/// A page's repetition levels, and perhaps more after them. The oldest encoding gives none.
-fn levels(page: &Page) -> &[u8] {
-    match page {
-        Page::DataPage {
-            buf,
-            rep_level_encoding: Encoding::RLE,
-            ..
-        } => buf.get(4..).unwrap_or_default(),
-        Page::DataPageV2 { buf, .. } => buf,
-        _ => &[],
-    }
-}
-
-/// Calls `run` for runs of the first `left` levels, with whether they are 0 and how many they are.
-/// Parquet calls this encoding the hybrid of run lengths and bit packing.
-fn walk(mut bytes: &[u8], bits: u32, mut left: usize, mut run: impl FnMut(bool, usize)) {
-    let bits = bits as usize;
-    while left > 0 {
-        let Some(last) = bytes.iter().take(5).position(|byte| byte & 0x80 == 0) else {
-            return;
-        };
-        let (header, rest) = bytes.split_at(last + 1);
-        let header =
-            (header.iter().rev()).fold(0, |high, byte| high << 7 | usize::from(byte & 0x7f));
-        let (is_packed, length) = (header & 1 == 1, header >> 1);
-        let (count, used) = if is_packed {
-            (length * 8, length * bits)
-        } else {
-            (length, bits.div_ceil(8))
-        };
-        let (count, (values, rest)) = (count.min(left), rest.split_at(used.min(rest.len())));
-        if is_packed {
-            let is_clear = |bit: usize| values[bit / 8] >> (bit % 8) & 1 == 0;
-            for level in 0..count.min(values.len() * 8 / bits) {
-                run((level * bits..(level + 1) * bits).all(is_clear), 1);
-            }
-        } else {
-            run(values.iter().all(|&byte| byte == 0), count);
-        }
-        (bytes, left) = (rest, left - count);
     }
 }
