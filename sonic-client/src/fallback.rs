@@ -1,6 +1,10 @@
 //! The server that runs inside the job.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
+
+use bytes::{Buf, Bytes};
+use futures_util::future::BoxFuture;
 
 use crate::{BoxError, Cores};
 
@@ -20,7 +24,18 @@ pub trait Fallback: Send + Sync + 'static {
     fn share_cores(&mut self, cores: &Cores) {
         _ = cores;
     }
+
+    /// A way round the socket at which the fallback serves, if it is in this process.
+    #[doc(hidden)]
+    fn shortcut(&self) -> Option<Shortcut> {
+        None
+    }
 }
+
+/// Answers an encoded `ModelInferRequest` with the encoded response, or gRPC's code and message.
+/// It takes the tensors uncopied.
+pub type Shortcut = Arc<dyn Fn(&mut dyn Buf) -> BoxFuture<'static, Replied> + Send + Sync>;
+type Replied = Result<Bytes, (i32, String)>;
 
 /// What the [`Fallback`] does when servers are listed. With none, it serves everything.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -183,4 +183,8 @@ impl Fallback for Noting {
         self.served.lock().insert(model.to_owned());
         Ok(address)
     }
+
+    fn shortcut(&self) -> Option<untyped::Shortcut> {
+        self.fallback.shortcut()
+    }
 }

@@ -1,10 +1,11 @@
 //! The thread that speaks gRPC.
 
-use std::io;
 use std::net::SocketAddr;
 use std::thread::{self, JoinHandle};
+use std::{fmt, io};
 
 use sonic_client::Cores;
+use sonic_client::untyped::Shortcut;
 use sonic_proto::inference::grpc_inference_service_server::GrpcInferenceServiceServer;
 use tokio::runtime;
 use tokio::sync::oneshot;
@@ -19,9 +20,9 @@ const MAX_MESSAGE: usize = i32::MAX as usize;
 const WINDOW: u32 = 4 << 20;
 
 /// Serves until dropped. The listener has its own runtime, so a caller may block or be in any other.
-#[derive(Debug)]
 pub(crate) struct Listener {
     pub address: SocketAddr,
+    pub shortcut: Shortcut,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
@@ -41,6 +42,7 @@ impl Listener {
                 return Err(error);
             }
         };
+        let shortcut = service.clone().shortcut(runtime.handle().clone());
         let service = GrpcInferenceServiceServer::new(service)
             .accept_compressed(CompressionEncoding::Gzip)
             .accept_compressed(CompressionEncoding::Deflate)
@@ -67,6 +69,7 @@ impl Listener {
             .map_err(|error| io::Error::other(format!("cannot start a thread: {error}")))?;
         Ok(Self {
             address,
+            shortcut,
             running: Some((stop, thread)),
         })
     }
@@ -76,6 +79,12 @@ fn bind(runtime: &runtime::Runtime, address: SocketAddr) -> io::Result<(SocketAd
     let _context = runtime.enter();
     let incoming = TcpIncoming::bind(address)?;
     Ok((incoming.local_addr()?, incoming.with_nodelay(Some(true))))
+}
+
+impl fmt::Debug for Listener {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.address.fmt(f)
+    }
 }
 
 impl Drop for Listener {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::thread;
 
 use parking_lot::Mutex;
+use sonic_client::untyped::Shortcut;
 use sonic_client::{BoxError, Cores, Fallback};
 use sonic_repository::Loaded;
 
@@ -157,5 +158,9 @@ impl Fallback for LocalServer {
     fn share_cores(&mut self, cores: &Cores) {
         self.threads = self.threads.min(cores.count());
         self.cores = cores.clone();
+    }
+
+    fn shortcut(&self) -> Option<Shortcut> {
+        Some(Arc::clone(&self.listener.lock().as_ref()?.shortcut))
     }
 }

@@ -4,7 +4,9 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use prost::Message;
 use sonic_client::Cores;
+use sonic_client::untyped::Shortcut;
 use sonic_proto::inference::grpc_inference_service_server::GrpcInferenceService;
 use sonic_proto::inference::model_metadata_response::TensorMetadata;
 use sonic_proto::inference::{
@@ -14,6 +16,7 @@ use sonic_proto::inference::{
     RepositoryIndexResponse, ServerLiveRequest, ServerLiveResponse, ServerMetadataRequest,
     ServerMetadataResponse, ServerReadyRequest, ServerReadyResponse,
 };
+use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tonic::{Request, Response, Status};
 
@@ -25,6 +28,7 @@ use crate::threads::Threads;
 
 type Reply<T> = Result<Response<T>, Status>;
 
+#[derive(Clone)]
 pub(crate) struct Service {
     catalogue: Arc<Catalogue>,
     threads: Arc<Threads>,
@@ -47,6 +51,46 @@ impl Service {
             cores,
             turns: Arc::new(Semaphore::new(threads.get())),
         }
+    }
+
+    /// What [`Self::infer`] gives a client in this process.
+    pub(crate) fn shortcut(self, runtime: Handle) -> Shortcut {
+        Arc::new(move |message| {
+            let (request, service) = (ModelInferRequest::decode(message), self.clone());
+            let runtime = runtime.clone();
+            Box::pin(async move {
+                let answered = match request {
+                    Ok(request) => service.infer(request, &runtime).await,
+                    Err(error) => Err(Status::internal(error.to_string())),
+                };
+                let refusal = |status: Status| (status.code().into(), status.message().to_owned());
+                answered
+                    .map(|own| own.encode_to_vec().into())
+                    .map_err(refusal)
+            })
+        })
+    }
+
+    /// Computes on a thread of `runtime`.
+    async fn infer(
+        &self,
+        request: ModelInferRequest,
+        runtime: &Handle,
+    ) -> Result<ModelInferResponse, Status> {
+        let arrived = Instant::now();
+        let (model, version) = (&request.model_name, &request.model_version);
+        let version = self.catalogue.version(model, version)?;
+        let request = request::check(&version, request)?;
+
+        let turn = Arc::clone(&self.turns).acquire_owned().await;
+        let turn = turn.expect("the semaphore is never closed");
+        let (threads, cores) = (Arc::clone(&self.threads), self.cores.clone());
+        let running = runtime.spawn_blocking(move || {
+            let (_turn, _core) = (turn, cores.take());
+            infer(&version, request, arrived, &threads)
+        });
+        let failed = |panic| Status::internal(format!("the inference engine failed: {panic}"));
+        running.await.map_err(failed)?
     }
 }
 
@@ -136,20 +180,7 @@ impl GrpcInferenceService for Service {
     }
 
     async fn model_infer(&self, request: Request<ModelInferRequest>) -> Reply<ModelInferResponse> {
-        let arrived = Instant::now();
-        let request = request.into_inner();
-        let (model, version) = (&request.model_name, &request.model_version);
-        let version = self.catalogue.version(model, version)?;
-        let request = request::check(&version, request)?;
-
-        let turn = Arc::clone(&self.turns).acquire_owned().await;
-        let turn = turn.expect("the semaphore is never closed");
-        let (threads, cores) = (Arc::clone(&self.threads), self.cores.clone());
-        let running = tokio::task::spawn_blocking(move || {
-            let (_turn, _core) = (turn, cores.take());
-            infer(&version, request, arrived, &threads)
-        });
-        let failed = |panic| Status::internal(format!("the inference engine failed: {panic}"));
-        running.await.map_err(failed)?.map(Response::new)
+        let answered = self.infer(request.into_inner(), &Handle::current()).await;
+        answered.map(Response::new)
     }
 }

@@ -182,13 +182,15 @@ impl Pool {
         let fallback = self.settings.fallback.clone();
         let fallback = fallback.ok_or_else(|| failed("none is set".to_owned()))?;
         let model = model.to_owned();
-        let address = tokio::task::spawn_blocking(move || fallback.0.serve(&model))
+        let serve = move || (fallback.0.serve(&model)).map(|own| (own, fallback.0.shortcut()));
+        let (address, shortcut) = tokio::task::spawn_blocking(serve)
             .await
             .map_err(|panic| failed(panic.to_string()))?
             .map_err(|error| failed(with_sources(&*error)))?;
 
-        let endpoint =
+        let mut endpoint =
             Endpoint::new(&Server::from(address)).map_err(|error| failed(error.to_string()))?;
+        endpoint.shortcut = shortcut;
         // The fallback shares our cores, so more requests would only use up their deadlines there.
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         let limit = self.settings.max_in_flight.min(2 * cores);

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io::IoSlice;
 
-use bytes::{Buf, Bytes};
+use bytes::{Buf, BufMut, Bytes, BytesMut};
 
 use crate::buffer::Buffer;
 
@@ -48,6 +48,17 @@ impl Buf for Chunks {
             *slice = IoSlice::new(piece);
         }
         slices.len().min(self.pieces.len())
+    }
+
+    fn copy_to_bytes(&mut self, len: usize) -> Bytes {
+        let shared = self.pieces.front().filter(|front| len <= front.len());
+        let Some(bytes) = shared.map(|front| front.slice(..len)) else {
+            let mut copy = BytesMut::with_capacity(len);
+            copy.put(self.take(len));
+            return copy.freeze();
+        };
+        self.advance(len);
+        bytes
     }
 
     fn advance(&mut self, mut count: usize) {
@@ -121,6 +132,10 @@ mod tests {
         let chunks = builder.finish();
         assert_eq!(chunks.pieces.len(), 4);
         assert_eq!(chunks.pieces[1].as_ptr(), pieces[2].as_ptr());
+        let mut rest = chunks.clone();
+        rest.advance(3);
+        assert_eq!(rest.copy_to_bytes(5000).as_ptr(), pieces[2].as_ptr());
+        assert_eq!(rest.copy_to_bytes(4001), pieces.concat()[5003..9004]);
 
         for skipped in [0, 2, 3, 5003, 9010, 9019] {
             let mut rest = chunks.clone();

@@ -3,6 +3,7 @@
 use http::uri::{Authority, Scheme};
 use http::{HeaderMap, HeaderValue};
 
+use crate::fallback::Shortcut;
 use crate::settings::secret::{HIDDEN, is_credential};
 use crate::settings::{HeaderContent, header_name, plain_header, without_tokens};
 use crate::{Protocol, Result, Secret, Server};
@@ -20,6 +21,8 @@ pub(crate) struct Endpoint {
     #[cfg(feature = "tls")]
     pub(super) tls: Option<super::tls::Tls>,
     server: Server,
+    /// What takes the requests for inference, if they need no socket.
+    pub(crate) shortcut: Option<Shortcut>,
 }
 
 impl Endpoint {
@@ -54,6 +57,7 @@ impl Endpoint {
             address,
             authority,
             server: server.clone(),
+            shortcut: None,
         };
         let credentials = endpoint.credentials()?;
         if let Some((name, _)) = credentials.iter().find(|(_, value)| value.is_sensitive()) {

@@ -16,6 +16,7 @@ use super::http1;
 use super::{Chunks, Connection, Responses, grpc};
 use crate::buffer::BufferPool;
 use crate::failure::Failure;
+use crate::fallback::Shortcut;
 use crate::{Compression, Datatype};
 
 /// What all of a stub's requests have in common.
@@ -78,6 +79,7 @@ pub(crate) struct Answer {
 
 pub(crate) struct Stub {
     carrier: Carrier,
+    shortcut: Option<Shortcut>,
     uri: Uri,
     /// The headers of a request that has no deadline of its own.
     headers: HeaderMap,
@@ -100,7 +102,15 @@ impl Stub {
     pub(crate) fn new(connection: &Connection, purpose: Purpose) -> Result<Self, Failure> {
         // For a stream the timeout is between responses, which gRPC cannot say.
         let timeout = Some(purpose.timeout).filter(|_| !purpose.is_decoupled);
-        let (timeout, compression) = (timeout.unwrap_or_default(), purpose.compression);
+        let shortcut = match &connection.wire {
+            Wire::Grpc(channel) => channel.credentials.endpoint.shortcut.clone(),
+            #[cfg(feature = "http")]
+            Wire::Http(_) => None,
+        };
+        let compression = shortcut
+            .as_ref()
+            .map_or(purpose.compression, |_| Compression::None);
+        let timeout = timeout.unwrap_or_default();
         let (carrier, (uri, headers)) = match &connection.wire {
             Wire::Grpc(channel) => {
                 let uri = channel.infer_uri(purpose.is_decoupled);
@@ -116,6 +126,7 @@ impl Stub {
         };
         Ok(Self {
             carrier,
+            shortcut,
             uri,
             headers,
             timeout,
@@ -188,6 +199,10 @@ impl Stub {
     ) -> impl Future<Output = Result<Answer, Failure>> + use<'a, F> {
         // This is not an `async fn`, whose future would keep room for the arguments in every call.
         let limit = self.max_reply_bytes;
+        if let Some(shortcut) = &self.shortcut {
+            let direct: BoxFuture<'a, _> = Box::pin(grpc::infer_by(shortcut, payload.body, limit));
+            return Either::Right(direct);
+        }
         let other: BoxFuture<'a, _> = match &self.carrier {
             Carrier::Grpc(channel) => {
                 match channel.send(self.uri.clone(), self.grpc_headers(terms), payload.body) {

@@ -13,6 +13,7 @@ pub use self::observer::Observer;
 pub use self::sequence::Sequence;
 pub use crate::call::{Flow, noting_entries};
 pub use crate::check::{Breaks, Change, ServedModel, changes};
+pub use crate::fallback::Shortcut;
 pub use crate::settled::{Converters, Settled};
 pub use crate::tensor::batch::{EntryCursor, InputBatch, OutputBatch, bytes_of};
 pub use crate::tensor::column::Column;

@@ -3,6 +3,7 @@
 mod absent;
 mod bind;
 mod codec;
+mod slices;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,12 +15,13 @@ use sonic_repository::network::{Network, NetworkFile};
 use sonic_schema::{Config, Side};
 
 use self::bind::{Binder, Binding};
+use self::slices::{MOST_NETWORK_BYTES, run_in_slices};
 use crate::array::Array;
 use crate::emulation::Emulation;
 use crate::engine::{Computed, Contents, Engine, Fault};
 use crate::error::Error;
 use crate::runner::{self, Runner};
-use crate::tensor::Tensors;
+use crate::tensor::{Tensor, Tensors};
 use crate::threads::Threads;
 
 /// A network with a binding for each tensor of its config.
@@ -29,6 +31,7 @@ pub(crate) struct Onnx {
     runner: Arc<dyn Runner>,
     inputs: Vec<Binding>,
     outputs: Vec<Binding>,
+    runs_in_slices: bool,
 }
 
 /// Reads what a version's file takes and gives.
@@ -56,8 +59,19 @@ impl Onnx {
             network,
             emulation,
         };
+        let runner = runner::load(network).map_err(|reason| Error::at(&path, reason))?;
+        let is_small = network.weight_files.is_empty()
+            && path
+                .metadata()
+                .is_ok_and(|own| own.len() <= MOST_NETWORK_BYTES);
+        let batches = config.max_batch_size() > 0;
+        let is_fixed = |own: &Tensor| !own.shape[1..].contains(&-1);
         Ok(Self {
-            runner: runner::load(network).map_err(|reason| Error::at(&path, reason))?,
+            runs_in_slices: runner.has_one_thread()
+                && is_small
+                && batches
+                && tensors.outputs.iter().all(is_fixed),
+            runner,
             inputs: binder.bind_all(Side::Input, &mut tensors.inputs)?,
             outputs: binder.bind_all(Side::Output, &mut tensors.outputs)?,
             path,
@@ -86,7 +100,12 @@ impl Engine for Onnx {
         let names: Vec<_> = names.collect();
 
         let began = Instant::now();
-        let outcome = self.runner.run(&given, &names, threads);
+        let run = |given: &[(&str, Array)]| self.runner.run(given, &names, threads);
+        let outcome = if self.runs_in_slices {
+            run_in_slices(&given, run)
+        } else {
+            run(&given)
+        };
         let computing = began..Instant::now();
         let made = outcome.map_err(|fault| match fault {
             Fault::Input(own, why) => Fault::Input(inputs[own].position, why),

@@ -26,6 +26,11 @@ pub(crate) trait Runner: Debug + Send + Sync {
         threads: &Threads,
     ) -> Result<Vec<Array>, Fault>;
 
+    /// Whether a run never spreads over several threads.
+    fn has_one_thread(&self) -> bool {
+        false
+    }
+
     /// The engine's name and version.
     fn engine(&self) -> &'static str;
 

@@ -43,7 +43,7 @@ impl AsRef<[u8]> for Lent {
     fn as_ref(&self) -> &[u8] {
         // SAFETY: numpy neither frees nor resizes an array that has another reference. As for its own
         // functions that let go of the interpreter's lock, no other thread may write to it during the
-        // call. The bytes are only copied or converted, and any pattern of them is a number.
+        // call. The bytes are only read, and any pattern of them is a number.
         unsafe { self.bytes.as_ref() }
     }
 }

@@ -8,7 +8,7 @@ use crate::failure::Failure;
 use crate::transport::{Chunks, ChunksBuilder};
 
 /// A flag for compression, and the message's length.
-const PREFIX: usize = 5;
+pub(super) const PREFIX: usize = 5;
 
 /// The body of a call whose message of `len` bytes `write` appends.
 pub(super) fn frame(

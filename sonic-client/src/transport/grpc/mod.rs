@@ -9,8 +9,10 @@ mod contents;
 mod framing;
 mod headers;
 mod inference;
+mod shortcut;
 
 pub(super) use channel::Channel;
 pub(super) use headers::{mark_as_retry, request_headers};
 pub(crate) use inference::Responses;
 pub(super) use inference::{decode, encode};
+pub(super) use shortcut::infer_by;

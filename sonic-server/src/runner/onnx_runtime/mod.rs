@@ -114,6 +114,10 @@ impl Runner for OnnxRuntime {
         made.iter().enumerate().map(array).collect()
     }
 
+    fn has_one_thread(&self) -> bool {
+        true
+    }
+
     fn engine(&self) -> &'static str {
         self.name
     }
