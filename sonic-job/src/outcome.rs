@@ -174,10 +174,31 @@ pub(crate) struct Results {
     pub(crate) fates: Vec<(Fate, bool)>,
     /// A row for each written event, or in an aligned output for every event.
     pub(crate) rows: Vec<Row>,
+    /// If there is one, it has every event, and `rows` is empty.
+    #[cfg(feature = "host")]
+    pub(crate) block: Option<crate::tabulate::Block>,
     pub(crate) rejects: Vec<Reject>,
     pub(crate) bad_files: Vec<BadFile>,
     /// How far the inputs had been read after the last event.
     pub(crate) reached: Mark,
+}
+
+impl Results {
+    /// Adds the results of later events, or gives them back if they have to stay apart.
+    pub(crate) fn append(&mut self, more: Self) -> Option<Self> {
+        #[cfg(feature = "host")]
+        if self.block.is_some() || more.block.is_some() {
+            return Some(more);
+        }
+        if !more.fates.is_empty() {
+            self.reached = more.reached;
+        }
+        self.fates.extend(more.fates);
+        self.rows.extend(more.rows);
+        self.rejects.extend(more.rejects);
+        self.bad_files.extend(more.bad_files);
+        None
+    }
 }
 
 /// What became of one event.

@@ -10,15 +10,15 @@ use crate::error::JobError;
 use crate::keep::Keep;
 use crate::outcome::{Fate, Recipient, Reject, Results, Row, Stop};
 use crate::product::Datum;
-use crate::read::{Envelope, InputFile, ReadError, Task};
-use crate::stage::{Answer, StageError};
+use crate::read::{Envelope, Envelopes, InputFile, ReadError, Task};
+use crate::stage::{Answer, Answers, StageError};
 use crate::window::Window;
 use crate::workers::Workers;
 
 /// The most tasks whose results go to the writer at once.
 const TASKS_PER_WRITE: usize = 1024;
 
-type AnsweredTask = Result<(Vec<Envelope>, Vec<Answer>), ReadError>;
+type AnsweredTask = Result<(Envelopes, Answers), ReadError>;
 
 pub(crate) struct Pipeline<'a> {
     pub(crate) inputs: &'a [InputFile],
@@ -44,7 +44,7 @@ impl Pipeline<'_> {
                 writer.reserve(events).await;
                 let answering = async move {
                     let Task { envelopes, work } = next?;
-                    let spot = envelopes.first().map(|first| first.spot);
+                    let spot = Some(envelopes.first_spot());
                     Ok((envelopes, workers.answer(work, spot).await))
                 };
                 (events, answering)
@@ -53,7 +53,7 @@ impl Pipeline<'_> {
         let mut answered = pin!(self.window.run(tasks).ready_chunks(TASKS_PER_WRITE));
         while let Some(ready) = answered.next().await {
             let mut results = Results::default();
-            let added = self.add_tasks(ready, &mut results);
+            let added = self.add_tasks(ready, &mut results, writer);
             writer.send(results);
             if let Err(stop) = added {
                 return stop;
@@ -62,7 +62,12 @@ impl Pipeline<'_> {
         Stop::Finished
     }
 
-    fn add_tasks(&self, tasks: Vec<AnsweredTask>, results: &mut Results) -> Result<(), Stop> {
+    fn add_tasks(
+        &self,
+        tasks: Vec<AnsweredTask>,
+        results: &mut Results,
+        writer: &impl Recipient,
+    ) -> Result<(), Stop> {
         for task in tasks {
             let (envelopes, answers) = match task {
                 Err(ReadError::Bad(file)) if self.skips_bad_files => {
@@ -71,16 +76,44 @@ impl Pipeline<'_> {
                 }
                 task => task?,
             };
+            if let Some(block) = self.as_block(&envelopes, &answers) {
+                writer.send(std::mem::take(results));
+                writer.send(block);
+                continue;
+            }
             results.fates.reserve(envelopes.len());
             results.rows.reserve(envelopes.len());
             // An event that its stage has passed over ends the job, and is not lost in silence.
             let missing = repeat_with(|| Err(StageError::Unanswered));
-            let answers = answers.into_iter().chain(missing);
-            for (envelope, answer) in envelopes.into_iter().zip(answers) {
+            let answers = answers.into_each().into_iter().chain(missing);
+            for (envelope, answer) in envelopes.into_each().into_iter().zip(answers) {
                 self.add_event(envelope, answer, results)?;
             }
         }
         Ok(())
+    }
+
+    /// A task's results, if no event of it needs a look of its own.
+    fn as_block(&self, envelopes: &Envelopes, answers: &Answers) -> Option<Results> {
+        match (envelopes, answers) {
+            #[cfg(feature = "host")]
+            (Envelopes::Rows(own), Answers::Columns(products, had_entries))
+                if (self.keep.iter()).all(|keep| products.column_by_name(&keep.name).is_none()) =>
+            {
+                let written = Fate::Written { is_finite: true };
+                Some(Results {
+                    fates: had_entries.iter().map(|&own| (written, own)).collect(),
+                    block: Some(crate::tabulate::Block {
+                        kept: std::sync::Arc::clone(&own.table.kept),
+                        rows: own.rows.clone(),
+                        products: products.clone(),
+                    }),
+                    reached: own.of(own.rows.len() - 1).mark,
+                    ..Results::default()
+                })
+            }
+            _ => None,
+        }
     }
 
     fn add_event(

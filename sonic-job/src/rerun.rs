@@ -6,7 +6,7 @@ use tokio::task::{JoinError, spawn_blocking};
 
 use crate::error::JobError;
 use crate::read::{self, Divide, Events};
-use crate::stage::{Answered, Stage, StageError};
+use crate::stage::{Answered, Answers, Stage, StageError};
 use crate::workers::{self, Worker};
 
 pub(crate) struct Rerun {
@@ -51,8 +51,12 @@ impl Rerun {
         };
         let (reply, answers) = oneshot::channel();
         _ = self.worker.send((task.work, None, reply));
-        let answer = answers.blocking_recv().into_iter().flatten().next();
-        let envelope = &task.envelopes[0];
+        let answer = answers
+            .blocking_recv()
+            .into_iter()
+            .flat_map(Answers::into_each)
+            .next();
+        let envelope = &task.envelopes.into_each()[0];
         let place = envelope.spot.within(&events.inputs());
         let as_written = |mut answered: Answered| {
             if let Some(product) = answered.product {

@@ -109,10 +109,16 @@ pub(crate) async fn rows(
         && let Some(Ok(task)) = tasks.next().await
     {
         let mut answers = match lack {
-            Lack::Products => workers::answer(stage, task.work, None).await.into_iter(),
-            Lack::Kept => Vec::new().into_iter(),
-        };
-        for envelope in task.envelopes.into_iter().take(most - rows.len()) {
+            Lack::Products => workers::answer(stage, task.work, None).await.into_each(),
+            Lack::Kept => Vec::new(),
+        }
+        .into_iter();
+        for envelope in task
+            .envelopes
+            .into_each()
+            .into_iter()
+            .take(most - rows.len())
+        {
             let product = match answers.next() {
                 Some(Ok(answered)) => answered.product,
                 Some(Err(StageError::BadEvent(..))) | None => None,

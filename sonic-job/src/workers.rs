@@ -20,14 +20,14 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::compare::{CURRENT_EVENTS, Owners};
 use crate::read::{STACK_BYTES, Spot, Work};
-use crate::stage::{Answer, Stage, StageError};
+use crate::stage::{Answers, Stage, StageError};
 
 /// The load is judged over this much time, which evens out the burst at a job's start and the
 /// moments when the system runs another process.
 const PERIOD: Duration = Duration::from_millis(300);
 
 /// A task for a stage on another thread, with its first event's spot and where its answers go.
-pub(crate) type Request = (Work, Option<Spot>, oneshot::Sender<Vec<Answer>>);
+pub(crate) type Request = (Work, Option<Spot>, oneshot::Sender<Answers>);
 pub(crate) type Worker = mpsc::UnboundedSender<Request>;
 
 pub(crate) fn runtime(cores: &Cores) -> io::Result<Runtime> {
@@ -53,10 +53,10 @@ pub(crate) fn block_on<T>(runtime: &Runtime, task: impl Future<Output = T>) -> T
 }
 
 /// Answers a task on this thread. A panic is its first event's answer, which ends the job.
-pub(crate) async fn answer(stage: &dyn Stage, work: Work, spot: Option<Spot>) -> Vec<Answer> {
+pub(crate) async fn answer(stage: &dyn Stage, work: Work, spot: Option<Spot>) -> Answers {
     let answering = CURRENT_EVENTS.scope(Owners::One(spot), stage.answer(work));
     let answers = AssertUnwindSafe(answering).catch_unwind().await;
-    answers.unwrap_or_else(|_| vec![Err(StageError::Panicked)])
+    answers.unwrap_or_else(|_| Answers::Each(vec![Err(StageError::Panicked)]))
 }
 
 /// Answers requests on this thread, until their sender is dropped and nobody waits for an answer.
@@ -101,11 +101,12 @@ impl<'scope, 'env> Workers<'scope, 'env> {
         }
     }
 
-    pub(crate) async fn answer(&self, work: Work, spot: Option<Spot>) -> Vec<Answer> {
+    pub(crate) async fn answer(&self, work: Work, spot: Option<Spot>) -> Answers {
         if let Some(worker) = self.next_worker() {
             let (reply, answers) = oneshot::channel();
             _ = worker.send((work, spot, reply));
-            return (answers.await).unwrap_or_else(|_| vec![Err(StageError::Panicked)]);
+            return (answers.await)
+                .unwrap_or_else(|_| Answers::Each(vec![Err(StageError::Panicked)]));
         }
         let mut answers = pin!(answer(self.stage, work, spot));
         let timed = poll_fn(|context| {

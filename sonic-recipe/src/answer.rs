@@ -12,8 +12,8 @@ use crate::tensors::single;
 /// How one result is written.
 pub(crate) struct Format {
     pub(crate) name: &'static str,
-    kind: Kind,
-    is_single: bool,
+    pub(crate) kind: Kind,
+    pub(crate) is_single: bool,
 }
 
 impl Format {

@@ -1,8 +1,11 @@
 //! A recipe that is ready to run on the events of one schema.
 
 use std::ops::Range;
+use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use arrow_array::{ArrayRef, StructArray};
+use arrow_schema::Field;
 use sonic_client::preprocess::Features;
 use sonic_client::untyped::{InputBatch, OutputBatch};
 use sonic_schema::recipe::{Input, Inputs, Kind, NodeId, Program, Recipe};
@@ -10,12 +13,13 @@ use sonic_schema::{Diagnostics, Model, Place};
 use sonic_text::quoted;
 
 use crate::answer::{Answer, Format};
+use crate::arrays::array;
 use crate::arrow::Events;
-use crate::column::{Column, Span, Values, row};
+use crate::column::{Column, NO_ROW, Span, Values, map, row};
 use crate::fault::{BadEvent, Fault, Faults, Problem};
 use crate::features::features;
 use crate::kernels::{Context, TooLarge};
-use crate::lists::Lists;
+use crate::lists::{Lists, concatenate};
 use crate::machine::{Machine, Slice};
 use crate::plan::Plan;
 use crate::planner::plan;
@@ -53,6 +57,35 @@ struct Outcome<'a> {
     faults: Faults<'a>,
     /// The most values that one step has made.
     largest: usize,
+}
+
+impl Outcome<'_> {
+    /// With `each`, where each entry's item is in its event's list.
+    fn positions(&self) -> Rc<[i128]> {
+        match &self.entries.items.values {
+            Values::Tuple(_, pairs) => pairs[0].integers(),
+            _ => [].into(),
+        }
+    }
+
+    /// The values for each event: its entry's, or with `each` a list with one for each item.
+    fn by_event(&self, has_each: bool) -> Vec<Column> {
+        if !has_each {
+            let only = |entries: &Span| entries.rows().next().unwrap_or(NO_ROW);
+            let rows = map(&self.entries.spans, only);
+            return self.columns.iter().map(|own| own.take(&rows)).collect();
+        }
+        let lists = Span::all(self.all_items.spans.iter().map(|own| own.len()));
+        let mut rows = vec![NO_ROW; self.all_items.total()];
+        let places = self
+            .entries
+            .for_items(|event, _, _| lists[event as usize].start);
+        for ((first, &position), entry) in places.into_iter().zip(&*self.positions()).zip(0..) {
+            rows[first as usize + usize::try_from(position).expect("a place in a list")] = entry;
+        }
+        let in_lists = |own: &Column| Column::list(Rc::clone(&lists), own.take(&rows));
+        self.columns.iter().map(in_lists).collect()
+    }
 }
 
 impl Evaluator {
@@ -158,19 +191,8 @@ impl Evaluator {
         make: impl Fn(&Answer<'_>) -> T,
     ) -> Vec<Result<T, BadEvent>> {
         in_slices(&self.for_results, range, |range, results| {
-            let answers = Some((outputs, first_entry(range.start)..first_entry(range.end)));
-            let outcome = self.run(
-                &self.for_results,
-                &Slice {
-                    events,
-                    range,
-                    answers,
-                },
-            )?;
-            let positions = match &outcome.entries.items.values {
-                Values::Tuple(_, pairs) => pairs[0].integers(),
-                _ => [].into(),
-            };
+            let outcome = self.run_on_outputs(events, range, outputs, &first_entry)?;
+            let positions = outcome.positions();
             for (event, (&entries, items)) in outcome
                 .entries
                 .spans
@@ -188,6 +210,52 @@ impl Evaluator {
             }
             Ok(outcome.largest)
         })
+    }
+
+    /// The [`results`](Self::results) of all the events, with a member for each. `None` if an event
+    /// is a bad one, or a result has text or a number that is not finite or is past `i64`.
+    pub fn result_columns(
+        &self,
+        events: &Events,
+        outputs: &OutputBatch,
+        first_entry: impl Fn(usize) -> usize,
+    ) -> Option<StructArray> {
+        let has_each = self.program.each.is_some();
+        let slices = in_slices(&self.for_results, 0..events.len, |range, slices| {
+            let outcome = self.run_on_outputs(events, range, outputs, &first_entry)?;
+            slices.push(match outcome.faults.iter().next() {
+                Some((_, fault)) => Err(fault.into()),
+                None => Ok(outcome.by_event(has_each)),
+            });
+            Ok(outcome.largest)
+        });
+        let slices: Vec<_> = slices.into_iter().collect::<Result<_, _>>().ok()?;
+        let member = |(position, format): (usize, &Format)| {
+            let column = concatenate(&map(&slices, |own: &Vec<Column>| own[position].clone()));
+            let in_list = Kind::List(format.kind.clone().into(), None);
+            let kind = if has_each { &in_list } else { &format.kind };
+            let array: ArrayRef = array(&column, kind, format.is_single)?;
+            let field = Field::new(format.name, array.data_type().clone(), true);
+            Some((field.into(), array))
+        };
+        let members = self.formats.iter().enumerate().map(member);
+        members.collect::<Option<Vec<_>>>().map(StructArray::from)
+    }
+
+    fn run_on_outputs(
+        &self,
+        events: &Events,
+        range: Range<usize>,
+        outputs: &OutputBatch,
+        first_entry: impl Fn(usize) -> usize,
+    ) -> Result<Outcome<'_>, Fault<'_>> {
+        let answers = Some((outputs, first_entry(range.start)..first_entry(range.end)));
+        let slice = Slice {
+            events,
+            range,
+            answers,
+        };
+        self.run(&self.for_results, &slice)
     }
 
     /// The results of an event that has none: None, or with `each` as many as its list has items.
@@ -319,12 +387,24 @@ impl Evaluator {
             )
         };
         let writers = self.flatten(outcome, slice, |position| specs[position].dims, finish)?;
+        let whole: Option<Vec<_>> = writers.iter().map(|own| own.all.as_deref()).collect();
+        if let Some(whole) = whole.filter(|_| outcome.faults.iter().next().is_none()) {
+            let (mut cursor, mut whole) = (batch.push_stack(outcome.entries.total()), whole.iter());
+            for input in inputs {
+                match input.as_ref().and_then(|_| whole.next()) {
+                    Some(write) => write(&mut cursor).expect("a wrong shape is a fault"),
+                    None => cursor.skip(),
+                }
+            }
+            counts.extend(outcome.entries.spans.iter().map(|own| Ok(own.len())));
+            return Ok(());
+        }
         push_each(outcome, batch, counts, |batch, entries| {
             for entry in entries.range() {
                 let (mut cursor, mut writers) = (batch.push(), writers.iter());
                 for input in inputs {
                     match input.as_ref().and_then(|_| writers.next()) {
-                        Some(write) => write(entry, &mut cursor)?,
+                        Some(writer) => (writer.entry)(entry, &mut cursor)?,
                         None => cursor.skip(),
                     }
                 }

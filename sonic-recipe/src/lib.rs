@@ -11,6 +11,7 @@
 //! This crate serves the other `sonic-*` crates, which pin its exact version. Its API is not stable.
 
 mod answer;
+mod arrays;
 mod arrow;
 mod column;
 mod evaluator;

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use bytes::Bytes;
 use half::{bf16, f16};
 use sonic_client::tensor::Element;
-use sonic_client::untyped::{EntryCursor, OutputBatch};
+use sonic_client::untyped::{EntryCursor, OutputBatch, StackCursor, TensorSpec};
 use sonic_client::{Datatype, by_datatype};
 
 use crate::column::{Column, Span, Values, map, row, to_float};
@@ -101,10 +101,20 @@ pub(crate) struct Flat {
     /// The dimensions of one entry after another.
     dims: Vec<usize>,
     rank: usize,
+    /// Whether the entries have one shape, which their values fill.
+    is_regular: bool,
 }
 
-/// Writes the entry at a position to its input.
-pub(crate) type Writer = Box<dyn Fn(usize, &mut EntryCursor<'_>) -> sonic_client::Result<()>>;
+/// Writes an input's values.
+pub(crate) struct Writer {
+    pub(crate) entry: Box<WriteEntry>,
+    /// `None` unless every entry has the same number of numbers, and no padding.
+    pub(crate) all: Option<Box<WriteAll>>,
+}
+
+/// Writes the entry at a position.
+type WriteEntry = dyn Fn(usize, &mut EntryCursor<'_>) -> sonic_client::Result<()>;
+type WriteAll = dyn Fn(&mut StackCursor<'_>) -> sonic_client::Result<()>;
 
 impl Flat {
     /// Takes nested lists apart, an axis at a time. The problems are in the rows of entries.
@@ -118,6 +128,7 @@ impl Flat {
             spans: Span::all(std::iter::repeat_n(1, column.len())).to_vec(),
             dims: vec![0; column.len() * slot.dims.len()],
             rank: slot.dims.len(),
+            is_regular: slot.padded_to.is_none() && slot.dims.iter().all(|&dim| dim >= 0),
         };
         for axis in 0..flat.rank {
             flat.refuse_nulls(axis, slot, context);
@@ -245,10 +256,11 @@ impl Flat {
             },
             {
                 let texts = self.values.texts();
-                Box::new(move |entry, cursor| {
+                let entry: Box<WriteEntry> = Box::new(move |entry, cursor| {
                     let (dims, values) = self.entry(entry, &texts);
                     cursor.set_strings(dims, values)
-                })
+                });
+                Writer { entry, all: None }
             }
         )
     }
@@ -264,7 +276,7 @@ impl Flat {
     fn number_writer<T: Copy + Debug + 'static, E: Number>(
         self,
         values: Rc<[T]>,
-        convert: impl Fn(T) -> Option<E> + 'static,
+        convert: impl Fn(T) -> Option<E> + Copy + 'static,
         title: &str,
         allow_nan: bool,
         context: &mut Context,
@@ -285,19 +297,34 @@ impl Flat {
                 context.problems.push((row(entry), problem));
             }
         }
-        Box::new(move |entry, cursor| {
+        let all = (self.is_regular && !self.spans.is_empty()).then(|| {
+            let (dims, values) = (self.dims[..self.rank].to_vec(), Rc::clone(&values));
+            Box::new(move |cursor: &mut StackCursor<'_>| {
+                let numbers = map(&values, |&value| convert(value).unwrap_or_default());
+                cursor.set(&dims, bytemuck::cast_slice(&numbers))
+            }) as _
+        });
+        let entry: Box<WriteEntry> = Box::new(move |entry, cursor| {
             let (dims, values) = self.entry(entry, &values);
             for (number, &value) in cursor.zeros(dims)?.iter_mut().zip(values) {
                 *number = convert(value).unwrap_or_default();
             }
             Ok(())
-        })
+        });
+        Writer { entry, all }
     }
 }
 
 /// These entries of an output, as nested lists. One that the reply left out is None.
 pub(crate) fn read(outputs: &OutputBatch, position: usize, entries: Range<usize>) -> Column {
     let output = &outputs.columns()[position];
+    if let Some(stride) = output.spec.stride()
+        && let Some(bytes) = output
+            .bytes()
+            .get(entries.start * stride..entries.end * stride)
+    {
+        return fixed(output.spec, entries.len(), bytes);
+    }
     let (spec, given) = (
         output.spec,
         entries.clone().filter(|&entry| output.has(entry)),
@@ -331,4 +358,19 @@ pub(crate) fn read(outputs: &OutputBatch, position: usize, entries: Range<usize>
     (0..spec.dims.len())
         .rfold(Column::from(values), nest)
         .or_null(Some(&missing))
+}
+
+/// So many entries of an output that has numbers in a fixed shape.
+fn fixed(spec: &TensorSpec, entries: usize, bytes: &[u8]) -> Column {
+    let values = by_datatype!(
+        spec.datatype,
+        |E| E::values(E::cast(bytes)),
+        Values::Null(0)
+    );
+    let dims: Vec<usize> = spec.dims.iter().flat_map(|&dim| dim.try_into()).collect();
+    let nest = |items, axis: usize| {
+        let lists = entries * dims[..axis].iter().product::<usize>();
+        Column::list(Span::all(std::iter::repeat_n(dims[axis], lists)), items)
+    };
+    (0..dims.len()).rfold(Column::from(values), nest)
 }

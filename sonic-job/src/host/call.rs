@@ -15,6 +15,7 @@ use super::tick::{Tick, ticking};
 use super::{HostError, Prepared};
 use crate::compare::CompareFlags;
 use crate::event::Problem;
+use crate::keep::Keep;
 use crate::outcome::{Recipient, Results, Stop};
 use crate::pipeline::Pipeline;
 use crate::product::Datum;
@@ -91,6 +92,7 @@ impl Runner {
         };
         let (outline, batches, columns) = self.prepared.open(names, events, types)?;
         let collected = RefCell::new(Collected {
+            keep: outline.wanted.keep.clone(),
             pending: PendingRows::new(&outline.wanted.keep),
             batches: Vec::new(),
             has_result: Vec::new(),
@@ -175,6 +177,7 @@ impl Runner {
 }
 
 struct Collected {
+    keep: Vec<Keep>,
     pending: PendingRows,
     batches: Vec<Result<RecordBatch, Problem>>,
     has_result: Vec<u8>,
@@ -193,6 +196,12 @@ impl Recipient for RefCell<Collected> {
 
     fn send(&self, results: Results) {
         let mut collected = self.borrow_mut();
+        if let Some(block) = results.block {
+            collected.make_batch();
+            collected.has_result.extend(block.rows.clone().map(|_| 1));
+            let batch = block.to_batch(&collected.keep);
+            collected.batches.push(batch);
+        }
         for row in results.rows {
             collected.has_result.push((!row.product.is_null()).into());
             if !row.product.is_null() {

@@ -95,7 +95,7 @@ impl Progress {
     /// Leaves out what follows the damage in a bad file, and tells how many events came before it.
     fn admit(&mut self, mut task: Result<Task, ReadError>) -> Option<Result<Task, ReadError>> {
         let input = match &task {
-            Ok(task) => task.envelopes.first()?.spot.input,
+            Ok(task) => task.envelopes.first_spot().input,
             Err(ReadError::Bad(file)) => file.input,
             Err(_) => return Some(task),
         };

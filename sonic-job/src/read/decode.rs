@@ -1,8 +1,6 @@
 //! A piece on a reader's thread, where a stage makes it into tasks.
 
 use std::any::Any;
-#[cfg(feature = "parquet")]
-use std::ops::Range;
 use std::sync::Arc;
 
 use sonic_client::{Cores, Error};
@@ -12,7 +10,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::arrow::Rows;
 use super::boundary::may_hold_others;
 use super::csv::Row;
-use super::envelope::{Original, Spot, Unit};
+use super::envelope::{Envelopes, Original, Spot, Unit};
 use super::head::MAX_EVENT_BYTES;
 use super::text::Span;
 use super::{Envelope, Events, InputFile, Mark, PIECE_EVENTS, Piece, ReadError, Wanted};
@@ -24,8 +22,7 @@ use crate::keep::Kept;
 
 /// Consecutive events that a stage answers together.
 pub(crate) struct Task {
-    /// One for each event.
-    pub(crate) envelopes: Vec<Envelope>,
+    pub(crate) envelopes: Envelopes,
     pub(crate) work: Work,
 }
 
@@ -178,9 +175,13 @@ impl<'a> Decoder<'a> {
             Err(error) => return vec![Err(error)],
         };
         let _core = self.cores.take();
-        let envelopes = self.row_envelopes(&table, range.clone(), before);
-        let task = |(row, envelope)| Ok(Task::of_one(table.event(row, seed), envelope));
-        range.zip(envelopes).map(task).collect()
+        let task = |(row, number)| {
+            let kept = Kept::Row(Arc::clone(&table.kept), row);
+            let original = (self.keep_originals).then(|| Original::Row(Arc::clone(&table), row));
+            let envelope = self.envelope(number, Unit::Row, kept, original);
+            Ok(Task::of_one(table.event(row, seed), envelope))
+        };
+        range.zip(before + 1..).map(task).collect()
     }
 
     #[cfg(feature = "parquet")]
@@ -188,21 +189,6 @@ impl<'a> Decoder<'a> {
         (piece.table)(self.cores).map_err(|error| {
             let error = super::FormatError::FromRow(piece.before + 1, error.into());
             self.inputs[self.input].explain(self.input, error)
-        })
-    }
-
-    /// `before` is how many of the input's rows come before these.
-    #[cfg(feature = "parquet")]
-    pub(super) fn row_envelopes(
-        &self,
-        table: &Arc<Table>,
-        rows: Range<usize>,
-        before: u64,
-    ) -> impl Iterator<Item = Envelope> {
-        rows.zip(before + 1..).map(move |(row, number)| {
-            let kept = Kept::Row(Arc::clone(&table.kept), row);
-            let original = (self.keep_originals).then(|| Original::Row(Arc::clone(table), row));
-            self.envelope(number, Unit::Row, kept, original)
         })
     }
 
@@ -221,7 +207,7 @@ impl<'a> Decoder<'a> {
 impl Task {
     fn of_one<E: Send + 'static>(event: Result<E, Problem>, envelope: Envelope) -> Self {
         Self {
-            envelopes: vec![envelope],
+            envelopes: Envelopes::Each(vec![envelope]),
             work: Box::new(event.map_err(Error::event)),
         }
     }

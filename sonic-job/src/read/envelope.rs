@@ -1,6 +1,8 @@
 //! Where an event came from, and what of the input goes along with it.
 
 use std::borrow::Cow;
+#[cfg(feature = "host")]
+use std::ops::Range;
 use std::sync::Arc;
 
 use tokio::sync::OwnedSemaphorePermit;
@@ -28,6 +30,13 @@ pub(super) enum Unit {
 }
 
 impl Spot {
+    /// The spot of a later row.
+    #[cfg(feature = "host")]
+    pub(super) fn after(self, rows: usize) -> Self {
+        let line = self.line + rows as u64;
+        Self { line, ..self }
+    }
+
     /// The spot as messages give it.
     pub(crate) fn within(self, inputs: &[InputFile]) -> String {
         let (name, line) = (inputs[self.input].location.name(), self.line);
@@ -75,6 +84,70 @@ impl Envelope {
             Some(Original::Text(text)) => String::from_utf8_lossy(text),
             #[cfg(feature = "parquet")]
             Some(Original::Row(table, row)) => table.json(*row).unwrap_or_default().into(),
+        }
+    }
+}
+
+/// The envelopes of a task's events, of which there is at least one.
+pub(crate) enum Envelopes {
+    Each(Vec<Envelope>),
+    #[cfg(feature = "host")]
+    Rows(RowEnvelopes),
+}
+
+impl Envelopes {
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::Each(all) => all.len(),
+            #[cfg(feature = "host")]
+            Self::Rows(own) => own.rows.len(),
+        }
+    }
+
+    pub(crate) fn first_spot(&self) -> Spot {
+        match self {
+            Self::Each(all) => all[0].spot,
+            #[cfg(feature = "host")]
+            Self::Rows(own) => own.first,
+        }
+    }
+
+    pub(crate) fn into_each(self) -> Vec<Envelope> {
+        match self {
+            Self::Each(all) => all,
+            #[cfg(feature = "host")]
+            Self::Rows(own) => (0..own.rows.len()).map(|event| own.of(event)).collect(),
+        }
+    }
+}
+
+/// The envelopes of consecutive rows, which are made only if they are needed.
+#[cfg(feature = "host")]
+pub(crate) struct RowEnvelopes {
+    pub(crate) table: Arc<crate::columnar::Table>,
+    pub(crate) rows: Range<usize>,
+    pub(super) first: Spot,
+    /// The mark of the rows' piece.
+    pub(super) mark: Mark,
+    /// The table's rows in that piece, if their results depend on each other.
+    pub(super) piece: Option<Range<usize>>,
+    pub(super) keep_originals: bool,
+    pub(super) memory: Option<Arc<OwnedSemaphorePermit>>,
+}
+
+#[cfg(feature = "host")]
+impl RowEnvelopes {
+    pub(crate) fn of(&self, event: usize) -> Envelope {
+        let (row, mut mark) = (self.rows.start + event, self.mark);
+        if let Some(piece) = self.piece.as_ref().filter(|piece| row + 1 < piece.end) {
+            mark.into_piece = row + 1 - piece.start;
+        }
+        Envelope {
+            spot: self.first.after(event),
+            mark,
+            kept: Kept::Row(Arc::clone(&self.table.kept), row),
+            original: (self.keep_originals).then(|| Original::Row(Arc::clone(&self.table), row)),
+            _memory: self.memory.clone(),
         }
     }
 }

@@ -9,8 +9,10 @@ use std::sync::Arc;
 
 use sonic_client::Result;
 
+use super::arrow::Rows;
 use super::decode::{Decoder, Tasks};
-use super::{Envelope, Piece, Spot, Task};
+use super::envelope::{Envelopes, RowEnvelopes, Unit};
+use super::{Piece, Spot, Task};
 use crate::columnar::Table;
 use crate::event::{Fit, Seed};
 
@@ -28,6 +30,8 @@ pub(crate) struct Group<Events> {
     /// How many of the first events an earlier run has done. They are here only so that the others
     /// have the same company as they had then, and get no answer.
     pub(crate) repeated: usize,
+    /// Whether the events are the rows of a table.
+    pub(crate) are_rows: bool,
 }
 
 impl Decoder<'_> {
@@ -39,27 +43,16 @@ impl Decoder<'_> {
         seed: impl Seed<Event>,
         gather: impl Fn(Decoded<Event>) -> Events,
     ) -> Tasks {
-        let len = usize::try_from(piece.events()).unwrap_or(usize::MAX);
         if let Piece::Rows(rows) = piece {
-            let (range, before) = (rows.range.clone(), rows.before);
-            let table = match self.table(rows) {
-                Ok(table) => table,
-                Err(error) => return vec![Err(error)],
-            };
-            let _core = self.cores.take();
-            let envelopes = self.row_envelopes(&table, range.clone(), before);
-            return self.cut(envelopes, len, most, |own| {
-                let rows = range.start + own.start..range.start + own.end;
-                gather(Decoded::Rows(Arc::clone(&table), rows))
-            });
+            return self.rows_together(rows, most, gather);
         }
-
+        let len = usize::try_from(piece.events()).unwrap_or(usize::MAX);
         let (mut envelopes, mut events, mut failure) = (Vec::new(), Vec::new(), None);
         for task in self.each(piece, seed) {
             let Ok(task) = task.map_err(|error| failure = Some(error)) else {
                 break;
             };
-            envelopes.extend(task.envelopes);
+            envelopes.extend(task.envelopes.into_each());
             events.push(*task.work.downcast().expect("`each` has made the work"));
         }
         // A pipe's piece is whatever has arrived, and waiting for more would hold results back.
@@ -68,45 +61,67 @@ impl Decoder<'_> {
         } else {
             most
         };
-        let (_core, mut events) = (self.cores.take(), events.into_iter());
-        let mut tasks = self.cut(envelopes.into_iter(), len, most, |own| {
-            let fit = self.inputs[self.input].fit.get().cloned();
-            gather(Decoded::Each(
-                events.by_ref().take(own.len()).collect(),
-                fit,
-            ))
-        });
-        tasks.extend(failure.map(Err));
-        tasks
-    }
-
-    /// `events` gives each task's events in turn, from their places in a piece of `len`.
-    fn cut<Events: Send + 'static>(
-        &self,
-        mut envelopes: impl Iterator<Item = Envelope>,
-        len: usize,
-        most: usize,
-        mut events: impl FnMut(Range<usize>) -> Events,
-    ) -> Tasks {
-        let mut tasks = Tasks::new();
+        for (envelope, done) in envelopes.iter_mut().zip(1..len).filter(|_| most > 1) {
+            envelope.mark.into_piece = done;
+        }
+        let (_core, mut tasks) = (self.cores.take(), Tasks::new());
+        let (mut envelopes, mut events) = (envelopes.into_iter(), events.into_iter());
         for start in (0..len).step_by(most) {
             let mut own: Vec<_> = envelopes.by_ref().take(most).collect();
-            for (envelope, done) in own.iter_mut().zip(start + 1..len).filter(|_| most > 1) {
-                envelope.mark.into_piece = done;
-            }
+            let fit = self.inputs[self.input].fit.get().cloned();
             let group = Group {
-                events: events(start..start + own.len()),
+                events: gather(Decoded::Each(events.by_ref().take(most).collect(), fit)),
                 spots: own.iter().map(|envelope| envelope.spot).collect(),
                 repeated: self.repeated.saturating_sub(start).min(own.len()),
+                are_rows: false,
             };
             own.drain(..group.repeated);
             if !own.is_empty() {
                 tasks.push(Ok(Task {
-                    envelopes: own,
+                    envelopes: Envelopes::Each(own),
                     work: Box::new(group),
                 }));
             }
         }
+        tasks.extend(failure.map(Err));
         tasks
+    }
+
+    fn rows_together<Event, Events: Send + 'static>(
+        &self,
+        piece: Rows,
+        most: usize,
+        gather: impl Fn(Decoded<Event>) -> Events,
+    ) -> Tasks {
+        let (all, input, unit) = (piece.range.clone(), self.input, Unit::Row);
+        let line = piece.before + 1;
+        let spot = |row: usize| Spot { input, line, unit }.after(row - all.start);
+        let table = match self.table(piece) {
+            Ok(table) => table,
+            Err(error) => return vec![Err(error)],
+        };
+        let _core = self.cores.take();
+        let task = |start: usize| {
+            let end = all.end.min(start + most);
+            let first = start.max(all.start + self.repeated);
+            (first < end).then(|| Task {
+                envelopes: Envelopes::Rows(RowEnvelopes {
+                    table: Arc::clone(&table),
+                    rows: first..end,
+                    first: spot(first),
+                    mark: self.mark,
+                    piece: (most > 1).then(|| all.clone()),
+                    keep_originals: self.keep_originals,
+                    memory: self.memory.clone(),
+                }),
+                work: Box::new(Group {
+                    events: gather(Decoded::Rows(Arc::clone(&table), start..end)),
+                    spots: (start..end).map(spot).collect(),
+                    repeated: first - start,
+                    are_rows: true,
+                }),
+            })
+        };
+        all.clone().step_by(most).filter_map(task).map(Ok).collect()
     }
 }

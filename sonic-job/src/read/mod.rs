@@ -36,7 +36,7 @@ use flate2::Crc;
 
 pub(crate) use self::ahead::{STACK_BYTES, next_task, no_thread, tasks_ahead};
 pub(crate) use self::decode::{Divide, Task, Work};
-pub(crate) use self::envelope::{Envelope, Mark, Spot};
+pub(crate) use self::envelope::{Envelope, Envelopes, Mark, Spot};
 pub(crate) use self::error::{BadFile, FormatError, ReadError, Result};
 pub(crate) use self::events::Events;
 pub(crate) use self::file::{Extent, InputFile};

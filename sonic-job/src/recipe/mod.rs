@@ -12,6 +12,7 @@ mod text;
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow_array::StructArray;
 use sonic_client::untyped::{InputBatch, Model, OutputBatch};
 use sonic_client::{Error, Result};
 use sonic_schema::recipe::Recipe;
@@ -170,6 +171,17 @@ impl Mapping for ByRecipe {
             start += len;
         }
         products
+    }
+
+    fn columns(
+        &self,
+        parts: &Vec<Part>,
+        run: Run<'_>,
+        outputs: &OutputBatch,
+    ) -> Option<StructArray> {
+        let [only] = &parts[..] else { return None };
+        let (fitted, events) = only.events.as_ref().ok()?;
+        (fitted.evaluator).result_columns(events, outputs, |event| run.first_entry(event))
     }
 
     fn blank(&self, parts: &Vec<Part>, event: usize) -> Option<Datum> {

@@ -39,6 +39,16 @@ pub(super) struct Example {
 impl Examples {
     /// `before` is the number of events that come before `results`.
     pub(crate) fn choose_from(&mut self, results: &Results, before: u64) {
+        #[cfg(feature = "host")]
+        if let Some(block) = &results.block {
+            let had_entries = |row: usize| results.fates[row].1;
+            for (row, product) in
+                super::outlines::first_of_each(&block.products, had_entries, FIRST)
+            {
+                self.offer(before + row as u64, had_entries(row), Some(&product));
+            }
+            return;
+        }
         let is_aligned = results.rows.len() == results.fates.len();
         let mut rows = results.rows.iter().map(|row| &row.product);
         for (event, &(fate, had_entries)) in (before..).zip(&results.fates) {

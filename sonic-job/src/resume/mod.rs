@@ -6,6 +6,8 @@ pub(crate) mod embedded;
 mod examples;
 mod identity;
 mod model;
+#[cfg(feature = "host")]
+mod outlines;
 mod replay;
 mod stamp;
 mod state;

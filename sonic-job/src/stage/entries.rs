@@ -6,7 +6,7 @@ use futures_util::future::LocalBoxFuture;
 use sonic_client::untyped::{InputBatch, Signature};
 
 use super::merged::{Sheet, divide, fitting_events};
-use super::{Answer, Mapping, OWN_TASKS, Run, Stage};
+use super::{Answers, Mapping, OWN_TASKS, Run, Stage};
 use crate::event::Field;
 use crate::product::Datum;
 use crate::read::{Divide, Group, Work};
@@ -27,7 +27,7 @@ impl<M: Mapping> Stage for Entries<M> {
         divide(&self.mapping, fitting_events(self.signature))
     }
 
-    fn answer(&self, work: Work) -> LocalBoxFuture<'_, Vec<Answer>> {
+    fn answer(&self, work: Work) -> LocalBoxFuture<'_, Answers> {
         let group = work.downcast::<Group<M::Events>>().expect(OWN_TASKS);
         Box::pin(async move {
             let (mapping, events) = (&*self.mapping, &group.events);

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use arrow_array::StructArray;
 use sonic_client::Result;
 use sonic_client::untyped::{InputBatch, Model, OutputBatch};
 
@@ -51,6 +52,12 @@ pub(crate) trait Mapping: Sized + Send + Sync + 'static {
         run: Run<'_>,
         outputs: &OutputBatch,
     ) -> Vec<Result<Option<Datum>>>;
+
+    /// The same products as columns, for a whole task of good events. `None` if they have to be
+    /// made one by one.
+    fn columns(&self, _: &Self::Events, _: Run<'_>, _: &OutputBatch) -> Option<StructArray> {
+        None
+    }
 
     /// What keeps the lists of an aligned output in line, in place of a bad event's product.
     fn blank(&self, _: &Self::Events, _event: usize) -> Option<Datum> {

@@ -12,7 +12,7 @@ use futures_util::stream::{FuturesUnordered, StreamExt};
 use sonic_client::Result;
 use sonic_client::untyped::{InputBatch, Model, OutputBatch, Signature};
 
-use super::{Answer, Answered, Mapping, OWN_TASKS, Run, Stage, StageError};
+use super::{Answer, Answered, Answers, Mapping, OWN_TASKS, Run, Stage, StageError};
 use crate::compare::{CURRENT_EVENTS, Owners};
 use crate::event::Field;
 use crate::product::Datum;
@@ -22,6 +22,9 @@ use crate::window::entry_bytes;
 /// Past this many events or bytes, a larger request saves next to nothing.
 const MOST_EVENTS: usize = 4096;
 const MOST_BYTES: usize = 2 << 20;
+
+/// With fewer events, a task's own columns cost more than they save.
+const COLUMN_EVENTS: usize = 64;
 
 /// How many parts of a refused task are out at once. A bad event cannot be proved so until a good
 /// one has been answered, so one at a time could wait for ever.
@@ -42,10 +45,12 @@ impl<M: Mapping> Merged<M> {
         })
     }
 
-    async fn answer_all(&self, group: &Group<M::Events>) -> Vec<Answer> {
+    async fn answer_all(&self, group: &Group<M::Events>) -> Answers {
         let (mapping, events) = (&*self.mapping, &group.events);
         let mut inputs = self.model.inputs();
         let (state, counts) = mapping.fill(events, &mut inputs);
+        let is_plain = group.are_rows && group.repeated == 0 && counts.iter().all(Result::is_ok);
+        let in_columns = (is_plain && counts.len() >= COLUMN_EVENTS).then_some(0..counts.len());
         let (mut sheet, bounds) = Sheet::new(counts, group.repeated, self.skips_bad_events);
         let run_of = |events: Range<usize>| Run {
             first: events.start,
@@ -60,6 +65,12 @@ impl<M: Mapping> Merged<M> {
             let Range { start, end } = run.events();
             let parts = match outcome {
                 Ok(Some(outputs)) => {
+                    if in_columns == Some(start..end)
+                        && let Some(products) = mapping.columns(events, run, &outputs)
+                    {
+                        let had_entries = run.each().map(|(_, own)| !own.is_empty());
+                        return Answers::Columns(products, had_entries.collect());
+                    }
                     sheet.enter_products(run, mapping.results(events, &state, run, &outputs));
                     Vec::new()
                 }
@@ -162,7 +173,7 @@ impl<M: Mapping> Stage for Merged<M> {
         divide(&self.mapping, events_per_task(self.model.signature()))
     }
 
-    fn answer(&self, work: Work) -> LocalBoxFuture<'_, Vec<Answer>> {
+    fn answer(&self, work: Work) -> LocalBoxFuture<'_, Answers> {
         let group = work.downcast::<Group<M::Events>>().expect(OWN_TASKS);
         Box::pin(async move { self.answer_all(&group).await })
     }
@@ -246,7 +257,7 @@ impl Sheet {
         self.open >= self.wanted.end
     }
 
-    pub(super) fn into_answers(mut self, blank: impl Fn(usize) -> Option<Datum>) -> Vec<Answer> {
+    pub(super) fn into_answers(mut self, blank: impl Fn(usize) -> Option<Datum>) -> Answers {
         let complete = |(answer, event)| match answer {
             Some(Err(StageError::BadEvent(why, _))) => {
                 Err(StageError::BadEvent(why, blank(event).map(Box::new)))
@@ -255,6 +266,6 @@ impl Sheet {
             None => Err(StageError::Unanswered),
         };
         let wanted = self.answers.drain(self.wanted.clone());
-        wanted.zip(self.wanted).map(complete).collect()
+        Answers::Each(wanted.zip(self.wanted).map(complete).collect())
     }
 }

@@ -37,7 +37,7 @@ pub(crate) trait Stage {
     fn divide(&self) -> Divide;
 
     /// Answers each event of a task that [`divide`](Self::divide) has made, in order.
-    fn answer(&self, work: Work) -> LocalBoxFuture<'_, Vec<Answer>>;
+    fn answer(&self, work: Work) -> LocalBoxFuture<'_, Answers>;
 
     /// The entries that [`answer`](Self::answer) would send, and how many each event has or why it
     /// is a bad one. A producer makes its calls itself, and so gives `None`.
@@ -69,6 +69,31 @@ impl<'a> AnyStage<'a> {
         match self {
             Self::Local(_) => None,
             Self::Shared(stage) => Some(&**stage),
+        }
+    }
+}
+
+/// What a stage gives for the events of a task.
+pub(crate) enum Answers {
+    Each(Vec<Answer>),
+    /// Every event's product, with only finite numbers, and whether a model had a part in it.
+    #[cfg(feature = "host")]
+    Columns(arrow_array::StructArray, Vec<bool>),
+}
+
+impl Answers {
+    pub(crate) fn into_each(self) -> Vec<Answer> {
+        match self {
+            Self::Each(all) => all,
+            #[cfg(feature = "host")]
+            Self::Columns(products, had_entries) => {
+                let answered = |(product, had_entries)| Answered {
+                    product: Some(product),
+                    had_entries,
+                };
+                let products = crate::tabulate::each_product(&products);
+                products.zip(had_entries).map(answered).map(Ok).collect()
+            }
         }
     }
 }

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use sonic_client::untyped::noting_entries;
 use sonic_client::{Error, Result};
 
-use super::{Answer, Answered, OWN_TASKS, Stage};
+use super::{Answer, Answered, Answers, OWN_TASKS, Stage};
 use crate::event::Field;
 use crate::product::Datum;
 use crate::read::{Divide, Work};
@@ -59,7 +59,7 @@ where
         })
     }
 
-    fn answer(&self, work: Work) -> LocalBoxFuture<'_, Vec<Answer>> {
-        Box::pin(async { vec![self.answer_one(work).await] })
+    fn answer(&self, work: Work) -> LocalBoxFuture<'_, Answers> {
+        Box::pin(async { Answers::Each(vec![self.answer_one(work).await]) })
     }
 }

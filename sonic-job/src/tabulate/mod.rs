@@ -3,6 +3,8 @@
 //! `serde_arrow` is not used. It writes an array as a record, and an enum as a union, which
 //! Parquet lacks.
 
+#[cfg(feature = "host")]
+mod block;
 mod build;
 mod cells;
 mod collections;
@@ -14,6 +16,8 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, StructArray, new_null_array};
 use arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields, Schema, SchemaRef};
 
+#[cfg(feature = "host")]
+pub(crate) use self::block::Block;
 #[cfg(feature = "recipe")]
 pub(crate) use self::build::build;
 pub(crate) use self::collections::Collections;
@@ -133,6 +137,16 @@ impl Columns {
 pub(crate) fn products(batch: &RecordBatch, kept: usize) -> Result<Vec<Datum>> {
     let own: Vec<_> = (kept..batch.num_columns()).collect();
     Column::new(Arc::new(StructArray::from(batch.project(&own)?))).values()
+}
+
+/// The rows of columns that a stage has made.
+#[cfg(feature = "host")]
+pub(crate) fn each_product(products: &StructArray) -> impl Iterator<Item = Datum> + use<> {
+    let (rows, all) = (
+        0..arrow_array::Array::len(products),
+        Column::new(Arc::new(products.clone())),
+    );
+    rows.map(move |row| all.value(row).expect("a stage's own types can be read"))
 }
 
 fn field(name: &str, array: &ArrayRef) -> FieldRef {

@@ -73,6 +73,10 @@ impl Journal {
             let examples = state.examples.get_or_insert_default();
             examples.choose_from(&results, self.done.events.events());
         }
+        #[cfg(feature = "host")]
+        if let Some(block) = results.block {
+            self.sink.write_block(block)?;
+        }
         self.sink.write(results.rows)?;
         if let Some(rejects) = &mut self.rejects {
             for reject in &results.rejects {

@@ -131,21 +131,15 @@ fn drain(
     console: &Console,
     room: &Semaphore,
 ) -> Result<(), Stop> {
+    let mut next = None;
     loop {
-        let mut results = match queue.recv_timeout(journal.checkpoint_if_due()?) {
+        let wait = journal.checkpoint_if_due()?;
+        let mut results = match next.take().map_or_else(|| queue.recv_timeout(wait), Ok) {
             Ok(results) => results,
             Err(mpsc::RecvTimeoutError::Timeout) => continue,
             Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(()),
         };
-        for more in queue.try_iter() {
-            if !more.fates.is_empty() {
-                results.reached = more.reached;
-            }
-            results.fates.extend(more.fates);
-            results.rows.extend(more.rows);
-            results.rejects.extend(more.rejects);
-            results.bad_files.extend(more.bad_files);
-        }
+        next = queue.try_iter().find_map(|more| results.append(more));
         let (taken, position) = (results.fates.len(), results.reached.position);
         journal.write(results)?;
         room.add_permits(taken);

@@ -9,6 +9,12 @@ pub(super) trait Sink: Send {
     /// Takes all of the rows, or after an error none.
     fn write(&mut self, rows: Vec<Row>) -> Result<(), Stop>;
 
+    /// The same for rows that are in columns.
+    #[cfg(feature = "host")]
+    fn write_block(&mut self, block: crate::tabulate::Block) -> Result<(), Stop> {
+        self.write(block.into_rows())
+    }
+
     /// Puts all rows so far on disk, and tells from where a later run goes on.
     fn commit(&mut self) -> Result<Fingerprint, FileError>;
 

@@ -22,7 +22,7 @@ use super::files::Files;
 use super::parquet;
 use super::sink::Sink;
 use crate::error::{FileError, cannot_read, cannot_write};
-use crate::event::Chooser;
+use crate::event::{Chooser, Problem};
 use crate::keep::{Keep, Kept};
 use crate::outcome::{Lack, Row, Stop};
 use crate::product::Datum;
@@ -115,18 +115,25 @@ impl Spool {
     }
 
     fn spool_pending(&mut self) -> Result<(), BoxError> {
+        self.spool(|own| own.pending.to_batch())?;
+        self.pending.clear();
+        Ok(())
+    }
+
+    fn spool(
+        &mut self,
+        make: impl FnOnce(&Self) -> Result<Option<RecordBatch>, Problem>,
+    ) -> Result<(), BoxError> {
         let cores = self.cores.clone();
         let core = cores.take();
-        let Some(batch) = self.pending.to_batch()? else {
+        let Some(batch) = make(self)? else {
             return Ok(());
         };
         self.include(&batch)?;
         let mut stream = StreamWriter::try_new(Vec::new(), batch.schema_ref())?;
         stream.write(&batch)?;
         drop(core);
-        self.file.append(&stream.into_inner()?)?;
-        self.pending.clear();
-        Ok(())
+        Ok(self.file.append(&stream.into_inner()?)?)
     }
 
     /// Makes the output from the spool.
@@ -198,6 +205,14 @@ impl Sink for Spool {
             self.pending.push(row.kept, row.product);
         }
         Ok(())
+    }
+
+    #[cfg(feature = "host")]
+    fn write_block(&mut self, block: tabulate::Block) -> Result<(), Stop> {
+        self.draft.require_open()?;
+        let spooled = (self.spool_pending())
+            .and_then(|()| self.spool(|own| block.to_batch(&own.keep).map(Some)));
+        Ok(spooled.map_err(cannot_write(&self.draft.out))?)
     }
 
     fn commit(&mut self) -> Result<Fingerprint, FileError> {

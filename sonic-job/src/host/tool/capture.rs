@@ -60,7 +60,7 @@ impl Session {
             {
                 let (mut batch, counts) =
                     stage.entries(task.work).expect("a model's stage has them");
-                for (count, envelope) in counts.into_iter().zip(&task.envelopes) {
+                for (count, envelope) in counts.into_iter().zip(task.envelopes.into_each()) {
                     if let (Err(error), false) = (count, settings.skips_bad_events) {
                         return Err(
                             JobError::At(envelope.spot.within(&inputs), error.into()).into()

@@ -1,0 +1,60 @@
+//! The results of many events as Arrow's arrays, with the values that an `Answer` gives one by one.
+
+use std::sync::Arc;
+
+use arrow_array::{
+    ArrayRef, ArrowPrimitiveType, BooleanArray, ListArray, NullArray, PrimitiveArray, types,
+};
+use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow_schema::Field;
+use sonic_schema::recipe::Kind;
+
+use crate::column::{Column, Values};
+use crate::lists::Lists;
+use crate::tensors::single;
+
+/// Gives `None` for what needs a look at each event: text, a number that is not finite, or an
+/// integer past 64 signed bits. `is_single` tells whether floats have 32 bits.
+pub(crate) fn array(column: &Column, kind: &Kind, is_single: bool) -> Option<ArrayRef> {
+    let given = |nulls: &[bool]| BooleanBuffer::collect_bool(nulls.len(), |row| !nulls[row]);
+    let nulls = column.nulls.as_deref().map(given).map(NullBuffer::new);
+    Some(match (&column.values, kind) {
+        (Values::Null(len), _) => Arc::new(NullArray::new(*len)),
+        (Values::Text(_) | Values::Record(_) | Values::Stored(_), _) => return None,
+        (Values::List(..) | Values::Tuple(..), _) => {
+            let Kind::List(item, _) = kind else {
+                return None;
+            };
+            let lists = Lists::of(column).packed();
+            i32::try_from(lists.items.len()).ok()?;
+            let items = array(&lists.items, item, is_single)?;
+            let field = Field::new_list_field(items.data_type().clone(), true);
+            let offsets = OffsetBuffer::from_lengths(lists.spans.iter().map(|span| span.len()));
+            Arc::new(ListArray::new(field.into(), offsets, items, nulls))
+        }
+        (Values::Bool(all), Kind::Bool) => Arc::new(BooleanArray::new((**all).into(), nulls)),
+        (Values::Float(_), _) | (_, Kind::Float) if is_single => {
+            let finite = |float| Some(single(float)).filter(|own| own.is_finite());
+            numbers::<types::Float32Type, _>(&column.floats(), nulls, finite)?
+        }
+        (Values::Float(_), _) | (_, Kind::Float) => {
+            let finite = |float: f64| float.is_finite().then_some(float);
+            numbers::<types::Float64Type, _>(&column.floats(), nulls, finite)?
+        }
+        _ => numbers::<types::Int64Type, _>(&column.integers(), nulls, |own| own.try_into().ok())?,
+    })
+}
+
+fn numbers<T: ArrowPrimitiveType, V: Copy>(
+    values: &[V],
+    nulls: Option<NullBuffer>,
+    convert: impl Fn(V) -> Option<T::Native>,
+) -> Option<ArrayRef> {
+    let is_null = |row| nulls.as_ref().is_some_and(|nulls| nulls.is_null(row));
+    let fits = |(row, &value)| convert(value).is_some() || is_null(row);
+    if !values.iter().enumerate().all(fits) {
+        return None;
+    }
+    let numbers = values.iter().map(|&own| convert(own).unwrap_or_default());
+    Some(Arc::new(PrimitiveArray::<T>::new(numbers.collect(), nulls)))
+}
