@@ -1,7 +1,7 @@
-"""Draws PFNano events into a large Parquet file: RECIPE SOURCE.root TARGET COUNT REPEATS.
+"""Draws PFNano events into a large file: RECIPE SOURCE.root TARGET COUNT COPIES.
 
-It has the columns that the recipe reads, in zstd. Floats are jittered, so that nothing compresses
-away. Each row of the table JetPFCands stands REPEATS times.
+It is Parquet, or ROOT if its name says so, and has the columns that the recipe reads, in zstd.
+Floats are jittered, so that nothing compresses away. Each row of JetPFCands has COPIES more.
 """
 
 import sys
@@ -9,15 +9,15 @@ import sys
 import awkward as ak
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import uproot
+from bench_files import write
 from bench_recipes import RECIPES
 
 ROW_GROUPS = {"muon": 50_000, "particlenet": 500}
 # These hold markers, counts or a few known values.
 EXACT = {"PFCands_d0Err", "PFCands_dzErr", "PFCands_mass", "PFCands_trkChi2", "JetSVs_ntracks"}
 
-recipe, source, target, count, repeats = *sys.argv[1:4], int(sys.argv[4]), int(sys.argv[5])
+recipe, source, target, count, copies = *sys.argv[1:4], int(sys.argv[4]), int(sys.argv[5])
 events = uproot.open(source)["Events"].arrays(RECIPES[recipe].columns)
 random = np.random.default_rng(1)
 
@@ -29,7 +29,7 @@ def jitter(values: np.ndarray) -> np.ndarray:
 
 
 def column(name: str, drawn: np.ndarray) -> pa.ListArray:
-    lists, times = events[name][drawn], repeats if name.startswith("JetPFCands_") else 1
+    lists, times = events[name][drawn], 1 + copies if name.startswith("JetPFCands_") else 1
     values = ak.to_numpy(ak.flatten(lists)).repeat(times)
     offsets = np.append(0, ak.to_numpy(ak.num(lists)).cumsum() * times).astype("i4")
     is_jittered = values.dtype == "f4" and name not in EXACT
@@ -42,6 +42,4 @@ def row_group(rows: int) -> pa.Table:
 
 
 size = ROW_GROUPS[recipe]
-with pq.ParquetWriter(target, row_group(1).schema, compression="zstd") as writer:
-    for first in range(0, count, size):
-        writer.write_table(row_group(min(size, count - first)))
+write(target, (row_group(min(size, count - first)) for first in range(0, count, size)))

@@ -7,11 +7,10 @@ Each copy is cut to a size of its own and jittered, so that nothing compresses a
 
 import sys
 
-import awkward as ak
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-import uproot
+from bench_files import write
 
 ROW_GROUP = 1000
 JITTERED = ["pt", "eta", "phi", "d0", "dz"]
@@ -48,28 +47,4 @@ def row_group(first, rows):
     return pa.table(columns)
 
 
-def branches(table):
-    def plain(name):
-        column = table[name].chunk(0)
-        if not pa.types.is_list(column.type):
-            return column.to_numpy()
-        return ak.unflatten(column.flatten().to_numpy(), column.value_lengths().to_numpy())
-
-    lists = [name for name in table.column_names if name.startswith("PFCands_")]
-    candidates = ak.zip({name.removeprefix("PFCands_"): plain(name) for name in lists})
-    others = {name: plain(name) for name in table.column_names if name not in lists}
-    return others | {"PFCands": candidates}
-
-
-groups = (row_group(first, min(ROW_GROUP, count - first)) for first in range(0, count, ROW_GROUP))
-first = next(groups)
-if target.endswith(".root"):
-    with uproot.recreate(target, compression=uproot.ZSTD(3)) as file:
-        tree = file.mktree("Events", branches(first))
-        for group in groups:
-            tree.extend(branches(group))
-else:
-    with pq.ParquetWriter(target, first.schema, compression="zstd") as writer:
-        writer.write_table(first)
-        for group in groups:
-            writer.write_table(group)
+write(target, (row_group(row, min(ROW_GROUP, count - row)) for row in range(0, count, ROW_GROUP)))

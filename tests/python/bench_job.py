@@ -1,14 +1,18 @@
 """The benchmark's peer for a whole job: DeepMET with awkward, numpy and tritonclient.
 
 Usage: EVENTS SERVER OUT [coffea]. The files are both Parquet or both ROOT. It has no loop over
-events, and sends 50 a request: itself, or through coffea's wrapper.
+events, and sends 50 a request: itself, or through coffea's wrapper. It prints its seconds of CPU.
 """
 
 import sys
+import time
 
 import awkward as ak
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import tritonclient.grpc as triton
+import uproot
 
 BATCH, ROWS, NORM = 50, 4500, 50.0
 OUTPUT = "output/BiasAdd"
@@ -79,19 +83,22 @@ def joined(infer, batches):
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-source, server, target, *wrapped = sys.argv[1:]
-infer = through_coffea(server) if wrapped else direct(server)
-if source.endswith(".root"):
-    import uproot
-
+def from_root(infer, source, target):
     steps = uproot.open(source)["Events"].iterate(COLUMNS, step_size=20 * BATCH)
     batches = (step[row : row + BATCH] for step in steps for row in range(0, len(step), BATCH))
     with uproot.recreate(target) as file:
         file.mktree("Events", joined(infer, batches))
-else:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
 
+
+def from_parquet(infer, source, target):
     batches = pq.ParquetFile(source).iter_batches(BATCH, columns=COLUMNS, use_threads=False)
     columns = joined(infer, map(ak.from_arrow, batches))
     pq.write_table(pa.table(columns), target, compression="zstd")
+
+
+if __name__ == "__main__":
+    source, server, target, *wrapped = sys.argv[1:]
+    infer = through_coffea(server) if wrapped else direct(server)
+    started = time.process_time()
+    (from_root if source.endswith(".root") else from_parquet)(infer, source, target)
+    print(time.process_time() - started)

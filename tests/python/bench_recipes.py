@@ -1,7 +1,8 @@
 """The benchmark's peers for recipes, with awkward, numpy and tritonclient.
 
 Usage: RECIPE WAY EVENTS.parquet SERVER OUT.parquet. They have no loop over events. The way `numpy`
-works on flat arrays, and `awkward` on nested ones, which is shorter and slower.
+works on flat arrays, and `awkward` on nested ones, which is shorter and slower. SERVER may be an
+ONNX file, for ONNX Runtime. The seconds of CPU are printed.
 
 With `--same-as ENTRIES.jsonl` for SERVER and OUT, it calls nothing, and fails unless its inputs are
 those that `sonic run --entries` wrote.
@@ -9,12 +10,14 @@ those that `sonic run --entries` wrote.
 
 import json
 import sys
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import awkward as ak
 import numpy as np
+import onnxruntime
 import pyarrow as pa
 import pyarrow.parquet as pq
 import tritonclient.grpc as triton
@@ -222,30 +225,50 @@ RECIPES = {
 }
 
 
-def answers(recipe: Recipe, client: triton.InferenceServerClient, inputs: Arrays) -> np.ndarray:
-    def infer(first: int) -> np.ndarray:
-        part = {name: own[first : first + recipe.max_batch_size] for name, own in inputs.items()}
+def session(network: str) -> onnxruntime.InferenceSession:
+    """With more threads, it would spend more CPU."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(network, options)
+
+
+def caller(recipe: Recipe, server: str) -> Callable[[Arrays], np.ndarray]:
+    if server.endswith(".onnx"):
+        engine = session(server)
+        return lambda inputs: engine.run([recipe.output], inputs)[0]
+    client = triton.InferenceServerClient(server)
+
+    def call(inputs: Arrays) -> np.ndarray:
         request = [
             triton.InferInput(name, array.shape, "FP32").set_data_from_numpy(array)
-            for name, array in part.items()
+            for name, array in inputs.items()
         ]
         return client.infer(recipe.model, request).as_numpy(recipe.output)
+
+    return call
+
+
+def answers(recipe: Recipe, call: Callable[[Arrays], np.ndarray], inputs: Arrays) -> np.ndarray:
+    def infer(first: int) -> np.ndarray:
+        last = first + recipe.max_batch_size
+        return call({name: own[first:last] for name, own in inputs.items()})
 
     entries = len(next(iter(inputs.values())))
     return np.concatenate([infer(first) for first in range(0, entries, recipe.max_batch_size)])
 
 
 def run(recipe: Recipe, batches: Iterator[tuple[pa.Array, Entries]], server: str, out: str) -> None:
-    client = triton.InferenceServerClient(server)
+    call, started = caller(recipe, server), time.process_time()
     schema = pa.schema({name: pa.list_(pa.float32()) for name in recipe.results})
     with pq.ParquetWriter(out, schema, compression="zstd") as writer:
         for offsets, (inputs, is_chosen) in batches:
-            scores, columns = answers(recipe, client, inputs), []
+            scores, columns = answers(recipe, call, inputs), []
             for summed in recipe.results.values():
                 values = np.zeros(len(is_chosen), "f4")
                 values[is_chosen] = scores[:, summed].sum(axis=1)
                 columns.append(pa.ListArray.from_arrays(offsets, pa.array(values, mask=~is_chosen)))
             writer.write_table(pa.table(columns, schema))
+    print(time.process_time() - started)
 
 
 def compare(inputs: Arrays, path: str) -> None:

@@ -34,7 +34,7 @@ pub(crate) fn draw(report: &Report) -> String {
         let bars = PEERS.map(|settings| {
             let figures = settings
                 .iter()
-                .filter_map(|kind| report.median(workload, &kind.name()));
+                .filter_map(|kind| Some(report.get(workload, &kind.name())?.median()));
             Some((settings[0], figures.reduce(f64::min)?))
         });
         let largest = bars

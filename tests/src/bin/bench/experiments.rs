@@ -15,6 +15,7 @@ use sonic_tests::{Act, Mock, Proxy, Triton, root};
 use crate::clients::{Facile, Kind, Sink, fill};
 use crate::measure::{Observer, Running, measure};
 use crate::report::Report;
+use crate::turns::{Paused, in_turns};
 use crate::workload::Workload;
 
 const MUON_CONFIG: &str = r#"
@@ -23,6 +24,8 @@ const MUON_CONFIG: &str = r#"
     input { name: "x" data_type: TYPE_FP32 dims: 6 }
     output { name: "probabilities" data_type: TYPE_FP32 dims: 2 }
 "#;
+
+const BASELINE: &str = "baseline";
 
 /// Real Triton, with models that do nothing.
 pub(crate) struct Bench {
@@ -55,10 +58,21 @@ impl Bench {
         self.triton.address()
     }
 
-    pub(crate) fn compare(&self, workloads: &[Workload], kinds: &[Kind], report: &mut Report) {
+    /// `baseline` is this program from another commit.
+    pub(crate) fn compare(
+        &self,
+        workloads: &[Workload],
+        kinds: &[Kind],
+        baseline: Option<&Path>,
+        report: &mut Report,
+    ) {
         for &workload in workloads {
+            let sink = Sink::start(workload);
+            let by_sink = || sink.answered();
+            let by_triton = || self.observer.answered(workload.model()).0;
+            let (mut names, mut clients) = (Vec::new(), Vec::new());
             for &kind in kinds {
-                let rates = match kind {
+                let (server, count): (_, &dyn Fn() -> u64) = match kind {
                     Kind::SonicShm | Kind::CppShm | Kind::Fill if workload == Workload::Small => {
                         continue;
                     }
@@ -66,23 +80,23 @@ impl Bench {
                         report.add(workload.name(), &kind.name(), fill::measure(workload));
                         continue;
                     }
-                    Kind::Tcp => {
-                        let sink = Sink::start(workload);
-                        let client = Running::start(&mut kind.command(workload, sink.address));
-                        measure(&mut [client], || sink.answered())
-                    }
-                    _ => {
-                        let server = match kind {
-                            Kind::SonicHttp | Kind::PythonHttp => self.triton.http_address(),
-                            _ => self.triton.address(),
-                        };
-                        let client = Running::start(&mut kind.command(workload, server));
-                        measure(&mut [client], || self.observer.answered(workload.model()).0)
-                    }
+                    Kind::Tcp => (sink.address, &by_sink),
+                    Kind::SonicHttp | Kind::PythonHttp => (self.triton.http_address(), &by_triton),
+                    _ => (self.triton.address(), &by_triton),
                 };
-                self.observer.settle(workload.model());
-                report.add(workload.name(), &kind.name(), rates.cpu[0]);
+                let mut command = kind.command(workload, server);
+                names.push(kind.name());
+                clients.push(Paused::start(&mut command, count));
+                if let (Some(program), Kind::Sonic) = (baseline, kind) {
+                    let mut earlier = Command::new(program);
+                    names.push(BASELINE.to_owned());
+                    clients.push(Paused::start(earlier.args(command.get_args()), count));
+                }
             }
+            for (name, cpu) in names.iter().zip(in_turns(clients)) {
+                report.add(workload.name(), name, cpu);
+            }
+            self.observer.settle(workload.model());
         }
     }
 
@@ -130,6 +144,24 @@ impl Bench {
             "events_per_second",
             f64::from(EVENTS) / started.elapsed().as_secs_f64(),
         );
+    }
+}
+
+/// Sets our clients against their floor and their closest peers.
+pub(crate) fn add_ratios(workloads: &[Workload], report: &mut Report) {
+    let pairs = [
+        ["sonic", "tcp"],
+        ["sonic", BASELINE],
+        ["tonic-tuned", "sonic"],
+        ["cpp-tuned", "sonic"],
+        ["python", "sonic-model"],
+    ];
+    for group in workloads.iter().map(|own| own.name()) {
+        for pair in pairs {
+            if let [Some(above), Some(below)] = pair.map(|name| report.get(group, name)) {
+                report.add_ratio(group, &pair.join(" / "), &above, &below);
+            }
+        }
     }
 }
 

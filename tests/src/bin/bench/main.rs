@@ -8,20 +8,19 @@ mod experiments;
 mod jobs;
 mod measure;
 mod pool;
-mod recipes;
 mod report;
+mod turns;
 mod workload;
 mod workplace;
 
 use std::cell::LazyCell;
 use std::path::PathBuf;
 
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 
 use crate::clients::Kind;
 use crate::experiments::Bench;
-use crate::jobs::Jobs;
-use crate::recipes::Recipes;
+use crate::jobs::{Jobs, Part};
 use crate::report::Report;
 use crate::workload::Workload;
 
@@ -41,15 +40,11 @@ struct Arguments {
     #[arg(long)]
     all: bool,
 
-    /// Compare whole jobs with Python's, and measure nothing else
-    #[arg(long, conflicts_with_all = ["all", "only"])]
-    jobs: bool,
+    /// Compare whole jobs with their floors and with Python's, and measure nothing else
+    #[arg(long, value_name = "PARTS", num_args = 0..=1, value_delimiter = ',', conflicts_with_all = ["all", "only"])]
+    jobs: Option<Vec<Part>>,
 
-    /// Of whole jobs, measure only the recipes
-    #[arg(long, conflicts_with_all = ["all", "jobs", "only", "pool"])]
-    recipes: bool,
-
-    /// Divide the recipes' numbers of events by N, for a trial
+    /// Divide the jobs' numbers of events by N, for a trial
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1000))]
     shrink: u32,
 
@@ -69,8 +64,8 @@ struct Arguments {
     #[arg(long, conflicts_with_all = ["all", "jobs", "only", "peers", "chart"])]
     pool: bool,
 
-    /// With --pool, also compare CPU with this build of the benchmark from another commit
-    #[arg(long, value_name = "PROGRAM", requires = "pool")]
+    /// Also compare the CPU of requests, or of a pool, with this build of the benchmark from another commit
+    #[arg(long, value_name = "PROGRAM")]
     baseline: Option<PathBuf>,
 
     /// Compare the figures of `sonic bench` with those of NVIDIA's tool, and measure nothing else
@@ -94,12 +89,12 @@ fn main() {
     let kinds = or_all(&arguments.peers, &Kind::ALL);
 
     let bench = LazyCell::new(Bench::start);
-    let jobs = (arguments.jobs || arguments.all)
-        .then(Jobs::prepare)
-        .flatten();
-    let recipes = (arguments.recipes || arguments.jobs || arguments.all)
-        .then(|| Recipes::prepare(arguments.shrink, bench.address()))
-        .flatten();
+    let parts = match &arguments.jobs {
+        Some(parts) => or_all(parts, Part::value_variants()),
+        None if arguments.all => Part::value_variants(),
+        None => &[],
+    };
+    let jobs = (parts.first()).and_then(|_| Jobs::prepare(arguments.shrink, bench.address()));
     let sleeping = arguments.perf_analyzer.then(analyzer::start);
     let mut report = Report::default();
     for round in 1..=arguments.rounds {
@@ -113,15 +108,14 @@ fn main() {
             continue;
         }
         if let Some(jobs) = &jobs {
-            jobs.compare(bench.address(), &mut report);
+            parts
+                .iter()
+                .for_each(|&part| jobs.compare(part, &mut report));
         }
-        if let Some(recipes) = &recipes {
-            recipes.compare(&mut report);
-        }
-        if arguments.jobs || arguments.recipes {
+        if arguments.jobs.is_some() {
             continue;
         }
-        bench.compare(workloads, kinds, &mut report);
+        bench.compare(workloads, kinds, arguments.baseline.as_deref(), &mut report);
         if arguments.only.is_empty() {
             bench.batching(&mut report);
             experiments::latency(&mut report);
@@ -131,6 +125,10 @@ fn main() {
             bench.whole_job(&mut report);
         }
     }
+    for &part in parts {
+        Jobs::add_ratios(part, &mut report);
+    }
+    experiments::add_ratios(workloads, &mut report);
 
     if let Some(path) = arguments.chart {
         std::fs::write(path, chart::draw(&report)).expect("the chart's file can be written");

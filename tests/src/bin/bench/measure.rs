@@ -23,7 +23,7 @@ impl Running {
     }
 
     /// User and system time of all its threads, past and present.
-    fn cpu(&self) -> Duration {
+    pub(crate) fn cpu(&self) -> Duration {
         const TICK: Duration = Duration::from_millis(10);
         let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.0.id()))
             .expect("it is our child");
@@ -34,7 +34,7 @@ impl Running {
             .sum()
     }
 
-    fn assert_alive(&mut self) {
+    pub(crate) fn assert_alive(&mut self) {
         assert_eq!(
             self.0.try_wait().expect("it is our child"),
             None,
@@ -56,15 +56,20 @@ pub(crate) struct Rates {
     pub(crate) cpu: Vec<f64>,
 }
 
-/// Waits for `count` to move, lets the processes warm up, and then watches them.
-#[expect(clippy::cast_precision_loss, reason = "counts are far below 2^52")]
-pub(crate) fn measure(processes: &mut [Running], count: impl Fn() -> u64) -> Rates {
+/// Waits for `count` to move, and a while longer.
+pub(crate) fn warm_up(processes: &mut [Running], count: impl Fn() -> u64) {
     let idle = count();
     while count() < idle + 20 {
         processes.iter_mut().for_each(Running::assert_alive);
         sleep(Duration::from_millis(50));
     }
     sleep(WARM_UP);
+}
+
+/// Watches processes that run together.
+#[expect(clippy::cast_precision_loss, reason = "counts are far below 2^52")]
+pub(crate) fn measure(processes: &mut [Running], count: impl Fn() -> u64) -> Rates {
+    warm_up(processes, &count);
 
     let sample = || {
         (

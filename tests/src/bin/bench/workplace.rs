@@ -32,6 +32,10 @@ impl Workplace {
         })
     }
 
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.folder.path().join(name).exists()
+    }
+
     pub(crate) fn python(&self) -> Command {
         Command::new(&self.python)
     }
@@ -45,9 +49,10 @@ impl Workplace {
 
     /// Runs a command that has to succeed, and gives what it printed.
     pub(crate) fn run(&self, command: &mut Command) -> String {
-        // `scripts/bench` installs the module there. No program is to pay for idle BLAS threads.
+        // `scripts/bench` installs the modules there. No program is to pay for idle BLAS threads.
+        let modules = std::env::join_paths(["python", "sonic-package"].map(beside_this_program));
         command
-            .env("PYTHONPATH", beside_this_program("python"))
+            .env("PYTHONPATH", modules.expect("no path has a colon"))
             .env("OPENBLAS_NUM_THREADS", "1");
         let output = command.current_dir(self.folder.path()).output();
         let output = output.expect("the program starts");
