@@ -91,7 +91,7 @@ impl Features {
         &self,
         batch: &mut InputBatch,
         entries: usize,
-        values: &dyn Fn(usize, usize) -> &'a [f32],
+        values: &impl Fn(usize, usize) -> &'a [f32],
     ) -> Result<()> {
         let entries = (0..entries).map(|entry| move |feature| values(entry, feature));
         let longest = &mut vec![0; self.features.len()];

@@ -9,6 +9,8 @@ use arrow_array::{ArrayRef, types};
 use bytes::Bytes;
 use sonic_schema::recipe::{CollectionId, Constant};
 
+use crate::wide::wide;
+
 /// A position in a column. One that is past the end stands for None.
 pub(crate) type Row = u32;
 pub(crate) const NO_ROW: Row = Row::MAX;
@@ -81,10 +83,13 @@ impl Span {
 }
 
 /// Whether these are all the rows of a column of `len`, in their order.
-pub(crate) fn are_in_place(rows: impl ExactSizeIterator<Item = Row>, len: usize) -> bool {
-    // With no early end, the loop is vectorised.
-    let moved = |any, (own, place)| any | (own ^ place);
-    rows.len() == len && rows.zip(0..row(len)).fold(0, moved) == 0
+pub(crate) fn are_in_place(rows: impl ExactSizeIterator<Item = Row> + Clone, len: usize) -> bool {
+    let moved = |count| {
+        let places = rows.clone().zip(0..row(count));
+        places.fold(0, |any, (own, place)| any | (own ^ place))
+    };
+    // With no early end the loop is vectorised, and the first rows mostly tell.
+    rows.len() == len && moved(len.min(64)) == 0 && moved(len) == 0
 }
 
 fn gather<T: Clone + Default, U>(values: &[T], rows: &[Row], change: impl Fn(T) -> U) -> Rc<[U]> {
@@ -140,8 +145,9 @@ fn any(all: &[bool]) -> bool {
     all.iter().fold(false, |any, own| any | own)
 }
 
-pub(crate) fn map<T, U>(values: &[T], change: impl FnMut(&T) -> U) -> Rc<[U]> {
-    values.iter().map(change).collect()
+#[expect(clippy::redundant_closure, reason = "each of the loops needs its own")]
+pub(crate) fn map<T, U>(values: &[T], mut change: impl FnMut(&T) -> U) -> Rc<[U]> {
+    wide!(values.iter().map(|own| change(own)).collect())
 }
 
 impl Column {
@@ -286,8 +292,8 @@ impl Column {
             return self.clone();
         }
         let len = row(self.len());
-        let missing = rows.iter().filter(|&&own| own >= len).count();
-        self.gather(rows, missing == 0)
+        let last = wide!(rows.iter().fold(0, |last, &own| own.max(last)));
+        self.gather(rows, rows.is_empty() || last < len)
     }
 
     fn gather(&self, rows: &[Row], are_all_there: bool) -> Self {

@@ -24,6 +24,7 @@ mod plan;
 mod planner;
 mod reads;
 mod tensors;
+mod wide;
 
 pub use crate::answer::Answer;
 pub use crate::arrow::{Events, kind_of};

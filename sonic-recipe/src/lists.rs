@@ -134,15 +134,22 @@ impl From<Lists> for Column {
 
 /// The first row of every part, then the second of every part, and so on.
 pub(crate) fn interleave(len: usize, parts: &[Column]) -> Column {
+    const BLOCK: usize = 128;
     if let [only] = parts {
         return only.clone();
     }
     if Common::of(parts) == Common::Float && parts.iter().all(|part| part.nulls.is_none()) {
         let mut all: Rc<[f64]> = repeat_n(0.0, len * parts.len()).collect();
         let lists = Rc::make_mut(&mut all);
-        for (position, part) in parts.iter().enumerate() {
-            (lists.chunks_exact_mut(parts.len()).zip(&*part.floats()))
+        let floats = map(parts, Column::floats);
+        // A few lists at a time stay in the cache until all their positions are written.
+        for (block, lists) in lists.chunks_mut(BLOCK * parts.len()).enumerate() {
+            for (position, part) in floats.iter().enumerate() {
+                (lists
+                    .chunks_exact_mut(parts.len())
+                    .zip(&part[block * BLOCK..]))
                 .for_each(|(list, value)| list[position] = *value);
+            }
         }
         return Values::Float(all).into();
     }

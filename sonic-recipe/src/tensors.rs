@@ -14,6 +14,7 @@ use crate::column::{Column, Span, Values, map, row, to_float};
 use crate::fault::{Part, Problem};
 use crate::kernels::{Context, TooLarge, whole};
 use crate::lists::{Lists, interleave};
+use crate::wide::wide;
 
 /// An element of a tensor that is not text.
 trait Number: Element + Default {
@@ -283,7 +284,7 @@ impl Flat {
     ) -> Writer {
         let fits = |value: T| convert(value).is_some_and(|own| allow_nan | own.is_finite());
         // With no early end, the loop is vectorised.
-        if !values.iter().fold(true, |all, &value| all & fits(value)) {
+        if !wide!(values.iter().fold(true, |all, &value| all & fits(value))) {
             let floats = self.values.floats();
             for (entry, span) in self.spans.iter().enumerate() {
                 let Some(own) = span.range().find(|&own| !fits(values[own])) else {
@@ -306,9 +307,10 @@ impl Flat {
         });
         let entry: Box<WriteEntry> = Box::new(move |entry, cursor| {
             let (dims, values) = self.entry(entry, &values);
-            for (number, &value) in cursor.zeros(dims)?.iter_mut().zip(values) {
+            let numbers = cursor.zeros(dims)?;
+            wide!(for (number, &value) in numbers.iter_mut().zip(values) {
                 *number = convert(value).unwrap_or_default();
-            }
+            });
             Ok(())
         });
         Writer { entry, all }

@@ -123,7 +123,7 @@ impl Gathered {
     }
 
     fn cell(&self, row: usize, place: usize) -> Cell<'_> {
-        Cell::new(&self.list.items, self.list.ranges[row].start + place)
+        Cell::new(&self.list.items, self.list.ranges.of(row).start + place)
     }
 
     /// A list that is null beside others that are not counts as empty.
@@ -131,7 +131,7 @@ impl Gathered {
         if self.is_null(row) {
             0
         } else {
-            self.list.ranges[row].len()
+            self.list.ranges.of(row).len()
         }
     }
 }
@@ -161,7 +161,7 @@ fn bytes(array: &ArrayRef, index: usize) -> &[u8] {
 }
 
 fn visit_list<'de, V: Visitor<'de>>(list: &List, row: usize, visitor: V) -> Result<V::Value> {
-    let range = list.ranges[row].clone();
+    let range = list.ranges.of(row);
     match &*list.items {
         // The bulk path: a loop over a slice, which the compiler joins with the visitor's.
         Node {
@@ -400,7 +400,7 @@ impl<'de> Deserializer<'de> for Cell<'_> {
                 visitor.visit_map(members(cells))
             }
             Self::Value(Values::Map(keys, values), row) => {
-                visitor.visit_map(Entries(&keys.items, values, keys.ranges[row].clone()))
+                visitor.visit_map(Entries(&keys.items, values, keys.ranges.of(row)))
             }
             _ => mismatch(self, "a record"),
         }

@@ -43,12 +43,12 @@ impl Node {
         match (&self.values, dims) {
             (Values::Numbers(numbers), []) => numbers.converted(rows, |own| V::read(scalar(own))),
             (Values::List(list), [size, inner @ ..]) => {
-                let (size, lists) = (usize::try_from(*size).ok()?, &list.ranges[rows]);
-                let start = lists.first()?.start;
-                let follow =
-                    |end: usize, own: &Range<usize>| (*own == (end..end + size)).then_some(own.end);
+                let size = usize::try_from(*size).ok()?;
+                let mut lists = rows.map(|row| list.ranges.of(row)).peekable();
+                let start = lists.peek()?.start;
+                let follow = |end, own: Range<_>| (own == (end..end + size)).then_some(own.end);
                 list.items
-                    .flat(inner, start..lists.iter().try_fold(start, follow)?)
+                    .flat(inner, start..lists.try_fold(start, follow)?)
             }
             (Values::Stacked(parts), &[size]) if usize::try_from(size) == Ok(parts.len()) => {
                 let parts = parts.iter().map(|part| part.flat::<V>(&[], rows.clone()));

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::temporal_conversions::MILLISECONDS_IN_DAY;
 use arrow_array::types::Decimal256Type;
-use arrow_array::{Array, ArrayRef, GenericListArray, GenericListViewArray, OffsetSizeTrait};
-use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, ScalarBuffer};
+use arrow_array::{Array, ArrayRef, GenericListViewArray, OffsetSizeTrait};
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_schema::DataType;
 use half::f16;
 
@@ -63,8 +63,27 @@ pub(super) enum Numbers {
 #[derive(Clone)]
 pub(super) struct List {
     /// Where each list is among the items.
-    pub(super) ranges: Arc<[Range<usize>]>,
+    pub(super) ranges: Ranges,
     pub(super) items: Box<Node>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Ranges {
+    /// The usual forms, which are shared with the array.
+    Offsets(OffsetBuffer<i32>),
+    LargeOffsets(OffsetBuffer<i64>),
+    Any(Arc<[Range<usize>]>),
+}
+
+impl Ranges {
+    #[inline]
+    pub(super) fn of(&self, list: usize) -> Range<usize> {
+        match self {
+            Self::Offsets(all) => all[list].as_usize()..all[list + 1].as_usize(),
+            Self::LargeOffsets(all) => all[list].as_usize()..all[list + 1].as_usize(),
+            Self::Any(all) => all[list].clone(),
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -157,14 +176,29 @@ impl Values {
                     None => Self::Unreadable(array.data_type().clone()),
                 }
             }
-            T::List(_) => Self::List(List::by_offsets(array.as_list::<i32>())),
-            T::LargeList(_) => Self::List(List::by_offsets(array.as_list::<i64>())),
+            T::List(_) => {
+                let lists = array.as_list();
+                Self::List(List::new(
+                    Ranges::Offsets(lists.offsets().clone()),
+                    lists.values(),
+                ))
+            }
+            T::LargeList(_) => {
+                let lists = array.as_list();
+                Self::List(List::new(
+                    Ranges::LargeOffsets(lists.offsets().clone()),
+                    lists.values(),
+                ))
+            }
             T::ListView(_) => Self::List(List::by_views(array.as_list_view::<i32>())),
             T::LargeListView(_) => Self::List(List::by_views(array.as_list_view::<i64>())),
             T::FixedSizeList(_, size) => {
                 let size = size.as_usize();
                 let ranges = (0..array.len()).map(|row| row * size..(row + 1) * size);
-                Self::List(List::new(ranges, array.as_fixed_size_list().values()))
+                Self::List(List::new(
+                    Ranges::Any(ranges.collect()),
+                    array.as_fixed_size_list().values(),
+                ))
             }
             T::Struct(fields) => {
                 let names = fields.iter().map(|field| field.name().clone());
@@ -173,7 +207,7 @@ impl Values {
             }
             T::Map(..) => {
                 let map = array.as_map();
-                let keys = List::new(between(map.offsets()), map.keys());
+                let keys = List::new(Ranges::Offsets(map.offsets().clone()), map.keys());
                 Self::Map(keys, Box::new(Node::new(map.values())))
             }
             T::Dictionary(..) => match array.as_any_dictionary() {
@@ -226,25 +260,16 @@ impl Numbers {
 }
 
 impl List {
-    fn new(ranges: impl Iterator<Item = Range<usize>>, items: &ArrayRef) -> Self {
+    fn new(ranges: Ranges, items: &ArrayRef) -> Self {
         Self {
-            ranges: ranges.collect(),
+            ranges,
             items: Box::new(Node::new(items)),
         }
-    }
-
-    fn by_offsets<O: OffsetSizeTrait>(list: &GenericListArray<O>) -> Self {
-        Self::new(between(list.offsets()), list.values())
     }
 
     fn by_views<O: OffsetSizeTrait>(list: &GenericListViewArray<O>) -> Self {
         let range = |(start, len): (&O, &O)| start.as_usize()..start.as_usize() + len.as_usize();
         let ranges = list.offsets().iter().zip(list.sizes()).map(range);
-        Self::new(ranges, list.values())
+        Self::new(Ranges::Any(ranges.collect()), list.values())
     }
-}
-
-fn between<O: OffsetSizeTrait>(offsets: &[O]) -> impl Iterator<Item = Range<usize>> {
-    let range = |ends: &[O]| ends[0].as_usize()..ends[1].as_usize();
-    offsets.windows(2).map(range)
 }

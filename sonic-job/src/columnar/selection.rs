@@ -275,7 +275,7 @@ fn narrow(column: &Node, picks: &Picks) -> Option<Node> {
     let values = match &column.values {
         values if picks.is_empty() => values.clone(),
         Values::List(list) => Values::List(List {
-            ranges: Arc::clone(&list.ranges),
+            ranges: list.ranges.clone(),
             items: Box::new(narrow(&list.items, picks)?),
         }),
         _ => take_all(column, picks)?,

@@ -17,6 +17,8 @@ use super::{Events, Piece, ReadError};
 
 /// The most bytes that the events between reading and writing may have had in their files.
 const BUDGET: u32 = 64 << 20;
+/// How much free memory the allocator may keep for each thread.
+const KEPT_BYTES: usize = 32 << 20;
 const MAX_THREADS: usize = 8;
 /// An event's type may hold large arrays, which serde builds on the stack.
 pub(crate) const STACK_BYTES: usize = 32 << 20;
@@ -42,6 +44,7 @@ pub(crate) fn tasks_ahead(
     keep_originals: bool,
     cores: &Cores,
 ) -> io::Result<impl Stream<Item = Result<Task, ReadError>> + use<>> {
+    keep_freed_memory();
     let threads = cores.count().get().min(MAX_THREADS);
     let mut progress = Progress::at(events.done_in_current());
     let (queue, booked) = mpsc::channel(2 * threads);
@@ -73,6 +76,14 @@ pub(crate) fn tasks_ahead(
     });
     let tasks = pieces.flat_map(stream::iter);
     Ok(tasks.filter_map(move |task| ready(progress.admit(task))))
+}
+
+/// glibc hands freed memory back to the kernel, and each piece would fault it in again. But once
+/// it has freed a large block, it keeps up to twice as much, as `man mallopt` describes.
+fn keep_freed_memory() {
+    let mut block = Vec::<u8>::new();
+    _ = block.try_reserve_exact(KEPT_BYTES / 2);
+    drop(std::hint::black_box(block));
 }
 
 /// Follows the tasks in order. Later pieces of a bad file may be decoded before its damage is seen.

@@ -7,6 +7,7 @@ use sonic_schema::recipe::{Comparison, Constant};
 use super::{Context, TooLarge, combine};
 use crate::column::{Column, Common, Span, Values, map, row};
 use crate::lists::{Lists, concatenate};
+use crate::wide::wide;
 
 pub(super) fn nulls(column: &Column) -> Rc<[bool]> {
     (column.nulls.clone()).unwrap_or_else(|| vec![false; column.len()].into())
@@ -77,17 +78,15 @@ fn look_up(keys: &Column, values: &[i128]) -> Option<Column> {
 pub(super) fn select(condition: &[bool], a: &Column, b: &Column) -> Column {
     fn pick<T: Copy>(condition: &[bool], a: &[T], b: &[T]) -> Rc<[T]> {
         let either = |is_a: bool, a: T, b: T| std::hint::select_unpredictable(is_a, a, b);
-        let rows = condition.iter().copied();
-        match (a, b) {
-            (&[a], &[b]) => rows.map(|is_a| either(is_a, a, b)).collect(),
-            (&[a], b) => rows.zip(b).map(|(is_a, &b)| either(is_a, a, b)).collect(),
-            (a, &[b]) => rows.zip(a).map(|(is_a, &a)| either(is_a, a, b)).collect(),
-            _ => rows
-                .zip(a)
-                .zip(b)
+        let rows = || condition.iter().copied();
+        wide!(match (a, b) {
+            (&[a], &[b]) => rows().map(|is_a| either(is_a, a, b)).collect(),
+            (&[a], b) => rows().zip(b).map(|(is_a, &b)| either(is_a, a, b)).collect(),
+            (a, &[b]) => rows().zip(a).map(|(is_a, &a)| either(is_a, a, b)).collect(),
+            _ => (rows().zip(a).zip(b))
                 .map(|((is_a, &a), &b)| either(is_a, a, b))
                 .collect(),
-        }
+        })
     }
     let values = match Common::of([a, b]) {
         Common::Bool => Values::Bool(pick(condition, &a.bools(), &b.bools())),

@@ -56,22 +56,20 @@ impl Runs {
         table: &[T],
         values: &mut Vec<T>,
     ) -> Option<()> {
-        let (end, mut are_inside) = (values.len() + count, true);
-        let mut entry = |place: u32| {
-            table.get(place as usize).copied().unwrap_or_else(|| {
-                are_inside = false;
-                T::default()
-            })
-        };
-        while values.len() < end {
-            let count = self.left_in_run()?.min(end - values.len());
+        let start = values.len();
+        values.resize(start + count, T::default());
+        let mut rest = &mut values[start..];
+        while !rest.is_empty() {
+            let own;
+            let len = self.left_in_run()?.min(rest.len());
+            (own, rest) = rest.split_at_mut(len);
             match self.equal {
-                Some(place) => values.resize(values.len() + count, entry(place)),
-                None => self.unpack(count, values, &mut entry),
+                Some(place) => own.fill(*table.get(place as usize)?),
+                None => self.unpack(table, own)?,
             }
-            self.taken += count;
+            self.taken += own.len();
         }
-        are_inside.then_some(())
+        Some(())
     }
 
     /// Takes up to `most` single bits, and stops before a zero once `zeros` has `enough`. It gains
@@ -143,24 +141,31 @@ impl Runs {
         Some(())
     }
 
-    #[expect(clippy::cast_possible_truncation, reason = "16 bits are kept")]
-    fn unpack<T: Copy>(&self, count: usize, values: &mut Vec<T>, mut entry: impl FnMut(u32) -> T) {
-        let (mut next, end, bits) = (self.taken, self.taken + count, self.bits);
-        values.reserve(count);
-        if bits <= 16 {
-            let whole = next.next_multiple_of(8).min(end);
-            values.extend((next..whole).map(|place| entry(self.packed(place))));
-            next = whole;
-            // Eight numbers begin on a byte, and each four of them lie in one word.
-            let mask = (1 << bits) - 1;
-            while end - next >= 8 {
-                let words = [self.word(next * bits), self.word((next + 4) * bits)];
-                let number = |own: usize| (words[own / 4] >> (own % 4 * bits)) as u32 & mask;
-                values.extend(std::array::from_fn::<T, 8, _>(|own| entry(number(own))));
-                next += 8;
+    fn unpack<T: Copy>(&self, table: &[T], values: &mut [T]) -> Option<()> {
+        let one_by_one = |first: usize, values: &mut [T]| {
+            for (value, place) in values.iter_mut().zip(first..) {
+                *value = *table.get(self.packed(place) as usize)?;
             }
+            Some(())
+        };
+        // Each eight numbers begin on a byte.
+        let first = self
+            .taken
+            .next_multiple_of(8)
+            .min(self.taken + values.len());
+        let (head, rest) = values.split_at_mut(first - self.taken);
+        one_by_one(self.taken, head)?;
+        let (groups, bytes) = (rest.as_chunks_mut().0, &self.bytes[first / 8 * self.bits..]);
+        macro_rules! by_width {
+            ($($bits:literal)*) => {
+                match self.bits {
+                    $($bits => in_groups::<$bits, T>(bytes, table, groups)?,)*
+                    _ => 0,
+                }
+            };
         }
-        values.extend((next..end).map(|place| entry(self.packed(place))));
+        let done = by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
+        one_by_one(first + done, &mut rest[done..])
     }
 
     #[expect(clippy::cast_possible_truncation, reason = "at most 32 bits are kept")]
@@ -178,6 +183,25 @@ impl Runs {
         };
         word >> (bit % 8)
     }
+}
+
+/// Looks up eight numbers at a time, and gives how many that were. With a constant width, each
+/// costs a shift and a mask.
+#[expect(clippy::cast_possible_truncation, reason = "at most 16 bits are kept")]
+fn in_groups<const BITS: usize, T: Copy>(
+    bytes: &[u8],
+    table: &[T],
+    groups: &mut [[T; 8]],
+) -> Option<usize> {
+    for (packed, values) in bytes.as_chunks::<BITS>().0.iter().zip(&mut *groups) {
+        let mut word = [0; 16];
+        word[..BITS].copy_from_slice(packed);
+        for (place, value) in values.iter_mut().enumerate() {
+            let number = (u128::from_le_bytes(word) >> (place * BITS)) as usize;
+            *value = *table.get(number & ((1 << BITS) - 1))?;
+        }
+    }
+    Some(groups.len() * 8)
 }
 
 #[cfg(test)]
