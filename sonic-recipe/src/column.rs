@@ -9,7 +9,7 @@ use arrow_array::{ArrayRef, types};
 use bytes::Bytes;
 use sonic_schema::recipe::{CollectionId, Constant};
 
-use crate::wide::wide;
+use crate::wide;
 
 /// A position in a column. One that is past the end stands for None.
 pub(crate) type Row = u32;
@@ -93,7 +93,7 @@ pub(crate) fn are_in_place(rows: impl ExactSizeIterator<Item = Row> + Clone, len
 }
 
 fn gather<T: Clone + Default, U>(values: &[T], rows: &[Row], change: impl Fn(T) -> U) -> Rc<[U]> {
-    map(rows, |&row| {
+    map(rows, move |&row| {
         change(values.get(row as usize).cloned().unwrap_or_default())
     })
 }
@@ -140,14 +140,8 @@ pub(crate) fn to_float(integer: i128) -> f64 {
     i64::try_from(integer).map_or_else(|_| of_large(integer), |small| small as f64)
 }
 
-/// Unlike `contains`, this does not stop early, and so is vectorised.
-fn any(all: &[bool]) -> bool {
-    all.iter().fold(false, |any, own| any | own)
-}
-
-#[expect(clippy::redundant_closure, reason = "each of the loops needs its own")]
-pub(crate) fn map<T, U>(values: &[T], mut change: impl FnMut(&T) -> U) -> Rc<[U]> {
-    wide!(values.iter().map(|own| change(own)).collect())
+pub(crate) fn map<T, U>(values: &[T], change: impl FnMut(&T) -> U) -> Rc<[U]> {
+    wide::collect(values.iter().map(change))
 }
 
 impl Column {
@@ -231,7 +225,10 @@ impl Column {
 
     /// The same values, but None in these rows too.
     pub(crate) fn or_null(mut self, nulls: Option<&Rc<[bool]>>) -> Self {
-        self.nulls = match (self.nulls, nulls.filter(|nulls| any(nulls))) {
+        self.nulls = match (
+            self.nulls,
+            nulls.filter(|nulls| !wide::all(nulls, |own| !own)),
+        ) {
             (Some(own), Some(other)) => {
                 Some(own.iter().zip(&**other).map(|(a, b)| a | b).collect())
             }
@@ -292,8 +289,7 @@ impl Column {
             return self.clone();
         }
         let len = row(self.len());
-        let last = wide!(rows.iter().fold(0, |last, &own| own.max(last)));
-        self.gather(rows, rows.is_empty() || last < len)
+        self.gather(rows, wide::all(rows, |&own| own < len))
     }
 
     fn gather(&self, rows: &[Row], are_all_there: bool) -> Self {

@@ -14,7 +14,7 @@ use crate::column::{Column, Span, Values, map, row, to_float};
 use crate::fault::{Part, Problem};
 use crate::kernels::{Context, TooLarge, whole};
 use crate::lists::{Lists, interleave};
-use crate::wide::wide;
+use crate::wide;
 
 /// An element of a tensor that is not text.
 trait Number: Element + Default {
@@ -83,6 +83,17 @@ impl Number for bool {
 #[expect(clippy::cast_possible_truncation, reason = "the nearest is wanted")]
 pub(crate) fn single(float: f64) -> f32 {
     float as f32
+}
+
+/// The same integers in 32 bits, if they all fit. Only then does a processor convert many at once.
+#[expect(clippy::cast_possible_truncation, reason = "the loss is noticed")]
+fn small(integers: &[i128]) -> Option<Rc<[i32]>> {
+    let mut lost = 0;
+    let small = integers.iter().map(|&own| {
+        lost |= own ^ i128::from(own as i32);
+        own as i32
+    });
+    Some(small.collect()).filter(|_| lost == 0)
 }
 
 /// What a column has to fill.
@@ -252,7 +263,15 @@ impl Flat {
                     self.number_writer(floats, E::of_float, title, allow_nan, context)
                 } else {
                     let integers = self.values.integers();
-                    self.number_writer(integers, E::of_integer, title, allow_nan, context)
+                    match small(&integers) {
+                        Some(small) => {
+                            let convert = |own: i32| E::of_integer(own.into());
+                            self.number_writer(small, convert, title, allow_nan, context)
+                        }
+                        None => {
+                            self.number_writer(integers, E::of_integer, title, allow_nan, context)
+                        }
+                    }
                 }
             },
             {
@@ -282,9 +301,8 @@ impl Flat {
         allow_nan: bool,
         context: &mut Context,
     ) -> Writer {
-        let fits = |value: T| convert(value).is_some_and(|own| allow_nan | own.is_finite());
-        // With no early end, the loop is vectorised.
-        if !wide!(values.iter().fold(true, |all, &value| all & fits(value))) {
+        let fits = move |value: T| convert(value).is_some_and(|own| allow_nan | own.is_finite());
+        if !wide::all(&values, move |&value| fits(value)) {
             let floats = self.values.floats();
             for (entry, span) in self.spans.iter().enumerate() {
                 let Some(own) = span.range().find(|&own| !fits(values[own])) else {
@@ -307,8 +325,7 @@ impl Flat {
         });
         let entry: Box<WriteEntry> = Box::new(move |entry, cursor| {
             let (dims, values) = self.entry(entry, &values);
-            let numbers = cursor.zeros(dims)?;
-            wide!(for (number, &value) in numbers.iter_mut().zip(values) {
+            wide::for_each(cursor.zeros(dims)?, values.iter(), |number, &value| {
                 *number = convert(value).unwrap_or_default();
             });
             Ok(())

@@ -3,33 +3,77 @@
 //! AVX2 only does more of the same operations at once, so every processor gives the same bits.
 //! Fused multiplication would round otherwise, and is left off.
 
-/// The value of an expression whose loops are compiled twice, and chosen at run time.
-///
-/// Only what is inlined into the expression gains. So it is written out for each choice: a loop's
-/// closures then have a type and a caller of their own.
-macro_rules! wide {
-    ($work:expr) => {
-        match $crate::wide::with_avx2(|| $work) {
-            Some(value) => value,
-            None => $work,
-        }
-    };
-}
-pub(crate) use wide;
+#![expect(unsafe_code, reason = "SIMD")]
+#![expect(
+    clippy::inline_always,
+    reason = "only a loop that is inlined into `with_avx2` gains from it"
+)]
 
-#[cfg(target_arch = "x86_64")]
-#[expect(unsafe_code, reason = "AVX2 is detected at run time")]
+use std::mem::MaybeUninit;
+use std::rc::Rc;
+
+/// Calls `each` with one of `targets` and one of `values` after another, while both last.
 #[inline]
-pub(crate) fn with_avx2<T>(work: impl FnOnce() -> T) -> Option<T> {
-    #[target_feature(enable = "avx2")]
-    fn run<T>(work: impl FnOnce() -> T) -> T {
-        work()
+pub(crate) fn for_each<T, V>(
+    targets: &mut [T],
+    values: impl Iterator<Item = V>,
+    each: impl Fn(&mut T, V),
+) -> usize {
+    #[inline(always)]
+    fn run<T, V>(
+        targets: &mut [T],
+        values: impl Iterator<Item = V>,
+        each: impl Fn(&mut T, V),
+    ) -> usize {
+        let mut count = 0;
+        for (target, value) in targets.iter_mut().zip(values) {
+            each(target, value);
+            count += 1;
+        }
+        count
     }
-    // SAFETY: AVX2 has just been detected.
-    is_x86_feature_detected!("avx2").then(|| unsafe { run(work) })
+    widely(
+        #[inline(always)]
+        || run(targets, values, each),
+    )
 }
 
-#[cfg(not(target_arch = "x86_64"))]
-pub(crate) fn with_avx2<T>(_: impl FnOnce() -> T) -> Option<T> {
-    None
+/// The library's `collect` would keep its loop to itself.
+#[inline]
+pub(crate) fn collect<T>(values: impl ExactSizeIterator<Item = T>) -> Rc<[T]> {
+    let mut all = Rc::new_uninit_slice(values.len());
+    let slots: &mut [MaybeUninit<T>] = Rc::get_mut(&mut all).expect("it is new");
+    let written = for_each(slots, values, |slot, value| _ = slot.write(value));
+    assert_eq!(written, all.len(), "an iterator knows its length");
+    // SAFETY: every slot has been written.
+    unsafe { all.assume_init() }
+}
+
+/// Unlike the iterator's `all`, this has no early end, and so is vectorised.
+#[inline]
+pub(crate) fn all<T>(values: &[T], holds: impl Fn(&T) -> bool) -> bool {
+    widely(
+        #[inline(always)]
+        || {
+            let mut all = true;
+            for value in values {
+                all &= holds(value);
+            }
+            all
+        },
+    )
+}
+
+#[inline]
+fn widely<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        #[target_feature(enable = "avx2")]
+        fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: AVX2 has just been detected.
+        return unsafe { with_avx2(work) };
+    }
+    work()
 }

@@ -7,7 +7,7 @@ use std::f64::consts::FRAC_2_PI;
 use std::rc::Rc;
 
 use crate::column::{Column, Values, map};
-use crate::wide::wide;
+use crate::wide;
 
 /// Larger angles are left to the library, since [`QUARTER_TURN`] has too few digits for them.
 const LARGEST: f64 = 100.0;
@@ -26,17 +26,18 @@ const ROUNDER: f64 = 1.5 / f64::EPSILON;
 pub(crate) fn sine_and_cosine(angles: &[f64]) -> Column {
     let mut both = [(); 2].map(|()| map(angles, |_| 0.0));
     let [sines, cosines] = both.each_mut().map(Rc::make_mut);
-    // The series would lose the sign of a zero.
-    let suits = |angle: f64| (angle.abs() >= f64::MIN_POSITIVE) & (angle.abs() <= LARGEST);
-    let mut all_suit = true;
-    wide!(
-        for ((sine, cosine), &angle) in sines.iter_mut().zip(&mut *cosines).zip(angles) {
+    wide::for_each(
+        sines,
+        cosines.iter_mut().zip(angles),
+        #[inline(always)]
+        |sine, (cosine, &angle)| {
             (*sine, *cosine) = by_series(angle);
-            all_suit &= suits(angle);
-        }
+        },
     );
-    for (row, &angle) in angles.iter().enumerate().take_while(|_| !all_suit) {
-        if !suits(angle) {
+    // The series would lose the sign of a zero.
+    let suits = |angle: &f64| (angle.abs() >= f64::MIN_POSITIVE) & (angle.abs() <= LARGEST);
+    if !wide::all(angles, suits) {
+        for (row, angle) in angles.iter().enumerate().filter(|(_, own)| !suits(own)) {
             (sines[row], cosines[row]) = angle.sin_cos();
         }
     }
@@ -48,10 +49,7 @@ pub(crate) fn sine_and_cosine(angles: &[f64]) -> Column {
 }
 
 #[inline(always)]
-#[expect(
-    clippy::inline_always,
-    reason = "only then is it vectorised, in both loops"
-)]
+#[expect(clippy::inline_always, reason = "only then is it vectorised")]
 fn by_series(angle: f64) -> (f64, f64) {
     let rounded = angle * FRAC_2_PI + ROUNDER;
     let [first, second, third] = QUARTER_TURN.map(|part| (rounded - ROUNDER) * part);

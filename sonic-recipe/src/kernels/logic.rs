@@ -7,7 +7,7 @@ use sonic_schema::recipe::{Comparison, Constant};
 use super::{Context, TooLarge, combine};
 use crate::column::{Column, Common, Span, Values, map, row};
 use crate::lists::{Lists, concatenate};
-use crate::wide::wide;
+use crate::wide;
 
 pub(super) fn nulls(column: &Column) -> Rc<[bool]> {
     (column.nulls.clone()).unwrap_or_else(|| vec![false; column.len()].into())
@@ -78,15 +78,13 @@ fn look_up(keys: &Column, values: &[i128]) -> Option<Column> {
 pub(super) fn select(condition: &[bool], a: &Column, b: &Column) -> Column {
     fn pick<T: Copy>(condition: &[bool], a: &[T], b: &[T]) -> Rc<[T]> {
         let either = |is_a: bool, a: T, b: T| std::hint::select_unpredictable(is_a, a, b);
-        let rows = || condition.iter().copied();
-        wide!(match (a, b) {
-            (&[a], &[b]) => rows().map(|is_a| either(is_a, a, b)).collect(),
-            (&[a], b) => rows().zip(b).map(|(is_a, &b)| either(is_a, a, b)).collect(),
-            (a, &[b]) => rows().zip(a).map(|(is_a, &a)| either(is_a, a, b)).collect(),
-            _ => (rows().zip(a).zip(b))
-                .map(|((is_a, &a), &b)| either(is_a, a, b))
-                .collect(),
-        })
+        let rows = condition.iter().copied();
+        match (a, b) {
+            (&[a], &[b]) => wide::collect(rows.map(move |is_a| either(is_a, a, b))),
+            (&[a], b) => wide::collect(rows.zip(b).map(move |(is_a, &b)| either(is_a, a, b))),
+            (a, &[b]) => wide::collect(rows.zip(a).map(move |(is_a, &a)| either(is_a, a, b))),
+            _ => wide::collect((rows.zip(a).zip(b)).map(|((is_a, &a), &b)| either(is_a, a, b))),
+        }
     }
     let values = match Common::of([a, b]) {
         Common::Bool => Values::Bool(pick(condition, &a.bools(), &b.bools())),

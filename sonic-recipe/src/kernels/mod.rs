@@ -17,7 +17,7 @@ pub(crate) use self::numbers::whole;
 pub(crate) use self::order::{group, matches};
 use crate::column::{Column, Row, Values, map};
 use crate::fault::{MAX_VALUES, Problem};
-use crate::wide::wide;
+use crate::wide;
 
 /// A step would make more values than it may.
 pub(crate) struct TooLarge;
@@ -128,6 +128,6 @@ fn combine<A, B, T>(
         ([a], [b]) => repeat_n((), rows).map(|()| combine(a, b)).collect(),
         ([a], b) => map(b, |b| combine(a, b)),
         (a, [b]) => map(a, |a| combine(a, b)),
-        _ => wide!(a.iter().zip(b).map(|(a, b)| combine(a, b)).collect()),
+        _ => wide::collect(a.iter().zip(b).map(|(a, b)| combine(a, b))),
     }
 }
