@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow_array::types::{Float32Type, Int32Type};
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float32Type, Float64Type, Int32Type, Int64Type};
 use arrow_array::{
-    ArrayRef, BooleanArray, Date32Array, Float32Array, ListArray, RecordBatch, StringArray,
+    Array, ArrayRef, BooleanArray, Date32Array, Float32Array, ListArray, RecordBatch, StringArray,
     UInt64Array,
 };
+use arrow_schema::DataType;
 use ciborium::Value;
 use sonic_client::untyped::{InputBatch, Signature};
 use sonic_recipe::{Answer, BadEvent, Evaluator, Events, kind_of};
@@ -30,7 +32,7 @@ pub(crate) fn echo(tensors: &[(&str, &str, &str)]) -> Model {
     Model::new(&config.unwrap(), &Options::default()).unwrap()
 }
 
-/// Each event's results.
+/// Each event's results, which must also be those of the columns.
 pub(crate) fn run(
     recipe: &str,
     model: &Model,
@@ -69,7 +71,55 @@ pub(crate) fn run(
             Err(bad) => results.push(Err(bad.clone())),
         }
     }
+    if counts.iter().all(Result::is_ok) && !counts.is_empty() {
+        let columns = evaluator.result_columns(&events, inputs.read(), first_entry);
+        let rows = columns.map(|all| (0..events.len).map(|row| cell(&all, row)).collect());
+        let plain = |result: &Result<Value, _>| result.clone().ok().filter(is_plain);
+        let expected: Option<Vec<_>> = results.iter().map(plain).collect();
+        // Text has no column, even where no event shows any.
+        let mut kinds = evaluator
+            .program()
+            .results
+            .iter()
+            .map(|own| own.kind.to_string());
+        if rows.is_some() || !kinds.any(|kind| kind.contains("text")) {
+            assert_eq!(rows, expected, "{recipe}");
+        }
+    }
     Ok(results)
+}
+
+/// Whether a result can be in a column.
+fn is_plain(value: &Value) -> bool {
+    match value {
+        Value::Float(float) => float.is_finite(),
+        Value::Integer(integer) => i64::try_from(*integer).is_ok(),
+        Value::Array(items) => items.iter().all(is_plain),
+        Value::Map(members) => members.iter().all(|(_, own)| is_plain(own)),
+        other => other.is_null() || other.is_bool(),
+    }
+}
+
+fn cell(array: &dyn Array, row: usize) -> Value {
+    match array.data_type() {
+        _ if array.logical_nulls().is_some_and(|own| own.is_null(row)) => Value::Null,
+        DataType::Boolean => array.as_boolean().value(row).into(),
+        DataType::Int64 => array.as_primitive::<Int64Type>().value(row).into(),
+        DataType::Float32 => array.as_primitive::<Float32Type>().value(row).into(),
+        DataType::Float64 => array.as_primitive::<Float64Type>().value(row).into(),
+        DataType::Struct(fields) => {
+            let members = fields.iter().zip(array.as_struct().columns());
+            Value::Map(
+                members
+                    .map(|(field, own)| (field.name().as_str().into(), cell(own, row)))
+                    .collect(),
+            )
+        }
+        _ => {
+            let items = array.as_list::<i32>().value(row);
+            Value::Array((0..items.len()).map(|row| cell(&items, row)).collect())
+        }
+    }
 }
 
 fn floats(lists: [&[f32]; 3]) -> ArrayRef {

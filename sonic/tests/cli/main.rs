@@ -8,6 +8,7 @@ mod engines;
 mod links;
 mod manual;
 mod models;
+mod recipe_columns;
 mod recipe_examples;
 mod recipe_inputs;
 mod recipes;

@@ -36,6 +36,10 @@ impl Workplace {
         self.folder.path().join(name).exists()
     }
 
+    pub(crate) fn write(&self, name: &str, text: &str) {
+        std::fs::write(self.folder.path().join(name), text).expect("the folder is ours");
+    }
+
     pub(crate) fn python(&self) -> Command {
         Command::new(&self.python)
     }

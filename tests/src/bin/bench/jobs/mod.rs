@@ -3,8 +3,9 @@
 mod case;
 mod ratios;
 
+use std::fs;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use clap::ValueEnum;
@@ -151,8 +152,15 @@ impl Jobs {
             let engine = self.floor(case, events, &["engine", network, &size.to_string()]);
             all.push((format!("floor_engine_{size}"), engine));
         }
-        let mut ours = self.job(true, case, events, "out.parquet");
-        ours.arg("--models").arg(&models);
+        let recipe = fs::read_to_string(root().join(case.recipe)).expect("it is the project's");
+        let own = |line: &str| match line.split_once(" = ") {
+            Some(("model", _)) => format!("model = '{}'\n", models.join(case.model).display()),
+            _ => format!("{line}\n"),
+        };
+        let file = format!("{}.toml", case.name);
+        self.place
+            .write(&file, &recipe.lines().map(own).collect::<String>());
+        let ours = self.job_of(Path::new(&file), true, case, events, "out.parquet");
         let mut on_one_core = Command::new("taskset");
         on_one_core
             .args(["--cpu-list", "0"])
@@ -239,8 +247,19 @@ impl Jobs {
     }
 
     fn job(&self, is_in_python: bool, case: &Case, events: &Events, out: &str) -> Command {
+        self.job_of(&root().join(case.recipe), is_in_python, case, events, out)
+    }
+
+    fn job_of(
+        &self,
+        recipe: &Path,
+        is_in_python: bool,
+        case: &Case,
+        events: &Events,
+        out: &str,
+    ) -> Command {
         let mut sonic = self.program("sonic", is_in_python);
-        sonic.arg("run").arg(root().join(case.recipe));
+        sonic.arg("run").arg(recipe);
         Self::add_files(&mut sonic, case, events, out);
         sonic
     }
