@@ -1,8 +1,9 @@
 """The parts of a job's floor. Each prints the seconds of CPU that its work alone has taken.
 
-    pyarrow|polars|uproot RECIPE EVENTS     reads and unpacks the recipe's columns
+    READER RECIPE EVENTS                    reads and unpacks the recipe's columns
     socket ENTRIES TIMES                    writes as many bytes as the tensors have to a socket
     engine NETWORK BATCH ENTRIES TIMES      runs ONNX Runtime on the ready tensors
+    engines NETWORK BATCH ENTRIES TIMES     the same on two threads, which each take half
 
 ENTRIES is the Parquet file of `sonic run --entries`, whose tensors count so many TIMES.
 """
@@ -14,6 +15,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -33,13 +35,22 @@ def columns_of(recipe: str) -> list[str]:
 
 def with_pyarrow(recipe: str, path: str) -> None:
     file = pq.ParquetFile(path)
-    for group in range(file.num_row_groups):
-        file.read_row_group(group, columns_of(recipe), use_threads=False)
+    # A tenth of a row group stays in the cache.
+    rows = file.metadata.row_group(0).num_rows // 10
+    for _ in file.iter_batches(rows, columns=columns_of(recipe), use_threads=False):
+        pass
 
 
 def with_polars(recipe: str, path: str) -> None:
     for _ in polars.scan_parquet(path).select(columns_of(recipe)).collect_batches():
         pass
+
+
+def with_polars_by_group(recipe: str, path: str) -> None:
+    footer, scan = pq.read_metadata(path), polars.scan_parquet(path).select(columns_of(recipe))
+    rows = footer.row_group(0).num_rows
+    for first in range(0, footer.num_rows, rows):
+        scan.slice(first, rows).collect()
 
 
 def with_uproot(recipe: str, path: str) -> None:
@@ -58,7 +69,10 @@ def entries(path: str, per_event: bool) -> Iterator[dict[str, np.ndarray]]:
         sizes, first = [], np.arange(len(lists))
         while pa.types.is_list(lists.type):
             sizes.append(lists.value_lengths().to_numpy()[first])
-            first, lists = lists.offsets.to_numpy()[first] - lists.offsets[0].as_py(), lists.flatten()
+            first, lists = (
+                lists.offsets.to_numpy()[first] - lists.offsets[0].as_py(),
+                lists.flatten(),
+            )
         shapes[name] = np.stack(sizes, axis=1).tolist()
         flat[name] = np.split(lists.to_numpy().astype("f4"), first[1:])
     alike = defaultdict(list)
@@ -78,7 +92,10 @@ def tensors(path: str) -> list[dict[str, np.ndarray]]:
 def to_socket(path: str, times: str) -> float:
     size = float(times) * sum(own.nbytes for alike in tensors(path) for own in alike.values())
     request, listener = bytes(256 << 10), socket.create_server(("127.0.0.1", 0))
-    sender, (receiver, _) = socket.create_connection(listener.getsockname()), listener.accept()
+    sender = socket.socket()
+    sender.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
+    sender.connect(listener.getsockname())
+    receiver, _ = listener.accept()
 
     def sink() -> None:
         room = bytearray(len(request))
@@ -95,7 +112,7 @@ def to_socket(path: str, times: str) -> float:
     return time.thread_time() - started
 
 
-def in_engine(network: str, batch: str, path: str, times: str) -> float:
+def in_engine(threads: int, network: str, batch: str, path: str, times: str) -> float:
     engine = session(network)
     # A network that TensorFlow has exported adds this to each name.
     names = {own.name.removesuffix(":0"): own.name for own in engine.get_inputs()}
@@ -107,16 +124,23 @@ def in_engine(network: str, batch: str, path: str, times: str) -> float:
     engine.run(None, batches[0])
     # Past some turns, more would only make the benchmark longer.
     turns, started = min(round(float(times)), 20), time.process_time()
-    for inputs in turns * batches:
-        engine.run(None, inputs)
+
+    def work(first: int) -> None:
+        for inputs in (turns * batches)[first::threads]:
+            engine.run(None, inputs)
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(work, range(threads)))
     return (time.process_time() - started) * float(times) / turns
 
 
 def main(floor: str, *arguments: str) -> float:
-    if floor in ("socket", "engine"):
-        return {"socket": to_socket, "engine": in_engine}[floor](*arguments)
+    if floor == "socket":
+        return to_socket(*arguments)
+    if floor.startswith("engine"):
+        return in_engine(1 if floor == "engine" else 2, *arguments)
     started = time.process_time()
-    {"pyarrow": with_pyarrow, "polars": with_polars, "uproot": with_uproot}[floor](*arguments)
+    globals()[f"with_{floor}"](*arguments)
     return time.process_time() - started
 
 

@@ -9,6 +9,7 @@ import time
 
 import awkward as ak
 import numpy as np
+import pandas  # noqa: F401 - pyarrow would import it while the work is timed.
 import pyarrow as pa
 import pyarrow.parquet as pq
 import tritonclient.grpc as triton

@@ -18,6 +18,7 @@ from pathlib import Path
 import awkward as ak
 import numpy as np
 import onnxruntime
+import pandas  # noqa: F401 - pyarrow would import it while the work is timed.
 import pyarrow as pa
 import pyarrow.parquet as pq
 import tritonclient.grpc as triton

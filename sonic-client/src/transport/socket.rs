@@ -4,7 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
+use tokio::net::{TcpSocket, TcpStream};
 
 use super::Endpoint;
 use crate::Protocol;
@@ -33,7 +33,7 @@ impl Endpoint {
     ) -> Result<Socket, Failure> {
         let unreachable =
             |error| Failure::new(Fault::Disconnected, format!("cannot connect: {error}"));
-        let tcp = TcpStream::connect(addresses).await.map_err(unreachable)?;
+        let tcp = connect(addresses).await.map_err(unreachable)?;
         tcp.set_nodelay(true).map_err(unreachable)?;
         let peer = tcp.peer_addr().map_err(unreachable)?;
         let own = tcp.local_addr().map_err(unreachable)?;
@@ -52,6 +52,31 @@ impl Endpoint {
     }
 }
 
+async fn connect(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
+    let mut outcome = Err(io::Error::other("the name has no address"));
+    for &address in addresses {
+        outcome = async { socket_for(address)?.connect(address).await }.await;
+        if outcome.is_ok() {
+            break;
+        }
+    }
+    outcome
+}
+
+fn socket_for(address: SocketAddr) -> io::Result<TcpSocket> {
+    let socket = match address {
+        SocketAddr::V4(_) => TcpSocket::new_v4()?,
+        SocketAddr::V6(_) => TcpSocket::new_v6()?,
+    };
+    // Loopback has no congestion. Where BBR is the default, its timers would pace each request
+    // all the same, at over half as much CPU again. Every user may choose Reno.
+    #[cfg(target_os = "linux")]
+    if address.ip().is_loopback() {
+        _ = rustix::net::sockopt::set_tcp_congestion(&socket, "reno");
+    }
+    Ok(socket)
+}
+
 /// The failure of a connection that was made. `cause` is the socket's own error, if it had one.
 pub(super) fn broken(problem: impl std::fmt::Display, cause: Option<&io::Error>) -> Failure {
     // TLS 1.3 refuses a client after the handshake, and h2 keeps only the text of rustls's error.
@@ -62,4 +87,29 @@ pub(super) fn broken(problem: impl std::fmt::Display, cause: Option<&io::Error>)
         Fault::Disconnected
     };
     Failure::new(fault, format!("the connection broke: {problem}"))
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::net::{Ipv4Addr, TcpListener};
+
+    use rustix::net::sockopt::tcp_congestion;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_first_address_that_accepts_is_used_and_loopback_is_not_paced() {
+        let listen = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        // A port that is bound and does not listen refuses, and no other test can take it.
+        let deaf = TcpSocket::new_v4().unwrap();
+        deaf.bind((Ipv4Addr::LOCALHOST, 0).into()).unwrap();
+        let (first, second) = (listen(), listen());
+        let addresses = [deaf.local_addr(), first.local_addr(), second.local_addr()];
+        let addresses = addresses.map(Result::unwrap);
+        let tcp = connect(&addresses).await.unwrap();
+        assert_eq!(tcp.peer_addr().unwrap(), addresses[1]);
+        assert_eq!(tcp_congestion(&tcp).unwrap(), "reno");
+        let refusal = connect(&addresses[..1]).await.unwrap_err();
+        assert_eq!(refusal.kind(), io::ErrorKind::ConnectionRefused);
+    }
 }

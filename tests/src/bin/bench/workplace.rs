@@ -53,10 +53,12 @@ impl Workplace {
 
     /// Runs a command that has to succeed, and gives what it printed.
     pub(crate) fn run(&self, command: &mut Command) -> String {
-        // `scripts/bench` installs the modules there. No program is to pay for idle BLAS threads.
+        // `scripts/bench` installs the modules there. No program is to pay for idle BLAS threads,
+        // or for compiling Python again and again.
         let modules = std::env::join_paths(["python", "sonic-package"].map(beside_this_program));
         command
             .env("PYTHONPATH", modules.expect("no path has a colon"))
+            .env_remove("PYTHONDONTWRITEBYTECODE")
             .env("OPENBLAS_NUM_THREADS", "1");
         let output = command.current_dir(self.folder.path()).output();
         let output = output.expect("the program starts");

@@ -9,7 +9,7 @@ use std::thread;
 
 use sonic_runtime::BoxError;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
+use tokio::net::TcpSocket;
 
 use super::{IN_FLIGHT, keep_in_flight};
 use crate::workload::Workload;
@@ -19,7 +19,10 @@ pub(super) async fn run(workload: Workload, server: SocketAddr) -> Result<(), Bo
     keep_in_flight(|| {
         let inputs = Arc::clone(&inputs);
         async move {
-            let mut socket = TcpStream::connect(server).await?;
+            // As our client does on loopback.
+            let socket = TcpSocket::new_v4()?;
+            rustix::net::sockopt::set_tcp_congestion(&socket, "reno")?;
+            let mut socket = socket.connect(server).await?;
             socket.set_nodelay(true)?;
             let (mut request, mut reply) = (Vec::new(), vec![0; workload.reply_bytes()]);
             loop {

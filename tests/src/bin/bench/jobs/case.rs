@@ -23,7 +23,7 @@ pub(super) struct Case {
 pub(super) const DEEPMET: Case = Case {
     name: "deepmet",
     recipe: "recipes/deepmet.toml",
-    events: [10_000, 50_000, 5_000, 1_000],
+    events: [10_000, 50_000, 8_000, 1_000],
     tensor_events: 100,
     peers: &[],
     model: "deepmet",
@@ -33,7 +33,7 @@ pub(super) const DEEPMET: Case = Case {
 pub(super) const MUON: Case = Case {
     name: "muon",
     recipe: "tests/src/bin/bench/muon.toml",
-    events: [4_000_000, 10_000_000, 4_000_000, 200_000],
+    events: [4_000_000, 10_000_000, 8_000_000, 200_000],
     tensor_events: 100_000,
     peers: &["numpy", "awkward"],
     model: "muon_id",

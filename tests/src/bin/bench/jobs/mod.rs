@@ -152,6 +152,11 @@ impl Jobs {
             let engine = self.floor(case, events, &["engine", network, &size.to_string()]);
             all.push((format!("floor_engine_{size}"), engine));
         }
+        let twice = ["engines", network, &case.batches[0].to_string()];
+        all.push((
+            "floor_with_two_engines".into(),
+            self.floor(case, events, &twice),
+        ));
         let recipe = fs::read_to_string(root().join(case.recipe)).expect("it is the project's");
         let own = |line: &str| match line.split_once(" = ") {
             Some(("model", _)) => format!("model = '{}'\n", models.join(case.model).display()),
@@ -220,7 +225,7 @@ impl Jobs {
         let names: &[_] = if is_root {
             &["uproot"]
         } else {
-            &["pyarrow", "polars"]
+            &["pyarrow", "polars", "polars_by_group"]
         };
         names.iter().map(reader).collect()
     }

@@ -15,6 +15,9 @@ pub(super) fn add(report: &mut Report, group: impl Fn(&str) -> String) -> Option
     // A floor is the best reader, and the socket or the engine at its best.
     let rest = (report.get(cpu, "floor_socket")).or_else(|| report.best(cpu, "floor_engine"))?;
     let floor = report.best(cpu, "floor_reader")?.with(&rest, |a, b| a + b);
+    if let Some(two) = report.get(cpu, "floor_with_two_engines") {
+        report.add_ratio(cpu, "two engines at once / one", &two, &rest);
+    }
     for name in ["sonic", "sonic_hand_written", "sonic_on_one_core"] {
         let Some(ours) = report.get(cpu, name) else {
             continue;
