@@ -108,13 +108,12 @@ impl Items {
         }
         let (count, mut total, mut least) = (starts.len(), 0, u8::MAX);
         starts.push(definition.len());
-        let mut offsets = Vec::with_capacity(starts.len());
-        offsets.push(O::zero());
-        offsets.extend(starts.array_windows().map(|&[start, end]| {
+        let mut offsets = vec![O::zero(); starts.len()];
+        for (offset, &[start, end]) in offsets[1..].iter_mut().zip(starts.array_windows()) {
             least = least.min(definition[start]);
             total += end - start - usize::from(definition[start] < self.of_item);
-            O::usize_as(total)
-        }));
+            *offset = O::usize_as(total);
+        }
         let mut items = self.array(Buffer::from_vec(values));
         if items.len() != total {
             items = arrow_select::take::take(&items, &self.places_of_values(&definition), None)?;
