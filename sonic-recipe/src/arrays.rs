@@ -13,18 +13,17 @@ use crate::column::{Column, Values};
 use crate::lists::Lists;
 use crate::tensors::single;
 
+/// The array's type depends on `kind` alone, and on whether its floats have 32 bits.
+///
 /// Gives `None` for what needs a look at each event: text, a number that is not finite, or an
-/// integer past 64 signed bits. `is_single` tells whether floats have 32 bits.
+/// integer past 64 signed bits.
 pub(crate) fn array(column: &Column, kind: &Kind, is_single: bool) -> Option<ArrayRef> {
+    use Values::{Bool, Float, Integer, List, Null, Tuple};
+
     let given = |nulls: &[bool]| BooleanBuffer::collect_bool(nulls.len(), |row| !nulls[row]);
     let nulls = column.nulls.as_deref().map(given).map(NullBuffer::new);
-    Some(match (&column.values, kind) {
-        (Values::Null(len), _) => Arc::new(NullArray::new(*len)),
-        (Values::Text(_) | Values::Record(_) | Values::Stored(_), _) => return None,
-        (Values::List(..) | Values::Tuple(..), _) => {
-            let Kind::List(item, _) = kind else {
-                return None;
-            };
+    Some(match (kind, &column.values) {
+        (Kind::List(item, _), Null(_) | List(..) | Tuple(..)) => {
             let lists = Lists::of(column).packed();
             i32::try_from(lists.items.len()).ok()?;
             let items = array(&lists.items, item, is_single)?;
@@ -32,16 +31,22 @@ pub(crate) fn array(column: &Column, kind: &Kind, is_single: bool) -> Option<Arr
             let offsets = OffsetBuffer::from_lengths(lists.spans.iter().map(|span| span.len()));
             Arc::new(ListArray::new(field.into(), offsets, items, nulls))
         }
-        (Values::Bool(all), Kind::Bool) => Arc::new(BooleanArray::new((**all).into(), nulls)),
-        (Values::Float(_), _) | (_, Kind::Float) if is_single => {
+        (Kind::Bool, Null(_) | Bool(_)) => {
+            Arc::new(BooleanArray::new((*column.bools()).into(), nulls))
+        }
+        (Kind::Integer, Null(_) | Bool(_) | Integer(_)) => {
+            numbers::<types::Int64Type, _>(&column.integers(), nulls, |own| own.try_into().ok())?
+        }
+        (Kind::Float, Null(_) | Bool(_) | Integer(_) | Float(_)) if is_single => {
             let finite = |float| Some(single(float)).filter(|own| own.is_finite());
             numbers::<types::Float32Type, _>(&column.floats(), nulls, finite)?
         }
-        (Values::Float(_), _) | (_, Kind::Float) => {
+        (Kind::Float, Null(_) | Bool(_) | Integer(_) | Float(_)) => {
             let finite = |float: f64| float.is_finite().then_some(float);
             numbers::<types::Float64Type, _>(&column.floats(), nulls, finite)?
         }
-        _ => numbers::<types::Int64Type, _>(&column.integers(), nulls, |own| own.try_into().ok())?,
+        (_, Null(len)) => Arc::new(NullArray::new(*len)),
+        _ => return None,
     })
 }
 

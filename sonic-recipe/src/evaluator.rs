@@ -4,8 +4,10 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use arrow_array::{ArrayRef, StructArray};
+use arrow_array::StructArray;
+use arrow_array::cast::AsArray;
 use arrow_schema::Field;
+use arrow_select::concat::concat;
 use sonic_client::preprocess::Features;
 use sonic_client::untyped::{InputBatch, OutputBatch};
 use sonic_schema::recipe::{Input, Inputs, Kind, NodeId, Program, Recipe};
@@ -19,7 +21,7 @@ use crate::column::{Column, NO_ROW, Span, Values, map, row};
 use crate::fault::{BadEvent, Fault, Faults, Problem};
 use crate::features::features;
 use crate::kernels::{Context, TooLarge};
-use crate::lists::{Lists, concatenate};
+use crate::lists::Lists;
 use crate::machine::{Machine, Slice};
 use crate::plan::Plan;
 use crate::planner::plan;
@@ -221,25 +223,27 @@ impl Evaluator {
         first_entry: impl Fn(usize) -> usize,
     ) -> Option<StructArray> {
         let has_each = self.program.each.is_some();
-        let slices = in_slices(&self.for_results, 0..events.len, |range, slices| {
-            let outcome = self.run_on_outputs(events, range, outputs, &first_entry)?;
-            slices.push(match outcome.faults.iter().next() {
-                Some((_, fault)) => Err(fault.into()),
-                None => Ok(outcome.by_event(has_each)),
-            });
-            Ok(outcome.largest)
-        });
-        let slices: Vec<_> = slices.into_iter().collect::<Result<_, _>>().ok()?;
-        let member = |(position, format): (usize, &Format)| {
-            let column = concatenate(&map(&slices, |own: &Vec<Column>| own[position].clone()));
+        let member = |(format, column): (&Format, Column)| {
             let in_list = Kind::List(format.kind.clone().into(), None);
             let kind = if has_each { &in_list } else { &format.kind };
-            let array: ArrayRef = array(&column, kind, format.is_single)?;
+            let array = array(&column, kind, format.is_single)?;
             let field = Field::new(format.name, array.data_type().clone(), true);
             Some((field.into(), array))
         };
-        let members = self.formats.iter().enumerate().map(member);
-        members.collect::<Option<Vec<_>>>().map(StructArray::from)
+        let slices = in_slices(&self.for_results, 0..events.len, |range, slices| {
+            let outcome = self.run_on_outputs(events, range, outputs, &first_entry)?;
+            let members = outcome.faults.iter().next().is_none().then(|| {
+                let columns = self.formats.iter().zip(outcome.by_event(has_each));
+                columns.map(member).collect::<Option<Vec<_>>>()
+            });
+            slices.push(Ok(members.flatten().map(StructArray::from)));
+            Ok(outcome.largest)
+        });
+        let slices = slices
+            .iter()
+            .map(|own| Some(own.as_ref().ok()?.as_ref()? as _));
+        let all = concat(&slices.collect::<Option<Vec<_>>>()?).ok()?;
+        Some(all.as_struct().clone())
     }
 
     fn run_on_outputs(
