@@ -84,12 +84,11 @@ impl Span {
 
 /// Whether these are all the rows of a column of `len`, in their order.
 pub(crate) fn are_in_place(rows: impl ExactSizeIterator<Item = Row> + Clone, len: usize) -> bool {
-    let moved = |count| {
-        let places = rows.clone().zip(0..row(count));
-        places.fold(0, |any, (own, place)| any | (own ^ place))
-    };
+    let moved = |any, (own, place)| any | (own ^ place);
     // With no early end the loop is vectorised, and the first rows mostly tell.
-    rows.len() == len && moved(len.min(64)) == 0 && moved(len) == 0
+    rows.len() == len
+        && rows.clone().zip(0..64).fold(0, moved) == 0
+        && rows.zip(0..row(len)).fold(0, moved) == 0
 }
 
 fn gather<T: Clone + Default, U>(values: &[T], rows: &[Row], change: impl Fn(T) -> U) -> Rc<[U]> {

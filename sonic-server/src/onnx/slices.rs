@@ -29,7 +29,7 @@ pub(super) fn run_in_slices(
         let own = inputs
             .iter()
             .map(|(name, all)| (*name, slice(all, start, len)));
-        let made = run(&Vec::from_iter(own))?;
+        let made = run(&own.collect::<Vec<_>>())?;
         let first: &Vec<Array> = slices.first().unwrap_or(&made);
         let fits = |(own, first): (&Array, &Array)| {
             own.shape.first() == Some(&len) && own.shape[1..] == first.shape[1..]

@@ -23,7 +23,8 @@ pq.write_table(pa.table(dict(id=ids, Muon_pt=pt, Muon_eta=eta)), 'in.parquet')"
 
 fn expected(n: u32) -> Value {
     let sum = |pt: u32, inverse: u32| (pt > 5).then_some(f64::from(pt + inverse));
-    json!({"id": n, "Muon_sum": [sum(n, 1), sum(n + 1, 2)][..n as usize % 3]})
+    let sums = [sum(n, 1), sum(n + 1, 2)];
+    json!({"id": n, "Muon_sum": sums[..n as usize % 3]})
 }
 
 fn rows(job: &Muons, file: &str) -> Vec<Value> {
@@ -53,7 +54,7 @@ fn a_job_goes_on_from_a_bad_event_among_them() {
     let good: Vec<_> = (0..EVENTS).filter(|&n| n != 2500).map(expected).collect();
     assert_eq!(rows(&job, "out.parquet"), good);
     assert_eq!(
-        parse(&job.folder.read("out.parquet.rejects.jsonl"))[0]["line"],
+        parse(&job.folder.read("_out.parquet.rejects.jsonl"))[0]["line"],
         2501
     );
 }

@@ -187,7 +187,6 @@ impl Runs {
 
 /// Looks up eight numbers at a time, and gives how many that were. With a constant width, each
 /// costs a shift and a mask.
-#[expect(clippy::cast_possible_truncation, reason = "at most 16 bits are kept")]
 fn in_groups<const BITS: usize, T: Copy>(
     bytes: &[u8],
     table: &[T],
@@ -259,7 +258,7 @@ mod tests {
                 assert!(done == numbers.len() || (numbers[done], zeros.len()) == (0, enough));
             }
             let expected = (0..numbers.len()).filter(|&place| numbers[place] == 0);
-            assert_eq!(zeros, Vec::from_iter(expected));
+            assert_eq!(zeros, expected.collect::<Vec<_>>());
         }
     }
 

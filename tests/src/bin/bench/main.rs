@@ -108,9 +108,9 @@ fn main() {
             continue;
         }
         if let Some(jobs) = &jobs {
-            parts
-                .iter()
-                .for_each(|&part| jobs.compare(part, &mut report));
+            for &part in parts {
+                jobs.compare(part, &mut report);
+            }
         }
         if arguments.jobs.is_some() {
             continue;
