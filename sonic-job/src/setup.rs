@@ -34,7 +34,7 @@ pub struct Setup {
     weights: Option<Weights>,
     pub(crate) skips_bad_events: bool,
     served_locally: Arc<Mutex<BTreeSet<String>>>,
-    connected: RefCell<Vec<untyped::Model>>,
+    pub(crate) connected: RefCell<Vec<untyped::Model>>,
 }
 
 impl fmt::Debug for Setup {

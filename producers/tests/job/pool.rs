@@ -128,6 +128,34 @@ fn a_job_fails_if_its_server_loads_other_weights_meanwhile() {
 }
 
 #[test]
+fn a_version_that_only_replies_name_is_in_every_checkpoint() {
+    let (mock, gate) = (
+        Mock::speaking(Protocol::Http, model("facile_all_v2")),
+        Gate::closed(),
+    );
+    mock.be_terse();
+    let reply = Act::tamper(|reply| {
+        "v1.0".clone_into(&mut reply.model_version);
+        reply.outputs[0].shape[1] = 1;
+        reply.raw_output_contents[0].truncate(4);
+    });
+    mock.next([reply.clone(), gate.hold(reply)]);
+    let folder = Folder::new();
+    folder.write("events.jsonl", lines((0..2).map(channel_event)));
+    let flags = "--out out.jsonl --set mode=sync --set protocol=http";
+    let job = format!("facile events.jsonl {flags} --server {}", mock.address());
+    thread::scope(|scope| {
+        let running = scope.spawn(|| folder.run(&job));
+        let state = || std::fs::read_to_string(folder.path("out.jsonl.resume")).unwrap_or_default();
+        wait_until(|| state().replace(' ', "").contains("\"written\":1"));
+        let checkpoint = state();
+        gate.release(1);
+        running.join().unwrap().ok();
+        assert!(checkpoint.contains("v1.0"), "{checkpoint}");
+    });
+}
+
+#[test]
 fn over_http_a_job_is_resumed_only_on_the_version_that_its_replies_named() {
     let mock = Mock::speaking(Protocol::Http, model("facile_all_v2"));
     mock.be_terse();

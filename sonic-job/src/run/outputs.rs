@@ -118,7 +118,7 @@ impl Outputs<'_, '_, '_> {
         &mut self,
         part: &Part,
         events: Events,
-        journal: Journal,
+        mut journal: Journal,
         position: u64,
     ) -> Result<Outcome, BoxError> {
         let (run, setup) = (self.run, self.setup);
@@ -143,6 +143,7 @@ impl Outputs<'_, '_, '_> {
         let stage = self.workers.stage;
         let in_flight = window.most_events(stage.divide().events_per_task);
         let tasks = read::tasks_ahead(events, stage.divide(), skips, cores)?;
+        journal.models = setup.connected.borrow().clone();
         let writer = Writer::start(journal, console.after(position), in_flight)?;
         let mut stop = tokio::select! {
             stop = pipeline.run(tasks, self.workers, &writer) => stop,

@@ -12,8 +12,7 @@ use arrow_schema::Schema;
 use super::pending::compact;
 use crate::columnar::Column;
 use crate::event::Result;
-use crate::keep::{Keep, Kept};
-use crate::outcome::Row;
+use crate::keep::Keep;
 
 pub(crate) struct Block {
     pub(crate) kept: Arc<[Column]>,
@@ -36,15 +35,5 @@ impl Block {
         fields.extend(self.products.fields().iter().cloned());
         arrays.extend_from_slice(self.products.columns());
         super::batch(Arc::new(Schema::new(fields)), arrays, self.rows.len())
-    }
-
-    pub(crate) fn into_rows(self) -> Vec<Row> {
-        let row = |(row, product)| Row {
-            kept: Kept::Row(Arc::clone(&self.kept), row),
-            product,
-            is_blank: false,
-        };
-        let products = super::each_product(&self.products);
-        self.rows.clone().zip(products).map(row).collect()
     }
 }

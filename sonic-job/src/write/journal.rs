@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use sonic_client::untyped::Model;
+
 use super::BadFileList;
 use super::jsonl::append_line;
 use super::rejects::Rejects;
@@ -28,6 +30,8 @@ pub(crate) struct Journal {
     bad_files: Vec<BadFile>,
     /// Where those are listed, and the job's inputs. `None` if the job has an output for each.
     list: Option<(BadFileList, Arc<[InputFile]>)>,
+    /// Some servers name their version only in replies, so each checkpoint asks these anew.
+    pub(crate) models: Vec<Model>,
     due: Instant,
     started: Instant,
     resumed: u64,
@@ -48,6 +52,7 @@ impl Journal {
             list,
             state,
             done,
+            models: Vec::new(),
             due: Instant::now() + PAUSES.0,
             started: Instant::now(),
             resumed: done.events.events(),
@@ -122,6 +127,8 @@ impl Journal {
             self.done.rejects = rejects.commit()?;
         }
         (state.done, state.announced_rejects) = (self.done, None);
+        let models: Vec<_> = self.models.iter().map(ModelIdentity::new).collect();
+        state.job.include(&models);
         state.bad_files.clone_from(&self.bad_files);
         state.save()?;
         let pause = (self.started.elapsed() / 4).max(begun.elapsed() * 10);
@@ -171,8 +178,10 @@ impl Journal {
     }
 
     /// Saves the progress and, if the job has finished well, completes the output. `models` are as
-    /// they are now.
+    /// the last event left them.
     pub(super) fn close(mut self, stop: Stop, models: &[ModelIdentity]) -> Outcome {
+        // The sample may have run since, and its servers are not the job's.
+        self.models.clear();
         if let Some(state) = &mut self.state {
             state.job.include(models);
         }

@@ -12,7 +12,13 @@ pub(super) trait Sink: Send {
     /// The same for rows that are in columns.
     #[cfg(feature = "host")]
     fn write_block(&mut self, block: crate::tabulate::Block) -> Result<(), Stop> {
-        self.write(block.into_rows())
+        let row = |(row, product)| Row {
+            kept: crate::keep::Kept::Row(block.kept.clone(), row),
+            product,
+            is_blank: false,
+        };
+        let products = crate::tabulate::each_product(&block.products);
+        self.write(block.rows.clone().zip(products).map(row).collect())
     }
 
     /// Puts all rows so far on disk, and tells from where a later run goes on.

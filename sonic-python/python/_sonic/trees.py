@@ -181,14 +181,14 @@ class _Column:
 
 
 class _Basket:
-    """Lists of numbers, left in their basket. Only a slice gets the machine's byte order."""
+    """Lists of numbers or booleans, left in their basket. Only a slice gets the machine's byte order."""
 
     @staticmethod
     def can_hold(branch: Any) -> bool:
         kind = getattr(branch, "interpretation", None)
         if not (isinstance(kind, uproot.AsJagged) and type(kind.content) is uproot.AsDtype):
             return False
-        return kind.content.from_dtype.kind in "iuf"
+        return kind.content.from_dtype.kind in "biuf"
 
     def __init__(self, branch: Any, number: int, kind: pa.DataType) -> None:
         lists = branch.interpretation.basket_array(
@@ -205,9 +205,8 @@ class _Basket:
     def slice(self, offset: int, length: int) -> pa.Array:
         offsets = self.offsets[offset : offset + length + 1]
         values = self.values[offsets[0] : offsets[-1]].astype(self.values.dtype.newbyteorder("="))
-        items = pa.Array.from_buffers(
-            self.type.value_type, len(values), [None, pa.py_buffer(values)]
-        )
+        data = np.packbits(values, bitorder="little") if values.dtype == bool else values
+        items = pa.Array.from_buffers(self.type.value_type, len(values), [None, pa.py_buffer(data)])
         buffers = [None, pa.py_buffer(offsets - offsets[0])]
         return pa.Array.from_buffers(self.type, length, buffers, children=[items])
 
