@@ -32,7 +32,7 @@ pub(crate) enum Kind {
     Sonic,
     /// Plain generated stubs
     Tonic,
-    /// The same, with glibc's allocator told to keep its memory
+    /// The same, with glibc's allocator told to keep its memory, and with no pacing
     TonicTuned,
     /// NVIDIA's C++ client, as `perf_analyzer` drives it
     Cpp,
@@ -165,9 +165,7 @@ impl Run {
         let runtime = runtime.expect("a runtime can be made");
         let result = match self.kind {
             Kind::Sonic | Kind::SonicHttp | Kind::SonicShm => runtime.block_on(sonic::run(&self)),
-            Kind::Tonic | Kind::TonicTuned => {
-                runtime.block_on(tonic::run(self.workload, self.server))
-            }
+            Kind::Tonic | Kind::TonicTuned => runtime.block_on(tonic::run(&self)),
             Kind::Tcp => runtime.block_on(tcp::run(self.workload, self.server)),
             _ => Err("that client is not run in this way".into()),
         };

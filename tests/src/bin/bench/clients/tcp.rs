@@ -1,7 +1,7 @@
 //! The floor: the same values copied once and written to a bare socket, and a reply of the same
 //! size. Triton cannot answer that, so a sink does.
 
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -9,21 +9,26 @@ use std::thread;
 
 use sonic_runtime::BoxError;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpSocket;
+use tokio::net::{TcpSocket, TcpStream};
 
 use super::{IN_FLIGHT, keep_in_flight};
 use crate::workload::Workload;
+
+/// A connection like the one that our client makes on loopback.
+pub(super) async fn unpaced(server: SocketAddr) -> io::Result<TcpStream> {
+    let socket = TcpSocket::new_v4()?;
+    rustix::net::sockopt::set_tcp_congestion(&socket, "reno")?;
+    let stream = socket.connect(server).await?;
+    stream.set_nodelay(true)?;
+    Ok(stream)
+}
 
 pub(super) async fn run(workload: Workload, server: SocketAddr) -> Result<(), BoxError> {
     let inputs = Arc::new(workload.inputs());
     keep_in_flight(|| {
         let inputs = Arc::clone(&inputs);
         async move {
-            // As our client does on loopback.
-            let socket = TcpSocket::new_v4()?;
-            rustix::net::sockopt::set_tcp_congestion(&socket, "reno")?;
-            let mut socket = socket.connect(server).await?;
-            socket.set_nodelay(true)?;
+            let mut socket = unpaced(server).await?;
             let (mut request, mut reply) = (Vec::new(), vec![0; workload.reply_bytes()]);
             loop {
                 request.clear();

@@ -1,23 +1,50 @@
 //! tonic's generated stubs over its own channel, with one copy of the values into the request.
 
 use std::hint::black_box;
+use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
 use bytes::Bytes;
+use futures_util::future::{BoxFuture, TryFutureExt};
+use hyper_util::rt::TokioIo;
 use sonic_proto::inference::ModelInferRequest;
 use sonic_proto::inference::grpc_inference_service_client::GrpcInferenceServiceClient;
 use sonic_proto::inference::model_infer_request::InferInputTensor;
 use sonic_runtime::BoxError;
+use tokio::net::TcpStream;
+use tonic::codegen::Service;
 use tonic::transport::Endpoint;
 
-use super::keep_in_flight;
+use super::tcp::unpaced;
+use super::{Kind, Run, keep_in_flight};
 use crate::workload::{Tensor, Workload};
 
-pub(super) async fn run(workload: Workload, server: SocketAddr) -> Result<(), BoxError> {
-    let channel = Endpoint::from_shared(format!("http://{server}"))?
-        .connect()
-        .await?;
+/// Opens the socket that costs least, which tonic has no setting for.
+struct Unpaced(SocketAddr);
+
+impl Service<http::Uri> for Unpaced {
+    type Response = TokioIo<TcpStream>;
+    type Error = io::Error;
+    type Future = BoxFuture<'static, io::Result<Self::Response>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, _: http::Uri) -> Self::Future {
+        Box::pin(unpaced(self.0).map_ok(TokioIo::new))
+    }
+}
+
+pub(super) async fn run(run: &Run) -> Result<(), BoxError> {
+    let (workload, server) = (run.workload, run.server);
+    let endpoint = Endpoint::from_shared(format!("http://{server}"))?;
+    let channel = match run.kind {
+        Kind::TonicTuned => endpoint.connect_with_connector(Unpaced(server)).await?,
+        _ => endpoint.connect().await?,
+    };
     let inputs = Arc::new(workload.inputs());
     keep_in_flight(|| {
         let (mut client, inputs) = (
