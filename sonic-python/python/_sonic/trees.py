@@ -181,7 +181,7 @@ class _Column:
 
 
 class _Basket:
-    """Lists of numbers or booleans, left in their basket. Only a slice gets the machine's byte order."""
+    """Lists of plain values, left in their basket. Only a slice gets the machine's byte order."""
 
     @staticmethod
     def can_hold(branch: Any) -> bool:
