@@ -143,7 +143,7 @@ impl Outputs<'_, '_, '_> {
         let stage = self.workers.stage;
         let in_flight = window.most_events(stage.divide().events_per_task);
         let tasks = read::tasks_ahead(events, stage.divide(), skips, cores)?;
-        journal.models = setup.connected.borrow().clone();
+        journal.models.clone_from(&setup.connected.borrow());
         let writer = Writer::start(journal, console.after(position), in_flight)?;
         let mut stop = tokio::select! {
             stop = pipeline.run(tasks, self.workers, &writer) => stop,
