@@ -7,7 +7,7 @@ use serde::ser::{Error, Serialize, SerializeSeq, SerializeStruct, Serializer};
 use sonic_schema::recipe::{Kind, Output};
 
 use crate::column::{Column, Span, Values, to_float};
-use crate::tensors::single;
+use crate::elements::single;
 
 /// How one result is written.
 pub(crate) struct Format {
@@ -146,6 +146,7 @@ impl Serialize for Cell<'_> {
                 serializer.serialize_bool(all[self.row])
             }
             Values::Bool(all) => self.integer(all[self.row].into(), serializer),
+            Values::Small(all) => self.integer(all[self.row].into(), serializer),
             Values::Integer(all) => self.integer(all[self.row], serializer),
             Values::Float(all) => self.float(all[self.row], serializer),
             Values::Text(all) => match str::from_utf8(&all[self.row]) {

@@ -10,15 +10,15 @@ use arrow_schema::Field;
 use sonic_schema::recipe::Kind;
 
 use crate::column::{Column, Values};
+use crate::elements::single;
 use crate::lists::Lists;
-use crate::tensors::single;
 
 /// The array's type depends on `kind` alone, and on whether its floats have 32 bits.
 ///
 /// Gives `None` for what needs a look at each event: text, a number that is not finite, or an
 /// integer past 64 signed bits.
 pub(crate) fn array(column: &Column, kind: &Kind, is_single: bool) -> Option<ArrayRef> {
-    use Values::{Bool, Float, Integer, List, Null, Tuple};
+    use Values::{Bool, Float, Integer, List, Null, Small, Tuple};
 
     let given = |nulls: &[bool]| BooleanBuffer::collect_bool(nulls.len(), |row| !nulls[row]);
     let nulls = column.nulls.as_deref().map(given).map(NullBuffer::new);
@@ -34,14 +34,14 @@ pub(crate) fn array(column: &Column, kind: &Kind, is_single: bool) -> Option<Arr
         (Kind::Bool, Null(_) | Bool(_)) => {
             Arc::new(BooleanArray::new((*column.bools()).into(), nulls))
         }
-        (Kind::Integer, Null(_) | Bool(_) | Integer(_)) => {
+        (Kind::Integer, Null(_) | Bool(_) | Small(_) | Integer(_)) => {
             numbers::<types::Int64Type, _>(&column.integers(), nulls, |own| own.try_into().ok())?
         }
-        (Kind::Float, Null(_) | Bool(_) | Integer(_) | Float(_)) if is_single => {
+        (Kind::Float, Null(_) | Bool(_) | Small(_) | Integer(_) | Float(_)) if is_single => {
             let finite = |float| Some(single(float)).filter(|own| own.is_finite());
             numbers::<types::Float32Type, _>(&column.floats(), nulls, finite)?
         }
-        (Kind::Float, Null(_) | Bool(_) | Integer(_) | Float(_)) => {
+        (Kind::Float, Null(_) | Bool(_) | Small(_) | Integer(_) | Float(_)) => {
             let finite = |float: f64| float.is_finite().then_some(float);
             numbers::<types::Float64Type, _>(&column.floats(), nulls, finite)?
         }

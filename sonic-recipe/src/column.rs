@@ -32,6 +32,8 @@ pub(crate) enum Values {
     /// So many of None, which goes with any type.
     Null(usize),
     Bool(Rc<[bool]>),
+    /// Integers that all fit in 32 bits, as nearly all do. A processor takes many of these at once.
+    Small(Rc<[i32]>),
     Integer(Rc<[i128]>),
     Float(Rc<[f64]>),
     Text(Rc<[Bytes]>),
@@ -99,23 +101,43 @@ fn gather<T: Clone + Default, U>(values: &[T], rows: &[Row], change: impl Fn(T) 
 
 /// The values of an array of numbers, or those in some of its rows.
 fn numbers(array: &ArrayRef, rows: Option<&[Row]>) -> Values {
-    fn converted<T: Copy + Default + Into<N>, N>(all: &[T], rows: Option<&[Row]>) -> Rc<[N]> {
-        match rows {
+    fn floats<T: Copy + Default + Into<f64>>(all: &[T], rows: Option<&[Row]>) -> Values {
+        Values::Float(match rows {
             Some(rows) => gather(all, rows, T::into),
             None => map(all, |&number| number.into()),
+        })
+    }
+    fn integers<T>(all: &[T], rows: Option<&[Row]>) -> Values
+    where
+        T: Copy + Default + Into<i128> + TryInto<i32>,
+    {
+        match rows {
+            Some(rows) => Values::of_integers(&gather(all, rows, identity)),
+            None => Values::of_integers(all),
         }
     }
     macro_rules! convert {
-        ($($type:ident $variant:ident),*) => {
+        ($make:ident: $($type:ident)*) => {
             $(if let Some(array) = array.as_primitive_opt::<types::$type>() {
-                return Values::$variant(converted(array.values(), rows));
+                return $make(array.values(), rows);
             })*
         };
     }
-    convert!(Float32Type Float, Float64Type Float, Float16Type Float,
-        Int32Type Integer, Int64Type Integer, Int16Type Integer, Int8Type Integer,
-        UInt32Type Integer, UInt64Type Integer, UInt16Type Integer, UInt8Type Integer);
+    convert!(floats: Float32Type Float64Type Float16Type);
+    convert!(integers: Int32Type Int64Type Int16Type Int8Type);
+    convert!(integers: UInt32Type UInt64Type UInt16Type UInt8Type);
     unreachable!("only integers and floats stay as they are stored")
+}
+
+impl Values {
+    /// These integers, in as few bits as they all fit in.
+    pub(crate) fn of_integers<T: Copy + Into<i128> + TryInto<i32>>(all: &[T]) -> Self {
+        if wide::all(all, |&own| own.try_into().is_ok()) {
+            Self::Small(map(all, |&own| own.try_into().unwrap_or_default()))
+        } else {
+            Self::Integer(map(all, |&own| own.into()))
+        }
+    }
 }
 
 impl From<Values> for Column {
@@ -152,7 +174,7 @@ impl Column {
         Self::from(match constant {
             Constant::None => Values::Null(1),
             Constant::Bool(on) => Values::Bool([*on].into()),
-            Constant::Integer(number) => Values::Integer([*number].into()),
+            Constant::Integer(number) => Values::of_integers(&[*number]),
             Constant::Float(number) => Values::Float([*number].into()),
             Constant::Text(text) => Values::Text([Bytes::copy_from_slice(text.as_bytes())].into()),
         })
@@ -172,19 +194,18 @@ impl Column {
         Values::List(spans, Rc::new(items)).into()
     }
 
-    /// Integers, some of which may be None.
-    pub(crate) fn positions(positions: impl Iterator<Item = Option<usize>>) -> Self {
-        let numbers: Rc<[i128]> = positions
-            .map(|own| own.map_or(-1, |own| own as i128))
-            .collect();
+    /// Positions among the values that one step has room for. Some may be None.
+    pub(crate) fn positions(positions: impl ExactSizeIterator<Item = Option<Row>>) -> Self {
+        let numbers = wide::collect(positions.map(|own| own.unwrap_or(NO_ROW).cast_signed()));
         let nulls = map(&numbers, |&number| number < 0);
-        Self::from(Values::Integer(numbers)).or_null(Some(&nulls))
+        Self::from(Values::Small(numbers)).or_null(Some(&nulls))
     }
 
     pub(crate) fn len(&self) -> usize {
         match &self.values {
             Values::Null(len) | Values::Tuple(len, _) => *len,
             Values::Bool(values) => values.len(),
+            Values::Small(values) => values.len(),
             Values::Integer(values) => values.len(),
             Values::Float(values) => values.len(),
             Values::Text(values) => values.len(),
@@ -246,14 +267,26 @@ impl Column {
     pub(crate) fn integers(&self) -> Rc<[i128]> {
         match &self.values {
             Values::Integer(values) => Rc::clone(values),
+            Values::Small(values) => map(values, |&own| own.into()),
             _ => map(&self.bools(), |&on| on.into()),
+        }
+    }
+
+    /// The integers, unless they may need more than 32 bits.
+    pub(crate) fn small(&self) -> Option<Rc<[i32]>> {
+        match &self.values {
+            Values::Integer(_) => None,
+            Values::Small(values) => Some(Rc::clone(values)),
+            _ => Some(map(&self.bools(), |&on| on.into())),
         }
     }
 
     pub(crate) fn floats(&self) -> Rc<[f64]> {
         match &self.values {
             Values::Float(values) => Rc::clone(values),
-            _ => map(&self.integers(), |&integer| to_float(integer)),
+            Values::Integer(values) => map(values, |&own| to_float(own)),
+            Values::Small(values) => map(values, |&own| own.into()),
+            _ => map(&self.bools(), |&on| u8::from(on).into()),
         }
     }
 
@@ -295,6 +328,7 @@ impl Column {
         let values = match &self.values {
             Values::Null(_) => return Self::null(rows.len()),
             Values::Bool(values) => Values::Bool(gather(values, rows, identity)),
+            Values::Small(values) => Values::Small(gather(values, rows, identity)),
             Values::Integer(values) => Values::Integer(gather(values, rows, identity)),
             Values::Float(values) => Values::Float(gather(values, rows, identity)),
             Values::Text(values) => Values::Text(gather(values, rows, identity)),
@@ -322,6 +356,7 @@ impl Column {
 pub(crate) enum Common {
     Null,
     Bool,
+    Small,
     Integer,
     Float,
     Text,
@@ -334,6 +369,7 @@ impl Common {
         let own = |column: &Column| match column.values {
             Values::Null(_) => Self::Null,
             Values::Bool(_) => Self::Bool,
+            Values::Small(_) => Self::Small,
             Values::Integer(_) => Self::Integer,
             Values::Float(_) => Self::Float,
             Values::Text(_) => Self::Text,

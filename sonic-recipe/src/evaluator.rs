@@ -232,7 +232,7 @@ impl Evaluator {
         };
         let slices = in_slices(&self.for_results, 0..events.len, |range, slices| {
             let outcome = self.run_on_outputs(events, range, outputs, &first_entry)?;
-            let members = outcome.faults.iter().next().is_none().then(|| {
+            let members = outcome.faults.is_empty().then(|| {
                 let columns = self.formats.iter().zip(outcome.by_event(has_each));
                 columns.map(member).collect::<Option<Vec<_>>>()
             });
@@ -392,7 +392,7 @@ impl Evaluator {
         };
         let writers = self.flatten(outcome, slice, |position| specs[position].dims, finish)?;
         let whole: Option<Vec<_>> = writers.iter().map(|own| own.all.as_deref()).collect();
-        if let Some(whole) = whole.filter(|_| outcome.faults.iter().next().is_none()) {
+        if let Some(whole) = whole.filter(|_| outcome.faults.is_empty()) {
             let (mut cursor, mut whole) = (batch.push_stack(outcome.entries.total()), whole.iter());
             for input in inputs {
                 match input.as_ref().and_then(|_| whole.next()) {

@@ -113,6 +113,10 @@ impl From<&Fault<'_>> for BadEvent {
 pub(crate) struct Faults<'a>(Vec<(Row, Fault<'a>)>);
 
 impl<'a> Faults<'a> {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = (Row, &Fault<'a>)> {
         self.0.iter().map(|(row, fault)| (*row, fault))
     }

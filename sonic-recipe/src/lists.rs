@@ -169,6 +169,7 @@ pub(crate) fn concatenate(parts: &[Column]) -> Column {
     let values = match Common::of(parts) {
         Common::Null => return Column::null(len),
         Common::Bool => Values::Bool(join(parts, Column::bools)),
+        Common::Small => Values::Small(join(parts, |part| part.small().unwrap_or_default())),
         Common::Integer => Values::Integer(join(parts, Column::integers)),
         Common::Float => Values::Float(join(parts, Column::floats)),
         Common::Text => Values::Text(join(parts, Column::texts)),

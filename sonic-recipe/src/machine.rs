@@ -11,8 +11,8 @@ use crate::column::{Column, NO_ROW, Record, Row, Span, Values, are_in_place, map
 use crate::fault::{Fault, Faults, MAX_VALUES, MAX_WORK, Problem};
 use crate::kernels::{self, Context, TooLarge};
 use crate::lists::{Lists, concatenate};
+use crate::outputs;
 use crate::plan::{Action, Load, Plan, Step, StepId};
-use crate::tensors;
 
 /// The most values that a step makes for several events. With more, they would not stay in the cache.
 const SHARED_ROOM: usize = 1 << 19;
@@ -262,8 +262,7 @@ fn packed(list: &Column, context: &mut Context) -> Result<Lists, TooLarge> {
 
 /// Where each item of packed lists is in its list.
 fn positions(lists: &Lists) -> Column {
-    let positions = lists.for_items(|_, _, position| position);
-    Values::Integer(map(&positions, |&position| position.into())).into()
+    Values::of_integers(&lists.for_items(|_, _, position| position)).into()
 }
 
 fn field(
@@ -366,7 +365,7 @@ fn stored(load: &Load, operands: &[&Column], slice: &Slice<'_>, context: &mut Co
             positions(&lists)
         }
         Load::Output(position) => match &slice.answers {
-            Some((outputs, entries)) => tensors::read(outputs, *position, entries.clone()),
+            Some((batch, entries)) => outputs::read(batch, *position, entries.clone()),
             None => Column::null(0),
         },
     }

@@ -1,100 +1,17 @@
-//! From columns to a request's tensors, and from an answer's tensors to columns.
+//! From columns to a request's tensors.
 
 use std::fmt::Debug;
-use std::ops::Range;
 use std::rc::Rc;
 
-use bytes::Bytes;
-use half::{bf16, f16};
-use sonic_client::tensor::Element;
-use sonic_client::untyped::{EntryCursor, OutputBatch, StackCursor, TensorSpec};
+use sonic_client::untyped::{EntryCursor, StackCursor};
 use sonic_client::{Datatype, by_datatype};
 
-use crate::column::{Column, Span, Values, map, row, to_float};
+use crate::column::{Column, Span, Values, map, row};
+use crate::elements::{Number, single};
 use crate::fault::{Part, Problem};
-use crate::kernels::{Context, TooLarge, whole};
+use crate::kernels::{Context, TooLarge};
 use crate::lists::{Lists, interleave};
 use crate::wide;
-
-/// An element of a tensor that is not text.
-trait Number: Element + Default {
-    fn of_integer(integer: i128) -> Option<Self>;
-
-    fn of_float(float: f64) -> Option<Self> {
-        (float.fract() == 0.0).then(|| Self::of_integer(whole(float).ok()?))?
-    }
-
-    fn is_finite(self) -> bool {
-        true
-    }
-
-    fn values(all: &[Self]) -> Values;
-}
-
-macro_rules! integers {
-    ($($type:ty),*) => {$(
-        impl Number for $type {
-            fn of_integer(integer: i128) -> Option<Self> {
-                integer.try_into().ok()
-            }
-
-            fn values(all: &[Self]) -> Values {
-                Values::Integer(map(all, |&own| own.into()))
-            }
-        }
-    )*};
-}
-
-macro_rules! floats {
-    ($($type:ty: $nearest:expr),*) => {$(
-        impl Number for $type {
-            fn of_integer(integer: i128) -> Option<Self> {
-                Self::of_float(to_float(integer))
-            }
-
-            fn of_float(float: f64) -> Option<Self> {
-                Some($nearest(float))
-            }
-
-            fn is_finite(self) -> bool {
-                <$type>::is_finite(self)
-            }
-
-            fn values(all: &[Self]) -> Values {
-                Values::Float(map(all, |&own| own.into()))
-            }
-        }
-    )*};
-}
-
-integers!(u8, u16, u32, u64, i8, i16, i32, i64);
-floats!(f16: f16::from_f64, bf16: bf16::from_f64, f32: single, f64: f64::from);
-
-impl Number for bool {
-    fn of_integer(integer: i128) -> Option<Self> {
-        matches!(integer, 0 | 1).then_some(integer == 1)
-    }
-
-    fn values(all: &[Self]) -> Values {
-        Values::Bool(all.into())
-    }
-}
-
-#[expect(clippy::cast_possible_truncation, reason = "the nearest is wanted")]
-pub(crate) fn single(float: f64) -> f32 {
-    float as f32
-}
-
-/// The same integers in 32 bits, if they all fit. Only then does a processor convert many at once.
-#[expect(clippy::cast_possible_truncation, reason = "the loss is noticed")]
-fn small(integers: &[i128]) -> Option<Rc<[i32]>> {
-    let mut lost = 0;
-    let small = integers.iter().map(|&own| {
-        lost |= own ^ i128::from(own as i32);
-        own as i32
-    });
-    Some(small.collect()).filter(|_| lost == 0)
-}
 
 /// What a column has to fill.
 pub(crate) struct Slot<'a> {
@@ -261,17 +178,12 @@ impl Flat {
             |E| {
                 if let Values::Float(floats) = self.values.values.clone() {
                     self.number_writer(floats, E::of_float, title, allow_nan, context)
+                } else if let Some(small) = self.values.small() {
+                    let convert = |own: i32| E::of_integer(own.into());
+                    self.number_writer(small, convert, title, allow_nan, context)
                 } else {
                     let integers = self.values.integers();
-                    match small(&integers) {
-                        Some(small) => {
-                            let convert = |own: i32| E::of_integer(own.into());
-                            self.number_writer(small, convert, title, allow_nan, context)
-                        }
-                        None => {
-                            self.number_writer(integers, E::of_integer, title, allow_nan, context)
-                        }
-                    }
+                    self.number_writer(integers, E::of_integer, title, allow_nan, context)
                 }
             },
             {
@@ -332,64 +244,4 @@ impl Flat {
         });
         Writer { entry, all }
     }
-}
-
-/// These entries of an output, as nested lists. One that the reply left out is None.
-pub(crate) fn read(outputs: &OutputBatch, position: usize, entries: Range<usize>) -> Column {
-    let output = &outputs.columns()[position];
-    if let Some(stride) = output.spec.stride()
-        && let Some(bytes) = output
-            .bytes()
-            .get(entries.start * stride..entries.end * stride)
-    {
-        return fixed(output.spec, entries.len(), bytes);
-    }
-    let (spec, given) = (
-        output.spec,
-        entries.clone().filter(|&entry| output.has(entry)),
-    );
-    let values = by_datatype!(
-        spec.datatype,
-        |E| E::values(
-            &given
-                .flat_map(|entry| E::cast(output.entry(entry).1))
-                .copied()
-                .collect::<Vec<_>>()
-        ),
-        {
-            let texts = given.flat_map(|entry| outputs.strings(position).at(entry).iter());
-            Values::Text(texts.map(Bytes::copy_from_slice).collect())
-        }
-    );
-    let size = |entry: usize, axis: usize| match usize::try_from(spec.dims[axis]) {
-        _ if !output.has(entry) => 0,
-        Ok(size) => size,
-        Err(_) => output.entry(entry).0[axis],
-    };
-    let nest = |items, axis: usize| {
-        let lists = |entry| (0..axis).map(|outer| size(entry, outer)).product();
-        let lengths = entries
-            .clone()
-            .flat_map(|entry| std::iter::repeat_n(size(entry, axis), lists(entry)));
-        Column::list(Span::all(lengths), items)
-    };
-    let missing: Rc<[bool]> = entries.clone().map(|entry| !output.has(entry)).collect();
-    (0..spec.dims.len())
-        .rfold(Column::from(values), nest)
-        .or_null(Some(&missing))
-}
-
-/// So many entries of an output that has numbers in a fixed shape.
-fn fixed(spec: &TensorSpec, entries: usize, bytes: &[u8]) -> Column {
-    let values = by_datatype!(
-        spec.datatype,
-        |E| E::values(E::cast(bytes)),
-        Values::Null(0)
-    );
-    let dims: Vec<usize> = spec.dims.iter().flat_map(|&dim| dim.try_into()).collect();
-    let nest = |items, axis: usize| {
-        let lists = entries * dims[..axis].iter().product::<usize>();
-        Column::list(Span::all(std::iter::repeat_n(dims[axis], lists)), items)
-    };
-    (0..dims.len()).rfold(Column::from(values), nest)
 }

@@ -9,19 +9,15 @@ tokio::task_local! {
 
 pub(crate) enum Owners {
     One(Option<Spot>),
-    /// Each event after the place of its first entry, in order.
-    Several(Vec<(usize, Spot)>),
+    /// Tells the same as [`owner_of`].
+    Several(Box<dyn Fn(usize) -> Option<(Spot, usize)> + Send>),
 }
 
 /// The event that has this entry of the running call, and the entry's place among the event's own.
 pub(super) fn owner_of(entry: usize) -> (Option<Spot>, usize) {
     let found = CURRENT_EVENTS.try_with(|owners| match owners {
         Owners::One(event) => Some((*event, entry)),
-        Owners::Several(events) => {
-            let begun = events.partition_point(|&(first, _)| first <= entry);
-            let &(first, event) = events[..begun].last()?;
-            Some((Some(event), entry - first))
-        }
+        Owners::Several(owner) => owner(entry).map(|(event, place)| (Some(event), place)),
     });
     found.ok().flatten().unwrap_or((None, entry))
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use arrow_array::StructArray;
 use sonic_client::untyped::{InputBatch, Model, OutputBatch, Signature, TensorSpec};
 use sonic_client::{Error, Result, with_sources};
 
@@ -131,6 +132,10 @@ impl Mapping for ByName {
                 .map(Some)
         };
         run.each().map(result).collect()
+    }
+
+    fn columns(&self, events: &Events, _: Run<'_>, outputs: &OutputBatch) -> Option<StructArray> {
+        matches!(events, Events::Plain(..)).then(|| self.results.columns(outputs))?
     }
 
     fn examples(&self) -> Vec<Datum> {

@@ -26,12 +26,27 @@ pub(crate) enum Decoded<Event> {
 /// The work of a task of several events.
 pub(crate) struct Group<Events> {
     pub(crate) events: Events,
-    pub(crate) spots: Vec<Spot>,
+    pub(crate) spots: Spots,
     /// How many of the first events an earlier run has done. They are here only so that the others
     /// have the same company as they had then, and get no answer.
     pub(crate) repeated: usize,
-    /// Whether the events are the rows of a table.
-    pub(crate) are_rows: bool,
+}
+
+/// Where the events of a task start.
+#[derive(Clone)]
+pub(crate) enum Spots {
+    Each(Arc<[Spot]>),
+    /// The rows of a table, from this one on.
+    Rows(Spot),
+}
+
+impl Spots {
+    pub(crate) fn of(&self, event: usize) -> Spot {
+        match self {
+            Self::Each(all) => all[event],
+            Self::Rows(first) => first.after(event),
+        }
+    }
 }
 
 impl Decoder<'_> {
@@ -71,9 +86,8 @@ impl Decoder<'_> {
             let fit = self.inputs[self.input].fit.get().cloned();
             let group = Group {
                 events: gather(Decoded::Each(events.by_ref().take(most).collect(), fit)),
-                spots: own.iter().map(|envelope| envelope.spot).collect(),
+                spots: Spots::Each(own.iter().map(|envelope| envelope.spot).collect()),
                 repeated: self.repeated.saturating_sub(start).min(own.len()),
-                are_rows: false,
             };
             own.drain(..group.repeated);
             if !own.is_empty() {
@@ -116,9 +130,8 @@ impl Decoder<'_> {
                 }),
                 work: Box::new(Group {
                     events: gather(Decoded::Rows(Arc::clone(&table), start..end)),
-                    spots: (start..end).map(spot).collect(),
+                    spots: Spots::Rows(spot(start)),
                     repeated: first - start,
-                    are_rows: true,
                 }),
             })
         };

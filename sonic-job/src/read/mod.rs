@@ -42,7 +42,7 @@ pub(crate) use self::events::Events;
 pub(crate) use self::file::{Extent, InputFile};
 pub(crate) use self::friends::befriend;
 #[cfg(feature = "host")]
-pub(crate) use self::group::{Decoded, Group};
+pub(crate) use self::group::{Decoded, Group, Spots};
 pub(crate) use self::keys::Key;
 pub(crate) use self::location::Location;
 pub(crate) use self::naming::sources;

@@ -16,7 +16,7 @@ use super::{Answer, Answered, Answers, Mapping, OWN_TASKS, Run, Stage, StageErro
 use crate::compare::{CURRENT_EVENTS, Owners};
 use crate::event::Field;
 use crate::product::Datum;
-use crate::read::{Divide, Group, Spot, Work};
+use crate::read::{Divide, Group, Spots, Work};
 use crate::window::entry_bytes;
 
 /// Past this many events or bytes, a larger request saves next to nothing.
@@ -49,7 +49,9 @@ impl<M: Mapping> Merged<M> {
         let (mapping, events) = (&*self.mapping, &group.events);
         let mut inputs = self.model.inputs();
         let (state, counts) = mapping.fill(events, &mut inputs);
-        let is_plain = group.are_rows && group.repeated == 0 && counts.iter().all(Result::is_ok);
+        let is_plain = matches!(group.spots, Spots::Rows(_))
+            && group.repeated == 0
+            && counts.iter().all(Result::is_ok);
         let in_columns = (is_plain && counts.len() >= COLUMN_EVENTS).then_some(0..counts.len());
         let (mut sheet, bounds) = Sheet::new(counts, group.repeated, self.skips_bad_events);
         let run_of = |events: Range<usize>| Run {
@@ -123,17 +125,22 @@ impl<M: Mapping> Merged<M> {
     async fn call<'a>(
         &self,
         run: Run<'a>,
-        spots: &[Spot],
+        spots: &Spots,
         inputs: InputBatch,
     ) -> (Run<'a>, Result<Option<OutputBatch>>) {
-        let owners = run.each().map(|(event, own)| (own.start, spots[event]));
+        let (spots, first, bounds) = (spots.clone(), run.first, run.bounds.to_vec());
+        let owner = move |entry: usize| {
+            let entry = bounds[0] + entry;
+            let event = bounds[1..].partition_point(|&end| end <= entry);
+            (event + 1 < bounds.len()).then(|| (spots.of(first + event), entry - bounds[event]))
+        };
         let calling = async {
             match senders(run).nth(1) {
                 Some(_) => self.model.infer_events(inputs).await,
                 None => self.model.infer(inputs, None).await.map(Some),
             }
         };
-        let outcome = CURRENT_EVENTS.scope(Owners::Several(owners.collect()), calling);
+        let outcome = CURRENT_EVENTS.scope(Owners::Several(Box::new(owner)), calling);
         (run, outcome.await)
     }
 }
@@ -192,6 +199,7 @@ impl<M: Mapping> Stage for Merged<M> {
 
 /// The answers of a task, which come in any order.
 pub(super) struct Sheet {
+    /// It grows as answers come, since none does where the results stay in columns.
     answers: Vec<Option<Answer>>,
     /// The events whose answers are wanted. None is, past an event that ends the job.
     wanted: Range<usize>,
@@ -208,14 +216,14 @@ impl Sheet {
         skips_bad_events: bool,
     ) -> (Self, Vec<usize>) {
         let mut sheet = Self {
-            answers: counts.iter().map(|_| None).collect(),
+            answers: Vec::new(),
             wanted: repeated..counts.len(),
             open: repeated,
             skips_bad_events,
         };
-        let mut bounds = vec![0];
+        let mut bounds = vec![0; counts.len() + 1];
         for (event, count) in counts.into_iter().enumerate() {
-            bounds.push(bounds[event] + count.as_ref().unwrap_or(&0));
+            bounds[event + 1] = bounds[event] + count.as_ref().unwrap_or(&0);
             if let Err(error) = count {
                 sheet.enter(event, Err(error.into()));
             }
@@ -225,15 +233,20 @@ impl Sheet {
 
     /// An event keeps its first answer.
     fn enter(&mut self, event: usize, answer: Answer) {
-        if !self.wanted.contains(&event) || self.answers[event].is_some() {
+        if !self.wanted.contains(&event) || self.has(event) {
             return;
         }
+        self.answers.resize_with(self.wanted.end, || None);
         match answer {
             Err(StageError::BadEvent(..)) if self.skips_bad_events => {}
             Err(_) => self.wanted.end = event + 1,
             Ok(_) => {}
         }
         self.answers[event] = Some(answer);
+    }
+
+    fn has(&self, event: usize) -> bool {
+        matches!(self.answers.get(event), Some(Some(_)))
     }
 
     pub(super) fn enter_products(&mut self, run: Run<'_>, products: Vec<Result<Option<Datum>>>) {
@@ -251,7 +264,7 @@ impl Sheet {
     }
 
     fn is_complete(&mut self) -> bool {
-        while self.open < self.wanted.end && self.answers[self.open].is_some() {
+        while self.open < self.wanted.end && self.has(self.open) {
             self.open += 1;
         }
         self.open >= self.wanted.end
@@ -265,6 +278,7 @@ impl Sheet {
             Some(answer) => answer,
             None => Err(StageError::Unanswered),
         };
+        self.answers.resize_with(self.wanted.end, || None);
         let wanted = self.answers.drain(self.wanted.clone());
         Answers::Each(wanted.zip(self.wanted).map(complete).collect())
     }

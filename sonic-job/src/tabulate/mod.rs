@@ -149,7 +149,7 @@ pub(crate) fn each_product(products: &StructArray) -> impl Iterator<Item = Datum
     rows.map(move |row| all.value(row).expect("a stage's own types can be read"))
 }
 
-fn field(name: &str, array: &ArrayRef) -> FieldRef {
+pub(crate) fn field(name: &str, array: &ArrayRef) -> FieldRef {
     Arc::new(Field::new(name, array.data_type().clone(), true))
 }
 

@@ -68,6 +68,11 @@ impl Journal {
         })
     }
 
+    /// Otherwise somebody may be waiting for each result.
+    pub(super) fn is_resumable(&self) -> bool {
+        self.state.is_some()
+    }
+
     /// Counts the events only once their results and their rejects are both taken.
     pub(super) fn write(&mut self, results: Results) -> Result<(), Stop> {
         if results.fates.is_empty() {

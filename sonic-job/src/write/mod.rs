@@ -17,8 +17,10 @@ mod sink;
 #[cfg(feature = "parquet")]
 mod spool;
 
+use std::io;
 use std::sync::{Arc, mpsc};
-use std::{io, thread};
+use std::thread::{self, Thread};
+use std::time::Duration;
 
 use tokio::sync::{Semaphore, oneshot, watch};
 use tokio::task::spawn_blocking;
@@ -38,10 +40,16 @@ use crate::read::no_thread;
 use crate::report::Console;
 use crate::resume::ModelIdentity;
 
+/// How long the results for a file gather. Waking the thread for each costs more than writing it.
+const NAP: Duration = Duration::from_millis(5);
+
 pub(crate) struct Writer {
     queue: mpsc::Sender<Results>,
     /// A permit for each event that may be in flight or waiting to be written.
     room: Arc<Semaphore>,
+    /// With fewer permits left, the thread is woken from its nap.
+    little_room: usize,
+    thread: Thread,
     /// The thread holds the other end for as long as it writes.
     writing: watch::Sender<()>,
     /// The journal, and either whether its sink lacks types or why it could not be written.
@@ -57,7 +65,7 @@ impl Writer {
         let room = Arc::new(Semaphore::new(permits));
         let ((writing, is_writing), own_room) = (watch::channel(()), Arc::clone(&room));
         let thread = thread::Builder::new().name("sonic-write".to_owned());
-        thread
+        let thread = thread
             .spawn(move || {
                 let drained = drain(&results, &mut journal, &console, &own_room);
                 drop(is_writing);
@@ -68,6 +76,8 @@ impl Writer {
         Ok(Self {
             queue,
             room,
+            little_room: permits / 4,
+            thread: thread.thread().clone(),
             writing,
             ended,
         })
@@ -89,6 +99,7 @@ impl Writer {
     ) -> Outcome {
         const NO_PANIC: &str = "the writer does not panic";
         drop(self.queue);
+        self.thread.unpark();
         let (mut journal, lacks_types) = self.ended.await.expect(NO_PANIC);
         match lacks_types {
             Err(failure) => stop = failure,
@@ -110,6 +121,9 @@ impl Writer {
 
 impl Recipient for Writer {
     async fn reserve(&self, events: usize) {
+        if self.room.available_permits() < self.little_room + events {
+            self.thread.unpark();
+        }
         let permit = (self
             .room
             .acquire_many(events.try_into().unwrap_or(u32::MAX)))
@@ -144,5 +158,8 @@ fn drain(
         journal.write(results)?;
         room.add_permits(taken);
         console.advance(taken as u64, position);
+        if next.is_none() && journal.is_resumable() {
+            thread::park_timeout(NAP);
+        }
     }
 }

@@ -22,8 +22,8 @@ from uproot.models.TBasket import Model_TBasket
 
 # Smaller baskets are joined into a block of at least this size.
 BLOCK_BYTES = 512 << 10
-# A batch is decoded while it is still in the processor's cache.
-BATCH_BYTES = 2 << 20
+# A batch is used while it is still in the processor's cache.
+BATCH_BYTES = 4 << 20
 # A ROOT file has its UUID within this much of its start.
 HEADER_BYTES = 80
 # ROOT compresses this much at most in one frame, and puts a header of 9 bytes before each frame.
@@ -46,9 +46,10 @@ class Tree:
 
     def __init__(self, file: str, name: str) -> None:
         # uproot would find a chain of URLs in a path with `::`, and an object's name after a colon.
-        is_local = Path(file).exists()
+        self.is_local = is_local = Path(file).exists()
         source = Path(file).open("rb") if is_local else {file: None}  # noqa: SIM115
-        folder = uproot.open(source, array_cache=None)
+        # Another thread would gain nothing for a local file, since each read is waited for.
+        folder = uproot.open(source, array_cache=None, use_threads=not is_local)
         # uproot's objects refer to each other, so the file would stay open until a full collection.
         weakref.finalize(self, folder.close).atexit = False
         if is_local and (size := Path(file).stat().st_size) < folder.file.fEND:
@@ -71,7 +72,7 @@ class Tree:
 
     def _column(self, name: str) -> _Column:
         try:
-            return _Column(self.tree, name, self.paths[name])
+            return _Column(self.tree, name, self.paths[name], self.is_local)
         except Exception as error:
             raise ValueError(f"cannot read `{name}`: {_told(error)}") from None
 
@@ -82,11 +83,10 @@ class Tree:
         # allocated it. If each unpacked blocks, each would come to keep a set of them.
         with ThreadPoolExecutor(1) as unpacker:
             while row < self.rows:
-                for column in (column for column in columns if row >= column.stop):
-                    if error := unpacker.submit(column.load, row).exception():
-                        name = column.field.name
-                        self.problem = f"cannot read `{name}` from row {row + 1}: {_told(error)}"
-                        return
+                due = [column for column in columns if row >= column.stop]
+                if due and (problem := unpacker.submit(_load, due, row).result()):
+                    self.problem = problem
+                    return
                 rows = max(1, int(BATCH_BYTES / (1 + sum(column.row_bytes for column in columns))))
                 # A resumed job gives the same bits only if batches end where they would have.
                 rows -= (row - max((column.start for column in columns), default=0)) % rows
@@ -94,6 +94,16 @@ class Tree:
                 arrays = [column.slice(row, stop) for column in columns]
                 yield pa.RecordBatch.from_arrays(arrays, schema=schema)
                 row = stop
+
+
+def _load(columns: list[_Column], row: int) -> str | None:
+    """Gives each column its block with this row, or tells why one has none."""
+    for column in columns:
+        try:
+            column.load(row)
+        except Exception as error:
+            return f"cannot read `{column.field.name}` from row {row + 1}: {_told(error)}"
+    return None
 
 
 def _paths(tree: Any) -> dict[str, str]:
@@ -121,7 +131,7 @@ class _Column:
 
     block: pa.Array | _Basket
 
-    def __init__(self, tree: Any, name: str, path: str) -> None:
+    def __init__(self, tree: Any, name: str, path: str, is_local: bool) -> None:
         self.source, self.rows = tree[path], int(tree.num_entries)
         self.start = self.stop = 0
         self.row_bytes = 0.0
@@ -139,6 +149,10 @@ class _Column:
             largest = max(parts, key=lambda part: (part.entry_offsets[-1], part.uncompressed_bytes))
             self.edges = largest.entry_offsets
             self.least_rows = max(1, BLOCK_BYTES * self.rows // max(1, largest.uncompressed_bytes))
+            # Joining saves requests to a server. But on a disk, it pays only for the smallest.
+            is_sizable = largest.uncompressed_bytes >= len(self.edges) * BLOCK_BYTES // 16
+            if is_local and is_sizable and _Basket.can_hold(self.source):
+                self.least_rows = 1
         else:
             self.edges = [*(part.num_first_entry for part in tree.cluster_summaries), self.rows]
             self.least_rows = 1

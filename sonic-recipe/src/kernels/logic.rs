@@ -5,7 +5,7 @@ use std::rc::Rc;
 use sonic_schema::recipe::{Comparison, Constant};
 
 use super::{Context, TooLarge, combine};
-use crate::column::{Column, Common, Span, Values, map, row};
+use crate::column::{Column, Common, NO_ROW, Span, Values, map, row};
 use crate::lists::{Lists, concatenate};
 use crate::wide;
 
@@ -28,7 +28,10 @@ pub(super) fn compare(comparison: Comparison, a: &Column, b: &Column, rows: usiz
         Common::Float => all(comparison, &a.floats(), &b.floats(), rows),
         Common::Text => all(comparison, &a.texts(), &b.texts(), rows),
         Common::Record => all(comparison, &a.as_records(), &b.as_records(), rows),
-        _ => all(comparison, &a.integers(), &b.integers(), rows),
+        _ => match a.small().zip(b.small()) {
+            Some((a, b)) => all(comparison, &a, &b, rows),
+            None => all(comparison, &a.integers(), &b.integers(), rows),
+        },
     }
 }
 
@@ -46,7 +49,7 @@ pub(super) fn find(
         sorted.sort_by(|a, b| a.partial_cmp(b).expect("NaN is left out"));
         Column::positions(values.iter().map(|value| {
             let &(key, position) = sorted.get(sorted.partition_point(|&(key, _)| key < value))?;
-            (key == value).then_some(position)
+            (key == value).then_some(row(position))
         }))
     }
     context.reserve_values(keys.len())?;
@@ -54,23 +57,23 @@ pub(super) fn find(
     Ok(match Common::of([&keys, x]) {
         Common::Float => search(&keys.floats(), &keys, &x.floats()),
         Common::Text => search(&keys.texts(), &keys, &x.texts()),
-        _ => look_up(&keys, &x.integers())
-            .unwrap_or_else(|| search(&keys.integers(), &keys, &x.integers())),
+        _ => look_up(&keys, x).unwrap_or_else(|| search(&keys.integers(), &keys, &x.integers())),
     })
 }
 
 /// The position of each value among integer keys, from a table, unless that would outweigh the values.
-fn look_up(keys: &Column, values: &[i128]) -> Option<Column> {
-    let integers = keys.integers();
+fn look_up(keys: &Column, x: &Column) -> Option<Column> {
+    let (integers, values) = keys.small().zip(x.small())?;
     let least = *integers.iter().min()?;
-    let slot = |value: i128| usize::try_from(value - least).ok();
-    let width = slot(*integers.iter().max()?).filter(|&width| width < values.len())?;
-    let mut table = vec![None; width + 1];
+    // A value below the least wraps round, to a slot past that of the greatest.
+    let slot = move |value: i32| value.wrapping_sub(least).cast_unsigned() as usize;
+    let width = Some(slot(*integers.iter().max()?)).filter(|&width| width < values.len())?;
+    let mut table = vec![NO_ROW; width + 2];
     // Of equal keys, the first is found.
     for position in (0..keys.len()).rev().filter(|&own| !keys.is_null(own)) {
-        table[slot(integers[position])?] = Some(position);
+        table[slot(integers[position])] = row(position);
     }
-    let find = |&value: &i128| *table.get(slot(value)?)?;
+    let find = |&value: &i32| Some(table[slot(value).min(width + 1)]);
     Some(Column::positions(values.iter().map(find)))
 }
 
@@ -88,7 +91,10 @@ pub(super) fn select(condition: &[bool], a: &Column, b: &Column) -> Column {
     }
     let values = match Common::of([a, b]) {
         Common::Bool => Values::Bool(pick(condition, &a.bools(), &b.bools())),
-        Common::Integer => Values::Integer(pick(condition, &a.integers(), &b.integers())),
+        Common::Small | Common::Integer => match a.small().zip(b.small()) {
+            Some((a, b)) => Values::Small(pick(condition, &a, &b)),
+            None => Values::Integer(pick(condition, &a.integers(), &b.integers())),
+        },
         Common::Float => Values::Float(pick(condition, &a.floats(), &b.floats())),
         _ => {
             let (in_a, in_b) = (0..row(a.len()), row(a.len())..row(a.len() + b.len()));

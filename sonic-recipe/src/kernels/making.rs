@@ -49,7 +49,7 @@ pub(super) fn range(bounds: [&Column; 3], context: &mut Context) -> Result<Colum
     }
     Ok(Column::list(
         Span::all(lengths.into_iter()),
-        Values::Integer(items.into()).into(),
+        Values::of_integers(&items).into(),
     ))
 }
 

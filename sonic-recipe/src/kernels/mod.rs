@@ -101,7 +101,7 @@ pub(crate) fn apply(
         (Operation::Len, [list]) => taking::len(list),
         (Operation::Item(position), [list]) => taking::item(list, *position, context)?,
         (Operation::Unpack(len), [list]) => taking::unpack(list, *len, context),
-        (Operation::Index, [list, position]) => taking::index(list, &position.integers(), context)?,
+        (Operation::Index, [list, position]) => taking::index(list, position, context)?,
         (Operation::Slice, [list, start, end]) => taking::slice(list, start, end),
         (Operation::Flatten, [lists]) => making::flatten(lists, context)?,
         (Operation::Range, &[start, end, step]) => making::range([start, end, step], context)?,

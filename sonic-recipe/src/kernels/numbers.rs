@@ -1,6 +1,7 @@
 //! Arithmetic and the functions of numbers, with Python's rules for integers and numpy's for floats.
 
 use std::f64::consts::{PI, TAU};
+use std::rc::Rc;
 
 use sonic_schema::recipe::{Arithmetic, Constant, Function};
 
@@ -8,6 +9,7 @@ use super::{Context, TooLarge, combine};
 use crate::column::{Column, Common, Values, map};
 use crate::fault::Problem;
 use crate::lists::Lists;
+use crate::wide;
 
 type Exact = Result<i128, Problem>;
 
@@ -32,7 +34,7 @@ pub(crate) fn whole(float: f64) -> Exact {
 
 fn integers<T>(values: &[T], context: &mut Context, function: impl Fn(&T) -> Exact) -> Values {
     let each = |(row, value)| context.note(row, function(value));
-    Values::Integer(values.iter().enumerate().map(each).collect())
+    Values::of_integers(&values.iter().enumerate().map(each).collect::<Vec<_>>())
 }
 
 pub(super) fn function(function: Function, x: &Column, context: &mut Context) -> Column {
@@ -47,13 +49,13 @@ pub(super) fn function(function: Function, x: &Column, context: &mut Context) ->
         Function::Negate if is_float => floats(x, |x| -x),
         Function::Negate => integers(&x.integers(), context, |x| exact(Some(-x))),
         Function::Abs if is_float => floats(x, f64::abs),
-        Function::Abs => Values::Integer(map(&x.integers(), |x| x.abs())),
+        Function::Abs => Values::of_integers(&map(&x.integers(), |x| x.abs())),
         Function::Int | Function::Floor | Function::Ceil if !is_float => {
-            Values::Integer(x.integers())
+            (x.small()).map_or_else(|| x.values.clone(), Values::Small)
         }
         Function::Int => integers(&x.floats(), context, |&x| whole(x)),
-        Function::Floor => integers(&x.floats(), context, |x| whole(x.floor())),
-        Function::Ceil => integers(&x.floats(), context, |x| whole(x.ceil())),
+        Function::Floor => integers(&map(&x.floats(), |x| x.floor()), context, |&x| whole(x)),
+        Function::Ceil => integers(&map(&x.floats(), |x| x.ceil()), context, |&x| whole(x)),
         Function::Float => Values::Float(x.floats()),
         Function::Sqrt => floats(x, f64::sqrt),
         Function::Exp => floats(x, f64::exp),
@@ -71,22 +73,20 @@ pub(super) fn function(function: Function, x: &Column, context: &mut Context) ->
         Function::Tanh => floats(x, f64::tanh),
         Function::Asinh => floats(x, f64::asinh),
         Function::Atan => floats(x, f64::atan),
-        Function::WrapAngle => floats(x, wrap_angle),
+        Function::WrapAngle => Values::Float(wrap_angles(&x.floats())),
     })
 }
 
 /// The same bits as `(angle + pi) % (2 * pi) - pi`, whose division is slow and rarely needed.
-#[inline]
-fn wrap_angle(angle: f64) -> f64 {
-    let turn = angle + PI;
-    if !(turn > -TAU && turn < 2.0 * TAU) {
-        return modulo(turn, TAU) - PI;
+fn wrap_angles(angles: &[f64]) -> Rc<[f64]> {
+    if !wide::all(angles, |angle| angle.abs() < 2.5 * PI) {
+        return map(angles, |angle| modulo(angle + PI, TAU) - PI);
     }
-    let (up, down) = (
-        f64::from(u8::from(turn < 0.0)),
-        f64::from(u8::from(turn >= TAU)),
-    );
-    turn + (up - down) * TAU - PI
+    map(angles, |angle| {
+        let turn = angle + PI;
+        let [up, down] = [turn < 0.0, turn >= TAU].map(|on| f64::from(u8::from(on)));
+        turn + (up - down) * TAU - PI
+    })
 }
 
 /// The remainder with the divisor's sign.
@@ -113,12 +113,16 @@ fn floor_divide(a: f64, b: f64) -> f64 {
 }
 
 /// The library's function guards against overflow at several times the cost.
-#[inline]
-fn hypot(a: f64, b: f64) -> f64 {
-    match a * a + b * b {
-        square @ 1e-290..1e290 => square.sqrt(),
-        _ => a.hypot(b),
+fn hypot(a: &[f64], b: &[f64], rows: usize) -> Rc<[f64]> {
+    let is_safe = |root: &f64| (1e-145..1e145).contains(root);
+    let root = |a: &f64, b: &f64| (a * a + b * b).sqrt();
+    let roots = combine(a, b, rows, root);
+    if wide::all(&roots, is_safe) {
+        return roots;
     }
+    combine(a, b, rows, |a, b| {
+        (Some(root(a, b)).filter(is_safe)).unwrap_or_else(|| a.hypot(*b))
+    })
 }
 
 pub(super) fn arithmetic(
@@ -131,7 +135,11 @@ pub(super) fn arithmetic(
     if common == Common::Float || operator.gives_float() {
         return of_floats(operator, &a.floats(), &b.floats(), context.rows).into();
     }
-    let result = Column::from(of_integers(operator, &a.integers(), &b.integers(), context));
+    let small = a.small().zip(b.small());
+    let result = small.and_then(|(a, b)| of_small(operator, &a, &b, context.rows));
+    let result = Column::from(
+        result.unwrap_or_else(|| of_integers(operator, &a.integers(), &b.integers(), context)),
+    );
     if common == Common::Bool && operator.keeps_booleans() {
         return Values::Bool(map(&result.integers(), |&bit| bit != 0)).into();
     }
@@ -154,7 +162,7 @@ fn of_floats(operator: Arithmetic, a: &[f64], b: &[f64], rows: usize) -> Values 
         Arithmetic::Modulo => each!(modulo),
         Arithmetic::Power => each!(|a: f64, b| if matches!(b, 2.0) { a * a } else { a.powf(b) }),
         Arithmetic::Atan2 => each!(f64::atan2),
-        Arithmetic::Hypot => each!(hypot),
+        Arithmetic::Hypot => Values::Float(hypot(a, b, rows)),
         Arithmetic::LibraryHypot => each!(f64::hypot),
         Arithmetic::Min => each!(|a, b: f64| if b < a || b.is_nan() { b } else { a }),
         Arithmetic::Max => each!(|a, b: f64| if b > a || b.is_nan() { b } else { a }),
@@ -167,11 +175,27 @@ fn of_floats(operator: Arithmetic, a: &[f64], b: &[f64], rows: usize) -> Values 
     }
 }
 
+/// The operations that cannot fail on 32 bits, and so are vectorised.
+fn of_small(operator: Arithmetic, a: &[i32], b: &[i32], rows: usize) -> Option<Values> {
+    macro_rules! each {
+        ($operator:tt) => {
+            combine(a, b, rows, |&a, &b| i64::from(a) $operator i64::from(b))
+        };
+    }
+    Some(Values::of_integers(&match operator {
+        Arithmetic::Add => each!(+),
+        Arithmetic::Subtract => each!(-),
+        Arithmetic::Multiply => each!(*),
+        Arithmetic::BitAnd => each!(&),
+        _ => return None,
+    }))
+}
+
 fn of_integers(operator: Arithmetic, a: &[i128], b: &[i128], context: &mut Context) -> Values {
     macro_rules! each {
         ($function:expr) => {{
             let mut rows = 0..;
-            Values::Integer(combine(a, b, context.rows, |&a, &b| {
+            Values::of_integers(&combine(a, b, context.rows, |&a, &b| {
                 context.note(rows.next().unwrap_or(0), $function(a, b))
             }))
         }};

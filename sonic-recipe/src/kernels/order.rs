@@ -1,6 +1,6 @@
 //! Sorts lists, and searches them.
 
-use std::cmp::Ordering;
+use std::rc::Rc;
 
 use sonic_schema::recipe::NanRule;
 
@@ -8,31 +8,44 @@ use super::{Context, TooLarge};
 use crate::column::{Column, Row, Span, Values, map, row};
 use crate::lists::Lists;
 
-/// Calls `$body` with `$keys` as a slice of whichever type the column's values have.
-macro_rules! with_keys {
-    ($column:expr, |$keys:ident| $body:expr) => {
-        match &$column.values {
-            Values::Float($keys) => $body,
-            Values::Text($keys) => $body,
-            _ => {
-                let $keys = &$column.integers();
-                $body
-            }
-        }
-    };
-}
+/// The rank of NaN, which comes last whichever way the others go.
+const LAST: u64 = u64::MAX;
 
-fn is_nan<T: PartialOrd>(key: &T) -> bool {
-    key.partial_cmp(key).is_none()
-}
-
-/// NaN comes last, whichever way the others go.
-fn rank<T: PartialOrd>(a: &T, b: &T, reverse: bool) -> Ordering {
-    match a.partial_cmp(b) {
-        Some(order) if reverse => order.reverse(),
-        Some(order) => order,
-        None => is_nan(a).cmp(&is_nan(b)),
+/// Numbers that ascend in the order of the keys. Comparing them takes no branch.
+fn ranks(keys: &Column, reverse: bool) -> Rc<[u64]> {
+    fn by_sorting<T: Ord>(keys: &[T], reverse: bool) -> Rc<[u64]> {
+        let mut sorted = Vec::from_iter(keys);
+        sorted.sort_unstable();
+        map(keys, |key| {
+            let smaller = sorted.partition_point(|&own| own < key);
+            (if reverse {
+                keys.len() - smaller
+            } else {
+                smaller
+            }) as u64
+        })
     }
+    let sign = if reverse { -1.0 } else { 1.0 };
+    match &keys.values {
+        Values::Text(keys) => by_sorting(keys, reverse),
+        Values::Integer(keys) => by_sorting(keys, reverse),
+        _ => map(&keys.floats(), |&key| {
+            // Adding 0 gives both zeros the same bits.
+            let bits = (sign * key + 0.0_f64).to_bits();
+            let flipped = (bits.cast_signed() >> 63).cast_unsigned() | 1 << 63;
+            if key.is_nan() { LAST } else { bits ^ flipped }
+        }),
+    }
+}
+
+/// A rank with the place of its item, so that the first of equal ones is the least.
+fn placed((rank, place): (u64, Row)) -> u128 {
+    u128::from(rank) << 64 | u128::from(place)
+}
+
+#[expect(clippy::cast_possible_truncation, reason = "the rank is left out")]
+fn place_of(placed: u128) -> Row {
+    placed as Row
 }
 
 pub(super) fn sort(
@@ -43,13 +56,14 @@ pub(super) fn sort(
 ) -> Result<Column, TooLarge> {
     let (lists, keys) = (Lists::of(list), Lists::of(keys));
     context.reserve(lists.total(), &lists.items)?;
-    let sorted = with_keys!(keys.items, |all| lists.rebuilt(|list, span, rows| {
+    let (ranks, mut own) = (ranks(&keys.items, reverse), Vec::new());
+    let sorted = lists.rebuilt(|list, span, rows| {
         // The keys are fewer only where they have failed.
-        let (own, first) = (&all[keys.spans[list].range()], rows.len());
-        rows.extend(span.rows().take(own.len()));
-        let key = |row: &Row| &own[(row - span.start) as usize];
-        rows[first..].sort_by(|a, b| rank(key(a), key(b), reverse));
-    }));
+        let ranks = ranks[keys.spans[list].range()].iter().copied();
+        own.extend(ranks.zip(span.rows()).map(placed));
+        own.sort_unstable();
+        rows.extend(own.drain(..).map(place_of));
+    });
     Ok(sorted.or_null(keys.with_nulls().as_ref()))
 }
 
@@ -59,21 +73,18 @@ pub(super) fn extreme(
     nan: NanRule,
     context: &mut Context,
 ) -> Result<Column, TooLarge> {
-    fn find<T: PartialOrd>(keys: &[T], greatest: bool, nan: NanRule) -> Option<usize> {
-        let best = || (0..keys.len()).min_by(|&a, &b| rank(&keys[a], &keys[b], greatest));
-        match nan {
-            NanRule::Loses => best(),
-            NanRule::Wins => keys.iter().position(is_nan).or_else(best),
-            NanRule::Spoils => best().filter(|_| !keys.iter().any(is_nan)),
-        }
-    }
     let keys = Lists::of(keys);
     context.reserve_values(keys.total())?;
-    let positions = with_keys!(keys.items, |all| Column::positions(
-        keys.spans
-            .iter()
-            .map(|span| find(&all[span.range()], greatest, nan))
-    ));
+    let ranks = ranks(&keys.items, greatest);
+    // One step takes NaN from the last rank round to the first.
+    let step = u64::from(nan != NanRule::Loses);
+    let find = |span: &Span| {
+        let own = &ranks[span.range()];
+        let turned = own.iter().map(|rank| rank.wrapping_add(step));
+        let best = place_of(turned.zip(0..).map(placed).min()?);
+        (nan != NanRule::Spoils || own[best as usize] != LAST).then_some(best)
+    };
+    let positions = Column::positions(keys.spans.iter().map(find));
     Ok(positions.or_null(keys.with_nulls().as_ref()))
 }
 
@@ -90,13 +101,16 @@ fn coarse(keys: &Column) -> Column {
 /// A list with a key that is None keeps its order, and all its keys become None.
 pub(crate) fn group(lists: &Lists, keys: &Column) -> Column {
     let keys = coarse(keys);
-    let (floats, mut rows) = (keys.floats(), (0..row(keys.len())).collect::<Vec<_>>());
+    let (ranks, mut rows) = (
+        ranks(&keys, false),
+        (0..row(keys.len())).collect::<Vec<_>>(),
+    );
     let mut unsorted = vec![false; rows.len()];
     for span in lists.spans.iter().map(|span| span.range()) {
         if keys.first_null(span.clone()).is_some() {
             unsorted[span].fill(true);
         } else {
-            rows[span].sort_by(|&a, &b| rank(&floats[a as usize], &floats[b as usize], false));
+            rows[span].sort_by_key(|&own| ranks[own as usize]);
         }
     }
     let pairs = [

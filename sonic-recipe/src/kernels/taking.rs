@@ -1,14 +1,17 @@
 //! Takes lengths, items and slices from lists.
 
+use std::iter::repeat_n;
+
 use super::{Context, TooLarge};
 use crate::column::{Column, NO_ROW, Row, Span, Values, map, row};
 use crate::fault::Problem;
 use crate::lists::Lists;
+use crate::wide;
 
 pub(super) fn len(list: &Column) -> Column {
-    Column::from(Values::Integer(match &list.values {
-        Values::Tuple(rows, parts) => vec![parts.len() as i128; *rows].into(),
-        _ => map(&Lists::of(list).spans, |span| span.len() as i128),
+    Column::from(Values::of_integers(&match &list.values {
+        Values::Tuple(rows, parts) => vec![row(parts.len()); *rows].into(),
+        _ => map(&Lists::of(list).spans, |span| span.end - span.start),
     }))
 }
 
@@ -22,29 +25,42 @@ pub(super) fn item(
             .get(position)
             .cloned()
             .unwrap_or_else(|| Column::null(*rows))),
-        _ => index(list, &vec![position as i128; context.rows], context),
+        _ => at(list, repeat_n(row(position), context.rows), context),
     }
 }
 
 pub(super) fn index(
     list: &Column,
-    positions: &[i128],
+    positions: &Column,
+    context: &mut Context,
+) -> Result<Column, TooLarge> {
+    let as_row = |position: i128| position.try_into().unwrap_or(NO_ROW);
+    match positions.small() {
+        Some(all) => at(list, all.iter().map(|&own| as_row(own.into())), context),
+        None => at(
+            list,
+            positions.integers().iter().copied().map(as_row),
+            context,
+        ),
+    }
+}
+
+fn at(
+    list: &Column,
+    positions: impl ExactSizeIterator<Item = Row>,
     context: &mut Context,
 ) -> Result<Column, TooLarge> {
     let lists = Lists::of(list);
     context.reserve(positions.len(), &lists.items)?;
-    let find = |(span, &position): (&Span, &i128)| match Row::try_from(position) {
-        Ok(position) if position < span.end - span.start => span.start + position,
-        _ => NO_ROW,
+    let find = |(span, position): (&Span, Row)| {
+        if position < span.end - span.start {
+            span.start + position
+        } else {
+            NO_ROW
+        }
     };
-    Ok((lists.items).take(
-        &lists
-            .spans
-            .iter()
-            .zip(positions)
-            .map(find)
-            .collect::<Vec<_>>(),
-    ))
+    let rows = wide::collect(lists.spans.iter().zip(positions).map(find));
+    Ok(lists.items.take(&rows))
 }
 
 pub(super) fn unpack(list: &Column, len: usize, context: &mut Context) -> Column {

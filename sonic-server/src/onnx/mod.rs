@@ -15,7 +15,7 @@ use sonic_repository::network::{Network, NetworkFile};
 use sonic_schema::{Config, Side};
 
 use self::bind::{Binder, Binding};
-use self::slices::{MOST_NETWORK_BYTES, run_in_slices};
+use self::slices::run_in_slices;
 use crate::array::Array;
 use crate::emulation::Emulation;
 use crate::engine::{Computed, Contents, Engine, Fault};
@@ -60,15 +60,11 @@ impl Onnx {
             emulation,
         };
         let runner = runner::load(network).map_err(|reason| Error::at(&path, reason))?;
-        let is_small = network.weight_files.is_empty()
-            && path
-                .metadata()
-                .is_ok_and(|own| own.len() <= MOST_NETWORK_BYTES);
         let batches = config.max_batch_size() > 0;
         let is_fixed = |own: &Tensor| !own.shape[1..].contains(&-1);
         Ok(Self {
             runs_in_slices: runner.has_one_thread()
-                && is_small
+                && runner::is_small(network)
                 && batches
                 && tensors.outputs.iter().all(is_fixed),
             runner,

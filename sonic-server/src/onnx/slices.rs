@@ -1,13 +1,10 @@
 //! Runs a large batch of a small network a few entries at a time.
 //!
 //! Each layer goes through the whole batch. If that has left the cache by the next layer, an entry
-//! costs up to a fifth more.
+//! costs up to a fifth more. A large network gains more from reading its weights once for many.
 
 use crate::array::Array;
 use crate::engine::Fault;
-
-/// A larger network gains more from reading its weights once for many entries.
-pub(super) const MOST_NETWORK_BYTES: u64 = 2 << 20;
 
 /// The inputs of one slice. What the layers make of them is many times as large.
 const SLICE_BYTES: usize = 64 << 10;

@@ -38,6 +38,13 @@ pub(crate) trait Runner: Debug + Send + Sync {
     fn metadata(&self, key: &str) -> Option<String>;
 }
 
+/// Whether a network's weights stay in the cache, and so do its layers' values for a few entries.
+pub(crate) fn is_small(network: &Network) -> bool {
+    const MOST_BYTES: u64 = 2 << 20;
+    let file = network.file.path.metadata();
+    network.weight_files.is_empty() && file.is_ok_and(|own| own.len() <= MOST_BYTES)
+}
+
 /// What a [`Network`] keeps once it has been loaded.
 struct Kept {
     /// The child of a fork loads anew, since a thread that it lacks may have held the engine's locks.

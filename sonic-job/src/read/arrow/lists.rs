@@ -165,6 +165,7 @@ mod tests {
     };
     use arrow_schema::Field;
     use parquet::arrow::ArrowWriter;
+    use parquet::basic::Encoding;
     use parquet::file::metadata::ParquetMetaDataReader;
     use parquet::file::properties::{WriterProperties, WriterVersion};
     use parquet::file::serialized_reader::SerializedPageReader;
@@ -202,6 +203,7 @@ mod tests {
         let properties = WriterProperties::builder()
             .set_writer_version(format.0)
             .set_dictionary_enabled(format.1)
+            .set_encoding(Encoding::PLAIN)
             .set_write_batch_size(8)
             .set_data_page_row_count_limit(8);
         let file = tempfile::tempfile().unwrap();
@@ -237,6 +239,7 @@ mod tests {
                 (WriterVersion::PARQUET_1_0, true, 0, 3),
                 (WriterVersion::PARQUET_1_0, false, 21, 100),
                 (WriterVersion::PARQUET_2_0, true, 19, 7),
+                (WriterVersion::PARQUET_2_0, false, 5, 11),
             ] {
                 let chunk = written(&array, (version, has_dictionary), offset, rows);
                 let mut read = chunk.into_lists(array.data_type()).unwrap().unwrap();

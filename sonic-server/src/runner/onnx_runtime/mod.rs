@@ -10,6 +10,7 @@ use std::ffi::CString;
 use std::ptr::{self, NonNull};
 
 use ort::AsPointer;
+use ort::ep::CPU;
 use ort::logging::LogLevel;
 use ort::session::{Session, SessionInputValue};
 use ort::value::DynValue;
@@ -18,7 +19,7 @@ use sonic_repository::network::Network;
 use self::library::Library;
 pub use self::library::use_onnx_runtime;
 pub(crate) use self::library::{forbid_telemetry, library};
-use super::Runner;
+use super::{Runner, is_small};
 use crate::array::Array;
 use crate::engine::Fault;
 use crate::threads::Threads;
@@ -84,7 +85,12 @@ fn session(library: &Library, network: &Network) -> ort::Result<Session> {
         .with_inter_threads(1)?
         .with_log_level(LogLevel::Fatal)?
         // A plan would be kept for every shape that has ever come.
-        .with_memory_pattern(false)?;
+        .with_memory_pattern(false)?
+        // The arena hands one thread's memory to the next, which must then fetch it from the other
+        // core's cache. But malloc would give the tensors of a large network back to the kernel.
+        .with_execution_providers([CPU::default()
+            .with_arena_allocator(!is_small(network))
+            .build()])?;
     let Some(contents) = &network.rewritten else {
         return builder.commit_from_file(path);
     };

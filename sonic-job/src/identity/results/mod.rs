@@ -1,5 +1,7 @@
 //! Makes an event's result of its entries' outputs: a record of nested lists, and scores by label.
 
+mod columns;
+
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
