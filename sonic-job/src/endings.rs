@@ -16,12 +16,6 @@ pub(crate) fn is_other_than_json(ending: &OsStr) -> bool {
     (OTHER_THAN_JSON.iter()).any(|other| ending.eq_ignore_ascii_case(other))
 }
 
-/// Whether this is the ending of a format that a job reads, and that is not text.
-pub(crate) fn is_columnar(ending: &str) -> bool {
-    let mut all = "arrow arrows feather ipc parq parquet pq root".split(' ');
-    all.any(|own| ending.eq_ignore_ascii_case(own))
-}
-
 /// The delimiter of the table that this ending promises.
 pub(crate) fn delimiter(ending: &OsStr) -> Option<u8> {
     match ending.to_ascii_lowercase().to_str()? {
@@ -45,6 +39,12 @@ pub(crate) fn other_format(path: &Path) -> Option<&str> {
     (endings.rsplit('.'))
         .take_while(|ending| !ending.to_ascii_lowercase().contains("json"))
         .find(|ending| is_other_than_json(ending.as_ref()))
+}
+
+/// The [`other_format`], if a job reads it and it is not text.
+pub(crate) fn columnar_format(path: &Path) -> Option<&str> {
+    let mut all = "arrow arrows feather ipc parq parquet pq root".split(' ');
+    other_format(path).filter(|ending| all.any(|own| ending.eq_ignore_ascii_case(own)))
 }
 
 /// Whether `name` has an ending of any format, which no token has.

@@ -57,6 +57,16 @@ def test_a_forest_gives_its_probabilities_by_label(trees):
         assert row["output_probability_scores"] == [pytest.approx(scores, abs=1e-6)]
 
 
+@pytest.mark.parametrize("name", ["forest", "boosted"])
+def test_results_in_columns_equal_those_of_each_event(trees, name):
+    network = trees / f"{name}.onnx"
+    pq.write_table(pa.table({"X": features_of(trees).tolist()}), "in.parquet")
+    assert results(network, "in.parquet") == results(network, trees / "events.jsonl")
+    run("sonic", "run", network, "in.parquet", "--out", "columns.parquet")
+    run("sonic", "run", network, trees / "events.jsonl", "--out", "each.parquet")
+    assert pq.read_table("columns.parquet").equals(pq.read_table("each.parquet"))
+
+
 def test_an_xgboost_model_runs_as_a_job_on_arrays_and_on_events(trees):
     expected, features = expected_of(trees, "boosted"), features_of(trees)
     rows = results(trees / "boosted.onnx", trees / "events.jsonl")

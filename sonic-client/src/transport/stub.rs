@@ -16,7 +16,6 @@ use super::http1;
 use super::{Chunks, Connection, Responses, grpc};
 use crate::buffer::BufferPool;
 use crate::failure::Failure;
-use crate::fallback::Shortcut;
 use crate::{Compression, Datatype};
 
 /// What all of a stub's requests have in common.
@@ -79,7 +78,6 @@ pub(crate) struct Answer {
 
 pub(crate) struct Stub {
     carrier: Carrier,
-    shortcut: Option<Shortcut>,
     uri: Uri,
     /// The headers of a request that has no deadline of its own.
     headers: HeaderMap,
@@ -102,17 +100,13 @@ impl Stub {
     pub(crate) fn new(connection: &Connection, purpose: Purpose) -> Result<Self, Failure> {
         // For a stream the timeout is between responses, which gRPC cannot say.
         let timeout = Some(purpose.timeout).filter(|_| !purpose.is_decoupled);
-        let shortcut = match &connection.wire {
-            Wire::Grpc(channel) => channel.credentials.endpoint.shortcut.clone(),
-            #[cfg(feature = "http")]
-            Wire::Http(_) => None,
-        };
-        let compression = shortcut
-            .as_ref()
-            .map_or(purpose.compression, |_| Compression::None);
         let timeout = timeout.unwrap_or_default();
+        let mut compression = purpose.compression;
         let (carrier, (uri, headers)) = match &connection.wire {
             Wire::Grpc(channel) => {
+                if channel.shortcut().is_some() {
+                    compression = Compression::None;
+                }
                 let uri = channel.infer_uri(purpose.is_decoupled);
                 let headers = grpc::request_headers(timeout, compression);
                 (Carrier::Grpc(Arc::clone(channel)), (uri, headers))
@@ -126,7 +120,6 @@ impl Stub {
         };
         Ok(Self {
             carrier,
-            shortcut,
             uri,
             headers,
             timeout,
@@ -199,12 +192,12 @@ impl Stub {
     ) -> impl Future<Output = Result<Answer, Failure>> + use<'a, F> {
         // This is not an `async fn`, whose future would keep room for the arguments in every call.
         let limit = self.max_reply_bytes;
-        if let Some(shortcut) = &self.shortcut {
-            let direct: BoxFuture<'a, _> = Box::pin(grpc::infer_by(shortcut, payload.body, limit));
-            return Either::Right(direct);
-        }
         let other: BoxFuture<'a, _> = match &self.carrier {
             Carrier::Grpc(channel) => {
+                if let Some(shortcut) = channel.shortcut() {
+                    let direct = grpc::infer_by(shortcut, payload.body, limit);
+                    return Either::Right(Box::pin(direct) as BoxFuture<'a, _>);
+                }
                 match channel.send(self.uri.clone(), self.grpc_headers(terms), payload.body) {
                     Ok(response) => {
                         return Either::Left(channel.only_message(response, limit, replies));

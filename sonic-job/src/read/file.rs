@@ -138,8 +138,7 @@ impl InputFile {
         #[cfg(feature = "parquet")]
         reader.kept_types().clone_into(&mut self.kept_types);
         if reader.is_text() && wanted.event.chooser().is_some() {
-            let promised = endings::other_format(&self.source.path);
-            let promised = promised.filter(|own| endings::is_columnar(own));
+            let promised = endings::columnar_format(&self.source.path);
             match (self.survey(&mut *reader, wanted), promised) {
                 (Err(FormatError::Columns(_)), Some(format)) => {
                     return Err(FormatError::Misnamed(format.to_owned()));

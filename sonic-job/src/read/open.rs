@@ -243,8 +243,7 @@ impl Location {
                 // Any line passes for a header, even a web server's "Not Found".
                 let json = path.extension().and_then(OsStr::to_str);
                 let json = json.filter(|own| own.contains("json"));
-                let columnar = endings::other_format(path).filter(|own| endings::is_columnar(own));
-                if let Some(format) = json.or(columnar) {
+                if let Some(format) = json.or(endings::columnar_format(path)) {
                     return Err(FormatError::Misnamed(format.to_owned()));
                 }
                 Pieces::of(table)

@@ -11,6 +11,7 @@ mod control;
 mod fallback;
 mod fleet;
 mod http_api;
+mod http_triton;
 mod in_place;
 mod links;
 mod merging;

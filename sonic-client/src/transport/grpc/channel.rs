@@ -11,6 +11,7 @@ use http::{HeaderMap, Uri};
 use tokio::task::JoinHandle;
 
 use crate::failure::{Failure, Reach};
+use crate::fallback::Shortcut;
 use crate::transport::credentials::Credentials;
 use crate::transport::socket::{self, Socket};
 use crate::transport::{Chunks, Window};
@@ -69,6 +70,11 @@ impl Channel {
     /// The server's `MAX_CONCURRENT_STREAMS`.
     pub(crate) fn max_streams(&self) -> usize {
         self.max_streams.load(Ordering::Relaxed)
+    }
+
+    /// The way past the socket, if the server is in this process.
+    pub(crate) fn shortcut(&self) -> Option<&Shortcut> {
+        self.credentials.endpoint.shortcut.as_ref()
     }
 
     pub(crate) fn is_closed(&self) -> bool {
