@@ -15,7 +15,7 @@ use sonic_repository::network::{Network, NetworkFile};
 use sonic_schema::{Config, Side};
 
 use self::bind::{Binder, Binding};
-use self::slices::run_in_slices;
+use self::slices::{run_in_slices, slice_bytes};
 use crate::array::Array;
 use crate::emulation::Emulation;
 use crate::engine::{Computed, Contents, Engine, Fault};
@@ -31,7 +31,8 @@ pub(crate) struct Onnx {
     runner: Arc<dyn Runner>,
     inputs: Vec<Binding>,
     outputs: Vec<Binding>,
-    runs_in_slices: bool,
+    /// `None` if a batch is run whole.
+    slice_bytes: Option<usize>,
 }
 
 /// Reads what a version's file takes and gives.
@@ -62,11 +63,12 @@ impl Onnx {
         let runner = runner::load(network).map_err(|reason| Error::at(&path, reason))?;
         let batches = config.max_batch_size() > 0;
         let is_fixed = |own: &Tensor| !own.shape[1..].contains(&-1);
+        let runs_in_slices = runner.has_one_thread()
+            && runner::is_small(network)
+            && batches
+            && tensors.outputs.iter().all(is_fixed);
         Ok(Self {
-            runs_in_slices: runner.has_one_thread()
-                && runner::is_small(network)
-                && batches
-                && tensors.outputs.iter().all(is_fixed),
+            slice_bytes: runs_in_slices.then(|| slice_bytes(tensors.inputs.iter().all(is_fixed))),
             runner,
             inputs: binder.bind_all(Side::Input, &mut tensors.inputs)?,
             outputs: binder.bind_all(Side::Output, &mut tensors.outputs)?,
@@ -97,10 +99,9 @@ impl Engine for Onnx {
 
         let began = Instant::now();
         let run = |given: &[(&str, Array)]| self.runner.run(given, &names, threads);
-        let outcome = if self.runs_in_slices {
-            run_in_slices(&given, run)
-        } else {
-            run(&given)
+        let outcome = match self.slice_bytes {
+            Some(bytes) => run_in_slices(&given, bytes, run),
+            None => run(&given),
         };
         let computing = began..Instant::now();
         let made = outcome.map_err(|fault| match fault {

@@ -6,17 +6,21 @@
 use crate::array::Array;
 use crate::engine::Fault;
 
-/// The inputs of one slice. What the layers make of them is many times as large.
-const SLICE_BYTES: usize = 64 << 10;
+/// The inputs of one slice. What the layers make of them is many times as large, and larger still
+/// for lists of any length, whose items a network relates to each other.
+pub(super) const fn slice_bytes(has_fixed_shapes: bool) -> usize {
+    if has_fixed_shapes { 64 << 10 } else { 32 << 10 }
+}
 
 /// What `run` gives for all the `inputs`, whose first axis counts entries that are independent.
 pub(super) fn run_in_slices(
     inputs: &[(&str, Array)],
+    slice_bytes: usize,
     run: impl Fn(&[(&str, Array)]) -> Result<Vec<Array>, Fault>,
 ) -> Result<Vec<Array>, Fault> {
     let entries = inputs.first().map_or(0, |(_, array)| array.shape[0]);
     let bytes: usize = inputs.iter().map(|(_, array)| array.data.len()).sum();
-    let step = entries.div_ceil(bytes.div_ceil(SLICE_BYTES).max(1));
+    let step = entries.div_ceil(bytes.div_ceil(slice_bytes).max(1));
     if step == entries || (inputs.iter()).any(|(_, array)| array.datatype.size().is_none()) {
         return run(inputs);
     }
@@ -78,7 +82,9 @@ mod tests {
             own.shape = shape(&own.shape);
             Ok(vec![own])
         };
-        let made = run_in_slices(&[("x", input.clone())], echo).ok().unwrap();
+        let made = run_in_slices(&[("x", input.clone())], 64 << 10, echo)
+            .ok()
+            .unwrap();
         (input, made[0].clone(), runs.take())
     }
 

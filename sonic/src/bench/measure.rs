@@ -6,15 +6,19 @@ use sonic_client::untyped::{InputBatch, Model};
 use sonic_client::{BoxError, Client, Control, with_sources};
 use sonic_job::host::tool::Interruption;
 use tokio::runtime::Handle;
+use tokio::time::{Instant, sleep};
 
 use super::flags::Bench;
-use super::load::{Extent, Load};
+use super::load::{Extent, Load, Seen};
 use super::point::Point;
 use super::served::Snapshot;
 use crate::console;
 
 /// How long after its end a load at a fixed rate may work off its backlog.
 const GRACE: Duration = Duration::from_secs(30);
+
+/// How long a server may take to count the requests that it has answered.
+const COUNTING: Duration = Duration::from_millis(500);
 
 /// A client that is busy for this share of the time may be what limits the throughput.
 const BUSY: f64 = 0.9;
@@ -66,15 +70,16 @@ impl<'a> Measurer<'a> {
             rounds: if self.flags.duration.is_zero() { 1 } else { 2 },
             grace: GRACE,
         };
+        let mut before = self.snapshot(stop).await;
         if !self.flags.warm_up.is_zero() {
-            load.run(model, requests, warm_up, stop.clone()).await?;
+            let seen = load.run(model, requests, warm_up, stop.clone()).await?;
+            before = self.snapshot_with(&seen, before.as_ref(), stop).await;
         }
-        let before = self.snapshot(stop).await;
         let (sent_before, busy_before) = (self.client.stats().requests, busy_time().await);
         let seen = load.run(model, requests, measured, stop.clone()).await?;
         let sent = self.client.stats().requests - sent_before;
         let busy = busy_time().await.saturating_sub(busy_before);
-        let after = self.snapshot(stop).await;
+        let after = self.snapshot_with(&seen, before.as_ref(), stop).await;
 
         let served = after.zip(before).and_then(|(now, then)| now.since(&then));
         let point = Point::new(load, seen, served);
@@ -105,6 +110,24 @@ impl<'a> Measurer<'a> {
         }
         if point.failed == 0 && served.requests > sent {
             self.warn("other clients used the model meanwhile, and count in the servers' times");
+        }
+    }
+
+    /// Triton counts a request only after it has answered it, so this waits for those that were `seen`.
+    async fn snapshot_with(
+        &mut self,
+        seen: &Seen,
+        earlier: Option<&Snapshot>,
+        stop: &Interruption,
+    ) -> Option<Snapshot> {
+        let (earlier, deadline) = (earlier?, Instant::now() + COUNTING);
+        loop {
+            let now = self.snapshot(stop).await?;
+            let counted = now.since(earlier).map_or(0, |own| own.requests);
+            if counted >= seen.latencies.len() || Instant::now() >= deadline {
+                return Some(now);
+            }
+            sleep(COUNTING / 50).await;
         }
     }
 
