@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::task::Poll;
 
 use futures_util::stream::{self, FuturesOrdered, Stream, StreamExt};
-use sonic_client::Client;
 use sonic_client::untyped::Signature;
+use sonic_client::{Client, Cores};
 
 /// The most bytes that the events in flight may hold.
 const BUDGET: usize = 128 << 20;
@@ -26,14 +26,21 @@ pub(crate) struct Window {
     widest: usize,
     /// No task is added to so many events.
     fitting: usize,
-    /// Nor is one added to so many for each request that the width allows.
+    /// Nor is one added to so many for each request that the width allows, once every core has work.
     per_request: usize,
+    /// So many tasks give each core one to work on, and one that waits.
+    for_all_cores: usize,
     client: Client,
 }
 
 impl Window {
     /// The window of a job whose events each push about one entry to each of `models`.
-    pub(crate) fn new(client: &Client, models: &[&Signature], skips_bad_events: bool) -> Self {
+    pub(crate) fn new(
+        client: &Client,
+        models: &[&Signature],
+        skips_bad_events: bool,
+        cores: &Cores,
+    ) -> Self {
         let tensor_bytes = models.iter().copied().map(entry_bytes);
         let event_bytes = tensor_bytes.fold(EVENT_BYTES, usize::saturating_add);
         let usual = client.useful_calls();
@@ -43,6 +50,7 @@ impl Window {
             widest: usual.saturating_add(extra),
             fitting: (BUDGET / event_bytes).max(2),
             per_request: (REQUEST_BYTES / event_bytes).max(1),
+            for_all_cores: 2 * cores.count().get(),
             client: client.clone(),
         }
     }
@@ -68,7 +76,9 @@ impl Window {
                 width = width.saturating_mul(2).min(self.widest);
             }
             while running.len() < width
-                && events < self.fitting.min(width.saturating_mul(self.per_request))
+                && events < self.fitting
+                && (running.len() < self.for_all_cores
+                    || events < width.saturating_mul(self.per_request))
                 && let Poll::Ready(Some((size, task))) = tasks.poll_next_unpin(context)
             {
                 running.push_back(task);

@@ -45,7 +45,7 @@ impl Prepared {
         Ok(Runner {
             prepared: self.clone(),
             skips_bad_events,
-            window: Window::new(&setup.client, &setup.signatures(), skips_bad_events),
+            window: Window::new(&setup.client, &setup.signatures(), skips_bad_events, &cores),
             client: setup.client,
             stage,
             cores,

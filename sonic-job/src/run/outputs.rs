@@ -125,7 +125,7 @@ impl Outputs<'_, '_, '_> {
         let (settings, cores, console) = (&run.settings, &run.cores, run.console);
         let started = self.measured.take().map(|(started, ..)| started);
         let skips = settings.skips_bad_events;
-        let window = Window::new(&setup.client, &setup.signatures(), skips);
+        let window = Window::new(&setup.client, &setup.signatures(), skips, cores);
         let pipeline = Pipeline {
             inputs: &part.inputs,
             keep: &self.run.plan.wanted.keep,

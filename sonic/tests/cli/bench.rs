@@ -5,7 +5,6 @@ use std::fmt::Display;
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::thread::sleep;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -15,7 +14,7 @@ use tempfile::TempDir;
 use tonic::Status;
 
 use crate::served::triton;
-use crate::support::{Ran, command_in, sonic_in};
+use crate::support::{Ran, await_state, command_in, sonic_in};
 
 /// With no time, a load is one request for each place in flight.
 const ONCE: &str = "--duration 0 --warm-up 0";
@@ -36,13 +35,6 @@ fn column(report: &Value, path: &str) -> Vec<f64> {
     points
         .map(|point| point.pointer(path).and_then(Value::as_f64).expect(path))
         .collect()
-}
-
-fn await_state(is_reached: impl Fn() -> bool) {
-    let mut waits = (0..12_000).map(|_| sleep(Duration::from_millis(10)));
-    while !is_reached() {
-        waits.next().expect("the state is reached");
-    }
 }
 
 #[test]

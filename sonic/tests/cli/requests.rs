@@ -5,10 +5,10 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use sonic_tests::{Act, Mock};
+use sonic_tests::{Act, Gate, Mock};
 use tonic::Status;
 
-use crate::support::{Folder, Ran, command_in, lines, parse};
+use crate::support::{Folder, Ran, await_state, command_in, lines, parse};
 
 const CONFIG: &str = r#"
     name: "numbers"
@@ -192,6 +192,22 @@ fn a_pipe_gets_each_result_at_once_and_only_a_pipe_gets_advice() {
         .write("list", "one\n".repeat(1000));
     let ran = folder.run(&line(&mock, "--files-from list"));
     assert!(!ran.says(&["requests   1000"]).stderr.contains("batch_size"));
+}
+
+#[test]
+fn a_core_does_not_wait_for_one_request_however_large() {
+    let folder = Folder::new();
+    folder.write("numbers/config.pbtxt", CONFIG.replace("100", "4096"));
+    folder.write("in.jsonl", events(3 * 4096));
+    let (mock, gate) = (Mock::serve(folder.path("numbers")), Gate::closed());
+    mock.always(gate.hold(Act::Echo));
+    std::thread::scope(|scope| {
+        let job = scope.spawn(|| folder.run(&line(&mock, "in.jsonl --set max_in_flight=2")));
+        await_state(|| mock.state().in_flight == 2 || job.is_finished());
+        gate.release(3);
+        assert_eq!(job.join().unwrap().ok(), echoes(0..3 * 4096));
+    });
+    assert_eq!(mock.state().most_in_flight, 2);
 }
 
 #[test]

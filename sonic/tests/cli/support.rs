@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::thread::sleep;
+use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -121,4 +123,11 @@ pub(crate) fn parse(lines: &str) -> Vec<Value> {
 pub(crate) fn lines(events: impl IntoIterator<Item = Value>) -> String {
     let line = |event: Value| event.to_string() + "\n";
     events.into_iter().map(line).collect()
+}
+
+pub(crate) fn await_state(is_reached: impl Fn() -> bool) {
+    let mut waits = (0..12_000).map(|_| sleep(Duration::from_millis(10)));
+    while !is_reached() {
+        waits.next().expect("the state is reached");
+    }
 }

@@ -14,7 +14,7 @@ use ort::ep::CPU;
 use ort::logging::LogLevel;
 use ort::session::{Session, SessionInputValue};
 use ort::value::DynValue;
-use sonic_repository::network::Network;
+use sonic_repository::network::{Network, Port};
 
 use self::library::Library;
 pub use self::library::use_onnx_runtime;
@@ -80,23 +80,35 @@ impl OnnxRuntime {
 
 fn session(library: &Library, network: &Network) -> ort::Result<Session> {
     let path = &network.file.path;
+    // A plan of a run's memory is kept for every shape that has ever come.
+    let has_plans = has_few_shapes(network);
+    // With no plan, the arena hands one thread's memory to another, whose core must then fetch it.
+    // But malloc would give the tensors of a large network back to the kernel.
+    let has_arena = has_plans || !is_small(network);
     let mut builder = Session::builder(&library.environment)?
         .with_intra_threads(1)?
         .with_inter_threads(1)?
         .with_log_level(LogLevel::Fatal)?
-        // A plan would be kept for every shape that has ever come.
-        .with_memory_pattern(false)?
-        // The arena hands one thread's memory to the next, which must then fetch it from the other
-        // core's cache. But malloc would give the tensors of a large network back to the kernel.
-        .with_execution_providers([CPU::default()
-            .with_arena_allocator(!is_small(network))
-            .build()])?;
+        .with_memory_pattern(has_plans)?
+        .with_execution_providers([CPU::default().with_arena_allocator(has_arena).build()])?;
     let Some(contents) = &network.rewritten else {
         return builder.commit_from_file(path);
     };
     let folder = path.with_file_name(".");
     (builder.with_config_entry(WEIGHTS_FOLDER, folder.to_string_lossy())?)
         .commit_from_memory(contents)
+}
+
+/// Whether only the number of entries varies, and they are too large for it to vary much.
+fn has_few_shapes(network: &Network) -> bool {
+    const LARGE_ENTRY: i64 = 1 << 12;
+    let elements = |port: &Port| {
+        let entry = port.tensor.as_ref().ok()?.shape.as_ref()?.iter().skip(1);
+        (entry.copied()).try_fold(1_i64, |all, size| {
+            (size >= 0).then(|| all.saturating_mul(size))
+        })
+    };
+    (network.inputs.iter()).all(|port| elements(port) >= Some(LARGE_ENTRY))
 }
 
 impl Runner for OnnxRuntime {
