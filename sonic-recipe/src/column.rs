@@ -356,7 +356,6 @@ impl Column {
 pub(crate) enum Common {
     Null,
     Bool,
-    Small,
     Integer,
     Float,
     Text,
@@ -369,8 +368,7 @@ impl Common {
         let own = |column: &Column| match column.values {
             Values::Null(_) => Self::Null,
             Values::Bool(_) => Self::Bool,
-            Values::Small(_) => Self::Small,
-            Values::Integer(_) => Self::Integer,
+            Values::Small(_) | Values::Integer(_) => Self::Integer,
             Values::Float(_) => Self::Float,
             Values::Text(_) => Self::Text,
             Values::Record(_) => Self::Record,

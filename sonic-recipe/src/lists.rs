@@ -169,8 +169,10 @@ pub(crate) fn concatenate(parts: &[Column]) -> Column {
     let values = match Common::of(parts) {
         Common::Null => return Column::null(len),
         Common::Bool => Values::Bool(join(parts, Column::bools)),
-        Common::Small => Values::Small(join(parts, |part| part.small().unwrap_or_default())),
-        Common::Integer => Values::Integer(join(parts, Column::integers)),
+        Common::Integer => match parts.iter().map(Column::small).collect::<Option<Vec<_>>>() {
+            Some(small) => Values::Small(small.concat().into()),
+            None => Values::Integer(join(parts, Column::integers)),
+        },
         Common::Float => Values::Float(join(parts, Column::floats)),
         Common::Text => Values::Text(join(parts, Column::texts)),
         Common::Record => Values::Record(join(parts, Column::as_records)),

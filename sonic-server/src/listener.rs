@@ -30,7 +30,7 @@ impl Listener {
     pub(crate) fn start(wanted: SocketAddr, service: Service, cores: &Cores) -> io::Result<Self> {
         let runtime = runtime::Builder::new_current_thread()
             .thread_name("sonic-server")
-            // More would take turns, and malloc would keep a network's memory for each.
+            // More threads would only take turns, and malloc would keep memory for each.
             .max_blocking_threads(service.thread_count.get())
             .on_thread_unpark(cores.on_waking())
             .on_thread_park(Cores::rest)

@@ -4,7 +4,7 @@
 //! the next thread takes another.
 
 use std::future::ready;
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 use std::{io, thread};
 
 use futures_util::stream::{self, Stream, StreamExt};
@@ -44,8 +44,7 @@ pub(crate) fn tasks_ahead(
     keep_originals: bool,
     cores: &Cores,
 ) -> io::Result<impl Stream<Item = Result<Task, ReadError>> + use<>> {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(keep_freed_memory);
+    keep_freed_memory();
     let threads = cores.count().get().min(MAX_THREADS);
     let mut progress = Progress::at(events.done_in_current());
     let (queue, booked) = mpsc::channel(2 * threads);

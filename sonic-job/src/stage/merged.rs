@@ -199,7 +199,7 @@ impl<M: Mapping> Stage for Merged<M> {
 
 /// The answers of a task, which come in any order.
 pub(super) struct Sheet {
-    /// It grows as answers come, since none does where the results stay in columns.
+    /// Empty until the first answer, which never comes if the results stay in columns.
     answers: Vec<Option<Answer>>,
     /// The events whose answers are wanted. None is, past an event that ends the job.
     wanted: Range<usize>,

@@ -68,7 +68,6 @@ impl Journal {
         })
     }
 
-    /// Otherwise somebody may be waiting for each result.
     pub(super) fn is_resumable(&self) -> bool {
         self.state.is_some()
     }

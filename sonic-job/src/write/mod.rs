@@ -158,6 +158,7 @@ fn drain(
         journal.write(results)?;
         room.add_permits(taken);
         console.advance(taken as u64, position);
+        // Somebody may be waiting for each result of an output that is no file.
         if next.is_none() && journal.is_resumable() {
             thread::park_timeout(NAP);
         }

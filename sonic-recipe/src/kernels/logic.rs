@@ -91,7 +91,7 @@ pub(super) fn select(condition: &[bool], a: &Column, b: &Column) -> Column {
     }
     let values = match Common::of([a, b]) {
         Common::Bool => Values::Bool(pick(condition, &a.bools(), &b.bools())),
-        Common::Small | Common::Integer => match a.small().zip(b.small()) {
+        Common::Integer => match a.small().zip(b.small()) {
             Some((a, b)) => Values::Small(pick(condition, &a, &b)),
             None => Values::Integer(pick(condition, &a.integers(), &b.integers())),
         },

@@ -16,19 +16,15 @@ fn ranks(keys: &Column, reverse: bool) -> Rc<[u64]> {
     fn by_sorting<T: Ord>(keys: &[T], reverse: bool) -> Rc<[u64]> {
         let mut sorted = Vec::from_iter(keys);
         sorted.sort_unstable();
-        map(keys, |key| {
-            let smaller = sorted.partition_point(|&own| own < key);
-            (if reverse {
-                keys.len() - smaller
-            } else {
-                smaller
-            }) as u64
-        })
+        let smaller = |key| sorted.partition_point(|&own| own < key);
+        let place = |own| if reverse { keys.len() - own } else { own };
+        keys.iter().map(|key| place(smaller(key)) as u64).collect()
     }
+    let is_a_float = |key: &i128| key.abs() < 1 << f64::MANTISSA_DIGITS;
     let sign = if reverse { -1.0 } else { 1.0 };
     match &keys.values {
         Values::Text(keys) => by_sorting(keys, reverse),
-        Values::Integer(keys) => by_sorting(keys, reverse),
+        Values::Integer(keys) if !keys.iter().all(is_a_float) => by_sorting(keys, reverse),
         _ => map(&keys.floats(), |&key| {
             // Adding 0 gives both zeros the same bits.
             let bits = (sign * key + 0.0_f64).to_bits();
@@ -101,10 +97,8 @@ fn coarse(keys: &Column) -> Column {
 /// A list with a key that is None keeps its order, and all its keys become None.
 pub(crate) fn group(lists: &Lists, keys: &Column) -> Column {
     let keys = coarse(keys);
-    let (ranks, mut rows) = (
-        ranks(&keys, false),
-        (0..row(keys.len())).collect::<Vec<_>>(),
-    );
+    let ranks = ranks(&keys, false);
+    let mut rows = Vec::from_iter(0..row(keys.len()));
     let mut unsorted = vec![false; rows.len()];
     for span in lists.spans.iter().map(|span| span.range()) {
         if keys.first_null(span.clone()).is_some() {

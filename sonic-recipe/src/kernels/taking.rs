@@ -35,14 +35,11 @@ pub(super) fn index(
     context: &mut Context,
 ) -> Result<Column, TooLarge> {
     let as_row = |position: i128| position.try_into().unwrap_or(NO_ROW);
-    match positions.small() {
-        Some(all) => at(list, all.iter().map(|&own| as_row(own.into())), context),
-        None => at(
-            list,
-            positions.integers().iter().copied().map(as_row),
-            context,
-        ),
+    if let Some(small) = positions.small() {
+        return at(list, small.iter().map(|&own| as_row(own.into())), context);
     }
+    let positions = positions.integers();
+    at(list, positions.iter().copied().map(as_row), context)
 }
 
 fn at(
