@@ -98,7 +98,7 @@ fn coarse(keys: &Column) -> Column {
 pub(crate) fn group(lists: &Lists, keys: &Column) -> Column {
     let keys = coarse(keys);
     let ranks = ranks(&keys, false);
-    let mut rows = Vec::from_iter(0..row(keys.len()));
+    let mut rows: Vec<_> = (0..row(keys.len())).collect();
     let mut unsorted = vec![false; rows.len()];
     for span in lists.spans.iter().map(|span| span.range()) {
         if keys.first_null(span.clone()).is_some() {
