@@ -194,9 +194,9 @@ impl Column {
         Values::List(spans, Rc::new(items)).into()
     }
 
-    /// Positions among the values that one step has room for. Some may be None.
-    pub(crate) fn positions(positions: impl ExactSizeIterator<Item = Option<Row>>) -> Self {
-        let numbers = wide::collect(positions.map(|own| own.unwrap_or(NO_ROW).cast_signed()));
+    /// Positions among the values that one step has room for, of which [`NO_ROW`] is None.
+    pub(crate) fn positions(positions: impl ExactSizeIterator<Item = Row>) -> Self {
+        let numbers = wide::collect(positions.map(Row::cast_signed));
         let nulls = map(&numbers, |&number| number < 0);
         Self::from(Values::Small(numbers)).or_null(Some(&nulls))
     }

@@ -1,6 +1,7 @@
 //! The thread that speaks gRPC.
 
 use std::net::SocketAddr;
+use std::num::NonZeroUsize;
 use std::thread::{self, JoinHandle};
 use std::{fmt, io};
 
@@ -27,11 +28,16 @@ pub(crate) struct Listener {
 }
 
 impl Listener {
-    pub(crate) fn start(wanted: SocketAddr, service: Service, cores: &Cores) -> io::Result<Self> {
+    pub(crate) fn start(
+        wanted: SocketAddr,
+        service: Service,
+        threads: NonZeroUsize,
+        cores: &Cores,
+    ) -> io::Result<Self> {
         let runtime = runtime::Builder::new_current_thread()
             .thread_name("sonic-server")
             // More threads would only take turns, and malloc would keep memory for each.
-            .max_blocking_threads(service.thread_count.get())
+            .max_blocking_threads(threads.get())
             .on_thread_unpark(cores.on_waking())
             .on_thread_park(Cores::rest)
             .enable_all()

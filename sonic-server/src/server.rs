@@ -141,7 +141,8 @@ impl LocalServer {
         }
         let catalogue = Arc::clone(&self.catalogue);
         let service = Service::new(catalogue, self.threads, self.cores.clone());
-        let started = Listener::start(self.address, service, &self.cores).map_err(|error| {
+        let started = Listener::start(self.address, service, self.threads, &self.cores);
+        let started = started.map_err(|error| {
             let (port, host) = (self.address.port(), self.address.ip());
             Error::new(format!("cannot listen on port {port} of {host}: {error}"))
         })?;

@@ -31,7 +31,6 @@ type Reply<T> = Result<Response<T>, Status>;
 #[derive(Clone)]
 pub(crate) struct Service {
     catalogue: Arc<Catalogue>,
-    pub(crate) thread_count: NonZeroUsize,
     threads: Arc<Threads>,
     cores: Cores,
     /// One for each thread. A request that is abandoned while it waits here never runs.
@@ -48,7 +47,6 @@ impl Service {
         };
         Self {
             catalogue,
-            thread_count: threads,
             threads: Arc::new(spread),
             cores,
             turns: Arc::new(Semaphore::new(threads.get())),

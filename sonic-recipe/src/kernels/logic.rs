@@ -47,10 +47,11 @@ pub(super) fn find(
             |&(key, position): &(&T, _)| key.partial_cmp(key).is_some() && !all.is_null(position);
         let mut sorted: Vec<_> = keys.iter().zip(0..).filter(is_key).collect();
         sorted.sort_by(|a, b| a.partial_cmp(b).expect("NaN is left out"));
-        Column::positions(values.iter().map(|value| {
+        let find = |value: &T| {
             let &(key, position) = sorted.get(sorted.partition_point(|&(key, _)| key < value))?;
             (key == value).then_some(row(position))
-        }))
+        };
+        Column::positions(values.iter().map(|value| find(value).unwrap_or(NO_ROW)))
     }
     context.reserve_values(keys.len())?;
     let keys = concatenate(&map(keys, Column::of));
@@ -73,7 +74,7 @@ fn look_up(keys: &Column, x: &Column) -> Option<Column> {
     for position in (0..keys.len()).rev().filter(|&own| !keys.is_null(own)) {
         table[slot(integers[position])] = row(position);
     }
-    let find = |&value: &i32| Some(table[slot(value).min(width + 1)]);
+    let find = |&value: &i32| table[slot(value).min(width + 1)];
     Some(Column::positions(values.iter().map(find)))
 }
 

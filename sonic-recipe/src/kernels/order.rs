@@ -5,7 +5,7 @@ use std::rc::Rc;
 use sonic_schema::recipe::NanRule;
 
 use super::{Context, TooLarge};
-use crate::column::{Column, Row, Span, Values, map, row};
+use crate::column::{Column, NO_ROW, Row, Span, Values, map, row};
 use crate::lists::Lists;
 
 /// The rank of NaN, which comes last whichever way the others go.
@@ -80,7 +80,7 @@ pub(super) fn extreme(
         let best = place_of(turned.zip(0..).map(placed).min()?);
         (nan != NanRule::Spoils || own[best as usize] != LAST).then_some(best)
     };
-    let positions = Column::positions(keys.spans.iter().map(find));
+    let positions = Column::positions(keys.spans.iter().map(|own| find(own).unwrap_or(NO_ROW)));
     Ok(positions.or_null(keys.with_nulls().as_ref()))
 }
 
